@@ -1,0 +1,22 @@
+/* Allocation that aborts when memory runs out. Bound every size from outside before it gets here.
+ */
+#pragma once
+
+#include "common/base/macro.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define ALLOCATOR __attribute__((returns_nonnull))
+
+ALLOCATOR void *xcalloc(size_t count, size_t size);
+ALLOCATOR void *xreallocarray(void *old, size_t count, size_t size);
+ALLOCATOR void *xmemdup(const void *data, size_t size);
+ALLOCATOR char *xstrdup(const char *text);
+ALLOCATOR PRINTF(1, 2) char *xasprintf(const char *format, ...);
+
+/* For AUTO(mem_release) on any pointer from malloc. */
+static inline void mem_release(void *pointer_to_pointer)
+{
+	free(*(void **)pointer_to_pointer);
+}

@@ -1,0 +1,23 @@
+base_deps = [dependency('libbsd'), dependency('libxxhash'), cc.find_library('m')]
+base_dep = declare_dependency(
+  include_directories: top_include,
+  dependencies: base_deps,
+  link_with: static_library(
+    'base',
+    'base/alloc.c',
+    'base/buffer.c',
+    'base/clock.c',
+    'base/error.c',
+    'base/intern.c',
+    'base/io.c',
+    'base/log.c',
+    'base/map.c',
+    'base/text.c',
+    'base/units.c',
+    include_directories: top_include,
+    dependencies: base_deps,
+  ),
+)
+
+subdir('profile')
+subdir('proto')

@@ -1,0 +1,215 @@
+#include "chunk.pb-c.h"
+#include "common/base/text.h"
+#include "common/profile/chunk.h"
+
+#include <zstd.h>
+
+/*
+ * An encoder writes each table entry once, so interning the entries in order must give each its
+ * index as its id. That check, and one on every reference, is the whole of validation.
+ */
+
+static bool decode_names(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_strings; i++) {
+		ProtobufCBinaryData text = chunk->strings[i];
+		const void *data = text.len ? (const void *)text.data : "";
+
+		if (memchr(data, 0, text.len) || intern_add(&profile->strings, data, text.len) != i)
+			return false;
+	}
+	for (size_t i = 0; i < chunk->n_functions; i++) {
+		const Wire__Function *in = chunk->functions[i];
+		struct function function = { in->name_text, in->file_text, in->first_line };
+
+		if (MAX(function.name, function.file) >= chunk->n_strings ||
+		    profile_add_function(profile, function) != i)
+			return false;
+	}
+	profile->name = chunk->name_text;
+	return profile->name < chunk->n_strings;
+}
+
+static bool decode_frames(const Wire__Chunk *chunk, struct profile *profile)
+{
+	const Wire__Frames *in = chunk->frames;
+
+	if (!in || in->n_line != in->n_function || in->n_offset != in->n_function ||
+	    in->n_opcode_text != in->n_function)
+		return false;
+	for (size_t i = 0; i < in->n_function; i++) {
+		struct frame frame = { in->function[i], in->line[i], in->offset[i],
+				       in->opcode_text[i] };
+
+		if (frame.function >= chunk->n_functions || frame.opcode >= chunk->n_strings ||
+		    profile_add_frame(profile, frame) != i)
+			return false;
+	}
+	return true;
+}
+
+static bool decode_stacks(const Wire__Chunk *chunk, struct profile *profile)
+{
+	const Wire__Stacks *in = chunk->stacks;
+
+	if (!in || in->n_caller_distance != in->n_frame)
+		return false;
+	AUTO(mem_release) uint32_t *depths = xcalloc(in->n_frame, sizeof(*depths));
+
+	for (uint32_t i = 0; i < in->n_frame; i++) {
+		uint32_t distance = in->caller_distance[i];
+
+		if (distance > i || in->frame[i] >= intern_count(&profile->frames))
+			return false;
+		depths[i] = distance ? depths[i - distance] + 1 : 1;
+		if (depths[i] > PROFILE_MAX_DEPTH ||
+		    profile_add_stack(profile, distance ? i - distance : NO_CALLER, in->frame[i]) !=
+			    i)
+			return false;
+	}
+	return true;
+}
+
+static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_processes; i++) {
+		const Wire__Process *in = chunk->processes[i];
+		struct process process = {
+			.start_ns = in->start_ns,
+			.pid = in->pid,
+			.parent_pid = in->parent_pid,
+			.uid = in->uid,
+			.command = in->command_text,
+			.python = in->python_text,
+			.directory = in->directory_text,
+		};
+
+		if (MAX(MAX(process.command, process.python), process.directory) >=
+			    chunk->n_strings ||
+		    process.start_ns < 0 || profile_add_process(profile, process) != i)
+			return false;
+	}
+	for (size_t i = 0; i < chunk->n_threads; i++) {
+		const Wire__Thread *in = chunk->threads[i];
+		struct thread thread = { in->process, in->tid, in->name_text };
+
+		if (thread.process >= chunk->n_processes || thread.name >= chunk->n_strings ||
+		    profile_add_thread(profile, thread) != i)
+			return false;
+	}
+	return true;
+}
+
+static bool decode_rows(const Wire__Chunk *chunk, struct profile *profile)
+{
+	const Wire__Rows *in = chunk->rows;
+
+	if (!in || in->n_thread != in->n_stack)
+		return false;
+	for (size_t i = 0; i < in->n_stack; i++) {
+		if (in->stack[i] >= intern_count(&profile->stacks) ||
+		    in->thread[i] >= chunk->n_threads)
+			return false;
+		profile_add_row(profile, in->stack[i], in->thread[i]);
+	}
+	if (profile->rows.len != in->n_stack)
+		return false;
+	for (size_t i = 0; i < in->n_columns; i++) {
+		const Wire__Column *column = in->columns[i];
+		enum column_id id;
+
+		if (column->n_values && column->n_values != in->n_stack)
+			return false;
+		if (!column_find(column->name, &id) || id >= STORED_COLUMN_COUNT)
+			continue;
+		profile->measured |= COLUMN_BIT(id);
+		for (size_t row = 0; row < column->n_values; row++)
+			profile->rows.items[row].values[id] = column->values[row];
+	}
+	return true;
+}
+
+static bool decode_timeline(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_spans; i++) {
+		const Wire__Span *in = chunk->spans[i];
+
+		if (in->start_ns < (i ? chunk->spans[i - 1]->end_ns : 0) ||
+		    in->end_ns < in->start_ns)
+			return false;
+		profile_add_span(profile, (struct span){ in->start_ns, in->end_ns });
+	}
+	for (size_t i = 0; i < chunk->n_memory; i++) {
+		const Wire__MemoryPoint *in = chunk->memory[i];
+
+		if (in->process >= chunk->n_processes || in->time_ns < 0)
+			return false;
+		vec_push(&profile->memory,
+			 (struct memory_point){ in->time_ns, in->process, in->rss_bytes,
+						in->max_rss_bytes });
+	}
+	for (size_t i = 0; i < chunk->n_events; i++) {
+		const Wire__Event *in = chunk->events[i];
+
+		if (in->time_ns < 0)
+			return false;
+		for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+			if (text_equal(in->kind, event_kind_names[kind]))
+				vec_push(&profile->events,
+					 (struct event){ in->time_ns, kind, in->pid, in->value });
+	}
+	return true;
+}
+
+static void decode_counters(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_counters; i++)
+		for (size_t id = 0; id < COUNTER_COUNT; id++)
+			if (text_equal(chunk->counters[i]->name, counters[id].name))
+				profile->counters[id] = chunk->counters[i]->value;
+	profile->rate_hz = chunk->rate_hz;
+	profile->cores = chunk->cores;
+}
+
+static void message_release(Wire__Chunk **chunk)
+{
+	if (*chunk)
+		wire__chunk__free_unpacked(*chunk, NULL);
+}
+
+static bool unpack(const void *data, size_t bytes, Wire__Chunk **out, struct error *err)
+{
+	unsigned long long claimed = ZSTD_getFrameContentSize(data, bytes);
+
+	// The library's codes for "not a frame" and "size unknown" are also past the limit.
+	if (claimed > CHUNK_MAX_BYTES)
+		return fail(err, ERR_INVALID, "damaged chunk: it has no valid header");
+	AUTO(mem_release) uint8_t *packed = xcalloc(claimed, 1);
+	size_t got = ZSTD_decompress(packed, claimed, data, bytes);
+
+	if (ZSTD_isError(got))
+		return fail(err, ERR_INVALID, "damaged chunk: %s", ZSTD_getErrorName(got));
+	*out = wire__chunk__unpack(NULL, got, packed);
+	return *out || fail(err, ERR_INVALID, "damaged chunk: it does not hold a profile");
+}
+
+bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct error *err)
+{
+	AUTO(message_release) Wire__Chunk *chunk = NULL;
+	AUTO(profile_deinit) struct profile profile;
+
+	profile_init(&profile);
+	if (!unpack(data, bytes, &chunk, err))
+		return false;
+	if (chunk->version > CHUNK_VERSION)
+		return fail(err, ERR_UNSUPPORTED,
+			    "a newer profd wrote this (chunk version %u; this one reads up to %d)",
+			    chunk->version, CHUNK_VERSION);
+	if (!chunk->version || !decode_names(chunk, &profile) || !decode_frames(chunk, &profile) ||
+	    !decode_stacks(chunk, &profile) || !decode_threads(chunk, &profile) ||
+	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile))
+		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
+	decode_counters(chunk, &profile);
+	profile_merge(into, &profile);
+	return true;
+}

@@ -1,0 +1,241 @@
+#include "chunk.pb-c.h"
+#include "common/profile/chunk.h"
+
+#include <assert.h>
+#include <string.h>
+#include <zstd.h>
+
+#define COMPRESSION_LEVEL 1
+
+/* The message under construction, and every allocation that it points into. */
+struct encoder {
+	const struct profile *profile;
+	Wire__Chunk chunk;
+	Wire__Frames frames;
+	Wire__Stacks stacks;
+	Wire__Rows rows;
+	VEC(void *) owned;
+};
+
+static void *array(struct encoder *enc, size_t count, size_t item_bytes)
+{
+	return vec_push(&enc->owned, xcalloc(count, item_bytes));
+}
+
+/* An array of pointers to fresh messages, as protobuf-c wants for a repeated field. */
+static void *messages(struct encoder *enc, size_t count, const ProtobufCMessageDescriptor *type)
+{
+	void **pointers = array(enc, count, sizeof(void *));
+	char *bodies = array(enc, count, type->sizeof_message);
+
+	for (size_t i = 0; i < count; i++) {
+		pointers[i] = bodies + i * type->sizeof_message;
+		protobuf_c_message_init(type, pointers[i]);
+	}
+	return pointers;
+}
+
+static void encode_names(struct encoder *enc)
+{
+	const struct profile *profile = enc->profile;
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->n_strings = intern_count(&profile->strings);
+	chunk->strings = array(enc, chunk->n_strings, sizeof(*chunk->strings));
+	for (uint32_t i = 0; i < chunk->n_strings; i++) {
+		const char *text = profile_string(profile, i);
+
+		chunk->strings[i] = (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
+	}
+	chunk->n_functions = intern_count(&profile->functions);
+	chunk->functions = messages(enc, chunk->n_functions, &wire__function__descriptor);
+	for (uint32_t i = 0; i < chunk->n_functions; i++) {
+		const struct function *function = profile_function(profile, i);
+
+		chunk->functions[i]->name_text = function->name;
+		chunk->functions[i]->file_text = function->file;
+		chunk->functions[i]->first_line = function->first_line;
+	}
+}
+
+static void encode_stacks(struct encoder *enc)
+{
+	Wire__Frames *frames = enc->chunk.frames = &enc->frames;
+	Wire__Stacks *stacks = enc->chunk.stacks = &enc->stacks;
+	uint32_t count = intern_count(&enc->profile->frames);
+
+	frames->n_function = frames->n_line = frames->n_offset = frames->n_opcode_text = count;
+	frames->function = array(enc, count, sizeof(uint32_t));
+	frames->line = array(enc, count, sizeof(int32_t));
+	frames->offset = array(enc, count, sizeof(int32_t));
+	frames->opcode_text = array(enc, count, sizeof(uint32_t));
+	for (uint32_t i = 0; i < count; i++) {
+		const struct frame *frame = profile_frame(enc->profile, i);
+
+		frames->function[i] = frame->function;
+		frames->line[i] = frame->line;
+		frames->offset[i] = frame->offset;
+		frames->opcode_text[i] = frame->opcode;
+	}
+
+	count = intern_count(&enc->profile->stacks);
+	stacks->n_caller_distance = stacks->n_frame = count;
+	stacks->caller_distance = array(enc, count, sizeof(uint32_t));
+	stacks->frame = array(enc, count, sizeof(uint32_t));
+	for (uint32_t i = 0; i < count; i++) {
+		const struct stack *stack = profile_stack(enc->profile, i);
+
+		stacks->caller_distance[i] = stack->caller == NO_CALLER ? 0 : i - stack->caller;
+		stacks->frame[i] = stack->frame;
+	}
+}
+
+static void encode_threads(struct encoder *enc)
+{
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->n_processes = intern_count(&enc->profile->processes);
+	chunk->processes = messages(enc, chunk->n_processes, &wire__process__descriptor);
+	for (uint32_t i = 0; i < chunk->n_processes; i++) {
+		const struct process *process = profile_process(enc->profile, i);
+		Wire__Process *out = chunk->processes[i];
+
+		out->pid = process->pid;
+		out->parent_pid = process->parent_pid;
+		out->uid = process->uid;
+		out->start_ns = process->start_ns;
+		out->command_text = process->command;
+		out->python_text = process->python;
+		out->directory_text = process->directory;
+	}
+	chunk->n_threads = intern_count(&enc->profile->threads);
+	chunk->threads = messages(enc, chunk->n_threads, &wire__thread__descriptor);
+	for (uint32_t i = 0; i < chunk->n_threads; i++) {
+		const struct thread *thread = profile_thread(enc->profile, i);
+
+		chunk->threads[i]->process = thread->process;
+		chunk->threads[i]->tid = thread->tid;
+		chunk->threads[i]->name_text = thread->name;
+	}
+}
+
+static void encode_rows(struct encoder *enc)
+{
+	const struct profile *profile = enc->profile;
+	Wire__Rows *rows = enc->chunk.rows = &enc->rows;
+	size_t count = profile->rows.len;
+
+	rows->n_stack = rows->n_thread = count;
+	rows->stack = array(enc, count, sizeof(uint32_t));
+	rows->thread = array(enc, count, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++) {
+		rows->stack[i] = profile->rows.items[i].stack;
+		rows->thread[i] = profile->rows.items[i].thread;
+	}
+	rows->columns = messages(enc, STORED_COLUMN_COUNT, &wire__column__descriptor);
+	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++) {
+		if (!column_available(id, profile->measured))
+			continue;
+		Wire__Column *column = rows->columns[rows->n_columns++];
+
+		column->name = (char *)columns[id].name;
+		column->values = array(enc, count, sizeof(uint64_t));
+		for (size_t i = 0; i < count; i++) {
+			column->values[i] = profile->rows.items[i].values[id];
+			if (column->values[i])
+				column->n_values = count;
+		}
+	}
+}
+
+static void encode_timeline(struct encoder *enc)
+{
+	const struct profile *profile = enc->profile;
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->spans = messages(enc, profile->spans.len, &wire__span__descriptor);
+	VEC_EACH(span, &profile->spans) {
+		Wire__Span *out = chunk->spans[chunk->n_spans++];
+
+		out->start_ns = span->start_ns;
+		out->end_ns = span->end_ns;
+	}
+	chunk->memory = messages(enc, profile->memory.len, &wire__memory_point__descriptor);
+	VEC_EACH(point, &profile->memory) {
+		Wire__MemoryPoint *out = chunk->memory[chunk->n_memory++];
+
+		out->time_ns = point->time_ns;
+		out->process = point->process;
+		out->rss_bytes = point->rss_bytes;
+		out->max_rss_bytes = point->max_rss_bytes;
+	}
+	chunk->events = messages(enc, profile->events.len, &wire__event__descriptor);
+	VEC_EACH(event, &profile->events) {
+		Wire__Event *out = chunk->events[chunk->n_events++];
+
+		out->time_ns = event->time_ns;
+		out->kind = (char *)event_kind_names[event->kind];
+		out->pid = event->pid;
+		out->value = event->value;
+	}
+}
+
+static void encode_counters(struct encoder *enc)
+{
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->counters = messages(enc, COUNTER_COUNT, &wire__counter__descriptor);
+	for (size_t id = 0; id < COUNTER_COUNT; id++) {
+		if (!enc->profile->counters[id])
+			continue;
+		Wire__Counter *out = chunk->counters[chunk->n_counters++];
+
+		out->name = (char *)counters[id].name;
+		out->value = enc->profile->counters[id];
+	}
+}
+
+static void compress(const void *packed, size_t bytes, struct buffer *out)
+{
+	size_t start = out->len, bound = ZSTD_compressBound(bytes);
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+
+	if (!context)
+		abort();
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+	size_t used = ZSTD_compress2(context, buffer_extend(out, bound), bound, packed, bytes);
+
+	assert(!ZSTD_isError(used));
+	buffer_truncate(out, start + used);
+	ZSTD_freeCCtx(context);
+}
+
+void chunk_encode(const struct profile *profile, struct buffer *out)
+{
+	struct encoder enc = {
+		.profile = profile,
+		.chunk = WIRE__CHUNK__INIT,
+		.frames = WIRE__FRAMES__INIT,
+		.stacks = WIRE__STACKS__INIT,
+		.rows = WIRE__ROWS__INIT,
+	};
+
+	enc.chunk.version = CHUNK_VERSION;
+	enc.chunk.name_text = profile->name;
+	enc.chunk.rate_hz = profile->rate_hz;
+	enc.chunk.cores = profile->cores;
+	encode_names(&enc);
+	encode_stacks(&enc);
+	encode_threads(&enc);
+	encode_rows(&enc);
+	encode_timeline(&enc);
+	encode_counters(&enc);
+
+	uint8_t *packed = array(&enc, wire__chunk__get_packed_size(&enc.chunk), 1);
+
+	compress(packed, wire__chunk__pack(&enc.chunk, packed), out);
+	VEC_EACH(allocation, &enc.owned)
+		free(*allocation);
+	vec_deinit(&enc.owned);
+}

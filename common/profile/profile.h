@@ -1,0 +1,178 @@
+/*
+ * A profile in memory: rows of numbers, keyed by stack and thread, over interned tables.
+ *
+ * Each profile_add_* returns the id of an equal entry if there is one. Ids count from 0 and belong
+ * to one profile. Pointers from the lookups stay valid until profile_deinit; row pointers only
+ * until the next row is added. Strings are text from a target: see common/base/text.h.
+ */
+#pragma once
+
+#include "common/base/intern.h"
+#include "common/profile/column.h"
+
+#define NO_CALLER UINT32_MAX
+#define NO_OFFSET (-1)
+
+/* Frames that stand for no code have these names, an empty file and line 0. */
+#define FRAME_NO_PYTHON "[no Python frame]"
+#define FRAME_CUT "[frames cut]"
+#define FRAME_UNKNOWN "[unknown line]"
+
+/* The most frames in a stack, the mark of a cut included. */
+#define PROFILE_MAX_DEPTH 1025
+
+struct function {
+	uint32_t name, file; /* strings; the name is qualified */
+	int32_t first_line;
+};
+
+struct frame {
+	uint32_t function;
+	int32_t line;	 /* 0 when the code has none here */
+	int32_t offset;	 /* into the bytecode, for a leaf; otherwise NO_OFFSET */
+	uint32_t opcode; /* string: the instruction's name, or empty */
+};
+
+/* A stack is its leaf frame on top of a shorter stack, whose id is always smaller. */
+struct stack {
+	uint32_t caller, frame;
+};
+
+struct process {
+	int64_t start_ns; /* wall clock */
+	int32_t pid, parent_pid;
+	uint32_t uid;
+	uint32_t command, python, directory; /* strings: "python app.py", "3.11.2", "/srv" */
+};
+
+struct thread {
+	uint32_t process;
+	int32_t tid;
+	uint32_t name; /* string */
+};
+
+struct row {
+	uint32_t stack, thread;
+	uint64_t values[STORED_COLUMN_COUNT];
+};
+
+/* A stretch of wall-clock time that was recorded. */
+struct span {
+	int64_t start_ns, end_ns;
+};
+
+struct memory_point {
+	int64_t time_ns;
+	uint32_t process;
+	uint64_t rss_bytes;
+	uint64_t max_rss_bytes; /* the highest since the process's previous point */
+};
+
+enum event_kind {
+	EVENT_START, /* a process joined; the value is its parent's pid */
+	EVENT_EXEC,
+	EVENT_EXIT, /* the value is its exit status, or -1 when that is unknown */
+	EVENT_KILL, /* the value is the signal */
+	EVENT_KIND_COUNT,
+};
+
+struct event {
+	int64_t time_ns;
+	enum event_kind kind;
+	int32_t pid, value;
+};
+
+/* Sums that belong to no row. The reasons for losing a sample come first. */
+enum counter_id {
+	LOST_TORN,
+	LOST_OVERRUN,
+	LOST_CODE_REPLACED,
+	LOST_UNREADABLE,
+	LOST_STACK_LIMIT,
+	COUNTER_TAKEN,
+	COUNTER_UNSTOPPED,
+	COUNTER_LOST_CPU_NS,
+	COUNTER_COST_NS,
+	COUNTER_COUNT,
+};
+
+#define LOST_REASON_COUNT COUNTER_TAKEN
+
+struct counter {
+	const char *name, *help;
+};
+
+extern const struct counter counters[COUNTER_COUNT];
+extern const char *const event_kind_names[EVENT_KIND_COUNT];
+
+struct profile {
+	struct intern strings, functions, frames, stacks, processes, threads;
+	struct intern row_keys;
+	VEC(struct row) rows;
+	VEC(struct span) spans;		 /* in order and apart; what lies between them is a gap */
+	VEC(struct memory_point) memory; /* in order for each process */
+	VEC(struct event) events;
+	uint64_t counters[COUNTER_COUNT];
+	uint64_t measured; /* COLUMN_BIT of each stored column that was measured */
+	uint32_t name;	   /* string: the recording's, in a saved file */
+	uint32_t rate_hz;  /* of the latest part */
+	uint32_t cores;	   /* that the target may run on */
+};
+
+/* String 0 of every profile is the empty one. */
+void profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+uint32_t profile_add_string(struct profile *profile, const char *text);
+uint32_t profile_add_function(struct profile *profile, struct function function);
+uint32_t profile_add_frame(struct profile *profile, struct frame frame);
+/* For FRAME_NO_PYTHON and its like. */
+uint32_t profile_add_marker_frame(struct profile *profile, const char *name);
+uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+uint32_t profile_add_process(struct profile *profile, struct process process);
+uint32_t profile_add_thread(struct profile *profile, struct thread thread);
+/* The row for this stack and thread, all zeroes if it is new. */
+struct row *profile_add_row(struct profile *profile, uint32_t stack, uint32_t thread);
+void profile_add_span(struct profile *profile, struct span span);
+
+/* Recorded time, without the gaps. */
+int64_t profile_duration_ns(const struct profile *profile);
+uint64_t profile_lost_samples(const struct profile *profile);
+
+/* Adds all of `from` to `into`. */
+void profile_merge(struct profile *into, const struct profile *from);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->strings, id);
+}
+
+static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->functions, id);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->frames, id);
+}
+
+static inline const struct stack *profile_stack(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->stacks, id);
+}
+
+static inline const struct process *profile_process(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->processes, id);
+}
+
+static inline const struct thread *profile_thread(const struct profile *profile, uint32_t id)
+{
+	return intern_get(&profile->threads, id);
+}
+
+static inline uint64_t row_cpu_ns(const struct row *row)
+{
+	return row->values[COLUMN_PYTHON] + row->values[COLUMN_NATIVE] + row->values[COLUMN_SYSTEM];
+}

@@ -1,0 +1,135 @@
+/*
+ * Everything that the supervisor says to a tracer or a reader, and they to it.
+ *
+ * A tracer starts as `profd --role=tracer` with a SOCK_SEQPACKET socket on CONTROL_FD. Each packet
+ * is one whole `struct control`. It exits 0 when told to stop, when the socket closes, or when it
+ * has no process left and `keep_alive` is off. Any other end is a crash; that includes the SIGKILL
+ * that its own watchdog sends when it has not run for a while, and the exit that follows the loss
+ * of a reader.
+ *
+ * A reader starts as `profd --role=reader` with a SOCK_STREAM socket to the supervisor on
+ * CONTROL_FD and a SOCK_SEQPACKET socket to its tracer on READER_TRACER_FD. It drops its own
+ * privileges. It sends `struct chunk_header`s, each followed by the chunk, and is told nothing.
+ * When the tracer is gone it sends what is left and exits 0. Nothing that a reader says is to be
+ * trusted.
+ */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <stdint.h>
+
+#define ROLE_FLAG_TRACER "--role=tracer"
+#define ROLE_FLAG_READER "--role=reader"
+#define CONTROL_FD 3
+#define READER_TRACER_FD 4
+
+#define RATE_MAX_HZ 10000
+#define RECORDING_MAX_PROCESSES 1024
+#define RECORDING_MAX_THREADS 16384
+#define RECORDING_MAX_READERS 16
+#define READER_CHUNK_MAX_BYTES (16 << 20)
+
+#define ANY_UID UINT32_MAX
+#define PYTHON_VERSION_BYTES 32
+#define NOTE_BYTES 320
+
+enum control_type {
+	/* To the tracer. */
+	CONTROL_CONFIGURE, /* `settings`: comes first, and again whenever they change */
+	CONTROL_ADD,	   /* `add`: one PROCESS, sampling or refused or gone, answers it */
+	CONTROL_READER,	   /* `uid`, with the tracer's end of a new reader's socket */
+	CONTROL_FLUSH,	   /* `token`, above 0: every reader ends its chunk and echoes the token */
+	CONTROL_STOP,
+	/* To the supervisor. */
+	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */
+	CONTROL_PROCESS,     /* `process` */
+	CONTROL_STATUS,	     /* `status`: about once a second */
+	CONTROL_TYPE_COUNT,
+};
+
+struct control_settings {
+	uint32_t rate_hz;
+	uint32_t max_overhead_ppm; /* 0 for no cap */
+	/* Unless ANY_UID: only this user's dumpable processes without capabilities are sampled. */
+	uint32_t only_uid;
+	/* These four are fixed by the first CONFIGURE; start another tracer to change them. */
+	uint8_t nonblocking;
+	uint8_t force_timer; /* as if perf events were refused */
+	uint8_t children;
+	uint8_t probe_only; /* find the interpreter and answer as if sampling, touching nothing */
+	uint8_t keep_alive; /* more processes may be added after the last has gone */
+	uint8_t padding[3];
+};
+
+enum add_mode {
+	/* Refused unless it is a supported CPython; one that is still starting gets a moment. */
+	ADD_PYTHON,
+	/* Any program: answered WATCHING at once; it and its children are sampled when they matter.
+	 */
+	ADD_WATCH,
+};
+
+struct control_add {
+	uint64_t start_ticks; /* field 22 of /proc/PID/stat, so that a reused pid is refused */
+	int32_t pid;
+	uint32_t mode;
+};
+
+enum process_state {
+	PROCESS_WATCHING, /* not CPython, or not yet; sent for added processes, and after an exec */
+	PROCESS_SAMPLING, /* also sent for children, and again when the uid or the trigger changes
+			   */
+	PROCESS_REFUSED, /* untouched; `note` says why and `error_kind` what sort of reason it is */
+	PROCESS_GONE,
+};
+
+enum trigger {
+	TRIGGER_CPU_CLOCK,   /* stops raised by each thread's perf clock */
+	TRIGGER_TIMER,	     /* perf events are refused: the tracer interrupts running threads */
+	TRIGGER_NONBLOCKING, /* no ptrace, by choice or because another tracer holds the process */
+	TRIGGER_COUNT,
+};
+
+struct control_process {
+	uint64_t start_ticks;
+	int32_t pid, parent_pid;
+	uint32_t uid; /* who may see its samples: its user, or 0 if it holds more than they do */
+	uint32_t state, trigger, error_kind;
+	char python[PYTHON_VERSION_BYTES]; /* "3.11.2", "3.14.7t"; text from the target */
+	char note[NOTE_BYTES];		   /* a sentence for the user, or empty; the same */
+};
+
+struct control_status {
+	uint32_t rate_hz; /* below the one asked for while the overhead cap holds it down */
+	uint32_t cost_ppm;
+	uint32_t threads;
+};
+
+struct control {
+	uint64_t type;
+	union {
+		struct control_settings settings;
+		struct control_add add;
+		struct control_process process;
+		struct control_status status;
+		uint32_t uid;
+		uint64_t token;
+	};
+};
+
+#define CHUNK_HEADER_REASONS 8
+
+/* What the supervisor needs to know of a chunk, which it never decodes. */
+struct chunk_header {
+	uint64_t bytes;		  /* 0 when a flush found nothing to send */
+	uint64_t flush_token;	  /* 0 unless a flush ended this chunk */
+	int64_t start_ns, end_ns; /* wall clock */
+	uint64_t taken;
+	uint64_t lost[CHUNK_HEADER_REASONS]; /* by enum counter_id */
+};
+
+/* The names of `lost`, then NULLs; the same as the profile's counters have. */
+extern const char *const chunk_header_reasons[CHUNK_HEADER_REASONS];
+/* "cpu-clock", "timer", "nonblocking" */
+extern const char *const trigger_names[TRIGGER_COUNT];

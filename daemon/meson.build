@@ -1,0 +1,2 @@
+subdir('sys')
+subdir('ipc')

@@ -1,0 +1,9 @@
+sys_deps = [base_dep, dependency('libseccomp'), dependency('libcap')]
+sys_dep = declare_dependency(
+  dependencies: sys_deps,
+  link_with: static_library(
+    'sys',
+    'procfs.c',
+    dependencies: sys_deps,
+  ),
+)

@@ -1,0 +1,218 @@
+#include "daemon/sys/procfs.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define STAT_BYTES 1280
+/* The list of groups is the only part that grows: up to 65,536 of them. */
+#define STATUS_MAX_BYTES ((size_t)1 << 20)
+
+/* Field numbers as proc(5) gives them. */
+enum stat_field {
+	STAT_PPID = 4,
+	STAT_UTIME = 14,
+	STAT_STIME = 15,
+	STAT_THREADS = 20,
+	STAT_STARTTIME = 22,
+	STAT_SIGNAL = 31,
+	STAT_BLOCKED = 32,
+	STAT_EXIT_CODE = 52,
+};
+
+bool procfs_open(pid_t pid, int *out_dir, struct error *err)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir < 0)
+		return fail_errno(err, "opening %s", path);
+	*out_dir = dir;
+	return true;
+}
+
+static bool reread(int fd, char *text, size_t text_bytes)
+{
+	ssize_t got = pread(fd, text, text_bytes - 1, 0);
+
+	if (got == 0)
+		errno = ESRCH;
+	if (got > 0)
+		text[got] = '\0';
+	return got > 0;
+}
+
+bool procfs_reread_stat(int fd, struct proc_stat *out)
+{
+	uint64_t fields[STAT_EXIT_CODE + 1] = { 0 };
+	char text[STAT_BYTES];
+
+	if (!reread(fd, text, sizeof(text)))
+		return false;
+	// The name may hold spaces and brackets, so it ends at the last bracket.
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+
+	if (!name || !at || at < name || strlen(at) < 4) {
+		errno = EINVAL;
+		return false;
+	}
+	*out = (struct proc_stat){ .state = at[2] };
+	memcpy(out->name, name + 1, MIN((size_t)(at - name - 1), sizeof(out->name) - 1));
+	at += 3;
+	for (size_t field = STAT_PPID; field < ARRAY_LEN(fields); field++)
+		fields[field] = strtoull(at, &at, 10);
+	out->parent_pid = (pid_t)fields[STAT_PPID];
+	out->user_ticks = fields[STAT_UTIME];
+	out->system_ticks = fields[STAT_STIME];
+	out->threads = (uint32_t)fields[STAT_THREADS];
+	out->start_ticks = fields[STAT_STARTTIME];
+	out->pending_signals = (uint32_t)fields[STAT_SIGNAL];
+	out->blocked_signals = (uint32_t)fields[STAT_BLOCKED];
+	out->exit_status = (int)fields[STAT_EXIT_CODE];
+	return true;
+}
+
+bool procfs_reread_schedstat(int fd, struct proc_schedstat *out)
+{
+	char text[96], *at = text;
+
+	if (!reread(fd, text, sizeof(text)))
+		return false;
+	out->cpu_ns = strtoll(at, &at, 10);
+	out->queued_ns = strtoll(at, &at, 10);
+	out->slices = strtoull(at, &at, 10);
+	return true;
+}
+
+bool procfs_stat(int dir, struct proc_stat *out, struct error *err)
+{
+	AUTO(fd_release) int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
+
+	return (fd >= 0 && procfs_reread_stat(fd, out)) || fail_errno(err, "reading its stat");
+}
+
+/* What follows "\nKey:", or an empty string. The kernel escapes newlines in the process's name. */
+static const char *status_value(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? at + strlen(key) : "";
+}
+
+static uint64_t status_number(const char *text, const char *key, int base)
+{
+	return strtoull(status_value(text, key), NULL, base);
+}
+
+static void status_ids(const char *text, const char *key, unsigned *out)
+{
+	char *at = (char *)status_value(text, key);
+
+	for (size_t i = 0; i < 4; i++)
+		out[i] = (unsigned)strtoul(at, &at, 10);
+}
+
+bool procfs_status(int dir, struct proc_status *out, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer file = { 0 };
+
+	if (!io_read_file(dir, "status", STATUS_MAX_BYTES, &file, err))
+		return false;
+	const char *text = file.data;
+
+	*out = (struct proc_status){
+		.tgid = (pid_t)status_number(text, "\nTgid:", 10),
+		.tracer_pid = (pid_t)status_number(text, "\nTracerPid:", 10),
+		.inner_pid = (pid_t)status_number(text, "\nPid:", 10),
+		.permitted_capabilities = status_number(text, "\nCapPrm:", 16),
+		.ignored_signals = status_number(text, "\nSigIgn:", 16),
+		.caught_signals = status_number(text, "\nSigCgt:", 16),
+		.rss_bytes = status_number(text, "\nVmRSS:", 10) * 1024,
+		.max_rss_bytes = status_number(text, "\nVmHWM:", 10) * 1024,
+	};
+	status_ids(text, "\nUid:", out->uids);
+	status_ids(text, "\nGid:", out->gids);
+	for (char *at = (char *)status_value(text, "\nNSpid:"); *at == '\t';)
+		out->inner_pid = (pid_t)strtol(at + 1, &at, 10);
+	return true;
+}
+
+void procfs_command(int dir, char *out, size_t out_bytes)
+{
+	AUTO(fd_release) int fd = openat(dir, "cmdline", O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, out, out_bytes - 1);
+	size_t len = (size_t)MAX(got, 0);
+
+	while (len && (out[len - 1] == '\0' || out[len - 1] == ' '))
+		len--;
+	for (size_t i = 0; i < len; i++)
+		if (out[i] == '\0')
+			out[i] = ' ';
+	out[len] = '\0';
+}
+
+void procfs_link(int dir, const char *name, char *out, size_t out_bytes)
+{
+	ssize_t len = readlinkat(dir, name, out, out_bytes - 1);
+
+	out[MAX(len, 0)] = '\0';
+}
+
+bool procfs_list(int dir, const char *path, pid_vec *out, struct error *err)
+{
+	AUTO(fd_release) int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder)
+		return fail_errno(err, "listing %s", path);
+	fd_take(&fd);
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0)
+			vec_push(out, pid);
+	}
+	closedir(folder);
+	return true;
+}
+
+static bool in_our_user_namespace(int dir)
+{
+	struct stat theirs, ours;
+
+	if (fstatat(dir, "ns/user", &theirs, 0) < 0 || stat("/proc/self/ns/user", &ours) < 0)
+		return true;
+	return theirs.st_ino == ours.st_ino;
+}
+
+uid_t procfs_owner(int dir, const struct proc_status *status)
+{
+	struct stat memory;
+
+	for (size_t i = 1; i < ARRAY_LEN(status->uids); i++)
+		if (status->uids[i] != status->uids[0] || status->gids[i] != status->gids[0])
+			return 0;
+	if (status->permitted_capabilities && in_our_user_namespace(dir))
+		return 0;
+	// The kernel gives the files of a process that is not dumpable to root.
+	if (fstatat(dir, "mem", &memory, 0) < 0 || memory.st_uid != status->uids[0])
+		return 0;
+	return status->uids[0];
+}
+
+int64_t procfs_start_ns(uint64_t start_ticks)
+{
+	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	int64_t boot_ns = clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME);
+
+	// Rounded, so that one process gets the same answer each time.
+	return (boot_ns / tick_ns + (int64_t)start_ticks) * tick_ns;
+}

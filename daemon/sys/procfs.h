@@ -1,0 +1,68 @@
+/*
+ * What /proc says of a process or thread. `dir` is its open folder: that pins the process, since a
+ * reused pid gets another folder.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/vec.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#define PROC_NAME_BYTES 16
+
+struct proc_stat {
+	char name[PROC_NAME_BYTES];
+	char state; /* R, S, D, T, t, Z, ... */
+	pid_t parent_pid;
+	uint32_t threads;
+	uint64_t user_ticks, system_ticks; /* of sysconf(_SC_CLK_TCK) */
+	uint64_t start_ticks;
+	uint32_t pending_signals, blocked_signals; /* bit N - 1 for signal N, up to 31 */
+	int exit_status;			   /* of a zombie, as wait gives it */
+};
+
+struct proc_status {
+	pid_t tgid, tracer_pid;
+	pid_t inner_pid; /* in its own pid namespace */
+	uid_t uids[4];	 /* real, effective, saved, filesystem */
+	gid_t gids[4];
+	uint64_t permitted_capabilities;
+	uint64_t ignored_signals, caught_signals; /* bit N - 1 for signal N */
+	uint64_t rss_bytes, max_rss_bytes;
+};
+
+struct proc_schedstat {
+	int64_t cpu_ns; /* up to a scheduler tick behind while the thread runs */
+	int64_t queued_ns;
+	uint64_t slices; /* how often it has been given a CPU */
+};
+
+typedef VEC(pid_t) pid_vec;
+
+/* ERR_NOT_FOUND when there is no such process. A thread's id opens too. */
+MUST_CHECK bool procfs_open(pid_t pid, int *out_dir, struct error *err);
+MUST_CHECK bool procfs_stat(int dir, struct proc_stat *out, struct error *err);
+MUST_CHECK bool procfs_status(int dir, struct proc_status *out, struct error *err);
+
+/* For files that are kept open and read again and again. False once the thread is gone. */
+MUST_CHECK bool procfs_reread_stat(int fd, struct proc_stat *out);
+MUST_CHECK bool procfs_reread_schedstat(int fd, struct proc_schedstat *out);
+
+/* The arguments joined by spaces, cut to fit; empty if unreadable. */
+void procfs_command(int dir, char *out, size_t out_bytes);
+/* Where a link such as "exe" or "cwd" points, cut to fit; empty if unreadable. */
+void procfs_link(int dir, const char *name, char *out, size_t out_bytes);
+
+/* Appends the numbers in a folder: `path` is "task" under a process, or "/proc". */
+MUST_CHECK bool procfs_list(int dir, const char *path, pid_vec *out, struct error *err);
+
+/*
+ * The user who may look into the process: its own, if all its user and group ids agree, it is
+ * dumpable and it has no capabilities outside a user namespace. Otherwise 0.
+ */
+uid_t procfs_owner(int dir, const struct proc_status *status);
+
+/* The wall-clock time of a process's start_ticks. */
+int64_t procfs_start_ns(uint64_t start_ticks);
