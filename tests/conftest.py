@@ -1,0 +1,93 @@
+"""Fixtures for every test. PROFD_BUILD names the build folder (default: build)."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import interpreters, paths  # noqa: E402
+from support.daemon import Profd  # noqa: E402
+from support.target import Target  # noqa: E402
+
+
+def pytest_sessionstart(session):
+    if os.geteuid() != 0:
+        pytest.exit("the tests attach to processes and change user: run them as root", 2)
+
+
+def pytest_terminal_summary(terminalreporter):
+    missing = [v for v in interpreters.selected() if interpreters.find(v) is None]
+    if missing:
+        terminalreporter.write_line(f"interpreters not found: {', '.join(missing)}", yellow=True)
+
+
+@pytest.fixture(scope="session")
+def public():
+    """A short path that every user can reach, with copies of the binaries and the targets."""
+    folder = Path(tempfile.mkdtemp(prefix="profd-", dir="/tmp"))
+    folder.chmod(0o755)
+    (folder / "bin").mkdir()
+    for binary in (paths.BUILD / "daemon/profd", paths.BUILD / "cli/profctl"):
+        if binary.exists():
+            shutil.copy(binary, folder / "bin")
+    shutil.copytree(paths.TARGETS, folder / "targets", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in folder.rglob("*"):
+        path.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def scratch(public):
+    """Like tmp_path, but short, and any user may write there."""
+    folder = Path(tempfile.mkdtemp(prefix="s", dir=public))
+    folder.chmod(0o1777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def profd(public):
+    """profd and profctl on a socket, state folder and configuration of this test's own."""
+    instance = Profd(public / "bin", parent=public)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def spawn(public):
+    """spawn(script, *args, python=, user=, ...) starts a Target and waits for its `ready`."""
+    started = []
+
+    def start(script, *args, python=interpreters.SYSTEM, wrapper=(), ready=True, **options):
+        path = public / "targets" / script
+        if not path.exists():
+            path = path.with_suffix(".py")
+        started.append(Target([*wrapper, python, path, *args], script=path, **options))
+        if ready:
+            started[-1].expect("ready")
+        return started[-1]
+
+    yield start
+    for target in started:
+        target.kill()
+
+
+@pytest.fixture(params=interpreters.selected())
+def python(request):
+    """Each supported interpreter in turn: a path, with `.version` and `.free_threaded`."""
+    return interpreters.require(request.param)
+
+
+@pytest.fixture(scope="session")
+def marked_line():
+    return paths.marked_line
+
+
+@pytest.fixture(scope="session")
+def tool():
+    return interpreters.tool

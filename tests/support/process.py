@@ -1,0 +1,82 @@
+"""What /proc says about a process, and waiting for it to change."""
+
+import os
+import pwd
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+# Only a broken test waits this long, so it is generous enough for a loaded machine.
+PATIENCE_S = 60
+
+
+def wait_until(condition, what="the condition", timeout=PATIENCE_S, interval=0.02):
+    """Polls until condition() is true and returns its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(interval)
+    return value
+
+
+def credentials(user, groups=()):
+    """Arguments that make subprocess run as `user`: a name, any uid, or None for ourselves."""
+    if user is None:
+        return {}
+    if isinstance(user, int):
+        return {"user": user, "group": user, "extra_groups": list(groups)}
+    entry = pwd.getpwnam(user)
+    return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": list(groups)}
+
+
+def status(pid):
+    """The fields of /proc/PID/status, which takes a thread id too; empty once it is gone."""
+    try:
+        text = Path(f"/proc/{pid}/status").read_text(errors="replace")
+    except OSError:
+        return {}
+    return {key: value.strip() for key, _, value in (x.partition(":") for x in text.split("\n"))}
+
+
+def state(pid):
+    """R, S, D, T (stopped), t (held by a tracer), Z, or X once it is gone."""
+    return status(pid).get("State", "X")[0]
+
+
+def alive(pid):
+    return state(pid) not in "ZX"
+
+
+def tracer_pid(pid):
+    return int(status(pid)["TracerPid"])
+
+
+def threads(pid):
+    try:
+        return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
+        return []
+
+
+def children(pid):
+    found = []
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        if status(entry).get("PPid") == str(pid):
+            found.append(int(entry))
+    return found
+
+
+def descendants(pid):
+    return [each for child in children(pid) for each in (child, *descendants(child))]
+
+
+def cpu_seconds(pid, reaped_children=False):
+    """User and system time of all threads, dead ones included."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return sum(map(int, fields[11 : 15 if reaped_children else 13])) / os.sysconf("SC_CLK_TCK")
+
+
+def kill(pid, number=signal.SIGKILL):
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
