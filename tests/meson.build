@@ -1,0 +1,6 @@
+# The Python tests are not meson's: tests/run runs both kinds.
+subdir('fuzz')
+cmocka_dep = dependency('cmocka', required: false)
+if cmocka_dep.found()
+  subdir('unit')
+endif

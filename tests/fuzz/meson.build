@@ -1,0 +1,24 @@
+# Each is NAME.c with its seeds in corpus/NAME, and lists what it links.
+harnesses = {
+  'chunk': [profile_dep],
+}
+
+foreach name, deps : harnesses
+  source = name + '.c'
+  test(
+    name,
+    executable('replay-' + name, source, 'replay.c', dependencies: [base_dep, deps]),
+    args: meson.current_source_dir() / 'corpus' / name,
+    suite: 'corpus',
+    timeout: 300,
+  )
+  if cc.get_id() == 'clang'
+    executable(
+      'fuzz-' + name,
+      source,
+      dependencies: [base_dep, deps],
+      link_args: '-fsanitize=fuzzer',
+      build_by_default: false,
+    )
+  endif
+endforeach

@@ -1,0 +1,22 @@
+model = files('model.c')
+
+# Each is test_NAME.c, with [further sources, dependencies].
+unit_tests = {
+  'containers': [[], base_dep],
+  'io': [[], base_dep],
+  'text': [[], base_dep],
+  'units': [[], base_dep],
+  'merge': [model, profile_dep],
+  'chunk': [model, profile_dep],
+}
+
+foreach name, parts : unit_tests
+  test(
+    name,
+    executable('test-' + name, 'test_@0@.c'.format(name), parts[0], dependencies: [cmocka_dep, parts[1]]),
+    suite: 'unit',
+    protocol: 'tap',
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,212 @@
+#include "tests/unit/model.h"
+
+#include "tests/unit/unit.h"
+
+#include <string.h>
+
+/* The digits of a stack's number in this base are its frames, leaf last. */
+#define FRAME_KINDS 4
+#define PROCESSES 3
+
+static const struct model_frame {
+	const char *name, *file, *opcode;
+	int32_t first_line, line, offset;
+} frames[FRAME_KINDS] = {
+	{ "<module>", "app.py", "", 1, 0, NO_OFFSET },
+	{ "Cart.total", "app.py", "BINARY_OP", 17, 19, 44 },
+	{ "計算", "a;b\n\xff.py", "CALL", INT32_MAX - 1, INT32_MAX, 0 },
+	{ FRAME_CUT, "", "", 0, -1, INT32_MAX },
+};
+static const char *const commands[PROCESSES] = { "python app.py", "", "app.py" };
+static const char *const thread_names[MODEL_THREADS] = { "main", "", "main", "a", "b", "CALL" };
+
+static uint32_t add_stack(struct profile *profile, uint32_t number)
+{
+	uint32_t rest = number / FRAME_KINDS;
+	uint32_t caller = rest ? add_stack(profile, rest) : NO_CALLER;
+	const struct model_frame *kind = &frames[number % FRAME_KINDS];
+	struct function function = { profile_add_string(profile, kind->name),
+				     profile_add_string(profile, kind->file), kind->first_line };
+	struct frame frame = { profile_add_function(profile, function), kind->line, kind->offset,
+			       profile_add_string(profile, kind->opcode) };
+
+	return profile_add_stack(profile, caller, profile_add_frame(profile, frame));
+}
+
+static uint32_t stack_number(const struct profile *profile, uint32_t id)
+{
+	if (id == NO_CALLER)
+		return 0;
+	const struct stack *stack = profile_stack(profile, id);
+	const struct frame *frame = profile_frame(profile, stack->frame);
+	const struct function *function = profile_function(profile, frame->function);
+	uint32_t kind = 0;
+
+	while (kind + 1 < FRAME_KINDS && frames[kind].line != frame->line)
+		kind++;
+	assert_int_equal(frame->line, frames[kind].line);
+	assert_int_equal(frame->offset, frames[kind].offset);
+	assert_int_equal(function->first_line, frames[kind].first_line);
+	assert_string_equal(profile_string(profile, frame->opcode), frames[kind].opcode);
+	assert_string_equal(profile_string(profile, function->name), frames[kind].name);
+	assert_string_equal(profile_string(profile, function->file), frames[kind].file);
+	return stack_number(profile, stack->caller) * FRAME_KINDS + kind;
+}
+
+static uint32_t add_process(struct profile *profile, uint32_t number)
+{
+	struct process process = {
+		.start_ns = INT64_MAX - number,
+		.pid = (int32_t)number,
+		.parent_pid = 7,
+		.uid = UINT32_MAX - number,
+		.command = profile_add_string(profile, commands[number]),
+		.python = profile_add_string(profile, "3.14.7t"),
+		.directory = profile_add_string(profile, "/srv"),
+	};
+
+	return profile_add_process(profile, process);
+}
+
+static uint32_t process_number(const struct profile *profile, uint32_t id)
+{
+	const struct process *process = profile_process(profile, id);
+	uint32_t number = (uint32_t)process->pid % PROCESSES;
+
+	assert_int_equal(process->start_ns, INT64_MAX - number);
+	assert_int_equal(process->parent_pid, 7);
+	assert_int_equal(process->uid, UINT32_MAX - number);
+	assert_string_equal(profile_string(profile, process->command), commands[number]);
+	assert_string_equal(profile_string(profile, process->python), "3.14.7t");
+	assert_string_equal(profile_string(profile, process->directory), "/srv");
+	return number;
+}
+
+static uint32_t thread_number(const struct profile *profile, uint32_t id)
+{
+	const struct thread *thread = profile_thread(profile, id);
+	uint32_t number = (uint32_t)thread->tid % MODEL_THREADS;
+
+	assert_int_equal(process_number(profile, thread->process), number % PROCESSES);
+	assert_string_equal(profile_string(profile, thread->name), thread_names[number]);
+	return number;
+}
+
+static uint64_t digest(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+	uint64_t seed = ((a * 1000003 + b) * 1000003 + c) * 1000003 + d;
+
+	return random_next(&seed);
+}
+
+static uint64_t point_digest(const struct profile *profile, const struct memory_point *point)
+{
+	return digest((uint64_t)point->time_ns, process_number(profile, point->process),
+		      point->rss_bytes, point->max_rss_bytes);
+}
+
+static uint64_t event_digest(const struct event *event)
+{
+	return digest((uint64_t)event->time_ns, event->kind, (uint64_t)event->pid,
+		      (uint64_t)event->value);
+}
+
+/* Zero, small and huge are all likely. */
+static uint64_t random_amount(uint64_t *seed)
+{
+	uint32_t shift = 16 + random_below(seed, 48);
+
+	return random_below(seed, 3) ? random_next(seed) >> shift : 0;
+}
+
+static void fill_row(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	uint32_t stack = random_below(seed, MODEL_STACKS), tid = random_below(seed, MODEL_THREADS);
+	struct thread thread = { add_process(profile, tid % PROCESSES), (int32_t)tid,
+				 profile_add_string(profile, thread_names[tid]) };
+	struct row *row = profile_add_row(profile, add_stack(profile, stack),
+					  profile_add_thread(profile, thread));
+
+	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++) {
+		uint64_t amount = profile->measured & COLUMN_BIT(column) ? random_amount(seed) : 0;
+
+		row->values[column] += amount;
+		model->values[stack][tid][column] += amount;
+	}
+}
+
+static void fill_timeline(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	int64_t start = random_below(seed, MODEL_TIME_NS - 20),
+		end = start + random_below(seed, 20);
+	struct memory_point point = { start, add_process(profile, random_below(seed, PROCESSES)),
+				      random_amount(seed), random_amount(seed) };
+	struct event event = { end, random_below(seed, EVENT_KIND_COUNT), (int32_t)start,
+			       (int32_t)random_below(seed, 10) - 1 };
+
+	profile_add_span(profile, (struct span){ start, end });
+	for (int64_t ns = start; ns < end; ns++)
+		model->recorded[ns] = true;
+	vec_push(&profile->memory, point);
+	model->memory_digest += point_digest(profile, &point);
+	vec_push(&profile->events, event);
+	model->event_digest += event_digest(&event);
+}
+
+void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	profile->measured |= random_below(seed, COLUMN_BIT(STORED_COLUMN_COUNT));
+	model->measured |= profile->measured;
+	for (uint32_t n = random_below(seed, 4) ? random_below(seed, 200) : 0; n > 0; n--)
+		fill_row(model, profile, seed);
+	for (uint32_t n = random_below(seed, 8); n > 0; n--)
+		fill_timeline(model, profile, seed);
+	for (size_t id = 0; id < COUNTER_COUNT; id++) {
+		uint64_t amount = random_amount(seed);
+
+		profile->counters[id] += amount;
+		model->counters[id] += amount;
+	}
+}
+
+static void read_rows(const struct profile *profile, struct model *out)
+{
+	bool seen[MODEL_STACKS][MODEL_THREADS] = { 0 };
+
+	VEC_EACH(row, &profile->rows) {
+		uint32_t stack = stack_number(profile, row->stack);
+		uint32_t thread = thread_number(profile, row->thread);
+
+		assert_in_range(stack, 0, MODEL_STACKS - 1);
+		assert_false(seen[stack][thread]);
+		seen[stack][thread] = true;
+		memcpy(out->values[stack][thread], row->values, sizeof(row->values));
+	}
+}
+
+void model_assert_matches(const struct model *model, const struct profile *profile)
+{
+	AUTO(mem_release) struct model *found = xcalloc(1, sizeof(*found));
+	int64_t previous_end = -1, duration = 0;
+
+	read_rows(profile, found);
+	VEC_EACH(span, &profile->spans) {
+		assert_in_range(span->start_ns, previous_end + 1, span->end_ns - 1);
+		assert_in_range(span->end_ns, 1, MODEL_TIME_NS);
+		for (int64_t ns = span->start_ns; ns < span->end_ns; ns++, duration++)
+			found->recorded[ns] = true;
+		previous_end = span->end_ns;
+	}
+	VEC_EACH(point, &profile->memory)
+		found->memory_digest += point_digest(profile, point);
+	VEC_EACH(event, &profile->events)
+		found->event_digest += event_digest(event);
+
+	assert_memory_equal(found->values, model->values, sizeof(model->values));
+	assert_memory_equal(found->recorded, model->recorded, sizeof(model->recorded));
+	assert_memory_equal(profile->counters, model->counters, sizeof(model->counters));
+	assert_int_equal(profile_duration_ns(profile), duration);
+	assert_int_equal(profile->measured, model->measured);
+	assert_int_equal(found->memory_digest, model->memory_digest);
+	assert_int_equal(found->event_digest, model->event_digest);
+}
