@@ -176,3 +176,12 @@ static inline uint64_t row_cpu_ns(const struct row *row)
 {
 	return row->values[COLUMN_PYTHON] + row->values[COLUMN_NATIVE] + row->values[COLUMN_SYSTEM];
 }
+
+/* From the first recorded moment to the last; all zeroes if there is none. */
+static inline struct span profile_extent(const struct profile *profile)
+{
+	if (!profile->spans.len)
+		return (struct span){ 0 };
+	return (struct span){ profile->spans.items[0].start_ns,
+			      profile->spans.items[profile->spans.len - 1].end_ns };
+}

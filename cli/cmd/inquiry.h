@@ -1,0 +1,23 @@
+/* The steps that one-shot commands share: find the recording, load it, and answer the query. */
+#pragma once
+
+#include "cli/cmd/options.h"
+
+struct inquiry {
+	struct source source;
+	struct profile profile;
+	struct answer answer;
+};
+
+#define INQUIRY_INIT ((struct inquiry){ .source = SOURCE_INIT })
+
+/* `target` may be NULL. */
+MUST_CHECK bool inquiry_open(struct inquiry *inquiry, const struct options *options,
+			     const char *target, struct error *err);
+MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query, struct error *err);
+/* Works out the answer from the profile as it stands. */
+MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
+			       struct error *err);
+/* To standard error, after whatever is waiting to go to standard output. */
+void inquiry_print_notes(const struct inquiry *inquiry);
+void inquiry_deinit(struct inquiry *inquiry);

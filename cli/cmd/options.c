@@ -1,0 +1,293 @@
+#include "cli/cmd/options.h"
+
+#include "cli/cmd/suggest.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+const struct flag flags[FLAG_COUNT] = {
+	[FLAG_PID] = { "pid", 'p', "PID", "the recording that holds, or held, this process" },
+	[FLAG_UNIT] = { "unit", 0, "NAME", "the recording of this systemd unit" },
+	[FLAG_FORMAT] = { "format", 'f', "FORMAT",
+			  "one of those below; by default, from the suffix" },
+	[FLAG_OUTPUT] = { "output", 'o', "FILE", "where to write; - is standard output" },
+	[FLAG_LAST] = { "last", 0, "DURATION", "only the end of the recording: 30s, 5m, 2h" },
+	[FLAG_BY] = { "by", 0, "WHAT", "line, function, file, thread, process or opcode" },
+	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
+	[FLAG_THREADS] = { "threads", 't', NULL, "the same as --by thread" },
+	[FLAG_SORT] = { "sort", 0, "COLUMN", "cpu, cpu_total, wait, touched or another column" },
+	[FLAG_LIMIT] = { "limit", 0, "N", "at most this many rows; 0 for all" },
+	[FLAG_MODE] = { "mode", 0, "MODE", "cpu, or wall to count waiting as well" },
+	[FLAG_IDLE] = { "idle", 'i', NULL, "the same as --mode wall" },
+	[FLAG_MINE] = { "mine", 0, NULL, "charge library time to your line that called it" },
+	[FLAG_INCLUDE] = { "include", 0, "GLOB", "only files or functions that match; may repeat" },
+	[FLAG_EXCLUDE] = { "exclude", 0, "GLOB", "not files or functions that match; may repeat" },
+	[FLAG_THREAD] = { "thread", 0, "ID|GLOB", "only this thread, by id or name; may repeat" },
+	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
+	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
+	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
+};
+
+#define GIL_NOT_RECORDED "who holds the GIL is not recorded. Try --mode cpu or --mode wall"
+#define SET_WHEN_ATTACHING "that is chosen when recording starts. See: profd attach --help"
+
+/* py-spy's flags that mean nothing here. No other flag may take their letters. */
+static const struct flag foreign_flags[] = {
+	{ "gil", 'g', NULL, GIL_NOT_RECORDED },
+	{ "rate", 'r', NULL, SET_WHEN_ATTACHING },
+	{ "duration", 'd', NULL, SET_WHEN_ATTACHING ". To see a part, use --last" },
+	{ "native", 'n', NULL,
+	  "native frames are not recorded; native time is the column native_s" },
+	{ "nonblocking", 0, NULL, SET_WHEN_ATTACHING },
+	{ "subprocesses", 's', NULL, "a recording shows all its processes. Try --by process" },
+	{ "locals", 'l', NULL, "profd never records the values of variables" },
+};
+
+struct parser {
+	struct options *options;
+	char *const *args; /* the next one to read */
+	const char *command;
+	uint64_t allowed;
+};
+
+static bool parse_grouping(const char *text, enum grouping *out, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (enum grouping by = 0; grouping_names[by]; by++) {
+		if (!strcasecmp(text, grouping_names[by])) {
+			*out = by;
+			return true;
+		}
+		suggestion_offer(&suggestion, grouping_names[by]);
+	}
+	if (!strcasecmp(text, "task"))
+		return fail(err, ERR_UNSUPPORTED,
+			    "asyncio tasks are not recorded. Try --by function or --by thread");
+	return suggestion_fail(&suggestion, "grouping", err);
+}
+
+static bool parse_mode(const char *text, enum mode *out, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (enum mode mode = MODE_CPU; mode <= MODE_WALL; mode++) {
+		if (!strcasecmp(text, mode_name(mode))) {
+			*out = mode;
+			return true;
+		}
+		suggestion_offer(&suggestion, mode_name(mode));
+	}
+	if (!strcasecmp(text, "gil"))
+		return fail(err, ERR_UNSUPPORTED, GIL_NOT_RECORDED);
+	return suggestion_fail(&suggestion, "mode", err);
+}
+
+static bool parse_sort(const char *text, metric_id *out, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
+		suggestion_offer(&suggestion, metric_info(metric)->name);
+	return metric_find(text, out) || suggestion_fail(&suggestion, "column", err);
+}
+
+static bool parse_format(const char *text, const struct exporter **out, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (const struct exporter *exporter = exporters; exporter->name; exporter++)
+		suggestion_offer(&suggestion, exporter->name);
+	*out = exporter_named(text);
+	return *out || suggestion_fail(&suggestion, "format", err);
+}
+
+static bool set_query_flag(struct query *query, enum flag_id id, const char *value,
+			   struct error *err)
+{
+	int64_t number = 0;
+
+	switch (id) {
+	case FLAG_LAST:
+		return units_parse_duration(value, &query->last_ns, err) &&
+		       (query->last_ns > 0 || fail(err, ERR_USAGE, "that is no time at all"));
+	case FLAG_BY:
+		return parse_grouping(value, &query->by, err);
+	case FLAG_FUNCTION:
+		return parse_grouping("function", &query->by, err);
+	case FLAG_THREADS:
+		return parse_grouping("thread", &query->by, err);
+	case FLAG_SORT:
+		return parse_sort(value, &query->sort, err);
+	case FLAG_LIMIT:
+		if (!units_parse_integer(value, 0, INT32_MAX, &number, err))
+			return false;
+		query->limit = (size_t)number;
+		return true;
+	case FLAG_MODE:
+		return parse_mode(value, &query->mode, err);
+	case FLAG_IDLE:
+		return parse_mode("wall", &query->mode, err);
+	case FLAG_MINE:
+		query->filter.mine = true;
+		return true;
+	case FLAG_INCLUDE:
+		vec_push(&query->filter.include, value);
+		return true;
+	case FLAG_EXCLUDE:
+		vec_push(&query->filter.exclude, value);
+		return true;
+	case FLAG_THREAD:
+		vec_push(&query->filter.threads, value);
+		return true;
+	default:
+		return true;
+	}
+}
+
+static bool set_flag(struct options *options, enum flag_id id, const char *value, struct error *err)
+{
+	int64_t pid;
+
+	options->given |= UINT64_C(1) << id;
+	switch (id) {
+	case FLAG_PID:
+		options->selector.pid = value;
+		return units_parse_integer(value, 1, INT32_MAX, &pid, err);
+	case FLAG_UNIT:
+		options->selector.unit = value;
+		return true;
+	case FLAG_SOCKET:
+		options->selector.socket = value;
+		return true;
+	case FLAG_FORMAT:
+		return parse_format(value, &options->format, err);
+	case FLAG_OUTPUT:
+		options->output = value;
+		return true;
+	default:
+		return set_query_flag(&options->query, id, value, err);
+	}
+}
+
+/* `name` is a long name or, if `is_letter`, one letter. */
+static bool is_called(const struct flag *flag, const char *name, bool is_letter)
+{
+	return is_letter ? flag->letter == name[0] : text_equal(flag->name, name);
+}
+
+static bool find_flag(const struct parser *parser, const char *name, bool is_letter,
+		      enum flag_id *out_id, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = name };
+	const char *dashes = is_letter ? "-" : "--";
+
+	for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
+		bool allowed = parser->allowed >> id & 1;
+
+		if (is_called(&flags[id], name, is_letter)) {
+			*out_id = id;
+			return allowed ||
+			       fail(err, ERR_USAGE, "%s does not take %s%s. See: profctl %s --help",
+				    parser->command, dashes, name, parser->command);
+		}
+		if (allowed && !is_letter)
+			suggestion_offer(&suggestion, flags[id].name);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(foreign_flags); i++)
+		if (is_called(&foreign_flags[i], name, is_letter))
+			return fail(err, ERR_USAGE, "%s%s: %s", dashes, name,
+				    foreign_flags[i].help);
+	if (suggestion.best)
+		return fail(err, ERR_USAGE, "unknown flag --%s; did you mean --%s?", name,
+			    suggestion.best);
+	return fail(err, ERR_USAGE, "unknown flag %s%s. See: profctl %s --help", dashes, name,
+		    parser->command);
+}
+
+/* `attached` is the value that came in the same argument, or NULL. */
+static bool take_flag(struct parser *parser, enum flag_id id, const char *attached,
+		      struct error *err)
+{
+	const struct flag *flag = &flags[id];
+	const char *value = attached ? attached : "";
+
+	if (!flag->value && attached)
+		return fail(err, ERR_USAGE, "--%s takes no value", flag->name);
+	if (flag->value && !attached && *parser->args && !text_starts_with(*parser->args, "--"))
+		value = *parser->args++;
+	if (flag->value && !*value)
+		return fail(err, ERR_USAGE, "--%s needs a value: --%s %s", flag->name, flag->name,
+			    flag->value);
+	return set_flag(parser->options, id, value, err) || wrap(err, "--%s", flag->name);
+}
+
+static bool parse_long(struct parser *parser, const char *text, struct error *err)
+{
+	const char *equals = strchrnul(text, '=');
+	AUTO(mem_release) char *name = xasprintf("%.*s", (int)(equals - text), text);
+	enum flag_id id;
+
+	return find_flag(parser, name, false, &id, err) &&
+	       take_flag(parser, id, *equals ? equals + 1 : NULL, err);
+}
+
+static bool parse_letters(struct parser *parser, const char *letters, struct error *err)
+{
+	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
+		if (text_equal(letters, flags[id].name))
+			return fail(err, ERR_USAGE, "unknown flag -%s; did you mean --%s?", letters,
+				    letters);
+	for (const char *at = letters; *at; at++) {
+		const char name[] = { *at, '\0' };
+		enum flag_id id;
+
+		if (!find_flag(parser, name, true, &id, err))
+			return false;
+		if (flags[id].value)
+			return take_flag(parser, id, at[1] ? at + 1 + (at[1] == '=') : NULL, err);
+		if (!take_flag(parser, id, NULL, err))
+			return false;
+	}
+	return true;
+}
+
+/* Not getopt_long, whose abbreviations would stop working as flags are added. */
+bool options_parse(struct options *options, char *const *args, const char *command,
+		   uint64_t allowed, struct error *err)
+{
+	struct parser parser = { options, args, command, allowed };
+	bool flags_ended = false;
+
+	*options = (struct options){ .query.sort = SORT_BY_MODE };
+	while (*parser.args) {
+		const char *arg = *parser.args++;
+
+		if (flags_ended || arg[0] != '-' || !arg[1])
+			vec_push(&options->arguments, arg);
+		else if (text_equal(arg, "--"))
+			flags_ended = true;
+		else if (arg[1] == '-' ? !parse_long(&parser, arg + 2, err)
+				       : !parse_letters(&parser, arg + 1, err))
+			return false;
+	}
+	return true;
+}
+
+void options_deinit(struct options *options)
+{
+	vec_deinit(&options->arguments);
+	filter_deinit(&options->query.filter);
+}
+
+bool options_selector(const struct options *options, const char *target, struct selector *out,
+		      struct error *err)
+{
+	if (!!target + !!options->selector.pid + !!options->selector.unit > 1)
+		return fail(err, ERR_USAGE, "name one recording: give TARGET, --pid or --unit");
+	// An unset shell variable must not select whichever recording there is.
+	if (target && !*target)
+		return fail(err, ERR_USAGE, "TARGET is empty. See the recordings: profctl status");
+	*out = options->selector;
+	out->target = target;
+	return true;
+}

@@ -1,0 +1,73 @@
+/* The command line. One table of flags drives parsing and --help. */
+#pragma once
+
+#include "cli/export/export.h"
+#include "cli/query/answer.h"
+#include "cli/source/source.h"
+
+enum flag_id {
+	FLAG_PID,
+	FLAG_UNIT,
+	FLAG_FORMAT,
+	FLAG_OUTPUT,
+	FLAG_LAST,
+	FLAG_BY,
+	FLAG_FUNCTION,
+	FLAG_THREADS,
+	FLAG_SORT,
+	FLAG_LIMIT,
+	FLAG_MODE,
+	FLAG_IDLE,
+	FLAG_MINE,
+	FLAG_INCLUDE,
+	FLAG_EXCLUDE,
+	FLAG_THREAD,
+	FLAG_JSON,
+	FLAG_SOCKET,
+	FLAG_HELP,
+	FLAG_COUNT,
+};
+
+#define FLAG(name) (UINT64_C(1) << FLAG_##name)
+#define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
+#define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT))
+#define FLAGS_TIME FLAG(LAST)
+#define FLAGS_GROUPING (FLAG(BY) | FLAG(FUNCTION) | FLAG(THREADS))
+#define FLAGS_ORDER (FLAG(SORT) | FLAG(LIMIT))
+#define FLAGS_MODE (FLAG(MODE) | FLAG(IDLE))
+#define FLAGS_FILTER (FLAG(MINE) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(THREAD))
+#define FLAGS_QUERY \
+	(FLAGS_TARGET | FLAGS_TIME | FLAGS_GROUPING | FLAGS_ORDER | FLAGS_MODE | FLAGS_FILTER)
+
+struct flag {
+	const char *name;
+	char letter;	   /* or 0 */
+	const char *value; /* how --help calls it; NULL if it takes none */
+	const char *help;
+};
+
+extern const struct flag flags[FLAG_COUNT];
+
+/* Strings point into argv. */
+struct options {
+	uint64_t given; /* FLAG() of each */
+	VEC(const char *) arguments;
+	struct selector selector; /* without its target, which the command takes from `arguments` */
+	struct query query;
+	const struct exporter *format;
+	const char *output;
+};
+
+/* `args` ends with NULL. `command` is for messages. All zeroes may be given to options_deinit. */
+MUST_CHECK bool options_parse(struct options *options, char *const *args, const char *command,
+			      uint64_t allowed, struct error *err);
+void options_deinit(struct options *options);
+
+/* The selector with `target`, which may be NULL. Fails if that names the recording twice. */
+MUST_CHECK bool options_selector(const struct options *options, const char *target,
+				 struct selector *out, struct error *err);
+
+static inline const char *options_argument(const struct options *options, size_t index)
+{
+	return index < options->arguments.len ? options->arguments.items[index] : NULL;
+}

@@ -1,0 +1,160 @@
+#include "cli/export/envelope.h"
+
+#include "cli/export/export.h"
+#include "cli/query/facts.h"
+#include "common/base/clock.h"
+
+#include <math.h>
+
+static json_t *seconds(double ns)
+{
+	return json_real(ns / NS_PER_S);
+}
+
+static json_t *count(uint64_t value)
+{
+	return json_integer((json_int_t)MIN(value, INT64_MAX));
+}
+
+static void add_metrics(json_t *object, const struct answer *answer, const struct sums *sums)
+{
+	bool wall = answer->query.mode == MODE_WALL || answer->query.sort >= COLUMN_COUNT;
+
+	for (metric_id metric = 0; metric < (wall ? METRIC_COUNT : COLUMN_COUNT); metric++) {
+		const struct column *info = metric_info(metric);
+		double value = metric_value(metric, sums, answer->profile->cores);
+
+		if (!metric_available(metric, answer->profile->measured) || isnan(value))
+			continue;
+		if (info->unit == UNIT_NS)
+			json_object_set_new(object, info->name, seconds(value));
+		else if (info->unit == UNIT_RATIO)
+			json_object_set_new(object, info->name,
+					    json_real(round(value * 1e6) / 1e6));
+		else
+			json_object_set_new(object, info->name,
+					    count((uint64_t)fmin(value, 0x1p63)));
+	}
+}
+
+static json_t *names_of(const struct answer *answer, struct place place)
+{
+	enum grouping by = answer->table.by;
+
+	if (by == BY_THREAD)
+		return json_pack("{s:i, s:i, s:o}", "pid", place.process->pid, "tid", place.tid,
+				 "thread", fact_string(place.thread_name));
+	if (by == BY_PROCESS)
+		return json_pack(
+			"{s:i, s:o, s:o}", "pid", place.process->pid, "command",
+			fact_string(profile_string(answer->profile, place.process->command)),
+			"python",
+			fact_string(profile_string(answer->profile, place.process->python)));
+	json_t *names = json_pack("{s:o}", "file", fact_string(place.file));
+
+	if (by != BY_FILE)
+		json_object_set_new(names, "line", json_integer(place.line));
+	if (by != BY_FILE || !*place.file)
+		json_object_set_new(names, "function", fact_string(place.function));
+	if (by == BY_OPCODE && place.offset != NO_OFFSET) {
+		json_object_set_new(names, "offset", json_integer(place.offset));
+		json_object_set_new(names, "opcode", fact_string(place.opcode));
+	}
+	return names;
+}
+
+json_t *envelope_row(const struct answer *answer, const struct table_row *row)
+{
+	json_t *object = names_of(answer, table_place(&answer->table, row));
+
+	add_metrics(object, answer, &row->sums);
+	return object;
+}
+
+json_t *envelope_samples(const struct profile *profile)
+{
+	const uint64_t *counts = profile->counters;
+	json_t *lost = json_object();
+
+	for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++)
+		json_object_set_new(lost, counters[reason].name, count(counts[reason]));
+	return json_pack("{s:o, s:o, s:o, s:o}", "taken", count(counts[COUNTER_TAKEN]), "lost",
+			 lost, "unstopped", count(counts[COUNTER_UNSTOPPED]), "lost_cpu_s",
+			 seconds((double)counts[COUNTER_LOST_CPU_NS]));
+}
+
+static json_t *memory_of(const struct rss *rss)
+{
+	json_t *timeline = json_array();
+	json_t *memory = json_pack("{s:o, s:o}", "rss_bytes", count(rss->bytes), "max_rss_bytes",
+				   count(rss->max_bytes));
+
+	if (!isnan(rss->growth_bytes_per_s))
+		json_object_set_new(memory, "growth_bytes_per_s",
+				    json_real(round(rss->growth_bytes_per_s)));
+	VEC_EACH(point, &rss->points)
+		json_array_append_new(timeline, json_pack("{s:I, s:o, s:o}", "time_ns",
+							  (json_int_t)point->time_ns, "rss_bytes",
+							  count(point->bytes), "max_rss_bytes",
+							  count(point->max_bytes)));
+	json_object_set_new(memory, "timeline", timeline);
+	return memory;
+}
+
+static json_t *span_of(int64_t start_ns, int64_t end_ns)
+{
+	return json_pack("{s:I, s:I}", "start_ns", (json_int_t)start_ns, "end_ns",
+			 (json_int_t)end_ns);
+}
+
+static void add_coverage(json_t *envelope, const struct profile *profile)
+{
+	const struct span *spans = profile->spans.items;
+	json_t *gaps = json_array();
+
+	if (profile->spans.len)
+		json_object_update_new(
+			envelope, span_of(spans[0].start_ns, spans[profile->spans.len - 1].end_ns));
+	for (size_t i = 1; i < profile->spans.len; i++)
+		json_array_append_new(gaps, span_of(spans[i - 1].end_ns, spans[i].start_ns));
+	json_object_set_new(envelope, "gaps", gaps);
+}
+
+json_t *envelope_create(const struct answer *answer, json_t *rows)
+{
+	enum grouping by = answer->table.by == BY_SOURCE_LINE ? BY_LINE : answer->table.by;
+	json_t *totals = json_object(), *notes = json_array();
+	json_t *envelope =
+		json_pack("{s:i, s:o, s:o, s:o, s:o, s:s, s:s}", "format", ENVELOPE_FORMAT,
+			  "duration_s", seconds((double)profile_duration_ns(answer->whole)),
+			  "samples", envelope_samples(answer->whole), "totals", totals, "rows",
+			  rows, "by", grouping_names[by], "mode", mode_name(answer->query.mode));
+
+	add_metrics(totals, answer, &answer->table.sums);
+	add_coverage(envelope, answer->whole);
+	if (answer->rss.points.len)
+		json_object_set_new(envelope, "memory", memory_of(&answer->rss));
+	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording));
+	VEC_EACH(note, &answer->notes)
+		json_array_append_new(notes, fact_string(*note));
+	json_object_set_new(envelope, "notes", notes);
+	return envelope;
+}
+
+void envelope_print(FILE *out, json_t *document)
+{
+	json_dumpf(document, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	fputc('\n', out);
+	json_decref(document);
+}
+
+void envelope_write(FILE *out, const struct answer *answer)
+{
+	size_t limit = answer->query.limit;
+	json_t *rows = json_array();
+
+	VEC_EACH(row, &answer->table.rows)
+		if (!limit || json_array_size(rows) < limit)
+			json_array_append_new(rows, envelope_row(answer, row));
+	envelope_print(out, envelope_create(answer, rows));
+}

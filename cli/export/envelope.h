@@ -1,0 +1,16 @@
+/* The JSON that every command with rows prints. profctl(1) describes its members. */
+#pragma once
+
+#include "cli/query/answer.h"
+
+#include <stdio.h>
+
+#define ENVELOPE_FORMAT 1
+
+/* The caller owns what these return. The envelope takes over `rows`. */
+json_t *envelope_create(const struct answer *answer, json_t *rows);
+json_t *envelope_row(const struct answer *answer, const struct table_row *row);
+json_t *envelope_samples(const struct profile *profile);
+
+/* Prints it in ASCII, which is safe on any terminal, and releases it. */
+void envelope_print(FILE *out, json_t *document);

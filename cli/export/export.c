@@ -1,0 +1,66 @@
+#include "cli/export/export.h"
+
+#include "common/base/text.h"
+#include "common/profile/saved.h"
+
+const struct exporter exporters[] = {
+	{
+		.name = "pstats",
+		.suffixes = { ".pstats", ".prof" },
+		.help = "for Python's pstats, snakeviz and gprof2dot",
+		.note = "its call counts are sample counts, not calls",
+		.uses = USES_FILTER | USES_MODE,
+		.binary = true,
+		.write = pstats_write,
+	},
+	{
+		.name = "collapsed",
+		.alias = "raw",
+		.suffixes = { ".collapsed", ".folded", ".txt" },
+		.help = "a stack on each line, for flame graph tools",
+		.uses = USES_FILTER | USES_MODE | USES_GROUPING,
+		.write = collapsed_write,
+	},
+	{
+		.name = "json",
+		.suffixes = { ".json" },
+		.help = "what report --json prints",
+		.uses = USES_FILTER | USES_MODE | USES_GROUPING | USES_ORDER,
+		.write = envelope_write,
+	},
+	{
+		.name = "profd",
+		.suffixes = { SAVED_SUFFIX },
+		.help = "everything; profctl reads it without a daemon",
+		.binary = true,
+		.begin = saved_begin,
+		.add_chunk = saved_add_chunk,
+		.write = saved_end,
+	},
+	{ 0 },
+};
+
+const struct exporter *exporter_named(const char *name)
+{
+	for (const struct exporter *exporter = exporters; exporter->name; exporter++)
+		if (!strcasecmp(name, exporter->name) ||
+		    (exporter->alias && !strcasecmp(name, exporter->alias)))
+			return exporter;
+	return NULL;
+}
+
+const struct exporter *exporter_for_path(const char *path)
+{
+	size_t len = strlen(path);
+
+	for (const struct exporter *exporter = exporters; exporter->name; exporter++) {
+		for (size_t i = 0; i < ARRAY_LEN(exporter->suffixes); i++) {
+			const char *suffix = exporter->suffixes[i];
+
+			if (suffix && strlen(suffix) <= len &&
+			    !strcasecmp(path + len - strlen(suffix), suffix))
+				return exporter;
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,58 @@
+/* Writes .profd files, whose layout is in common/profile/saved.h. */
+#include "common/profile/saved.h"
+
+#include "cli/export/envelope.h"
+#include "cli/export/export.h"
+#include "common/base/text.h"
+
+static void put_record(FILE *out, enum saved_kind kind, struct span span, const void *payload,
+		       size_t bytes)
+{
+	struct saved_record record = {
+		.kind = kind,
+		.bytes = (uint32_t)bytes,
+		.span = span,
+		.payload_check = saved_payload_check(payload, bytes),
+	};
+
+	record.record_check = saved_record_check(&record);
+	fwrite(&record, sizeof(record), 1, out);
+	fwrite(payload, 1, bytes, out);
+}
+
+void saved_begin(FILE *out)
+{
+	struct saved_header header = { .version = SAVED_VERSION };
+
+	memcpy(header.magic, SAVED_MAGIC, sizeof(header.magic));
+	fwrite(&header, sizeof(header), 1, out);
+}
+
+void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes)
+{
+	put_record(out, SAVED_CHUNK, span, data, bytes);
+}
+
+void saved_end(FILE *out, const struct answer *answer)
+{
+	json_t *recording = json_deep_copy(answer->recording);
+	struct span extent = profile_extent(answer->whole);
+	json_t *process;
+	size_t index;
+
+	// The facts are to describe the file, which may hold only a part of the recording.
+	json_object_set_new(recording, "state", json_string("saved"));
+	json_object_set_new(recording, "samples", envelope_samples(answer->whole));
+	if (extent.end_ns) {
+		json_object_set_new(recording, "start_ns", json_integer(extent.start_ns));
+		json_object_set_new(recording, "end_ns", json_integer(extent.end_ns));
+	}
+	json_object_del(recording, "file");
+	json_array_foreach(json_object_get(recording, "processes"), index, process)
+		json_object_set_new(process, "alive", json_false());
+
+	AUTO(mem_release) char *text = json_dumps(recording, JSON_COMPACT);
+
+	put_record(out, SAVED_END, extent, text, strlen(text));
+	json_decref(recording);
+}

@@ -1,0 +1,72 @@
+#include "cli/query/answer.h"
+
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "common/base/clock.h"
+
+#define USUAL_RATE_HZ 99
+
+void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
+		 const json_t *recording)
+{
+	*answer = (struct answer){
+		.query = *query,
+		.recording = recording,
+		.whole = profile,
+		.profile = profile,
+		.whole_sums = table_sums_of(profile),
+	};
+	if (query->sort == SORT_BY_MODE)
+		answer->query.sort = mode_metric(query->mode);
+	if (!filter_is_empty(&query->filter)) {
+		struct profile *filtered = xcalloc(1, sizeof(*filtered));
+
+		profile_init(filtered);
+		filter_apply(&query->filter, profile, filtered);
+		answer->profile = filtered;
+	}
+	table_init(&answer->table, answer->profile, query->by);
+	table_sort(&answer->table, answer->query.sort, query->mode);
+	rss_init(&answer->rss, profile);
+	answer->why_empty = explain_emptiness(answer);
+	if (answer->why_empty)
+		vec_push(&answer->notes, answer->why_empty);
+	explain_caveats(answer, &answer->notes);
+}
+
+void answer_deinit(struct answer *answer)
+{
+	if (answer->profile != answer->whole) {
+		struct profile *filtered = (struct profile *)answer->profile;
+
+		profile_deinit(filtered);
+		free(filtered);
+	}
+	table_deinit(&answer->table);
+	rss_deinit(&answer->rss);
+	VEC_EACH(note, &answer->notes)
+		free(*note);
+	vec_deinit(&answer->notes);
+	*answer = (struct answer){ 0 };
+}
+
+bool answer_check(const struct answer *answer, struct error *err)
+{
+	const metric_id needed[] = { answer->query.sort, mode_metric(answer->query.mode) };
+
+	for (size_t i = 0; i < ARRAY_LEN(needed) && answer->whole->rows.len; i++)
+		if (!metric_available(needed[i], answer->whole->measured))
+			return fail(err, ERR_UNSUPPORTED,
+				    "%s was not measured in this recording. See: profctl status",
+				    metric_info(needed[i])->name);
+	return true;
+}
+
+uint64_t answer_sample_ns(const struct answer *answer)
+{
+	int64_t rate_hz = fact_integer(answer->recording, "rate_hz");
+
+	if (!rate_hz)
+		rate_hz = answer->whole->rate_hz ? answer->whole->rate_hz : USUAL_RATE_HZ;
+	return (uint64_t)MAX(NS_PER_S / rate_hz, 1);
+}

@@ -1,0 +1,44 @@
+/* A question about a profile, and its answer: all that a view or an exporter works from. */
+#pragma once
+
+#include "cli/query/filter.h"
+#include "cli/query/rss.h"
+#include "cli/query/table.h"
+
+#include <jansson.h>
+
+#define SORT_BY_MODE METRIC_COUNT
+
+struct query {
+	struct filter filter;
+	enum grouping by;
+	enum mode mode;
+	metric_id sort;	 /* or SORT_BY_MODE */
+	size_t limit;	 /* rows to show; 0 for all */
+	int64_t last_ns; /* the stretch that was asked for; 0 for all */
+};
+
+typedef VEC(char *) note_vec;
+
+struct answer {
+	struct query query; /* its filter is borrowed, and its sort is settled */
+	const json_t *recording;
+	const struct profile *whole;
+	const struct profile *profile; /* after the filter */
+	struct sums whole_sums;
+	struct table table; /* sorted, and not cut to the limit */
+	struct rss rss;
+	char *why_empty; /* a sentence if there is little or nothing to show; otherwise NULL */
+	note_vec notes;	 /* what else the reader should know, `why_empty` first */
+};
+
+/* The arguments must outlive the answer. All zeroes may be given to answer_deinit. */
+void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
+		 const json_t *recording);
+void answer_deinit(struct answer *answer);
+
+/* Fails if the query rests on a column that this profile does not have. */
+MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
+
+/* For formats that want counts: the time that one sample stands for at the rate asked for. */
+uint64_t answer_sample_ns(const struct answer *answer);

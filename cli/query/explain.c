@@ -1,0 +1,192 @@
+#include "cli/query/explain.h"
+
+#include "cli/query/facts.h"
+#include "common/base/clock.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#define FEW_SAMPLES 20
+#define IDLE_BELOW 0.1 /* of one core */
+#define NOTEWORTHY_SHARE 0.01
+#define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
+#define JUST_STARTED_NS NS_PER_S
+
+struct short_text explain_time(int64_t time_ns)
+{
+	time_t then = time_ns / NS_PER_S, now = clock_wall_ns() / NS_PER_S;
+	struct tm day = { 0 }, today = { 0 };
+	struct short_text out = { "" };
+
+	localtime_r(&then, &day);
+	localtime_r(&now, &today);
+	if (day.tm_year == today.tm_year && day.tm_yday == today.tm_yday)
+		strftime(out.text, sizeof(out.text), "%T", &day);
+	else
+		strftime(out.text, sizeof(out.text), "%F %T", &day);
+	return out;
+}
+
+double explain_lost_share(const struct profile *profile)
+{
+	double lost = (double)profile_lost_samples(profile);
+
+	return lost > 0 ? lost / (lost + (double)profile->counters[COUNTER_TAKEN]) : 0;
+}
+
+static char *describe_losses(const struct profile *profile)
+{
+	struct buffer text = { 0 };
+
+	for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++)
+		if (profile->counters[reason])
+			buffer_printf(&text, "%s%" PRIu64 " %s: %s", text.len ? "; " : "",
+				      profile->counters[reason], counters[reason].name,
+				      counters[reason].help);
+	return buffer_take(&text);
+}
+
+static char *explain_no_time(const struct answer *answer)
+{
+	const json_t *recording = answer->recording;
+	const char *name = fact_text(recording, "name");
+	bool has_older = fact_integer(json_object_get(recording, "samples"), "taken") > 0;
+
+	if (fact_state_is(recording, "paused"))
+		return xasprintf("no samples: %s is paused. See: profctl status", name);
+	if (fact_state_is(recording, "restarting"))
+		return xasprintf("no samples: profd is restarting the sampler of %s. See: profctl "
+				 "status",
+				 name);
+	if (answer->query.last_ns && has_older)
+		return xasprintf("no samples in the last %s. Try a longer --last",
+				 units_duration(answer->query.last_ns).text);
+	if (fact_is_live(recording))
+		return xasprintf("no samples yet: %s was only just %s. Try again in a few seconds",
+				 name,
+				 fact_integer(recording, "generation") ? "reset" : "attached");
+	return xasprintf("no samples: %s %s. Record again with: sudo profd attach PID", name,
+			 fact_integer(recording, "generation") ? "has none since it was reset"
+							       : "ended before any were taken");
+}
+
+static char *explain_few_samples(const struct answer *answer, uint64_t taken)
+{
+	int64_t duration_ns = profile_duration_ns(answer->whole);
+	double busy = (double)mode_ns(MODE_CPU, answer->whole_sums.own) / (double)duration_ns;
+	bool live = fact_is_live(answer->recording);
+	char count[48] = "no CPU samples";
+
+	if (taken)
+		snprintf(count, sizeof(count), "only %" PRIu64 " CPU sample%s", taken,
+			 taken == 1 ? "" : "s");
+	if (busy < IDLE_BELOW && (duration_ns >= JUST_STARTED_NS || answer->whole->rows.len))
+		return xasprintf("%s: the process was %.0f%% idle. Try --mode wall to see where it "
+				 "waits",
+				 count, floor((1 - busy) * 100 + 0.05));
+	if (answer->query.last_ns && duration_ns >= answer->query.last_ns)
+		return xasprintf("%s in the last %s. Try a longer --last", count,
+				 units_duration(answer->query.last_ns).text);
+	return xasprintf("%s: %s %s was recorded. %s", count, live ? "so far just" : "just",
+			 units_duration(duration_ns).text,
+			 live ? "Try again in a few seconds"
+			      : "Record for longer, or faster: sudo profd attach --rate 1000 PID");
+}
+
+static char *explain_filter(const struct filter *filter)
+{
+	if (!filter->threads.len)
+		return xstrdup(
+			"no samples match --include and --exclude. See what there is: profctl "
+			"report --by file");
+	return xasprintf(
+		"no samples match --thread%s. See what there is: profctl report --by thread",
+		filter->include.len || filter->exclude.len ? " and the other filters" : "");
+}
+
+char *explain_emptiness(const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+	uint64_t taken = whole->counters[COUNTER_TAKEN], lost = profile_lost_samples(whole);
+
+	if (!profile_duration_ns(whole))
+		return whole->rows.len ? NULL : explain_no_time(answer);
+	if (whole->rows.len && !answer->table.rows.len)
+		return explain_filter(&answer->query.filter);
+	if (taken < FEW_SAMPLES && lost > taken) {
+		AUTO(mem_release) char *losses = describe_losses(whole);
+
+		return xasprintf("%s CPU samples were lost (%s). See: profctl status",
+				 taken ? "most" : "all", losses);
+	}
+	if (!whole->rows.len)
+		return explain_few_samples(answer, taken);
+	if (!(metric_info(answer->query.sort)->needs & ~COLUMNS_CPU) && taken < FEW_SAMPLES)
+		return explain_few_samples(answer, taken);
+	if (!answer->query.filter.mine && !filter_is_empty(&answer->query.filter) &&
+	    !mode_ns(answer->query.mode, answer->table.sums.total) &&
+	    answer->query.sort == COLUMN_CPU)
+		return xstrdup("what the filters select used no CPU. Try --mode wall");
+	return NULL;
+}
+
+static void explain_gaps(const struct profile *profile, note_vec *notes)
+{
+	struct span longest = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 1; i < profile->spans.len; i++) {
+		struct span gap = { profile->spans.items[i - 1].end_ns,
+				    profile->spans.items[i].start_ns };
+
+		count += gap.end_ns - gap.start_ns >= NOTEWORTHY_GAP_NS;
+		if (gap.end_ns - gap.start_ns > longest.end_ns - longest.start_ns)
+			longest = gap;
+	}
+	if (count)
+		vec_push(notes,
+			 xasprintf("nothing was recorded from %s to %s (%s)%s",
+				   explain_time(longest.start_ns).text,
+				   explain_time(longest.end_ns).text,
+				   units_duration(longest.end_ns - longest.start_ns).text,
+				   count > 1 ? ", nor in shorter gaps that --json lists" : ""));
+}
+
+static bool only_library_code(const struct answer *answer)
+{
+	return answer->query.filter.mine && answer->table.rows.len == 1 &&
+	       text_equal(table_place(&answer->table, answer->table.rows.items).function,
+			  FRAME_LIBRARY);
+}
+
+void explain_caveats(const struct answer *answer, note_vec *notes)
+{
+	const struct profile *whole = answer->whole;
+	const uint64_t *counts = whole->counters;
+	size_t index;
+	json_t *note;
+
+	if (explain_lost_share(whole) >= NOTEWORTHY_SHARE && counts[COUNTER_TAKEN] >= FEW_SAMPLES) {
+		AUTO(mem_release) char *losses = describe_losses(whole);
+
+		vec_push(notes,
+			 xasprintf("%.0f%% of CPU samples were lost, and their %s of CPU is in "
+				   "no row (%s)",
+				   100 * explain_lost_share(whole),
+				   units_duration((int64_t)counts[COUNTER_LOST_CPU_NS]).text,
+				   losses));
+	}
+	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES &&
+	    counts[COUNTER_UNSTOPPED] > counts[COUNTER_TAKEN] / 2)
+		vec_push(notes, xasprintf("%" PRIu64 " of %" PRIu64 " samples were read without "
+					  "stopping the thread, which is less exact",
+					  counts[COUNTER_UNSTOPPED], counts[COUNTER_TAKEN]));
+	if (only_library_code(answer))
+		vec_push(notes, xstrdup("all of this is library code. Say which is yours: --mine "
+					"--include 'PACKAGE/*'"));
+	explain_gaps(whole, notes);
+	json_array_foreach(json_object_get(answer->recording, "notes"), index, note)
+		if (json_is_string(note))
+			vec_push(notes, xstrdup(json_string_value(note)));
+}

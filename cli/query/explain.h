@@ -1,0 +1,15 @@
+/* Sentences about an answer: why it is empty, and what to bear in mind. The caller frees them. */
+#pragma once
+
+#include "cli/query/answer.h"
+#include "common/base/units.h"
+
+/* Why there is little or nothing to show, and what to type next; NULL if there is enough. */
+char *explain_emptiness(const struct answer *answer);
+/* Appends notes on lost samples, gaps and whatever the daemon remarked. */
+void explain_caveats(const struct answer *answer, note_vec *notes);
+
+/* Local time: "03:12:44" today, and "2024-05-01 03:12:44" on another day. */
+struct short_text explain_time(int64_t time_ns);
+/* Of all CPU samples, kept or not. */
+double explain_lost_share(const struct profile *profile);

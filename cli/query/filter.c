@@ -1,0 +1,167 @@
+#include "cli/query/filter.h"
+
+#include "common/base/text.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+enum verdict {
+	HIDDEN,
+	SELECTED,
+	/* Code with no file is the user's at the root (python -c), but not in a dataclass. */
+	SELECTED_AT_ROOT,
+};
+
+/* What became of a stack. */
+struct rewritten {
+	uint32_t stack; /* NO_CALLER when no frame is left */
+	bool leaf_hidden, has_file;
+};
+
+void filter_deinit(struct filter *filter)
+{
+	vec_deinit(&filter->include);
+	vec_deinit(&filter->exclude);
+	vec_deinit(&filter->threads);
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->mine && !filter->include.len && !filter->exclude.len &&
+	       !filter->threads.len;
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+	return text_equal(pattern, text) || fnmatch(pattern, text, 0) == 0;
+}
+
+bool filter_path_matches(const char *pattern, const char *path)
+{
+	while (!matches(pattern, path)) {
+		path = strchr(path, '/');
+		if (!path++)
+			return false;
+	}
+	return true;
+}
+
+const char *filter_library_path(const char *path)
+{
+	static const char *const folders[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
+					       "/lib64/python3" };
+
+	if (text_starts_with(path, "<frozen "))
+		return path;
+	for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+		const char *found = strstr(path, folders[i]);
+		const char *slash = found ? strchr(found + strlen(folders[i]) - 1, '/') : NULL;
+
+		if (slash)
+			return slash + 1;
+	}
+	return NULL;
+}
+
+static bool any_fits_code(const pattern_vec *patterns, const char *name, const char *file)
+{
+	const char *dot = strrchr(name, '.');
+
+	VEC_EACH(pattern, patterns)
+		if (matches(*pattern, name) || (dot && text_equal(*pattern, dot + 1)) ||
+		    (*file && filter_path_matches(*pattern, file)))
+			return true;
+	return false;
+}
+
+static enum verdict judge(const struct filter *filter, const struct profile *profile, uint32_t id)
+{
+	const char *name = profile_string(profile, profile_function(profile, id)->name);
+	const char *file = profile_string(profile, profile_function(profile, id)->file);
+
+	if (any_fits_code(&filter->exclude, name, file))
+		return HIDDEN;
+	if (filter->include.len)
+		return any_fits_code(&filter->include, name, file) ? SELECTED : HIDDEN;
+	if (filter->mine && filter_library_path(file))
+		return HIDDEN;
+	return filter->mine && file[0] == '<' ? SELECTED_AT_ROOT : SELECTED;
+}
+
+static bool thread_selected(const struct filter *filter, const struct profile *profile, uint32_t id)
+{
+	const struct thread *thread = profile_thread(profile, id);
+	char tid[16];
+
+	snprintf(tid, sizeof(tid), "%d", thread->tid);
+	VEC_EACH(pattern, &filter->threads)
+		if (text_equal(*pattern, tid) ||
+		    matches(*pattern, profile_string(profile, thread->name)))
+			return true;
+	return !filter->threads.len;
+}
+
+static struct rewritten *rewrite_stacks(const struct filter *filter, const struct profile *from,
+					struct profile *into)
+{
+	uint32_t function_count = intern_count(&from->functions);
+	AUTO(mem_release) enum verdict *verdicts = xcalloc(function_count, sizeof(*verdicts));
+	struct rewritten *stacks = xcalloc(intern_count(&from->stacks), sizeof(*stacks));
+
+	for (uint32_t id = 0; id < function_count; id++)
+		verdicts[id] = judge(filter, from, id);
+	for (uint32_t id = 0; id < intern_count(&from->stacks); id++) {
+		const struct stack *stack = profile_stack(from, id);
+		enum verdict verdict = verdicts[profile_frame(from, stack->frame)->function];
+		struct rewritten result = { .stack = NO_CALLER };
+
+		if (stack->caller != NO_CALLER)
+			result = stacks[stack->caller];
+		result.leaf_hidden =
+			verdict == HIDDEN || (verdict == SELECTED_AT_ROOT && result.has_file);
+		if (!result.leaf_hidden)
+			result.stack = profile_add_stack(into, result.stack, stack->frame);
+		result.has_file |= verdict == SELECTED;
+		stacks[id] = result;
+	}
+	return stacks;
+}
+
+/* The stack that is charged; NO_CALLER for none. */
+static uint32_t charged_stack(const struct filter *filter, struct profile *into,
+			      struct rewritten rewritten)
+{
+	bool empty = rewritten.stack == NO_CALLER;
+
+	if (filter->mine ? !empty : empty || !rewritten.leaf_hidden)
+		return rewritten.stack;
+	return profile_add_stack(
+		into, rewritten.stack,
+		profile_add_marker_frame(into, filter->mine ? FRAME_LIBRARY : FRAME_HIDDEN));
+}
+
+void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into)
+{
+	struct profile tables = *from;
+
+	tables.rows.len = 0;
+	profile_merge(into, &tables);
+
+	AUTO(mem_release) struct rewritten *stacks = rewrite_stacks(filter, from, into);
+	AUTO(mem_release) bool *threads = xcalloc(intern_count(&from->threads), sizeof(*threads));
+
+	for (uint32_t id = 0; id < intern_count(&from->threads); id++)
+		threads[id] = thread_selected(filter, from, id);
+	VEC_EACH(row, &from->rows) {
+		if (!threads[row->thread])
+			continue;
+		uint32_t stack = charged_stack(filter, into, stacks[row->stack]);
+
+		if (stack == NO_CALLER)
+			continue;
+		struct row *sum = profile_add_row(into, stack, row->thread);
+
+		for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
+			sum->values[column] += row->values[column];
+	}
+}

@@ -1,0 +1,33 @@
+/*
+ * Narrows a profile to some threads and some code, so that every view and export filters alike.
+ *
+ * Frames that are not selected leave the stacks. Their own time goes to the nearest selected caller
+ * under `mine`. Otherwise it goes to FRAME_HIDDEN on top of that caller, where it still counts
+ * towards the caller's total, and a stack with no selected frame is dropped.
+ */
+#pragma once
+
+#include "common/profile/profile.h"
+
+#define FRAME_HIDDEN "[filtered out]"
+/* Under `mine`, stands for a stack in which every frame is a library's. */
+#define FRAME_LIBRARY "[library code]"
+
+typedef VEC(const char *) pattern_vec;
+
+struct filter {
+	pattern_vec include, exclude; /* globs for a function, or for a path or its end */
+	pattern_vec threads;	      /* ids, or globs for names */
+	bool mine;		      /* with `include`, that says which code is the user's */
+};
+
+void filter_deinit(struct filter *filter);
+bool filter_is_empty(const struct filter *filter);
+
+/* `into` must be newly initialised. Ids in `from` mean the same in it. */
+void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into);
+
+/* Whether the glob, or the text as it is, fits the whole path or whole parts at its end. */
+bool filter_path_matches(const char *pattern, const char *path);
+/* For the standard library and installed packages, the path below their folder; otherwise NULL. */
+const char *filter_library_path(const char *path);

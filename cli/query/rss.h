@@ -1,0 +1,22 @@
+/* Resident memory over time, summed over a profile's processes. Shared pages count in each. */
+#pragma once
+
+#include "common/profile/profile.h"
+
+/* A longer recording has its points further apart. */
+#define RSS_POINTS_WANTED 1000
+
+struct rss_point {
+	int64_t time_ns;
+	uint64_t bytes;
+	uint64_t max_bytes; /* since the point before */
+};
+
+struct rss {
+	VEC(struct rss_point) points; /* none if it was not measured */
+	uint64_t bytes, max_bytes;    /* `bytes` is the latest: 0 once every process has exited */
+	double growth_bytes_per_s;    /* NAN if too little is recorded to tell */
+};
+
+void rss_init(struct rss *rss, const struct profile *profile);
+void rss_deinit(struct rss *rss);

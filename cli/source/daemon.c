@@ -1,0 +1,103 @@
+#include "cli/source/daemon.h"
+
+#include "common/proto/client.h"
+
+/* No chunk has a higher id, so a fetch that starts here only describes the recording. */
+#define AFTER_EVERY_CHUNK (INT64_C(1) << 52)
+
+static bool pass_chunk(void *context, const json_t *part, const void *data, size_t bytes,
+		       struct error *err)
+{
+	struct fetch *fetch = context;
+
+	if (!fetch->on_chunk || !fetch->on_chunk(fetch->context, data, bytes, err))
+		return !fetch->on_chunk;
+	// If the connection breaks now, the next fetch must not bring this chunk again.
+	fetch->after = MAX(fetch->after, json_integer_value(json_object_get(part, "id")));
+	return true;
+}
+
+/* Takes over `parameters`. `fetch` is NULL for a method that sends no chunks. */
+static bool call(const char *socket_path, const char *method, json_t *parameters,
+		 struct fetch *fetch, json_t **out_reply, struct error *err)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+
+	if (client_connect(&client, socket_path, err))
+		return client_stream(&client, method, parameters, fetch ? pass_chunk : NULL, fetch,
+				     out_reply, err);
+	json_decref(parameters);
+	if (err->kind == ERR_UNAVAILABLE)
+		return fail(err, ERR_UNAVAILABLE, "%s. Start recording with: sudo profd attach PID",
+			    err->message);
+	return false;
+}
+
+static bool call_for_recording(const char *socket_path, const char *method, json_t *parameters,
+			       struct fetch *fetch, json_t **recording, struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+
+	if (!call(socket_path, method, parameters, fetch, &reply, err))
+		return false;
+	json_t *found = json_object_get(reply, "recording");
+
+	if (!json_is_object(found))
+		return fail(err, ERR_INVALID, "the daemon's reply describes no recording");
+	json_decref(*recording);
+	*recording = json_incref(found);
+	return true;
+}
+
+static json_t *selector_parameters(const struct selector *selector)
+{
+	const char *target = selector->pid ? selector->pid : selector->target;
+	json_t *parameters = json_object();
+
+	if (target)
+		json_object_set_new(parameters, "target", protocol_text(target));
+	if (selector->unit)
+		json_object_set_new(parameters, "unit", protocol_text(selector->unit));
+	return parameters;
+}
+
+static bool fetch_chunks(struct source *source, struct fetch *fetch, struct error *err)
+{
+	json_t *parameters = json_object();
+
+	json_object_set(parameters, "id", json_object_get(source->recording, "id"));
+	json_object_set_new(parameters, "after", json_integer(fetch->after));
+	if (fetch->range.since_ns)
+		json_object_set_new(parameters, "since_ns", json_integer(fetch->range.since_ns));
+	if (fetch->range.until_ns)
+		json_object_set_new(parameters, "until_ns", json_integer(fetch->range.until_ns));
+	return call_for_recording(source->path, "Fetch", parameters, fetch, &source->recording,
+				  err);
+}
+
+bool daemon_open(struct source *source, const struct selector *selector, struct error *err)
+{
+	static const struct source_kind kind = { .fetch = fetch_chunks };
+	const char *path = protocol_socket_path(selector->socket);
+	json_t *parameters = selector_parameters(selector), *recording = NULL;
+	struct fetch nothing = { 0 };
+
+	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
+	json_object_set_new(parameters, "flush", json_true());
+	if (!call_for_recording(path, "Fetch", parameters, &nothing, &recording, err))
+		return false;
+	*source = (struct source){ .kind = &kind, .recording = recording, .path = path, .fd = -1 };
+	return true;
+}
+
+bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
+{
+	return call(protocol_socket_path(socket_flag), "List", NULL, NULL, out_reply, err);
+}
+
+bool daemon_reset(const struct selector *selector, json_t **out_recording, struct error *err)
+{
+	*out_recording = NULL;
+	return call_for_recording(protocol_socket_path(selector->socket), "Reset",
+				  selector_parameters(selector), NULL, out_recording, err);
+}

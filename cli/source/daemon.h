@@ -1,0 +1,13 @@
+/* The daemon as a source. Each call has its own connection, so a restart in between is harmless. */
+#pragma once
+
+#include "cli/source/source.h"
+
+MUST_CHECK bool daemon_open(struct source *source, const struct selector *selector,
+			    struct error *err);
+
+/* The caller owns *out_reply, which has "recordings" and "notes". */
+MUST_CHECK bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err);
+/* The caller owns *out_recording. */
+MUST_CHECK bool daemon_reset(const struct selector *selector, json_t **out_recording,
+			     struct error *err);

@@ -1,0 +1,65 @@
+/* Where chunks come from: the daemon or a saved file, behind one interface. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+#include <jansson.h>
+#include <sys/types.h>
+
+/* What the user typed. Any of these may be NULL; they must outlive the source. */
+struct selector {
+	const char *target; /* a pid, a name or a file */
+	const char *pid, *unit, *socket;
+};
+
+/* Chunks count when they overlap the range. A bound of 0 is no bound. */
+struct time_range {
+	int64_t since_ns, until_ns;
+};
+
+/* The bytes are only lent. */
+typedef bool chunk_fn(void *context, const void *data, size_t bytes, struct error *err);
+
+struct fetch {
+	struct time_range range;
+	int64_t after; /* 0 at first; each fetch moves it past the chunks that it gave */
+	chunk_fn *on_chunk;
+	void *context;
+};
+
+struct source {
+	const struct source_kind *kind;
+	json_t *recording; /* as in profd-protocol(7), as of the latest fetch */
+	const char *path;  /* of the socket or the file */
+	int fd;		   /* the file; -1 for the daemon */
+	uid_t author;	   /* who could have written the data: the file's owner, or 0 */
+};
+
+struct source_kind {
+	bool (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
+};
+
+#define SOURCE_INIT ((struct source){ .fd = -1 })
+
+/* Finds the recording, and has the samples of the last moment stored. */
+MUST_CHECK bool source_open(struct source *source, const struct selector *selector,
+			    struct error *err);
+void source_deinit(struct source *source);
+
+MUST_CHECK bool source_fetch(struct source *source, struct fetch *fetch, struct error *err);
+/* Adds the chunks in the range to the profile. */
+MUST_CHECK bool source_load(struct source *source, struct time_range range, struct profile *into,
+			    struct error *err);
+
+/* The `last_ns` up to now or, once the recording has ended, up to its end. All of it for 0. */
+struct time_range source_last(const struct source *source, int64_t last_ns);
+
+/* Whether a TARGET is meant as a file, and not as a name. */
+bool source_names_file(const char *target);
+
+static inline bool time_range_overlaps(struct time_range range, struct span span)
+{
+	return (!range.since_ns || span.end_ns > range.since_ns) &&
+	       (!range.until_ns || span.start_ns < range.until_ns);
+}
