@@ -55,7 +55,10 @@ def profd(public):
     """profd and profctl on a socket, state folder and configuration of this test's own."""
     instance = Profd(public / "bin", parent=public)
     yield instance
-    instance.close()
+    try:
+        instance.close()
+    finally:
+        print(instance.final_log)  # shown if the test failed
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +41,7 @@ class Profd:
             "PROFD_CONFIG": str(self.config),
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
+        self.final_log = ""
         self._served = []
 
     def run(self, command, check=True, user=None, groups=(), env=None, **options):
@@ -116,7 +116,10 @@ class Profd:
         return "".join(path.read_text(errors="replace") for path in logs)
 
     def close(self):
-        """Stops the daemon, and fails if that leaves a process or any role hit a sanitizer."""
+        """Stops the daemon, and fails if that leaves a process or any role hit a sanitizer.
+
+        Afterwards `final_log` holds what the daemon wrote.
+        """
         try:
             if self.answers():
                 self.profd("stop", check=False)
@@ -127,7 +130,6 @@ class Profd:
             for daemon in self._served:
                 daemon.kill()
                 daemon.wait()
-            log = self.log()
-            sys.stderr.write(log)
+            self.final_log = self.log()
             shutil.rmtree(self.root)
-        assert not SANITIZER_REPORT.search(log), log
+        assert not SANITIZER_REPORT.search(self.final_log), self.final_log

@@ -59,3 +59,13 @@ def tool(name):
     """The path of a program, from a fetched environment or PATH."""
     folders = [CACHE / "tools/bin", CACHE / name / "bin", os.environ["PATH"], "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(map(str, folders))) or missing(name)
+
+
+def only(*names):
+    """Narrows the fixture `python` to some versions, for a test where few differences matter."""
+    chosen = [name for name in names if name in selected()] or names[:1]
+    return pytest.mark.parametrize("python", chosen, indirect=True)
+
+
+# One of each way to lay out frames.
+each_layout = only("3.8", "3.11", "3.13", "3.14t")

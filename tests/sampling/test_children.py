@@ -1,0 +1,178 @@
+"""A recording is a whole service: its children, present and future, in one profile."""
+
+import http.client
+import json
+import signal
+import socket
+from collections import Counter
+
+import pytest
+from pytest import approx
+
+from support import marked_line, process
+from support.interpreters import SYSTEM, each_layout, only
+from support.profiles import FULL_RATE, TRIGGERS, attach, on_line, record, share, stacks
+from support.target import Target
+
+WORKER_CPU_S = 0.4
+
+
+def cpu_by_pid(profd):
+    return {row["pid"]: row.get("cpu_s", 0) for row in profd.report("--by", "process")["rows"]}
+
+
+@only("3.8", "3.13")
+@pytest.mark.parametrize("way", ["fork", "spawn", "fork-exec", "shell-exec", "shell-child"])
+def test_a_future_child_is_followed(profd, spawn, python, way):
+    target = spawn("launcher", python=python)
+    attach(profd, target.pid)
+    _, status = target.ask(way)
+
+    assert status == 0
+    assert on_line(profd.report(), target, "HOT") == approx(WORKER_CPU_S, rel=0.25)
+    assert cpu_by_pid(profd).get(target.pid, 0) < 0.05
+
+
+@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
+def test_children_under_the_other_triggers(profd, spawn, trigger):
+    target = spawn("fork_workers")
+    assert share(record(profd, target, 1.5, *TRIGGERS[trigger]), target, "HOT") > 0.8
+
+
+def test_no_children_keeps_to_the_one_process(profd, spawn):
+    target = spawn("launcher")
+    attach(profd, target.pid, "--no-children")
+    target.ask("fork")
+    assert set(cpu_by_pid(profd)) == {target.pid}
+
+
+def test_a_child_that_is_not_python_is_let_go(profd, spawn):
+    target = spawn("launcher")
+    attach(profd, target.pid)
+    cat = target.ask("cat")
+    process.wait_until(lambda: process.tracer_pid(cat) == 0, "cat to be let go", 10)
+    assert cat not in cpu_by_pid(profd)
+
+
+def test_an_existing_child_is_found(profd, spawn):
+    target = spawn("pid_namespace")
+    [child] = process.children(target.pid)
+    attach(profd, target.pid)
+    target.burn(0.5, child)
+    assert cpu_by_pid(profd)[child] > 0.3
+
+
+@each_layout
+def test_short_lived_workers_add_up(profd, spawn, python):
+    target = spawn("fork_workers", python=python)
+    report = record(profd, target, 1)
+
+    assert share(report, target, "HOT") > 0.85
+    assert sum(cpu > 0.15 for cpu in cpu_by_pid(profd).values()) >= 3
+
+
+@each_layout
+def test_a_process_that_execs_itself(profd, spawn, python):
+    target = spawn("exec_self", python=python)
+    assert on_line(record(profd, target, 0.8), target, "HOT") > 0.4
+
+
+@only("3.8", "3.12", "3.15")
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing(profd, spawn, python, method):
+    target = spawn("pool", python=python)
+    attach(profd, target.pid)
+    truth = dict(target.ask(method))
+    found = cpu_by_pid(profd)
+
+    assert on_line(profd.report(), target, "HOT") == approx(sum(truth.values()), rel=0.2)
+    assert all(found[pid] > 0.75 * cpu for pid, cpu in truth.items()), (found, truth)
+    target.finish()
+
+
+def test_starts_exits_and_kills_are_events(profd, spawn):
+    target = spawn("launcher")
+    attach(profd, target.pid)
+    failed, crashed = target.ask("fail")[0], target.ask("crash")[0]
+    profd.profd("detach", target.pid)
+    events = json.loads(profd.profctl("export", "-f", "json", "-o", "-").stdout)["events"]
+
+    def story(pid):
+        return [(event["kind"], event["value"]) for event in events if event["pid"] == pid]
+
+    assert story(failed) == [("start", target.pid), ("exit", 7)]
+    assert story(crashed) == [("start", target.pid), ("kill", signal.SIGKILL)]
+
+
+def test_run_records_from_the_first_line(profd, public, python):
+    script = public / "targets/first_line.py"
+    spent = float(profd.profd("run", *FULL_RATE, "--", python, script).stdout)
+    rows = profd.report()["rows"]
+    first = sum(
+        row.get("cpu_s", 0) for row in rows if (row["file"], row["line"]) == (str(script), 1)
+    )
+    assert first > spent / 2
+
+
+def test_run_looks_through_a_shell_wrapper(profd, public):
+    script = public / "targets/launcher.py"
+    profd.profd("run", *FULL_RATE, "--", "sh", "-c", f"sleep 0.1; {SYSTEM} {script} work; true")
+    top = profd.report()["rows"][0]
+
+    assert (top["file"], top["line"]) == (str(script), marked_line(script, "HOT"))
+    assert top["cpu_s"] == approx(WORKER_CPU_S, rel=0.25)
+
+
+class Gunicorn(Target):
+    def __init__(self, targets, *flags):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.port, fd = listener.getsockname()[1], listener.fileno()
+            command = [SYSTEM, "-m", "gunicorn", f"--bind=fd://{fd}", *flags, "web_app"]
+            super().__init__(command, script=targets / "web_app.py", cwd=targets, pass_fds=[fd])
+
+    def serve(self, requests):
+        """The hot line's CPU time in each worker, by its own clock."""
+        spent = Counter()
+        for _ in range(requests):
+            link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=process.PATIENCE_S)
+            link.request("GET", "/")
+            pid, cpu = json.load(link.getresponse())
+            link.close()
+            spent[pid] += cpu
+        return spent
+
+
+@pytest.fixture
+def gunicorn(public):
+    started = []
+
+    def start(*flags):
+        started.append(Gunicorn(public / "targets", *flags))
+        started[-1].expect("ready")
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.kill()
+
+
+def test_one_gunicorn_worker(profd, gunicorn):
+    server = gunicorn()
+    [worker] = server.serve(1)
+    attach(profd, worker)
+    truth = server.serve(20)
+    [(stack, _)] = stacks(profd).most_common(1)
+
+    assert on_line(profd.report(), server, "HOT") == approx(truth[worker], rel=0.1)
+    assert [frame.function for frame in stack[-2:]] == ["SyncWorker.handle_request", "application"]
+
+
+def test_gunicorn_with_recycled_workers(profd, gunicorn):
+    server = gunicorn("--workers=2", "--max-requests=5")
+    attach(profd, server.pid)
+    truth = server.serve(30)
+
+    assert len(truth) >= 6
+    assert on_line(profd.report(), server, "HOT") == approx(sum(truth.values()), rel=0.15)
+    assert set(truth) <= set(cpu_by_pid(profd))
+    assert "[ERROR]" not in server.errors() and "[CRITICAL]" not in server.errors()

@@ -1,0 +1,90 @@
+"""CPU and waiting time per line, against the target's own clocks."""
+
+import pytest
+from pytest import approx
+
+from support.profiles import TRIGGERS, attach, on_line, share
+
+
+def assert_shares_match(report, target, truth, total):
+    found = {mark: share(report, target, mark) for mark in truth}
+    assert found == approx({mark: spent / total for mark, spent in truth.items()}, abs=0.05)
+    assert report["totals"]["cpu_s"] == approx(total, rel=0.1)
+
+
+@pytest.mark.parametrize("trigger", TRIGGERS)
+def test_each_line_is_within_five_points_of_thread_time(profd, spawn, python, trigger):
+    target = spawn("shares", python=python)
+    attach(profd, target.pid, *TRIGGERS[trigger])
+    truth = target.ask("1.2")
+    report = profd.report()
+
+    assert_shares_match(report, target, truth["lines"], truth["total"])
+    assert share(report, target, "WAIT") < 0.05
+
+
+def own_kind_shares(profd, target, kinds):
+    attach(profd, target.pid)
+    spent = {mark: target.ask(f"{mark} 0.3") for mark in kinds}
+    report = profd.report()
+    found = {mark: on_line(report, target, mark) for mark in kinds}
+    assert all(found[mark] > spent[mark] / 2 for mark in kinds), (found, spent)
+    return {mark: on_line(report, target, mark, kinds[mark]) / found[mark] for mark in kinds}
+
+
+def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
+    kinds = {
+        "LOOP": "python_s",
+        "CALLS": "python_s",
+        "COMPRESS": "native_s",
+        "SORT": "native_s",
+        "READ": "system_s",
+    }
+    shares = own_kind_shares(profd, spawn("kinds", python=python), kinds)
+    assert min(shares.values()) >= 0.9, shares
+
+
+def test_an_operator_on_arrays_is_native(profd, spawn):
+    target = spawn("kinds")
+    target.ask("MULTIPLY 0.001")  # imports numpy
+    assert own_kind_shares(profd, target, {"MULTIPLY": "native_s"})["MULTIPLY"] >= 0.9
+
+
+def test_a_numpy_job(profd, spawn):
+    target = spawn("numpy_job", env={"OPENBLAS_NUM_THREADS": "1"})
+    attach(profd, target.pid)
+    truth = target.ask("1.2")
+    report = profd.report("--mine")
+    assert_shares_match(report, target, truth, sum(truth.values()))
+
+
+@pytest.mark.parametrize("clock", ["monotonic_ns", "thread_time_ns"])
+@pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
+def test_work_in_step_with_the_rate_is_seen_fairly(profd, spawn, clock, trigger):
+    target = spawn("lockstep")
+    attach(profd, target.pid, *TRIGGERS[trigger])
+    # With 2,000 independent samples, five points are five standard deviations.
+    truth = target.ask(f"{clock} 2")
+    assert_shares_match(profd.report(), target, truth, sum(truth.values()))
+
+
+def test_waiting_time_and_utilization(profd, spawn, python):
+    target = spawn("waits", python=python)
+    attach(profd, target.pid)
+    truth = target.ask("go")
+    report = profd.report()
+
+    for mark, (wall, cpu) in truth["lines"].items():
+        wait = on_line(report, target, mark, "wait_s")
+        utilization = on_line(report, target, mark, "utilization")
+        of_cores = on_line(report, target, mark, "core_utilization")
+        assert wait == approx(wall - cpu, abs=0.15 * wall), mark
+        assert utilization == approx(cpu / wall, abs=0.15), mark
+        assert of_cores == approx(utilization / truth["cores"], abs=0.01), mark
+
+
+def test_the_default_rate_and_cap_give_the_same_total(profd, spawn):
+    target = spawn("shares")
+    profd.profd("attach", target.pid)
+    truth = target.ask("1.5")
+    assert profd.report()["totals"]["cpu_s"] == approx(truth["total"], rel=0.1)

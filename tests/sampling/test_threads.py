@@ -1,0 +1,89 @@
+"""All threads are seen: late, brief, idle, or in another interpreter."""
+
+import pytest
+from pytest import approx
+
+from support import process
+from support.interpreters import each_layout
+from support.profiles import TRIGGERS, attach, on_line, record, share
+
+
+def assert_late_threads_are_seen(profd, target, *flags):
+    attach(profd, target.pid, *flags)
+    truth = target.ask("go")
+    report = profd.report()
+    by_tid = {row["tid"]: row.get("cpu_s", 0) for row in profd.report("--by", "thread")["rows"]}
+
+    for mark, (tid, cpu) in truth.items():
+        assert on_line(report, target, mark) == approx(cpu, rel=0.2), mark
+        assert by_tid[tid] == approx(cpu, rel=0.2), mark
+    assert on_line(report, target, "WAIT") < 0.02
+
+
+def test_threads_started_after_attaching(profd, spawn, python):
+    assert_late_threads_are_seen(profd, spawn("late_threads", python=python))
+
+
+@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
+def test_later_threads_under_the_other_triggers(profd, spawn, trigger):
+    assert_late_threads_are_seen(profd, spawn("late_threads"), *TRIGGERS[trigger])
+
+
+@each_layout
+def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
+    target = spawn("thread_churn", python=python)
+    attach(profd, target.pid)
+    before = process.cpu_seconds(target.pid)
+    target.burn(1)
+    spent = process.cpu_seconds(target.pid) - before
+    target.finish()
+    assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.25)
+
+
+def test_threads_shorter_than_the_sampling_period(profd, spawn):
+    target = spawn("thread_churn")
+    attach(profd, target.pid, "-r", "99")
+    before = process.cpu_seconds(target.pid)
+    target.burn(3)
+    spent = process.cpu_seconds(target.pid) - before
+    target.finish()
+    assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.3)
+
+
+@each_layout
+def test_sleeping_threads_wait_on_their_line_and_are_never_woken(profd, spawn, python):
+    target = spawn("idle_threads", python=python)
+    sleepers = [tid for tid in process.threads(target.pid) if tid != target.pid]
+
+    def switches():
+        return [process.status(tid)["voluntary_ctxt_switches"] for tid in sleepers]
+
+    target.burn(0.2)  # the last threads to start reach their lock
+    before = switches()
+    attach(profd, target.pid)
+    target.burn(1)
+    profd.profd("detach", target.pid)
+    report = profd.report()
+
+    assert switches() == before
+    assert share(report, target, "HOT") > 0.9
+    waited = on_line(report, target, "WAIT", "wait_s")
+    assert waited == approx(len(sleepers) * report["duration_s"], rel=0.2)
+
+
+@pytest.mark.parametrize("where", ["main", "thread"])
+def test_work_in_a_subinterpreter(profd, spawn, python, where):
+    target = spawn("subinterpreter", python=python)
+    attach(profd, target.pid)
+    spent = target.ask(f"{where} 0.3")
+    assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.2)
+    target.finish()
+
+
+def test_a_thread_in_a_pid_namespace_is_matched_with_its_stack(profd, spawn, python):
+    target = spawn("pid_namespace", python=python)
+    [inner] = process.children(target.pid)
+    report = record(profd, target, 0.4, pid=inner)
+
+    assert share(report, target, "HOT") > 0.85
+    assert on_line(report, target, "WAIT", "wait_s") > report["duration_s"] / 2

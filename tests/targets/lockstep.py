@@ -1,0 +1,19 @@
+"""Work that repeats exactly every millisecond of the clock named. Answers with each CPU time."""
+
+import time
+
+from harness import answer, requests
+
+PERIOD_NS, SPLIT_NS = 1000000, 300000
+
+for name, seconds in requests():
+    now = getattr(time, name)
+    spent = {"EARLY": 0.0, "LATE": 0.0}
+    while sum(spent.values()) < float(seconds):
+        start = time.thread_time()
+        while now() % PERIOD_NS < SPLIT_NS: sum(range(500))  # EARLY
+        middle = time.thread_time()
+        while now() % PERIOD_NS >= SPLIT_NS: sum(range(500))  # LATE
+        spent["EARLY"] += middle - start
+        spent["LATE"] += time.thread_time() - middle
+    answer(spent)
