@@ -1,0 +1,53 @@
+"""No EINTR and no short read comes from profd."""
+
+import pytest
+
+from support import process
+from support.profiles import TRIGGERS, attach, on_line
+
+
+def assert_sleeper_is_left_asleep(profd, target, *flags):
+    def recorded_seconds():
+        return profd.report()["duration_s"]
+
+    for goal in (0.2, 0.4):
+        attach(profd, target.pid, *flags)
+        process.wait_until(lambda goal=goal: recorded_seconds() > goal, "samples", interval=0.2)
+        report = profd.report()
+        profd.profd("detach", target.pid)
+        assert process.tracer_pid(target.pid) == 0
+    target.finish()
+    assert on_line(report, target, "WAIT", "wait_s") > 0.1
+
+
+def test_sleeping_thread_is_never_interrupted(profd, spawn, python):
+    assert_sleeper_is_left_asleep(profd, spawn("eintr_wait", python=python))
+
+
+@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
+def test_nor_under_the_other_triggers(profd, spawn, trigger):
+    assert_sleeper_is_left_asleep(profd, spawn("eintr_wait"), *TRIGGERS[trigger])
+
+
+def assert_calls_are_whole(profd, target, cpu_seconds, *flags):
+    attach(profd, target.pid, *flags)
+    target.burn(cpu_seconds)
+    profd.profd("detach", target.pid)
+    target.finish()
+    assert on_line(profd.report(), target, "HOT") > 0
+
+
+@pytest.mark.parametrize("call", ["epoll", "receive", "read", "random"])
+def test_calls_between_bursts_of_work_are_whole(profd, spawn, call):
+    assert_calls_are_whole(profd, spawn("fragile_calls", 120, call), 0.6, "-r", "5000")
+
+
+@pytest.mark.parametrize("call", ["epoll", "receive"])
+def test_a_wait_that_the_timer_interrupts_is_restarted(profd, spawn, call):
+    target = spawn("fragile_calls", 120, call)
+    assert_calls_are_whole(profd, target, 0.6, "-r", "5000", *TRIGGERS["timer"])
+
+
+@pytest.mark.parametrize("call", ["child_exit", "ignored_child_exit"])
+def test_a_childs_exit_does_not_end_a_wait(profd, spawn, call):
+    assert_calls_are_whole(profd, spawn("fragile_calls", 120, call), 0.08)
