@@ -1,0 +1,108 @@
+#!/usr/bin/python3
+"""Measures what profd and other samplers cost one target. README.md has the method."""
+
+import argparse
+import ctypes
+import json
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from bench.samplers import COMMON, SAMPLERS, python  # noqa: E402
+from support.target import Target  # noqa: E402
+
+# The rate in Hz, and the number of sleeping threads.
+CASES = {"100": (100, 0), "1000": (1000, 0), "100+200": (100, 200), "1000+200": (1000, 200)}
+WARM_UP_S = 1.5
+
+
+def cpu_seconds(pids):
+    """From each process's CPU clock, which unlike /proc/PID/stat is exact."""
+    total, clock = 0.0, ctypes.c_int()
+    for pid in pids:
+        if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+            raise ProcessLookupError(f"sampler process {pid} is gone")
+        total += time.clock_gettime(clock.value)
+    return total
+
+
+def measure(case, name, version, seconds, folder):
+    rate_hz, sleepers = CASES[case]
+    target = Target([python(version), Path(__file__).with_name("meter.py"), sleepers])
+    try:
+        target.expect("ready")
+        with SAMPLERS[name].start(target.pid, rate_hz, folder) as processes:
+            target.ask(WARM_UP_S)
+            pids = list(processes())
+            start, cpu = time.monotonic(), cpu_seconds(pids)
+            stall = target.ask(seconds)
+            return {"stall": stall, "cpu": (cpu_seconds(pids) - cpu) / (time.monotonic() - start)}
+    finally:
+        target.kill()
+
+
+def spread(values):
+    return f"{median(values):.2%} ({min(values):.2%} to {max(values):.2%})"
+
+
+def added_stall(rounds, name, version):
+    """Each round's stall, less that of the same round's run with no sampler."""
+    pairs = zip(rounds[name, version], rounds["none", version])
+    return [run["stall"] - alone["stall"] for run, alone in pairs]
+
+
+def print_case(case, rounds):
+    print("\n### {} Hz, {} sleeping threads\n".format(*CASES[case]))
+    print("| Sampler | CPython | Stall | Added stall | Sampler's CPU |\n|---|---|---|---|---|")
+    cpu = {}
+    for (name, version), runs in rounds.items():
+        cpu[name, version] = median(run["cpu"] for run in runs)
+        cells = [spread([run["stall"] for run in runs]), "", ""]
+        if name != "none":
+            cells[1] = spread(added_stall(rounds, name, version))
+            cells[2] = spread([run["cpu"] for run in runs])
+        print(f"| {name} | {version} | {' | '.join(cells)} |")
+    print()
+    if {("profd", COMMON), ("floor", COMMON)} <= set(rounds):
+        ours, floor = (median(added_stall(rounds, name, COMMON)) for name in ("profd", "floor"))
+        ratio = f"{ours / floor:.2f} times the floor's" if floor > 0 else "lost in the noise"
+        print(f"- profd's added stall is {ratio}.")
+    for (name, version), theirs in cpu.items():
+        if SAMPLERS[name].peer and ("profd", version) in cpu:
+            print(f"- profd's CPU is {cpu['profd', version] / theirs:.2f} times that of {name}.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=list(SAMPLERS))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=3, help="measured in each run (3)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run there")
+    args = parser.parse_args()
+
+    names = dict.fromkeys(["none", *args.samplers])
+    entries = [(name, version) for name in names for version in SAMPLERS[name].pythons]
+    results = {case: {entry: [] for entry in entries} for case in args.cases}
+    every_run, order = [], random.Random(1)
+    with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/tmp") as folder:
+        for number in range(1, args.rounds + 1):
+            for case in args.cases:
+                print(f"round {number} of {args.rounds}: {case}", file=sys.stderr)
+                for name, version in order.sample(entries, len(entries)):
+                    run = measure(case, name, version, args.seconds, Path(folder))
+                    results[case][name, version].append(run)
+                    every_run.append({"case": case, "sampler": name, "python": version, **run})
+    for case, rounds in results.items():
+        print_case(case, rounds)
+    if args.json:
+        args.json.write_text(json.dumps(every_run, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

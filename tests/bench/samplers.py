@@ -1,0 +1,104 @@
+"""How to start each sampler on a pid. Each is a context that yields a list of its processes."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+from support import environments, paths, process
+from support.daemon import Profd
+from support.target import Target
+
+# The newest version that every sampler but Tachyon reads. Tachyon reads only its own.
+COMMON, TACHYON = "3.13", "3.15"
+
+
+@dataclass
+class Sampler:
+    start: Callable  # (pid, rate_hz, folder)
+    pythons: tuple = (COMMON,)
+    peer: bool = True
+
+
+def python(name):
+    return environments.python(name) or sys.exit(f"no CPython {name}; is micromamba on PATH?")
+
+
+def fetched(name, package):
+    return environments.fetch(name, name, package) or sys.exit(f"could not fetch {package}")
+
+
+@contextmanager
+def running(command, stop_with=signal.SIGINT):
+    sampler = Target(command)
+    try:
+        yield lambda: [sampler.pid, *process.descendants(sampler.pid)]
+        assert sampler.poll() is None, f"{command[0]} ended early: {sampler.errors()}"
+        sampler.send_signal(stop_with)
+        with suppress(subprocess.TimeoutExpired):
+            sampler.wait(5)
+    finally:
+        sampler.kill()
+
+
+@contextmanager
+def nothing(pid, rate_hz, folder):
+    yield list
+
+
+def floor(pid, rate_hz, folder):
+    program = folder / "floor"
+    if not program.exists():
+        subprocess.run(
+            ["cc", "-O2", "-o", program, Path(__file__).with_name("floor.c")], check=True
+        )
+    return running([program, pid, rate_hz], signal.SIGKILL)
+
+
+@contextmanager
+def profd(pid, rate_hz, folder, flags=()):
+    binaries = folder / "bin"
+    if not binaries.exists():
+        binaries.mkdir()
+        shutil.copy(paths.BUILD / "daemon/profd", binaries)
+    with closing(Profd(binaries, parent=folder)) as daemon:
+        daemon.profd("attach", pid, "-r", rate_hz, "--max-overhead", "0", *flags)
+        yield daemon.processes
+        [recording] = daemon.recordings()
+        assert recording["samples"]["taken"] and not recording["restarts"], recording
+
+
+def py_spy(pid, rate_hz, folder, flags=()):
+    command = [fetched("py-spy", "py-spy=0.4.2"), "record", "-f", "raw", "-o", folder / "out"]
+    # It warns on standard output when it falls behind, which would fill the pipe.
+    quietly = ["sh", "-c", 'exec "$@" >/dev/null', "sh"]
+    return running([*quietly, *command, "-r", rate_hz, "-p", pid, *flags])
+
+
+def austin(pid, rate_hz, folder):
+    program = fetched("austin", "austin=3.7.0")
+    return running([program, "-b", "-i", 1000000 // rate_hz, "-o", folder / "out", "-p", pid])
+
+
+def tachyon(pid, rate_hz, folder, flags=()):
+    command = [python(TACHYON), "-m", "profiling.sampling", "attach", "--all-threads", *flags]
+    return running([*command, "-r", rate_hz, "--collapsed", "-o", folder / "out", pid])
+
+
+BOTH = (COMMON, TACHYON)
+SAMPLERS = {
+    "none": Sampler(nothing, BOTH, peer=False),
+    "floor": Sampler(floor, peer=False),
+    "profd": Sampler(profd, BOTH, peer=False),
+    "profd-nonblocking": Sampler(partial(profd, flags=["--nonblocking"]), peer=False),
+    "py-spy": Sampler(py_spy),
+    "py-spy-nonblocking": Sampler(partial(py_spy, flags=["--nonblocking"])),
+    "austin": Sampler(austin),
+    "tachyon": Sampler(tachyon, (TACHYON,)),
+    "tachyon-blocking": Sampler(partial(tachyon, flags=["--blocking"]), (TACHYON,)),
+}
