@@ -12,9 +12,8 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&report_command,
-	&export_command,
-	&reset_command,
+	&ps_command,	   &status_command, &top_command,   &report_command,
+	&annotate_command, &export_command, &reset_command,
 };
 
 /* What people will type here that belongs to the other program. */
@@ -82,8 +81,7 @@ static bool find_command(const char *name, const struct command **out, struct er
 	return false;
 }
 
-/* Lets --socket come before the command, as an alias puts it, by moving the command to the front.
- */
+/* Lets --socket come first, as an alias puts it, by moving the command in front of it. */
 static void hoist_command(char **args)
 {
 	size_t at = text_equal(args[0], "--socket") ? 2 : text_starts_with(args[0], "--socket=");

@@ -1,6 +1,9 @@
 #include "cli/cmd/inquiry.h"
 
+#include "cli/view/report.h"
 #include "common/base/log.h"
+
+#define DEFAULT_ROWS 25
 
 bool inquiry_open(struct inquiry *inquiry, const struct options *options, const char *target,
 		  struct error *err)
@@ -11,6 +14,7 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 	    !source_open(&inquiry->source, &selector, err))
 		return false;
 	profile_init(&inquiry->profile);
+	inquiry->code.author = inquiry->source.author;
 	return true;
 }
 
@@ -28,6 +32,21 @@ bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct e
 	return answer_check(&inquiry->answer, err);
 }
 
+void inquiry_print(struct inquiry *inquiry, const struct options *options, bool rates)
+{
+	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
+	size_t limit = options->given & FLAG(LIMIT) ? options->query.limit : DEFAULT_ROWS;
+	struct answer *answer = &inquiry->answer;
+
+	if (options->given & FLAG(JSON)) {
+		envelope_write(stdout, answer);
+	} else {
+		report_draw(&canvas, answer, &inquiry->code, limit, rates, &answer->notes);
+		canvas_print(&canvas, stdout);
+	}
+	inquiry_print_notes(inquiry);
+}
+
 void inquiry_print_notes(const struct inquiry *inquiry)
 {
 	fflush(stdout);
@@ -37,6 +56,7 @@ void inquiry_print_notes(const struct inquiry *inquiry)
 
 void inquiry_deinit(struct inquiry *inquiry)
 {
+	code_cache_deinit(&inquiry->code);
 	answer_deinit(&inquiry->answer);
 	profile_deinit(&inquiry->profile);
 	source_deinit(&inquiry->source);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "cli/cmd/options.h"
+#include "cli/view/code.h"
 
 struct inquiry {
 	struct source source;
 	struct profile profile;
 	struct answer answer;
+	struct code_cache code;
 };
 
 #define INQUIRY_INIT ((struct inquiry){ .source = SOURCE_INIT })
@@ -18,6 +20,8 @@ MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query,
 /* Works out the answer from the profile as it stands. */
 MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
 			       struct error *err);
+/* Prints the rows, as JSON if the options say so, and then the notes. */
+void inquiry_print(struct inquiry *inquiry, const struct options *options, bool rates);
 /* To standard error, after whatever is waiting to go to standard output. */
 void inquiry_print_notes(const struct inquiry *inquiry);
 void inquiry_deinit(struct inquiry *inquiry);

@@ -8,9 +8,15 @@ static bool run(const struct options *options, struct error *err)
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
 	    !inquiry_load(&inquiry, &options->query, err))
 		return false;
-	envelope_write(stdout, &inquiry.answer);
-	inquiry_print_notes(&inquiry);
+	inquiry_print(&inquiry, options, false);
 	return true;
+}
+
+static void list_columns(void)
+{
+	puts("\nColumns:");
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
+		printf("  %-17s %s\n", metric_info(metric)->name, metric_info(metric)->help);
 }
 
 const struct command report_command = {
@@ -19,7 +25,14 @@ const struct command report_command = {
 	.max_arguments = 1,
 	.flags = FLAGS_QUERY | FLAG(JSON),
 	.summary = "print where time and memory went",
-	.description = "Prints where time and memory went.\n",
-	.examples = "  profctl report --json\n",
+	.description =
+		"Prints the 25 hottest lines of the whole recording; --json has all of them.\n"
+		"SHARE is a row's part of the sorted column.\n",
+	.examples = "  profctl report web --last 5m\n"
+		    "  profctl report --by function --sort cpu_total\n"
+		    "  profctl report --mine --sort touched      which of my lines make it grow\n"
+		    "  profctl report --mode wall --thread 'worker-*'\n"
+		    "  profctl report slow.profd --json | jq '.rows[0]'\n",
+	.more_help = list_columns,
 	.run = run,
 };

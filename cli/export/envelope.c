@@ -120,6 +120,44 @@ static void add_coverage(json_t *envelope, const struct profile *profile)
 	json_object_set_new(envelope, "gaps", gaps);
 }
 
+static int compare_events(const void *a_pointer, const void *b_pointer)
+{
+	const struct event *a = a_pointer, *b = b_pointer;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return (a->kind > b->kind) - (a->kind < b->kind);
+}
+
+static json_t *events_of(const struct profile *profile)
+{
+	static const char *const value_names[EVENT_KIND_COUNT] = {
+		[EVENT_START] = "parent_pid",
+		[EVENT_EXIT] = "status",
+		[EVENT_KILL] = "signal",
+	};
+	size_t len = profile->events.len;
+	json_t *list = json_array();
+
+	if (!len)
+		return list;
+	AUTO(mem_release)
+	struct event *events = xmemdup(profile->events.items, len * sizeof(*events));
+
+	qsort(events, len, sizeof(*events), compare_events);
+	for (const struct event *event = events; event < events + len; event++) {
+		json_t *object =
+			json_pack("{s:I, s:s, s:i}", "time_ns", (json_int_t)event->time_ns, "kind",
+				  event_kind_names[event->kind], "pid", event->pid);
+
+		if (value_names[event->kind] && event->value >= 0)
+			json_object_set_new(object, value_names[event->kind],
+					    json_integer(event->value));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 json_t *envelope_create(const struct answer *answer, json_t *rows)
 {
 	enum grouping by = answer->table.by == BY_SOURCE_LINE ? BY_LINE : answer->table.by;
@@ -134,6 +172,7 @@ json_t *envelope_create(const struct answer *answer, json_t *rows)
 	add_coverage(envelope, answer->whole);
 	if (answer->rss.points.len)
 		json_object_set_new(envelope, "memory", memory_of(&answer->rss));
+	json_object_set_new(envelope, "events", events_of(answer->whole));
 	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording));
 	VEC_EACH(note, &answer->notes)
 		json_array_append_new(notes, fact_string(*note));

@@ -96,6 +96,8 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 
 static char *explain_filter(const struct filter *filter)
 {
+	if (filter->pid)
+		return xasprintf("no samples of this %s", filter->tid ? "thread" : "process");
 	if (!filter->threads.len)
 		return xstrdup(
 			"no samples match --include and --exclude. See what there is: profctl "

@@ -28,7 +28,7 @@ void filter_deinit(struct filter *filter)
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->mine && !filter->include.len && !filter->exclude.len &&
-	       !filter->threads.len;
+	       !filter->threads.len && !filter->pid && !filter->tid;
 }
 
 static bool matches(const char *pattern, const char *text)
@@ -93,6 +93,9 @@ static bool thread_selected(const struct filter *filter, const struct profile *p
 	const struct thread *thread = profile_thread(profile, id);
 	char tid[16];
 
+	if ((filter->tid && filter->tid != thread->tid) ||
+	    (filter->pid && filter->pid != profile_process(profile, thread->process)->pid))
+		return false;
 	snprintf(tid, sizeof(tid), "%d", thread->tid);
 	VEC_EACH(pattern, &filter->threads)
 		if (text_equal(*pattern, tid) ||

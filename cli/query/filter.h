@@ -18,6 +18,7 @@ typedef VEC(const char *) pattern_vec;
 struct filter {
 	pattern_vec include, exclude; /* globs for a function, or for a path or its end */
 	pattern_vec threads;	      /* ids, or globs for names */
+	int32_t pid, tid;	      /* only this process or thread; 0 for any */
 	bool mine;		      /* with `include`, that says which code is the user's */
 };
 

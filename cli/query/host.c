@@ -1,0 +1,246 @@
+#include "cli/query/host.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#define PROC_FILE_MAX_BYTES ((size_t)64 << 20)
+#define BUSY_MEASURE_NS (250 * NS_PER_MS)
+/* Start times are worked out from the wall clock, which NTP moves a little. */
+#define START_SLACK_NS (2 * NS_PER_S)
+
+/* Numbered as in proc(5). */
+enum stat_field {
+	STAT_PARENT = 4,
+	STAT_USER_TICKS = 14,
+	STAT_SYSTEM_TICKS = 15,
+	STAT_THREADS = 20,
+	STAT_START_TICKS = 22,
+	STAT_RSS_PAGES = 24,
+};
+
+static int open_folder(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool read_file(int dir, const char *name, struct buffer *out)
+{
+	return io_read_file(dir, name, PROC_FILE_MAX_BYTES, out, NULL) && out->len;
+}
+
+/* False for a process that has ended, even if nobody has waited for it yet. */
+static bool read_stat(int dir, struct host_process *process)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	int64_t fields[STAT_RSS_PAGES + 1] = { 0 }, tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	char *at = read_file(dir, "stat", &text) ? strrchr(text.data, ')') : NULL;
+
+	if (!at || strlen(at) < strlen(") S"))
+		return false;
+	char state = at[2];
+
+	at += strlen(") S");
+	for (size_t i = STAT_PARENT; i < ARRAY_LEN(fields); i++)
+		fields[i] = strtoll(at, &at, 10);
+	process->parent_pid = (pid_t)fields[STAT_PARENT];
+	process->threads = (uint32_t)fields[STAT_THREADS];
+	process->cpu_ns = (fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
+	process->rss_bytes = (uint64_t)(fields[STAT_RSS_PAGES] * sysconf(_SC_PAGESIZE));
+	process->start_ns = clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) +
+			    fields[STAT_START_TICKS] * tick_ns;
+	return state != 'Z' || process->threads > 1;
+}
+
+uid_t host_process_user(int dir, uid_t otherwise)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	const char *line = read_file(dir, "status", &text) ? strstr(text.data, "\nUid:") : NULL;
+
+	return line ? (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10) : otherwise;
+}
+
+int host_open_process(pid_t pid, int64_t start_ns)
+{
+	AUTO(fd_release) int dir = open_folder(pid);
+	struct host_process process;
+
+	if (dir < 0 || !read_stat(dir, &process) || start_ns < process.start_ns - START_SLACK_NS ||
+	    start_ns > process.start_ns + START_SLACK_NS)
+		return -1;
+	return fd_take(&dir);
+}
+
+/* mountinfo spells a space as \040. */
+static void unescape(char *text)
+{
+	char *out = text;
+
+	for (; *text; text++, out++) {
+		*out = *text;
+		if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
+			*out = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 |
+				      (text[3] - '0'));
+			text += 3;
+		}
+	}
+	*out = '\0';
+}
+
+/* "DEVICE PATH", where the path is within that file system; NULL if no mount holds it. */
+static char *locate(int dir, const char *mountinfo, const char *path)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	char *found = NULL, *rest = read_file(dir, mountinfo, &text) ? text.data : NULL;
+	size_t longest = 0;
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		char *fields[5] = { 0 };
+
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			fields[i] = strsep(&line, " ");
+		char *device = fields[2], *root = fields[3], *point = fields[4];
+
+		if (!point)
+			continue;
+		unescape(root);
+		unescape(point);
+		size_t len = text_equal(point, "/") ? 0 : strlen(point);
+
+		if (len < longest || strncmp(path, point, len) != 0 ||
+		    (path[len] && path[len] != '/'))
+			continue;
+		longest = len;
+		free(found);
+		found = xasprintf("%s %s%s", device, text_equal(root, "/") ? "" : root, path + len);
+	}
+	return found;
+}
+
+bool host_shares_path(int dir, const char *path)
+{
+	AUTO(mem_release) char *theirs = locate(dir, "mountinfo", path);
+	AUTO(mem_release) char *ours = locate(AT_FDCWD, "/proc/self/mountinfo", path);
+
+	return theirs && ours && text_equal(theirs, ours);
+}
+
+/* "python", "python3", "python3.13t", but not "python-server". */
+static bool is_interpreter_name(const char *name)
+{
+	return text_starts_with(name, "python") &&
+	       (!name[strlen("python")] || isdigit((uint8_t)name[strlen("python")]));
+}
+
+/* Looks for `prefix` followed by a version, as in "/libpython3.11.so". */
+static bool find_version(const char *text, const char *prefix, struct host_process *process)
+{
+	for (const char *at = text; (at = strstr(at, prefix));) {
+		at += strlen(prefix);
+		if (!isdigit((uint8_t)at[0]) || at[1] != '.' || !isdigit((uint8_t)at[2]))
+			continue;
+		int len = isdigit((uint8_t)at[3]) ? 4 : 3;
+
+		snprintf(process->python, sizeof(process->python), "%.*s", len + (at[len] == 't'),
+			 at);
+		return true;
+	}
+	return false;
+}
+
+/* Another user's process shows only its name and its arguments. */
+static bool is_python(int dir, const char *first_argument, struct host_process *process)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	char link[PATH_MAX] = "";
+	const char *program =
+		readlinkat(dir, "exe", link, sizeof(link) - 1) > 0 ? link : first_argument;
+	bool named = is_interpreter_name(text_basename(program));
+
+	if (named && find_version(text_basename(program), "python", process))
+		return true;
+	if (read_file(dir, "maps", &text)) {
+		// An embedded interpreter has the library, and a renamed one its extension modules.
+		bool runs = named || strstr(text.data, "/lib-dynload/");
+
+		return find_version(text.data, "/libpython", process) ||
+		       (runs && find_version(text.data, "/python", process)) || runs;
+	}
+	return named || (read_file(dir, "comm", &text) && is_interpreter_name(text.data));
+}
+
+static void add_if_python(struct host_list *list, pid_t pid, bool wanted)
+{
+	AUTO(fd_release) int dir = open_folder(pid);
+	AUTO(buffer_deinit) struct buffer command = { 0 };
+	struct host_process process = { .pid = pid };
+
+	if (dir < 0 || !read_file(dir, "cmdline", &command) ||
+	    !(is_python(dir, command.data, &process) || wanted) || !read_stat(dir, &process))
+		return;
+	while (command.len && !command.data[command.len - 1])
+		command.len--;
+	for (size_t i = 0; i < command.len; i++)
+		if (!command.data[i])
+			command.data[i] = ' ';
+	process.uid = host_process_user(dir, (uid_t)-1);
+	process.command = buffer_take(&command);
+	vec_push(&list->processes, process);
+}
+
+static void measure_utilization(struct host_list *list)
+{
+	struct timespec pause = clock_timespec(BUSY_MEASURE_NS);
+	int64_t began_ns = 0;
+
+	for (int round = 0; round < 2 && list->processes.len; round++) {
+		if (round)
+			nanosleep(&pause, NULL);
+		int64_t now_ns = clock_monotonic_ns();
+
+		VEC_EACH(process, &list->processes) {
+			AUTO(fd_release) int dir = open_folder(process->pid);
+			int64_t before_ns = process->cpu_ns;
+
+			if (dir >= 0 && read_stat(dir, process) && round)
+				process->utilization = (double)MAX(process->cpu_ns - before_ns, 0) /
+						       (double)(now_ns - began_ns);
+		}
+		began_ns = now_ns;
+	}
+}
+
+bool host_list_init(struct host_list *list, host_wanted_fn *wanted, const void *context,
+		    struct error *err)
+{
+	DIR *proc = opendir("/proc");
+
+	*list = (struct host_list){ 0 };
+	if (!proc)
+		return fail_errno(err, "listing /proc");
+	for (struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0)
+			add_if_python(list, pid, wanted(context, pid));
+	}
+	closedir(proc);
+	measure_utilization(list);
+	return true;
+}
+
+void host_list_deinit(struct host_list *list)
+{
+	VEC_EACH(process, &list->processes)
+		free(process->command);
+	vec_deinit(&list->processes);
+}

@@ -1,0 +1,244 @@
+#include "cli/view/code.h"
+
+#include "cli/query/host.h"
+#include "cli/view/code_open.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define SOURCE_MAX_BYTES ((size_t)16 << 20)
+/* A process's start is known to a clock tick or two. */
+#define START_SLACK_NS (30 * NS_PER_MS)
+#define LIVE_PROCESS_TRIES 32
+
+/* How well a file fits what the profile says is in it. */
+enum fit {
+	FITS,
+	SHIFTED,
+	FOREIGN
+};
+
+const char *code_line(const struct code *code, int32_t line)
+{
+	return line > 0 && (size_t)line <= code->lines.len ? code->lines.items[line - 1] : "";
+}
+
+const char *code_statement(const struct code *code, int32_t line)
+{
+	const char *text = code_line(code, line);
+
+	return text + strspn(text, " ");
+}
+
+static void drop_lines(struct code *code)
+{
+	VEC_EACH(line, &code->lines)
+		free(*line);
+	vec_deinit(&code->lines);
+}
+
+static bool mentions(const struct code *code, const char *name)
+{
+	VEC_EACH(line, &code->lines)
+		if (strstr(*line, name))
+			return true;
+	return false;
+}
+
+static bool runs_past_end(const struct code *code, const struct profile *profile, uint32_t file)
+{
+	for (uint32_t id = 0; id < intern_count(&profile->frames); id++) {
+		const struct frame *frame = profile_frame(profile, id);
+
+		if (profile_function(profile, frame->function)->file == file &&
+		    frame->line > (int64_t)code->lines.len)
+			return true;
+	}
+	return false;
+}
+
+static enum fit judge_fit(const struct code *code, const struct profile *profile, const char *path)
+{
+	bool named = false, in_place = false, mentioned = false;
+	uint32_t file;
+
+	if (!intern_find(&profile->strings, path, strlen(path), &file))
+		return FITS;
+	for (uint32_t id = 0; id < intern_count(&profile->functions) && !in_place; id++) {
+		const struct function *function = profile_function(profile, id);
+		const char *name = profile_string(profile, function->name);
+		const char *dot = strrchr(name, '.'), *own = dot ? dot + 1 : name;
+
+		if (function->file != file || *own == '<')
+			continue;
+		// A decorated function starts at its first decorator.
+		const char *first = code_statement(code, function->first_line);
+
+		named = true;
+		in_place = strstr(first, own) || (*first == '@' && mentions(code, own));
+		mentioned = mentioned || in_place || mentions(code, own);
+	}
+	if (runs_past_end(code, profile, file))
+		return mentioned ? SHIFTED : FOREIGN;
+	return !named || in_place ? FITS : mentioned ? SHIFTED : FOREIGN;
+}
+
+/* A forked worker runs code that its parent read, so the time that counts is the parent's. */
+static int64_t loaded_after_ns(const struct profile *profile, const struct process *process)
+{
+	int64_t start_ns = process->start_ns;
+
+	for (uint32_t id = 0; id < intern_count(&profile->processes); id++) {
+		const struct process *other = profile_process(profile, id);
+
+		if (other->pid == process->parent_pid)
+			start_ns = MIN(start_ns, other->start_ns);
+	}
+	return start_ns;
+}
+
+static bool is_after(struct statx_timestamp time, int64_t start_ns)
+{
+	return (double)time.tv_sec * NS_PER_S + time.tv_nsec > (double)start_ns + START_SLACK_NS;
+}
+
+/* A deploy may keep a file's old time, but the file that it puts there is a new one. */
+static bool changed_since(int fd, int64_t start_ns, bool same_host)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) < 0)
+		return false;
+	return is_after(status.stx_mtime, start_ns) ||
+	       (same_host && status.stx_mask & STATX_BTIME && is_after(status.stx_btime, start_ns));
+}
+
+/* The process or, once it has gone, a relative that sees the same files; -1 if none lives. */
+static int open_live_process(const struct profile *profile, const struct process *process)
+{
+	int dir = host_open_process(process->pid, process->start_ns), tries = 0;
+
+	for (uint32_t id = 0; dir < 0 && id < intern_count(&profile->processes); id++) {
+		const struct process *other = profile_process(profile, id);
+
+		if ((other->pid == process->parent_pid ||
+		     other->parent_pid == process->parent_pid ||
+		     other->parent_pid == process->pid) &&
+		    tries++ < LIVE_PROCESS_TRIES)
+			dir = host_open_process(other->pid, other->start_ns);
+	}
+	return dir;
+}
+
+static uid_t reader_for(const struct code_cache *cache, const struct process *process, int dir)
+{
+	if (cache->author)
+		return cache->author;
+	return process->uid || dir < 0 ? process->uid : host_process_user(dir, 0);
+}
+
+static void read_code(struct code *code, const struct code_request *request,
+		      const struct profile *profile, const char *file, int64_t start_ns)
+{
+	AUTO(buffer_deinit) struct buffer bytes = { 0 };
+	AUTO(fd_release) int fd = -1;
+	bool live = request->process_dir >= 0;
+	struct error err;
+
+	if (!code_open(request, &fd, &err) || !io_read_to_end(fd, SOURCE_MAX_BYTES, &bytes, &err) ||
+	    !code_text_split(&bytes, &code->lines, &err)) {
+		code->problem = xasprintf("no source for %s: %s", request->path, err.message);
+		return;
+	}
+	enum fit fit = judge_fit(code, profile, file);
+	bool changed = changed_since(fd, start_ns, live);
+
+	// With the process gone, nothing but the text shows whether this is the file that it saw.
+	if (fit == FOREIGN && !live) {
+		drop_lines(code);
+		code->problem =
+			xasprintf("no source for %s: the file here is not the code that ran; "
+				  "it has changed, or that was in a container or on another "
+				  "host",
+				  request->path);
+	} else if (changed) {
+		code->problem = xasprintf("%s has changed since the process started; its lines may "
+					  "not be the ones that ran",
+					  request->path);
+	} else if (fit == SHIFTED) {
+		code->problem = xasprintf("%s seems to have changed: it does not fit the code that "
+					  "ran",
+					  request->path);
+	}
+}
+
+/* Gives the entry for a file, and says whether it is new. */
+static struct code *entry_for(struct code_cache *cache, const char *file, bool *out_is_new)
+{
+	uint32_t id = intern_add(&cache->keys, file, strlen(file));
+
+	*out_is_new = id == cache->files.len;
+	if (*out_is_new)
+		vec_push(&cache->files, xcalloc(1, sizeof(struct code)));
+	return cache->files.items[id];
+}
+
+static char *absolute_path(const struct profile *profile, const char *file,
+			   const struct process *process)
+{
+	const char *directory = profile_string(profile, process->directory);
+
+	if (file[0] == '/' || file[0] == '<' || !*file || directory[0] != '/')
+		return xstrdup(file);
+	return xasprintf("%s/%s", directory[1] ? directory : "", file);
+}
+
+const struct code *code_get(struct code_cache *cache, const struct profile *profile,
+			    const char *file, const struct process *process)
+{
+	AUTO(mem_release) char *path = absolute_path(profile, file, process);
+	bool is_new;
+	struct code *code = entry_for(cache, path, &is_new);
+
+	if (!is_new)
+		return code;
+	if (path[0] != '/') {
+		code->problem =
+			xasprintf("no source for %s: it is not a file", *file ? file : "this");
+		return code;
+	}
+	AUTO(fd_release) int dir = open_live_process(profile, process);
+	struct code_request request = { path, dir, reader_for(cache, process, dir) };
+
+	read_code(code, &request, profile, file, loaded_after_ns(profile, process));
+	return code;
+}
+
+void code_substitute(struct code_cache *cache, const struct profile *profile, const char *file,
+		     const struct process *process, const char *local_path)
+{
+	AUTO(mem_release) char *path = absolute_path(profile, file, process);
+	struct code_request request = { local_path, -1, geteuid() };
+	bool is_new;
+	struct code *code = entry_for(cache, path, &is_new);
+
+	drop_lines(code);
+	free(code->problem);
+	code->problem = NULL;
+	// The age of a copy says nothing.
+	read_code(code, &request, profile, file, INT64_MAX);
+}
+
+void code_cache_deinit(struct code_cache *cache)
+{
+	VEC_EACH(code, &cache->files) {
+		drop_lines(*code);
+		free((*code)->problem);
+		free(*code);
+	}
+	vec_deinit(&cache->files);
+	intern_deinit(&cache->keys);
+}

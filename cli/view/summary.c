@@ -1,0 +1,155 @@
+#include "cli/view/summary.h"
+
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/view/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define GAP "   "
+#define SPARK_MIN 4
+#define SPARK_MAX 24
+/* The sparkline spans at least this part of the maximum, so that noise looks flat. */
+#define SPARK_LEAST_RANGE 0.1
+#define LOST_WARNING_SHARE 0.01
+
+static char *describe_processes(const struct answer *answer)
+{
+	AUTO(intern_deinit) struct intern pids = { 0 };
+	const char *python = fact_text(answer->recording, "python");
+	struct buffer text = { 0 };
+
+	for (uint32_t id = 0; id < intern_count(&answer->whole->processes); id++)
+		intern_add(&pids, &profile_process(answer->whole, id)->pid, sizeof(int32_t));
+	buffer_printf(&text, " (pid %" PRId64, fact_integer(answer->recording, "pid"));
+	if (intern_count(&pids) > 1)
+		buffer_printf(&text, " +%u", intern_count(&pids) - 1);
+	buffer_printf(&text, "%s%s)", *python ? ", CPython " : "", python);
+	return buffer_take(&text);
+}
+
+static char *describe_time(const struct answer *answer)
+{
+	int64_t duration_ns = profile_duration_ns(answer->whole);
+
+	if (!duration_ns)
+		return xstrdup("");
+	return xasprintf(GAP "%s %s to %s", answer->query.last_ns ? "last" : "all",
+			 units_duration(duration_ns).text,
+			 explain_time(profile_extent(answer->whole).end_ns).text);
+}
+
+static void draw_title(struct canvas *canvas, const struct answer *answer)
+{
+	AUTO(mem_release) char *processes = describe_processes(answer);
+	AUTO(mem_release) char *time = describe_time(answer);
+	const char *name = fact_text(answer->recording, "name");
+	const char *state = fact_state_is(answer->recording, "recording")
+				    ? ""
+				    : fact_text(answer->recording, "state");
+	int room = canvas->width - canvas_measure(time) - (*state ? canvas_measure(state) + 3 : 0);
+	AUTO(mem_release) char *fitted = canvas_fit(name, MAX(room, canvas->width / 3), false);
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_put(canvas, STYLE_BOLD, fitted);
+	if (canvas_column(canvas) + canvas_measure(processes) <= room)
+		canvas_put(canvas, STYLE_PLAIN, processes);
+	if (*state)
+		canvas_printf(canvas, STYLE_WARM, GAP "%s", state);
+	canvas_put(canvas, STYLE_PLAIN, time);
+}
+
+static void draw_sparkline(struct canvas *canvas, const struct rss *rss, size_t width)
+{
+	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	const size_t top = ARRAY_LEN(bars) - 1;
+	size_t len = rss->points.len - !rss->bytes;
+	AUTO(buffer_deinit) struct buffer line = { 0 };
+	double low = INFINITY, high = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		low = fmin(low, (double)rss->points.items[i].bytes);
+		high = fmax(high, (double)rss->points.items[i].bytes);
+	}
+	width = MIN(width, len);
+	for (size_t cell = 0; cell < width; cell++) {
+		double bytes = low;
+
+		for (size_t i = cell * len / width; i < (cell + 1) * len / width; i++)
+			bytes = fmax(bytes, (double)rss->points.items[i].bytes);
+		double level = (bytes - low) / fmax(high - low, high * SPARK_LEAST_RANGE + 1);
+
+		buffer_puts(&line, bars[lround(level * (double)top)]);
+	}
+	if (width > 1)
+		canvas_printf(canvas, STYLE_GOOD, " %s", line.data);
+}
+
+/* `after` is the width of what is to follow on the line. */
+static void draw_memory(struct canvas *canvas, const struct rss *rss, int after)
+{
+	AUTO(buffer_deinit) struct buffer rest = { 0 };
+	double growth = rss->growth_bytes_per_s;
+
+	if (!rss->points.len)
+		return;
+	buffer_printf(&rest, " max %s", units_bytes((double)rss->max_bytes).text);
+	if (!isnan(growth))
+		buffer_printf(&rest, " %s%s/s", growth < 0 ? "" : "+", units_bytes(growth).text);
+	canvas_put(canvas, STYLE_PLAIN, GAP "RSS");
+	if (rss->bytes)
+		canvas_printf(canvas, STYLE_BOLD, " %s", units_bytes((double)rss->bytes).text);
+	int room = canvas->width - canvas_column(canvas) - (int)rest.len - after - 1;
+
+	if (room >= SPARK_MIN)
+		draw_sparkline(canvas, rss, (size_t)MIN(room, SPARK_MAX));
+	canvas_put(canvas, STYLE_PLAIN, rest.data);
+}
+
+static char *describe_sampling(const struct answer *answer)
+{
+	const json_t *recording = answer->recording;
+	double asked_hz = fact_number(recording, "rate_hz");
+	double current_hz = fact_number(recording, "current_rate_hz");
+	struct buffer text = { 0 };
+
+	if (current_hz > 0 && current_hz < asked_hz)
+		buffer_printf(&text, "%.0f/", current_hz);
+	buffer_printf(&text, "%.0f Hz, ", asked_hz);
+	if (json_object_get(recording, "cost"))
+		buffer_printf(&text, "cost %s%%, ",
+			      numbers_percent(fact_number(recording, "cost")).text);
+	return buffer_take(&text);
+}
+
+static void draw_figures(struct canvas *canvas, const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+	double duration_ns = (double)profile_duration_ns(whole), lost = explain_lost_share(whole);
+	double cpu_ns = (double)mode_ns(MODE_CPU, answer->whole_sums.own) +
+			(double)whole->counters[COUNTER_LOST_CPU_NS];
+	AUTO(mem_release) char *sampling = describe_sampling(answer);
+	AUTO(mem_release)
+	char *losses = xasprintf("lost %s%%", lost > 0 ? numbers_percent(lost).text : "0");
+	const char *label = canvas->width >= 90 ? GAP "profd: " : GAP;
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_put(canvas, STYLE_PLAIN, "CPU ");
+	if (duration_ns > 0)
+		canvas_printf(canvas, STYLE_BOLD, "%.*f%%", cpu_ns < duration_ns / 10,
+			      100 * cpu_ns / duration_ns);
+	else
+		canvas_put(canvas, STYLE_DIM, "-");
+	draw_memory(canvas, &answer->rss, (int)(strlen(label) + strlen(sampling) + strlen(losses)));
+	canvas_put(canvas, STYLE_DIM, label);
+	if (canvas_column(canvas) + (int)(strlen(sampling) + strlen(losses)) <= canvas->width)
+		canvas_put(canvas, STYLE_DIM, sampling);
+	canvas_put(canvas, lost >= LOST_WARNING_SHARE ? STYLE_WARM : STYLE_DIM, losses);
+}
+
+void summary_draw(struct canvas *canvas, const struct answer *answer)
+{
+	draw_title(canvas, answer);
+	draw_figures(canvas, answer);
+}

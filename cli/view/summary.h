@@ -1,0 +1,7 @@
+/* The two lines above a table: what was recorded and when; its CPU, memory, cost and losses. */
+#pragma once
+
+#include "cli/query/answer.h"
+#include "cli/view/canvas.h"
+
+void summary_draw(struct canvas *canvas, const struct answer *answer);

@@ -1,0 +1,309 @@
+profctl(1)
+
+# NAME
+
+profctl - show where a running Python program spends time and memory
+
+# SYNOPSIS
+
+*profctl* _command_ [_target_] [_flags_]
+
+# DESCRIPTION
+
+*profctl* reads what *profd*(8) records, or a saved file. It needs no privilege
+and never touches the process. Root and the group _profd_ see every recording;
+other users see those of their own processes and those that they started
+through sudo.
+
+A _target_ is a pid, a recording's name or a saved file. Leave it out when there
+is one recording, or one live one. A pid that has exited still finds its data. A
+word is a file if it holds a slash, ends in _.profd_ or names a file that
+*profctl export* saved; *-* is standard input.
+
+Data goes to standard output and notes to standard error. Output is UTF-8.
+Control characters and undecodable bytes in names are shown as escapes.
+
+# COMMANDS
+
+*profctl ps*
+	Lists this host's Python processes, with their CPU use over a quarter of a
+	second, and names the recording of each. It needs no daemon. Without root,
+	another user's process is recognised only by its name.
+
+*profctl status* [_target_]
+	Shows every recording, or one: its state, trigger, the rate asked for and
+	the rate now, cost, lost samples by reason, restarts and notes.
+
+*profctl top* [_target_]
+	Shows the hottest lines of the last 60 seconds as rates, and updates every
+	second; see *KEYS*. For an ended recording or a file, that is the last 60
+	seconds of the data. If the daemon stops, *top* keeps the screen and carries
+	on when it is back. In a pipe, it prints one frame.
+
+*profctl report* [_target_]
+	Prints the 25 hottest lines of the whole recording. A narrow terminal gets
+	fewer columns; a pipe gets them all. If there is little or nothing to show,
+	a note says why.
+
+*profctl annotate* [_target_] [_file_]
+	Prints a source file with the columns beside it. _file_ is the end of a
+	path, a glob, or the path of your own copy. Without it, prints the sampled
+	parts of the five hottest files. See *SOURCE FILES*.
+
+*profctl export* [_target_]
+	Writes a file; see *FORMATS*. The file appears whole or not at all. A device
+	or FIFO is written to, not replaced.
+
+*profctl reset* [_target_]
+	Deletes a recording's samples. Recording goes on.
+
+# FLAGS
+
+*profctl* _command_ *--help* lists those that a command takes, with examples.
+*profctl --version* prints the version.
+
+*-p*, *--pid* _pid_
+	The recording that holds, or held, this process.
+
+*--unit* _name_
+	The recording of this systemd unit.
+
+*--last* _duration_
+	Only the end of the recording, such as _30s_, _5m_ or _1h30m_. Data comes in
+	chunks of about a second, and every chunk that overlaps is taken whole.
+
+*--by* line|function|file|thread|process|opcode
+	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
+	are short for two of them.
+
+*--sort* _column_
+	Largest first. The unit may be left off: _cpu_ for _cpu\_s_.
+
+*--limit* _n_
+	At most _n_ rows; 0 for all. JSON has all by default.
+
+*--mode* cpu|wall
+	_wall_ counts waiting as well as CPU time. *-i*, *--idle* is short for it.
+
+*--mine*
+	Charges the time and memory of the standard library and installed packages
+	to your line that called them. A stack with none of your code becomes
+	_[library code]_. If your program is itself installed as a package, say
+	which code is yours with *--include*.
+
+*--include* _glob_, *--exclude* _glob_
+	Only, or not, the code that matches. The glob is tried on the function's
+	name, the file's path, and each end of the path that follows a slash. Both
+	may repeat. Time in code that is left out still counts in its callers'
+	totals; exported stacks show it as _[filtered out]_. With *--mine* it
+	becomes the caller's own.
+
+*--thread* _id_|_glob_
+	Only this thread, by id or by name. It may repeat.
+
+*-j*, *--json*
+	See *JSON*.
+
+*-f*, *--format* _format_
+	By default the suffix of *--output* decides, and with neither it is pstats.
+
+*-o*, *--output* _file_
+	*-* is standard output. Without it, *export* makes up a name in the current
+	folder and prints it.
+
+*--socket* _path_
+	The daemon's socket.
+
+*-h*, *--help*
+	Describes the command.
+
+# COLUMNS
+
+Numbers are the row's own unless they say total. In *top* a time is a percentage
+of one core, and an amount is per second. SHARE is a row's part of the sorted
+column, before any filter.
+
+_cpu\_s_ (CPU)
+	The sum of _python\_s_ (PY: bytecode and its runtime), _native\_s_ (NAT: C
+	code called from the line, built-ins included) and _system\_s_ (SYS: the
+	kernel).
+
+_cpu\_total\_s_ (TOTAL)
+	With callees. Recursion counts once.
+
+_wait\_s_ (WAIT)
+	Time off the CPU, summed over threads.
+
+_wall\_s_ (WALL), _wall\_total\_s_ (TOTAL)
+	CPU time plus waiting, under *--mode wall*.
+
+_utilization_ (UTIL), _core\_utilization_ (CORES)
+	CPU time over wall time; the same as a share of all cores.
+
+_touched\_bytes_ (TOUCHED)
+	Pages first touched. This is the line that made the process grow, which need
+	not be the line that keeps the memory. It is not measured where perf events
+	are refused.
+
+_samples_ (SAMPLES)
+	CPU samples. Each is weighted by measured CPU time, so the count is not
+	proportional to time.
+
+Lost samples are in no row; the heading shows their share. RSS is summed over
+the recording's processes, so a page that they share counts in each. Its growth
+is from the first point shown to the last.
+
+# KEYS
+
+|[ *c*, *m*, *w*
+:< lines by CPU, by memory touched, by waiting
+|  *f*, *t*, *p*
+:  functions, threads, processes
+|  *s*, *<*, *>*
+:  sort by another column
+|  */*
+:  keep the rows whose name or source holds some text
+|  *o*
+:  own code, as *--mine*
+|  *r*
+:  the whole recording, or the window again
+|  *Space*
+:  freeze the numbers
+|  *Up*, *Down*, *j*, *k*
+:  move; also PgUp, PgDn, Home, End
+|  *Enter*, *Right*
+:  source and callers; the lines of a thread or process
+|  *n*, *N*
+:  in source, the next or previous sampled line
+|  *1* to *5*
+:  in source, go to a caller
+|  *Esc*, *Left*
+:  back
+|  *?*, *q*
+:  help, quit
+
+# FORMATS
+
+*pstats* (.pstats, .prof)
+	For Python's pstats, snakeviz and gprof2dot. Its call counts are sample
+	counts, not calls. Every stack hangs from _<all threads>_.
+
+*collapsed* or *raw* (.collapsed, .folded, .txt)
+	A line for each stack, root first: _function (file:line);... COUNT_. A
+	semicolon in a name is written \\x3b. *--by thread* and *--by process* add a
+	root, and *--by opcode* a leaf.
+
+*json* (.json)
+	What *report --json* prints.
+
+*profd* (.profd)
+	Everything, second by second, without source code. Every command but *ps*
+	and *reset* takes it as a _target_, with no daemon. Checksums and an end
+	mark show up damage and truncation.
+
+A count in pstats or collapsed is time multiplied by the rate that was asked
+for, so it stays proportional to time when profd lowers the rate.
+
+# JSON
+
+*report*, *top* and *annotate* print one object. Members may be added; _format_
+rises only if one changes its meaning. Times that end in _\_ns_ are Unix
+nanoseconds.
+
+_format_, _by_, _mode_
+	1, and how the rows were made.
+
+_duration\_s_, _start\_ns_, _end\_ns_, _gaps_
+	Recorded time without the gaps; its bounds; and the _start\_ns_ and
+	_end\_ns_ of each gap.
+
+_samples_
+	_taken_; _lost_, by reason; _lost\_cpu\_s_; and _unstopped_, those read
+	while the thread ran on. Filters do not change these.
+
+_totals_
+	The columns over all that the filters select.
+
+_rows_
+	In order. Each has the columns that were measured and, by grouping: _file_,
+	_line_, _function_; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_,
+	_python_. Rows that only call or only wait are included. *annotate* adds
+	_source_, and orders by line.
+
+_memory_
+	_rss\_bytes_ (the latest; 0 after exit), _max\_rss\_bytes_,
+	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points.
+
+_events_
+	In order of _time\_ns_, each with a _pid_ and a _kind_: _start_ (with
+	_parent\_pid_), _exec_, _exit_ (with _status_, if known) or _kill_ (with
+	_signal_).
+
+_recording_
+	As in *profd-protocol*(7). For a file, _state_ is _saved_ and _file_ is its
+	path.
+
+_notes_
+	Sentences on why the profile is empty, on losses and on gaps.
+
+*status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
+and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
+_threads_, _cpu\_s_, _utilization_, _rss\_bytes_ and, where known, _python_ and
+_recording_.
+
+# SOURCE FILES
+
+Source is read from disk when it is shown, and must be a regular file of at most
+16 MiB. While the process lives, *profctl* reads through _/proc/PID/root_, so it
+sees a container's files. Afterwards it reads the host's file of that name,
+unless that is plainly another program. It warns if the file has changed since
+the process started.
+
+The process supplies the file names. So under root, *profctl* opens only what
+the process's user could read or, for a saved file that is not root's, what the
+file's owner could.
+
+# ENVIRONMENT
+
+*PROFD_SOCKET*
+	The daemon's socket, if not _/run/profd/profd.sock_.
+
+*NO_COLOR*
+	Turns colour off. A pipe never gets colour.
+
+*COLUMNS*
+	The width to fit, also in a pipe.
+
+# EXIT STATUS
+
+0 when done, also for an empty profile; 1 on failure; 2 for a wrong command
+line.
+
+# EXAMPLES
+
+Find a slow service and watch it:
+
+```
+profctl ps
+sudo profd attach 8597
+profctl top
+```
+
+Which of my lines make it grow, and where does it wait:
+
+```
+profctl report --mine --sort touched
+profctl report --mine --sort wait
+```
+
+Keep the last five minutes, and read them on another machine:
+
+```
+profctl export --last 5m -o slow.profd
+profctl annotate slow.profd ./src/app.py
+profctl export slow.profd -o slow.pstats && snakeviz slow.pstats
+```
+
+# SEE ALSO
+
+*profd*(8), *profd.conf*(5), *profd-protocol*(7), *profd-safety*(7)

@@ -1,0 +1,120 @@
+"""Command lines and saved files, good and bad."""
+
+import gzip
+import json
+import random
+import re
+
+import pytest
+
+from cli import profiles
+from support.paths import ROOT
+
+COMMANDS = ["ps", "status", "top", "report", "annotate", "export", "reset"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples_and_the_manual_has_every_flag(profd, command):
+    text = profd.profctl(command, "--help").stdout
+    manual = (ROOT / "man/profctl.1.scd").read_text()
+    assert f"profctl {command}" in text.split("Examples:")[1]
+    assert max(map(len, text.split("\n"))) <= 80
+    assert f"\n  {command} " in profd.profctl("--help").stdout
+    assert f"*profctl {command}*" in manual
+    flags = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+    assert flags and [flag for flag in flags if f"*{flag}*" not in manual] == []
+
+
+def test_version(profd):
+    assert re.fullmatch(r"profctl \d+\.\d+\.\d+\n", profd.profctl("--version").stdout)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("", 2, "Usage: profctl"),
+        ("reprot", 2, "did you mean report?"),
+        ("attach 1", 2, "a command of profd"),
+        ("report --jsno", 2, "did you mean --json?"),
+        ("report -json", 2, "did you mean --json?"),
+        ("report --by funtcion", 2, "did you mean function?"),
+        ("report --sort cpu_z", 2, "did you mean cpu_s?"),
+        ("report --limit -1", 2, "not a whole number"),
+        ("report --limit --json", 2, "--limit needs a value"),
+        ("report --last soon", 2, "not a duration"),
+        ("report --json=1", 2, "takes no value"),
+        ("report -r 100", 2, "profd attach --help"),
+        ("report -p web", 2, "not a whole number"),
+        ("report web -p 1", 2, "name one recording"),
+        ("report a b", 2, 'unexpected argument "b"'),
+        ("status --mine", 2, "status does not take --mine"),
+        ("export -f pstat", 2, "did you mean pstats?"),
+        ("export -o a.svg", 2, "Add -f"),
+        ("export -f pstats --by thread", 2, "--by has no effect"),
+        ("export -f profd --mine", 2, "keeps everything"),
+        ("reset a.profd", 2, "is a file"),
+        ("report --by task", 1, "tasks are not recorded"),
+        ("report --mode gil", 1, "GIL is not recorded"),
+        ("top", 1, "sudo profd attach"),
+        ("status", 1, "no daemon answers"),
+        ("--socket other status", 1, "no daemon answers at other"),
+        ("report gone.profd", 1, "gone.profd: No such file"),
+        ("report ./", 1, "is a folder"),
+    ],
+)
+def test_a_mistake_is_named(profd, line, status, words):
+    done = profd.profctl(*line.split(), check=False)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert words in done.stderr
+
+
+def test_an_empty_target_selects_nothing(profd):
+    assert profd.profctl("reset", "", check=False).returncode == 2
+
+
+def test_a_file_is_known_by_its_content_and_may_be_piped(profd, shop):
+    (profd.cwd / "renamed").write_bytes(shop.read_bytes())
+    rows = profd.report(shop)["rows"]
+    assert profd.report("renamed")["rows"] == rows
+    piped = profd.profctl("report", "-j", "-", input=shop.read_bytes(), text=False)
+    assert json.loads(piped.stdout)["rows"] == rows
+
+
+@pytest.mark.parametrize("command", ["status", "top", "report", "annotate", "export"])
+def test_every_command_reads_a_file_and_refuses_a_cut_one(profd, shop, command):
+    assert "shop" in profd.profctl(command, shop).stdout
+    shop.write_bytes(shop.read_bytes()[:-1])
+    done = profd.profctl(command, shop, check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "truncated" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda data: b"", "is empty"),
+        (lambda data: b"hello\n", "not a profd file"),
+        (lambda data: b'{"format": 1}', "looks like JSON"),
+        (gzip.compress, "gzip"),
+        (lambda data: data.replace(b"\r\n", b"\n"), "copied as text"),
+        (lambda data: data[:8] + b"\x02" + data[9:], "a newer profd"),
+        (lambda data: data + data, "two files joined"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(profd, shop, change, words):
+    (profd.cwd / "bad").write_bytes(change(shop.read_bytes()))
+    done = profd.profctl("report", "bad", check=False)
+    assert (
+        done.returncode == 1 and done.stderr.startswith("profctl: bad: ") and words in done.stderr
+    )
+
+
+def test_no_cut_and_no_flipped_bit_goes_unnoticed(profd, scratch):
+    path = profiles.save_shop(scratch, seconds=2)
+    data, chance = path.read_bytes(), random.Random(1)
+    between_records = 12 + 32 + int.from_bytes(data[16:20], "little")
+    for length in [3, 12, between_records, *chance.sample(range(1, len(data)), 20)]:
+        path.write_bytes(data[:length])
+        assert "truncated" in profd.profctl("report", path, check=False).stderr, length
+    for at in chance.sample(range(12, len(data)), 40):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :])
+        assert "damaged" in profd.profctl("report", path, check=False).stderr, at

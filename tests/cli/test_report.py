@@ -1,0 +1,207 @@
+"""report, on profiles whose numbers are known: see profiles.shop_rows."""
+
+import pytest
+from pytest import approx
+
+from cli import profiles
+from cli.profiles import MB, NO_PID, NS, PROCESS, chunk, frame, process, row, save
+
+SPIN = frame("spin", "/a.py", 1, 2)
+
+
+def column(report, name, key="line"):
+    return {each[key]: each[name] for each in report["rows"] if each.get(name)}
+
+
+def test_envelope_has_the_totals_and_the_hottest_line_first(profd, shop):
+    report = profd.report(shop)
+    assert (report["format"], report["duration_s"]) == (1, 10)
+    assert report["samples"]["taken"] == 800
+    assert set(report["samples"]["lost"].values()) == {0}
+    assert report["recording"]["name"] == "shop"
+    assert report["totals"] == approx(
+        {
+            "samples": 800,
+            "cpu_s": 8,
+            "cpu_total_s": 8,
+            "python_s": 4,
+            "native_s": 3,
+            "system_s": 1,
+            "wait_s": 12,
+            "touched_bytes": 20 * MB,
+            "utilization": 0.4,
+            "core_utilization": 0.1,
+        }
+    )
+    first = report["rows"][0]
+    assert (first["file"], first["line"]) == (str(shop.with_suffix(".py")), 5)
+    assert (first["function"], first["python_s"], first["native_s"]) == ("Cart.total", 4, 1)
+
+
+def test_callers_are_rows_with_only_a_total(profd, shop):
+    report = profd.report(shop)
+    assert column(report, "cpu_s") == {5: 5, 200: 2, 9: 1}
+    assert column(report, "cpu_total_s") == {5: 5, 200: 2, 9: 1, 16: 8, 12: 7, 6: 2, 13: 1}
+
+
+@pytest.mark.parametrize(
+    ("flags", "key", "expected"),
+    [
+        (["--by", "function"], "line", {4: 5, 183: 2, 8: 1}),
+        (["-F"], "function", {"Cart.total": 5, "JSONEncoder.encode": 2, "grow": 1}),
+        (["--by=thread"], "thread", {"MainThread": 7, "worker-1": 1}),
+        (["-t"], "tid", {NO_PID: 7, NO_PID + 1: 1}),
+        (["--by", "process"], "pid", {NO_PID: 8}),
+        (["--by", "opcode"], "offset", {10: 3, 20: 2, 8: 2, 4: 1}),
+        (["--mine"], "line", {5: 5, 6: 2, 9: 1}),
+        (["--mine", "--exclude", "Cart.*"], "line", {12: 7, 9: 1}),
+        (["--mine", "--include", "json/*"], "line", {200: 2, 0: 6}),
+        (["--include", "encoder.py"], "line", {200: 2}),
+        (["--include", "grow", "--include", "total"], "line", {5: 5, 9: 1}),
+        (["--exclude", "*/json/*"], "line", {5: 5, 9: 1}),
+        (["--thread", "worker-*"], "line", {9: 1}),
+        (["--thread", NO_PID], "line", {5: 5, 200: 2}),
+        (["--limit", "2"], "line", {5: 5, 200: 2}),
+        (["--last", "3s"], "line", {5: 1.5, 200: 0.6, 9: 0.3}),
+    ],
+)
+def test_flags_group_and_select(profd, shop, flags, key, expected):
+    report = profd.report(shop, *flags)
+    assert column(report, "cpu_s", key) == approx(expected)
+
+
+def test_by_file_adds_up_each_file(profd, shop):
+    expected = {str(shop.with_suffix(".py")): 6, profiles.ENCODER: 2}
+    assert column(profd.report(shop, "--by", "file"), "cpu_s", "file") == expected
+
+
+def test_excluded_code_still_counts_in_its_callers_total(profd, shop):
+    report = profd.report(shop, "--exclude", "encoder.py")
+    assert column(report, "cpu_total_s")[6] == 2
+    assert report["totals"]["cpu_s"] == 6
+    assert {each["file"] for each in report["rows"]} == {str(shop.with_suffix(".py"))}
+
+
+def test_mine_keeps_python_dash_c_but_not_generated_methods(profd, scratch):
+    command, method = frame("<module>", "<string>", 1, 1), frame("__init__", "<string>", 2, 3)
+    rows = [row(command, python=0.25), row(SPIN, method, python=0.5)]
+    report = profd.report(save(scratch / "p.profd", [chunk(0, rows)]), "--mine")
+    assert column(report, "cpu_s", "function") == {"<module>": 0.25, "spin": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("flags", "line"),
+    [
+        (["--sort", "cpu"], 5),
+        (["--sort", "native_s"], 200),
+        (["--sort", "SYS"], 9),
+        (["--sort", "touched"], 9),
+        (["--sort", "cpu_total"], 16),
+        (["--sort", "wait"], 14),
+        (["--mode", "wall"], 14),
+        (["-i"], 14),
+    ],
+)
+def test_text_and_json_sort_alike(profd, shop, flags, line):
+    assert profd.report(shop, *flags)["rows"][0]["line"] == line
+    assert f".py:{line} " in profd.profctl("report", shop, *flags).stdout.split("\n")[4]
+
+
+def test_recursion_counts_once(profd, scratch):
+    path = profiles.save_recursion(scratch)
+    totals = column(profd.report(path, "-F"), "cpu_total_s", "function")
+    assert totals == {"<module>": 2, "ping": 2, "pong": 2}
+
+
+def test_a_column_that_was_not_measured_is_absent(profd, scratch):
+    chunks = [chunk(0, [row(SPIN, python=1)], unmeasured=["touched_bytes"])]
+    path = save(scratch / "p.profd", chunks)
+    assert "touched_bytes" not in profd.profctl("report", "-j", path).stdout
+    assert "TOUCHED" not in profd.profctl("report", path).stdout
+    refused = profd.profctl("report", path, "--sort", "touched", check=False)
+    assert refused.returncode == 1 and "touched_bytes was not measured" in refused.stderr
+
+
+def test_rss_is_summed_over_processes_that_come_and_go(profd, scratch):
+    worker = process(NO_PID + 7)
+    points = [
+        [(PROCESS, 10 * MB), (worker, 20 * MB)],
+        [(PROCESS, 10 * MB), (worker, 30 * MB, 90 * MB)],
+        [(worker, 0), (PROCESS, 12 * MB)],
+    ]
+    path = save(scratch / "p.profd", [chunk(i, rss=each) for i, each in enumerate(points)])
+    memory = profd.report(path)["memory"]
+    assert [point["rss_bytes"] // MB for point in memory["timeline"]] == [30, 40, 12]
+    assert (memory["rss_bytes"], memory["max_rss_bytes"]) == (12 * MB, 100 * MB)
+    assert memory["growth_bytes_per_s"] == -9 * MB
+
+
+def test_an_exit_is_not_taken_for_shrinking(profd, scratch):
+    sizes = [10, 20, 30, 0]
+    chunks = [chunk(i, rss=[(PROCESS, size * MB)]) for i, size in enumerate(sizes)]
+    memory = profd.report(save(scratch / "p.profd", chunks))["memory"]
+    assert (memory["rss_bytes"], memory["growth_bytes_per_s"]) == (0, 10 * MB)
+
+
+def test_gaps_and_losses_are_shown(profd, scratch):
+    rows = [row(SPIN, python=0.45)]
+    chunks = [chunk(0, rows, torn=10, lost_cpu_ns=NS // 10, unstopped=3), chunk(5, rows)]
+    path = save(scratch / "p.profd", chunks)
+    report, text = profd.report(path), profd.profctl("report", path)
+    assert report["duration_s"] == 2
+    assert [gap["end_ns"] - gap["start_ns"] for gap in report["gaps"]] == [4 * NS]
+    assert (report["samples"]["lost"]["torn"], report["samples"]["unstopped"]) == (10, 3)
+    assert "lost 10.0%" in text.stdout
+    assert "10 torn" in text.stderr and "nothing was recorded from" in text.stderr
+
+
+@pytest.mark.parametrize(
+    ("chunks", "flags", "words"),
+    [
+        ([], [], ["ended before any were taken", "profd attach"]),
+        ([chunk(0, [row(SPIN, python=0.01, wait=0.99)])], [], ["99% idle", "--mode wall"]),
+        ([chunk(0, torn=99)], [], ["all CPU samples were lost", "99 torn", "profctl status"]),
+        ([chunk(0, [row(SPIN, python=1)])], ["--include", "b.py"], ["--include", "--by file"]),
+        ([chunk(0, [row(SPIN, python=1)])], ["--thread", "x"], ["--thread", "--by thread"]),
+    ],
+)
+def test_an_empty_profile_says_why_and_what_to_type(profd, scratch, chunks, flags, words):
+    note = profd.profctl("report", save(scratch / "p.profd", chunks), *flags).stderr
+    assert all(word in note for word in words), note
+
+
+def test_text_fits_80_columns_and_a_pipe_gets_it_whole(profd, shop):
+    narrow = profd.profctl("report", shop, env={"COLUMNS": "80"}).stdout
+    assert max(map(len, narrow.split("\n"))) <= 80
+    assert all(word in narrow for word in ["NAT", "TOUCHED", "shop.py:5", "t = sum("])
+    piped = profd.profctl("report", shop, env={"COLUMNS": ""}).stdout
+    assert "# 合計を計算する" in piped and "\x1b" not in piped
+
+
+def test_files_of_one_name_are_told_apart(profd, scratch):
+    rows = [row(frame("f", f"/srv/{app}/views.py", 1, 2), python=0.5) for app in ("cart", "user")]
+    text = profd.profctl("report", save(scratch / "p.profd", [chunk(0, rows)])).stdout
+    assert " cart/views.py:2" in text and " user/views.py:2" in text
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(["report", "--by", by] for by in ("line", "function", "file", "thread", "process")),
+        ["report", "--json"],
+        ["annotate"],
+        ["status"],
+        ["status", "--json"],
+        ["top"],
+    ],
+)
+def test_names_cannot_steer_the_terminal(profd, scratch, command):
+    done = profd.profctl(*command, profiles.save_odd(scratch))
+    assert "x07" in done.stdout or "u0007" in done.stdout
+    assert profiles.steering_characters(done.stdout + done.stderr) == set()
+
+
+def test_json_keeps_names_as_they_are(profd, scratch):
+    first = profd.report(profiles.save_odd(scratch))["rows"][0]
+    assert first["function"] == profiles.ODD_NAME
+    assert first["file"] == profiles.ODD_FILE.replace("\udcff", "\\xff")
