@@ -3,7 +3,9 @@ sys_dep = declare_dependency(
   dependencies: sys_deps,
   link_with: static_library(
     'sys',
+    'folder.c',
     'procfs.c',
+    'spawn.c',
     dependencies: sys_deps,
   ),
 )

@@ -1,0 +1,155 @@
+#include "daemon/cmd/attach.h"
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "daemon/cmd/launch.h"
+#include "daemon/supervisor/naming.h"
+#include "daemon/supervisor/options.h"
+#include "daemon/supervisor/target.h"
+
+#include <unistd.h>
+
+bool attach_sudo_uid(uid_t *out)
+{
+	const char *text = getenv("SUDO_UID");
+	int64_t uid;
+
+	if (geteuid() != 0 || !text || !units_parse_integer(text, 1, UINT32_MAX - 1, &uid, NULL))
+		return false;
+	*out = (uid_t)uid;
+	return true;
+}
+
+bool attach_call(struct client *client, const struct arguments *arguments, json_t *parameters,
+		 json_t **out_reply, struct error *err)
+{
+	uid_t starter;
+
+	json_object_set(parameters, "options", arguments->options);
+	if (attach_sudo_uid(&starter))
+		json_object_set_new(parameters, "starter_uid", json_integer(starter));
+	return client_call(client, "Attach", parameters, out_reply, err);
+}
+
+static json_t *field(const json_t *reply, const char *key)
+{
+	return json_object_get(json_object_get(reply, "recording"), key);
+}
+
+static const char *text_field(const json_t *reply, const char *key)
+{
+	const char *text = json_string_value(field(reply, key));
+
+	return text ? text : "";
+}
+
+const char *reply_name(const json_t *reply)
+{
+	return text_field(reply, "name");
+}
+
+char *reply_name_quoted(const json_t *reply)
+{
+	const char *name = reply_name(reply);
+	struct buffer out = { 0 };
+
+	if (!strpbrk(name, " !\"#$&'()*;<>?[\\]^`{|}~"))
+		return xstrdup(name);
+	buffer_puts(&out, "'");
+	for (const char *at = name; *at; at++)
+		buffer_append(&out, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+	buffer_puts(&out, "'");
+	return buffer_take(&out);
+}
+
+bool reply_outcome_is(const json_t *reply, const char *outcome)
+{
+	const char *text = json_string_value(json_object_get(reply, "outcome"));
+
+	return text && text_equal(text, outcome);
+}
+
+void reply_log_notes(const json_t *reply)
+{
+	json_t *note;
+	size_t i;
+
+	json_array_foreach(field(reply, "notes"), i, note)
+		if (json_is_string(note))
+			log_line("%s", json_string_value(note));
+}
+
+void reply_log_result(const json_t *reply, const char *verb)
+{
+	json_int_t taken = json_integer_value(json_object_get(field(reply, "samples"), "taken"));
+	AUTO(mem_release) char *quoted = reply_name_quoted(reply);
+
+	log_line("%s %s, with %lld sample%s. See: profctl report %s", verb, reply_name(reply),
+		 taken, taken == 1 ? "" : "s", quoted);
+}
+
+static void announce(const json_t *reply, const json_t *options)
+{
+	AUTO(mem_release) char *quoted = reply_name_quoted(reply);
+	AUTO(buffer_deinit) struct buffer line = { 0 };
+	size_t i, alive = 0;
+	json_t *process;
+
+	json_array_foreach(field(reply, "processes"), i, process)
+		alive += json_is_true(json_object_get(process, "alive"));
+	buffer_printf(&line, "%srecording %s", reply_outcome_is(reply, "started") ? "" : "already ",
+		      reply_name(reply));
+	if (*text_field(reply, "python")) {
+		buffer_printf(&line, " (pid %lld", json_integer_value(field(reply, "pid")));
+		if (alive > 1)
+			buffer_printf(&line, " and %zu more", alive - 1);
+		buffer_printf(&line, ", CPython %s)", text_field(reply, "python"));
+	}
+	if (reply_outcome_is(reply, "changed") && json_object_size(options))
+		buffer_puts(&line, ", now with the new flags,");
+	buffer_printf(&line, " at %lld Hz", json_integer_value(field(reply, "rate_hz")));
+	if (reply_outcome_is(reply, "unchanged") && json_object_size(options))
+		buffer_puts(&line, "; only root may change its flags");
+	else if (options_duration_ns(options))
+		buffer_printf(&line, " for %s", units_duration(options_duration_ns(options)).text);
+	log_line("%s. See: profctl top %s", line.data, quoted);
+	reply_log_notes(reply);
+}
+
+/* A mistyped pid is no reason to start a daemon. With one running, it has the last word. */
+static bool check_worth_launching(const struct arguments *arguments, struct error *err)
+{
+	const char *text = json_string_value(
+		json_object_get(json_array_get(arguments->selectors, 0), "target"));
+	struct target target;
+	pid_t pid;
+
+	return json_array_size(arguments->selectors) > 1 || !text || !naming_is_pid(text) ||
+	       (target_parse_pid(text, &pid, err) && target_inspect(pid, &target, err));
+}
+
+int command_attach(const struct arguments *arguments)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	int status = EXIT_SUCCESS;
+	struct error err;
+	json_t *selector;
+	size_t i;
+
+	if (!client_connect(&client, arguments->paths.socket, NULL) &&
+	    !(check_worth_launching(arguments, &err) &&
+	      launch_and_connect(&client, &arguments->paths, &err)))
+		return command_failed(&err);
+	json_array_foreach(arguments->selectors, i, selector) {
+		AUTO(json_release) json_t *reply = NULL;
+
+		if (attach_call(&client, arguments, json_copy(selector), &reply, &err)) {
+			announce(reply, arguments->options);
+		} else {
+			log_line("%s", err.message);
+			status = EXIT_FAILURE;
+		}
+	}
+	return status;
+}

@@ -1,0 +1,290 @@
+/* `profd doctor`: one line for each thing that can be in the way, with its remedy. */
+#include "daemon/cmd/command.h"
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "daemon/cmd/probe.h"
+#include "daemon/supervisor/config.h"
+#include "daemon/sys/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#define SETTING_MAX_BYTES 64
+#define SETTING_ABSENT (-100)
+#define LOW_DISK_BYTES (100e6)
+
+enum verdict {
+	FINE,
+	WARN, /* works, but less well */
+	FAIL,
+};
+
+struct doctor {
+	const struct daemon_paths *paths;
+	uint64_t capabilities;
+	bool daemon_answers, force_timer, failed;
+};
+
+static const struct {
+	unsigned bit;
+	enum verdict without;
+	const char *name, *purpose;
+} capabilities[] = {
+	{ CAP_SYS_PTRACE, FAIL, "CAP_SYS_PTRACE", "attach to other users' processes" },
+	{ CAP_DAC_READ_SEARCH, WARN, "CAP_DAC_READ_SEARCH", "read other users' memory and files" },
+	{ CAP_SETUID, FAIL, "CAP_SETUID", "run readers as nobody" },
+	{ CAP_SETGID, FAIL, "CAP_SETGID", "run readers as nobody" },
+	{ CAP_SETPCAP, WARN, "CAP_SETPCAP", "empty the readers' bounding set" },
+	{ CAP_SYS_NICE, WARN, "CAP_SYS_NICE", "keep stops short on a busy host" },
+};
+
+static PRINTF(4, 5) void say(struct doctor *doctor, enum verdict verdict, const char *topic,
+			     const char *format, ...)
+{
+	static const char *const labels[] = { "ok", "warn", "FAIL" };
+	char text[2 * ERROR_MESSAGE_BYTES];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	AUTO(mem_release) char *safe = text_printable(text);
+
+	printf("%-4s  %-12s  %s\n", labels[verdict], topic, safe);
+	doctor->failed |= verdict == FAIL;
+}
+
+static bool has(const struct doctor *doctor, unsigned capability)
+{
+	return doctor->capabilities >> capability & 1;
+}
+
+static long kernel_setting(const char *path)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (!io_read_file(AT_FDCWD, path, SETTING_MAX_BYTES, &text, NULL) || !text.len)
+		return SETTING_ABSENT;
+	return strtol(text.data, NULL, 10);
+}
+
+static void check_capabilities(struct doctor *doctor)
+{
+	AUTO(fd_release) int self = -1;
+	struct proc_status status;
+	bool complete = true;
+
+	if (procfs_open(getpid(), &self, NULL) && procfs_status(self, &status, NULL))
+		doctor->capabilities = status.permitted_capabilities;
+	if (geteuid() != 0) {
+		say(doctor, WARN, "capabilities",
+		    "you are not root, so this is about a daemon of your own, for your own "
+		    "processes. "
+		    "For root's: sudo profd doctor");
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(capabilities); i++) {
+		if (has(doctor, capabilities[i].bit))
+			continue;
+		complete = false;
+		say(doctor, capabilities[i].without, "capabilities",
+		    "%s is missing; it is needed to %s. In a container: --cap-add %s",
+		    capabilities[i].name, capabilities[i].purpose,
+		    capabilities[i].name + strlen("CAP_"));
+	}
+	if (complete)
+		say(doctor, FINE, "capabilities", "root, with all that profd uses");
+}
+
+/* Tries one on this very process, since seccomp filters and patched kernels have a say too. */
+static bool can_open_clock(bool with_kernel)
+{
+	struct perf_event_attr attributes = { .size = sizeof(attributes),
+					      .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_TASK_CLOCK,
+					      .disabled = 1,
+					      .exclude_kernel = !with_kernel };
+	AUTO(fd_release)
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd >= 0;
+}
+
+static void check_perf(struct doctor *doctor)
+{
+	long paranoid = kernel_setting("/proc/sys/kernel/perf_event_paranoid");
+
+	if (can_open_clock(true))
+		say(doctor, FINE, "perf events", "allowed (perf_event_paranoid is %ld)", paranoid);
+	else if (can_open_clock(false))
+		say(doctor, WARN, "perf events",
+		    "allowed outside the kernel only (perf_event_paranoid is %ld), so system calls "
+		    "are "
+		    "seen less exactly. Fix: CAP_PERFMON, or sysctl kernel.perf_event_paranoid=1",
+		    paranoid);
+	else
+		say(doctor, WARN, "perf events",
+		    "refused (%s), so a timer takes the samples and touched memory is not "
+		    "measured. "
+		    "Fix: %s",
+		    strerror(errno),
+		    paranoid > 2 ? "sysctl kernel.perf_event_paranoid=2"
+				 : "allow perf_event_open; in a container: --cap-add PERFMON");
+}
+
+static void check_yama(struct doctor *doctor)
+{
+	long scope = kernel_setting("/proc/sys/kernel/yama/ptrace_scope");
+
+	if (scope == SETTING_ABSENT)
+		say(doctor, FINE, "ptrace", "Yama is not in use");
+	else if (scope >= 3)
+		say(doctor, FAIL, "ptrace",
+		    "Yama's ptrace_scope is %ld, which forbids all attaching. Fix: lower "
+		    "kernel.yama.ptrace_scope in /etc/sysctl.d, and reboot",
+		    scope);
+	else if (scope > 0 && !has(doctor, CAP_SYS_PTRACE))
+		say(doctor, doctor->daemon_answers ? WARN : FAIL, "ptrace",
+		    "Yama's ptrace_scope is %ld, so only root's daemon can attach. Fix: use sudo, "
+		    "or "
+		    "sysctl kernel.yama.ptrace_scope=0",
+		    scope);
+	else
+		say(doctor, FINE, "ptrace", "allowed (Yama's ptrace_scope is %ld)", scope);
+}
+
+/* Whether we could make the path, going by the nearest folder on the way that exists. */
+static bool can_create(const char *path)
+{
+	AUTO(mem_release) char *copy = xstrdup(path);
+	char *folder = dirname(copy);
+
+	while (access(folder, F_OK) < 0 && errno == ENOENT)
+		folder = dirname(folder);
+	return access(folder, W_OK | X_OK) == 0;
+}
+
+static void check_socket(struct doctor *doctor)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	const char *path = doctor->paths->socket;
+	struct error err;
+	json_t *note;
+	size_t i;
+
+	doctor->daemon_answers = client_connect(&client, path, &err) &&
+				 client_call(&client, "List", NULL, &reply, &err);
+	if (doctor->daemon_answers)
+		say(doctor, FINE, "socket", "a daemon answers at %s", path);
+	else if (err.kind != ERR_UNAVAILABLE)
+		say(doctor, FAIL, "socket", "%s", err.message);
+	else if (can_create(path))
+		say(doctor, FINE, "socket", "no daemon yet; profd attach will start one at %s",
+		    path);
+	else
+		say(doctor, FAIL, "socket",
+		    "no daemon answers at %s, and you cannot start one there. Fix: use sudo, or "
+		    "set "
+		    "PROFD_SOCKET",
+		    path);
+	json_array_foreach(json_object_get(reply, "notes"), i, note)
+		if (json_is_string(note))
+			say(doctor, WARN, "daemon", "%s", json_string_value(note));
+}
+
+static void check_store(struct doctor *doctor)
+{
+	const char *folder = doctor->paths->state_dir;
+	AUTO(mem_release) char *path = supervisor_store_path(doctor->paths);
+	struct statvfs disk = { 0 };
+	struct error err;
+
+	if (supervisor_check_store(doctor->paths, &err)) {
+		statvfs(folder, &disk);
+		double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
+
+		say(doctor, free_bytes < LOW_DISK_BYTES ? WARN : FINE, "store",
+		    "%s is sound, with %s free beside it", path, units_bytes(free_bytes).text);
+	} else if (err.kind != ERR_NOT_FOUND && err.kind != ERR_DENIED) {
+		say(doctor, FAIL, "store", "%s", err.message);
+	} else if (doctor->daemon_answers) {
+		say(doctor, WARN, "store", "not checked: %s", err.message);
+	} else if (err.kind == ERR_NOT_FOUND && can_create(path)) {
+		say(doctor, FINE, "store", "none yet; the daemon will make %s", path);
+	} else {
+		say(doctor, FAIL, "store",
+		    "you cannot write %s. Fix: use sudo, or set PROFD_STATE_DIR", path);
+	}
+}
+
+static void check_config(struct doctor *doctor)
+{
+	const char *path = doctor->paths->config ? doctor->paths->config : CONFIG_DEFAULT_PATH;
+	struct config config;
+	struct error err;
+
+	if (!config_load(doctor->paths->config, &config, &err)) {
+		say(doctor, FAIL, "config", "%s", err.message);
+		return;
+	}
+	if (access(path, F_OK) < 0)
+		say(doctor, FINE, "config", "there is no %s, so the defaults hold", path);
+	else
+		say(doctor, FINE, "config", "%s: trigger %s, user-attach %s", path,
+		    config.force_timer ? "timer" : "auto", config.user_attach ? "yes" : "no");
+	VEC_EACH(rule, &config.rules) {
+		AUTO(json_release) json_t *json = match_to_json(&rule->match);
+
+		json_object_update(json, rule->options);
+		AUTO(mem_release)
+		char *text = json_dumps(json, JSON_EMBED | JSON_REAL_PRECISION(6));
+
+		say(doctor, FINE, "rule", "%s: %s", rule->name, text);
+	}
+	doctor->force_timer = config.force_timer;
+	config_deinit(&config);
+}
+
+static void check_process(struct doctor *doctor, pid_t pid)
+{
+	struct control_process answer;
+	struct target target;
+	struct error err;
+
+	if (!target_inspect(pid, &target, &err) ||
+	    !probe_process(target.id, doctor->force_timer, &answer, &err)) {
+		say(doctor, FAIL, "process", "%s", err.message);
+		return;
+	}
+	say(doctor, FINE, "process", "%d is CPython %s, and can be sampled", pid, answer.python);
+	if (answer.note[0])
+		say(doctor, WARN, "process", "%s", answer.note);
+}
+
+int command_doctor(const struct arguments *arguments)
+{
+	struct doctor doctor = { .paths = &arguments->paths };
+	struct error err;
+	pid_t pid = 0;
+
+	if (arguments->operands && !target_parse_pid(arguments->operands[0], &pid, &err))
+		return command_failed(&err);
+	check_capabilities(&doctor);
+	check_perf(&doctor);
+	check_socket(&doctor);
+	check_yama(&doctor);
+	check_store(&doctor);
+	check_config(&doctor);
+	if (pid)
+		check_process(&doctor, pid);
+	return doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,9 @@
+/* Reaching the daemon, and starting one when there is none. */
+#pragma once
+
+#include "common/proto/client.h"
+#include "daemon/supervisor/supervisor.h"
+
+/* A daemon that this starts is detached, and writes its log to the state folder. */
+MUST_CHECK bool launch_and_connect(struct client *client, const struct daemon_paths *paths,
+				   struct error *err);

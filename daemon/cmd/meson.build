@@ -1,0 +1,11 @@
+cmd_sources = files(
+  'arguments.c',
+  'attach.c',
+  'command.c',
+  'control.c',
+  'doctor.c',
+  'launch.c',
+  'probe.c',
+  'relay.c',
+  'run.c',
+)

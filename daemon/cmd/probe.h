@@ -1,0 +1,9 @@
+/* Asks a tracer of our own what it would make of a process, without touching the process. */
+#pragma once
+
+#include "daemon/ipc/control.h"
+#include "daemon/supervisor/target.h"
+
+/* Fails with the reason if the process could not be sampled. Blocks SIGCHLD. */
+MUST_CHECK bool probe_process(struct identity process, bool force_timer,
+			      struct control_process *out, struct error *err);

@@ -1,0 +1,166 @@
+/* `profd run`: forks, has the child recorded while it waits, then lets it exec. */
+#include "daemon/cmd/attach.h"
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/base/units.h"
+#include "daemon/cmd/launch.h"
+#include "daemon/cmd/relay.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+/* The daemon wants the arguments only for a name and a headline. */
+#define ARGUMENTS_SENT_MAX 32
+#define ARGUMENT_SENT_MAX_BYTES 256
+
+/* The signal state that we were given, and that the command is to get. */
+struct inheritance {
+	sigset_t mask;
+	struct sigaction on_child;
+};
+
+struct child {
+	pid_t pid;
+	int socket; /* a byte releases it; it answers with an errno, or hangs up by exec */
+};
+
+static bool become_invoker(struct error *err)
+{
+	const char *gid_text = getenv("SUDO_GID");
+	int64_t number;
+	uid_t uid;
+
+	if (!attach_sudo_uid(&uid))
+		return true;
+	const struct passwd *user = getpwuid(uid);
+
+	if (!gid_text || !units_parse_integer(gid_text, 0, UINT32_MAX - 1, &number, NULL))
+		number = user ? user->pw_gid : uid;
+	gid_t gid = (gid_t)number;
+
+	if ((user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) < 0 ||
+	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
+		return fail_errno(err, "becoming user %u again", uid);
+	return true;
+}
+
+static _Noreturn void be_child(int socket, char **command, const struct inheritance *inheritance)
+{
+	struct error err;
+	char go;
+
+	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
+		_exit(EXIT_FAILURE);
+	sigaction(SIGCHLD, &inheritance->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+	if (become_invoker(&err)) {
+		execvp(command[0], command);
+		error_set_errno(&err, "cannot run %s", command[0]);
+	}
+	log_line("%s", err.message);
+	send(socket, &err.os_errno, sizeof(err.os_errno), MSG_NOSIGNAL);
+	_exit(err.os_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+/* From here on this process has every signal blocked. */
+static bool fork_held(char **command, struct child *out, struct error *err)
+{
+	struct inheritance inheritance;
+	sigset_t all;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "making a socket");
+	AUTO(fd_release) int ours = ends[0];
+	AUTO(fd_release) int theirs = ends[1];
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &inheritance.mask);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance.on_child);
+	out->pid = fork();
+	if (out->pid < 0)
+		return fail_errno(err, "starting a process");
+	if (out->pid == 0) {
+		fd_release(&ours);
+		be_child(theirs, command, &inheritance);
+	}
+	out->socket = fd_take(&ours);
+	return true;
+}
+
+static json_t *attach_parameters(pid_t pid, char **command)
+{
+	json_t *words = json_array();
+
+	for (size_t i = 0; command[i] && i < ARGUMENTS_SENT_MAX; i++) {
+		AUTO(mem_release)
+		char *word = xasprintf("%.*s", ARGUMENT_SENT_MAX_BYTES, command[i]);
+
+		json_array_append_new(words, protocol_text(word));
+	}
+	return json_pack("{s:o, s:o}", "target", json_sprintf("%d", pid), "will_run", words);
+}
+
+/* A connection of its own, since the daemon may have been restarted while the command ran. */
+static void conclude(const struct arguments *arguments, const json_t *attached, pid_t pid, bool ran)
+{
+	json_t *id = json_object_get(json_object_get(attached, "recording"), "id");
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	struct error err;
+
+	if (!ran && !reply_outcome_is(attached, "started"))
+		return;
+	if (!client_connect(&client, arguments->paths.socket, &err) ||
+	    !client_call(&client, ran ? "Wait" : "Detach",
+			 ran ? json_pack("{s:O, s:i}", "id", id, "pid", pid)
+			     : json_pack("{s:O, s:b}", "id", id, "discard", true),
+			 &reply, &err)) {
+		log_line("the last samples of %s may be missing: %s", reply_name(attached),
+			 err.message);
+	} else if (ran) {
+		reply_log_result(reply, "recorded");
+		reply_log_notes(reply);
+	}
+}
+
+int command_run(const struct arguments *arguments)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	char **command = arguments->operands;
+	struct child child;
+	struct error err;
+	int exec_errno;
+
+	if (!launch_and_connect(&client, &arguments->paths, &err) ||
+	    !fork_held(command, &child, &err))
+		return command_failed(&err);
+	AUTO(fd_release) int socket = child.socket;
+
+	if (!attach_call(&client, arguments, attach_parameters(child.pid, command), &reply, &err)) {
+		kill(child.pid, SIGKILL);
+		waitpid(child.pid, NULL, 0);
+		log_line("%s was not run: %s", command[0], err.message);
+		return EXIT_FAILURE;
+	}
+	client_deinit(&client);
+	if (!reply_outcome_is(reply, "started"))
+		log_line(
+			"this is inside the recording %s, so %s becomes part of it, with its flags",
+			reply_name(reply), command[0]);
+	send(socket, "", 1, MSG_NOSIGNAL);
+	int status = relay_until_exit(child.pid);
+	bool ran = recv(socket, &exec_errno, sizeof(exec_errno), MSG_DONTWAIT) <= 0;
+
+	conclude(arguments, reply, child.pid, ran);
+	return relay_exit_status(status);
+}

@@ -1,0 +1,47 @@
+/* One binary, three roles: the supervisor starts the other two by running it with a role flag. */
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "daemon/cmd/command.h"
+#include "daemon/ipc/control.h"
+#include "daemon/reader/reader.h"
+#include "daemon/tracer/tracer.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static const struct role {
+	const char *flag, *name;
+	int (*main)(void);
+} roles[] = {
+	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
+	{ ROLE_FLAG_READER, "profd-reader", reader_main },
+};
+
+/* A socket or the store must never become descriptor 2. These close again when a command is run. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	// Started through /proc/self/exe, a process is named "exe" until it says otherwise.
+	for (size_t i = 0; argc == 2 && i < ARRAY_LEN(roles); i++) {
+		if (text_equal(argv[1], roles[i].flag)) {
+			prctl(PR_SET_NAME, roles[i].name);
+			log_init(roles[i].name);
+			return roles[i].main();
+		}
+	}
+	prctl(PR_SET_NAME, "profd");
+	log_init("profd");
+	fill_standard_descriptors();
+	return command_main(argc, argv);
+}

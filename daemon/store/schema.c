@@ -1,0 +1,85 @@
+#include "daemon/store/database.h"
+
+#include "common/base/clock.h"
+
+#include <inttypes.h>
+
+/* "prfd", in the file's header. */
+#define APPLICATION_ID 0x70726664
+
+/* Entry N takes the schema from version N to N + 1. Append; never edit one that was released. */
+static const char *const migrations[] = {
+	"PRAGMA application_id = 0x70726664;"
+	"CREATE TABLE migrations (version INTEGER PRIMARY KEY, applied_ns INTEGER NOT NULL,"
+	" program_version TEXT NOT NULL);"
+
+	"CREATE TABLE recordings (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL,"
+	" start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, details TEXT NOT NULL);"
+
+	"CREATE TABLE processes (recording INTEGER NOT NULL, pid INTEGER NOT NULL,"
+	" start_ticks INTEGER NOT NULL, uid INTEGER NOT NULL, end_ns INTEGER NOT NULL,"
+	" python TEXT NOT NULL, note TEXT NOT NULL,"
+	" PRIMARY KEY (pid, recording, start_ticks)) WITHOUT ROWID;"
+	"CREATE INDEX processes_by_end ON processes (recording, end_ns);"
+
+	"CREATE TABLE events (recording INTEGER NOT NULL, start_ns INTEGER NOT NULL,"
+	" end_ns INTEGER NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,"
+	" PRIMARY KEY (recording, start_ns, kind)) WITHOUT ROWID;"
+
+	// `level` counts how often the data has been merged: 0 is a chunk as a reader sent it.
+	"CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, recording INTEGER NOT NULL,"
+	" uid INTEGER NOT NULL, level INTEGER NOT NULL DEFAULT 0, start_ns INTEGER NOT NULL,"
+	" end_ns INTEGER NOT NULL, data BLOB NOT NULL);"
+	"CREATE INDEX chunks_by_recording ON chunks (recording, id, uid, start_ns, end_ns);",
+};
+
+#define LATEST_VERSION ((int64_t)ARRAY_LEN(migrations))
+
+static bool ask(struct store *store, const char *sql, int64_t *out, struct error *err)
+{
+	return database_number(store, database_query(store, sql, ""), out, err);
+}
+
+bool schema_version(struct store *store, int64_t *out, struct error *err)
+{
+	int64_t tables, application;
+
+	if (!ask(store, "SELECT count(*) FROM sqlite_master", &tables, err) ||
+	    !ask(store, "PRAGMA application_id", &application, err))
+		return false;
+	*out = 0;
+	if (!tables)
+		return true;
+	if (application != APPLICATION_ID)
+		return database_damaged(store, "it is another program's database", err);
+	if (!ask(store, "SELECT max(version) FROM migrations", out, err))
+		return false;
+	if (*out < 1)
+		return database_damaged(store, "it has no version", err);
+	if (*out > LATEST_VERSION)
+		return fail(err, ERR_UNSUPPORTED,
+			    "the store %s was written by a newer profd (schema %" PRId64
+			    "; this one knows %" PRId64 ") and was left as it is. Upgrade profd, "
+			    "or choose another --state-dir",
+			    store->path, *out, LATEST_VERSION);
+	return true;
+}
+
+bool schema_migrate(struct store *store, int64_t from_version, struct error *err)
+{
+	// This can only be chosen before the first table; it lets the file shrink.
+	if (from_version == 0)
+		sqlite3_exec(store->db, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL);
+	for (int64_t version = from_version; version < LATEST_VERSION; version++) {
+		store_begin(store);
+		if (!store->failed &&
+		    sqlite3_exec(store->db, migrations[version], NULL, NULL, NULL))
+			return database_fail(store, err);
+		database_write(store,
+			       database_query(store, "INSERT INTO migrations VALUES (?, ?, ?)",
+					      "iit", version + 1, clock_wall_ns(), PROFD_VERSION));
+		if (!store_commit(store, err))
+			return false;
+	}
+	return true;
+}

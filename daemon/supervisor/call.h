@@ -1,0 +1,53 @@
+/*
+ * One request being answered. A method never blocks: it is a chain of steps, each tried again every
+ * round until it names the next step, replies or fails.
+ */
+#pragma once
+
+#include "daemon/supervisor/registry.h"
+
+/* A method that streams pauses while this much waits to be sent. */
+#define OUTPUT_HIGH_WATER_BYTES 65536
+
+struct call;
+
+/* True while the call is alive, whether it has made progress or not. */
+typedef bool call_step_fn(struct call *call, struct tick *tick, struct error *err);
+
+struct call {
+	struct registry *registry;
+	const struct peer *peer;
+	struct buffer *output;
+	struct request request;
+
+	call_step_fn *step; /* NULL once it has been answered */
+	int64_t step_start_ns;
+	struct recording *recording;
+
+	struct chunk_filter filter; /* Fetch: what is left to send */
+	struct target target;	    /* Attach */
+	const char *outcome;
+};
+
+/* `registry`, `peer` and `output` must be set, and the rest zero. */
+void call_begin(struct call *call, const char *frame, size_t bytes, struct tick *tick);
+void call_continue(struct call *call, struct tick *tick);
+/* Abandons the call if it is unanswered, and makes it ready for the next call_begin. */
+void call_end(struct call *call);
+
+void call_append_error(struct buffer *output, const struct error *err);
+
+/* For the methods. The first three are true, for `return call_reply(...)`. */
+bool call_then(struct call *call, call_step_fn *step);
+/* Takes over `parameters`. */
+bool call_reply(struct call *call, json_t *parameters);
+/* Adds "recording" to `parameters` first. */
+bool call_reply_recording(struct call *call, json_t *parameters);
+/* Whether the present step has lasted that long. */
+bool call_waited(const struct call *call, struct tick *tick, int64_t patience_ns);
+void call_hold(struct call *call, struct recording *recording);
+
+call_step_fn method_list, method_fetch, method_reset, method_attach, method_wait, method_detach,
+	method_pause, method_resume, method_stop;
+/* Replies once sampling runs again, or has had its time to. */
+call_step_fn reply_when_settled;

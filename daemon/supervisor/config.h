@@ -1,0 +1,28 @@
+/* The configuration file, as profd.conf(5) describes it. */
+#pragma once
+
+#include "common/base/vec.h"
+#include "daemon/supervisor/match.h"
+
+#include <sys/types.h>
+
+#define CONFIG_DEFAULT_PATH "/etc/profd/profd.conf"
+#define NO_GROUP ((gid_t)-1)
+
+struct rule {
+	char *name;
+	struct match match;
+	json_t *options; /* changes, for options_apply */
+};
+
+struct config {
+	bool force_timer;
+	bool user_attach;
+	gid_t group; /* whose members read everything */
+	VEC(struct rule) rules;
+};
+
+/* A NULL path is the default one, which need not exist. An error names the file and the line. */
+MUST_CHECK bool config_load(const char *path, struct config *out, struct error *err);
+void config_deinit(struct config *config);
+const struct rule *config_rule(const struct config *config, const char *name);

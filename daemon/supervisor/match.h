@@ -1,0 +1,37 @@
+/* A description of processes, as --unit, --cgroup and rules give it. Every part must hold. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <jansson.h>
+
+enum match_part {
+	MATCH_UNIT,	  /* "web.service"; a shell pattern */
+	MATCH_CGROUP,	  /* "/a/b" in any hierarchy, or "memory:/a/b" in one; and all below it */
+	MATCH_USER,	  /* a uid, in digits */
+	MATCH_EXECUTABLE, /* a shell pattern for the path or, with no slash, the file's name */
+	MATCH_COMMAND,	  /* a shell pattern for any part of the command line */
+	MATCH_PART_COUNT,
+};
+
+/* All zeroes is empty, and matches nothing. */
+struct match {
+	char *parts[MATCH_PART_COUNT];
+};
+
+/* "unit", "cgroup", "user", "executable", "command" */
+extern const char *const match_part_names[MATCH_PART_COUNT];
+
+/* Takes the text as people type it: "web", "/sys/fs/cgroup/a/b/", "www-data". */
+MUST_CHECK bool match_set(struct match *match, enum match_part part, const char *text,
+			  struct error *err);
+void match_copy(struct match *to, const struct match *from);
+void match_deinit(struct match *match);
+bool match_is_empty(const struct match *match);
+bool match_equal(const struct match *a, const struct match *b);
+
+/* `dir` is the process's folder in /proc. */
+bool match_test(const struct match *match, int dir);
+
+json_t *match_to_json(const struct match *match);
+void match_from_json(struct match *match, const json_t *json);

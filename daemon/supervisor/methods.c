@@ -1,0 +1,212 @@
+/* Every method but Attach. */
+#include "daemon/supervisor/call.h"
+
+#include "common/proto/protocol.h"
+#include "daemon/supervisor/describe.h"
+
+#include <unistd.h>
+
+#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+#define EXIT_PATIENCE_NS (2 * NS_PER_S)
+#define LINGER_PATIENCE_NS (500 * NS_PER_MS)
+#define SETTLE_PATIENCE_NS (3 * NS_PER_S)
+/* Long enough for a pipeline to be asked, killed and collected. */
+#define STOP_PATIENCE_NS (20 * NS_PER_S)
+
+bool method_list(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)tick, (void)err;
+	return call_reply(call, describe_all(call->registry, call->peer));
+}
+
+static bool has_flushed(struct call *call, struct tick *tick)
+{
+	return recording_flushed(call->recording, call->step_start_ns, tick) ||
+	       call_waited(call, tick, FLUSH_PATIENCE_NS);
+}
+
+static bool reply(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)tick, (void)err;
+	return call_reply_recording(call, json_object());
+}
+
+/* Reads from the store only as fast as the client reads from the socket. */
+static bool send_chunks(struct call *call, struct tick *tick, struct error *err)
+{
+	struct chunk_filter *filter = &call->filter;
+
+	(void)tick;
+	while (call->output->len < OUTPUT_HIGH_WATER_BYTES) {
+		AUTO(buffer_deinit) struct buffer chunk = { 0 };
+		struct chunk_filter remembered = *filter;
+		int64_t id;
+
+		remembered.after = MAX(filter->after, call->recording->forgotten_through);
+		if (!store_next_chunk(call->registry->store, &remembered, &id, &chunk, err))
+			return false;
+		if (!id)
+			return call_reply_recording(
+				call, json_pack("{s:I}", "last", (json_int_t)filter->after));
+		AUTO(json_release)
+		json_t *part = json_pack("{s:b, s:{s:I, s:I}}", "continues", true, "parameters",
+					 "id", (json_int_t)id, "bytes", (json_int_t)chunk.len);
+
+		protocol_append_frame(call->output, part);
+		if (chunk.len)
+			buffer_append(call->output, chunk.data, chunk.len);
+		filter->after = id;
+	}
+	return true;
+}
+
+bool method_fetch(struct call *call, struct tick *tick, struct error *err)
+{
+	const struct request *request = &call->request;
+	bool all = registry_allows(call->registry, call->peer, ACTION_SEE_ALL, call->recording);
+
+	(void)err;
+	if (request->flush && !has_flushed(call, tick))
+		return true;
+	call->filter = (struct chunk_filter){ .recording = call->recording->id,
+					      .after = request->after,
+					      .through = store_last_chunk_id(call->registry->store),
+					      .since_ns = request->since_ns,
+					      .until_ns = request->until_ns,
+					      .uid = all ? STORE_ANY_UID : call->peer->uid };
+	return call_then(call, send_chunks);
+}
+
+bool method_reset(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)err;
+	// What a reader still holds is older than the reset too.
+	if (!has_flushed(call, tick))
+		return true;
+	registry_activate(call->registry, call->recording);
+	recording_reset(call->recording);
+	return call_then(call, reply);
+}
+
+static bool reply_when_flushed(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)err;
+	return !has_flushed(call, tick) || call_then(call, reply);
+}
+
+/* With its last known process gone a recording ends, unless its tracer still watches a child. */
+static bool allow_ending(struct call *call, struct tick *tick, struct error *err)
+{
+	const struct recording *recording = call->recording;
+
+	(void)err;
+	if (recording->end_ns || roster_count_live(&recording->members) ||
+	    (recording_is_running(recording) && call_waited(call, tick, LINGER_PATIENCE_NS)) ||
+	    call_waited(call, tick, EXIT_PATIENCE_NS))
+		call_then(call, reply_when_flushed);
+	return true;
+}
+
+bool method_wait(struct call *call, struct tick *tick, struct error *err)
+{
+	const struct recording *recording = call->recording;
+	bool present = false;
+
+	(void)err;
+	VEC_EACH(member, &recording->members)
+		present |= member->id.pid == call->request.pid && !member->end_ns;
+	if (!present || recording->end_ns || call_waited(call, tick, EXIT_PATIENCE_NS))
+		call_then(call, allow_ending);
+	return true;
+}
+
+static bool reply_when_released(struct call *call, struct tick *tick, struct error *err)
+{
+	const struct recording *recording = call->recording;
+
+	if (recording->wish == WISH_RECORD)
+		return fail(err, ERR_UNAVAILABLE, "%s was resumed meanwhile",
+			    recording->options.name);
+	if (!recording->pipeline)
+		return call_then(call, reply);
+	return !call_waited(call, tick, STOP_PATIENCE_NS) ||
+	       fail(err, ERR_SYSTEM,
+		    "the tracer of %s was killed but has not gone yet. See: profctl status",
+		    recording->options.name);
+}
+
+bool method_detach(struct call *call, struct tick *tick, struct error *err)
+{
+	struct recording *recording = call->recording;
+
+	(void)tick;
+	if (call->request.discard && recording->shares.len)
+		return fail(err, ERR_USAGE, "%s has samples, so it is not discarded",
+			    recording->options.name);
+	if (call->request.discard) {
+		registry_activate(call->registry, recording);
+		recording->discarded = recording->unsaved = true;
+	}
+	recording_dismiss(recording);
+	return call_then(call, reply_when_released);
+}
+
+static bool check_live(const struct call *call, struct error *err)
+{
+	if (call->registry->stopping)
+		return fail(err, ERR_UNAVAILABLE, "the daemon is stopping; nothing was changed");
+	return recording_is_live(call->recording) ||
+	       fail(err, ERR_NOT_FOUND,
+		    "%s has ended; nothing was changed. Start another with: profd attach PID",
+		    call->recording->options.name);
+}
+
+bool method_pause(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)tick;
+	if (!check_live(call, err))
+		return false;
+	recording_wish(call->recording, WISH_PAUSE);
+	return call_then(call, reply_when_released);
+}
+
+bool reply_when_settled(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)err;
+	if (call->recording->wish == WISH_RECORD && !recording_is_settled(call->recording) &&
+	    !call_waited(call, tick, SETTLE_PATIENCE_NS))
+		return true;
+	return call_reply_recording(call, json_pack("{s:s*}", "outcome", call->outcome));
+}
+
+bool method_resume(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)tick;
+	if (!check_live(call, err))
+		return false;
+	recording_wish(call->recording, WISH_RECORD);
+	return call_then(call, reply_when_settled);
+}
+
+static bool reply_when_idle(struct call *call, struct tick *tick, struct error *err)
+{
+	int resuming = 0;
+
+	(void)tick, (void)err;
+	if (!registry_is_idle(call->registry))
+		return true;
+	VEC_EACH(it, &call->registry->active)
+		resuming += recording_is_live(*it);
+	return call_reply(call, json_pack("{s:i, s:i}", "pid", getpid(), "suspended", resuming));
+}
+
+bool method_stop(struct call *call, struct tick *tick, struct error *err)
+{
+	(void)tick;
+	if (!registry_allows(call->registry, call->peer, ACTION_ADMINISTER, NULL))
+		return fail(err, ERR_DENIED,
+			    "only the daemon's own user may stop it; it still runs. Try: sudo "
+			    "profd stop");
+	registry_suspend(call->registry);
+	return call_then(call, reply_when_idle);
+}

@@ -1,0 +1,440 @@
+#include "daemon/supervisor/pipeline.h"
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/base/vec.h"
+#include "daemon/ipc/packet.h"
+#include "daemon/sys/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define EXIT_PATIENCE_NS (5 * NS_PER_S)
+/* Each flush ends a chunk early, so clients share them. */
+#define FLUSH_SPACING_NS (50 * NS_PER_MS)
+#define READ_STEP_BYTES 65536
+#define MESSAGES_PER_TURN 256
+
+/* A child process and our socket to it. Each of the two sources is NULL once its part is over. */
+struct child {
+	struct pipeline *pipeline;
+	const char *role;
+	pid_t pid;
+	int fd;
+	sd_event_source *life, *socket;
+};
+
+struct reader {
+	struct child child;
+	uint32_t uid;
+	int64_t flushed_ns; /* flush tokens are the monotonic times at which they were sent */
+	struct buffer input;
+};
+
+struct letter {
+	struct control message;
+	int fd;
+};
+
+struct pipeline {
+	sd_event *loop;
+	struct pipeline_hooks hooks;
+	struct control_settings settings;
+	struct control_status status;
+	struct child tracer;
+	VEC(struct reader *) readers;
+	VEC(struct letter) outbox; /* what the tracer's socket had no room for */
+	int64_t flush_sent_ns;
+	int64_t kill_ns; /* 0 while it runs */
+	char failure[128];
+};
+
+static void hang_up(struct child *child)
+{
+	child->socket = sd_event_source_disable_unref(child->socket);
+	fd_release(&child->fd);
+}
+
+/* The pid is safe to signal for as long as it has not been waited for. */
+static void child_kill(struct child *child)
+{
+	if (child->life)
+		kill(child->pid, SIGKILL);
+}
+
+static void child_deinit(struct child *child)
+{
+	child_kill(child);
+	if (child->life)
+		waitpid(child->pid, NULL, WNOHANG);
+	child->life = sd_event_source_disable_unref(child->life);
+	hang_up(child);
+}
+
+static void send_outbox(struct pipeline *pipeline)
+{
+	struct letter *letters = pipeline->outbox.items;
+	size_t sent = 0;
+
+	for (; sent < pipeline->outbox.len; sent++) {
+		struct letter *letter = &letters[sent];
+
+		if (pipeline->tracer.socket &&
+		    packet_send(pipeline->tracer.fd, &letter->message, sizeof(letter->message),
+				&letter->fd, letter->fd >= 0) == PACKET_AGAIN)
+			break;
+		fd_release(&letter->fd);
+	}
+	pipeline->outbox.len -= sent;
+	if (sent)
+		memmove(letters, letters + sent, pipeline->outbox.len * sizeof(*letters));
+	if (pipeline->tracer.socket)
+		sd_event_source_set_io_events(pipeline->tracer.socket,
+					      EPOLLIN | (pipeline->outbox.len ? EPOLLOUT : 0));
+}
+
+/* Takes over `fd`, unless it is -1. */
+static void tell(struct pipeline *pipeline, struct control message, int fd)
+{
+	vec_push(&pipeline->outbox, (struct letter){ message, fd });
+	send_outbox(pipeline);
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+	if (pipeline->kill_ns)
+		return;
+	pipeline->kill_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
+	tell(pipeline, (struct control){ .type = CONTROL_STOP }, -1);
+}
+
+static void blame(struct child *child, const char *what)
+{
+	struct pipeline *pipeline = child->pipeline;
+
+	// A tracer that loses a reader exits too, and may be seen to do so first.
+	if (!pipeline->failure[0] ||
+	    (child != &pipeline->tracer && strstr(pipeline->failure, "tracer exited")))
+		snprintf(pipeline->failure, sizeof(pipeline->failure), "the %s %s", child->role,
+			 what);
+	pipeline_stop(pipeline);
+}
+
+static int on_child_change(sd_event_source *source, const siginfo_t *info, void *context)
+{
+	struct child *child = context;
+	char what[64];
+
+	(void)source;
+	if (info->si_code == CLD_STOPPED || info->si_code == CLD_TRAPPED) {
+		// A stopped tracer may be holding a thread, and only its death lets go of that.
+		child_kill(child);
+		blame(child, "was stopped by a signal");
+		return 0;
+	}
+	child->life = sd_event_source_disable_unref(child->life);
+	if (info->si_code == CLD_EXITED && info->si_status == 0) {
+		if (child == &child->pipeline->tracer)
+			pipeline_stop(child->pipeline);
+		return 0;
+	}
+	const char *signal_name = sigabbrev_np(info->si_status);
+
+	if (info->si_code == CLD_EXITED)
+		snprintf(what, sizeof(what), "exited with status %d", info->si_status);
+	else
+		snprintf(what, sizeof(what), "was killed by SIG%s",
+			 signal_name ? signal_name : "RT");
+	blame(child, what);
+	return 0;
+}
+
+/* `extra_fd`, unless it is -1, follows the socket. On failure the child must still be deinited. */
+static bool child_start(struct child *child, const char *role_flag, int socket_type, int extra_fd,
+			sd_event_io_handler_t on_socket, struct error *err)
+{
+	sd_event *loop = child->pipeline->loop;
+	int ends[2];
+
+	child->fd = -1;
+	if (socketpair(AF_UNIX, socket_type | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "making a socket");
+	AUTO(fd_release) int theirs = ends[1];
+	struct spawn spawn = { .arguments = (const char *[]){ "profd", role_flag, NULL },
+			       .fds = { theirs, extra_fd },
+			       .fd_count = extra_fd < 0 ? 1 : 2,
+			       .log_fd = STDERR_FILENO };
+
+	child->fd = ends[0];
+	fcntl(child->fd, F_SETFL, O_NONBLOCK);
+	errno = -sd_event_add_io(loop, &child->socket, child->fd, EPOLLIN, on_socket, child);
+	if (!child->socket)
+		return fail_errno(err, "watching a socket");
+	if (!spawn_self(&spawn, &child->pid, err))
+		return false;
+	errno = -sd_event_add_child(loop, &child->life, child->pid, WEXITED | WSTOPPED,
+				    on_child_change, child);
+	if (!child->life) {
+		error_set_errno(err, "watching a process");
+		kill(child->pid, SIGKILL);
+		waitpid(child->pid, NULL, 0);
+		return false;
+	}
+	sd_event_source_set_enabled(child->life, SD_EVENT_ON);
+	sd_event_source_set_priority(child->life, SD_EVENT_PRIORITY_IMPORTANT);
+	return true;
+}
+
+static void hear_tracer(struct pipeline *pipeline);
+
+static void take_chunks(struct reader *reader)
+{
+	struct pipeline *pipeline = reader->child.pipeline;
+	struct buffer *input = &reader->input;
+	struct chunk_header header;
+
+	while (input->len >= sizeof(header)) {
+		memcpy(&header, input->data, sizeof(header));
+		if (header.bytes > READER_CHUNK_MAX_BYTES) {
+			child_kill(&reader->child);
+			hang_up(&reader->child);
+			blame(&reader->child, "sent a chunk that is too large");
+			return;
+		}
+		if (input->len - sizeof(header) < header.bytes)
+			return;
+		if (header.bytes)
+			pipeline->hooks.chunk(pipeline->hooks.context, reader->uid, &header,
+					      input->data + sizeof(header));
+		reader->flushed_ns = MAX(reader->flushed_ns, (int64_t)header.flush_token);
+		buffer_consume(input, sizeof(header) + header.bytes);
+	}
+}
+
+static int on_reader_socket(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct reader *reader = context;
+	size_t before = reader->input.len;
+
+	(void)source, (void)events;
+	// The tracer announces a process before any chunk can hold it.
+	hear_tracer(reader->child.pipeline);
+	ssize_t got = read(fd, buffer_extend(&reader->input, READ_STEP_BYTES), READ_STEP_BYTES);
+
+	buffer_truncate(&reader->input, before + (size_t)MAX(got, 0));
+	if (got > 0)
+		take_chunks(reader);
+	else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+		hang_up(&reader->child);
+	return 0;
+}
+
+static void reader_destroy(struct reader *reader)
+{
+	child_deinit(&reader->child);
+	buffer_deinit(&reader->input);
+	free(reader);
+}
+
+static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, struct error *err)
+{
+	int ends[2];
+
+	if (pipeline->readers.len >= RECORDING_MAX_READERS)
+		return fail(err, ERR_LIMIT, "a recording spans at most %d users",
+			    RECORDING_MAX_READERS);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "making a socket");
+	AUTO(fd_release) int tracers = ends[0];
+	AUTO(fd_release) int readers = ends[1];
+	struct reader *reader = xcalloc(1, sizeof(*reader));
+
+	*reader = (struct reader){ .child = { .pipeline = pipeline, .role = "reader" },
+				   .uid = uid,
+				   .flushed_ns = clock_monotonic_ns() };
+	if (!child_start(&reader->child, ROLE_FLAG_READER, SOCK_STREAM, readers, on_reader_socket,
+			 err)) {
+		reader_destroy(reader);
+		return false;
+	}
+	vec_push(&pipeline->readers, reader);
+	*out_fd = fd_take(&tracers);
+	return true;
+}
+
+static void take_message(struct pipeline *pipeline, struct control *message)
+{
+	struct control_process *process = &message->process;
+	struct error err;
+	int fd = -1;
+
+	if (message->type == CONTROL_NEED_READER) {
+		if (!pipeline->kill_ns && !start_reader(pipeline, message->uid, &fd, &err))
+			log_line("no reader for user %u: %s", message->uid, err.message);
+		tell(pipeline, (struct control){ .type = CONTROL_READER, .uid = message->uid }, fd);
+	} else if (message->type == CONTROL_STATUS) {
+		pipeline->status = message->status;
+	} else if (message->type == CONTROL_PROCESS && process->state <= PROCESS_GONE) {
+		// Some of this began in a reader.
+		process->python[sizeof(process->python) - 1] = '\0';
+		process->note[sizeof(process->note) - 1] = '\0';
+		process->trigger = MIN(process->trigger, TRIGGER_COUNT - 1);
+		if (process->error_kind > ERR_UNAVAILABLE)
+			process->error_kind = ERR_SYSTEM;
+		pipeline->hooks.process(pipeline->hooks.context, process);
+	}
+}
+
+static void hear_tracer(struct pipeline *pipeline)
+{
+	for (int i = 0; i < MESSAGES_PER_TURN && pipeline->tracer.socket; i++) {
+		struct control message;
+		enum packet_result result =
+			packet_receive(pipeline->tracer.fd, &message, sizeof(message), NULL, 0);
+
+		if (result == PACKET_AGAIN)
+			return;
+		if (result == PACKET_OK) {
+			take_message(pipeline, &message);
+		} else {
+			hang_up(&pipeline->tracer);
+			pipeline_stop(pipeline);
+		}
+	}
+}
+
+static int on_tracer_socket(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct child *tracer = context;
+
+	(void)source, (void)fd, (void)events;
+	hear_tracer(tracer->pipeline);
+	send_outbox(tracer->pipeline);
+	return 0;
+}
+
+bool pipeline_start(sd_event *loop, const struct control_settings *settings,
+		    struct pipeline_hooks hooks, struct pipeline **out, struct error *err)
+{
+	struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
+
+	*pipeline = (struct pipeline){ .loop = loop,
+				       .hooks = hooks,
+				       .settings = *settings,
+				       .tracer = { .pipeline = pipeline, .role = "tracer" } };
+	if (!child_start(&pipeline->tracer, ROLE_FLAG_TRACER, SOCK_SEQPACKET, -1, on_tracer_socket,
+			 err)) {
+		pipeline_destroy(pipeline);
+		return wrap(err, "the tracer did not start");
+	}
+	tell(pipeline, (struct control){ .type = CONTROL_CONFIGURE, .settings = *settings }, -1);
+	*out = pipeline;
+	return true;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	child_deinit(&pipeline->tracer);
+	VEC_EACH(reader, &pipeline->readers)
+		reader_destroy(*reader);
+	VEC_EACH(letter, &pipeline->outbox)
+		fd_release(&letter->fd);
+	vec_deinit(&pipeline->readers);
+	vec_deinit(&pipeline->outbox);
+	free(pipeline);
+}
+
+void pipeline_configure(struct pipeline *pipeline, const struct control_settings *settings)
+{
+	const struct control_settings *old = &pipeline->settings;
+
+	if (memcmp(old, settings, sizeof(*old)) == 0)
+		return;
+	if (old->nonblocking != settings->nonblocking || old->children != settings->children ||
+	    old->force_timer != settings->force_timer || old->only_uid != settings->only_uid) {
+		pipeline_stop(pipeline);
+		return;
+	}
+	pipeline->settings = *settings;
+	pipeline->status.rate_hz = 0;
+	tell(pipeline, (struct control){ .type = CONTROL_CONFIGURE, .settings = *settings }, -1);
+}
+
+void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_mode mode)
+{
+	struct control_add add = { process.start_ticks, process.pid, mode };
+
+	tell(pipeline, (struct control){ .type = CONTROL_ADD, .add = add }, -1);
+}
+
+bool pipeline_flushed(struct pipeline *pipeline, int64_t before_ns, struct tick *tick)
+{
+	bool flushed = true;
+
+	VEC_EACH(reader, &pipeline->readers)
+		flushed &= !(*reader)->child.socket || (*reader)->flushed_ns >= before_ns;
+	if (!flushed && pipeline->flush_sent_ns < before_ns &&
+	    tick_reached(tick, pipeline->flush_sent_ns + FLUSH_SPACING_NS)) {
+		pipeline->flush_sent_ns = clock_monotonic_ns();
+		tell(pipeline,
+		     (struct control){ .type = CONTROL_FLUSH,
+				       .token = (uint64_t)pipeline->flush_sent_ns },
+		     -1);
+	}
+	return flushed;
+}
+
+/* The tracer first: its readers may only be waiting for it to go. */
+static void kill_latecomers(struct pipeline *pipeline)
+{
+	if (pipeline->tracer.life) {
+		blame(&pipeline->tracer, "did not exit when told to");
+		child_kill(&pipeline->tracer);
+		return;
+	}
+	VEC_EACH(reader, &pipeline->readers) {
+		blame(&(*reader)->child, "did not exit when told to");
+		child_kill(&(*reader)->child);
+	}
+}
+
+bool pipeline_step(struct pipeline *pipeline, struct tick *tick)
+{
+	for (size_t i = pipeline->readers.len; i-- > 0;) {
+		struct reader *reader = pipeline->readers.items[i];
+
+		if (!reader->child.life && !reader->child.socket) {
+			reader_destroy(reader);
+			vec_swap_remove(&pipeline->readers, i);
+		}
+	}
+	if (!pipeline->tracer.life && !pipeline->tracer.socket && !pipeline->readers.len)
+		return true;
+	if (pipeline->kill_ns && tick_reached(tick, pipeline->kill_ns)) {
+		kill_latecomers(pipeline);
+		pipeline->kill_ns = tick->now_ns + EXIT_PATIENCE_NS;
+		tick_again(tick);
+	}
+	return false;
+}
+
+bool pipeline_is_running(const struct pipeline *pipeline)
+{
+	return !pipeline->kill_ns;
+}
+
+const char *pipeline_failure(const struct pipeline *pipeline)
+{
+	return pipeline->failure[0] ? pipeline->failure : NULL;
+}
+
+struct control_status pipeline_status(const struct pipeline *pipeline)
+{
+	return pipeline->status;
+}

@@ -1,0 +1,45 @@
+/* A client's frame, checked and taken apart. This is all that reads what a client sends. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+#define REQUEST_MAX_BYTES 65536
+
+enum method {
+	METHOD_LIST,
+	METHOD_FETCH,
+	METHOD_RESET,
+	METHOD_ATTACH,
+	METHOD_WAIT,
+	METHOD_DETACH,
+	METHOD_PAUSE,
+	METHOD_RESUME,
+	METHOD_STOP,
+	METHOD_COUNT,
+};
+
+/* At most one of these is set. */
+struct selector {
+	int64_t id;
+	const char *target, *unit, *cgroup;
+};
+
+/* Strings and JSON values point into `frame`. Numbers are never negative, but for the times. */
+struct request {
+	json_t *frame;
+	enum method method;
+	struct selector selector;
+	int64_t after, since_ns, until_ns;
+	int64_t starter_uid, pid;
+	bool flush, discard;
+	const json_t *options;	/* changes that have passed options_check */
+	const json_t *will_run; /* one or more strings */
+};
+
+/* `text` is a frame without its NUL. */
+MUST_CHECK bool request_parse(const char *text, size_t bytes, struct request *out,
+			      struct error *err);
+void request_deinit(struct request *request);

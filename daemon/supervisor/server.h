@@ -1,0 +1,26 @@
+/* The socket and its clients. No client can make the server wait, or hold much of its memory. */
+#pragma once
+
+#include "daemon/supervisor/registry.h"
+
+#define CONNECTIONS_MAX 512
+#define CONNECTIONS_PER_USER_MAX 32
+/* Beyond CONNECTIONS_MAX, for root alone. */
+#define CONNECTIONS_RESERVED 64
+
+struct connection;
+
+struct server {
+	struct registry *registry;
+	int fd;
+	char *own_path; /* to be removed at the end; NULL when systemd made the socket */
+	sd_event_source *source;
+	int64_t deaf_until_ns; /* while descriptors have run out */
+	VEC(struct connection *) connections;
+};
+
+/* Takes the socket that systemd passed or, failing that, makes one at `path`. */
+MUST_CHECK bool server_init(struct server *server, struct registry *registry, const char *path,
+			    struct error *err);
+void server_step(struct server *server, struct tick *tick);
+void server_deinit(struct server *server);

@@ -1,0 +1,164 @@
+#include "daemon/supervisor/supervisor.h"
+
+#include "common/base/log.h"
+#include "daemon/supervisor/persist.h"
+#include "daemon/supervisor/scan.h"
+#include "daemon/supervisor/server.h"
+#include "daemon/sys/folder.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+/* Rounds between the last pipeline's end and the exit: to save, and to answer those who waited. */
+#define FAREWELL_ROUNDS 3
+
+struct supervisor {
+	const struct daemon_paths *paths;
+	struct registry registry;
+	struct scanner scanner;
+	struct server server;
+};
+
+static void reload(struct supervisor *supervisor)
+{
+	struct registry *registry = &supervisor->registry;
+	struct config config;
+
+	if (!config_load(supervisor->paths->config, &config, &registry->config_failure)) {
+		log_line("%s; the earlier configuration stays in force",
+			 registry->config_failure.message);
+		return;
+	}
+	registry->config_failure.message[0] = '\0';
+	config_deinit(&registry->config);
+	registry->config = config;
+	registry_follow_config(registry);
+	log_line("reloaded the configuration");
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+	struct supervisor *supervisor = context;
+
+	(void)source;
+	if (info->ssi_signo == SIGHUP)
+		reload(supervisor);
+	else
+		registry_suspend(&supervisor->registry);
+	return 0;
+}
+
+static bool make_loop(struct supervisor *supervisor, struct error *err)
+{
+	static const int handled[] = { SIGHUP, SIGINT, SIGTERM };
+	sigset_t blocked;
+	int result = sd_event_new(&supervisor->registry.loop);
+
+	signal(SIGPIPE, SIG_IGN);
+	// A file size limit is to fail a write, as a full disk does.
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_LEN(handled); i++)
+		sigaddset(&blocked, handled[i]);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+	for (size_t i = 0; i < ARRAY_LEN(handled) && result >= 0; i++)
+		result = sd_event_add_signal(supervisor->registry.loop, NULL, handled[i], on_signal,
+					     supervisor);
+	errno = -result;
+	return result >= 0 || fail_errno(err, "making the event loop");
+}
+
+bool supervisor_make_folders(const struct daemon_paths *paths, struct error *err)
+{
+	// The socket's comes first: if the two are one folder, it has to be the public kind.
+	if ((sd_listen_fds(false) > 0 || folder_make_parent(paths->socket, err)) &&
+	    folder_make(paths->state_dir, FOLDER_PRIVATE, err) &&
+	    (access(paths->state_dir, W_OK | X_OK) == 0 ||
+	     fail_errno(err, "writing to %s", paths->state_dir)))
+		return true;
+	if (err->kind != ERR_DENIED || geteuid() == 0)
+		return false;
+	return fail(err, ERR_DENIED,
+		    "%s. Try again with sudo or, for a daemon of your own, set PROFD_SOCKET and "
+		    "PROFD_STATE_DIR to places that you can write to",
+		    err->message);
+}
+
+char *supervisor_store_path(const struct daemon_paths *paths)
+{
+	return xasprintf("%s/" STORE_FILE, paths->state_dir);
+}
+
+bool supervisor_check_store(const struct daemon_paths *paths, struct error *err)
+{
+	return store_check(paths->state_dir, err);
+}
+
+static bool start(struct supervisor *supervisor, struct error *err)
+{
+	const struct daemon_paths *paths = supervisor->paths;
+	struct registry *registry = &supervisor->registry;
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	return make_loop(supervisor, err) && config_load(paths->config, &registry->config, err) &&
+	       supervisor_make_folders(paths, err) &&
+	       store_open(paths->state_dir, &registry->store, err) && persist_load(registry, err) &&
+	       server_init(&supervisor->server, registry, paths->socket, err);
+}
+
+static bool serve(struct supervisor *supervisor, struct error *err)
+{
+	struct registry *registry = &supervisor->registry;
+
+	for (int farewell = 0; farewell < FAREWELL_ROUNDS;) {
+		struct tick tick = tick_begin();
+
+		registry_step(registry, &tick);
+		if (registry->stopping && registry_is_idle(registry)) {
+			farewell++;
+			registry->store_retry_ns = 0;
+			tick_again(&tick);
+		}
+		scanner_step(&supervisor->scanner, registry, &tick);
+		persist_step(registry, &tick);
+		server_step(&supervisor->server, &tick);
+		int result = sd_event_run(registry->loop, tick_timeout_us(&tick));
+
+		errno = -result;
+		if (result < 0)
+			return fail_errno(err, "waiting for events");
+	}
+	return true;
+}
+
+bool supervisor_run(const struct daemon_paths *paths, struct error *err)
+{
+	struct supervisor supervisor = { .paths = paths, .server.fd = -1 };
+	bool ok = start(&supervisor, err);
+
+	if (ok) {
+		log_line("version " PROFD_VERSION ", pid %d, serving %s", getpid(),
+			 supervisor.server.own_path ? paths->socket
+						    : "the socket that was passed in");
+		sd_notify(false, "READY=1");
+		ok = serve(&supervisor, err);
+		sd_notify(false, "STOPPING=1");
+		if (supervisor.registry.store_failure.message[0])
+			log_line("the samples that could not be written are lost");
+		log_line("stopped");
+	}
+	server_deinit(&supervisor.server);
+	scanner_deinit(&supervisor.scanner);
+	registry_deinit(&supervisor.registry);
+	sd_event_unref(supervisor.registry.loop);
+	return ok;
+}

@@ -1,0 +1,22 @@
+/* Starts this program again, so that the new process inherits nothing by accident. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <sys/types.h>
+
+#define SPAWN_MAX_FDS 2
+
+struct spawn {
+	const char *const *arguments; /* from argv[0] to a NULL */
+	int fds[SPAWN_MAX_FDS];	      /* become 3 and up; they stay the caller's too */
+	size_t fd_count;
+	int log_fd;    /* becomes standard error; input and output are /dev/null */
+	bool detached; /* in a session of its own, and not our child */
+};
+
+/*
+ * The process has default signal handling, its own process group, / as its folder, and of the
+ * environment only PROFD_DEBUG and the sanitizers' variables. A detached one's pid is given as 0.
+ */
+MUST_CHECK bool spawn_self(const struct spawn *spawn, pid_t *out_pid, struct error *err);
