@@ -61,12 +61,31 @@ static bool read_stat(int dir, struct host_process *process)
 	return state != 'Z' || process->threads > 1;
 }
 
-uid_t host_process_user(int dir, uid_t otherwise)
+static char *status_field(const struct buffer *status, const char *label)
 {
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-	const char *line = read_file(dir, "status", &text) ? strstr(text.data, "\nUid:") : NULL;
+	char *line = strstr(status->data, label);
 
-	return line ? (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10) : otherwise;
+	return line ? line + strlen(label) : NULL;
+}
+
+bool host_process_user(int dir, struct host_user *out)
+{
+	AUTO(buffer_deinit) struct buffer status = { 0 };
+
+	if (!read_file(dir, "status", &status))
+		return false;
+	char *uid = status_field(&status, "\nUid:"), *gid = status_field(&status, "\nGid:");
+	char *groups = status_field(&status, "\nGroups:");
+
+	if (!uid || !gid || !groups)
+		return false;
+	out->uid = (uid_t)strtoul(uid, NULL, 10);
+	out->gid = (gid_t)strtoul(gid, NULL, 10);
+	out->group_count = 0;
+	while (isdigit((uint8_t)groups[strspn(groups, " \t")]) &&
+	       out->group_count < HOST_GROUPS_MAX)
+		out->groups[out->group_count++] = (gid_t)strtoul(groups, &groups, 10);
+	return true;
 }
 
 int host_open_process(pid_t pid, int64_t start_ns)
@@ -183,16 +202,18 @@ static void add_if_python(struct host_list *list, pid_t pid, bool wanted)
 	AUTO(fd_release) int dir = open_folder(pid);
 	AUTO(buffer_deinit) struct buffer command = { 0 };
 	struct host_process process = { .pid = pid };
+	struct host_user user;
 
 	if (dir < 0 || !read_file(dir, "cmdline", &command) ||
-	    !(is_python(dir, command.data, &process) || wanted) || !read_stat(dir, &process))
+	    !(is_python(dir, command.data, &process) || wanted) || !read_stat(dir, &process) ||
+	    !host_process_user(dir, &user))
 		return;
 	while (command.len && !command.data[command.len - 1])
 		command.len--;
 	for (size_t i = 0; i < command.len; i++)
 		if (!command.data[i])
 			command.data[i] = ' ';
-	process.uid = host_process_user(dir, (uid_t)-1);
+	process.uid = user.uid;
 	process.command = buffer_take(&command);
 	vec_push(&list->processes, process);
 }

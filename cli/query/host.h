@@ -18,6 +18,15 @@ struct host_process {
 	char *command;
 };
 
+#define HOST_GROUPS_MAX 1024
+
+struct host_user {
+	uid_t uid;
+	gid_t gid;
+	int group_count;
+	gid_t groups[HOST_GROUPS_MAX];
+};
+
 struct host_list {
 	VEC(struct host_process) processes;
 };
@@ -32,7 +41,7 @@ void host_list_deinit(struct host_list *list);
 
 /* Opens /proc/PID if that is still the live process that started then; otherwise -1. */
 int host_open_process(pid_t pid, int64_t start_ns);
-/* The real user of an open process; `otherwise` if it has gone. */
-uid_t host_process_user(int dir, uid_t otherwise);
+/* The real ids of an open process. False if it has gone. */
+MUST_CHECK bool host_process_user(int dir, struct host_user *out);
 /* Whether an absolute path lies at the same place on the same file system for it as for us. */
 bool host_shares_path(int dir, const char *path);

@@ -1,6 +1,11 @@
 #include "cli/source/feed.h"
 
+#include "common/base/clock.h"
 #include "common/profile/chunk.h"
+
+/* A long window moves in steps, so that its cost each second does not grow with its length. */
+#define STEPS_PER_WINDOW 60
+#define SHORTEST_STEP_NS (2 * NS_PER_S)
 
 static int64_t generation_of(const struct source *source)
 {
@@ -19,43 +24,50 @@ void feed_init(struct feed *feed, struct source *source, int64_t window_ns)
 
 void feed_deinit(struct feed *feed)
 {
-	VEC_EACH(piece, &feed->pieces)
-		profile_deinit(piece);
-	vec_deinit(&feed->pieces);
+	VEC_EACH(chunk, &feed->kept)
+		free(chunk->data);
+	vec_deinit(&feed->kept);
 	profile_deinit(&feed->profile);
 }
 
 static bool take_chunk(void *context, const void *data, size_t bytes, struct error *err)
 {
 	struct feed *feed = context;
-	struct profile piece;
+	AUTO(profile_deinit) struct profile piece;
 
-	if (!feed->window_ns)
-		return chunk_decode(data, bytes, &feed->profile, err);
 	profile_init(&piece);
-	if (!chunk_decode(data, bytes, &piece, err)) {
-		profile_deinit(&piece);
+	if (!chunk_decode(data, bytes, &piece, err))
 		return false;
-	}
-	vec_push(&feed->pieces, piece);
+	profile_merge(&feed->profile, &piece);
+	if (feed->window_ns)
+		vec_push(&feed->kept, (struct kept_chunk){ profile_extent(&piece),
+							   xmemdup(data, bytes), bytes });
 	return true;
 }
 
-static void slide_window(struct feed *feed, struct time_range range)
+/* Nothing can be taken out of a profile, so it is built again from the chunks that stay. */
+static bool slide_window(struct feed *feed, struct error *err)
 {
-	size_t kept = 0;
+	struct time_range range = source_last(feed->source, feed->window_ns);
+	int64_t step_ns = feed->window_ns / STEPS_PER_WINDOW;
+	size_t staying = 0;
+	bool ok = true;
 
+	if (!feed->kept.len || feed->kept.items[0].span.end_ns >
+				       range.since_ns - (step_ns < SHORTEST_STEP_NS ? 0 : step_ns))
+		return true;
 	profile_deinit(&feed->profile);
 	profile_init(&feed->profile);
-	VEC_EACH(piece, &feed->pieces) {
-		if (time_range_overlaps(range, profile_extent(piece))) {
-			profile_merge(&feed->profile, piece);
-			feed->pieces.items[kept++] = *piece;
+	VEC_EACH(chunk, &feed->kept) {
+		if (time_range_overlaps(range, chunk->span)) {
+			ok = ok && chunk_decode(chunk->data, chunk->bytes, &feed->profile, err);
+			feed->kept.items[staying++] = *chunk;
 		} else {
-			profile_deinit(piece);
+			free(chunk->data);
 		}
 	}
-	feed->pieces.len = kept;
+	feed->kept.len = staying;
+	return ok;
 }
 
 static bool fetch_new(struct feed *feed, struct error *err)
@@ -65,9 +77,7 @@ static bool fetch_new(struct feed *feed, struct error *err)
 	bool ok = source_fetch(feed->source, &fetch, err);
 
 	feed->after = fetch.after;
-	if (ok && feed->window_ns)
-		slide_window(feed, source_last(feed->source, feed->window_ns));
-	return ok;
+	return ok && slide_window(feed, err);
 }
 
 bool feed_set_window(struct feed *feed, int64_t window_ns, struct error *err)

@@ -3,12 +3,18 @@
 
 #include "cli/source/source.h"
 
+struct kept_chunk {
+	struct span span;
+	void *data;
+	size_t bytes;
+};
+
 struct feed {
 	struct source *source;
 	int64_t window_ns;	/* 0 for the whole recording */
 	struct profile profile; /* every poll invalidates pointers into it */
 
-	VEC(struct profile) pieces; /* a chunk each, while there is a window */
+	VEC(struct kept_chunk) kept; /* those in the window, if there is one */
 	int64_t after, generation;
 };
 

@@ -135,9 +135,11 @@ static int open_live_process(const struct profile *profile, const struct process
 
 static uid_t reader_for(const struct code_cache *cache, const struct process *process, int dir)
 {
+	struct host_user user;
+
 	if (cache->author)
 		return cache->author;
-	return process->uid || dir < 0 ? process->uid : host_process_user(dir, 0);
+	return !process->uid && dir >= 0 && host_process_user(dir, &user) ? user.uid : process->uid;
 }
 
 static void read_code(struct code *code, const struct code_request *request,

@@ -16,14 +16,13 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#define GROUPS_MAX 1024
 #define NO_GROUP 65534
 
 /* What to go back to after opening a file as another user. */
 struct disguise {
 	bool worn;
 	int group_count;
-	gid_t groups[GROUPS_MAX];
+	gid_t groups[HOST_GROUPS_MAX];
 };
 
 static void disguise_drop(struct disguise *disguise)
@@ -36,26 +35,39 @@ static void disguise_drop(struct disguise *disguise)
 		abort();
 }
 
-/* A file system uid other than 0 also turns off root's right to read everything. */
-static bool disguise_wear(struct disguise *disguise, uid_t uid, struct error *err)
+/* A service's groups are often set by its unit, and are in no database. */
+static void find_groups(const struct code_request *request, struct host_user *user)
 {
-	if (geteuid() != 0 || uid == 0)
-		return true;
-	const struct passwd *user = getpwuid(uid);
-	gid_t groups[GROUPS_MAX], gid = user ? user->pw_gid : NO_GROUP;
-	int count = GROUPS_MAX;
+	if (request->process_dir >= 0 && host_process_user(request->process_dir, user) &&
+	    user->uid == request->reader)
+		return;
+	const struct passwd *entry = getpwuid(request->reader);
 
-	if (!user || getgrouplist(user->pw_name, gid, groups, &count) < 0)
-		count = 0;
-	disguise->group_count = getgroups(GROUPS_MAX, disguise->groups);
-	if (disguise->group_count < 0 || setgroups((size_t)count, groups) < 0)
-		return fail_errno(err, "taking on the groups of uid %u", uid);
+	user->uid = request->reader;
+	user->gid = entry ? entry->pw_gid : NO_GROUP;
+	user->group_count = HOST_GROUPS_MAX;
+	if (!entry || getgrouplist(entry->pw_name, user->gid, user->groups, &user->group_count) < 0)
+		user->group_count = 0;
+}
+
+/* A file system uid other than 0 also turns off root's right to read everything. */
+static bool disguise_wear(struct disguise *disguise, const struct code_request *request,
+			  struct error *err)
+{
+	struct host_user user;
+
+	if (geteuid() != 0 || request->reader == 0)
+		return true;
+	find_groups(request, &user);
+	disguise->group_count = getgroups(HOST_GROUPS_MAX, disguise->groups);
+	if (disguise->group_count < 0 || setgroups((size_t)user.group_count, user.groups) < 0)
+		return fail_errno(err, "taking on the groups of uid %u", user.uid);
 	disguise->worn = true;
-	setfsgid(gid);
-	setfsuid(uid);
+	setfsgid(user.gid);
+	setfsuid(user.uid);
 	// These calls report no failure; each gives the value that was in force.
-	if ((gid_t)setfsgid(gid) != gid || (uid_t)setfsuid(uid) != uid)
-		return fail(err, ERR_DENIED, "cannot read as uid %u", uid);
+	if ((gid_t)setfsgid(user.gid) != user.gid || (uid_t)setfsuid(user.uid) != user.uid)
+		return fail(err, ERR_DENIED, "cannot read as uid %u", user.uid);
 	return true;
 }
 
@@ -106,7 +118,7 @@ bool code_open(const struct code_request *request, int *out_fd, struct error *er
 	AUTO(fd_release) int found = -1;
 	char again[32];
 
-	if (!disguise_wear(&disguise, request->reader, err) || !find(request, root, &found, err))
+	if (!disguise_wear(&disguise, request, err) || !find(request, root, &found, err))
 		return false;
 	if (!is_plain_file(found))
 		return fail(err, ERR_INVALID, "it is empty or not a regular file");

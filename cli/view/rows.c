@@ -35,13 +35,17 @@ static const char *short_path(const struct profile *profile, const char *path)
 	return tail;
 }
 
-char *rows_location(const struct profile *profile, struct place place)
+char *rows_location(const struct profile *profile, struct place place, struct map *memo)
 {
 	if (!*place.file)
 		return xstrdup(place.function);
-	if (place.line <= 0)
-		return xstrdup(short_path(profile, place.file));
-	return xasprintf("%s:%d", short_path(profile, place.file), place.line);
+	const char *path = map_get(memo, (uintptr_t)place.file);
+
+	if (!path) {
+		path = short_path(profile, place.file);
+		map_put(memo, (uintptr_t)place.file, (void *)path);
+	}
+	return place.line > 0 ? xasprintf("%s:%d", path, place.line) : xstrdup(path);
 }
 
 const char *rows_source(const struct profile *profile, struct code_cache *cache, struct place place)
@@ -126,11 +130,11 @@ static void add_name_columns(struct grid *grid, enum grouping by)
 }
 
 static void add_line_cells(struct grid *grid, const struct table *table, struct code_cache *cache,
-			   struct place place)
+			   struct place place, struct map *paths)
 {
 	const char *source = rows_source(table->profile, cache, place);
 
-	grid_take(grid, STYLE_PLACE, rows_location(table->profile, place));
+	grid_take(grid, STYLE_PLACE, rows_location(table->profile, place, paths));
 	if (table->by == BY_OPCODE && place.offset == NO_OFFSET)
 		grid_add(grid, STYLE_DIM, "     -");
 	else if (table->by == BY_OPCODE)
@@ -144,7 +148,7 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 }
 
 static void add_name_cells(struct grid *grid, const struct table *table, struct code_cache *cache,
-			   struct place place)
+			   struct place place, struct map *paths)
 {
 	if (!grouping_is_code(table->by))
 		grid_take(grid, STYLE_PLACE, xasprintf("%d", place.process->pid));
@@ -158,9 +162,9 @@ static void add_name_cells(struct grid *grid, const struct table *table, struct 
 	} else if (table->by == BY_FUNCTION) {
 		grid_add(grid, STYLE_PLAIN, place.function);
 		grid_take(grid, STYLE_PLACE,
-			  *place.file ? rows_location(table->profile, place) : xstrdup(""));
+			  *place.file ? rows_location(table->profile, place, paths) : xstrdup(""));
 	} else {
-		add_line_cells(grid, table, cache, place);
+		add_line_cells(grid, table, cache, place, paths);
 	}
 }
 
@@ -169,13 +173,14 @@ void rows_draw(struct canvas *canvas, const struct numbers *numbers, struct code
 {
 	const struct table *table = &numbers->answer->table;
 	AUTO(grid_deinit) struct grid grid = { 0 };
+	AUTO(map_deinit) struct map paths = { 0 };
 
 	numbers_add_columns(numbers, &grid);
 	add_name_columns(&grid, table->by);
 	for (size_t i = viewport.first; i < rows->len && i - viewport.first < viewport.height;
 	     i++) {
 		numbers_add_cells(numbers, &grid, &rows->items[i]->sums);
-		add_name_cells(&grid, table, cache, table_place(table, rows->items[i]));
+		add_name_cells(&grid, table, cache, table_place(table, rows->items[i]), &paths);
 	}
 	grid_draw(&grid, canvas, viewport.cursor - viewport.first);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/view/code.h"
 #include "cli/view/numbers.h"
+#include "common/base/map.h"
 
 typedef VEC(const struct table_row *) row_vec;
 
@@ -22,8 +23,11 @@ size_t rows_select(const struct answer *answer, struct code_cache *cache, const 
 void rows_draw(struct canvas *canvas, const struct numbers *numbers, struct code_cache *cache,
 	       const row_vec *rows, struct viewport viewport);
 
-/* "app.py:19", with as much of the path as tells it from the others. The caller frees it. */
-char *rows_location(const struct profile *profile, struct place place);
+/*
+ * "app.py:19", with as much of the path as tells it from the others. The caller frees it.
+ * `memo` starts empty, and spares later calls for the same profile the search.
+ */
+char *rows_location(const struct profile *profile, struct place place, struct map *memo);
 /* Without its indentation; empty if the source cannot be read. */
 const char *rows_source(const struct profile *profile, struct code_cache *cache,
 			struct place place);

@@ -114,7 +114,7 @@ static void set_style(const struct terminal *terminal, enum style style, enum ba
 		pair = bar == BAR_CURSOR || style == STYLE_SORTED ? PAIR_CURSOR : PAIR_HEADING;
 	else
 		attributes |= bar == BAR_CURSOR ? A_REVERSE : A_BOLD;
-	wattr_set(stdscr, attributes, terminal->colour ? (short)pair : 0, NULL);
+	wattr_set(stdscr, attributes, (short)(terminal->colour ? pair : 0), NULL);
 }
 
 void terminal_show(const struct terminal *terminal, const struct canvas *canvas)

@@ -204,6 +204,7 @@ static void draw_callers(struct top *top, struct canvas *canvas, size_t count)
 	metric_id total = mode_total_metric(top->query.mode);
 	struct numbers numbers = { &top->answer, { total }, 1, true };
 	AUTO(grid_deinit) struct grid grid = { 0 };
+	AUTO(map_deinit) struct map paths = { 0 };
 
 	grid_add_column(&grid, (struct grid_column){ "KEY", .right = true });
 	numbers_add_columns(&numbers, &grid);
@@ -217,7 +218,7 @@ static void draw_callers(struct top *top, struct canvas *canvas, size_t count)
 
 		grid_take(&grid, STYLE_KEY, xasprintf("%zu", i + 1));
 		numbers_add_cells(&numbers, &grid, &callers->rows.items[i].sums);
-		grid_take(&grid, STYLE_PLACE, rows_location(callers->profile, place));
+		grid_take(&grid, STYLE_PLACE, rows_location(callers->profile, place, &paths));
 		grid_add(&grid, STYLE_PLAIN, place.function);
 		grid_add(&grid, STYLE_PLAIN, rows_source(callers->profile, &top->code, place));
 	}

@@ -142,6 +142,18 @@ def test_root_shows_only_what_the_owner_could_read(profd, scratch):
     assert "café" not in profd.profctl("annotate", path).stdout
 
 
+def test_a_live_process_lends_its_own_user_and_groups(profd, scratch, spawn):
+    source, start = scratch / "a.py", time.time()
+    source.write_text(CLEAN)
+    source.chmod(0o640)
+    os.chown(source, 0, 54321)
+    for groups, readable in (([54321], True), ([], False)):
+        target = spawn("busy", user="nobody", groups=groups)
+        path = profile_of(scratch, source, pid=target.pid, start=start, uid=0)
+        assert ("café" in profd.profctl("annotate", path).stdout) == readable
+        start = time.time()
+
+
 def test_a_container_s_file_is_read_inside_it(profd, scratch, spawn, tool):
     inside, outside = scratch / "inside", scratch / "app"
     for folder, word in ((inside, "container"), (outside, "host")):
