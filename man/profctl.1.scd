@@ -32,7 +32,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl status* [_target_]
 	Shows every recording, or one: its state, trigger, the rate asked for and
-	the rate now, cost, lost samples by reason, restarts and notes.
+	the rate now, cost, lost samples by reason, restarts, the latest gaps
+	and notes.
 
 *profctl top* [_target_]
 	Shows the hottest lines of the last 60 seconds as rates, and updates every

@@ -5,6 +5,8 @@
 #include "cli/export/export.h"
 #include "common/base/text.h"
 
+#include <math.h>
+
 static void put_record(FILE *out, enum saved_kind kind, struct span span, const void *payload,
 		       size_t bytes)
 {
@@ -47,6 +49,8 @@ void saved_end(FILE *out, const struct answer *answer)
 		json_object_set_new(recording, "start_ns", json_integer(extent.start_ns));
 		json_object_set_new(recording, "end_ns", json_integer(extent.end_ns));
 	}
+	if (!isnan(answer_cost(answer)))
+		json_object_set_new(recording, "cost", json_real(answer_cost(answer)));
 	json_object_del(recording, "file");
 	json_array_foreach(json_object_get(recording, "processes"), index, process)
 		json_object_set_new(process, "alive", json_false());

@@ -4,6 +4,8 @@
 #include "cli/query/facts.h"
 #include "common/base/clock.h"
 
+#include <math.h>
+
 #define USUAL_RATE_HZ 99
 
 void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
@@ -60,6 +62,18 @@ bool answer_check(const struct answer *answer, struct error *err)
 				    "%s was not measured in this recording. See: profctl status",
 				    metric_info(needed[i])->name);
 	return true;
+}
+
+double answer_cost(const struct answer *answer)
+{
+	double cost_ns = (double)answer->whole->counters[COUNTER_COST_NS];
+	// As the daemon reckons it: over wall time or, on several cores, over CPU time.
+	double base_ns = fmax((double)profile_duration_ns(answer->whole),
+			      (double)mode_ns(MODE_CPU, answer->whole_sums.own));
+
+	if (json_is_number(json_object_get(answer->recording, "cost")))
+		return fact_number(answer->recording, "cost");
+	return cost_ns > 0 && base_ns > 0 ? cost_ns / base_ns : NAN;
 }
 
 uint64_t answer_sample_ns(const struct answer *answer)

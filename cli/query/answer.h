@@ -40,5 +40,8 @@ void answer_deinit(struct answer *answer);
 /* Fails if the query rests on a column that this profile does not have. */
 MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
 
+/* profd's overhead as a ratio: now or, once sampling has ended, on average. NAN if unknown. */
+double answer_cost(const struct answer *answer);
+
 /* For formats that want counts: the time that one sample stands for at the rate asked for. */
 uint64_t answer_sample_ns(const struct answer *answer);

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define VALUE_COLUMN 12
+#define GAPS_SHOWN 3
 
 static void start_field(struct canvas *canvas, const char *label)
 {
@@ -91,7 +92,8 @@ static void draw_sampling(struct canvas *canvas, const json_t *recording)
 		canvas_printf(canvas, STYLE_PLAIN, "%s%%",
 			      numbers_percent(fact_number(recording, "cost")).text);
 	else
-		canvas_put(canvas, STYLE_PLAIN, "not measured");
+		canvas_put(canvas, STYLE_PLAIN,
+			   fact_is_live(recording) ? "not measured yet" : "none now");
 	if (cap_percent > 0)
 		canvas_printf(canvas, STYLE_PLAIN, " (cap %g%%)", cap_percent);
 	else
@@ -123,6 +125,26 @@ static void draw_samples(struct canvas *canvas, const json_t *samples)
 	}
 }
 
+static void draw_gaps(struct canvas *canvas, const json_t *gaps)
+{
+	size_t len = json_array_size(gaps);
+
+	for (size_t i = len - MIN(len, GAPS_SHOWN); i < len; i++) {
+		const json_t *gap = json_array_get(gaps, i);
+		int64_t start_ns = fact_integer(gap, "start_ns"),
+			end_ns = fact_integer(gap, "end_ns");
+
+		start_field(canvas, "gap");
+		if (end_ns)
+			canvas_printf(canvas, STYLE_PLAIN, "%s from %s",
+				      units_duration(end_ns - start_ns).text,
+				      explain_time(start_ns).text);
+		else
+			canvas_printf(canvas, STYLE_WARM, "since %s", explain_time(start_ns).text);
+		canvas_printf(canvas, STYLE_PLAIN, ": %s", fact_text(gap, "reason"));
+	}
+}
+
 void recording_draw(struct canvas *canvas, json_t *recording)
 {
 	size_t index;
@@ -132,6 +154,8 @@ void recording_draw(struct canvas *canvas, json_t *recording)
 	draw_text_field(canvas, recording, "file");
 	draw_text_field(canvas, recording, "command");
 	draw_text_field(canvas, recording, "unit");
+	draw_text_field(canvas, recording, "cgroup");
+	draw_text_field(canvas, recording, "rule");
 	draw_processes(canvas, recording);
 	draw_labels(canvas, json_object_get(recording, "labels"));
 	draw_sampling(canvas, recording);
@@ -139,6 +163,7 @@ void recording_draw(struct canvas *canvas, json_t *recording)
 	start_field(canvas, "restarts");
 	canvas_printf(canvas, fact_integer(recording, "restarts") ? STYLE_WARM : STYLE_PLAIN,
 		      "%" PRId64, fact_integer(recording, "restarts"));
+	draw_gaps(canvas, json_object_get(recording, "gaps"));
 	start_field(canvas, "stored");
 	canvas_put(canvas, STYLE_PLAIN, units_bytes(fact_number(recording, "stored_bytes")).text);
 	json_array_foreach(json_object_get(recording, "notes"), index, note) {

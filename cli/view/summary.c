@@ -117,9 +117,8 @@ static char *describe_sampling(const struct answer *answer)
 	if (current_hz > 0 && current_hz < asked_hz)
 		buffer_printf(&text, "%.0f/", current_hz);
 	buffer_printf(&text, "%.0f Hz, ", asked_hz);
-	if (json_object_get(recording, "cost"))
-		buffer_printf(&text, "cost %s%%, ",
-			      numbers_percent(fact_number(recording, "cost")).text);
+	if (!isnan(answer_cost(answer)))
+		buffer_printf(&text, "cost %s%%, ", numbers_percent(answer_cost(answer)).text);
 	return buffer_take(&text);
 }
 

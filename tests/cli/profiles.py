@@ -105,7 +105,7 @@ def save(path, chunks, **facts):
         "rate_hz": 100,
         "cost": 0.004,
         "max_overhead_percent": 2,
-        "trigger": "perf",
+        "trigger": "cpu-clock",
         **facts,
     }
     description = json.dumps({"recording": recording, "chunks": list(chunks)}).encode()

@@ -170,6 +170,23 @@ def test_an_empty_profile_says_why_and_what_to_type(profd, scratch, chunks, flag
     assert all(word in note for word in words), note
 
 
+def test_the_cost_of_an_ended_recording_is_its_average(profd, scratch):
+    chunks = [chunk(0, [row(SPIN, python=0.5)], cost_ns=NS // 50), chunk(1)]
+    assert (
+        "cost 1.0%" in profd.profctl("report", save(scratch / "p.profd", chunks, cost=None)).stdout
+    )
+
+
+def test_status_shows_rate_losses_gaps_and_notes(profd, scratch):
+    gap = {"start_ns": NS, "end_ns": 4 * NS, "reason": "paused"}
+    facts = {"current_rate_hz": 40, "restarts": 2, "gaps": [gap], "notes": ["traced by gdb"]}
+    path = save(scratch / "p.profd", [chunk(0, [row(SPIN, python=0.9)], overrun=10)], **facts)
+    text = " ".join(profd.profctl("status", path).stdout.split())
+    assert "trigger cpu-clock rate 100 Hz asked, 40 Hz at the end cost 0.4% (cap 2%)" in text
+    assert "90 taken, 10 lost (10.0%) lost 10 overrun: " in text
+    assert "restarts 2 gap 3.0 s from" in text and "note traced by gdb" in text
+
+
 def test_text_fits_80_columns_and_a_pipe_gets_it_whole(profd, shop):
     narrow = profd.profctl("report", shop, env={"COLUMNS": "80"}).stdout
     assert max(map(len, narrow.split("\n"))) <= 80
