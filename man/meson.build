@@ -1,0 +1,15 @@
+scdoc = find_program('scdoc')
+
+foreach page : ['profctl.1', 'profd.conf.5', 'profd-protocol.7', 'profd-safety.7', 'profd.8']
+  if import('fs').exists(page + '.scd')
+    custom_target(
+      input: page + '.scd',
+      output: page,
+      command: scdoc,
+      feed: true,
+      capture: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+    )
+  endif
+endforeach

@@ -1,6 +1,7 @@
 # Each is NAME.c with its seeds in corpus/NAME, and lists what it links.
 harnesses = {
   'chunk': [profile_dep],
+  'request': [supervisor_dep],
 }
 
 foreach name, deps : harnesses

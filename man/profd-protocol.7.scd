@@ -1,0 +1,158 @@
+profd-protocol(7)
+
+# NAME
+
+profd-protocol - how programs talk to the profd daemon
+
+# SYNOPSIS
+
+```
+printf '{"method":"io.profd.List"}\\0' |
+    socat - UNIX-CONNECT:/run/profd/profd.sock
+```
+
+# FRAMES
+
+The socket is a Unix stream socket, and anyone may connect. The daemon knows a
+client by the user and groups that it had when it connected; *profd*(8) says who
+may do what.
+
+A frame is a JSON object followed by a NUL, as in varlink. Requests on one
+connection are answered in order.
+
+```
+{"method": "io.profd.Fetch", "parameters": {"target": "web"}}
+{"parameters": {...}}
+{"error": "io.profd.NotFound", "parameters": {"message": "..."}}
+```
+
+The _message_ is a sentence for the user. The errors are *BadRequest*,
+*NotFound*, *Denied*, *Unsupported*, *LimitPassed*, *Unavailable* (it may work
+later), *Damaged* and *Failed*. An unknown parameter is an error, and null is the
+same as leaving one out. Clients must ignore fields that they do not know. Times
+are Unix nanoseconds. Bytes of a target's text that are not UTF-8 come as
+*\\xNN*.
+
+# SELECTORS
+
+Every method but *List* and *Stop* takes at most one of:
+
+[[ _id_
+:[ a recording's id
+|  _target_
+:  a string: a name, or a pid that the recording has held
+|  _unit_
+:  a systemd unit
+|  _cgroup_
+:  a cgroup
+
+Of several that fit, the live one is meant, otherwise the newest. With no
+selector it is the caller's only recording, or only live one. A recording that
+the caller may not see is *NotFound*.
+
+# METHODS
+
+*List*
+	Replies with _recordings_, oldest first, and _notes_: sentences about the
+	daemon, such as that its disk is full.
+
+*Fetch*
+	Sends chunks, oldest first. Optional: _after_, a chunk id; _since_ns_ and
+	_until_ns_, which a chunk must overlap; _flush_, to have the samples of the
+	last moment stored first, for which it waits up to 5 s. Each chunk is the
+	frame
+
+	```
+	{"continues": true, "parameters": {"id": 7, "bytes": 512}}
+	```
+
+	and then that many bytes. The last reply has _recording_ and _last_, to
+	give as _after_ next time. There is about one chunk a second for each user
+	in the recording; _common/profile/chunk.proto_ in the source defines it.
+
+*Reset*
+	Forgets the samples; a live recording goes on. Replies with _recording_.
+
+*Attach*
+	Starts a recording or changes one, and replies once sampling runs, with
+	_recording_ and _outcome_: *started*, *changed*, or *unchanged* when the
+	target is in a recording that keeps its options. It needs a selector, in
+	which a pid is that of a living process. Optional:
+
+	_options_: any of _name_, _labels_, _rate_hz_, _duration_ns_,
+	_max_overhead_percent_, _nonblocking_, _children_ and _trigger_ (*auto* or
+	*timer*).
+
+	_will_run_: the command line, as an array, that the process is about to
+	exec. It need not be CPython yet, and the reply comes once it is watched.
+
+	_starter_uid_: from root only, the user on whose behalf it attaches.
+
+*Wait*
+	For the parent of a process that has exited. Replies with _recording_ once
+	the last samples of _pid_ are stored; it waits up to 2 s for the exit.
+
+*Detach*
+	Ends the recording. Replies with _recording_ once the last samples are
+	stored. With _discard_, deletes a recording that has sampled nothing, and
+	refuses any other.
+
+*Pause*, *Resume*
+	Reply with _recording_ once the processes are free, or sampled again.
+
+*Stop*
+	Replies with the daemon's _pid_ and the number of recordings _suspended_
+	until its next start. Then the daemon exits.
+
+# RECORDING
+
+A user who may see only their own processes gets the chunks, processes, command
+and counts of those alone. A *?* marks a field that can be absent.
+
+_id_, _name_, _labels_, _unit_?, _cgroup_?, _rule_?
+	What it is.
+
+_state_
+	*recording*, *paused*, *restarting* or *ended*.
+
+_pid_, _uid_, _command_, _python_
+	Its main process. _python_ is empty until one has been sampled.
+
+_start_ns_, _end_ns_?, _gaps_
+	When it ran. _gaps_ has the latest 32 times when it did not sample, each
+	with _start_ns_, _end_ns_? and _reason_.
+
+_generation_
+	Rises with each reset. When it changes, drop the chunks fetched earlier.
+
+_rate_hz_, _max_overhead_percent_
+	As asked for.
+
+_current_rate_hz_?, _cost_?, _threads_?
+	As the running tracer last reported. A _cost_ of 0.004 is 0.4%.
+
+_trigger_
+	*cpu-clock*, *timer* or *nonblocking*.
+
+_processes_
+	All live CPython processes and the latest 32 ended ones, each with _pid_,
+	_uid_, _python_ and _alive_.
+
+_samples_, _stored_bytes_
+	Since the last reset. _samples_ has _taken_, and _lost_ with a count for each
+	reason.
+
+_restarts_, _notes_
+	How often a failure stopped sampling; sentences for the user.
+
+# LIMITS
+
+A request has at most 65,536 bytes. A user has at most 32 connections, and all
+users 512; the daemon's own user and root may open 64 beyond that. Past a limit
+the daemon sends *LimitPassed* and closes the connection. It reads no request
+while an answer is unsent, and reads chunks from the store only as fast as the
+client takes them.
+
+# SEE ALSO
+
+*profd*(8), *profctl*(1), *profd-safety*(7)

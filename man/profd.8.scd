@@ -1,0 +1,212 @@
+profd(8)
+
+# NAME
+
+profd - record where running Python programs spend CPU and memory
+
+# SYNOPSIS
+
+*profd attach* _TARGET_... [_FLAGS_]++
+*profd run* [_FLAGS_] *--* _CMD_...++
+*profd detach* _TARGET_... | *--all*++
+*profd pause* | *resume* _TARGET_...++
+*profd serve* | *stop*++
+*profd doctor* [_PID_]
+
+# DESCRIPTION
+
+profd samples CPython processes that keep running, unchanged, and stores the
+samples for *profctl*(1) to show.
+
+```
+sudo profd attach 4711
+profctl top
+sudo profd detach 4711
+```
+
+A _recording_ is a process with its children, or all processes of a unit, a
+cgroup or a rule. It has a name that is unique among live recordings, and its
+data stays after it has ended. A process is in one live recording at most.
+
+A _TARGET_ is one of:
+
+_PID_, *-p* _PID_, *--pid* _PID_
+	A process. If it or an ancestor is recorded, that recording.
+
+_NAME_
+	A recording.
+
+*--unit* _NAME_
+	A systemd service, scope or slice; *.service* may be left out. The
+	recording goes on when the unit restarts. New main processes are found
+	within a second, their children at once.
+
+*--cgroup* _PATH_
+	A cgroup and those below it, as _/proc/PID/cgroup_ names it or by its
+	folder under _/sys/fs/cgroup_. Use this for a unit of a user's own systemd.
+
+# COMMANDS
+
+*attach*
+	Starts recording and returns once sampling runs. If no daemon answers,
+	starts one in the background. A target that is recorded already takes the
+	flags that are given and keeps its others; if paused, it resumes. A refused
+	attach leaves no recording.
+
+*run*
+	Records _CMD_ from its first line, with every Python that it starts. Under
+	sudo, _CMD_ runs as the user who ran sudo, with that user's groups. Its
+	descriptors, environment and signal state are those that profd was given.
+	Signals sent to profd reach it, and profd stops and ends as it does, once
+	the last samples are stored. SIGKILL and SIGSTOP sent to profd alone do not
+	reach it. If it cannot be recorded it is not run.
+
+*detach*
+	Ends recordings and returns once their last samples are stored. Rules leave
+	the processes alone afterwards.
+
+*pause*, *resume*
+	Lets go of a recording's processes, so that gdb or strace can attach, and
+	takes them again. *pause* returns once they are free.
+
+*serve*
+	Runs the daemon in the foreground, logging to standard error. SIGHUP reloads
+	*profd.conf*(5); SIGTERM and SIGINT stop it.
+
+*stop*
+	Stops the daemon. When it next starts, live recordings go on with those of
+	their processes that still run.
+
+*doctor*
+	Checks capabilities, perf events, Yama, the socket, the store and the
+	configuration, and names the remedy for each fault. With a _PID_, also
+	whether that process can be sampled. Touches no process.
+
+# FLAGS
+
+For *attach* and *run*:
+
+*--name* _NAME_
+	Up to 64 bytes, not all digits, with no slash. The default is the script,
+	module or unit, with *-2*, *-3* and so on if that is taken.
+
+*--label* _KEY_=_VALUE_
+	Kept with the recording. Up to 32.
+
+*-r*, *--rate* _HZ_
+	Samples for each second that a thread runs, from 1 to 10000. Default: 99.
+
+*-d*, *--duration* _TIME_
+	Detaches after _TIME_ from now, such as *30s*, *5m* or *1h30m*.
+
+*--max-overhead* _PERCENT_
+	Lowers the rate while sampling costs more than this. Default: 2. With 0
+	there is no cap.
+
+*--nonblocking*
+	Uses no ptrace and stops no thread. Stacks that change while they are read
+	are counted as lost.
+
+*--no-children*
+	Leaves child processes out.
+
+*--trigger* *auto*|*timer*
+	*timer* samples as if perf events were refused. The default is in
+	*profd.conf*(5).
+
+For every command:
+
+*--socket* _PATH_, or *PROFD_SOCKET*
+	Default: _/run/profd/profd.sock_.
+
+*--state-dir* _DIR_, or *PROFD_STATE_DIR*
+	Default: _/var/lib/profd_.
+
+*--config* _FILE_, or *PROFD_CONFIG*
+	Default: _/etc/profd/profd.conf_, which need not exist.
+
+*-h*, *--help*, *-V*, *--version*
+	Print and exit.
+
+The state folder and the configuration matter only when a daemon starts, and to
+*doctor*. *PROFD_DEBUG=1* makes the daemon log more.
+
+# RUNNING THE DAEMON
+
+With systemd, after *meson install*:
+
+```
+sudo systemd-sysusers
+sudo systemctl daemon-reload
+sudo systemctl enable --now profd.service
+```
+
+Enable _profd.socket_ instead to have the daemon start on first use; rules and
+earlier recordings then wait for that too.
+
+Without root, a daemon records the processes of the user who runs it, where Yama
+lets that user attach:
+
+```
+export PROFD_SOCKET=~/.profd/sock PROFD_STATE_DIR=~/.profd/state
+profd attach 4711
+```
+
+A tracer or reader that crashes or is stopped is replaced after 0.1 s; the wait
+doubles with each failure in a row, up to 30 s. *profctl status* counts the
+restarts. While the store cannot be written, up to 64 MiB of samples are kept in
+memory and served from there. A store that is damaged, or was written by a newer
+profd, is refused and left as it is. Nothing is deleted with age; *profctl reset*
+deletes a recording's samples.
+
+# PERMISSIONS
+
+[[ *Who*
+:[ *May*
+|  root
+:  everything
+|  who attached through sudo
+:  read, reset, pause, resume and detach that recording
+|  the group *profd*
+:  read every recording
+|  any user
+:  read the part of any recording that is their own processes
+|  any user, with *user-attach*
+:  record their own processes, and control those recordings
+
+A process that is setuid, holds capabilities or is not dumpable counts as
+root's. A recording that a user may not read looks as if it did not exist.
+
+# LIMITS
+
+[[ *What*
+:] *At most*
+|  live recordings
+:  256
+|  of those, started without root
+:  128
+|  of those, by one user
+:  16
+|  live processes in a recording
+:  1024
+|  users in a recording
+:  16
+
+*profd-protocol*(7) has the limits on clients.
+
+# FILES
+
+_/var/lib/profd/profd.db_
+	The store: SQLite, readable by the daemon's user only.
+
+_/var/lib/profd/profd.log_
+	The log of a daemon that *attach* or *run* started.
+
+# EXIT STATUS
+
+0 when done, 1 on failure, 2 for a wrong command line. *run* exits as _CMD_ does,
+with 126 if that cannot be executed and 127 if it is not found.
+
+# SEE ALSO
+
+*profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-safety*(7)

@@ -1,0 +1,110 @@
+profd.conf(5)
+
+# NAME
+
+profd.conf - settings of the profd daemon, and rules for what to record
+
+# SYNOPSIS
+
+_/etc/profd/profd.conf_
+
+```
+[daemon]
+user-attach = yes
+
+[rule web]
+unit = gunicorn.service
+label = env=prod
+```
+
+# DESCRIPTION
+
+The file is optional. Each line is _KEY_ = _VALUE_, a [_section_] or blank. A *#*
+or *;* at the start of a line, or after a space, begins a comment. A value may be
+in quotes. Letter case does not matter in keys, section titles and the words
+*yes*, *no*, *auto* and *timer*; *\_* in a key reads as *-*. Line ends may be those
+of any system, and the text UTF-8 or, with a byte order mark, UTF-16.
+
+SIGHUP, which *systemctl reload profd* sends, reloads the file. If it has a
+mistake, the log and root's *profctl status* name the line, and the earlier
+settings stay in force. A daemon does not start on a file with a mistake.
+*profd doctor* checks the file and prints the rules as it understands them.
+
+# [daemon]
+
+These keys may also come before the first section.
+
+*user-attach* = *yes*|*no*
+	Whether users may attach to their own processes without sudo. That leaves
+	out processes that are setuid, hold capabilities or are not dumpable, also
+	when they become so later. Turning it off ends the recordings that users
+	started. Default: *no*.
+
+*group* = _NAME_|_GID_
+	The group whose members may read every recording. Default: *profd*.
+
+*trigger* = *auto*|*timer*
+	The default for new recordings. *auto* uses each thread's CPU clock where
+	perf events are allowed and a timer elsewhere. Default: *auto*.
+
+# [rule NAME]
+
+A rule gathers all processes that match it, with their children, into one
+recording called _NAME_, which appears with the first CPython among them. There
+are no rules by default, and 128 at most.
+
+A rule needs at least one of these keys. A process must match all that are given.
+
+*unit* = _PATTERN_
+	A systemd service, scope or slice; *.service* may be left out.
+
+*cgroup* = _PATH_
+	A cgroup and those below it, as for *--cgroup* in *profd*(8).
+
+*user* = _NAME_|_UID_
+	The effective user.
+
+*executable* = _PATTERN_
+	The program's path or, if the pattern has no slash, its file name. Both the
+	real file and the first word of the command line are tried, so the link in a
+	virtual environment matches.
+
+*command* = _PATTERN_
+	Any part of the command line's first 4 KiB, with the arguments joined by
+	spaces.
+
+Patterns are the shell's, with *\**, *?* and *[*...*]*. Any user can give a
+process a command line that matches; add *user* or *unit* to keep others out.
+
+These say how to record, as the flags in *profd*(8) do:
+
+[[ *Key*
+:[ *Default*
+|  *rate* = _HZ_
+:  19
+|  *max-overhead* = _PERCENT_
+:  2
+|  *label* = _KEY_=_VALUE_
+:  none; repeatable
+|  *children* = *yes*|*no*
+:  yes
+|  *nonblocking* = *yes*|*no*
+:  no
+|  *trigger* = *auto*|*timer*
+:  the daemon's
+
+The daemon looks for new processes once a second, so a shorter one can be missed
+unless its parent is recorded. An old process that comes to match, by exec or a
+move to another cgroup, is found within 30 s.
+
+A rule passes over a process that is in another recording, or whose descendant
+is. Of several rules that match, the first wins. After *profd detach* the
+processes that were recorded, and their children, stay detached for as long as
+they live; other matching processes start a new recording.
+
+On a reload, a rule's recording takes the rule's new settings. It ends if the
+rule is gone or now describes other processes.
+
+# SEE ALSO
+
+*profd*(8), *profctl*(1), *profd-safety*(7)
