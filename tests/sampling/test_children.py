@@ -98,10 +98,12 @@ def test_starts_exits_and_kills_are_events(profd, spawn):
     events = json.loads(profd.profctl("export", "-f", "json", "-o", "-").stdout)["events"]
 
     def story(pid):
-        return [(event["kind"], event["value"]) for event in events if event["pid"] == pid]
+        own = (event for event in events if event["pid"] == pid)
+        return [{key: event[key] for key in event.keys() - {"pid", "time_ns"}} for event in own]
 
-    assert story(failed) == [("start", target.pid), ("exit", 7)]
-    assert story(crashed) == [("start", target.pid), ("kill", signal.SIGKILL)]
+    start = {"kind": "start", "parent_pid": target.pid}
+    assert story(failed) == [start, {"kind": "exit", "status": 7}]
+    assert story(crashed) == [start, {"kind": "kill", "signal": signal.SIGKILL}]
 
 
 def test_run_records_from_the_first_line(profd, public, python):
