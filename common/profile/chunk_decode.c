@@ -79,6 +79,7 @@ static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
 			.pid = in->pid,
 			.parent_pid = in->parent_pid,
 			.uid = in->uid,
+			.own_root = in->own_root != 0,
 			.command = in->command_text,
 			.python = in->python_text,
 			.directory = in->directory_text,

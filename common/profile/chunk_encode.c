@@ -103,6 +103,7 @@ static void encode_threads(struct encoder *enc)
 		out->pid = process->pid;
 		out->parent_pid = process->parent_pid;
 		out->uid = process->uid;
+		out->own_root = process->own_root != 0;
 		out->start_ns = process->start_ns;
 		out->command_text = process->command;
 		out->python_text = process->python;

@@ -39,9 +39,10 @@ struct stack {
 };
 
 struct process {
-	int64_t start_ns; /* wall clock */
+	int64_t start_ns;  /* wall clock */
+	uint64_t own_root; /* 1 if its files are not the host's, as in a container */
 	int32_t pid, parent_pid;
-	uint32_t uid;
+	uint32_t uid;			     /* the real one */
 	uint32_t command, python, directory; /* strings: "python app.py", "3.11.2", "/srv" */
 };
 

@@ -63,7 +63,7 @@ struct control_settings {
 };
 
 enum add_mode {
-	/* Refused unless it is a supported CPython; one that is still starting gets a moment. */
+	/* Refused unless it is a supported CPython. One with no interpreter yet may be WATCHING. */
 	ADD_PYTHON,
 	/* Any program: answered WATCHING at once; it and its children are sampled when they matter.
 	 */

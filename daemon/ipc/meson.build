@@ -1,4 +1,4 @@
 ipc_dep = declare_dependency(
   dependencies: base_dep,
-  link_with: static_library('ipc', 'control.c', 'packet.c', dependencies: base_dep),
+  link_with: static_library('ipc', 'control.c', 'packet.c', 'ring.c', dependencies: base_dep),
 )

@@ -1,0 +1,158 @@
+/*
+ * The records that a tracer leaves in the ring for its reader.
+ *
+ * An *image* is one address space of one process, numbered by the tracer: an exec ends it. Times
+ * are wall-clock nanoseconds.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* A deeper stack keeps this many frames at its leaf, and the rest at its root. */
+#define CAPTURE_MAX_FRAMES 1024
+#define CAPTURE_LEAF_FRAMES 768
+#define CAPTURE_STACK_BYTES 1536
+#define CAPTURE_MAX_COPIES 768
+#define CAPTURE_COPIED_BYTES (128 * 1024)
+#define CAPTURE_TEXT_BYTES 1024
+#define CAPTURE_NAME_BYTES 16
+
+enum record_type {
+	RECORD_PADDING,
+	RECORD_OPEN,  /* struct record_open; a LINK_IMAGE comes first, and a verdict answers */
+	RECORD_START, /* struct record_start */
+	RECORD_CLOSE, /* struct record_close */
+	RECORD_THREAD,
+	RECORD_THREAD_END, /* only the header */
+	RECORD_SAMPLE,
+	RECORD_AGAIN,
+	RECORD_MEMORY,
+	RECORD_EVENT,
+	RECORD_CHUNK_END,
+	RECORD_TYPE_COUNT,
+};
+
+struct record {
+	uint32_t bytes; /* with this header; a multiple of its size */
+	uint32_t type;
+	uint32_t image;
+	int32_t tid;
+};
+
+struct record_open {
+	struct record header;
+	int64_t start_ns;
+	uint32_t
+		forked_from; /* an image that this one is a copy of, which needs no verdict; or 0 */
+	uint32_t uid, own_root;
+	int32_t pid, parent_pid, inner_pid;
+	char command[CAPTURE_TEXT_BYTES], directory[CAPTURE_TEXT_BYTES];
+	char executable[CAPTURE_TEXT_BYTES];
+};
+
+struct record_start {
+	struct record header;
+	int64_t time_ns;
+	uint32_t cores;
+	uint32_t sees_faults;
+};
+
+struct record_close {
+	struct record header;
+	int64_t time_ns;
+};
+
+/* A new thread, or a new name. */
+struct record_thread {
+	struct record header;
+	char name[CAPTURE_NAME_BYTES];
+};
+
+struct amounts {
+	uint64_t user_ns, system_ns, wait_ns, touched_bytes;
+};
+
+/* The reader remembers a stack of each kind for each thread, to be charged again without a copy. */
+enum memo {
+	MEMO_RESTING,
+	MEMO_TOUCHING,
+	MEMO_TOUCHING_IN_KERNEL,
+	MEMO_TOUCHING_HUGE,
+	MEMO_COUNT,
+	MEMO_UNKNOWN = MEMO_COUNT, /* no stack is known */
+};
+
+enum sample_flag {
+	SAMPLE_CPU = 1 << 0, /* raised by a CPU clock, and counted as a sample */
+	SAMPLE_UNSTOPPED = 1 << 1,
+	SAMPLE_TORN = 1 << 2, /* no stack could be had; the amounts stand */
+	SAMPLE_CUT = 1 << 3,  /* frames are missing after CAPTURE_LEAF_FRAMES */
+};
+
+enum captured_frame_flag {
+	FRAME_GENERATOR = 1 << 0,
+	FRAME_ENTRY = 1 << 1,  /* called through C, not straight from its caller's bytecode */
+	FRAME_COPIED = 1 << 2, /* its code object is among the sample's copies */
+};
+
+struct captured_frame {
+	uint64_t code, position, extra, flags;
+};
+
+struct captured_copy {
+	uint64_t address;
+	uint32_t at, bytes; /* within the copied bytes */
+};
+
+/* What unwinding needs. `pc` is 0 when nothing is known, and `sp` when only that is. */
+struct captured_registers {
+	uint64_t pc, sp, fp;
+};
+
+/* Followed by the frames, leaf first; the copies; the native stack; and the copied bytes. */
+struct record_sample {
+	struct record header;
+	struct amounts amounts;
+	struct captured_registers registers;
+	uint64_t anchor; /* an address in the C frame of the innermost evaluation loop, or 0 */
+	uint32_t flags;
+	uint32_t memos; /* bit N: remember this stack as memo N */
+	uint32_t frame_count, copy_count, stack_bytes, copied_bytes;
+};
+
+struct record_again {
+	struct record header;
+	struct amounts amounts;
+	uint64_t memo;
+};
+
+struct record_memory {
+	struct record header;
+	int64_t time_ns;
+	uint64_t rss_bytes, max_rss_bytes;
+};
+
+enum life_event {
+	LIFE_START,
+	LIFE_EXEC,
+	LIFE_EXIT,
+	LIFE_KILL,
+	LIFE_EVENT_COUNT,
+};
+
+/* The header's tid is the process. */
+struct record_event {
+	struct record header;
+	int64_t time_ns;
+	uint32_t kind;
+	int32_t value;
+};
+
+struct record_chunk_end {
+	struct record header;
+	int64_t time_ns;
+	uint64_t flush_token;
+	uint64_t cost_ns;
+	uint64_t overruns, overrun_cpu_ns;
+	uint64_t rate_hz;
+};

@@ -1,0 +1,57 @@
+/* The packets between a tracer and a reader. Whatever has a place in time goes through the ring. */
+#pragma once
+
+#include "daemon/ipc/control.h"
+#include "daemon/ipc/plan.h"
+
+enum to_reader_type {
+	LINK_RING,  /* with the ring's descriptor; comes first */
+	LINK_WAKE,  /* there are records to read */
+	LINK_IMAGE, /* with the image's `mem` and `maps`, both read-only */
+	LINK_FILE,  /* answers LINK_OPEN_FILE, with a descriptor if the file could be opened */
+};
+
+struct to_reader {
+	uint32_t type, image;
+};
+
+enum to_tracer_type {
+	LINK_VERDICT,
+	LINK_OPEN_FILE,
+	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
+	LINK_UNSETTLE, /* copy them again */
+};
+
+enum verdict {
+	VERDICT_PYTHON,
+	VERDICT_STARTING, /* CPython, with no interpreter state yet */
+	VERDICT_NOT_PYTHON,
+	VERDICT_UNSUPPORTED,
+};
+
+#define LINK_CODES_PER_PACKET 48
+#define SETTLED_CODES_MAX 65536
+
+struct link_verdict {
+	struct capture_plan plan;
+	uint32_t kind;
+	char python[PYTHON_VERSION_BYTES];
+};
+
+struct link_mapping {
+	uint64_t start, end;
+};
+
+struct link_codes {
+	uint64_t count;
+	uint64_t addresses[LINK_CODES_PER_PACKET];
+};
+
+struct to_tracer {
+	uint32_t type, image;
+	union {
+		struct link_codes codes;
+		struct link_verdict verdict;
+		struct link_mapping mapping;
+	};
+};

@@ -1,0 +1,42 @@
+/*
+ * The capture plan: all that the tracer knows of an interpreter, as plain addresses and offsets.
+ * The reader works it out. No value in it can make the tracer do more than a bounded read of the
+ * target. An offset described as optional is 0 where that interpreter has no such field.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define PLAN_CODE_PARTS 5
+
+/* Something that a code object points to: a fixed header, then `length` items. */
+struct plan_part {
+	uint32_t pointer; /* in the code object; optional */
+	uint32_t length;  /* in the part, of a 64-bit count */
+	uint32_t header_bytes, item_bytes;
+};
+
+struct capture_plan {
+	uint64_t interpreters; /* the address of the pointer to the first */
+	uint32_t interp_next, interp_threads;
+
+	uint32_t state_next, state_interp, state_id, state_pthread;
+	uint32_t state_tid;   /* optional; without it, the id lies in the C library's descriptor */
+	uint32_t pthread_tid; /* at this offset */
+	uint32_t state_frame; /* optional; without it, the top frame is found through the cframe */
+	uint32_t state_cframe, cframe_frame; /* optional */
+	uint32_t state_base_frame;	     /* optional: a whole chain ends here */
+
+	uint32_t frame_previous, frame_code;
+	uint32_t frame_position, frame_position_bytes;
+	uint32_t frame_extra, frame_extra_bytes; /* optional: one more value for the reader */
+	uint32_t frame_owner, frame_is_entry;	 /* optional, one byte each */
+
+	uint32_t code_bytes;
+	uint32_t code_length; /* optional: the count of 2-byte units that follow the object */
+	struct plan_part code_parts[PLAN_CODE_PARTS];
+};
+
+/* Values of a frame's owner byte, in every version that has one. */
+#define OWNER_GENERATOR 1
+#define OWNER_FIRST_SHIM 3

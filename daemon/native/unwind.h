@@ -1,0 +1,26 @@
+/* Steps up a native stack that was copied, after its thread has gone on. */
+#pragma once
+
+#include "daemon/ipc/capture.h"
+#include "daemon/native/binary.h"
+
+struct unwinder {
+	struct captured_registers registers; /* of the current frame */
+	struct remote_block stack;
+	size_t depth;
+};
+
+struct native_frame {
+	raddr_t function; /* 0 if unknown */
+	raddr_t top;	  /* the address just above the frame; 0 if unknown */
+};
+
+/* An address inside the current frame's instruction: a return address lies one past its call. */
+raddr_t unwind_address(const struct unwinder *unwinder);
+
+/*
+ * Describes the current frame, whose code lies in `module`, and moves to its caller. False when
+ * the rules or the copy run out; what could be told of the frame is still filled in.
+ */
+bool unwind_step(struct unwinder *unwinder, const struct module *module, struct binary *binary,
+		 struct native_frame *out);

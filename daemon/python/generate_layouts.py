@@ -1,0 +1,268 @@
+#!/usr/bin/env python3
+"""Write layouts/*.inc from the headers of real interpreters, or check the files against them.
+
+To support a new CPython, run this on it and add the new file to the table in layout.c.
+"""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+LAYOUTS = Path(__file__).resolve().parent / "layouts"
+NEWEST = 99
+FIRST_WITH_DEBUG_OFFSETS = 13
+
+
+@dataclass(frozen=True)
+class Field:
+    """A member of `struct python_offsets`, for the minor versions from `first` to `last`."""
+
+    name: str
+    value: str  # a C expression; "type, member" is short for its offsetof
+    first: int = 8
+    last: int = NEWEST
+    debug: str = ""  # where _Py_DebugOffsets gives it
+    free_threaded_only: bool = False
+
+
+STATE, INTERP, CODE = "PyThreadState", "PyInterpreterState", "PyCodeObject"
+OLD_FRAME, FRAME = "PyFrameObject", "_PyInterpreterFrame"
+
+FIELDS = [
+    Field(
+        "runtime_interpreters",
+        "_PyRuntimeState, interpreters.head",
+        debug="runtime_state.interpreters_head",
+    ),
+    Field("interp_next", f"{INTERP}, next", debug="interpreter_state.next"),
+    Field("interp_threads", f"{INTERP}, tstate_head", last=10),
+    Field("interp_threads", f"{INTERP}, threads.head", 11, debug="interpreter_state.threads_head"),
+    Field("state_next", f"{STATE}, next", debug="thread_state.next"),
+    Field("state_interp", f"{STATE}, interp", debug="thread_state.interp"),
+    Field("state_id", f"{STATE}, id"),
+    Field("state_pthread", f"{STATE}, thread_id", debug="thread_state.thread_id"),
+    Field("state_tid", f"{STATE}, native_thread_id", 11, debug="thread_state.native_thread_id"),
+    Field("state_frame", f"{STATE}, frame", last=10),
+    Field("state_frame", f"{STATE}, current_frame", 13, debug="thread_state.current_frame"),
+    Field("state_cframe", f"{STATE}, cframe", 10, 12),
+    Field("cframe_frame", "_PyCFrame, current_frame", 11, 12),
+    Field("state_base_frame", f"{STATE}, base_frame", 15, debug="thread_state.base_frame"),
+    Field("frame_previous", f"{OLD_FRAME}, f_back", last=10),
+    Field("frame_previous", f"{FRAME}, previous", 11, debug="interpreter_frame.previous"),
+    Field("frame_code", f"{OLD_FRAME}, f_code", last=10),
+    Field("frame_code", f"{FRAME}, f_code", 11, 12),
+    Field("frame_code", f"{FRAME}, f_executable", 13, debug="interpreter_frame.executable"),
+    Field("frame_position", f"{OLD_FRAME}, f_lasti", last=10),
+    Field("frame_position", f"{FRAME}, prev_instr", 11, 12),
+    Field("frame_position", f"{FRAME}, instr_ptr", 13, debug="interpreter_frame.instr_ptr"),
+    Field("frame_globals", f"{OLD_FRAME}, f_globals", last=10),
+    Field("frame_owner", f"{FRAME}, owner", 11, debug="interpreter_frame.owner"),
+    Field("frame_is_entry", f"{FRAME}, is_entry", 11, 11),
+    Field(
+        "frame_copy_index",
+        f"{FRAME}, tlbc_index",
+        14,
+        debug="interpreter_frame.tlbc_index",
+        free_threaded_only=True,
+    ),
+    Field("code_name", f"{CODE}, co_name", last=10),
+    Field("code_name", f"{CODE}, co_qualname", 11, debug="code_object.qualname"),
+    Field("code_file", f"{CODE}, co_filename", debug="code_object.filename"),
+    Field("code_lines", f"{CODE}, co_lnotab", last=9),
+    Field("code_lines", f"{CODE}, co_linetable", 10, debug="code_object.linetable"),
+    Field("code_first_line", f"{CODE}, co_firstlineno", debug="code_object.firstlineno"),
+    Field("code_constants", f"{CODE}, co_consts", last=10),
+    Field("code_bytecode", f"{CODE}, co_code", last=10),
+    Field("code_bytecode", f"{CODE}, co_code_adaptive", 11, debug="code_object.co_code_adaptive"),
+    Field("code_first_traceable", f"{CODE}, _co_firsttraceable", 11),
+    Field("code_version", f"{CODE}, co_version", 12),
+    Field(
+        "code_copies", f"{CODE}, co_tlbc", 14, debug="code_object.co_tlbc", free_threaded_only=True
+    ),
+    Field("copies_entries", "_PyCodeArray, entries", 14, free_threaded_only=True),
+    Field("code_bytes", f"sizeof({CODE})", last=10),
+    Field(
+        "code_bytes", f"{CODE}, co_code_adaptive", 11, debug="code_object.co_code_adaptive"
+    ),
+    Field("object_type", "PyObject, ob_type", debug="pyobject.ob_type"),
+    Field("object_length", "PyVarObject, ob_size", debug="bytes_object.ob_size"),
+    Field("type_name", "PyTypeObject, tp_name", debug="type_object.tp_name"),
+    Field("type_flags", "PyTypeObject, tp_flags", last=10),
+    Field("type_bytes", "PyTypeObject, tp_basicsize", last=10),
+    Field("type_dict", "PyTypeObject, tp_dict", last=10),
+    Field("bytes_data", "PyBytesObject, ob_sval", debug="bytes_object.ob_sval"),
+    Field("string_length", "PyASCIIObject, length", debug="unicode_object.length"),
+    Field("string_state", "PyASCIIObject, state", debug="unicode_object.state"),
+    Field("string_kind_bit", "kind_bit()"),
+    Field("string_ascii_data", "sizeof(PyASCIIObject)", debug="unicode_object.asciiobject_size"),
+    Field("string_compact_data", "sizeof(PyCompactUnicodeObject)"),
+    Field("tuple_items", "PyTupleObject, ob_item", last=10),
+    Field("dict_keys", "PyDictObject, ma_keys", last=10),
+    Field("dict_values", "PyDictObject, ma_values", last=10),
+    Field("function_code", "PyFunctionObject, func_code", last=10),
+    Field("function_name", "PyFunctionObject, func_qualname", last=10),
+    Field("function_globals", "PyFunctionObject, func_globals", last=10),
+    Field("function_closure", "PyFunctionObject, func_closure", last=10),
+    Field("function_dict", "PyFunctionObject, func_dict", last=10),
+]
+
+PROBE_HEAD = r"""
+#define Py_BUILD_CORE 1
+#define NDEBUG 1
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#include <internal/pycore_pystate.h>
+#if PY_MINOR_VERSION >= 9
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#endif
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+
+static size_t kind_bit(void)
+{
+    PyASCIIObject string;
+    unsigned bits;
+
+    memset(&string, 0, sizeof(string));
+    string.state.kind = 1;
+    memcpy(&bits, &string.state, sizeof(bits));
+    return __builtin_ctz(bits);
+}
+"""
+
+# Runs in the interpreter under study, so it keeps to what 3.8 understands.
+DESCRIBE = r"""
+import dis, json, opcode, sys, sysconfig
+names = getattr(dis, "_all_opname", dis.opname)
+general = getattr(dis, "deoptmap", {})
+caches = getattr(opcode, "_inline_cache_entries", {})
+if isinstance(caches, list):
+    caches = dict(zip(dis.opname, caches))
+opcodes = []
+for number, name in enumerate(names[:256]):
+    if not name.startswith("<"):
+        base = general.get(name, name).replace("INSTRUMENTED_", "")
+        opcodes.append([number, name, base, caches.get(base, 0)])
+print(json.dumps({
+    "minor": sys.version_info[1],
+    "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    "include": sysconfig.get_paths()["include"],
+    "opcodes": opcodes,
+}))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    minor: int
+    free_threaded: bool
+    include: str
+    opcodes: list[tuple[int, str, str, int]]
+
+    @property
+    def layout_file(self) -> Path:
+        return LAYOUTS / f"cpython_3_{self.minor}{'t' if self.free_threaded else ''}.inc"
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def measure(python: Interpreter, expressions: dict[str, str]) -> list[str]:
+    """Return `.name = value,` for each expression, as the interpreter's headers have it."""
+    prints = [
+        f'printf(".{name} = %zu,\\n", (size_t){f"offsetof({value})" if "," in value else value});'
+        for name, value in expressions.items()
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(folder, "probe.c"), Path(folder, "probe")
+        source.write_text(PROBE_HEAD + "int main(void) {\n" + "\n".join(prints) + "\n}\n")
+        includes = [f"-I{python.include}{sub}" for sub in ("", "/internal", "/internal/mimalloc")]
+        output_of(os.environ.get("CC", "cc"), "-w", *includes, source, "-o", program)
+        return output_of(program).splitlines()
+
+
+def may_call_c(name: str, base: str) -> bool:
+    """Whether the instruction is a call that its specialisation does not tie to Python code."""
+    if base.startswith("CALL_INTRINSIC") or base == "CALL_FINALLY":
+        return False
+    for_python = any(mark in name for mark in ("_PY", "BOUND_METHOD", "ENTER_INIT"))
+    return base.startswith(("CALL", "PRECALL")) and ("NON_PY" in name or not for_python)
+
+
+def opcode_lines(python: Interpreter) -> list[str]:
+    entries = [
+        f'[{number}]={{"{base}",{caches},{int(may_call_c(name, base))}}},'
+        for number, name, base, caches in python.opcodes
+    ]
+    return textwrap.wrap(" ".join(entries), 92, break_on_hyphens=False)
+
+
+def render(python: Interpreter) -> str:
+    fields = [
+        field
+        for field in FIELDS
+        if field.first <= python.minor <= field.last
+        and (python.free_threaded or not field.free_threaded_only)
+    ]
+    groups = {"offsets": measure(python, {field.name: field.value for field in fields})}
+    debug = {
+        field.name: f"_Py_DebugOffsets, {field.debug}"
+        for field in fields
+        if field.debug and python.minor >= FIRST_WITH_DEBUG_OFFSETS
+    }
+    if debug:
+        groups["debug_table"] = measure(python, debug)
+    groups["opcodes"] = opcode_lines(python)
+
+    lines = [
+        "// Written by generate_layouts.py from CPython's headers. Do not edit.",
+        f".minor = {python.minor},",
+        f".free_threaded = {str(python.free_threaded).lower()},",
+    ]
+    for name, members in groups.items():
+        lines += [f".{name} = {{", *(f"\t{member}" for member in members), "},"]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing; fail on a difference")
+    parser.add_argument("pythons", nargs="+", metavar="PYTHON")
+    args = parser.parse_args()
+
+    status = 0
+    for path in args.pythons:
+        python = Interpreter(**json.loads(output_of(path, "-I", "-c", DESCRIBE)))
+        fresh = render(python)
+        if not args.check:
+            python.layout_file.write_text(fresh)
+            continue
+        stored = python.layout_file.read_text() if python.layout_file.exists() else ""
+        if stored != fresh:
+            status = 1
+            sys.stdout.writelines(
+                difflib.unified_diff(
+                    stored.splitlines(True), fresh.splitlines(True), python.layout_file.name, path
+                )
+            )
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+/*
+ * Where each CPython keeps what profd reads. The numbers are data, in layouts/, written by
+ * generate_layouts.py from the interpreters' own headers.
+ */
+#pragma once
+
+#include "daemon/ipc/plan.h"
+#include "daemon/remote/remote.h"
+
+/* Offsets in bytes, named structure_member; 0 where a version has no such member. */
+struct python_offsets {
+	uint32_t runtime_interpreters, interp_next, interp_threads;
+	uint32_t state_next, state_interp, state_id, state_pthread, state_tid;
+	uint32_t state_frame, state_cframe, cframe_frame, state_base_frame;
+	uint32_t frame_previous, frame_code, frame_position, frame_globals;
+	uint32_t frame_owner, frame_is_entry, frame_copy_index;
+	uint32_t code_name; /* the qualified one, where there is one */
+	uint32_t code_file, code_lines, code_first_line, code_constants;
+	uint32_t code_bytecode; /* a pointer to bytes before 3.11; then the instructions themselves
+				 */
+	uint32_t code_first_traceable, code_version;
+	uint32_t code_copies, copies_entries; /* each thread's own bytecode, when free-threaded */
+	uint32_t code_bytes;
+	uint32_t object_type, object_length;
+	uint32_t type_name, type_flags, type_bytes, type_dict;
+	uint32_t bytes_data, tuple_items, dict_keys, dict_values;
+	uint32_t string_length, string_state, string_kind_bit, string_ascii_data,
+		string_compact_data;
+	uint32_t function_code, function_name, function_globals, function_closure, function_dict;
+};
+
+struct opcode {
+	const char *name; /* as dis shows it, without specialisation; NULL for no instruction */
+	uint8_t cache_units;
+	bool may_call_c;
+};
+
+struct python_layout {
+	unsigned minor;
+	bool free_threaded;
+	struct python_offsets offsets;
+	/* From 3.13: where in the target's own table of debug offsets each one stands, or 0. */
+	struct python_offsets debug_table;
+	struct opcode opcodes[256];
+};
+
+/* One process's interpreter: its version's layout, corrected by what it says of itself. */
+struct interpreter {
+	const struct python_layout *layout;
+	struct python_offsets offsets;
+	raddr_t runtime;
+	uint32_t pthread_tid;
+};
+
+/* NULL for a version that profd does not support. */
+const struct python_layout *layout_find(unsigned major, unsigned minor, bool free_threaded);
+
+/* Takes over the debug offsets at `runtime`, if the version has them. False if they are nonsense.
+ */
+MUST_CHECK bool layout_adopt_debug_offsets(struct interpreter *python, struct remote *mem);
+
+/* Before 3.11, frames and bytecode are objects of their own. */
+static inline bool layout_has_inline_frames(const struct python_layout *layout)
+{
+	return layout->minor >= 11;
+}
+
+struct capture_plan layout_plan(const struct interpreter *python);

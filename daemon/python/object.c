@@ -1,0 +1,121 @@
+#include "daemon/python/object.h"
+
+#include "common/base/text.h"
+
+#define KINDS_MAX 4096
+#define TYPE_NAME_BYTES 12
+#define METACLASS_FLAG (UINT64_C(1) << 31)
+/* The bits of a string's state, from where its kind begins. */
+#define STATE_KIND 7U
+#define STATE_COMPACT 8U
+#define STATE_ASCII 16U
+
+static const struct named_kind {
+	const char *type_name;
+	enum object_kind kind;
+} named_kinds[] = {
+	{ "code", OBJECT_CODE }, { "function", OBJECT_FUNCTION }, { "tuple", OBJECT_TUPLE },
+	{ "dict", OBJECT_DICT }, { "cell", OBJECT_CELL },	  { "str", OBJECT_STRING },
+};
+static const struct named_kind class_kind = { .kind = OBJECT_CLASS };
+static const struct named_kind other_kind = { .kind = OBJECT_OTHER };
+
+/* By name, since the addresses of the types are symbols that a binary need not have. */
+static const struct named_kind *classify(const struct objects *objects, raddr_t type)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	char name[TYPE_NAME_BYTES + 1] = "";
+	struct remote_block block = { remote_word(objects->mem, type + at->type_name), name,
+				      TYPE_NAME_BYTES };
+
+	objects->mem->read(objects->mem, &block, 1);
+	if (!block.bytes)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_LEN(named_kinds); i++)
+		if (text_equal(name, named_kinds[i].type_name))
+			return &named_kinds[i];
+	if (at->type_flags && remote_word(objects->mem, type + at->type_flags) & METACLASS_FLAG)
+		return &class_kind;
+	return &other_kind;
+}
+
+enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type)
+{
+	const struct named_kind *found = map_get(objects->kinds, type);
+
+	if (!found && type && (found = classify(objects, type))) {
+		if (objects->kinds->len >= KINDS_MAX)
+			map_deinit(objects->kinds);
+		map_put(objects->kinds, type, (void *)found);
+	}
+	return found ? found->kind : OBJECT_UNREADABLE;
+}
+
+enum object_kind object_kind(const struct objects *objects, raddr_t object)
+{
+	if (!object || object % sizeof(raddr_t))
+		return OBJECT_UNREADABLE;
+	return object_kind_of_type(
+		objects, remote_word(objects->mem, object + objects->python->offsets.object_type));
+}
+
+static void append_character(struct buffer *out, uint32_t point)
+{
+	// Python holds each byte of a file name that it could not decode as a lone surrogate.
+	if (point >= 0xdc80 && point <= 0xdcff)
+		*(char *)buffer_extend(out, 1) = (char)(point & 0xff);
+	else if (point == 0 || (point >= 0xd800 && point <= 0xdfff) || point > 0x10ffff)
+		buffer_printf(out, "\\u%04x", point);
+	else
+		text_append_code_point(out, point);
+}
+
+bool object_read_string(const struct objects *objects, raddr_t string, struct buffer *out)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	uint8_t data[STRING_MAX_CHARACTERS * sizeof(uint32_t)];
+	uint64_t claimed;
+	uint32_t state;
+
+	if (!remote_read(objects->mem, string + at->string_length, &claimed, sizeof(claimed)) ||
+	    !remote_read(objects->mem, string + at->string_state, &state, sizeof(state)) ||
+	    claimed > INT32_MAX)
+		return false;
+	state >>= at->string_kind_bit;
+	size_t width = state & STATE_KIND, length = MIN(claimed, STRING_MAX_CHARACTERS);
+	raddr_t from = string + at->string_compact_data;
+
+	if (!(state & STATE_COMPACT))
+		from = remote_word(objects->mem, from);
+	else if (state & STATE_ASCII)
+		from = string + at->string_ascii_data;
+	if ((width != 1 && width != 2 && width != 4) ||
+	    !remote_read(objects->mem, from, data, length * width))
+		return false;
+	buffer_extend(out, 0);
+	for (size_t i = 0; i < length; i++) {
+		uint32_t point = 0;
+
+		memcpy(&point, data + i * width, width);
+		append_character(out, point);
+	}
+	if (claimed > length)
+		buffer_puts(out, "\u2026");
+	return true;
+}
+
+bool object_read_bytes(const struct objects *objects, raddr_t bytes, size_t limit_bytes,
+		       struct buffer *out)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	size_t before = out->len;
+	uint64_t claimed;
+
+	if (!remote_read(objects->mem, bytes + at->object_length, &claimed, sizeof(claimed)) ||
+	    claimed > limit_bytes)
+		return false;
+	if (remote_read(objects->mem, bytes + at->bytes_data, buffer_extend(out, claimed), claimed))
+		return true;
+	buffer_truncate(out, before);
+	return false;
+}

@@ -1,0 +1,71 @@
+#include "daemon/reader/channel.h"
+
+#include "common/base/io.h"
+#include "daemon/ipc/packet.h"
+
+/* Waits for one packet. For LINK_FILE, returns true and sets *out_file. */
+static bool receive(struct channel *channel, int *out_file)
+{
+	struct to_reader message;
+	int fds[PACKET_MAX_FDS];
+
+	if (packet_receive(channel->socket, &message, sizeof(message), fds, ARRAY_LEN(fds)) !=
+	    PACKET_OK) {
+		channel->closed = true;
+		return false;
+	}
+	if (message.type == LINK_RING && !channel->ring.shared)
+		channel->closed = !ring_map(&channel->ring, fds[0], NULL);
+	else if (message.type == LINK_IMAGE)
+		vec_push(&channel->arrived,
+			 (struct image_files){ message.image, fd_take(&fds[0]), fd_take(&fds[1]) });
+	else if (message.type == LINK_FILE && out_file)
+		*out_file = fd_take(&fds[0]);
+	channel->woken |= message.type == LINK_WAKE;
+	fd_release(&fds[0]);
+	fd_release(&fds[1]);
+	return message.type == LINK_FILE;
+}
+
+bool channel_wait(struct channel *channel)
+{
+	while (!channel->woken && !channel->closed)
+		receive(channel, NULL);
+	channel->woken = false;
+	return !channel->closed;
+}
+
+struct image_files channel_take_files(struct channel *channel, uint32_t image)
+{
+	for (size_t i = 0; i < channel->arrived.len || !channel->closed;) {
+		if (i == channel->arrived.len) {
+			receive(channel, NULL);
+			continue;
+		}
+		struct image_files files = channel->arrived.items[i];
+
+		if (files.image == image) {
+			vec_swap_remove(&channel->arrived, i);
+			return files;
+		}
+		i++;
+	}
+	return (struct image_files){ image, -1, -1 };
+}
+
+int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping)
+{
+	int fd = -1;
+
+	channel_send(channel, &(struct to_tracer){
+				      .type = LINK_OPEN_FILE, .image = image, .mapping = mapping });
+	while (!channel->closed && !receive(channel, &fd))
+		;
+	return fd;
+}
+
+void channel_send(struct channel *channel, const struct to_tracer *message)
+{
+	// If the tracer has gone, the next read says so.
+	packet_send(channel->socket, message, sizeof(*message), NULL, 0);
+}

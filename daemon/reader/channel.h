@@ -1,0 +1,27 @@
+/* The reader's end of its socket and ring from the tracer. */
+#pragma once
+
+#include "common/base/vec.h"
+#include "daemon/ipc/link.h"
+#include "daemon/ipc/ring.h"
+
+/* Descriptors that came ahead of their RECORD_OPEN. */
+struct image_files {
+	uint32_t image;
+	int mem_fd, maps_fd;
+};
+
+struct channel {
+	int socket;
+	struct ring ring;
+	bool woken, closed;
+	VEC(struct image_files) arrived;
+};
+
+/* Waits until there may be records. False when the tracer has gone; some may still be left. */
+bool channel_wait(struct channel *channel);
+/* The descriptors are the caller's; -1 if they never came. */
+struct image_files channel_take_files(struct channel *channel, uint32_t image);
+/* Has the tracer open a mapped file; -1 if it cannot. */
+int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping);
+void channel_send(struct channel *channel, const struct to_tracer *message);

@@ -1,0 +1,122 @@
+#include "daemon/reader/image.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+
+#include <string.h>
+
+#define REREAD_MAPS_AFTER_NS (50 * NS_PER_MS)
+
+static char *copy_text(const char text[CAPTURE_TEXT_BYTES])
+{
+	return xasprintf("%.*s", CAPTURE_TEXT_BYTES, text);
+}
+
+struct image *image_create(struct channel *channel, const struct record_open *record)
+{
+	struct image_files files = channel_take_files(channel, record->header.image);
+	struct image *image = xcalloc(1, sizeof(*image));
+
+	image->id = record->header.image;
+	image->channel = channel;
+	image->mem = remote_file(files.mem_fd);
+	image->maps_fd = files.maps_fd;
+	image->process = (struct tally_process){
+		.facts = { .start_ns = record->start_ns,
+			   .own_root = record->own_root,
+			   .pid = record->pid,
+			   .parent_pid = record->parent_pid,
+			   .uid = record->uid },
+		.command = copy_text(record->command),
+		.directory = copy_text(record->directory),
+	};
+	return image;
+}
+
+static void copy_map(struct map *into, const struct map *from)
+{
+	MAP_EACH(slot, from)
+		map_put(into, slot->key, slot->value);
+}
+
+void image_inherit(struct image *image, const struct image *parent)
+{
+	image->python = parent->python;
+	image->interpreter_module = parent->interpreter_module;
+	image->eval_loop = parent->eval_loop;
+	memcpy(image->process.python, parent->process.python, sizeof(image->process.python));
+	maps_copy(&image->modules, &parent->modules);
+	copy_map(&image->kinds, &parent->kinds);
+	copy_map(&image->eval_callers, &parent->eval_callers);
+}
+
+void image_destroy(struct image *image)
+{
+	MAP_EACH(slot, &image->threads)
+		free(slot->value);
+	map_deinit(&image->threads);
+	map_deinit(&image->kinds);
+	map_deinit(&image->eval_callers);
+	code_cache_deinit(&image->codes);
+	maps_deinit(&image->modules);
+	fd_release(&image->mem.fd);
+	fd_release(&image->maps_fd);
+	free(image->process.command);
+	free(image->process.directory);
+	free(image);
+}
+
+struct image_thread *image_thread(struct image *image, pid_t tid)
+{
+	struct image_thread *thread = map_get(&image->threads, (uint64_t)tid);
+
+	if (thread)
+		return thread;
+	thread = xcalloc(1, sizeof(*thread));
+	thread->tally = (struct tally_thread){ .process = &image->process, .tid = tid };
+	for (size_t i = 0; i < MEMO_COUNT; i++)
+		thread->memos[i] = NO_STACK;
+	map_put(&image->threads, (uint64_t)tid, thread);
+	return thread;
+}
+
+void image_forget_thread(struct image *image, pid_t tid)
+{
+	free(map_remove(&image->threads, (uint64_t)tid));
+}
+
+struct objects image_objects(struct image *image)
+{
+	return (struct objects){ &image->mem.remote, &image->python, &image->kinds };
+}
+
+const struct module *image_find_code(struct image *image, raddr_t address)
+{
+	const struct module *module = maps_find_code(&image->modules, address);
+
+	if (module || clock_monotonic_ns() - image->modules_read_ns < REREAD_MAPS_AFTER_NS)
+		return module;
+	image->modules_read_ns = clock_monotonic_ns();
+	return maps_read(image->maps_fd, &image->modules, NULL)
+		       ? maps_find_code(&image->modules, address)
+		       : NULL;
+}
+
+static int open_file(void *context, const struct module *module)
+{
+	struct image *image = context;
+
+	if (module->first.start == image->refused_module)
+		return -1;
+	int fd = channel_open_file(image->channel, image->id,
+				   (struct link_mapping){ module->first.start, module->first.end });
+
+	if (fd < 0)
+		image->refused_module = module->first.start;
+	return fd;
+}
+
+struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module)
+{
+	return shelf_get(shelf, module, &(struct file_source){ open_file, image });
+}

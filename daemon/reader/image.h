@@ -1,0 +1,48 @@
+/* What the reader knows of one address space. */
+#pragma once
+
+#include "daemon/native/shelf.h"
+#include "daemon/python/object.h"
+#include "daemon/reader/channel.h"
+#include "daemon/reader/codes.h"
+#include "daemon/reader/tally.h"
+
+struct image_thread {
+	struct tally_thread tally;
+	uint32_t memos[MEMO_COUNT]; /* stacks in the tally, or NO_STACK */
+};
+
+struct image {
+	uint32_t id;
+	struct channel *channel;
+	struct remote_file mem;
+	int maps_fd;
+	struct tally_process process;
+	struct map threads; /* by tid */
+	bool sampling;
+
+	module_vec modules;
+	int64_t modules_read_ns;
+	raddr_t refused_module; /* the start of one whose file could not be had */
+
+	struct interpreter python;	/* its layout is NULL until one is found */
+	raddr_t interpreter_module;	/* the start of the module with the interpreter's code */
+	struct address_range eval_loop; /* empty without the symbol */
+	struct map kinds;		/* for struct objects */
+	struct map eval_callers;	/* functions that have been seen to enter the loop */
+	struct code_cache codes;
+};
+
+struct image *image_create(struct channel *channel, const struct record_open *record);
+/* A forked child has its parent's interpreter and libraries, where its parent has them. */
+void image_inherit(struct image *image, const struct image *parent);
+void image_destroy(struct image *image);
+
+struct image_thread *image_thread(struct image *image, pid_t tid);
+void image_forget_thread(struct image *image, pid_t tid);
+
+/* Its objects as they are now. */
+struct objects image_objects(struct image *image);
+/* Reads the memory map again, within limits, for code that is not in it. */
+const struct module *image_find_code(struct image *image, raddr_t address);
+struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module);

@@ -1,0 +1,16 @@
+reader_deps = [sys_dep, ipc_dep, native_dep, python_dep, profile_dep]
+reader_dep = declare_dependency(
+  dependencies: reader_deps,
+  link_with: static_library(
+    'reader',
+    'channel.c',
+    'codes.c',
+    'image.c',
+    'probe.c',
+    'reader.c',
+    'sample.c',
+    'tally.c',
+    'timekind.c',
+    dependencies: reader_deps,
+  ),
+)

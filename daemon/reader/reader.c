@@ -1,0 +1,221 @@
+#include "daemon/reader/reader.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "daemon/reader/probe.h"
+#include "daemon/reader/sample.h"
+#include "daemon/sys/sandbox.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+struct reader {
+	struct channel channel;
+	struct sampler sampler;
+	struct probe_memory probe_memory;
+	struct map images;
+	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
+	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
+	bool supervisor_gone;
+};
+
+static void on_open(struct reader *reader, struct image *unused, const struct record *header)
+{
+	const struct record_open *record = (const void *)header;
+	const struct image *parent = map_get(&reader->images, record->forked_from);
+	struct image *image = image_create(&reader->channel, record);
+	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct to_tracer answer = { .type = LINK_VERDICT, .image = image->id };
+
+	(void)unused;
+	map_put(&reader->images, image->id, image);
+	if (parent) {
+		image_inherit(image, parent);
+		return;
+	}
+	answer.verdict = probe_image(image, record, &reader->sampler.shelf, &reader->probe_memory);
+	channel_send(&reader->channel, &answer);
+	reader->excused_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+}
+
+static void on_start(struct reader *reader, struct image *image, const struct record *header)
+{
+	image->sampling = true;
+	tally_start_image(&reader->sampler.tally, (const void *)header);
+}
+
+static void add_memory_point(struct reader *reader, struct image *image, struct memory_point point)
+{
+	point.process = tally_process(&reader->sampler.tally, &image->process);
+	vec_push(&reader->sampler.tally.chunk.memory, point);
+}
+
+static void on_close(struct reader *reader, struct image *image, const struct record *header)
+{
+	const struct record_close *record = (const void *)header;
+
+	if (image->sampling) {
+		add_memory_point(reader, image,
+				 (struct memory_point){ .time_ns = record->time_ns });
+		tally_stop_image(&reader->sampler.tally, record->time_ns);
+	}
+	image_destroy(map_remove(&reader->images, image->id));
+}
+
+static void on_thread(struct reader *reader, struct image *image, const struct record *header)
+{
+	struct tally_thread *thread = &image_thread(image, header->tid)->tally;
+
+	(void)reader;
+	memcpy(thread->name, ((const struct record_thread *)header)->name, CAPTURE_NAME_BYTES);
+	thread->chunk = 0;
+}
+
+static void on_thread_end(struct reader *reader, struct image *image, const struct record *header)
+{
+	(void)reader;
+	image_forget_thread(image, header->tid);
+}
+
+static void on_sample(struct reader *reader, struct image *image, const struct record *header)
+{
+	sample_add(&reader->sampler, image, (const void *)header);
+}
+
+static void on_again(struct reader *reader, struct image *image, const struct record *header)
+{
+	sample_add_again(&reader->sampler, image, (const void *)header);
+}
+
+static void on_memory(struct reader *reader, struct image *image, const struct record *header)
+{
+	const struct record_memory *record = (const void *)header;
+
+	add_memory_point(reader, image,
+			 (struct memory_point){ .time_ns = record->time_ns,
+						.rss_bytes = record->rss_bytes,
+						.max_rss_bytes = record->max_rss_bytes });
+}
+
+static void on_event(struct reader *reader, struct image *unused, const struct record *header)
+{
+	static const enum event_kind kinds[LIFE_EVENT_COUNT] = {
+		[LIFE_START] = EVENT_START,
+		[LIFE_EXEC] = EVENT_EXEC,
+		[LIFE_EXIT] = EVENT_EXIT,
+		[LIFE_KILL] = EVENT_KILL,
+	};
+	const struct record_event *record = (const void *)header;
+
+	(void)unused;
+	vec_push(&reader->sampler.tally.chunk.events,
+		 (struct event){ record->time_ns, kinds[record->kind % LIFE_EVENT_COUNT],
+				 header->tid, record->value });
+}
+
+static void renew_catalogue(struct reader *reader)
+{
+	VEC(uint32_t *) in_use = { 0 };
+
+	MAP_EACH(image, &reader->images)
+		MAP_EACH(thread, &((struct image *)image->value)->threads)
+			for (size_t memo = 0; memo < MEMO_COUNT; memo++)
+				vec_push(&in_use,
+					 &((struct image_thread *)thread->value)->memos[memo]);
+	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
+	vec_deinit(&in_use);
+}
+
+static void on_chunk_end(struct reader *reader, struct image *unused, const struct record *header)
+{
+	const struct record_chunk_end *record = (const void *)header;
+	struct tally *tally = &reader->sampler.tally;
+
+	(void)unused;
+	tally->rate_hz = (uint32_t)record->rate_hz;
+	tally->chunk.counters[COUNTER_COST_NS] += record->cost_ns;
+	tally->chunk.counters[LOST_OVERRUN] += record->overruns;
+	tally->chunk.counters[COUNTER_LOST_CPU_NS] += record->overrun_cpu_ns;
+	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
+	if (tally_catalogue_is_large(tally))
+		renew_catalogue(reader);
+}
+
+static const struct handler {
+	void (*handle)(struct reader *reader, struct image *image, const struct record *header);
+	size_t bytes;
+	bool needs_image;
+} handlers[RECORD_TYPE_COUNT] = {
+	[RECORD_OPEN] = { on_open, sizeof(struct record_open), false },
+	[RECORD_START] = { on_start, sizeof(struct record_start), true },
+	[RECORD_CLOSE] = { on_close, sizeof(struct record_close), true },
+	[RECORD_THREAD] = { on_thread, sizeof(struct record_thread), true },
+	[RECORD_THREAD_END] = { on_thread_end, sizeof(struct record), true },
+	[RECORD_SAMPLE] = { on_sample, sizeof(struct record_sample), true },
+	[RECORD_AGAIN] = { on_again, sizeof(struct record_again), true },
+	[RECORD_MEMORY] = { on_memory, sizeof(struct record_memory), true },
+	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
+	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
+};
+
+static void dispatch(struct reader *reader, const struct record *record)
+{
+	const struct handler *handler = &handlers[record->type % RECORD_TYPE_COUNT];
+	struct image *image = map_get(&reader->images, record->image);
+
+	if (handler->handle && record->bytes >= handler->bytes && (image || !handler->needs_image))
+		handler->handle(reader, image, record);
+}
+
+static void read_batch(struct reader *reader)
+{
+	struct ring *ring = &reader->channel.ring;
+	struct sampler *sampler = &reader->sampler;
+	uint64_t end = ring->shared ? ring_end(ring) : 0;
+
+	if (!ring_peek(ring, end))
+		return;
+	reader->latest_ns = clock_wall_ns();
+	sampler_begin_batch(sampler);
+	for (const struct record *record; (record = ring_peek(ring, end));) {
+		dispatch(reader, record);
+		ring_consume(ring, record);
+	}
+	MAP_EACH(slot, &reader->images) {
+		struct image *image = slot->value;
+
+		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
+				     sampler->now_ns);
+	}
+	atomic_store(&ring->shared->reader_cpu_ns,
+		     clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - reader->excused_cpu_ns);
+}
+
+int reader_main(void)
+{
+	struct reader reader = { .channel.socket = READER_TRACER_FD };
+	struct error err;
+
+	prctl(PR_SET_NAME, "profd-reader");
+	// The tracer's end is what ends a reader, so that the last samples are not lost.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGINT, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	if (!sandbox_enter(&err)) {
+		log_line("reader: %s", err.message);
+		return EXIT_FAILURE;
+	}
+	tally_init(&reader.sampler.tally);
+	reader.excused_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	for (bool open = true; open && !reader.supervisor_gone;) {
+		open = channel_wait(&reader.channel);
+		read_batch(&reader);
+	}
+	// Whatever a tracer that was killed had gathered since its last chunk.
+	tally_send(&reader.sampler.tally, reader.latest_ns, 0);
+	// Exit handlers, a sanitizer's above all, expect more than the sandbox allows.
+	_exit(EXIT_SUCCESS);
+}

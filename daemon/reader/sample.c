@@ -1,0 +1,246 @@
+#include "daemon/reader/sample.h"
+
+#include "common/base/clock.h"
+#include "common/base/cursor.h"
+#include "daemon/reader/timekind.h"
+
+/* Objects that may be looked at for qualified names: at once, and for each millisecond after. */
+#define NAMING_BUDGET_MAX 200000
+#define NAMING_BUDGET_PER_MS 10
+
+/* The parts of a record that follow its fixed fields. */
+struct capture {
+	const struct record_sample *record;
+	const struct captured_frame *frames;
+	struct remote_block stack;
+	struct remote_block copies[CAPTURE_MAX_COPIES];
+};
+
+struct located_frame {
+	struct cached_code *entry; /* NULL for a hidden frame */
+	size_t unit;
+};
+
+void sampler_begin_batch(struct sampler *sampler)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	size_t earned = (size_t)((now_ns - sampler->now_ns) / NS_PER_MS) * NAMING_BUDGET_PER_MS;
+
+	sampler->naming_budget = MIN(sampler->naming_budget + earned, NAMING_BUDGET_MAX);
+	sampler->now_ns = now_ns;
+	sampler->batch++;
+}
+
+static bool unpack(const struct record_sample *record, struct capture *out)
+{
+	struct cursor body = cursor_over(record + 1, record->header.bytes - sizeof(*record));
+
+	out->record = record;
+	out->frames = cursor_take(&body, record->frame_count * sizeof(*out->frames));
+	const struct captured_copy *copies =
+		cursor_take(&body, record->copy_count * sizeof(*copies));
+	const void *stack = cursor_take(&body, record->stack_bytes);
+	const char *copied = cursor_take(&body, record->copied_bytes);
+
+	if (!out->frames || !copies || !stack || !copied ||
+	    record->frame_count > CAPTURE_MAX_FRAMES || record->copy_count > CAPTURE_MAX_COPIES)
+		return false;
+	out->stack =
+		(struct remote_block){ record->registers.sp, (void *)stack, record->stack_bytes };
+	for (size_t i = 0; i < record->copy_count; i++) {
+		if ((size_t)copies[i].at + copies[i].bytes > record->copied_bytes)
+			return false;
+		out->copies[i] =
+			(struct remote_block){ copies[i].address, (void *)(copied + copies[i].at),
+					       copies[i].bytes };
+	}
+	return true;
+}
+
+static bool locate_frames(struct sampler *sampler, struct image *image,
+			  const struct capture *capture, struct located_frame *out,
+			  enum counter_id *out_loss)
+{
+	const struct record_sample *record = capture->record;
+	struct remote_copies copies =
+		remote_copies(capture->copies, record->copy_count, &image->mem.remote);
+	struct code_moment moment = {
+		.batch = sampler->batch,
+		.sample = ++sampler->sample,
+		.now_ns = sampler->now_ns,
+		.naming_budget = &sampler->naming_budget,
+		.live = image_objects(image),
+		.copied = { &copies.remote, &image->python, &image->kinds },
+	};
+
+	for (size_t i = 0; i < record->frame_count; i++) {
+		const struct captured_frame *frame = &capture->frames[i];
+
+		out[i].entry = code_cache_find(&image->codes, &moment, frame, out_loss);
+		if (!out[i].entry)
+			return false;
+		enum frame_place place =
+			code_locate(out[i].entry->code, &moment.copied, frame, &out[i].unit);
+
+		*out_loss = LOST_TORN;
+		if (place == PLACE_IMPOSSIBLE)
+			return false;
+		if (place == PLACE_HIDDEN)
+			out[i].entry = NULL;
+	}
+	return true;
+}
+
+static uint32_t frame_of(struct tally *tally, const struct image *image,
+			 struct located_frame located, bool is_leaf)
+{
+	struct cached_code *entry = located.entry;
+	const struct code *code = entry->code;
+
+	if (entry->function_epoch != tally->catalogue_epoch) {
+		entry->function = tally_function(tally, code->name, code->file, code->first_line);
+		entry->function_epoch = tally->catalogue_epoch;
+	}
+	struct frame frame = { entry->function, code->lines[located.unit], .offset = NO_OFFSET };
+
+	if (is_leaf) {
+		const char *opcode =
+			image->python.layout->opcodes[code->units[located.unit].opcode].name;
+
+		frame.offset = (int32_t)located.unit * 2;
+		frame.opcode = profile_add_string(&tally->catalogue, opcode ? opcode : "");
+	}
+	return profile_add_frame(&tally->catalogue, frame);
+}
+
+static uint32_t push_marker(struct tally *tally, uint32_t stack, const char *name)
+{
+	return profile_add_stack(&tally->catalogue, stack,
+				 profile_add_marker_frame(&tally->catalogue, name));
+}
+
+static uint32_t build_stack(struct tally *tally, const struct image *image,
+			    const struct capture *capture, const struct located_frame *located,
+			    size_t leaf)
+{
+	bool cut = capture->record->flags & SAMPLE_CUT;
+	bool inlines = layout_has_inline_frames(image->python.layout);
+	uint32_t stack = NO_STACK;
+
+	for (size_t i = capture->record->frame_count; i-- > leaf;) {
+		if (cut && i == CAPTURE_LEAF_FRAMES - 1)
+			stack = push_marker(tally, stack, FRAME_CUT);
+		if (!located[i].entry)
+			continue;
+		stack = profile_add_stack(&tally->catalogue, stack,
+					  frame_of(tally, image, located[i], i == leaf));
+		if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
+		    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
+			located[i].entry->code->units[located[i].unit].calls_python = true;
+	}
+	return stack == NO_STACK ? push_marker(tally, stack, FRAME_NO_PYTHON) : stack;
+}
+
+static enum leaf_activity activity_of(const struct image *image, struct located_frame leaf)
+{
+	struct code_unit unit = leaf.entry->code->units[leaf.unit];
+
+	if (!image->python.layout->opcodes[unit.opcode].may_call_c)
+		return LEAF_NO_CALL;
+	return unit.calls_python ? LEAF_CALL_OF_PYTHON : LEAF_CALL;
+}
+
+static bool is_native(struct sampler *sampler, struct image *image, const struct capture *capture,
+		      const struct located_frame *located, size_t leaf)
+{
+	const struct record_sample *record = capture->record;
+	struct unwinder unwinder = { .registers = record->registers, .stack = capture->stack };
+
+	if (leaf == record->frame_count)
+		return true;
+	// Above a hidden frame, the interpreter is in the middle of calling Python code.
+	return timekind_is_native(image, &sampler->shelf, unwinder, record->anchor,
+				  leaf ? LEAF_NO_CALL : activity_of(image, located[leaf]));
+}
+
+static struct row *charge(struct tally *tally, struct image_thread *thread, uint32_t stack,
+			  struct amounts amounts)
+{
+	if (stack == NO_STACK)
+		stack = push_marker(tally, NO_STACK, FRAME_UNKNOWN);
+	struct row *row = tally_row(tally, stack, &thread->tally);
+
+	row->values[COLUMN_SYSTEM] += amounts.system_ns;
+	row->values[COLUMN_WAIT] += amounts.wait_ns;
+	row->values[COLUMN_TOUCHED] += amounts.touched_bytes;
+	return row;
+}
+
+static void lose(struct tally *tally, struct image_thread *thread,
+		 const struct record_sample *record, enum counter_id reason)
+{
+	struct amounts rest = { .wait_ns = record->amounts.wait_ns,
+				.touched_bytes = record->amounts.touched_bytes };
+
+	if (record->flags & SAMPLE_CPU) {
+		tally->chunk.counters[reason]++;
+		tally->chunk.counters[COUNTER_LOST_CPU_NS] +=
+			record->amounts.user_ns + record->amounts.system_ns;
+	} else if (rest.wait_ns || rest.touched_bytes) {
+		charge(tally, thread, NO_STACK, rest);
+	}
+}
+
+/* Returns the stack, or NO_STACK with the reason. */
+static uint32_t add(struct sampler *sampler, struct image *image, struct image_thread *thread,
+		    const struct record_sample *record, enum counter_id *out_loss)
+{
+	struct located_frame located[CAPTURE_MAX_FRAMES];
+	struct tally *tally = &sampler->tally;
+	struct capture capture;
+	size_t leaf = 0;
+
+	*out_loss = record->flags & SAMPLE_TORN ? LOST_TORN : LOST_STACK_LIMIT;
+	if (record->flags & SAMPLE_TORN || tally_is_full(tally))
+		return NO_STACK;
+	*out_loss = LOST_UNREADABLE;
+	if (!image->python.layout || !unpack(record, &capture) ||
+	    !locate_frames(sampler, image, &capture, located, out_loss))
+		return NO_STACK;
+	while (leaf < record->frame_count && !located[leaf].entry)
+		leaf++;
+	uint32_t stack = build_stack(tally, image, &capture, located, leaf);
+	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
+	struct row *row = charge(tally, thread, stack, record->amounts);
+
+	row->values[native ? COLUMN_NATIVE : COLUMN_PYTHON] += record->amounts.user_ns;
+	if (record->flags & SAMPLE_CPU) {
+		row->values[COLUMN_SAMPLES]++;
+		tally->chunk.counters[COUNTER_TAKEN]++;
+		tally->chunk.counters[COUNTER_UNSTOPPED] += (record->flags & SAMPLE_UNSTOPPED) != 0;
+	}
+	return stack;
+}
+
+void sample_add(struct sampler *sampler, struct image *image, const struct record_sample *record)
+{
+	struct image_thread *thread = image_thread(image, record->header.tid);
+	enum counter_id loss;
+	uint32_t stack = add(sampler, image, thread, record, &loss);
+
+	if (stack == NO_STACK)
+		lose(&sampler->tally, thread, record, loss);
+	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
+		if (record->memos & 1U << memo)
+			thread->memos[memo] = stack;
+}
+
+void sample_add_again(struct sampler *sampler, struct image *image,
+		      const struct record_again *record)
+{
+	struct image_thread *thread = image_thread(image, record->header.tid);
+	bool known = record->memo < MEMO_COUNT && !tally_is_full(&sampler->tally);
+
+	charge(&sampler->tally, thread, known ? thread->memos[record->memo] : NO_STACK,
+	       record->amounts);
+}

@@ -1,0 +1,191 @@
+#include "daemon/reader/tally.h"
+
+#include "common/base/io.h"
+#include "common/profile/chunk.h"
+
+#include <string.h>
+
+#define CHUNK_MAX_TEXT_BYTES ((size_t)4 << 20)
+/* Past these the catalogue is renewed after the chunk; at four times as much, nothing is added. */
+#define CATALOGUE_LARGE_STACKS 100000
+#define CATALOGUE_LARGE_TEXT_BYTES ((size_t)4 << 20)
+
+_Static_assert(LOST_REASON_COUNT <= CHUNK_HEADER_REASONS, "the header must hold every reason");
+_Static_assert(CAPTURE_MAX_FRAMES < PROFILE_MAX_DEPTH, "a stack needs room for the mark of a cut");
+
+void tally_init(struct tally *tally)
+{
+	*tally = (struct tally){ .catalogue_epoch = 1, .chunk_number = 1 };
+	profile_init(&tally->catalogue);
+	profile_init(&tally->chunk);
+}
+
+static void copier_deinit(struct stack_copier *copier)
+{
+	vec_deinit(&copier->stacks);
+	vec_deinit(&copier->frames);
+	copier->text_bytes = 0;
+}
+
+static uint32_t copy_string(struct stack_copier *copier, struct profile *to,
+			    const struct profile *from, uint32_t id)
+{
+	const char *text = profile_string(from, id);
+	uint32_t known = intern_count(&to->strings), copy = profile_add_string(to, text);
+
+	copier->text_bytes += copy == known ? strlen(text) : 0;
+	return copy;
+}
+
+static uint32_t copy_frame(struct stack_copier *copier, struct profile *to,
+			   const struct profile *from, uint32_t id)
+{
+	while (copier->frames.len <= id)
+		vec_push(&copier->frames, 0);
+	if (!copier->frames.items[id]) {
+		struct frame frame = *profile_frame(from, id);
+		struct function function = *profile_function(from, frame.function);
+
+		function.name = copy_string(copier, to, from, function.name);
+		function.file = copy_string(copier, to, from, function.file);
+		frame.function = profile_add_function(to, function);
+		frame.opcode = copy_string(copier, to, from, frame.opcode);
+		copier->frames.items[id] = profile_add_frame(to, frame) + 1;
+	}
+	return copier->frames.items[id] - 1;
+}
+
+static uint32_t copy_stack(struct stack_copier *copier, struct profile *to,
+			   const struct profile *from, uint32_t id)
+{
+	if (id == NO_STACK)
+		return id;
+	while (copier->stacks.len <= id)
+		vec_push(&copier->stacks, 0);
+	if (!copier->stacks.items[id]) {
+		const struct stack *stack = profile_stack(from, id);
+		uint32_t caller = copy_stack(copier, to, from, stack->caller);
+		uint32_t frame = copy_frame(copier, to, from, stack->frame);
+
+		copier->stacks.items[id] = profile_add_stack(to, caller, frame) + 1;
+	}
+	return copier->stacks.items[id] - 1;
+}
+
+bool tally_is_full(const struct tally *tally)
+{
+	return intern_count(&tally->chunk.stacks) >= CHUNK_MAX_STACKS ||
+	       tally->copier.text_bytes >= CHUNK_MAX_TEXT_BYTES ||
+	       intern_count(&tally->catalogue.stacks) >= 4 * CATALOGUE_LARGE_STACKS ||
+	       tally->catalogue_text_bytes >= 4 * CATALOGUE_LARGE_TEXT_BYTES;
+}
+
+uint32_t tally_function(struct tally *tally, const char *name, const char *file, int32_t first_line)
+{
+	uint32_t known = intern_count(&tally->catalogue.functions);
+	struct function function = { profile_add_string(&tally->catalogue, name),
+				     profile_add_string(&tally->catalogue, file), first_line };
+	uint32_t id = profile_add_function(&tally->catalogue, function);
+
+	tally->catalogue_text_bytes += id == known ? strlen(name) + strlen(file) : 0;
+	return id;
+}
+
+uint32_t tally_process(struct tally *tally, struct tally_process *process)
+{
+	if (process->chunk != tally->chunk_number) {
+		struct process facts = process->facts;
+
+		facts.command = profile_add_string(&tally->chunk, process->command);
+		facts.python = profile_add_string(&tally->chunk, process->python);
+		facts.directory = profile_add_string(&tally->chunk, process->directory);
+		process->id = profile_add_process(&tally->chunk, facts);
+		process->chunk = tally->chunk_number;
+	}
+	return process->id;
+}
+
+struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread)
+{
+	if (thread->chunk != tally->chunk_number) {
+		struct thread facts = { tally_process(tally, thread->process), thread->tid,
+					profile_add_string(&tally->chunk, thread->name) };
+
+		thread->id = profile_add_thread(&tally->chunk, facts);
+		thread->chunk = tally->chunk_number;
+	}
+	return profile_add_row(&tally->chunk,
+			       copy_stack(&tally->copier, &tally->chunk, &tally->catalogue, stack),
+			       thread->id);
+}
+
+void tally_start_image(struct tally *tally, const struct record_start *record)
+{
+	if (tally->sampling_images++ == 0)
+		tally->span_start_ns = record->time_ns;
+	tally->cores = MAX(tally->cores, record->cores);
+	tally->measured |= COLUMN_BIT(COLUMN_SAMPLES) | COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT) |
+			   (record->sees_faults ? COLUMN_BIT(COLUMN_TOUCHED) : 0);
+}
+
+static void end_span(struct tally *tally, int64_t time_ns)
+{
+	profile_add_span(&tally->chunk, (struct span){ tally->span_start_ns, time_ns });
+	tally->span_start_ns = time_ns;
+}
+
+void tally_stop_image(struct tally *tally, int64_t time_ns)
+{
+	if (--tally->sampling_images == 0)
+		end_span(tally, time_ns);
+}
+
+bool tally_send(struct tally *tally, int64_t end_ns, uint64_t flush_token)
+{
+	struct profile *chunk = &tally->chunk;
+	struct chunk_header header = { .flush_token = flush_token,
+				       .start_ns = end_ns,
+				       .end_ns = end_ns,
+				       .taken = chunk->counters[COUNTER_TAKEN] };
+	AUTO(buffer_deinit) struct buffer out = { 0 };
+
+	if (tally->sampling_images)
+		end_span(tally, end_ns);
+	chunk->measured = tally->measured;
+	chunk->cores = tally->cores;
+	chunk->rate_hz = tally->rate_hz;
+	buffer_extend(&out, sizeof(header));
+	if (chunk->spans.len || chunk->rows.len || chunk->events.len)
+		chunk_encode(chunk, &out);
+	if (chunk->spans.len) {
+		header.start_ns = chunk->spans.items[0].start_ns;
+		header.end_ns = chunk->spans.items[chunk->spans.len - 1].end_ns;
+	}
+	header.bytes = out.len - sizeof(header);
+	memcpy(header.lost, chunk->counters, LOST_REASON_COUNT * sizeof(uint64_t));
+	memcpy(out.data, &header, sizeof(header));
+
+	profile_deinit(chunk);
+	profile_init(chunk);
+	copier_deinit(&tally->copier);
+	tally->chunk_number++;
+	return (!header.bytes && !flush_token) || io_write_all(CONTROL_FD, out.data, out.len, NULL);
+}
+
+bool tally_catalogue_is_large(const struct tally *tally)
+{
+	return intern_count(&tally->catalogue.stacks) >= CATALOGUE_LARGE_STACKS ||
+	       tally->catalogue_text_bytes >= CATALOGUE_LARGE_TEXT_BYTES;
+}
+
+void tally_renew_catalogue(struct tally *tally, uint32_t **stacks, size_t count)
+{
+	AUTO(copier_deinit) struct stack_copier copier = { 0 };
+	AUTO(profile_deinit) struct profile old = tally->catalogue;
+
+	profile_init(&tally->catalogue);
+	for (size_t i = 0; i < count; i++)
+		*stacks[i] = copy_stack(&copier, &tally->catalogue, &old, *stacks[i]);
+	tally->catalogue_text_bytes = copier.text_bytes;
+	tally->catalogue_epoch++;
+}

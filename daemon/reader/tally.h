@@ -1,0 +1,66 @@
+/*
+ * The chunk that is being filled. Stacks live in a *catalogue* that outlasts chunks, so that a
+ * sleeper's stack is worked out once; each chunk gets copies of those that it uses.
+ */
+#pragma once
+
+#include "common/profile/profile.h"
+#include "daemon/ipc/capture.h"
+#include "daemon/ipc/control.h"
+
+#define NO_STACK NO_CALLER
+/* Counting every caller's stack too. */
+#define CHUNK_MAX_STACKS 200000
+
+struct tally_process {
+	struct process facts; /* without its strings */
+	char *command, *directory;
+	char python[PYTHON_VERSION_BYTES];
+	uint32_t id, chunk;
+};
+
+struct tally_thread {
+	struct tally_process *process;
+	int32_t tid;
+	char name[CAPTURE_NAME_BYTES + 1];
+	uint32_t id, chunk; /* set `chunk` to 0 after a change of name */
+};
+
+/* Copies stacks from one profile to another, each once. */
+struct stack_copier {
+	VEC(uint32_t) stacks; /* the copy's id plus one, by the original's */
+	VEC(uint32_t) frames;
+	size_t text_bytes;
+};
+
+struct tally {
+	struct profile catalogue, chunk;
+	uint32_t catalogue_epoch, chunk_number; /* both count from 1 */
+	size_t catalogue_text_bytes;
+	struct stack_copier copier;
+	uint64_t measured;
+	uint32_t cores, rate_hz;
+	size_t sampling_images;
+	int64_t span_start_ns;
+};
+
+void tally_init(struct tally *tally);
+
+/* Whether no more stacks fit until the chunk has been sent. */
+bool tally_is_full(const struct tally *tally);
+uint32_t tally_function(struct tally *tally, const char *name, const char *file,
+			int32_t first_line);
+/* `stack` is the catalogue's. */
+struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread);
+uint32_t tally_process(struct tally *tally, struct tally_process *process);
+
+/* Time counts as recorded while at least one image is sampled. */
+void tally_start_image(struct tally *tally, const struct record_start *record);
+void tally_stop_image(struct tally *tally, int64_t time_ns);
+
+/* Sends the chunk to the supervisor and begins the next. False if the supervisor has gone. */
+bool tally_send(struct tally *tally, int64_t end_ns, uint64_t flush_token);
+
+bool tally_catalogue_is_large(const struct tally *tally);
+/* Between chunks: starts a new catalogue with only these stacks, and renumbers them. */
+void tally_renew_catalogue(struct tally *tally, uint32_t **stacks, size_t count);

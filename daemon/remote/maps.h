@@ -1,0 +1,35 @@
+/* The programs and libraries in an address space, from /proc/PID/maps. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/vec.h"
+#include "daemon/remote/remote.h"
+
+struct address_range {
+	raddr_t start, end;
+};
+
+static inline bool range_holds(struct address_range range, raddr_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+/* One load of a file that has code in it, or a stretch of code that comes from no file. */
+struct module {
+	struct address_range first; /* the mapping of the file's first page */
+	struct address_range code;
+	struct address_range data; /* writable, with the anonymous pages behind it */
+	uint64_t device, inode;	   /* 0 without a file */
+	char *path;		   /* may end in " (deleted)"; "[vdso]"; or empty */
+};
+
+/* In order of address. */
+typedef VEC(struct module) module_vec;
+
+/* Replaces the list; on failure it is untouched. */
+MUST_CHECK bool maps_read(int maps_fd, module_vec *modules, struct error *err);
+void maps_copy(module_vec *into, const module_vec *from);
+void maps_deinit(module_vec *modules);
+
+/* The module whose code holds the address, or NULL. */
+const struct module *maps_find_code(const module_vec *modules, raddr_t address);

@@ -1,0 +1,13 @@
+/* The confinement of a process that parses what a hostile user wrote. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* The user and group that root becomes. */
+#define SANDBOX_ID 65534
+
+/*
+ * Gives up root and every capability, for good. Afterwards the process can use the descriptors
+ * that it has or is sent, and plain memory. Every other system call fails with EPERM.
+ */
+MUST_CHECK bool sandbox_enter(struct error *err);

@@ -1,0 +1,81 @@
+#include "daemon/tracer/clocks.h"
+
+#include "common/base/io.h"
+
+/*
+ * The kernel's timer runs this far ahead. One interrupt then serves both, and the kernel's can
+ * never land in the handling of the stop that the user's raised.
+ */
+#define KERNEL_LEAD_NS 2000
+
+bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns)
+{
+	struct perf_request kernel = { PERF_COUNT_SW_TASK_CLOCK, PERF_KERNEL,
+				       .period = (uint64_t)first_period_ns - KERNEL_LEAD_NS };
+	struct perf_request user = { PERF_COUNT_SW_TASK_CLOCK, PERF_USER,
+				     .period = (uint64_t)first_period_ns,
+				     .sample_type = PERF_SAMPLE_IP };
+	struct perf_request switches = { PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_KERNEL | PERF_USER,
+					 .period = 1, .disabled = true };
+
+	*clocks = CLOCKS_INIT;
+	clocks->period_ns = first_period_ns;
+	clocks->switch_fd = perf_open(tid, switches);
+	if (clocks->switch_fd >= 0)
+		clocks->kernel_fd = perf_open(tid, kernel);
+	if (clocks->kernel_fd >= 0)
+		clocks->user_fd = perf_open(tid, user);
+	if (clocks->user_fd < 0) {
+		clocks_deinit(clocks);
+		return false;
+	}
+	perf_route_to_tracer(clocks->user_fd);
+	perf_route_to_tracer(clocks->kernel_fd);
+	perf_route_to_tracer(clocks->switch_fd);
+	return true;
+}
+
+void clocks_deinit(struct clocks *clocks)
+{
+	perf_ring_deinit(&clocks->ring);
+	fd_release(&clocks->user_fd);
+	fd_release(&clocks->kernel_fd);
+	fd_release(&clocks->switch_fd);
+}
+
+void clocks_set_period(struct clocks *clocks, int64_t period_ns, int64_t now_ns)
+{
+	clocks->old_period_ns = clocks->period_ns;
+	clocks->changed_ns = now_ns;
+	clocks->period_ns = period_ns;
+	perf_set_period(clocks->kernel_fd, (uint64_t)period_ns - KERNEL_LEAD_NS);
+	perf_set_period(clocks->user_fd, (uint64_t)period_ns);
+}
+
+int64_t clocks_tick_ns(const struct clocks *clocks, int64_t now_ns)
+{
+	// One that comes before the new period can have passed was queued under the old one.
+	if (now_ns - clocks->changed_ns < clocks->period_ns - KERNEL_LEAD_NS)
+		return clocks->old_period_ns;
+	return clocks->period_ns;
+}
+
+void clocks_watch_switch(struct clocks *clocks)
+{
+	if (!clocks->switch_armed)
+		perf_arm_once(clocks->switch_fd);
+	clocks->switch_armed = true;
+}
+
+uint64_t clocks_last_pc(struct clocks *clocks)
+{
+	struct perf_record record;
+	uint64_t pc = 0;
+
+	if (!clocks->ring.page && !perf_ring_map(&clocks->ring, clocks->user_fd, 1))
+		return 0;
+	while (perf_ring_next(&clocks->ring, &record))
+		if (record.header.type == PERF_RECORD_SAMPLE)
+			pc = record.words[0];
+	return pc;
+}

@@ -1,0 +1,36 @@
+/*
+ * A thread's CPU clock, as two perf events that run in step. At each tick exactly one of them
+ * fires: the user one, which may stop the thread, or the kernel one, which only tells the tracer,
+ * since a signal would cut the system call short. A third event says when a sleeper has run.
+ */
+#pragma once
+
+#include "daemon/tracer/perf.h"
+
+struct clocks {
+	int user_fd, kernel_fd, switch_fd; /* -1 without perf events */
+	int64_t period_ns;		   /* until the next tick */
+	int64_t old_period_ns, changed_ns; /* what it was before, and until when */
+	bool switch_armed;
+	struct perf_ring ring; /* of the user clock, for a thread that cannot be stopped */
+};
+
+#define CLOCKS_INIT ((struct clocks){ .user_fd = -1, .kernel_fd = -1, .switch_fd = -1 })
+
+/* All three start out telling the tracer. False, with errno set, where perf events are refused. */
+MUST_CHECK bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns);
+void clocks_deinit(struct clocks *clocks);
+
+static inline bool clocks_running(const struct clocks *clocks)
+{
+	return clocks->user_fd >= 0;
+}
+
+/* Starts a new period now. Costs the thread an interrupt unless it is stopped. */
+void clocks_set_period(struct clocks *clocks, int64_t period_ns, int64_t now_ns);
+/* The CPU time that a notice arriving now stands for. */
+int64_t clocks_tick_ns(const struct clocks *clocks, int64_t now_ns);
+/* Asks for one notice, when the thread next leaves a CPU. */
+void clocks_watch_switch(struct clocks *clocks);
+/* Where the user clock last found the thread; 0 on the first call. */
+uint64_t clocks_last_pc(struct clocks *clocks);

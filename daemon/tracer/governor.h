@@ -1,0 +1,27 @@
+/*
+ * Holds the cost under the cap by lowering the rate. The cost is the time that threads were held
+ * plus the CPU time of tracer and readers, over the wall time or, if more, the targets' CPU time.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct governor {
+	uint32_t asked_hz, cap_ppm;
+	uint32_t rate_hz, cost_ppm;
+	int64_t held_ns, sampled_ns; /* the tracer adds to these two */
+	int64_t excused_ns;	     /* and here its CPU time on work that no rate changes */
+	int64_t window_start_ns, window_spent_ns;
+	uint64_t random;
+};
+
+void governor_configure(struct governor *gov, uint32_t asked_hz, uint32_t cap_ppm);
+/* Whether governor_update has anything to do. */
+bool governor_due(const struct governor *gov, int64_t now_ns);
+/* `cpu_ns` is profd's own so far. Returns the cost since the last call. */
+int64_t governor_update(struct governor *gov, int64_t now_ns, int64_t cpu_ns);
+
+int64_t governor_period_ns(const struct governor *gov);
+/* From `low` to `high`, both included. Sampling at random intervals cannot fall into step. */
+int64_t governor_random(struct governor *gov, int64_t low, int64_t high);

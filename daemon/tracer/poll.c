@@ -1,0 +1,192 @@
+#include "daemon/tracer/poll.h"
+
+#include "daemon/tracer/sample.h"
+#include "daemon/tracer/seize.h"
+#include "daemon/tracer/target.h"
+#include "daemon/tracer/ticks.h"
+#include "daemon/tracer/touch.h"
+
+/* With clocks to sample the CPU, waiting time needs no finer steps than this. */
+#define SHORTEST_WAIT_POLL_NS (10 * NS_PER_MS)
+/* Without clocks, nothing says when a sleeper runs; up to this many are simply polled. */
+#define ALWAYS_POLLED_THREADS 32
+#define BLOCKER_PAUSE_NS (2 * NS_PER_S)
+
+static bool any_clockless(const struct recording *rec)
+{
+	MAP_EACH(slot, &rec->targets)
+		if (((struct target *)slot->value)->clockless_threads)
+			return true;
+	return false;
+}
+
+int64_t poll_schedule(struct recording *rec)
+{
+	if (rec->next_poll_ns)
+		return rec->next_poll_ns;
+	bool is_trigger = any_clockless(rec);
+	int64_t period_ns = governor_period_ns(&rec->governor);
+
+	if (!is_trigger && !rec->awake.len) {
+		rec->last_poll_ns = 0;
+		return INT64_MAX;
+	}
+	if (!is_trigger)
+		period_ns = MAX(period_ns, SHORTEST_WAIT_POLL_NS);
+	if (!rec->last_poll_ns)
+		rec->last_poll_ns = rec->now_ns;
+	rec->next_poll_ns = rec->last_poll_ns +
+			    governor_random(&rec->governor, period_ns / 2, period_ns * 3 / 2);
+	return rec->next_poll_ns;
+}
+
+static void charge_rest_until(struct thread *thread, int64_t until_ns)
+{
+	struct amounts amounts = { .wait_ns = (uint64_t)(until_ns - thread->rest_charged_ns) };
+
+	if (until_ns > thread->rest_charged_ns && sample_again(thread, MEMO_RESTING, amounts))
+		thread->rest_charged_ns = until_ns;
+}
+
+/* Had the thread been polled all along, it would have been charged up to here. */
+static int64_t latest_poll_ns(const struct recording *rec)
+{
+	if (rec->last_poll_ns)
+		return rec->last_poll_ns;
+	return rec->now_ns - MAX(governor_period_ns(&rec->governor), SHORTEST_WAIT_POLL_NS) / 2;
+}
+
+void poll_charge_dormant(struct recording *rec, struct thread *thread)
+{
+	if (thread->dormant)
+		charge_rest_until(thread, latest_poll_ns(rec));
+}
+
+void poll_note_running(struct recording *rec, struct thread *thread)
+{
+	int64_t cpu_before_ns = thread->sched.cpu_ns;
+
+	if (!thread->dormant)
+		return;
+	thread_read_sched(thread);
+	charge_rest_until(thread, latest_poll_ns(rec) - (thread->sched.cpu_ns - cpu_before_ns));
+	thread_set_dormant(rec, thread, false);
+	thread_watch_faults(rec, thread);
+}
+
+static void go_dormant(struct recording *rec, struct thread *thread)
+{
+	if (clocks_running(&thread->clocks)) {
+		clocks_watch_switch(&thread->clocks);
+		// It may have run and left the CPU again just before the event was armed.
+		if (!thread_read_sched(thread) || thread->sched.slices != thread->resting_slices)
+			return;
+		touch_settle(thread, false);
+	} else if (thread->target->threads.len <= ALWAYS_POLLED_THREADS) {
+		return;
+	}
+	thread_set_dormant(rec, thread, true);
+}
+
+static void read_sleeper(struct recording *rec, struct thread *thread, int64_t since_ns)
+{
+	struct amounts amounts = { .wait_ns = (uint64_t)(rec->last_poll_ns - since_ns) };
+	uint64_t slices = thread->sched.slices;
+
+	sample_copy_asleep(rec, thread);
+	thread->asleep_ns = rec->now_ns;
+	thread->rest_charged_ns = rec->last_poll_ns;
+	// The polls cover a sleeper's wait for a CPU, so no later sample may claim it as well.
+	thread->charged_queued_ns = thread->sched.queued_ns;
+	if (sample_publish(rec, thread, amounts, 0, 1U << MEMO_RESTING))
+		thread->resting_slices = slices;
+}
+
+static void on_running(struct recording *rec, struct thread *thread, const struct proc_stat *stat)
+{
+	if (!clocks_running(&thread->clocks)) {
+		tick_on_timer(rec, thread, stat);
+		return;
+	}
+	// Our signal is stuck behind its mask: from here on it is read without a stop.
+	if (thread->stops &&
+	    stat->pending_signals & stat->blocked_signals & SIGNAL_BIT(STOP_SIGNAL)) {
+		thread_set_stops(thread, false);
+		thread->blocks = true;
+		thread->stoppable_after_ns = rec->now_ns + BLOCKER_PAUSE_NS;
+	}
+	if (faults_drain(&thread->faults))
+		faults_chase_run(&thread->faults);
+}
+
+/* False if the thread has gone. */
+static bool poll_thread(struct recording *rec, struct thread *thread, int64_t since_ns)
+{
+	struct proc_stat stat;
+
+	// The count of slices comes first: if the thread runs after that, the next poll sees it.
+	if (!thread_read_sched(thread))
+		return false;
+	if (thread->sched.slices == thread->resting_slices) {
+		charge_rest_until(thread, rec->last_poll_ns);
+		go_dormant(rec, thread);
+		return true;
+	}
+	thread->resting_slices = NOT_RESTING;
+	if (!thread_read_stat(thread, &stat))
+		return false;
+	if (stat.state == 'R')
+		on_running(rec, thread, &stat);
+	else if (stat.state != 't' || !thread->target->traced || thread->listening)
+		read_sleeper(rec, thread, since_ns);
+	return true;
+}
+
+/* The process's CPU clock shows in one call whether any dormant thread has run. */
+static void wake_clockless(struct recording *rec, struct target *target)
+{
+	if (target->process_cpu_ns <= target->explained_cpu_ns)
+		return;
+	MAP_EACH(slot, &target->threads) {
+		struct thread *thread = slot->value;
+
+		if (!thread->dormant || clocks_running(&thread->clocks))
+			continue;
+		if (!thread_read_sched(thread) || thread->sched.slices != thread->resting_slices)
+			poll_note_running(rec, thread);
+	}
+	target->explained_cpu_ns = clock_read_ns(target->cpu_clock);
+}
+
+static bool has_dormant_clockless(const struct target *target)
+{
+	return target->clockless_threads && target->awake_threads < target->threads.len;
+}
+
+void poll_run(struct recording *rec)
+{
+	int64_t since_ns = rec->last_poll_ns;
+
+	rec->last_poll_ns = rec->now_ns;
+	rec->next_poll_ns = 0;
+	MAP_EACH(slot, &rec->targets) {
+		struct target *target = slot->value;
+
+		if (target->sampling && !target->traced && target->awake_threads)
+			seize_find_threads(rec, target, false);
+		if (has_dormant_clockless(target))
+			target->process_cpu_ns = clock_read_ns(target->cpu_clock);
+	}
+	// Backwards, since a thread that leaves the list is replaced by the last.
+	for (size_t i = rec->awake.len; i > 0; i--) {
+		struct thread *thread = rec->awake.items[i - 1];
+
+		if (!poll_thread(rec, thread, since_ns) && !thread->target->traced)
+			target_lose_thread(rec, thread);
+		if (i % 16 == 0)
+			recording_progress(rec);
+	}
+	MAP_EACH(slot, &rec->targets)
+		if (has_dormant_clockless(slot->value))
+			wake_clockless(rec, slot->value);
+}

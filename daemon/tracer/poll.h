@@ -1,0 +1,17 @@
+/*
+ * The wall-clock side of sampling. At each poll an awake thread that sleeps is charged the time
+ * since the last poll; its stack is read, without a stop, only if it has run since the last read.
+ * Dormant threads are charged in one go. The poll is also the trigger where there are no clocks.
+ */
+#pragma once
+
+#include "daemon/tracer/thread.h"
+
+/* When poll_run is next due; INT64_MAX while there is nothing to poll. */
+int64_t poll_schedule(struct recording *rec);
+void poll_run(struct recording *rec);
+
+/* Something shows that the thread has run, so it is dormant no longer. */
+void poll_note_running(struct recording *rec, struct thread *thread);
+/* Brings a dormant thread's waiting time up to date. */
+void poll_charge_dormant(struct recording *rec, struct thread *thread);

@@ -1,0 +1,52 @@
+/* What one tracer holds, and its line to the supervisor, on which it never waits. */
+#pragma once
+
+#include "common/base/map.h"
+#include "daemon/ipc/control.h"
+#include "daemon/sys/procfs.h"
+#include "daemon/tracer/governor.h"
+#include "daemon/tracer/link.h"
+#include "daemon/tracer/watchdog.h"
+
+struct thread;
+struct scratch;
+
+/* A thread or process that a traced thread has just made. */
+struct birth {
+	pid_t id, parent_pid;
+	bool is_vfork, parent_blocks;
+};
+
+struct recording {
+	struct control_settings settings;
+	struct governor governor;
+	struct watchdog watchdog;
+	struct scratch *scratch;
+
+	struct link links[RECORDING_MAX_READERS];
+	size_t link_count;
+	VEC(struct control) unsent;
+
+	struct map targets; /* by pid */
+	struct map images;  /* targets again, by their open image */
+	struct map threads; /* by tid */
+	struct map events;  /* threads again, by each perf descriptor */
+	VEC(struct thread *) awake;
+	VEC(struct birth) births;
+	uint32_t last_image;
+
+	int64_t now_ns;	      /* monotonic; when the tracer last woke or made progress */
+	int64_t next_look_ns; /* the earliest that any target needs looking at */
+	int64_t last_poll_ns, next_poll_ns;
+	bool failed;
+};
+
+/* Queues the message if the supervisor is slow. */
+void recording_tell(struct recording *rec, const struct control *message);
+void recording_send_unsent(struct recording *rec);
+
+/* The link to this user's reader, which is asked for if need be; NULL past the limit. */
+struct link *recording_link(struct recording *rec, uid_t uid);
+
+/* Updates `now_ns` and feeds the watchdog. For every turn of a long loop. */
+void recording_progress(struct recording *rec);

@@ -1,0 +1,60 @@
+/* What the tracer needs of a stopped thread's registers. This is its only x86-64 code. */
+#pragma once
+
+#include "daemon/ipc/capture.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/ptrace.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+#ifndef __x86_64__
+#error "profd runs on x86-64"
+#endif
+
+struct registers {
+	struct user_regs_struct raw;
+};
+
+static inline bool registers_get(pid_t tid, struct registers *out)
+{
+	return ptrace(PTRACE_GETREGS, tid, 0, &out->raw) == 0;
+}
+
+static inline struct captured_registers registers_for_unwinding(const struct registers *regs)
+{
+	return (struct captured_registers){ regs->raw.rip, regs->raw.rsp, regs->raw.rbp };
+}
+
+/* The thread's pthread_t. */
+static inline uint64_t registers_pthread(const struct registers *regs)
+{
+	return regs->raw.fs_base;
+}
+
+/* The system call that the thread is returning from, or -1. */
+static inline long registers_call(const struct registers *regs)
+{
+	return (long)regs->raw.orig_rax;
+}
+
+static inline long registers_result(const struct registers *regs)
+{
+	return (long)regs->raw.rax;
+}
+
+static inline long registers_fourth_argument(const struct registers *regs)
+{
+	return (long)regs->raw.r10;
+}
+
+static inline void registers_set_result(pid_t tid, long value)
+{
+	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), value);
+}
+
+static inline void registers_set_fourth_argument(pid_t tid, long value)
+{
+	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, r10), value);
+}

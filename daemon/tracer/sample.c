@@ -1,0 +1,203 @@
+#include "daemon/tracer/sample.h"
+
+#include "daemon/tracer/codes.h"
+#include "daemon/tracer/target.h"
+
+#include <string.h>
+
+/* Without a stop, this many reads in a row must agree, out of at most that many. */
+#define AGREEING_READS 3
+#define MOST_READS 12
+
+struct scratch {
+	struct pages pages;
+	struct walk walks[2];
+	struct code_copies copies;
+	_Alignas(8) char stack[CAPTURE_STACK_BYTES];
+
+	struct walk *walk;
+	struct captured_registers registers;
+	size_t stack_bytes;
+	enum sample_flag flags;
+};
+
+struct scratch *scratch_create(void)
+{
+	struct scratch *scratch = aligned_alloc(_Alignof(struct scratch), sizeof(*scratch));
+
+	if (!scratch)
+		abort();
+	return scratch;
+}
+
+static struct identity *find_identity(void *context, pid_t inner_tid)
+{
+	struct thread *thread = map_get(&((struct target *)context)->threads, (uint64_t)inner_tid);
+
+	return thread ? &thread->identity : NULL;
+}
+
+static bool read_frames(struct scratch *scratch, struct thread *thread, struct remote *mem,
+			struct remote_block *native_stack)
+{
+	struct identities others = { find_identity, thread->target };
+
+	pages_begin(&scratch->pages, mem, &thread->hints, native_stack);
+	return walk_thread(scratch->walk, &scratch->pages, &thread->target->plan, &thread->identity,
+			   &others);
+}
+
+static void begin(struct scratch *scratch, struct captured_registers registers,
+		  enum sample_flag flags)
+{
+	scratch->walk = &scratch->walks[0];
+	scratch->registers = registers;
+	scratch->stack_bytes = 0;
+	scratch->flags = flags;
+}
+
+static void finish(struct scratch *scratch, struct thread *thread, struct remote *mem, bool whole)
+{
+	struct target *target = thread->target;
+
+	if (!whole)
+		scratch->walk->count = 0;
+	codes_copy(&scratch->copies, scratch->walk, mem, &target->plan, &target->settled);
+	// Only a stop proves that the thread's id still leads to the memory that the reader may
+	// see.
+	if ((scratch->flags & SAMPLE_UNSTOPPED) && !remote_file_alive(target->mem_fd)) {
+		scratch->walk->count = 0;
+		scratch->copies.count = scratch->copies.used_bytes = 0;
+		whole = false;
+	}
+	if (!whole)
+		scratch->flags |= SAMPLE_TORN;
+}
+
+void sample_copy_stopped(struct recording *rec, struct thread *thread, const struct registers *regs)
+{
+	struct remote_thread mem = remote_thread(thread->tid);
+	struct scratch *scratch = rec->scratch;
+
+	begin(scratch, registers_for_unwinding(regs), 0);
+	struct remote_block stack = { scratch->registers.sp, scratch->stack,
+				      sizeof(scratch->stack) };
+
+	thread->identity.pthread = registers_pthread(regs);
+	finish(scratch, thread, &mem.remote, read_frames(scratch, thread, &mem.remote, &stack));
+	scratch->stack_bytes = stack.bytes - stack.bytes % 8;
+}
+
+void sample_copy_asleep(struct recording *rec, struct thread *thread)
+{
+	struct remote_thread mem = remote_thread(thread->tid);
+	struct scratch *scratch = rec->scratch;
+
+	begin(scratch, (struct captured_registers){ 0 }, SAMPLE_UNSTOPPED);
+	finish(scratch, thread, &mem.remote, read_frames(scratch, thread, &mem.remote, NULL));
+}
+
+bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc)
+{
+	struct remote_thread mem = remote_thread(thread->tid);
+	struct scratch *scratch = rec->scratch;
+	size_t agreeing = 0;
+	bool still = true;
+
+	begin(scratch, (struct captured_registers){ .pc = pc }, SAMPLE_UNSTOPPED);
+	for (size_t read = 0; read < MOST_READS && agreeing < AGREEING_READS; read++) {
+		const struct walk *before = scratch->walk;
+		const struct walk *walk = scratch->walk = &scratch->walks[read % 2];
+
+		if (!read_frames(scratch, thread, &mem.remote, NULL))
+			agreeing = 0;
+		else if (agreeing && walk_same_calls(before, walk))
+			agreeing++;
+		else
+			agreeing = 1;
+		still = still && agreeing == read + 1 &&
+			(!walk->count || walk->frames[0].position == before->frames[0].position);
+		pages_remember(&scratch->pages, &thread->hints);
+	}
+	finish(scratch, thread, &mem.remote, agreeing == AGREEING_READS);
+	return still;
+}
+
+static char *append(char *at, const void *data, size_t bytes)
+{
+	return (char *)memcpy(at, data, bytes) + bytes;
+}
+
+static void fill_body(char *at, const struct scratch *scratch)
+{
+	const struct code_copies *copies = &scratch->copies;
+
+	at = append(at, scratch->walk->frames,
+		    scratch->walk->count * sizeof(struct captured_frame));
+	for (size_t i = 0; i < copies->count; i++) {
+		const struct remote_block *block = &copies->blocks[i];
+		struct captured_copy copy = { block->address,
+					      (uint32_t)((char *)block->data - copies->data),
+					      (uint32_t)block->bytes };
+
+		at = append(at, &copy, sizeof(copy));
+	}
+	at = append(at, scratch->stack, scratch->stack_bytes);
+	// Whatever was not read just now is left from another sample, perhaps of another user.
+	memset(at, 0, copies->used_bytes);
+	for (size_t i = 0; i < copies->count; i++)
+		memcpy(at + ((char *)copies->blocks[i].data - copies->data), copies->blocks[i].data,
+		       copies->blocks[i].bytes);
+}
+
+bool sample_publish(struct recording *rec, struct thread *thread, struct amounts amounts,
+		    enum sample_flag flags, uint32_t memos)
+{
+	const struct scratch *scratch = rec->scratch;
+	struct link *link = thread->target->link;
+	struct record_sample sample = {
+		.header = thread_record(thread, RECORD_SAMPLE),
+		.amounts = amounts,
+		.registers = scratch->registers,
+		.anchor = scratch->walk->anchor,
+		.flags = flags | scratch->flags | (scratch->walk->cut ? SAMPLE_CUT : 0),
+		.memos = memos,
+		.frame_count = scratch->walk->count,
+		.copy_count = (uint32_t)scratch->copies.count,
+		.stack_bytes = (uint32_t)scratch->stack_bytes,
+		.copied_bytes = (uint32_t)scratch->copies.used_bytes,
+	};
+	struct record *room = link_reserve(
+		link, sizeof(sample) + sample.frame_count * sizeof(struct captured_frame) +
+			      sample.copy_count * sizeof(struct captured_copy) +
+			      sample.stack_bytes + sample.copied_bytes);
+
+	pages_remember(&scratch->pages, &thread->hints);
+	rec->governor.sampled_ns += (int64_t)(amounts.user_ns + amounts.system_ns);
+	if (!room) {
+		link->overruns += (flags & SAMPLE_CPU) != 0;
+		link->overrun_cpu_ns += amounts.user_ns + amounts.system_ns;
+		return false;
+	}
+	sample.header.bytes = room->bytes;
+	fill_body(append((char *)room, &sample, sizeof(sample)), scratch);
+	ring_commit(&link->ring, room);
+	thread->memos |= memos;
+	link->has_fresh_code |= sample.copy_count != 0;
+	link_wake_if_due(link, rec->now_ns);
+	return !(sample.flags & SAMPLE_TORN);
+}
+
+bool sample_again(struct thread *thread, enum memo memo, struct amounts amounts)
+{
+	struct link *link = thread->target->link;
+	struct record_again again = { thread_record(thread, RECORD_AGAIN), amounts, memo };
+	struct record *room = link_reserve(link, sizeof(again));
+
+	if (!room)
+		return false;
+	again.header.bytes = room->bytes;
+	memcpy(room, &again, sizeof(again));
+	ring_commit(&link->ring, room);
+	return true;
+}

@@ -1,0 +1,25 @@
+/*
+ * One sample: first a copy of the thread's stack into the recording's scratch space, then, with
+ * the thread running again, a record for the reader.
+ */
+#pragma once
+
+#include "daemon/tracer/thread.h"
+
+struct scratch *scratch_create(void);
+
+void sample_copy_stopped(struct recording *rec, struct thread *thread,
+			 const struct registers *regs);
+/* For a thread whose frames cannot move, since it sleeps. */
+void sample_copy_asleep(struct recording *rec, struct thread *thread);
+/*
+ * For a thread that runs on: the stack counts only if it reads the same several times over. True
+ * if even the leaf held still. `pc` is where the thread was, or 0.
+ */
+bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc);
+
+/* Sends the last copy. False if no stack reached the reader. */
+bool sample_publish(struct recording *rec, struct thread *thread, struct amounts amounts,
+		    enum sample_flag flags, uint32_t memos);
+/* Charges a stack that the reader remembers. False if there is no room just now. */
+bool sample_again(struct thread *thread, enum memo memo, struct amounts amounts);

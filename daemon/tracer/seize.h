@@ -1,0 +1,13 @@
+/* Getting hold of a process's threads. Seizing stops nothing, and the tracer's exit undoes it. */
+#pragma once
+
+#include "daemon/tracer/target.h"
+
+/* Sets `traced`, or else says in the target's note why it will be sampled without stops. */
+void seize_process(struct recording *rec, struct target *target);
+
+/*
+ * Brings the target's threads into line with /proc. Unless `thorough`, a large process is listed
+ * only if the number of its threads has changed.
+ */
+void seize_find_threads(struct recording *rec, struct target *target, bool thorough);

@@ -1,0 +1,318 @@
+#include "daemon/tracer/stops.h"
+
+#include "common/base/io.h"
+#include "daemon/tracer/family.h"
+#include "daemon/tracer/image.h"
+#include "daemon/tracer/poll.h"
+#include "daemon/tracer/ticks.h"
+
+#include <sys/wait.h>
+
+/* After this many in a row, the timers and sockets get a turn. */
+#define STOPS_PER_TURN 64
+#define WIND_DOWN_STEPS 100
+#define IGNORED_BY_DEFAULT \
+	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
+
+enum stop_kind {
+	STOP_NONE,
+	STOP_FOR_SIGNAL, /* a signal is about to be delivered: ours or the target's */
+	STOP_JOB_CONTROL,
+	STOP_TRAP, /* a new thread, the end of a job-control stop, or the timer's interrupt */
+	STOP_CALL,
+	STOP_BIRTH,
+	STOP_EXEC,
+	STOP_EXITING,
+	STOP_GONE,
+};
+
+struct stop {
+	enum stop_kind kind;
+	pid_t tid;
+	int signal, event;
+	int wait_status;       /* for STOP_GONE */
+	struct thread *thread; /* NULL for one that is traced but not sampled */
+};
+
+static enum stop_kind kind_of(int signal, int event)
+{
+	switch (event) {
+	case 0:
+		return signal == (SIGTRAP | 0x80) ? STOP_CALL : STOP_FOR_SIGNAL;
+	case PTRACE_EVENT_STOP:
+		return signal == SIGTRAP ? STOP_TRAP : STOP_JOB_CONTROL;
+	case PTRACE_EVENT_EXEC:
+		return STOP_EXEC;
+	case PTRACE_EVENT_EXIT:
+		return STOP_EXITING;
+	default:
+		return STOP_BIRTH;
+	}
+}
+
+static struct stop peek(const struct recording *rec, pid_t tid)
+{
+	siginfo_t info = { 0 };
+
+	if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info,
+		   WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0 ||
+	    !info.si_pid)
+		return (struct stop){ .kind = STOP_NONE };
+	struct stop stop = { .kind = STOP_GONE,
+			     .tid = info.si_pid,
+			     .signal = info.si_status & 0xff,
+			     .event = info.si_status >> 8,
+			     .thread = map_get(&rec->threads, (uint64_t)info.si_pid) };
+
+	if (info.si_code == CLD_TRAPPED)
+		stop.kind = kind_of(stop.signal, stop.event);
+	stop.wait_status = info.si_code == CLD_EXITED ? W_EXITCODE(stop.signal, 0) : stop.signal;
+	return stop;
+}
+
+static void resume(const struct stop *stop, int signal)
+{
+	bool follow_call = stop->thread && stop->thread->restart.active;
+
+	ptrace(follow_call ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, (long)signal);
+}
+
+static void restart(struct recording *rec, const struct stop *stop, const struct registers *regs)
+{
+	struct thread *thread = stop->thread;
+
+	if (!thread) {
+		restart_call(NULL, stop->tid, regs, 0, 0);
+		return;
+	}
+	// If it has run only once since it was seen asleep, that was this same sleep.
+	bool same_sleep = thread->resting_slices != NOT_RESTING && thread_read_sched(thread) &&
+			  thread->sched.slices == thread->resting_slices + 1;
+
+	restart_call(&thread->restart, stop->tid, regs,
+		     same_sleep ? thread->asleep_ns : rec->now_ns, rec->now_ns);
+}
+
+static void take_sample(struct recording *rec, const struct stop *stop, enum tick_cause cause)
+{
+	struct registers regs;
+
+	if (!registers_get(stop->tid, &regs))
+		return;
+	if (restart_applies(&regs))
+		restart(rec, stop, &regs);
+	// A signal that waited behind a mask says nothing about where the time went.
+	if (cause != TICK_TIMER && !stop->thread->stops) {
+		resume(stop, 0);
+		return;
+	}
+	tick_while_stopped(rec, stop->thread, cause, &regs);
+	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
+	resume(stop, 0);
+	tick_after_stop(rec, stop->thread, cause);
+}
+
+static bool is_ignored(pid_t tid, int signal)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+
+	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) &&
+	       (status.ignored_signals | (IGNORED_BY_DEFAULT & ~status.caught_signals)) &
+		       SIGNAL_BIT(signal);
+}
+
+static void pass_signal(struct recording *rec, const struct stop *stop)
+{
+	struct registers regs;
+
+	if (registers_get(stop->tid, &regs) && restart_applies(&regs) &&
+	    is_ignored(stop->tid, stop->signal))
+		restart(rec, stop, &regs);
+	else if (stop->thread &&
+		 !(stop->thread->restart.active && is_ignored(stop->tid, stop->signal)))
+		restart_cancel(&stop->thread->restart, stop->tid);
+	resume(stop, stop->signal);
+}
+
+static void on_signal(struct recording *rec, const struct stop *stop)
+{
+	struct thread *thread = stop->thread;
+	siginfo_t info;
+	bool from_event = thread && stop->signal == STOP_SIGNAL &&
+			  ptrace(PTRACE_GETSIGINFO, stop->tid, 0, &info) == 0 &&
+			  info.si_code == POLL_IN;
+
+	if (from_event && info.si_fd == thread->clocks.user_fd)
+		take_sample(rec, stop, TICK_CLOCK);
+	else if (from_event && info.si_fd == thread->faults.user_fd)
+		take_sample(rec, stop, TICK_FAULT);
+	else
+		pass_signal(rec, stop);
+}
+
+static void on_birth(struct recording *rec, const struct stop *stop)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+	unsigned long id = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, stop->tid, 0, &id);
+	struct birth birth = { .id = (pid_t)id, .is_vfork = stop->event == PTRACE_EVENT_VFORK };
+
+	if (stop->thread) {
+		birth.parent_pid = stop->thread->target->pid;
+		birth.parent_blocks = stop->thread->blocks;
+	} else if (procfs_open(stop->tid, &dir, NULL) && procfs_status(dir, &status, NULL)) {
+		birth.parent_pid = status.tgid;
+	}
+	resume(stop, 0);
+	if (birth.id > 0)
+		vec_push(&rec->births, birth);
+}
+
+static void on_exec(struct recording *rec, const struct stop *stop)
+{
+	// Whichever thread called exec, it has the process's id by now.
+	struct target *target = map_get(&rec->targets, (uint64_t)stop->tid);
+
+	ptrace(PTRACE_DETACH, stop->tid, 0, 0);
+	if (target)
+		target_on_exec(rec, target);
+}
+
+static void on_exiting(struct recording *rec, const struct stop *stop)
+{
+	struct thread *thread = stop->thread;
+	struct proc_status status;
+
+	// The last chance to learn how high the memory went.
+	if (thread && (thread->tid == thread->target->pid || thread->target->threads.len == 1))
+		image_record_memory(thread->target, &status);
+	ptrace(PTRACE_CONT, stop->tid, 0, 0);
+	if (thread) {
+		poll_charge_dormant(rec, thread);
+		thread_remove(rec, thread);
+	}
+}
+
+static void on_gone(struct recording *rec, const struct stop *stop)
+{
+	struct target *target = map_get(&rec->targets, (uint64_t)stop->tid);
+	siginfo_t info;
+
+	// Only once it is collected here does the real parent hear of it.
+	waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | __WALL);
+	if (stop->thread)
+		thread_remove(rec, stop->thread);
+	if (target)
+		target_on_exit(rec, target, stop->wait_status);
+	// A main thread that exited before the attach could not be seized, and reports nothing.
+	else if (!rec->threads.len)
+		MAP_EACH(slot, &rec->targets)
+			target_look_soon(rec, slot->value);
+}
+
+static void dispatch(struct recording *rec, const struct stop *stop)
+{
+	struct thread *thread = stop->thread;
+	// Any stop takes the place of one that the timer asked for.
+	bool interrupted = thread && thread->interrupted;
+
+	if (thread) {
+		thread->listening = stop->kind == STOP_JOB_CONTROL;
+		thread->interrupted = false;
+	}
+	switch (stop->kind) {
+	case STOP_FOR_SIGNAL:
+		on_signal(rec, stop);
+		break;
+	case STOP_JOB_CONTROL:
+		// It stays stopped, and SIGCONT wakes it as if it were not traced.
+		ptrace(PTRACE_LISTEN, stop->tid, 0, 0);
+		break;
+	case STOP_TRAP:
+		if (interrupted)
+			take_sample(rec, stop, TICK_TIMER);
+		else
+			resume(stop, 0);
+		break;
+	case STOP_CALL:
+		if (thread)
+			restart_on_call_stop(&thread->restart, stop->tid);
+		resume(stop, 0);
+		break;
+	case STOP_BIRTH:
+		on_birth(rec, stop);
+		break;
+	case STOP_EXEC:
+		on_exec(rec, stop);
+		break;
+	case STOP_EXITING:
+		on_exiting(rec, stop);
+		break;
+	case STOP_GONE:
+		on_gone(rec, stop);
+		break;
+	case STOP_NONE:
+		break;
+	}
+}
+
+void stops_serve(struct recording *rec, pid_t first)
+{
+	// Waiting for a named thread is quick; for any, the kernel goes through them all.
+	struct stop stop = first > 0 ? peek(rec, first) : (struct stop){ .kind = STOP_NONE };
+	size_t served = 0;
+
+	dispatch(rec, &stop);
+	// SIGCHLD does not queue, so others may have stopped unannounced.
+	for (; served < STOPS_PER_TURN && (stop = peek(rec, 0)).kind != STOP_NONE; served++) {
+		recording_progress(rec);
+		dispatch(rec, &stop);
+	}
+	if (served == STOPS_PER_TURN)
+		kill(getpid(), SIGCHLD);
+	family_adopt_births(rec);
+}
+
+void stops_serve_threads(struct recording *rec)
+{
+	for (size_t served = 0; served < STOPS_PER_TURN; served++) {
+		struct stop stop = peek(rec, 0);
+
+		if (stop.kind == STOP_NONE || stop.kind == STOP_EXEC || stop.kind == STOP_GONE)
+			return;
+		dispatch(rec, &stop);
+	}
+}
+
+static bool awaits_our_stop(struct thread *thread)
+{
+	struct proc_stat stat;
+
+	return thread_read_stat(thread, &stat) &&
+	       (thread->interrupted || (stat.state == 't' && !thread->listening) ||
+		stat.pending_signals & ~stat.blocked_signals & SIGNAL_BIT(STOP_SIGNAL));
+}
+
+void stops_wind_down(struct recording *rec)
+{
+	MAP_EACH(slot, &rec->threads) {
+		thread_set_stops(slot->value, false);
+		recording_progress(rec);
+	}
+	for (size_t step = 0; step < WIND_DOWN_STEPS; step++) {
+		bool waiting = false;
+
+		usleep(500);
+		recording_progress(rec);
+		stops_serve_threads(rec);
+		VEC_EACH(thread, &rec->awake)
+			waiting =
+				waiting || ((*thread)->target->traced && awaits_our_stop(*thread));
+		if (!waiting)
+			break;
+	}
+	stops_serve_threads(rec);
+}

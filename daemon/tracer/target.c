@@ -1,0 +1,474 @@
+#include "daemon/tracer/target.h"
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/tracer/family.h"
+#include "daemon/tracer/image.h"
+#include "daemon/tracer/poll.h"
+#include "daemon/tracer/seize.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#define SHORTEST_LOOK_NS (2 * NS_PER_MS)
+#define LONGEST_LOOK_NS (200 * NS_PER_MS)
+#define LONGEST_PROBE_NS (2 * NS_PER_S)
+/* A process this young may be a wrapper script that is about to exec Python. */
+#define GRACE_NS (700 * NS_PER_MS)
+
+static enum trigger trigger_of(const struct target *target)
+{
+	if (!target->traced)
+		return TRIGGER_NONBLOCKING;
+	return target->perf_errno ? TRIGGER_TIMER : TRIGGER_CPU_CLOCK;
+}
+
+static void report(struct recording *rec, struct target *target, enum process_state state)
+{
+	struct control message = {
+		.type = CONTROL_PROCESS,
+		.process = { .start_ticks = target->start_ticks,
+			     .pid = target->pid,
+			     .parent_pid = target->parent_pid,
+			     .uid = target->uid,
+			     .state = state,
+			     .trigger = trigger_of(target) },
+	};
+
+	strlcpy(message.process.python, target->python, sizeof(message.process.python));
+	strlcpy(message.process.note, target->note, sizeof(message.process.note));
+	recording_tell(rec, &message);
+	target->announced = true;
+	target->owes_answer = target->must_be_python = false;
+}
+
+static void report_refusal(struct recording *rec, pid_t pid, uint64_t start_ticks,
+			   const struct error *why)
+{
+	AUTO(fd_release) int dir = -1;
+	char program[NOTE_BYTES / 2] = "";
+	struct control message = {
+		.type = CONTROL_PROCESS,
+		.process = { .start_ticks = start_ticks,
+			     .pid = pid,
+			     .state = PROCESS_REFUSED,
+			     .error_kind = why->kind },
+	};
+
+	if (procfs_open(pid, &dir, NULL))
+		procfs_link(dir, "exe", program, sizeof(program));
+	AUTO(mem_release)
+	char *note = xasprintf("%d%s%s%s %s; nothing was touched. See: %s", pid,
+			       *program ? " (" : "", program, *program ? ")" : "", why->message,
+			       why->kind == ERR_UNSUPPORTED || why->kind == ERR_NOT_FOUND
+				       ? "profctl ps"
+				       : "profd doctor");
+
+	strlcpy(message.process.note, note, sizeof(message.process.note));
+	recording_tell(rec, &message);
+}
+
+/* `why` reads on from the pid. Gives up on a process that was asked for as Python; any other is
+ * just watched for longer. */
+static void refuse(struct recording *rec, struct target *target, const struct error *why)
+{
+	if (!target->must_be_python) {
+		if (target->owes_answer)
+			report(rec, target, PROCESS_WATCHING);
+		return;
+	}
+	report_refusal(rec, target->pid, target->start_ticks, why);
+	target_destroy(rec, target);
+}
+
+static struct target *create(struct recording *rec, pid_t pid, struct error *err)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_stat stat;
+
+	if (rec->targets.len >= RECORDING_MAX_PROCESSES) {
+		error_set(err, ERR_LIMIT,
+			  "would be one more than the %d processes that a recording holds",
+			  RECORDING_MAX_PROCESSES);
+		return NULL;
+	}
+	if (!procfs_open(pid, &dir, NULL) || !procfs_stat(dir, &stat, NULL)) {
+		error_set(err, ERR_NOT_FOUND, "has exited");
+		return NULL;
+	}
+	struct target *target = xcalloc(1, sizeof(*target));
+
+	*target = (struct target){
+		.pid = pid,
+		.parent_pid = stat.parent_pid,
+		.start_ticks = stat.start_ticks,
+		.dir = fd_take(&dir),
+		.changed_ns = rec->now_ns,
+		.mem_fd = -1,
+		.statm_fd = -1,
+	};
+	map_put(&rec->targets, (uint64_t)pid, target);
+	target_look_soon(rec, target);
+	return target;
+}
+
+void target_add(struct recording *rec, const struct control_add *add)
+{
+	struct target *target = map_get(&rec->targets, (uint64_t)add->pid);
+	struct error err;
+
+	if (!target && !(target = create(rec, add->pid, &err))) {
+		report_refusal(rec, add->pid, add->start_ticks, &err);
+		return;
+	}
+	if (target->start_ticks != add->start_ticks) {
+		error_set(&err, ERR_NOT_FOUND,
+			  "is not the process that was asked for, which has exited");
+		report_refusal(rec, add->pid, add->start_ticks, &err);
+		if (!target->announced && !target->image)
+			target_destroy(rec, target);
+		return;
+	}
+	if (target->sampling) {
+		report(rec, target, PROCESS_SAMPLING);
+		return;
+	}
+	target->owes_answer = true;
+	target->must_be_python = add->mode == ADD_PYTHON && !target->announced;
+	target->next_probe_ns = 0;
+	target_look_soon(rec, target);
+}
+
+struct target *target_adopt(struct recording *rec, pid_t pid, pid_t parent_pid)
+{
+	struct target *target =
+		map_get(&rec->targets, (uint64_t)pid) ? NULL : create(rec, pid, NULL);
+
+	if (target)
+		target->parent_pid = parent_pid;
+	return target;
+}
+
+static void record_event(struct target *target, enum life_event kind, int value)
+{
+	struct record_event record = { .header = { .type = RECORD_EVENT, .tid = target->pid },
+				       .time_ns = clock_wall_ns(),
+				       .kind = kind,
+				       .value = value };
+
+	if (target->recorded && target->link)
+		link_write(target->link, &record.header, sizeof(record));
+}
+
+static void stop_sampling(struct recording *rec, struct target *target)
+{
+	VEC(struct thread *) threads = { 0 };
+
+	MAP_EACH(slot, &target->threads)
+		vec_push(&threads, slot->value);
+	VEC_EACH(thread, &threads) {
+		recording_progress(rec);
+		poll_charge_dormant(rec, *thread);
+		thread_remove(rec, *thread);
+	}
+	vec_deinit(&threads);
+	image_close(rec, target);
+	target->sampling = false;
+}
+
+void target_destroy(struct recording *rec, struct target *target)
+{
+	stop_sampling(rec, target);
+	map_remove(&rec->targets, (uint64_t)target->pid);
+	map_deinit(&target->threads);
+	fd_release(&target->dir);
+	free(target);
+}
+
+static void watch_again(struct recording *rec, struct target *target)
+{
+	stop_sampling(rec, target);
+	target->changed_ns = rec->now_ns;
+	target->next_probe_ns = 0;
+	target->note[0] = '\0';
+	target_look_soon(rec, target);
+}
+
+void target_on_exec(struct recording *rec, struct target *target)
+{
+	bool was_sampling = target->sampling;
+
+	target->traced = false;
+	watch_again(rec, target);
+	if (was_sampling) {
+		record_event(target, LIFE_EXEC, 0);
+		report(rec, target, PROCESS_WATCHING);
+	}
+}
+
+void target_on_exit(struct recording *rec, struct target *target, int wait_status)
+{
+	if (wait_status >= 0 && WIFSIGNALED(wait_status))
+		record_event(target, LIFE_KILL, WTERMSIG(wait_status));
+	else
+		record_event(target, LIFE_EXIT, wait_status < 0 ? -1 : WEXITSTATUS(wait_status));
+	target->note[0] = '\0';
+	if (target->announced || target->owes_answer)
+		report(rec, target, PROCESS_GONE);
+	target_destroy(rec, target);
+}
+
+void target_lose_thread(struct recording *rec, struct thread *thread)
+{
+	struct target *target = thread->target;
+
+	thread_remove(rec, thread);
+	if (!target->threads.len)
+		target_look_soon(rec, target);
+}
+
+static void start_sampling(struct recording *rec, struct target *target, enum thread_origin origin)
+{
+	target->sampling = true;
+	target->perf_errno = rec->settings.force_timer ? ECANCELED : 0;
+	if (origin != THREAD_FOUND)
+		thread_add(rec, target, target->pid, origin);
+	// A child may have made threads of its own before it was adopted.
+	seize_find_threads(rec, target, true);
+	image_start(target);
+	if (target->perf_errno && !rec->settings.force_timer && !target->note[0])
+		snprintf(target->note, sizeof(target->note),
+			 "perf events are refused (%s), so a timer takes the samples and touched "
+			 "pages are "
+			 "not measured. See: profd doctor",
+			 strerror(target->perf_errno));
+	if (!target->recorded) {
+		target->recorded = true;
+		if (map_get(&rec->targets, (uint64_t)target->parent_pid))
+			record_event(target, LIFE_START, target->parent_pid);
+	}
+	report(rec, target, PROCESS_SAMPLING);
+}
+
+void target_inherit(struct recording *rec, struct target *target, const struct target *parent,
+		    bool blocks)
+{
+	target->traced = true;
+	target->uid = parent->uid;
+	target->link = parent->link;
+	target->plan = parent->plan;
+	memcpy(target->python, parent->python, sizeof(target->python));
+	if (image_open(rec, target, parent->image, NULL))
+		start_sampling(rec, target, blocks ? THREAD_BORN_BLOCKING : THREAD_BORN);
+}
+
+/* Whose it is now; false if that puts it out of bounds. */
+static bool check_owner(const struct recording *rec, const struct target *target,
+			const struct proc_status *status, uid_t *out_uid, struct error *err)
+{
+	*out_uid = procfs_owner(target->dir, status);
+	if (rec->settings.only_uid != ANY_UID && *out_uid != rec->settings.only_uid)
+		return fail(err, ERR_DENIED, "is not yours, or holds more privilege than you do");
+	return true;
+}
+
+/* Whether it is still the image and the user that the verdict was about. */
+static bool unchanged(const struct recording *rec, const struct target *target)
+{
+	struct proc_status status;
+	uid_t uid;
+
+	return procfs_status(target->dir, &status, NULL) &&
+	       check_owner(rec, target, &status, &uid, NULL) && uid == target->uid &&
+	       remote_file_alive(target->mem_fd);
+}
+
+static void on_python(struct recording *rec, struct target *target)
+{
+	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	target->note[0] = '\0';
+	if (rec->settings.probe_only) {
+		report(rec, target, PROCESS_SAMPLING);
+		target_destroy(rec, target);
+		return;
+	}
+	if (unchanged(rec, target) && !rec->settings.nonblocking && !target->traced)
+		seize_process(rec, target);
+	if (!unchanged(rec, target)) {
+		watch_again(rec, target);
+		return;
+	}
+	start_sampling(rec, target, THREAD_FOUND);
+	family_scan(rec, target);
+	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+}
+
+static void on_unsupported(struct recording *rec, struct target *target)
+{
+	struct error why;
+
+	error_set(&why, ERR_UNSUPPORTED,
+		  "runs CPython %s, and profd supports 3.8 to 3.15 and free-threaded 3.14",
+		  target->python);
+	if (target->must_be_python) {
+		refuse(rec, target, &why);
+	} else if (!target->note[0]) {
+		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid, why.message);
+		report(rec, target, PROCESS_WATCHING);
+	}
+}
+
+static void on_no_interpreter(struct recording *rec, struct target *target, enum verdict kind)
+{
+	bool starting = kind == VERDICT_STARTING;
+	int64_t age_ns = starting ? rec->now_ns - target->changed_ns
+				  : clock_wall_ns() - procfs_start_ns(target->start_ticks);
+	struct error why;
+
+	if (!target->must_be_python || age_ns < GRACE_NS)
+		return;
+	if (starting)
+		error_set(&why, ERR_UNAVAILABLE, "has not started its interpreter yet");
+	else
+		error_set(&why, ERR_UNSUPPORTED, "is not CPython");
+	if (starting && !rec->settings.probe_only) {
+		snprintf(target->note, sizeof(target->note),
+			 "%d has not started its interpreter yet; sampling begins when it does",
+			 target->pid);
+		report(rec, target, PROCESS_WATCHING);
+	} else {
+		refuse(rec, target, &why);
+	}
+}
+
+void target_on_verdict(struct recording *rec, struct target *target, struct link_verdict *verdict)
+{
+	if (!target->awaits_verdict)
+		return;
+	target->awaits_verdict = false;
+	verdict->python[sizeof(verdict->python) - 1] = '\0';
+	memcpy(target->python, verdict->python, sizeof(target->python));
+	target->plan = verdict->plan;
+	if (verdict->kind == VERDICT_PYTHON)
+		on_python(rec, target);
+	else if (!remote_file_alive(target->mem_fd))
+		watch_again(rec, target);
+	else if (verdict->kind == VERDICT_UNSUPPORTED)
+		on_unsupported(rec, target);
+	else
+		on_no_interpreter(rec, target, verdict->kind);
+}
+
+/* Hands the process's memory to its user's reader, for a verdict. */
+static void probe(struct recording *rec, struct target *target)
+{
+	struct proc_status status;
+	struct error err;
+	uid_t uid;
+
+	// A child of vfork is still ours, and has its parent's memory, until it execs.
+	if (!procfs_status(target->dir, &status, &err) ||
+	    (status.tracer_pid == getpid() && !target->traced))
+		return;
+	image_close(rec, target);
+	target->next_probe_ns =
+		rec->now_ns + MIN((rec->now_ns - target->changed_ns) / 4, LONGEST_PROBE_NS);
+	if (!check_owner(rec, target, &status, &uid, &err)) {
+		refuse(rec, target, &err);
+		return;
+	}
+	struct link *link = recording_link(rec, uid);
+
+	if (!link) {
+		error_set(&err, ERR_LIMIT, "belongs to a user for whom no reader could be started");
+		refuse(rec, target, &err);
+		return;
+	}
+	if (link->state != LINK_READY) {
+		target->next_probe_ns = 0;
+		return;
+	}
+	target->uid = uid;
+	target->link = link;
+	if (!image_open(rec, target, 0, &err)) {
+		if (err.kind != ERR_NOT_FOUND)
+			refuse(rec, target, &err);
+		return;
+	}
+	if (target->owes_answer && !target->must_be_python)
+		report(rec, target, PROCESS_WATCHING);
+}
+
+static void look(struct recording *rec, struct target *target)
+{
+	struct proc_stat stat;
+	bool same_memory = target->image && remote_file_alive(target->mem_fd);
+
+	if (!same_memory && !target->traced) {
+		bool readable = procfs_stat(target->dir, &stat, NULL);
+
+		if (!readable || (strchr("ZX", stat.state) && stat.threads <= 1)) {
+			target_on_exit(rec, target, readable ? stat.exit_status : -1);
+			return;
+		}
+		// The memory goes a moment before the process does; a new one means an exec.
+		if (target->image && image_has_successor(target))
+			target_on_exec(rec, target);
+	}
+	int64_t age_ns = rec->now_ns - target->changed_ns;
+
+	target->next_look_ns = rec->now_ns + CLAMP(age_ns / 8, SHORTEST_LOOK_NS, LONGEST_LOOK_NS);
+	if (target->image && !same_memory)
+		target->next_look_ns = rec->now_ns + 5 * SHORTEST_LOOK_NS;
+	if (!family_follows_forks(rec, target))
+		family_scan(rec, target);
+	if (target->sampling && !target->traced && same_memory)
+		seize_find_threads(rec, target, true);
+	if (!target->sampling && !target->awaits_verdict && rec->now_ns >= target->next_probe_ns)
+		probe(rec, target);
+}
+
+void target_look_soon(struct recording *rec, struct target *target)
+{
+	target->next_look_ns = rec->next_look_ns = 0;
+}
+
+void targets_look(struct recording *rec)
+{
+	pid_vec due = { 0 };
+
+	MAP_EACH(slot, &rec->targets)
+		if (((struct target *)slot->value)->next_look_ns <= rec->now_ns)
+			vec_push(&due, (pid_t)slot->key);
+	VEC_EACH(pid, &due) {
+		struct target *target = map_get(&rec->targets, (uint64_t)*pid);
+
+		recording_progress(rec);
+		// Its stops tell everything that a look would.
+		if (target->sampling && family_follows_forks(rec, target))
+			target->next_look_ns = INT64_MAX;
+		else
+			look(rec, target);
+	}
+	vec_deinit(&due);
+	rec->next_look_ns = INT64_MAX;
+	MAP_EACH(slot, &rec->targets)
+		rec->next_look_ns =
+			MIN(rec->next_look_ns, ((struct target *)slot->value)->next_look_ns);
+}
+
+void target_review(struct recording *rec, struct target *target)
+{
+	struct proc_status status;
+	uid_t uid;
+
+	if (!target->sampling || !image_record_memory(target, &status))
+		return;
+	// A process without memory is on its way out, and its files have passed to root.
+	if (!check_owner(rec, target, &status, &uid, NULL) || uid != target->uid)
+		if (procfs_status(target->dir, &status, NULL) && status.rss_bytes)
+			watch_again(rec, target);
+}

@@ -1,0 +1,235 @@
+#include "daemon/tracer/thread.h"
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/tracer/target.h"
+#include "daemon/tracer/touch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+/* Of the threads that sleep at attach, this many get fault events at once; the rest on waking. */
+#define EAGER_FAULT_THREADS 16
+#define SHORTEST_FIRST_PERIOD_NS (50 * NS_PER_US)
+
+struct record thread_record(const struct thread *thread, enum record_type type)
+{
+	return (struct record){ .type = type, .image = thread->target->image, .tid = thread->tid };
+}
+
+static int open_task_file(const struct thread *thread, const char *name)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/%s", thread->tid, name);
+	return openat(thread->target->dir, path, O_RDONLY | O_CLOEXEC);
+}
+
+static void announce(const struct thread *thread)
+{
+	struct record_thread record = { .header = thread_record(thread, RECORD_THREAD) };
+
+	memcpy(record.name, thread->name, sizeof(record.name));
+	link_write(thread->target->link, &record.header, sizeof(record));
+}
+
+static bool reread_stat(struct thread *thread, struct proc_stat *out)
+{
+	if (thread->stat_fd < 0)
+		thread->stat_fd = open_task_file(thread, "stat");
+	return procfs_reread_stat(thread->stat_fd, out) && out->state != 'Z' && out->state != 'X';
+}
+
+bool thread_read_stat(struct thread *thread, struct proc_stat *out)
+{
+	if (!reread_stat(thread, out))
+		return false;
+	if (!text_equal(thread->name, out->name)) {
+		memcpy(thread->name, out->name, sizeof(thread->name));
+		announce(thread);
+	}
+	return true;
+}
+
+bool thread_read_sched(struct thread *thread)
+{
+	int64_t before_ns = thread->sched.cpu_ns;
+
+	if (thread->schedstat_fd < 0)
+		thread->schedstat_fd = open_task_file(thread, "schedstat");
+	if (!procfs_reread_schedstat(thread->schedstat_fd, &thread->sched))
+		return false;
+	thread->target->explained_cpu_ns += thread->sched.cpu_ns - before_ns;
+	return true;
+}
+
+static pid_t find_inner_tid(const struct thread *thread)
+{
+	struct proc_status status;
+
+	if (!thread->target->in_pid_namespace)
+		return thread->tid;
+	AUTO(fd_release) int dir = open_task_file(thread, ".");
+
+	return procfs_status(dir, &status, NULL) ? status.inner_pid : 0;
+}
+
+static void map_event(struct recording *rec, struct thread *thread, int fd)
+{
+	map_put(&rec->events, (uint64_t)fd, thread);
+}
+
+void thread_watch_faults(struct recording *rec, struct thread *thread)
+{
+	if (!clocks_running(&thread->clocks) || faults_running(&thread->faults) ||
+	    !faults_open(&thread->faults, thread->tid, &rec->governor))
+		return;
+	map_event(rec, thread, thread->faults.user_fd);
+	map_event(rec, thread, thread->faults.kernel_fd);
+	thread->target->sees_faults = true;
+	if (thread->stops)
+		perf_route_to_thread(thread->faults.user_fd, thread->tid);
+}
+
+void thread_set_stops(struct thread *thread, bool stops)
+{
+	int fds[] = { thread->clocks.user_fd, thread->faults.user_fd };
+
+	if (stops == thread->stops || !clocks_running(&thread->clocks))
+		return;
+	thread->stops = stops;
+	for (size_t i = 0; i < ARRAY_LEN(fds) && fds[i] >= 0; i++) {
+		if (stops)
+			perf_route_to_thread(fds[i], thread->tid);
+		else
+			perf_route_to_tracer(fds[i]);
+	}
+}
+
+/*
+ * The first tick comes at a random point of a period but weighs a whole one. A thread that lives
+ * for a tenth of a period is then sampled one time in ten, at ten times its length.
+ */
+static void start_clocks(struct recording *rec, struct thread *thread)
+{
+	struct target *target = thread->target;
+	int64_t period_ns = governor_period_ns(&rec->governor);
+	int64_t first_ns = governor_random(&rec->governor, SHORTEST_FIRST_PERIOD_NS, period_ns);
+
+	if (target->perf_errno)
+		return;
+	if (!clocks_open(&thread->clocks, thread->tid, first_ns)) {
+		// Whether perf events are to be had is settled by the first thread.
+		if (errno != ESRCH && !target->threads.len)
+			target->perf_errno = errno;
+		return;
+	}
+	thread->extra_cpu_ns = period_ns - first_ns;
+	thread->ticks_on_period = UINT32_MAX / 2;
+	map_event(rec, thread, thread->clocks.user_fd);
+	map_event(rec, thread, thread->clocks.kernel_fd);
+	map_event(rec, thread, thread->clocks.switch_fd);
+}
+
+static void thread_destroy(struct thread *thread)
+{
+	clocks_deinit(&thread->clocks);
+	faults_deinit(&thread->faults);
+	fd_release(&thread->stat_fd);
+	fd_release(&thread->schedstat_fd);
+	vec_deinit(&thread->hints);
+	free(thread);
+}
+
+static void start_events(struct recording *rec, struct thread *thread, enum thread_origin origin,
+			 const struct proc_stat *stat)
+{
+	bool found = origin == THREAD_FOUND;
+
+	start_clocks(rec, thread);
+	if (!found && !clocks_running(&thread->clocks))
+		thread->extra_cpu_ns = governor_period_ns(&rec->governor) / 2;
+	// The C library blocks every signal around a birth, and sigwait hides a sleeper's mask.
+	thread->blocks = found ? stat->blocked_signals & SIGNAL_BIT(STOP_SIGNAL)
+			       : origin == THREAD_BORN_BLOCKING;
+	thread_set_stops(thread, thread->target->traced && !thread->blocks &&
+					 (!found || stat->state == 'R'));
+	if (!found || stat->state == 'R' || thread->target->threads.len < EAGER_FAULT_THREADS)
+		thread_watch_faults(rec, thread);
+}
+
+struct thread *thread_add(struct recording *rec, struct target *target, pid_t tid,
+			  enum thread_origin origin)
+{
+	struct proc_stat stat;
+
+	if (rec->threads.len >= RECORDING_MAX_THREADS || map_get(&rec->threads, (uint64_t)tid))
+		return NULL;
+	struct thread *thread = xcalloc(1, sizeof(*thread));
+
+	*thread = (struct thread){
+		.target = target,
+		.tid = tid,
+		.stat_fd = -1,
+		.schedstat_fd = -1,
+		.clocks = CLOCKS_INIT,
+		.faults = FAULTS_INIT,
+		.dormant = true,
+		.resting_slices = NOT_RESTING,
+	};
+	thread->identity.inner_tid = find_inner_tid(thread);
+	if (!thread->identity.inner_tid || !reread_stat(thread, &stat) ||
+	    map_get(&target->threads, (uint64_t)thread->identity.inner_tid)) {
+		thread_destroy(thread);
+		return NULL;
+	}
+	start_events(rec, thread, origin, &stat);
+	if (origin == THREAD_FOUND) {
+		thread_read_sched(thread);
+		thread->charged_cpu_ns = thread->sched.cpu_ns;
+		thread->charged_queued_ns = thread->sched.queued_ns;
+		thread->system_ticks = stat.system_ticks;
+	}
+	memcpy(thread->name, stat.name, sizeof(thread->name));
+	map_put(&rec->threads, (uint64_t)tid, thread);
+	map_put(&target->threads, (uint64_t)thread->identity.inner_tid, thread);
+	target->clockless_threads += !clocks_running(&thread->clocks);
+	thread_set_dormant(rec, thread, false);
+	announce(thread);
+	return thread;
+}
+
+void thread_remove(struct recording *rec, struct thread *thread)
+{
+	struct record end = thread_record(thread, RECORD_THREAD_END);
+	int fds[] = { thread->clocks.user_fd, thread->clocks.kernel_fd, thread->clocks.switch_fd,
+		      thread->faults.user_fd, thread->faults.kernel_fd };
+
+	touch_settle(thread, true);
+	link_write(thread->target->link, &end, sizeof(end));
+	thread_set_dormant(rec, thread, true);
+	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+		map_remove(&rec->events, (uint64_t)fds[i]);
+	thread->target->clockless_threads -= !clocks_running(&thread->clocks);
+	map_remove(&rec->threads, (uint64_t)thread->tid);
+	map_remove(&thread->target->threads, (uint64_t)thread->identity.inner_tid);
+	thread_destroy(thread);
+}
+
+void thread_set_dormant(struct recording *rec, struct thread *thread, bool dormant)
+{
+	if (dormant == thread->dormant)
+		return;
+	thread->dormant = dormant;
+	if (!dormant) {
+		thread->awake_index = rec->awake.len;
+		vec_push(&rec->awake, thread);
+		thread->target->awake_threads++;
+		return;
+	}
+	rec->awake.items[rec->awake.len - 1]->awake_index = thread->awake_index;
+	vec_swap_remove(&rec->awake, thread->awake_index);
+	thread->target->awake_threads--;
+	fd_release(&thread->stat_fd);
+}

@@ -1,0 +1,70 @@
+/*
+ * A thread that is being sampled. It is *awake*, and polled, until it is found asleep twice without
+ * having run; then it is *dormant*, and costs nothing until it runs again.
+ */
+#pragma once
+
+#include "daemon/tracer/clocks.h"
+#include "daemon/tracer/faults.h"
+#include "daemon/tracer/recording.h"
+#include "daemon/tracer/restart.h"
+#include "daemon/tracer/walk.h"
+
+#define NOT_RESTING UINT64_MAX
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+struct target;
+
+struct thread {
+	struct target *target;
+	pid_t tid;
+	char name[PROC_NAME_BYTES];
+	int stat_fd, schedstat_fd; /* opened when needed */
+	struct identity identity;
+	page_hints hints;
+	uint32_t memos; /* bit N: the reader has a stack for memo N */
+
+	struct clocks clocks;
+	struct faults faults;
+	struct restart restart;
+	bool stops;		    /* its user-side events stop it */
+	bool blocks;		    /* STOP_SIGNAL was blocked when last seen */
+	int64_t stoppable_after_ns; /* it has been caught blocking; leave it until then */
+	bool listening;		    /* in a job-control stop */
+	bool interrupted;	    /* the timer has asked for a stop */
+	uint32_t ticks_on_period;
+
+	struct proc_schedstat sched; /* the latest reading */
+	int64_t charged_cpu_ns, charged_queued_ns;
+	int64_t extra_cpu_ns; /* to add to its next sample; see thread_add */
+	uint64_t system_ticks;
+	int64_t owed_system_ns;
+
+	bool dormant;
+	size_t awake_index;
+	uint64_t resting_slices; /* when its resting stack was read; or NOT_RESTING */
+	int64_t asleep_ns;	 /* and the time of that */
+	int64_t rest_charged_ns;
+};
+
+enum thread_origin {
+	THREAD_FOUND,	      /* it was there before */
+	THREAD_BORN,	      /* it is new, of a creator that lets STOP_SIGNAL through */
+	THREAD_BORN_BLOCKING, /* or that does not */
+};
+
+/* NULL if it has gone, or past the limit on threads. */
+struct thread *thread_add(struct recording *rec, struct target *target, pid_t tid,
+			  enum thread_origin origin);
+void thread_remove(struct recording *rec, struct thread *thread);
+
+/* Opens its fault events, if it has clocks and they are not open yet. */
+void thread_watch_faults(struct recording *rec, struct thread *thread);
+void thread_set_stops(struct thread *thread, bool stops);
+void thread_set_dormant(struct recording *rec, struct thread *thread, bool dormant);
+
+/* False once the thread has gone. The first also passes on a change of name. */
+MUST_CHECK bool thread_read_stat(struct thread *thread, struct proc_stat *out);
+bool thread_read_sched(struct thread *thread);
+
+struct record thread_record(const struct thread *thread, enum record_type type);

@@ -1,0 +1,166 @@
+#include "daemon/tracer/ticks.h"
+
+#include "daemon/tracer/poll.h"
+#include "daemon/tracer/sample.h"
+#include "daemon/tracer/target.h"
+#include "daemon/tracer/touch.h"
+
+#include <unistd.h>
+
+/* A new period costs a running thread two interrupts, so it gets one only this often. */
+#define UNSTOPPED_TICKS_PER_PERIOD 8
+#define AT_ONCE_NS (50 * NS_PER_US)
+#define MOST_CHARGED_AHEAD_NS (20 * NS_PER_MS)
+#define MOST_OWED_SYSTEM_NS (30 * NS_PER_MS)
+
+static void new_period(struct recording *rec, struct thread *thread)
+{
+	int64_t period_ns = governor_period_ns(&rec->governor);
+
+	thread->ticks_on_period = 0;
+	clocks_set_period(&thread->clocks,
+			  governor_random(&rec->governor, period_ns / 2, period_ns * 3 / 2),
+			  rec->now_ns);
+}
+
+/* Takes `cpu_ns` as charged, and adds the time spent waiting for a CPU since the last sample. */
+static struct amounts charge(struct thread *thread, int64_t cpu_ns)
+{
+	struct amounts amounts = {
+		.user_ns = (uint64_t)(cpu_ns + thread->extra_cpu_ns),
+		.wait_ns = (uint64_t)(thread->sched.queued_ns - thread->charged_queued_ns),
+	};
+
+	thread->charged_cpu_ns += cpu_ns;
+	thread->charged_queued_ns = thread->sched.queued_ns;
+	thread->extra_cpu_ns = 0;
+	return amounts;
+}
+
+/* Everything that the scheduler has counted and no sample has claimed. */
+static struct amounts charge_measured(struct thread *thread)
+{
+	// Perf clocks also run while a hypervisor has the CPU, so their ticks can get ahead.
+	thread->charged_cpu_ns =
+		MIN(thread->charged_cpu_ns, thread->sched.cpu_ns + MOST_CHARGED_AHEAD_NS);
+	return charge(thread, MAX(thread->sched.cpu_ns - thread->charged_cpu_ns, 0));
+}
+
+void tick_while_stopped(struct recording *rec, struct thread *thread, enum tick_cause cause,
+			const struct registers *regs)
+{
+	sample_copy_stopped(rec, thread, regs);
+	if (cause == TICK_CLOCK)
+		new_period(rec, thread);
+	if (cause == TICK_FAULT) {
+		faults_drain(&thread->faults);
+		faults_adapt(&thread->faults, &rec->governor, rec->now_ns, true);
+	}
+}
+
+void tick_after_stop(struct recording *rec, struct thread *thread, enum tick_cause cause)
+{
+	poll_note_running(rec, thread);
+	if (cause == TICK_FAULT) {
+		touch_publish(rec, thread, PERF_USER);
+		return;
+	}
+	// A thread that has gone since is charged the period that it was given.
+	bool measured = thread_read_sched(thread);
+
+	sample_publish(rec, thread,
+		       measured ? charge_measured(thread)
+				: charge(thread, thread->clocks.old_period_ns),
+		       SAMPLE_CPU, 0);
+}
+
+/* A thread is stopped only once it has been seen running with the signal let through. */
+static bool try_stops(struct recording *rec, struct thread *thread)
+{
+	struct proc_stat stat;
+
+	if (thread->stops || !thread->target->traced || rec->now_ns < thread->stoppable_after_ns ||
+	    !thread_read_stat(thread, &stat) || stat.state != 'R')
+		return false;
+	thread->blocks = stat.blocked_signals & SIGNAL_BIT(STOP_SIGNAL);
+	thread_set_stops(thread, !thread->blocks);
+	return thread->stops;
+}
+
+static void on_clock_notice(struct recording *rec, struct thread *thread, enum perf_side side)
+{
+	int64_t tick_ns = clocks_tick_ns(&thread->clocks, rec->now_ns);
+
+	if (side == PERF_USER && (thread->stops || try_stops(rec, thread))) {
+		// The stop that is about to come takes over this tick's weight.
+		thread->extra_cpu_ns += tick_ns;
+		thread->charged_cpu_ns += tick_ns;
+		thread->ticks_on_period = UNSTOPPED_TICKS_PER_PERIOD;
+		clocks_set_period(&thread->clocks, AT_ONCE_NS, rec->now_ns);
+		return;
+	}
+	sample_copy_running(rec, thread, side == PERF_USER ? clocks_last_pc(&thread->clocks) : 0);
+	struct amounts amounts = charge(thread, tick_ns);
+
+	if (side == PERF_KERNEL) {
+		amounts.system_ns = amounts.user_ns;
+		amounts.user_ns = 0;
+	}
+	sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
+	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)
+		new_period(rec, thread);
+}
+
+static void on_fault_notice(struct recording *rec, struct thread *thread, enum perf_side side)
+{
+	faults_drain(&thread->faults);
+	sample_copy_running(rec, thread, 0);
+	touch_publish(rec, thread, side);
+	faults_adapt(&thread->faults, &rec->governor, rec->now_ns, false);
+	if (side == PERF_USER)
+		try_stops(rec, thread);
+}
+
+void tick_on_notice(struct recording *rec, int fd)
+{
+	struct thread *thread = map_get(&rec->events, (uint64_t)fd);
+
+	if (!thread)
+		return;
+	if (fd == thread->clocks.switch_fd)
+		thread->clocks.switch_armed = false;
+	else if (fd == thread->clocks.user_fd || fd == thread->clocks.kernel_fd)
+		on_clock_notice(rec, thread,
+				fd == thread->clocks.user_fd ? PERF_USER : PERF_KERNEL);
+	else
+		on_fault_notice(rec, thread,
+				fd == thread->faults.user_fd ? PERF_USER : PERF_KERNEL);
+	poll_note_running(rec, thread);
+}
+
+void tick_on_timer(struct recording *rec, struct thread *thread, const struct proc_stat *stat)
+{
+	int64_t new_system_ns = (int64_t)(stat->system_ticks - thread->system_ticks) *
+				(NS_PER_S / sysconf(_SC_CLK_TCK));
+
+	thread->system_ticks = stat->system_ticks;
+	thread->owed_system_ns = MIN(thread->owed_system_ns, MOST_OWED_SYSTEM_NS) + new_system_ns;
+	if (thread->interrupted)
+		return;
+	// Frames that move are running bytecode. Those that do not may be in a system call, which a
+	// stop could cut short; they are also the only ones that can have spent the system time.
+	bool still = sample_copy_running(rec, thread, 0);
+
+	if (!still && thread->target->traced) {
+		thread->interrupted = ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+		return;
+	}
+	struct amounts amounts = charge_measured(thread);
+
+	if (still) {
+		amounts.system_ns = MIN(amounts.user_ns, (uint64_t)thread->owed_system_ns);
+		amounts.user_ns -= amounts.system_ns;
+		thread->owed_system_ns -= (int64_t)amounts.system_ns;
+	}
+	sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
+}

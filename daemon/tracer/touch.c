@@ -1,0 +1,42 @@
+#include "daemon/tracer/touch.h"
+
+#include "daemon/tracer/sample.h"
+
+static void charge_again(struct thread *thread, enum memo memo, uint64_t *bytes)
+{
+	if (*bytes && sample_again(thread, memo, (struct amounts){ .touched_bytes = *bytes }))
+		*bytes = 0;
+}
+
+void touch_publish(struct recording *rec, struct thread *thread, enum perf_side side)
+{
+	struct faults *faults = &thread->faults;
+	bool in_kernel = side == PERF_KERNEL;
+
+	// Before the memo moves on to this line.
+	charge_again(thread, MEMO_TOUCHING_HUGE, &faults->tail_bytes);
+
+	uint64_t small = faults_take(in_kernel ? &faults->kernel_bytes : &faults->user_bytes);
+	uint64_t huge = faults_take_run(faults);
+	uint32_t memos = 1U << (in_kernel ? MEMO_TOUCHING_IN_KERNEL : MEMO_TOUCHING) |
+			 (huge ? 1U << MEMO_TOUCHING_HUGE : 0);
+
+	if (small + huge)
+		sample_publish(rec, thread, (struct amounts){ .touched_bytes = small + huge }, 0,
+			       memos);
+}
+
+void touch_settle(struct thread *thread, bool for_good)
+{
+	struct faults *faults = &thread->faults;
+
+	faults_drain(faults);
+	if (for_good || thread->memos & 1U << MEMO_TOUCHING)
+		charge_again(thread, MEMO_TOUCHING, &faults->user_bytes);
+	if (for_good || thread->memos & 1U << MEMO_TOUCHING_IN_KERNEL)
+		charge_again(thread, MEMO_TOUCHING_IN_KERNEL, &faults->kernel_bytes);
+	charge_again(thread, MEMO_TOUCHING_HUGE, &faults->tail_bytes);
+	charge_again(thread, faults->run_seen ? MEMO_TOUCHING_HUGE : MEMO_UNKNOWN,
+		     &faults->run_bytes);
+	charge_again(thread, MEMO_UNKNOWN, &faults->stray_bytes);
+}

@@ -1,0 +1,313 @@
+#include "daemon/tracer/tracer.h"
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/ipc/packet.h"
+#include "daemon/tracer/image.h"
+#include "daemon/tracer/poll.h"
+#include "daemon/tracer/sample.h"
+#include "daemon/tracer/stops.h"
+#include "daemon/tracer/ticks.h"
+#include "daemon/tracer/touch.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+/* Well inside the watchdog's limit. */
+#define CHORES_EVERY_NS (50 * NS_PER_MS)
+#define CHUNK_EVERY_NS NS_PER_S
+#define CHORES_PER_FAULT_REST 4
+#define PACKETS_PER_TURN 64
+/* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. */
+#define NICENESS (-10)
+
+struct tracer {
+	struct recording rec;
+	timer_t timer;
+	int64_t timer_due_ns, next_chores_ns, next_chunk_ns;
+	uint64_t chores;
+	int64_t unreported_cost_ns;
+	bool configured, has_had_targets, stopping;
+};
+
+static void update_governor(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for (size_t i = 0; i < rec->link_count; i++)
+		if (rec->links[i].state == LINK_READY)
+			cpu_ns += CLAMP(atomic_load(&rec->links[i].ring.shared->reader_cpu_ns), 0,
+					rec->now_ns);
+	tracer->unreported_cost_ns += governor_update(&rec->governor, rec->now_ns, cpu_ns);
+}
+
+static void end_chunk(struct tracer *tracer, uint64_t flush_token)
+{
+	struct recording *rec = &tracer->rec;
+	struct control status = { .type = CONTROL_STATUS,
+				  .status = { rec->governor.rate_hz, rec->governor.cost_ppm,
+					      (uint32_t)rec->threads.len } };
+
+	MAP_EACH(slot, &rec->targets) {
+		target_review(rec, slot->value);
+		recording_progress(rec);
+	}
+	MAP_EACH(slot, &rec->threads)
+		poll_charge_dormant(rec, slot->value);
+	if (!rec->unsent.len)
+		recording_tell(rec, &status);
+	for (struct link *link = rec->links; link < rec->links + rec->link_count; link++) {
+		struct record_chunk_end end = {
+			.header = { .type = RECORD_CHUNK_END },
+			.time_ns = clock_wall_ns(),
+			.flush_token = flush_token,
+			.cost_ns = (uint64_t)tracer->unreported_cost_ns / rec->link_count,
+			.overruns = link->overruns,
+			.overrun_cpu_ns = link->overrun_cpu_ns,
+			.rate_hz = rec->governor.rate_hz,
+		};
+
+		link->overruns = link->overrun_cpu_ns = 0;
+		link_write(link, &end.header, sizeof(end));
+		link_wake(link, rec->now_ns);
+	}
+	tracer->unreported_cost_ns = 0;
+	tracer->next_chunk_ns = rec->now_ns + CHUNK_EVERY_NS;
+}
+
+static void do_chores(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+
+	tracer->next_chores_ns = rec->now_ns + CHORES_EVERY_NS;
+	MAP_EACH(slot, &rec->targets)
+		if (((struct target *)slot->value)->awake_threads)
+			image_note_rss(slot->value);
+	if (++tracer->chores % CHORES_PER_FAULT_REST == 0) {
+		VEC_EACH(thread, &rec->awake)
+			if (faults_running(&(*thread)->faults) &&
+			    faults_rest(&(*thread)->faults, rec->now_ns))
+				touch_settle(*thread, false);
+	}
+	if (governor_due(&rec->governor, rec->now_ns))
+		update_governor(tracer);
+	if (rec->now_ns >= tracer->next_chunk_ns)
+		end_chunk(tracer, 0);
+	for (size_t i = 0; i < rec->link_count; i++)
+		link_wake_if_due(&rec->links[i], rec->now_ns);
+}
+
+static void configure(struct tracer *tracer, const struct control_settings *settings)
+{
+	struct recording *rec = &tracer->rec;
+
+	if (!tracer->configured)
+		rec->settings = *settings;
+	tracer->configured = true;
+	rec->settings.only_uid = settings->only_uid;
+	rec->settings.keep_alive = settings->keep_alive;
+	governor_configure(&rec->governor, MIN(settings->rate_hz, RATE_MAX_HZ),
+			   settings->max_overhead_ppm);
+}
+
+static void connect_reader(struct recording *rec, uid_t uid, int *socket)
+{
+	for (size_t i = 0; i < rec->link_count; i++)
+		if (rec->links[i].uid == uid && rec->links[i].state == LINK_ASKED_FOR)
+			link_connect(&rec->links[i], fd_take(socket));
+	MAP_EACH(slot, &rec->targets)
+		target_look_soon(rec, slot->value);
+}
+
+static enum packet_result serve_supervisor(struct tracer *tracer)
+{
+	AUTO(fd_release) int fd = -1;
+	struct control message;
+	enum packet_result result = packet_receive(CONTROL_FD, &message, sizeof(message), &fd, 1);
+
+	if (result != PACKET_OK) {
+		tracer->stopping |= result == PACKET_CLOSED;
+		return result;
+	}
+	if (message.type == CONTROL_CONFIGURE) {
+		configure(tracer, &message.settings);
+	} else if (message.type == CONTROL_ADD && tracer->configured) {
+		tracer->has_had_targets = true;
+		target_add(&tracer->rec, &message.add);
+	} else if (message.type == CONTROL_READER) {
+		connect_reader(&tracer->rec, message.uid, &fd);
+	} else if (message.type == CONTROL_FLUSH) {
+		end_chunk(tracer, message.token);
+	} else {
+		tracer->stopping = true;
+	}
+	return result;
+}
+
+static enum packet_result serve_reader(struct recording *rec, struct link *link)
+{
+	struct to_tracer request;
+
+	if (link->state != LINK_READY)
+		return PACKET_AGAIN;
+	enum packet_result result =
+		packet_receive(link->socket, &request, sizeof(request), NULL, 0);
+
+	if (result == PACKET_OK)
+		image_on_request(rec, link, &request);
+	if (result == PACKET_CLOSED)
+		link->state = LINK_BROKEN;
+	return result;
+}
+
+static void serve_sockets(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+	bool more = true;
+
+	recording_send_unsent(rec);
+	for (size_t turn = 0; more && turn < PACKETS_PER_TURN && !tracer->stopping; turn++) {
+		more = serve_supervisor(tracer) == PACKET_OK;
+		for (size_t i = 0; i < rec->link_count; i++)
+			more |= serve_reader(rec, &rec->links[i]) == PACKET_OK;
+		recording_progress(rec);
+		stops_serve(rec, 0);
+	}
+	if (more)
+		kill(getpid(), SIGIO);
+}
+
+static void run_what_is_due(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+
+	if (rec->now_ns >= rec->next_look_ns)
+		targets_look(rec);
+	if (rec->next_poll_ns && rec->now_ns >= rec->next_poll_ns)
+		poll_run(rec);
+	if (rec->now_ns >= tracer->next_chores_ns)
+		do_chores(tracer);
+}
+
+static void set_timer(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+	int64_t poll_ns = poll_schedule(rec);
+	// Chores can wait for a poll, and save a wake-up.
+	int64_t chores_ns = tracer->next_chores_ns + (rec->next_poll_ns ? CHORES_EVERY_NS / 3 : 0);
+	int64_t due_ns = MAX(MIN(MIN(poll_ns, chores_ns), rec->next_look_ns), 1);
+	struct itimerspec when = { .it_value = clock_timespec(due_ns) };
+
+	if (due_ns != tracer->timer_due_ns)
+		timer_settime(tracer->timer, TIMER_ABSTIME, &when, NULL);
+	tracer->timer_due_ns = due_ns;
+}
+
+static bool is_done(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+
+	for (size_t i = 0; i < rec->link_count && !rec->failed; i++) {
+		rec->failed = rec->links[i].state == LINK_BROKEN;
+		if (rec->failed)
+			log_line("tracer: lost the reader for uid %u", rec->links[i].uid);
+	}
+	if (tracer->stopping || rec->failed)
+		return true;
+	if (!tracer->has_had_targets || rec->targets.len || rec->settings.keep_alive)
+		return false;
+	// Another process may be waiting to be added.
+	serve_sockets(tracer);
+	return !rec->targets.len;
+}
+
+static void run(struct tracer *tracer, const sigset_t *signals)
+{
+	struct recording *rec = &tracer->rec;
+
+	recording_progress(rec);
+	tracer->next_chunk_ns = rec->now_ns + CHUNK_EVERY_NS;
+	serve_sockets(tracer);
+	while (!is_done(tracer)) {
+		siginfo_t info;
+
+		set_timer(tracer);
+		int signal = sigwaitinfo(signals, &info);
+
+		rec->now_ns = clock_monotonic_ns();
+		if (signal == SIGCHLD) {
+			stops_serve(rec, info.si_pid);
+		} else if (signal == NOTICE_SIGNAL) {
+			tick_on_notice(rec, info.si_fd);
+		} else if (signal == SIGIO) {
+			serve_sockets(tracer);
+		} else if (signal == SIGALRM) {
+			tracer->timer_due_ns = 0;
+			run_what_is_due(tracer);
+		} else if (signal == SIGTERM) {
+			tracer->stopping = true;
+		}
+		watchdog_feed(&rec->watchdog, rec->now_ns);
+	}
+}
+
+/* The threads are let go by the exit: unlike PTRACE_DETACH, that needs no stop. */
+static void wind_down(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+	struct proc_status status;
+
+	stops_wind_down(rec);
+	for (struct map_slot *slot; (slot = map_next(&rec->targets, NULL));) {
+		struct target *target = slot->value;
+
+		if (target->sampling)
+			image_record_memory(target, &status);
+		target_destroy(rec, target);
+	}
+	update_governor(tracer);
+	end_chunk(tracer, 0);
+}
+
+static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
+{
+	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM };
+	int wanted[] = { SIGCHLD, SIGIO, SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGPIPE, NOTICE_SIGNAL };
+	struct rlimit files;
+
+	sigemptyset(signals);
+	for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
+		sigaddset(signals, wanted[i]);
+	sigprocmask(SIG_SETMASK, signals, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_NAME, "profd-tracer");
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	link_watch_socket(CONTROL_FD);
+	governor_configure(&tracer->rec.governor, 1, 0);
+	tracer->rec.scratch = scratch_create();
+	if (timer_create(CLOCK_MONOTONIC, &alarm, &tracer->timer) < 0)
+		return fail_errno(err, "making a timer");
+	return watchdog_init(&tracer->rec.watchdog, err);
+}
+
+int tracer_main(void)
+{
+	struct tracer tracer = { 0 };
+	struct error err;
+	sigset_t signals;
+
+	if (!prepare(&tracer, &signals, &err)) {
+		log_line("tracer: %s", err.message);
+		_exit(EXIT_FAILURE);
+	}
+	run(&tracer, &signals);
+	wind_down(&tracer);
+	// At once, with no exit handlers: until it is gone, a signal would stop a thread for
+	// nobody.
+	_exit(tracer.rec.failed ? EXIT_FAILURE : EXIT_SUCCESS);
+}

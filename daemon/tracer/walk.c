@@ -1,0 +1,250 @@
+#include "daemon/tracer/walk.h"
+
+#include <string.h>
+
+#define INTERPRETERS_MAX 256
+#define STATES_MAX 20000
+#define ROOT_FRAMES (CAPTURE_MAX_FRAMES - CAPTURE_LEAF_FRAMES)
+/* From 3.14 the low bits of a reference are tags. */
+#define REFERENCE_TAGS UINT64_C(3)
+/* A thread with no state is looked for this often, and then rarely until the list changes. */
+#define EAGER_SEARCHES 4
+#define RARE_SEARCH_EVERY 64
+
+struct walker {
+	struct walk *walk;
+	struct pages *pages;
+	const struct capture_plan *plan;
+	struct identity *who;
+	const struct identities *others;
+	uint32_t depth; /* frames met, the dropped ones too */
+	uint32_t steps; /* the same with shims, over all of the thread's states */
+	bool torn;
+};
+
+static uint64_t number_at(struct walker *w, raddr_t base, uint32_t offset, size_t bytes)
+{
+	uint64_t value = 0;
+
+	if (!w->torn && !pages_read(w->pages, base + offset, bytes, &value))
+		w->torn = true;
+	return value;
+}
+
+static raddr_t pointer_at(struct walker *w, raddr_t base, uint32_t offset)
+{
+	return number_at(w, base, offset, sizeof(raddr_t));
+}
+
+/* Past the leaf part, the slots go round, so that the frames nearest the root remain. */
+static struct captured_frame *slot_at_depth(struct walk *walk, uint32_t depth)
+{
+	if (depth >= CAPTURE_LEAF_FRAMES)
+		depth = CAPTURE_LEAF_FRAMES + (depth - CAPTURE_LEAF_FRAMES) % ROOT_FRAMES;
+	return &walk->frames[depth];
+}
+
+static void take_frame(struct walker *w, raddr_t frame)
+{
+	const struct capture_plan *plan = w->plan;
+	uint64_t owner = plan->frame_owner ? number_at(w, frame, plan->frame_owner, 1) : 0;
+
+	// A shim stands in the C frame of the evaluation loop that runs the frames above it.
+	if (owner >= OWNER_FIRST_SHIM) {
+		if (w->depth)
+			slot_at_depth(w->walk, w->depth - 1)->flags |= FRAME_ENTRY;
+		if (!w->walk->anchor)
+			w->walk->anchor = frame;
+		return;
+	}
+	struct captured_frame *out = slot_at_depth(w->walk, w->depth++);
+
+	*out = (struct captured_frame){
+		.code = pointer_at(w, frame, plan->frame_code) & ~REFERENCE_TAGS,
+		.position = number_at(w, frame, plan->frame_position, plan->frame_position_bytes),
+		.flags = owner == OWNER_GENERATOR ? FRAME_GENERATOR : 0,
+	};
+	if (plan->frame_extra)
+		out->extra = number_at(w, frame, plan->frame_extra, plan->frame_extra_bytes);
+	if (!plan->frame_owner ||
+	    (plan->frame_is_entry && number_at(w, frame, plan->frame_is_entry, 1)))
+		out->flags |= FRAME_ENTRY;
+	w->torn |= !out->code;
+}
+
+static raddr_t top_frame(struct walker *w, raddr_t state)
+{
+	if (w->plan->state_frame)
+		return pointer_at(w, state, w->plan->state_frame);
+	raddr_t cframe = pointer_at(w, state, w->plan->state_cframe);
+
+	return cframe ? pointer_at(w, cframe, w->plan->cframe_frame) : 0;
+}
+
+/* Appends a state's frames to the walk, and says whether it had any. */
+static bool take_chain(struct walker *w, raddr_t state)
+{
+	const struct capture_plan *plan = w->plan;
+	raddr_t frame = top_frame(w, state), last = 0, milestone = 0;
+	uint32_t before = w->depth;
+
+	if (frame && !before)
+		w->walk->anchor = plan->state_cframe ? pointer_at(w, state, plan->state_cframe) : 0;
+	for (uint32_t step = 1; frame && !w->torn; step++) {
+		if (w->depth >= WALK_MAX_DEPTH)
+			return true;
+		// Brent's method: a loop leads back to the frame noted at the last power of two.
+		w->torn = frame == milestone || ++w->steps > 3 * WALK_MAX_DEPTH;
+		if ((step & (step - 1)) == 0)
+			milestone = frame;
+		take_frame(w, frame);
+		last = frame;
+		frame = pointer_at(w, frame, plan->frame_previous);
+	}
+	if (last && plan->state_base_frame && last != pointer_at(w, state, plan->state_base_frame))
+		w->torn = true;
+	return w->depth > before;
+}
+
+static pid_t tid_of(struct walker *w, raddr_t state, raddr_t pthread)
+{
+	uint64_t tid = 0;
+
+	if (w->plan->state_tid)
+		return (pid_t)number_at(w, state, w->plan->state_tid, sizeof(pid_t));
+	// The descriptor of a thread that has gone may be unmapped, which spoils nothing.
+	return pages_read(w->pages, pthread + w->plan->pthread_tid, sizeof(pid_t), &tid)
+		       ? (pid_t)tid
+		       : 0;
+}
+
+/* Whether the state is this thread's. If it is another's, that one is told where to look. */
+static bool claims(struct walker *w, raddr_t state)
+{
+	raddr_t pthread = pointer_at(w, state, w->plan->state_pthread);
+
+	if (!pthread || w->who->pthread)
+		return pthread && pthread == w->who->pthread;
+	pid_t tid = tid_of(w, state, pthread);
+	struct identity *owner = tid == w->who->inner_tid ? w->who : NULL;
+
+	if (!owner && tid && w->others)
+		owner = w->others->find(w->others->context, tid);
+	if (owner && !owner->pthread) {
+		owner->pthread = pthread;
+		owner->state = state;
+	}
+	return owner == w->who;
+}
+
+/* Takes the frames of the thread's state in this interpreter, if it has one. */
+static void search(struct walker *w, raddr_t interp, uint32_t *budget)
+{
+	raddr_t state = pointer_at(w, interp, w->plan->interp_threads);
+
+	for (; state && !w->torn; state = pointer_at(w, state, w->plan->state_next)) {
+		w->torn = !*budget || pointer_at(w, state, w->plan->state_interp) != interp;
+		--*budget;
+		if (w->torn || !claims(w, state))
+			continue;
+		// A thread that has not started yet shows its creator's ids, so go on if it is
+		// empty.
+		w->who->state = state;
+		if (take_chain(w, state))
+			return;
+	}
+}
+
+static bool cached_state_holds(struct walker *w, raddr_t interp)
+{
+	struct identity *who = w->who;
+	uint64_t pthread, owner;
+
+	if (!who->state)
+		return false;
+	if (pages_read(w->pages, who->state + w->plan->state_pthread, sizeof(pthread), &pthread) &&
+	    pages_read(w->pages, who->state + w->plan->state_interp, sizeof(owner), &owner) &&
+	    pthread == who->pthread && owner == interp)
+		return true;
+	who->state = 0;
+	who->failed_searches = 0;
+	return false;
+}
+
+static bool worth_searching(struct walker *w, raddr_t interp)
+{
+	struct identity *who = w->who;
+	raddr_t newest = pointer_at(w, interp, w->plan->interp_threads);
+	uint64_t list = newest ? newest ^ pointer_at(w, newest, w->plan->state_id) << 47 : 0;
+
+	if (list != who->searched_list)
+		who->failed_searches = 0;
+	who->searched_list = list;
+	who->failed_searches++;
+	return who->failed_searches <= EAGER_SEARCHES ||
+	       who->failed_searches % RARE_SEARCH_EVERY == 0;
+}
+
+static void take_thread(struct walker *w)
+{
+	raddr_t interp = pointer_at(w, w->plan->interpreters, 0);
+	uint32_t budget = STATES_MAX;
+
+	if (interp && !pointer_at(w, interp, w->plan->interp_next)) {
+		if (cached_state_holds(w, interp) && take_chain(w, w->who->state))
+			return;
+		if (worth_searching(w, interp))
+			search(w, interp, &budget);
+		if (w->depth)
+			w->who->failed_searches = 0;
+		return;
+	}
+	// A thread may run in a subinterpreter on top of its frames in an older one.
+	for (uint32_t count = 0; interp && !w->torn; count++) {
+		w->torn = count == INTERPRETERS_MAX;
+		search(w, interp, &budget);
+		interp = pointer_at(w, interp, w->plan->interp_next);
+	}
+}
+
+/* Puts the root part, which went round its slots, back in order. */
+static void straighten(struct walk *walk, uint32_t depth)
+{
+	struct captured_frame root[ROOT_FRAMES];
+
+	for (uint32_t i = 0; i < ROOT_FRAMES; i++)
+		root[i] = *slot_at_depth(walk, depth - ROOT_FRAMES + i);
+	memcpy(&walk->frames[CAPTURE_LEAF_FRAMES], root, sizeof(root));
+}
+
+bool walk_thread(struct walk *walk, struct pages *pages, const struct capture_plan *plan,
+		 struct identity *who, const struct identities *others)
+{
+	struct walker w = {
+		.walk = walk, .pages = pages, .plan = plan, .who = who, .others = others
+	};
+
+	walk->anchor = 0;
+	take_thread(&w);
+	walk->cut = w.depth > CAPTURE_MAX_FRAMES;
+	walk->count = MIN(w.depth, CAPTURE_MAX_FRAMES);
+	if (w.depth >= WALK_MAX_DEPTH)
+		walk->count = CAPTURE_LEAF_FRAMES;
+	else if (walk->cut)
+		straighten(walk, w.depth);
+	if (w.torn) {
+		walk->count = 0;
+		who->state = 0;
+		who->failed_searches = 0;
+	}
+	return !w.torn;
+}
+
+bool walk_same_calls(const struct walk *a, const struct walk *b)
+{
+	if (a->count != b->count)
+		return false;
+	return !a->count ||
+	       (a->frames[0].code == b->frames[0].code &&
+		memcmp(a->frames + 1, b->frames + 1, (a->count - 1) * sizeof(a->frames[0])) == 0);
+}

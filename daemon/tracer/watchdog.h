@@ -1,0 +1,23 @@
+/*
+ * The bound on how long a tracer can hold a thread. A kernel timer sends the tracer SIGKILL unless
+ * it is fed in time, and a dead tracer's threads run on. That holds whatever has happened to the
+ * tracer, frozen or stuck in a system call, and whatever has happened to the supervisor.
+ */
+#pragma once
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+
+#define WATCHDOG_LIMIT_NS (220 * NS_PER_MS)
+
+struct watchdog {
+	timer_t timer;
+	int64_t fed_ns;
+	bool armed;
+};
+
+MUST_CHECK bool watchdog_init(struct watchdog *dog, struct error *err);
+/* Call it before the first thread is seized. */
+void watchdog_arm(struct watchdog *dog);
+/* Cheap enough for every turn of any loop. */
+void watchdog_feed(struct watchdog *dog, int64_t now_ns);
