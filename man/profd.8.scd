@@ -142,7 +142,10 @@ sudo systemctl enable --now profd.service
 ```
 
 Enable _profd.socket_ instead to have the daemon start on first use; rules and
-earlier recordings then wait for that too.
+earlier recordings then wait for that too. The service has no CAP_SYS_ADMIN,
+which Debian's kernels can demand for perf events while
+_kernel.perf_event_paranoid_ is 3. Set that to 2, or the daemon samples by timer
+and does not measure touched memory.
 
 Without root, a daemon records the processes of the user who runs it, where Yama
 lets that user attach:

@@ -122,7 +122,13 @@ static void check_perf(struct doctor *doctor)
 {
 	long paranoid = kernel_setting("/proc/sys/kernel/perf_event_paranoid");
 
-	if (can_open_clock(true))
+	if (can_open_clock(true) && paranoid > 2)
+		say(doctor, WARN, "perf events",
+		    "allowed here, but at perf_event_paranoid %ld some kernels refuse them to "
+		    "profd.service, which has no CAP_SYS_ADMIN. Fix: sysctl "
+		    "kernel.perf_event_paranoid=2",
+		    paranoid);
+	else if (can_open_clock(true))
 		say(doctor, FINE, "perf events", "allowed (perf_event_paranoid is %ld)", paranoid);
 	else if (can_open_clock(false))
 		say(doctor, WARN, "perf events",

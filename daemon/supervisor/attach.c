@@ -118,7 +118,7 @@ static bool await_process(struct call *call, struct tick *tick, struct error *er
 	bool started = text_equal(call->outcome, OUTCOME_STARTED);
 
 	if (member && member->state != PROCESS_REFUSED && !member->awaited &&
-	    (member->python[0] || (!member->end_ns && member->mode == ADD_WATCH))) {
+	    (member->python[0] || !member->end_ns)) {
 		recording_publish(recording);
 		return call_then(call, started ? reply_when_settled : change);
 	}

@@ -159,8 +159,7 @@ static json_t *list_notes(const struct view *view)
 						: "no CPython process ran in it for long enough to "
 						  "be sampled"));
 	VEC_EACH(member, &recording->members)
-		if (member->note[0] && shows(view, member->uid) &&
-		    (member->python[0] || member->mode == ADD_WATCH))
+		if (member->note[0] && shows(view, member->uid) && member->mode == ADD_WATCH)
 			add_note(notes, xstrdup(member->note));
 	return notes;
 }

@@ -357,7 +357,7 @@ void pipeline_configure(struct pipeline *pipeline, const struct control_settings
 	if (memcmp(old, settings, sizeof(*old)) == 0)
 		return;
 	if (old->nonblocking != settings->nonblocking || old->children != settings->children ||
-	    old->force_timer != settings->force_timer || old->only_uid != settings->only_uid) {
+	    old->force_timer != settings->force_timer) {
 		pipeline_stop(pipeline);
 		return;
 	}

@@ -62,10 +62,10 @@ static struct share *ensure_share(struct recording *recording, uint32_t uid)
 	return recording_share(recording, uid);
 }
 
-static bool holds_live_pid(const struct recording *recording, pid_t pid)
+static bool samples_pid(const struct recording *recording, pid_t pid)
 {
 	VEC_EACH(member, &recording->members)
-		if (member->id.pid == pid && !member->end_ns)
+		if (member->id.pid == pid && member->state == PROCESS_SAMPLING)
 			return true;
 	return false;
 }
@@ -76,7 +76,7 @@ static void offer_headline(struct recording *recording, struct headline *headlin
 			   const struct member *member)
 {
 	if (!headline->pid ||
-	    (!match_is_empty(&recording->match) && !holds_live_pid(recording, headline->pid))) {
+	    (!match_is_empty(&recording->match) && !samples_pid(recording, headline->pid))) {
 		headline->pid = member->id.pid;
 		target_command(member->id, headline->command);
 	}
@@ -108,15 +108,13 @@ static void on_process(void *context, const struct control_process *process)
 		return;
 	}
 	member->uid = process->uid;
+	member->mode = ADD_WATCH;
 	if (process->state != PROCESS_SAMPLING)
 		return;
-	member->mode = ADD_WATCH;
 	strlcpy(member->python, process->python[0] ? process->python : "?", sizeof(member->python));
 	offer_headline(recording, &recording->headline, member);
 	offer_headline(recording, &ensure_share(recording, member->uid)->headline, member);
-	if (recording->headline.pid == id.pid ||
-	    !holds_live_pid(recording, recording->headline.pid) ||
-	    !recording->shares.items[0].tally.taken)
+	if (recording->headline.pid == id.pid || !samples_pid(recording, recording->headline.pid))
 		recording->trigger = process->trigger;
 	recording_publish(recording);
 }

@@ -16,16 +16,6 @@ struct sighting {
 	int64_t recheck_ns;
 };
 
-static bool inspect_stranger(pid_t pid, struct target *out)
-{
-	struct identity parent;
-
-	if (pid == getpid() || !target_inspect(pid, out, NULL))
-		return false;
-	parent = out->id;
-	return !target_to_parent(&parent) || parent.pid != getpid();
-}
-
 static bool is_free(const struct registry *registry, const struct recording *joining,
 		    bool with_children, struct identity process)
 {
@@ -43,7 +33,7 @@ static bool inspect_matching(const struct match *match, pid_t pid, int dir, stru
 {
 	struct proc_stat stat;
 
-	return match_test(match, dir) && inspect_stranger(pid, out) &&
+	return match_test(match, dir) && target_inspect(pid, out, NULL) &&
 	       procfs_stat(dir, &stat, NULL) && stat.start_ticks == out->id.start_ticks;
 }
 

@@ -197,7 +197,7 @@ static bool remove_stale_socket(const struct sockaddr_un *address, struct error 
 	if (lstat(path, &found) < 0)
 		return true;
 	if (!S_ISSOCK(found.st_mode))
-		return fail(err, ERR_USAGE,
+		return fail(err, ERR_INVALID,
 			    "%s is not a socket and was left alone; choose another --socket", path);
 	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
 	    errno == EAGAIN)

@@ -70,6 +70,11 @@ bool target_inspect(pid_t pid, struct target *out, struct error *err)
 			    "%d (%s) is a kernel thread, not CPython; nothing was touched. See: "
 			    "profctl ps",
 			    pid, stat.name);
+	if (pid == getpid() || stat.parent_pid == getpid())
+		return fail(
+			err, ERR_UNSUPPORTED,
+			"%d is a part of profd, not CPython; nothing was touched. See: profctl ps",
+			pid);
 	*out = (struct target){ .id = { pid, stat.start_ticks },
 				.owner = procfs_owner(dir, &status),
 				.real_uid = status.uids[0] };

@@ -11,7 +11,7 @@ bool folder_make(const char *path, mode_t mode, struct error *err)
 	struct stat found;
 
 	if (stat(path, &found) == 0)
-		return S_ISDIR(found.st_mode) || fail(err, ERR_USAGE, "%s is not a folder", path);
+		return S_ISDIR(found.st_mode) || fail(err, ERR_INVALID, "%s is not a folder", path);
 	if (errno == ENOENT && !folder_make_parent(path, err))
 		return false;
 	mode_t mask = umask(0);

@@ -1,0 +1,131 @@
+"""What `meson install` puts down, and the installed units under a real systemd."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from daemon.helpers import ALICE, BOB
+from support import marked_line, paths, wait_until
+from support.daemon import SANITIZER_REPORT
+
+DRIVE = f"""
+set -ex
+trap 'touch /shared/done' EXIT
+cd /shared
+as() {{ uid=$1; shift; setpriv --reuid=$uid --regid=$uid --clear-groups "$@"; }}
+has_samples() {{ as {ALICE} profctl report --json web > $1 && grep -q Cart.total $1; }}
+
+systemd-sysusers
+grep ^profd: /etc/group
+systemctl start profd.socket web.service
+as {BOB} profctl status
+systemctl is-active profd.service
+profd attach --unit web
+until has_samples report.json; do sleep 0.2; done
+profctl status --json > status.json
+as {BOB} profctl status --json > stranger.json
+cat /proc/[0-9]*/status > processes
+
+systemctl reload profd.service
+systemctl restart web.service
+systemctl restart profd.service
+profctl reset web
+until has_samples resumed.json; do sleep 0.2; done
+
+systemctl kill --kill-whom=main --signal=KILL profd.service
+until [ "$(systemctl show --value -p NRestarts profd.service)" = 1 ]; do sleep 0.2; done
+profctl reset web
+until has_samples recovered.json; do sleep 0.2; done
+profd stop
+touch passed
+"""
+
+UNITS = {
+    "sysinit.target": "[Unit]\n",
+    "basic.target": "[Unit]\n",
+    "web.service": f"""[Service]
+ExecStart=/usr/bin/setpriv --reuid={ALICE} --regid={ALICE} --clear-groups \\
+    /usr/bin/python3 /shared/targets/busy.py
+StandardOutput=append:/shared/web.log
+""",
+    "drive.service": """[Service]
+Type=oneshot
+ExecStart=/bin/bash /shared/drive
+StandardOutput=append:/shared/drive.log
+""",
+}
+
+
+def install(folder):
+    command = ["meson", "install", "--no-rebuild", "-C", paths.BUILD, "--destdir", folder]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+@pytest.fixture
+def installed(scratch):
+    install(scratch / "installed")
+    return scratch / "installed"
+
+
+def test_install_puts_everything_down_and_keeps_an_existing_configuration(installed):
+    names = {path.name for path in installed.rglob("*")}
+    pages = {path.stem for path in (paths.ROOT / "man").glob("*.scd")}
+    assert {"profd", "profctl", "profd.service", "profd.socket", "sysusers.d", *pages} <= names
+    config = installed / "etc/profd/profd.conf"
+    assert config.read_text() == (paths.ROOT / "packaging/profd.conf").read_text()
+    config.write_text("# mine\n")
+    install(installed)
+    assert config.read_text() == "# mine\n"
+
+
+def test_systemd_rates_the_exposure_at_4_or_less(installed):
+    (unit,) = installed.rglob("profd.service")
+    command = ["systemd-analyze", "security", "--offline=true", "--threshold=40", unit]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_installed_units_profile_another_users_service(own_slice, installed, scratch, public):
+    shared, units = scratch / "shared", scratch / "units"
+    shutil.copytree(public / "targets", shared / "targets")
+    units.mkdir()
+    for name, text in UNITS.items():
+        (units / name).write_text(text)
+    # There is no journal here; nothing else about the service is changed.
+    (units / "profd.service.d").mkdir()
+    (units / "profd.service.d/log.conf").write_text(
+        "[Service]\nStandardOutput=append:/shared/profd.log\n"
+    )
+    (shared / "drive").write_text(DRIVE)
+    enter = f'echo $$ > {own_slice}/cgroup.procs && exec "$@"'
+    unshare = "unshare --pid --fork --kill-child --mount --net --uts --ipc --cgroup".split()
+    boot = Path(__file__).with_name("boot-systemd")
+    system = subprocess.Popen(
+        ["sh", "-c", enter, "sh", *unshare, boot, scratch], stdin=subprocess.DEVNULL
+    )
+    try:
+        wait_until(lambda: (shared / "done").exists() or system.poll() is not None, "systemd")
+    finally:
+        system.kill()
+        system.wait()
+        logs = "".join(
+            path.read_text() for path in [*shared.glob("*.log"), *shared.glob("console")]
+        )
+        print(logs)
+    assert (shared / "passed").exists() and not SANITIZER_REPORT.search(logs)
+    assert "reloaded the configuration" in logs
+
+    for name in ("report", "resumed", "recovered"):
+        rows = json.loads((shared / f"{name}.json").read_text())["rows"]
+        assert marked_line(paths.TARGETS / "busy.py", "HOT") in [row["line"] for row in rows]
+    (recording,) = json.loads((shared / "status.json").read_text())["recordings"]
+    assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "cpu-clock", [])
+    assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
+    (reader,) = re.findall(
+        r"(?s)Name:\tprofd-reader.*?Seccomp:", (shared / "processes").read_text()
+    )
+    assert "Uid:\t65534" in reader and "CapPrm:\t0000000000000000" in reader
