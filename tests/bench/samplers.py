@@ -38,7 +38,7 @@ def running(command, stop_with=signal.SIGINT):
     sampler = Target(command)
     try:
         yield lambda: [sampler.pid, *process.descendants(sampler.pid)]
-        assert sampler.poll() is None, f"{command[0]} ended early: {sampler.errors()}"
+        assert sampler.poll() is None, f"{command[0]} ended early: {sampler.complaints()}"
         sampler.send_signal(stop_with)
         with suppress(subprocess.TimeoutExpired):
             sampler.wait(5)

@@ -177,4 +177,4 @@ def test_gunicorn_with_recycled_workers(profd, gunicorn):
     assert len(truth) >= 6
     assert on_line(profd.report(), server, "HOT") == approx(sum(truth.values()), rel=0.15)
     assert set(truth) <= set(cpu_by_pid(profd))
-    assert "[ERROR]" not in server.errors() and "[CRITICAL]" not in server.errors()
+    assert "[ERROR]" not in server.complaints() and "[CRITICAL]" not in server.complaints()

@@ -33,7 +33,7 @@ class Target(subprocess.Popen):
             **options,
         )
 
-    def errors(self):
+    def complaints(self):
         return os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace")
 
     def line(self, mark):
@@ -42,16 +42,16 @@ class Target(subprocess.Popen):
     def readline(self):
         while b"\n" not in self._pending:
             readable = select.select([self.stdout], [], [], process.PATIENCE_S)[0]
-            assert readable, f"the target said nothing: {self.errors()}"
+            assert readable, f"the target said nothing: {self.complaints()}"
             data = self.stdout.read(65536)
-            assert data, f"the target ended with {self.poll()}: {self.errors()}"
+            assert data, f"the target ended with {self.poll()}: {self.complaints()}"
             self._pending += data
         line, _, self._pending = self._pending.partition(b"\n")
         return line.decode()
 
     def expect(self, wanted):
         line = self.readline()
-        assert line == wanted, f"the target said {line!r}, not {wanted!r}: {self.errors()}"
+        assert line == wanted, f"the target said {line!r}, not {wanted!r}: {self.complaints()}"
 
     def send(self, line=""):
         with suppress(BrokenPipeError):
@@ -68,7 +68,9 @@ class Target(subprocess.Popen):
         goal = process.cpu_seconds(pid, True) + seconds
 
         def reached():
-            assert self.poll() is None, f"the target ended with {self.returncode}: {self.errors()}"
+            assert self.poll() is None, (
+                f"the target ended with {self.returncode}: {self.complaints()}"
+            )
             return process.cpu_seconds(pid, True) >= goal
 
         process.wait_until(reached, f"{seconds} s of CPU time")
@@ -77,7 +79,7 @@ class Target(subprocess.Popen):
         """Asks the target to end now, and checks that it found itself undisturbed."""
         self.send()
         code = self.wait(process.PATIENCE_S)
-        assert code == 0, f"the target ended with {code}: {self.errors()}"
+        assert code == 0, f"the target ended with {code}: {self.complaints()}"
 
     def kill(self):
         with suppress(ProcessLookupError):
