@@ -100,7 +100,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	becomes the caller's own.
 
 *--thread* _id_|_glob_
-	Only this thread, by id or by name. It may repeat.
+	Only this thread, by id or by the name that the kernel has for it, which
+	before CPython 3.14 is not its Python name. It may repeat.
 
 *-j*, *--json*
 	See *JSON*.
@@ -257,8 +258,8 @@ _recording_.
 Source is read from disk when it is shown, and must be a regular file of at most
 16 MiB. While the process lives, *profctl* reads through _/proc/PID/root_, so it
 sees a container's files. Afterwards it reads the host's file of that name,
-unless that is plainly another program. It warns if the file has changed since
-the process started.
+unless the process had a root folder of its own or the file is plainly another program.
+It warns if the file has changed since the process started.
 
 The process supplies the file names. So under root, *profctl* opens only what
 the process's user could read or, for a saved file that is not root's, what the

@@ -58,6 +58,14 @@ static json_t *describe(const struct host_process *process, const json_t *record
 	return row;
 }
 
+/* The interpreter's folder would push the script off a narrow screen. */
+static const char *without_folder(const char *command)
+{
+	const char *slash = memrchr(command, '/', strcspn(command, " "));
+
+	return slash ? slash + 1 : command;
+}
+
 static void print_text(const json_t *rows)
 {
 	static const struct grid_column headings[] = {
@@ -88,7 +96,7 @@ static void print_text(const json_t *rows)
 		grid_add(&grid, STYLE_PLAIN, units_bytes(fact_number(row, "rss_bytes")).text);
 		grid_take(&grid, STYLE_PLAIN, xasprintf("%.0f", fact_number(row, "threads")));
 		grid_add(&grid, *name ? STYLE_GOOD : STYLE_DIM, *name ? name : "-");
-		grid_add(&grid, STYLE_PLAIN, fact_text(row, "command"));
+		grid_add(&grid, STYLE_PLAIN, without_folder(fact_text(row, "command")));
 	}
 	grid_draw(&grid, &canvas, GRID_NO_CURSOR);
 	canvas_print(&canvas, stdout);

@@ -11,7 +11,8 @@
 #define IDLE_BELOW 0.1 /* of one core */
 #define NOTEWORTHY_SHARE 0.01
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
-#define JUST_STARTED_NS NS_PER_S
+/* In less time than this, even a busy process may have had no sample. */
+#define JUST_STARTED_NS (250 * NS_PER_MS)
 
 struct short_text explain_time(int64_t time_ns)
 {
@@ -81,15 +82,19 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 	if (taken)
 		snprintf(count, sizeof(count), "only %" PRIu64 " CPU sample%s", taken,
 			 taken == 1 ? "" : "s");
-	if (busy < IDLE_BELOW && (duration_ns >= JUST_STARTED_NS || answer->whole->rows.len))
+	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
 		return xasprintf("%s: the process was %.0f%% idle. Try --mode wall to see where it "
 				 "waits",
 				 count, floor((1 - busy) * 100 + 0.05));
 	if (answer->query.last_ns && duration_ns >= answer->query.last_ns)
 		return xasprintf("%s in the last %s. Try a longer --last", count,
 				 units_duration(answer->query.last_ns).text);
-	return xasprintf("%s: %s %s was recorded. %s", count, live ? "so far just" : "just",
-			 units_duration(duration_ns).text,
+	if (live && duration_ns < NS_PER_S && !fact_state_is(answer->recording, "paused"))
+		return xasprintf("%s so far: %s was only just %s. Try again in a few seconds",
+				 count, fact_text(answer->recording, "name"),
+				 fact_integer(answer->recording, "generation") ? "reset"
+									       : "attached");
+	return xasprintf("%s: just %s was recorded. %s", count, units_duration(duration_ns).text,
 			 live ? "Try again in a few seconds"
 			      : "Record for longer, or faster: sudo profd attach --rate 1000 PID");
 }

@@ -124,10 +124,11 @@ static int open_live_process(const struct profile *profile, const struct process
 	for (uint32_t id = 0; dir < 0 && id < intern_count(&profile->processes); id++) {
 		const struct process *other = profile_process(profile, id);
 
-		if ((other->pid == process->parent_pid ||
-		     other->parent_pid == process->parent_pid ||
-		     other->parent_pid == process->pid) &&
-		    tries++ < LIVE_PROCESS_TRIES)
+		bool related = other->pid == process->parent_pid ||
+			       other->parent_pid == process->pid ||
+			       other->parent_pid == process->parent_pid;
+
+		if (related && other->own_root == process->own_root && tries++ < LIVE_PROCESS_TRIES)
 			dir = host_open_process(other->pid, other->start_ns);
 	}
 	return dir;
@@ -161,11 +162,9 @@ static void read_code(struct code *code, const struct code_request *request,
 	// With the process gone, nothing but the text shows whether this is the file that it saw.
 	if (fit == FOREIGN && !live) {
 		drop_lines(code);
-		code->problem =
-			xasprintf("no source for %s: the file here is not the code that ran; "
-				  "it has changed, or that was in a container or on another "
-				  "host",
-				  request->path);
+		code->problem = xasprintf("no source for %s: the file here is not the code that "
+					  "ran; it has changed, or that was on another host",
+					  request->path);
 	} else if (changed) {
 		code->problem = xasprintf("%s has changed since the process started; its lines may "
 					  "not be the ones that ran",
@@ -215,7 +214,13 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 	AUTO(fd_release) int dir = open_live_process(profile, process);
 	struct code_request request = { path, dir, reader_for(cache, process, dir) };
 
-	read_code(code, &request, profile, file, loaded_after_ns(profile, process));
+	if (dir < 0 && process->own_root)
+		code->problem =
+			xasprintf("no source for %s: it was in a container that has gone. Name a "
+				  "copy: profctl annotate TARGET ./%s",
+				  path, text_basename(path));
+	else
+		read_code(code, &request, profile, file, loaded_after_ns(profile, process));
 	return code;
 }
 

@@ -95,11 +95,12 @@ size_t rows_select(const struct answer *answer, struct code_cache *cache, const 
 	return more;
 }
 
-static void add_name_columns(struct grid *grid, enum grouping by)
+static void add_name_columns(struct grid *grid, enum grouping by, bool rates)
 {
-	static const struct grid_column pid = { "PID", .right = true, .min_width = 7 },
-					line = { "LINE", .keep_end = true, .min_width = 12,
-						 .narrowest = 12 };
+	const struct grid_column pid = { "PID", .right = true, .min_width = 7 };
+	// Amounts come with one more column, SHARE.
+	const struct grid_column line = { "LINE", .keep_end = true, .min_width = 12,
+					  .narrowest = rates ? 16 : 12 };
 
 	if (by == BY_THREAD) {
 		grid_add_column(grid,
@@ -176,7 +177,7 @@ void rows_draw(struct canvas *canvas, const struct numbers *numbers, struct code
 	AUTO(map_deinit) struct map paths = { 0 };
 
 	numbers_add_columns(numbers, &grid);
-	add_name_columns(&grid, table->by);
+	add_name_columns(&grid, table->by, numbers->rates);
 	for (size_t i = viewport.first; i < rows->len && i - viewport.first < viewport.height;
 	     i++) {
 		numbers_add_cells(numbers, &grid, &rows->items[i]->sums);

@@ -30,6 +30,7 @@ static uint32_t add_process(struct profile *profile, const json_t *owner)
 	const json_t *in = json_object_get(owner, "process");
 	struct process process = {
 		.start_ns = fact_integer(in, "start_ns"),
+		.own_root = (uint64_t)fact_integer(in, "own_root"),
 		.pid = small(in, "pid"),
 		.parent_pid = small(in, "parent_pid"),
 		.uid = (uint32_t)small(in, "uid"),

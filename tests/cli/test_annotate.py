@@ -168,8 +168,11 @@ def test_a_container_s_file_is_read_inside_it(profd, scratch, spawn, tool):
     stranger = profd.profctl("annotate", path, user="nobody")
     assert "prix" not in stranger.stdout and "inside a container" in stranger.stderr
     # The same pid, but a process that started at another time.
-    path = profile_of(scratch, outside / "a.py", pid=target.pid, start=start + 60)
-    assert "'container'" not in profd.profctl("annotate", path).stdout
+    path = profile_of(scratch, outside / "a.py", pid=target.pid, start=start + 60, own_root=1)
+    gone = profd.profctl("annotate", path)
+    assert "prix" not in gone.stdout and "a container that has gone" in gone.stderr
+    (profd.cwd / "a.py").write_text(CLEAN)
+    assert "café" in profd.profctl("annotate", path, "./a.py").stdout
 
 
 def test_a_user_reads_the_source_of_a_process_that_is_root_s(profd, scratch, spawn):

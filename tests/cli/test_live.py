@@ -3,6 +3,7 @@
 import json
 import pstats
 import shutil
+from pathlib import Path
 
 from pytest import approx
 
@@ -113,3 +114,19 @@ def test_top_outlives_the_daemon_and_the_target(profd, spawn, terminal):
     terminal.expect("no samples", without=hot)
     terminal.press("q")
     terminal.expect("exit 0")
+
+
+def test_a_container_s_source_is_never_taken_from_the_host(profd, spawn, scratch, public, tool):
+    shutil.copy(public / "targets/harness.py", scratch)
+    inside, outside = scratch / "inside.py", scratch / "app.py"
+    for path, word in ((inside, "container"), (outside, "host")):
+        path.write_text((public / "targets/busy.py").read_text().replace("HOT", word))
+    shared = [word for top in ("/usr", "/lib", "/lib64", scratch) for word in ("--bind", top, top)]
+    target = spawn(outside, wrapper=[tool("bwrap"), *shared, "--bind", inside, outside])
+    pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+    profd.profd("attach", pid)
+    target.burn(0.3, pid)
+    assert "# container" in profd.profctl("annotate", "app.py").stdout
+    target.finish()
+    gone = profd.profctl("annotate", "app.py")
+    assert "# host" not in gone.stdout and "a container that has gone" in gone.stderr

@@ -160,6 +160,7 @@ def test_gaps_and_losses_are_shown(profd, scratch):
     [
         ([], [], ["ended before any were taken", "profd attach"]),
         ([chunk(0, [row(SPIN, python=0.01, wait=0.99)])], [], ["99% idle", "--mode wall"]),
+        ([chunk(0, [row(SPIN, wait=0.02)], start_ns=NS, end_ns=NS + NS // 50)], [], ["just 20 ms"]),
         ([chunk(0, torn=99)], [], ["all CPU samples were lost", "99 torn", "profctl status"]),
         ([chunk(0, [row(SPIN, python=1)])], ["--include", "b.py"], ["--include", "--by file"]),
         ([chunk(0, [row(SPIN, python=1)])], ["--thread", "x"], ["--thread", "--by thread"]),
