@@ -9,6 +9,7 @@
 #include <gelf.h>
 
 #define SECTION_MAX_BYTES ((size_t)64 << 20)
+#define TEXT_PIECE_BYTES 65536
 #define HEADERS_MAX 4096
 #define RULES_MAX 32768
 #define PAGE_MASK UINT64_C(4095)
@@ -167,12 +168,21 @@ uint64_t binary_section_address(struct binary *binary, const char *name)
 	return find_section(binary, name, 0, &header) ? header.sh_addr : 0;
 }
 
-bool binary_has_constant_text(struct binary *binary, const char *text)
+bool binary_has_text(struct binary *binary, const char *text)
 {
-	GElf_Shdr header;
-	Elf_Data *data = contents(find_section(binary, ".rodata", 0, &header), &header);
+	AUTO(mem_release) char *piece = xcalloc(TEXT_PIECE_BYTES, 1);
+	size_t len = strlen(text);
 
-	return data && memmem(data->d_buf, data->d_size, text, strlen(text));
+	// The pieces overlap, so that none cuts the text in two.
+	for (size_t at = 0; at < SECTION_MAX_BYTES; at += TEXT_PIECE_BYTES - len) {
+		ssize_t got = pread(binary->fd, piece, TEXT_PIECE_BYTES, (off_t)at);
+
+		if (got <= 0)
+			break;
+		if (memmem(piece, (size_t)got, text, len))
+			return true;
+	}
+	return false;
 }
 
 /* libdw gives a rule's range but not its function's, which the search table has. */

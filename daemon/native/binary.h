@@ -37,6 +37,7 @@ void binary_find_symbols(struct binary *binary, const char *const *names, size_t
 			 bool thorough, struct address_range *out);
 /* 0 if there is no such section. */
 uint64_t binary_section_address(struct binary *binary, const char *name);
-bool binary_has_constant_text(struct binary *binary, const char *text);
+/* Whether a short text stands anywhere in the first part of the file. */
+bool binary_has_text(struct binary *binary, const char *text);
 
 struct frame_rule binary_frame_rule(struct binary *binary, uint64_t address);

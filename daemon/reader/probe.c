@@ -6,8 +6,6 @@
 #include <xxhash.h>
 
 #define FILES_REMEMBERED_MAX 8192
-/* Every CPython names this variable in its help text, whatever has been stripped. */
-#define TELLTALE_TEXT "PYTHONHASHSEED: "
 
 enum symbol {
 	SYMBOL_RUNTIME,
@@ -50,6 +48,14 @@ static bool is_named_python(const struct module *module)
 	return strstr(text_basename(module->path), "python") && !strstr(module->path, ".cpython-");
 }
 
+/* Every CPython has this message, whatever has been stripped. In two halves, or profd would too. */
+static bool has_telltale_text(struct binary *binary)
+{
+	AUTO(mem_release) char *text = xasprintf("%s %s", "PYTHONHASHSEED must", "be \"random\"");
+
+	return binary_has_text(binary, text);
+}
+
 static struct file_facts study(struct binary *binary, bool likely)
 {
 	struct address_range symbols[SYMBOL_COUNT];
@@ -70,7 +76,7 @@ static struct file_facts study(struct binary *binary, bool likely)
 		facts.has_interpreter = true;
 	}
 	if (!facts.has_interpreter && !facts.runtime && likely)
-		facts.has_interpreter = binary_has_constant_text(binary, TELLTALE_TEXT);
+		facts.has_interpreter = has_telltale_text(binary);
 	return facts;
 }
 

@@ -130,7 +130,7 @@ void faults_adapt(struct faults *faults, struct governor *gov, int64_t now_ns, b
 
 void faults_chase_run(struct faults *faults)
 {
-	if (!faults->in_run || faults->run_seen || !faults->run_bytes)
+	if (!faults_drain(faults) || !faults->in_run || faults->run_seen || !faults->run_bytes)
 		return;
 	// Setting the period of a running event, even to what it was, has it overflow at once.
 	perf_set_period(faults->kernel_fd, (uint64_t)faults->period | 1);

@@ -47,7 +47,8 @@ bool faults_drain(struct faults *faults);
 uint64_t faults_take_run(struct faults *faults);
 /* At each trigger: keeps their number near the sampling rate. */
 void faults_adapt(struct faults *faults, struct governor *gov, int64_t now_ns, bool stopped);
-/* Has the next fault raise a trigger, if a run is under way in which no line has been seen. */
+/* Drains, and has the next fault raise a trigger if a run is under way in which no line has been
+ * seen. */
 void faults_chase_run(struct faults *faults);
 /* A few times a second. True when no fault has come since the last call. */
 bool faults_rest(struct faults *faults, int64_t now_ns);

@@ -115,8 +115,7 @@ static void on_running(struct recording *rec, struct thread *thread, const struc
 		thread->blocks = true;
 		thread->stoppable_after_ns = rec->now_ns + BLOCKER_PAUSE_NS;
 	}
-	if (faults_drain(&thread->faults))
-		faults_chase_run(&thread->faults);
+	faults_chase_run(&thread->faults);
 }
 
 /* False if the thread has gone. */

@@ -175,7 +175,10 @@ static void on_exec(struct recording *rec, const struct stop *stop)
 {
 	// Whichever thread called exec, it has the process's id by now.
 	struct target *target = map_get(&rec->targets, (uint64_t)stop->tid);
+	siginfo_t info;
 
+	// The kernel refuses requests to a thread that has changed its id until this is collected.
+	waitid(P_PID, (id_t)stop->tid, &info, WSTOPPED | WNOHANG | __WALL);
 	ptrace(PTRACE_DETACH, stop->tid, 0, 0);
 	if (target)
 		target_on_exec(rec, target);

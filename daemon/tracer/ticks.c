@@ -105,6 +105,7 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 	if (side == PERF_KERNEL) {
 		amounts.system_ns = amounts.user_ns;
 		amounts.user_ns = 0;
+		faults_chase_run(&thread->faults);
 	}
 	sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)
