@@ -10,7 +10,8 @@ from dataclasses import dataclass
 LIFETIME_S = 600
 MOST_RECEIPTS = 4000
 
-PRICE_LIST = [(f"item-{number}", 100 + number % 900) for number in range(20_000)]
+NAMES = [f"item-{number}" for number in range(50_000)]
+PRICES = [100 + number % 900 for number in range(len(NAMES))]
 RECEIPTS: "list[bytes]" = []
 
 
@@ -21,7 +22,7 @@ class Cart:
     def total(self) -> int:
         cents = 0
         for item in self.items:
-            cents += [price for name, price in PRICE_LIST if name == item][0]  # slow: a full scan
+            cents += PRICES[NAMES.index(item)]  # slow
         return cents
 
 
@@ -29,14 +30,14 @@ def check_out(cart: Cart) -> None:
     receipt = f"{cart.total():>24}\n".encode()
     if len(RECEIPTS) == MOST_RECEIPTS:
         RECEIPTS.clear()
-    RECEIPTS.append(receipt * 2000)  # grows: every receipt is kept
+    RECEIPTS.append(receipt * 2000)  # grows
 
 
 def main() -> None:
     print(f"The shop is open, as pid {os.getpid()}.", flush=True)
     closing = time.monotonic() + LIFETIME_S
     while time.monotonic() < closing:
-        check_out(Cart([f"item-{number}" for number in range(0, 20_000, 1000)]))
+        check_out(Cart(NAMES[::2500]))
         time.sleep(0.005)
 
 
