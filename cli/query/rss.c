@@ -14,6 +14,7 @@
 struct change {
 	struct memory_point point;
 	size_t order;
+	bool parting; /* the process's next point is its zero */
 };
 
 typedef VEC(struct change) change_vec;
@@ -37,7 +38,7 @@ static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 	size_t order = 0;
 
 	VEC_EACH(point, &profile->memory) {
-		struct change change = { *point, order++ };
+		struct change change = { *point, order++, false };
 		int32_t pid = profile_process(profile, point->process)->pid;
 
 		change.point.process = intern_add(&pids, &pid, sizeof(pid));
@@ -50,11 +51,23 @@ static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 		if (last[id].rss_bytes && last[id].time_ns < end_ns - SILENCE_NS) {
 			struct memory_point gone = { last[id].time_ns + SILENCE_NS, id, 0, 0 };
 
-			vec_push(changes, (struct change){ gone, order++ });
+			vec_push(changes, (struct change){ gone, order++, false });
 		}
 	}
 	qsort(changes->items, changes->len, sizeof(*changes->items), compare_changes);
 	return intern_count(&pids);
+}
+
+static void mark_partings(change_vec *changes, uint32_t process_count)
+{
+	AUTO(mem_release) bool *zero_is_next = xcalloc(process_count, sizeof(*zero_is_next));
+
+	for (size_t i = changes->len; i-- > 0;) {
+		struct change *change = &changes->items[i];
+
+		change->parting = zero_is_next[change->point.process];
+		zero_is_next[change->point.process] = !change->point.rss_bytes;
+	}
 }
 
 static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_count)
@@ -65,6 +78,7 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 			      (end_ns - changes->items[0].point.time_ns) / RSS_POINTS_WANTED);
 	int64_t slot_start_ns = 0;
 	uint64_t peak_bytes = 0;
+	bool after_exit = false;
 
 	VEC_EACH(change, changes) {
 		const struct memory_point *point = &change->point;
@@ -74,8 +88,11 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 		rss->bytes = others_bytes + point->rss_bytes;
 		peak_bytes = MAX(peak_bytes, MAX(rss->bytes, others_bytes + point->max_rss_bytes));
 		rss->max_bytes = MAX(rss->max_bytes, peak_bytes);
-		// An exit shows in the next point, so that it does not wipe out the one before it.
-		if (!point->rss_bytes)
+		// An exit shows in the next point of a process that stays. A service that shuts
+		// down one process at a time would otherwise seem to have shrunk.
+		after_exit =
+			!point->rss_bytes || (after_exit && change->parting && rss->points.len);
+		if (after_exit)
 			continue;
 		if (!rss->points.len || point->time_ns - slot_start_ns >= slot_ns) {
 			vec_push(&rss->points, (struct rss_point){ 0 });
@@ -112,7 +129,10 @@ void rss_init(struct rss *rss, const struct profile *profile)
 		return;
 	vec_reserve(&changes, profile->memory.len);
 	vec_reserve(&rss->points, 1);
-	add_up(rss, &changes, list_changes(profile, &changes));
+	uint32_t process_count = list_changes(profile, &changes);
+
+	mark_partings(&changes, process_count);
+	add_up(rss, &changes, process_count);
 	rss->growth_bytes_per_s = growth(rss);
 	vec_deinit(&changes);
 }

@@ -143,6 +143,15 @@ def test_an_exit_is_not_taken_for_shrinking(profd, scratch):
     assert (memory["rss_bytes"], memory["growth_bytes_per_s"]) == (0, 10 * MB)
 
 
+def test_a_shutdown_is_not_taken_for_shrinking(profd, scratch):
+    worker = process(NO_PID + 7)
+    points = [[(PROCESS, size * MB), (worker, size * MB)] for size in (10, 20)]
+    points.append([(worker, 40 * MB), (worker, 0), (PROCESS, 20 * MB), (PROCESS, 0)])
+    path = save(scratch / "p.profd", [chunk(i, rss=each) for i, each in enumerate(points)])
+    timeline = profd.report(path)["memory"]["timeline"]
+    assert [point["rss_bytes"] // MB for point in timeline] == [20, 40, 60, 0]
+
+
 def test_gaps_and_losses_are_shown(profd, scratch):
     rows = [row(SPIN, python=0.45)]
     chunks = [chunk(0, rows, torn=10, lost_cpu_ns=NS // 10, unstopped=3), chunk(5, rows)]
