@@ -149,9 +149,9 @@ _restarts_, _notes_
 
 A request has at most 65,536 bytes. A user has at most 32 connections, and all
 users 512; the daemon's own user and root may open 64 beyond that. Past a limit
-the daemon sends *LimitPassed* and closes the connection. It reads no request
-while an answer is unsent, and reads chunks from the store only as fast as the
-client takes them.
+the daemon sends *LimitPassed* and closes the connection. It serves users in turn,
+reads no request while an answer is unsent, and reads chunks from the store only
+as fast as the client takes them.
 
 # SEE ALSO
 

@@ -107,7 +107,7 @@ static void announce(const json_t *reply, const json_t *options)
 		buffer_printf(&line, ", CPython %s)", text_field(reply, "python"));
 	}
 	if (reply_outcome_is(reply, "changed") && json_object_size(options))
-		buffer_puts(&line, ", now with the new flags,");
+		buffer_puts(&line, "; now with the new flags,");
 	buffer_printf(&line, " at %lld Hz", json_integer_value(field(reply, "rate_hz")));
 	if (reply_outcome_is(reply, "unchanged") && json_object_size(options))
 		buffer_puts(&line, "; only root may change its flags");

@@ -70,11 +70,17 @@ static _Noreturn void be_child(int socket, char **command, const struct inherita
 	_exit(err.os_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-/* From here on this process has every signal blocked. */
+static void block_all_signals(sigset_t *out_before)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, out_before);
+}
+
 static bool fork_held(char **command, struct child *out, struct error *err)
 {
 	struct inheritance inheritance;
-	sigset_t all;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -82,8 +88,7 @@ static bool fork_held(char **command, struct child *out, struct error *err)
 	AUTO(fd_release) int ours = ends[0];
 	AUTO(fd_release) int theirs = ends[1];
 
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &inheritance.mask);
+	block_all_signals(&inheritance.mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance.on_child);
 	out->pid = fork();
 	if (out->pid < 0)
@@ -92,6 +97,8 @@ static bool fork_held(char **command, struct child *out, struct error *err)
 		fd_release(&ours);
 		be_child(theirs, command, &inheritance);
 	}
+	// While the daemon is being asked a signal may end us, and then the child leaves unrun.
+	sigprocmask(SIG_SETMASK, &inheritance.mask, NULL);
 	out->socket = fd_take(&ours);
 	return true;
 }
@@ -157,6 +164,7 @@ int command_run(const struct arguments *arguments)
 		log_line(
 			"this is inside the recording %s, so %s becomes part of it, with its flags",
 			reply_name(reply), command[0]);
+	block_all_signals(NULL);
 	send(socket, "", 1, MSG_NOSIGNAL);
 	int status = relay_until_exit(child.pid);
 	bool ran = recv(socket, &exec_errno, sizeof(exec_errno), MSG_DONTWAIT) <= 0;

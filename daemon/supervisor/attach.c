@@ -223,6 +223,11 @@ static bool join_holder(struct call *call, struct error *err)
 	}
 	if (!allows(call, ACTION_CHANGE) || holder->wish == WISH_PAUSE)
 		return call_then(call, change);
+	// A user's recording refuses what is not theirs, until root takes it over.
+	if (holder->only_uid != call->target.owner && allows(call, ACTION_ATTACH_ANY)) {
+		holder->only_uid = ANY_UID;
+		recording_change(holder, NULL);
+	}
 	recording_add(holder, &call->target, ADD_PYTHON);
 	return call_then(call, await_process);
 }
@@ -246,19 +251,13 @@ static bool attach_process(struct call *call, struct tick *tick, struct error *e
 	return check_nothing_below(call, err) && start_tree(call, err);
 }
 
+/* A service that runs no Python yet is recorded all the same, with a note. */
 static bool await_first_python(struct call *call, struct tick *tick, struct error *err)
 {
-	struct recording *recording = call->recording;
-
-	if (!recording->id && !recording_is_live(recording))
-		return fail(err, ERR_SYSTEM,
-			    "sampling did not begin, because %s. See: profd doctor",
-			    recording->last_failure[0] ? recording->last_failure
-						       : "its processes have exited");
-	if (!recording->id && !call_waited(call, tick, FIRST_PYTHON_PATIENCE_NS))
-		return true;
-	recording_publish(recording);
-	return call_then(call, reply_when_settled);
+	(void)err;
+	if (call->recording->shares.len || call_waited(call, tick, FIRST_PYTHON_PATIENCE_NS))
+		call_then(call, reply_when_settled);
+	return true;
 }
 
 static char *service_name(const struct match *match)
@@ -305,6 +304,7 @@ static bool attach_service(struct call *call, struct error *err)
 			    "the processes of %s are in other recordings already; nothing was "
 			    "touched. See: profctl status",
 			    typed);
+	recording_publish(call->recording);
 	return call_then(call, await_first_python);
 }
 

@@ -153,14 +153,14 @@ static json_t *list_notes(const struct view *view)
 				   "from around then are missing",
 				   recording->restarts, recording->restarts == 1 ? "" : "s, last",
 				   recording->last_failure));
-	if (!recording->shares.len)
+	VEC_EACH(member, &recording->members)
+		if (member->note[0] && shows(view, member->uid) && member->mode == ADD_WATCH)
+			add_note(notes, xstrdup(member->note));
+	if (!recording->shares.len && !json_array_size(notes))
 		add_note(notes, xstrdup(recording_is_live(recording)
 						? "no CPython process has been seen in it yet"
 						: "no CPython process ran in it for long enough to "
 						  "be sampled"));
-	VEC_EACH(member, &recording->members)
-		if (member->note[0] && shows(view, member->uid) && member->mode == ADD_WATCH)
-			add_note(notes, xstrdup(member->note));
 	return notes;
 }
 

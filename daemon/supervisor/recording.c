@@ -319,7 +319,7 @@ static void end(struct recording *recording)
 		log_line("%s: ended", recording->options.name);
 }
 
-/* A service outlives its processes, once it has shown any Python. */
+/* A service outlives its processes; so does a rule, once it has met any Python. */
 static bool has_run_out(const struct recording *recording)
 {
 	return !roster_count_live(&recording->members) &&

@@ -73,8 +73,18 @@ static int on_connection_event(sd_event_source *source, int fd, uint32_t events,
 	return 0;
 }
 
+/* A user gets one request begun in a round, however many connections they have. */
+static bool take_turn(struct server *server, uid_t uid)
+{
+	VEC_EACH(served, &server->served)
+		if (*served == uid)
+			return false;
+	vec_push(&server->served, uid);
+	return true;
+}
+
 /* False if no whole frame has come yet. */
-static bool take_frame(struct connection *connection, struct tick *tick)
+static bool take_frame(struct server *server, struct connection *connection, struct tick *tick)
 {
 	struct buffer *input = &connection->input;
 	size_t bytes = input->len ? strnlen(input->data, input->len) : 0;
@@ -88,20 +98,24 @@ static bool take_frame(struct connection *connection, struct tick *tick)
 	}
 	if (bytes == input->len)
 		return false;
+	if (!take_turn(server, connection->peer.uid)) {
+		tick_again(tick);
+		return true;
+	}
 	call_begin(&connection->call, input->data, bytes, tick);
 	buffer_consume(input, bytes + 1);
 	return true;
 }
 
-/* At most one request a round, and none while an answer is unsent. False when it is over. */
-static bool connection_step(struct connection *connection, struct tick *tick)
+/* No request is begun while an answer is unsent. */
+static void connection_step(struct server *server, struct connection *connection, struct tick *tick)
 {
 	bool wants_input = false;
 
 	if (connection->call.step)
 		call_continue(&connection->call, tick);
 	else if (!connection->output.len && !connection->closing)
-		wants_input = !take_frame(connection, tick);
+		wants_input = !take_frame(server, connection, tick);
 	if (connection->output.len) {
 		send_output(connection);
 		if (!connection->output.len)
@@ -110,7 +124,7 @@ static bool connection_step(struct connection *connection, struct tick *tick)
 	sd_event_source_set_io_events(connection->source,
 				      (wants_input ? EPOLLIN : 0) |
 					      (connection->output.len ? EPOLLOUT : 0));
-	return !connection->broken && !(connection->closing && !connection->output.len);
+	connection->broken |= connection->closing && !connection->output.len;
 }
 
 static bool check_room(const struct server *server, const struct peer *peer, struct error *err)
@@ -178,8 +192,16 @@ void server_step(struct server *server, struct tick *tick)
 		sd_event_source_set_enabled(server->source, SD_EVENT_ON);
 		server->deaf_until_ns = 0;
 	}
-	for (size_t i = server->connections.len; i-- > 0;) {
-		if (!connection_step(server->connections.items[i], tick)) {
+	size_t count = server->connections.len;
+
+	// Each round begins at another connection, so that all of a user's get their turns.
+	server->rounds++;
+	server->served.len = 0;
+	for (size_t i = 0; i < count; i++)
+		connection_step(server, server->connections.items[(server->rounds + i) % count],
+				tick);
+	for (size_t i = count; i-- > 0;) {
+		if (server->connections.items[i]->broken) {
 			connection_destroy(server->connections.items[i]);
 			vec_swap_remove(&server->connections, i);
 			tick_again(tick);
@@ -257,4 +279,5 @@ void server_deinit(struct server *server)
 	VEC_EACH(it, &server->connections)
 		connection_destroy(*it);
 	vec_deinit(&server->connections);
+	vec_deinit(&server->served);
 }

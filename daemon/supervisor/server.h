@@ -17,6 +17,8 @@ struct server {
 	sd_event_source *source;
 	int64_t deaf_until_ns; /* while descriptors have run out */
 	VEC(struct connection *) connections;
+	size_t rounds;
+	VEC(uid_t) served; /* the users who have had their turn in this round */
 };
 
 /* Takes the socket that systemd passed or, failing that, makes one at `path`. */

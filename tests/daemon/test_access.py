@@ -195,3 +195,13 @@ def test_a_plain_user_runs_a_daemon_for_their_own_processes(profd, worker):
     assert "only for the user who runs it" in refusal(profd, "attach", theirs.pid, user=BOB)
     assert call(profd, "List", BOB)["recordings"] == []
     profd.profd("stop", user=ALICE)
+
+
+def test_root_takes_over_a_users_recording_and_gives_the_user_no_more(profd, worker):
+    profd.config.write_text("user-attach = yes\n")
+    profd.serve()
+    target = worker(user=ALICE)
+    profd.profd("attach", target.pid, user=ALICE)
+    profd.profd("attach", target.pid)
+    assert outcome(profd, "Fetch", ALICE) == "ok"
+    assert outcome(profd, "Detach", ALICE) == "Denied"

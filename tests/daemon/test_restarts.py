@@ -1,5 +1,6 @@
 """A tracer or a reader that dies or freezes is replaced."""
 
+import ctypes
 import os
 import signal
 
@@ -7,6 +8,9 @@ import pytest
 
 from daemon.helpers import await_pids, await_samples, only, roles
 from support import process, wait_until
+
+PIDFD_GETFD = 438
+CONTROL_FD = 3
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
@@ -49,3 +53,16 @@ def test_another_recording_is_not_disturbed(profd, worker):
     os.kill(process.tracer_pid(first.pid), signal.SIGKILL)
     wait_until(lambda: [each["restarts"] for each in profd.recordings()] == [1, 0], "the restart")
     assert process.tracer_pid(second.pid) == untouched
+
+
+def test_a_reader_that_talks_nonsense_is_replaced(profd, worker):
+    profd.profd("attach", worker().pid)
+    (reader,) = roles(profd, "reader")
+    handle = os.pidfd_open(reader)
+    its_socket = ctypes.CDLL(None).syscall(PIDFD_GETFD, handle, CONTROL_FD, 0)
+    os.write(its_socket, b"\xff" * 16384)
+    os.close(its_socket)
+    os.close(handle)
+    wait_until(lambda: only(profd)["restarts"] == 1, "the restart")
+    assert "sent a chunk that is too large" in only(profd)["notes"][0]
+    await_samples(profd)

@@ -174,3 +174,17 @@ def test_ctrl_z_and_ctrl_c_in_a_shell(profd):
         shell.wait()
         os.close(ours)
         os.close(theirs)
+
+
+def test_it_can_be_interrupted_while_the_daemon_does_not_answer(profd, start):
+    daemon = profd.serve()
+    daemon.send_signal(signal.SIGSTOP)
+    try:
+        job = start("print('ran')")
+        (child,) = wait_until(lambda: process.children(job.pid), "the held child")
+        job.terminate()
+        assert job.wait(process.PATIENCE_S) == -signal.SIGTERM
+        wait_until(lambda: not process.alive(child), "the child to leave")
+        assert job.stdout.read() == b""
+    finally:
+        daemon.send_signal(signal.SIGCONT)
