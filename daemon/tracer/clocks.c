@@ -11,7 +11,8 @@
 bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns)
 {
 	struct perf_request kernel = { PERF_COUNT_SW_TASK_CLOCK, PERF_KERNEL,
-				       .period = (uint64_t)first_period_ns - KERNEL_LEAD_NS };
+				       .period = (uint64_t)first_period_ns - KERNEL_LEAD_NS,
+				       .sample_type = PERF_SAMPLE_REGS_USER };
 	struct perf_request user = { PERF_COUNT_SW_TASK_CLOCK, PERF_USER,
 				     .period = (uint64_t)first_period_ns,
 				     .sample_type = PERF_SAMPLE_IP };
@@ -38,6 +39,7 @@ bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns)
 void clocks_deinit(struct clocks *clocks)
 {
 	perf_ring_deinit(&clocks->ring);
+	perf_ring_deinit(&clocks->kernel_ring);
 	fd_release(&clocks->user_fd);
 	fd_release(&clocks->kernel_fd);
 	fd_release(&clocks->switch_fd);
@@ -78,4 +80,21 @@ uint64_t clocks_last_pc(struct clocks *clocks)
 		if (record.header.type == PERF_RECORD_SAMPLE)
 			pc = record.words[0];
 	return pc;
+}
+
+void clocks_watch_entries(struct clocks *clocks, int other_fd)
+{
+	if (perf_ring_map(&clocks->kernel_ring, clocks->kernel_fd, 1))
+		perf_share_ring(other_fd, clocks->kernel_fd);
+}
+
+struct kernel_entry clocks_last_entry(struct clocks *clocks)
+{
+	struct perf_record record;
+
+	while (perf_ring_next(&clocks->kernel_ring, &record))
+		if (record.header.type == PERF_RECORD_SAMPLE &&
+		    record.words[0] == PERF_SAMPLE_REGS_ABI_64)
+			clocks->entry = kernel_entry_of(record.words + 1);
+	return clocks->entry;
 }

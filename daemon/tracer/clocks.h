@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/tracer/perf.h"
+#include "daemon/tracer/registers.h"
 
 struct clocks {
 	int user_fd, kernel_fd, switch_fd; /* -1 without perf events */
@@ -13,6 +14,8 @@ struct clocks {
 	int64_t old_period_ns, changed_ns; /* what it was before, and until when */
 	bool switch_armed;
 	struct perf_ring ring; /* of the user clock, for a thread that cannot be stopped */
+	struct perf_ring kernel_ring;
+	struct kernel_entry entry;
 };
 
 #define CLOCKS_INIT ((struct clocks){ .user_fd = -1, .kernel_fd = -1, .switch_fd = -1 })
@@ -34,3 +37,6 @@ int64_t clocks_tick_ns(const struct clocks *clocks, int64_t now_ns);
 void clocks_watch_switch(struct clocks *clocks);
 /* Where the user clock last found the thread; 0 on the first call. */
 uint64_t clocks_last_pc(struct clocks *clocks);
+/* From now on, notes where the kernel was entered at each of its ticks, and at `other_fd`'s. */
+void clocks_watch_entries(struct clocks *clocks, int other_fd);
+struct kernel_entry clocks_last_entry(struct clocks *clocks);

@@ -22,7 +22,8 @@ bool faults_open(struct faults *faults, pid_t tid, struct governor *gov)
 	struct perf_request user = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_USER,
 				     .period = (uint64_t)governor_random(gov, 1, SHORTEST_PERIOD) };
 	struct perf_request kernel = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_KERNEL,
-				       .period = SHORTEST_PERIOD + 1 };
+				       .period = SHORTEST_PERIOD + 1,
+				       .sample_type = PERF_SAMPLE_REGS_USER };
 
 	*faults = FAULTS_INIT;
 	faults->period = SHORTEST_PERIOD;

@@ -1,11 +1,19 @@
 #include "daemon/tracer/perf.h"
 
+#include "daemon/tracer/registers.h"
+
 #include <fcntl.h>
+#include <linux/hw_breakpoint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static int open_event(struct perf_event_attr attr, pid_t tid)
+{
+	return (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
 
 int perf_open(pid_t tid, struct perf_request request)
 {
@@ -15,13 +23,52 @@ int perf_open(pid_t tid, struct perf_request request)
 		.config = request.what,
 		.sample_period = request.period,
 		.sample_type = request.sample_type,
+		.sample_regs_user =
+			request.sample_type & PERF_SAMPLE_REGS_USER ? KERNEL_ENTRY_REGISTERS : 0,
 		.disabled = request.disabled,
 		.exclude_user = !(request.sides & PERF_USER),
 		.exclude_kernel = !(request.sides & PERF_KERNEL),
 		.exclude_hv = 1,
 	};
 
-	return (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return open_event(attr, tid);
+}
+
+static struct perf_event_attr breakpoint_at(uint64_t address, bool disabled)
+{
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
+		.type = PERF_TYPE_BREAKPOINT,
+		.bp_type = HW_BREAKPOINT_X,
+		.bp_addr = address,
+		.bp_len = sizeof(long),
+		.sample_period = 1,
+		.disabled = disabled,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}
+
+int perf_open_breakpoint(pid_t tid, uint64_t address)
+{
+	return open_event(breakpoint_at(address, true), tid);
+}
+
+bool perf_move_breakpoint(int fd, uint64_t address)
+{
+	struct perf_event_attr attr = breakpoint_at(address, false);
+
+	return ioctl(fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr) == 0;
+}
+
+void perf_disable(int fd)
+{
+	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void perf_share_ring(int fd, int owner_fd)
+{
+	ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner_fd);
 }
 
 static void route(int fd, struct f_owner_ex owner, int signal)

@@ -25,12 +25,18 @@ struct perf_request {
 	enum perf_sw_ids what;
 	unsigned sides;
 	uint64_t period;
-	uint64_t sample_type;
+	uint64_t sample_type; /* with PERF_SAMPLE_REGS_USER come those for kernel_entry_of */
 	bool disabled;
 };
 
 /* A descriptor, or -1 with errno set. */
 int perf_open(pid_t tid, struct perf_request request);
+/* An instruction breakpoint, disabled until it is moved. */
+int perf_open_breakpoint(pid_t tid, uint64_t address);
+MUST_CHECK bool perf_move_breakpoint(int fd, uint64_t address);
+void perf_disable(int fd);
+/* Has the event write to the ring of another, on the same thread. */
+void perf_share_ring(int fd, int owner_fd);
 /* Each overflow from now on stops the thread. Only for events that leave out the kernel's side. */
 void perf_route_to_thread(int fd, pid_t tid);
 void perf_route_to_tracer(int fd);
@@ -47,7 +53,7 @@ struct perf_ring {
 /* A record, with the first words of its body. */
 struct perf_record {
 	struct perf_event_header header;
-	uint64_t words[2];
+	uint64_t words[3];
 };
 
 /* `pages` is a power of two. */

@@ -38,6 +38,7 @@ struct recording {
 	int64_t now_ns;	      /* monotonic; when the tracer last woke or made progress */
 	int64_t next_look_ns; /* the earliest that any target needs looking at */
 	int64_t last_poll_ns, next_poll_ns;
+	uint32_t failed_releases; /* in a row */
 	bool failed;
 };
 

@@ -3,6 +3,7 @@
 
 #include "daemon/ipc/capture.h"
 
+#include <asm/perf_regs.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
@@ -16,6 +17,21 @@
 struct registers {
 	struct user_regs_struct raw;
 };
+
+/* Where a thread that is in the kernel will return to. */
+struct kernel_entry {
+	uint64_t address; /* 0 if unknown */
+	bool is_call;	  /* as against a fault or an interrupt */
+};
+
+#define KERNEL_ENTRY_REGISTERS (1U << PERF_REG_X86_CX | 1U << PERF_REG_X86_IP)
+
+/* From those registers of a perf sample. The syscall instruction leaves its return address in CX.
+ */
+static inline struct kernel_entry kernel_entry_of(const uint64_t *registers)
+{
+	return (struct kernel_entry){ registers[1], registers[0] == registers[1] };
+}
 
 static inline bool registers_get(pid_t tid, struct registers *out)
 {

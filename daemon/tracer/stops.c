@@ -70,11 +70,21 @@ static struct stop peek(const struct recording *rec, pid_t tid)
 	return stop;
 }
 
-static void resume(const struct stop *stop, int signal)
+static void release(struct recording *rec, const struct stop *stop, enum __ptrace_request how,
+		    int signal)
+{
+	// This fails for a thread that has just been killed. Should the kernel ever keep on
+	// refusing, the way to free the thread is to exit.
+	rec->failed_releases =
+		ptrace(how, stop->tid, 0, (long)signal) < 0 ? rec->failed_releases + 1 : 0;
+	rec->failed |= rec->failed_releases > RECORDING_MAX_THREADS;
+}
+
+static void resume(struct recording *rec, const struct stop *stop, int signal)
 {
 	bool follow_call = stop->thread && stop->thread->restart.active;
 
-	ptrace(follow_call ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, (long)signal);
+	release(rec, stop, follow_call ? PTRACE_SYSCALL : PTRACE_CONT, signal);
 }
 
 static void restart(struct recording *rec, const struct stop *stop, const struct registers *regs)
@@ -93,23 +103,22 @@ static void restart(struct recording *rec, const struct stop *stop, const struct
 		     same_sleep ? thread->asleep_ns : rec->now_ns, rec->now_ns);
 }
 
-static void take_sample(struct recording *rec, const struct stop *stop, enum tick_cause cause)
+static void take_sample(struct recording *rec, const struct stop *stop, struct tick tick)
 {
 	struct registers regs;
+	bool has_registers = registers_get(stop->tid, &regs);
 
-	if (!registers_get(stop->tid, &regs))
-		return;
-	if (restart_applies(&regs))
+	if (has_registers && restart_applies(&regs))
 		restart(rec, stop, &regs);
 	// A signal that waited behind a mask says nothing about where the time went.
-	if (cause != TICK_TIMER && !stop->thread->stops) {
-		resume(stop, 0);
+	if (!has_registers || (tick.cause != TICK_TIMER && !stop->thread->stops)) {
+		resume(rec, stop, 0);
 		return;
 	}
-	tick_while_stopped(rec, stop->thread, cause, &regs);
+	tick_while_stopped(rec, stop->thread, &tick, &regs);
 	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
-	resume(stop, 0);
-	tick_after_stop(rec, stop->thread, cause);
+	resume(rec, stop, 0);
+	tick_after_stop(rec, stop->thread, &tick);
 }
 
 static bool is_ignored(pid_t tid, int signal)
@@ -132,21 +141,19 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 	else if (stop->thread &&
 		 !(stop->thread->restart.active && is_ignored(stop->tid, stop->signal)))
 		restart_cancel(&stop->thread->restart, stop->tid);
-	resume(stop, stop->signal);
+	resume(rec, stop, stop->signal);
 }
 
 static void on_signal(struct recording *rec, const struct stop *stop)
 {
-	struct thread *thread = stop->thread;
+	struct tick tick = { .cause = TICK_NONE };
 	siginfo_t info;
-	bool from_event = thread && stop->signal == STOP_SIGNAL &&
-			  ptrace(PTRACE_GETSIGINFO, stop->tid, 0, &info) == 0 &&
-			  info.si_code == POLL_IN;
 
-	if (from_event && info.si_fd == thread->clocks.user_fd)
-		take_sample(rec, stop, TICK_CLOCK);
-	else if (from_event && info.si_fd == thread->faults.user_fd)
-		take_sample(rec, stop, TICK_FAULT);
+	if (stop->thread && stop->signal == STOP_SIGNAL &&
+	    ptrace(PTRACE_GETSIGINFO, stop->tid, 0, &info) == 0 && info.si_code == POLL_IN)
+		tick = tick_from(stop->thread, info.si_fd);
+	if (tick.cause != TICK_NONE)
+		take_sample(rec, stop, tick);
 	else
 		pass_signal(rec, stop);
 }
@@ -166,7 +173,7 @@ static void on_birth(struct recording *rec, const struct stop *stop)
 	} else if (procfs_open(stop->tid, &dir, NULL) && procfs_status(dir, &status, NULL)) {
 		birth.parent_pid = status.tgid;
 	}
-	resume(stop, 0);
+	resume(rec, stop, 0);
 	if (birth.id > 0)
 		vec_push(&rec->births, birth);
 }
@@ -179,7 +186,7 @@ static void on_exec(struct recording *rec, const struct stop *stop)
 
 	// The kernel refuses requests to a thread that has changed its id until this is collected.
 	waitid(P_PID, (id_t)stop->tid, &info, WSTOPPED | WNOHANG | __WALL);
-	ptrace(PTRACE_DETACH, stop->tid, 0, 0);
+	release(rec, stop, PTRACE_DETACH, 0);
 	if (target)
 		target_on_exec(rec, target);
 }
@@ -192,7 +199,7 @@ static void on_exiting(struct recording *rec, const struct stop *stop)
 	// The last chance to learn how high the memory went.
 	if (thread && (thread->tid == thread->target->pid || thread->target->threads.len == 1))
 		image_record_memory(thread->target, &status);
-	ptrace(PTRACE_CONT, stop->tid, 0, 0);
+	release(rec, stop, PTRACE_CONT, 0);
 	if (thread) {
 		poll_charge_dormant(rec, thread);
 		thread_remove(rec, thread);
@@ -232,18 +239,18 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 		break;
 	case STOP_JOB_CONTROL:
 		// It stays stopped, and SIGCONT wakes it as if it were not traced.
-		ptrace(PTRACE_LISTEN, stop->tid, 0, 0);
+		release(rec, stop, PTRACE_LISTEN, 0);
 		break;
 	case STOP_TRAP:
 		if (interrupted)
-			take_sample(rec, stop, TICK_TIMER);
+			take_sample(rec, stop, (struct tick){ .cause = TICK_TIMER });
 		else
-			resume(stop, 0);
+			resume(rec, stop, 0);
 		break;
 	case STOP_CALL:
 		if (thread)
 			restart_on_call_stop(&thread->restart, stop->tid);
-		resume(stop, 0);
+		resume(rec, stop, 0);
 		break;
 	case STOP_BIRTH:
 		on_birth(rec, stop);

@@ -6,6 +6,7 @@
 
 #include "daemon/ipc/link.h"
 #include "daemon/tracer/recording.h"
+#include "daemon/tracer/sites.h"
 
 struct target {
 	pid_t pid, parent_pid;
@@ -35,6 +36,9 @@ struct target {
 	int perf_errno;	    /* why it has no perf events, or 0 */
 	struct map threads; /* by inner tid */
 	size_t awake_threads, clockless_threads;
+	struct owed bequests[SITES_MAX]; /* see kernel_bequeath */
+	size_t bequest_count;
+	uint64_t bequeathed_bytes; /* touched by threads that never raised a trigger */
 	clockid_t cpu_clock;
 	int64_t process_cpu_ns, explained_cpu_ns; /* the second sums what its threads showed */
 

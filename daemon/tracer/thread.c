@@ -2,6 +2,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "daemon/tracer/kernel.h"
 #include "daemon/tracer/target.h"
 #include "daemon/tracer/touch.h"
 
@@ -87,6 +88,7 @@ void thread_watch_faults(struct recording *rec, struct thread *thread)
 		return;
 	map_event(rec, thread, thread->faults.user_fd);
 	map_event(rec, thread, thread->faults.kernel_fd);
+	clocks_watch_entries(&thread->clocks, thread->faults.kernel_fd);
 	thread->target->sees_faults = true;
 	if (thread->stops)
 		perf_route_to_thread(thread->faults.user_fd, thread->tid);
@@ -99,6 +101,7 @@ void thread_set_stops(struct thread *thread, bool stops)
 	if (stops == thread->stops || !clocks_running(&thread->clocks))
 		return;
 	thread->stops = stops;
+	kernel_give_up(thread, INT64_MAX);
 	for (size_t i = 0; i < ARRAY_LEN(fds) && fds[i] >= 0; i++) {
 		if (stops)
 			perf_route_to_thread(fds[i], thread->tid);
@@ -136,6 +139,7 @@ static void thread_destroy(struct thread *thread)
 {
 	clocks_deinit(&thread->clocks);
 	faults_deinit(&thread->faults);
+	sites_deinit(&thread->sites);
 	fd_release(&thread->stat_fd);
 	fd_release(&thread->schedstat_fd);
 	vec_deinit(&thread->hints);
@@ -175,6 +179,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 		.schedstat_fd = -1,
 		.clocks = CLOCKS_INIT,
 		.faults = FAULTS_INIT,
+		.sites = SITES_INIT,
 		.dormant = true,
 		.resting_slices = NOT_RESTING,
 	};
@@ -197,6 +202,8 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 	target->clockless_threads += !clocks_running(&thread->clocks);
 	thread_set_dormant(rec, thread, false);
 	announce(thread);
+	kernel_inherit(thread);
+	thread->faults.user_bytes += faults_take(&target->bequeathed_bytes);
 	return thread;
 }
 
@@ -207,6 +214,7 @@ void thread_remove(struct recording *rec, struct thread *thread)
 		      thread->faults.user_fd, thread->faults.kernel_fd };
 
 	touch_settle(thread, true);
+	kernel_bequeath(thread);
 	link_write(thread->target->link, &end, sizeof(end));
 	thread_set_dormant(rec, thread, true);
 	for (size_t i = 0; i < ARRAY_LEN(fds); i++)

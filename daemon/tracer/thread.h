@@ -8,6 +8,7 @@
 #include "daemon/tracer/faults.h"
 #include "daemon/tracer/recording.h"
 #include "daemon/tracer/restart.h"
+#include "daemon/tracer/sites.h"
 #include "daemon/tracer/walk.h"
 
 #define NOT_RESTING UINT64_MAX
@@ -26,6 +27,7 @@ struct thread {
 
 	struct clocks clocks;
 	struct faults faults;
+	struct sites sites;
 	struct restart restart;
 	bool stops;		    /* its user-side events stop it */
 	bool blocks;		    /* STOP_SIGNAL was blocked when last seen */

@@ -1,5 +1,6 @@
 #include "daemon/tracer/ticks.h"
 
+#include "daemon/tracer/kernel.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/sample.h"
 #include "daemon/tracer/target.h"
@@ -46,23 +47,40 @@ static struct amounts charge_measured(struct thread *thread)
 	return charge(thread, MAX(thread->sched.cpu_ns - thread->charged_cpu_ns, 0));
 }
 
-void tick_while_stopped(struct recording *rec, struct thread *thread, enum tick_cause cause,
+struct tick tick_from(struct thread *thread, int fd)
+{
+	struct site *site = sites_with_fd(&thread->sites, fd);
+
+	if (fd == thread->clocks.user_fd)
+		return (struct tick){ .cause = TICK_CLOCK };
+	if (fd == thread->faults.user_fd)
+		return (struct tick){ .cause = TICK_FAULT };
+	return (struct tick){ .cause = site ? TICK_SITE : TICK_NONE, .site = site };
+}
+
+void tick_while_stopped(struct recording *rec, struct thread *thread, struct tick *tick,
 			const struct registers *regs)
 {
 	sample_copy_stopped(rec, thread, regs);
-	if (cause == TICK_CLOCK)
+	if (tick->cause == TICK_CLOCK)
 		new_period(rec, thread);
-	if (cause == TICK_FAULT) {
+	if (tick->cause == TICK_SITE)
+		tick->owed = site_disarm(tick->site);
+	if (tick->cause == TICK_FAULT) {
 		faults_drain(&thread->faults);
 		faults_adapt(&thread->faults, &rec->governor, rec->now_ns, true);
 	}
 }
 
-void tick_after_stop(struct recording *rec, struct thread *thread, enum tick_cause cause)
+void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *tick)
 {
 	poll_note_running(rec, thread);
-	if (cause == TICK_FAULT) {
+	if (tick->cause == TICK_FAULT) {
 		touch_publish(rec, thread, PERF_USER);
+		return;
+	}
+	if (tick->cause == TICK_SITE) {
+		kernel_pay(rec, thread, tick->owed);
 		return;
 	}
 	// A thread that has gone since is charged the period that it was given.
@@ -99,15 +117,18 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 		clocks_set_period(&thread->clocks, AT_ONCE_NS, rec->now_ns);
 		return;
 	}
-	sample_copy_running(rec, thread, side == PERF_USER ? clocks_last_pc(&thread->clocks) : 0);
 	struct amounts amounts = charge(thread, tick_ns);
 
 	if (side == PERF_KERNEL) {
 		amounts.system_ns = amounts.user_ns;
 		amounts.user_ns = 0;
+		try_stops(rec, thread);
+		kernel_on_tick(rec, thread, amounts);
 		faults_chase_run(&thread->faults);
+	} else {
+		sample_copy_running(rec, thread, clocks_last_pc(&thread->clocks));
+		sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	}
-	sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)
 		new_period(rec, thread);
 }
@@ -115,11 +136,14 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 static void on_fault_notice(struct recording *rec, struct thread *thread, enum perf_side side)
 {
 	faults_drain(&thread->faults);
-	sample_copy_running(rec, thread, 0);
-	touch_publish(rec, thread, side);
+	if (side == PERF_KERNEL) {
+		kernel_on_fault(rec, thread);
+	} else {
+		sample_copy_running(rec, thread, 0);
+		touch_publish(rec, thread, PERF_USER);
+	}
 	faults_adapt(&thread->faults, &rec->governor, rec->now_ns, false);
-	if (side == PERF_USER)
-		try_stops(rec, thread);
+	try_stops(rec, thread);
 }
 
 void tick_on_notice(struct recording *rec, int fd)

@@ -3,16 +3,25 @@
 
 #include "daemon/tracer/thread.h"
 
-enum tick_cause {
-	TICK_CLOCK,
-	TICK_FAULT,
-	TICK_TIMER,
+struct tick {
+	enum {
+		TICK_NONE,
+		TICK_CLOCK,
+		TICK_FAULT,
+		TICK_SITE,
+		TICK_TIMER
+	} cause;
+	struct site *site;
+	struct owed owed; /* by that site */
 };
 
+/* What a STOP_SIGNAL from this descriptor is about; TICK_NONE if it is not one of ours. */
+struct tick tick_from(struct thread *thread, int fd);
+
 /* The two halves of a sample with a stop: resume the thread between them. */
-void tick_while_stopped(struct recording *rec, struct thread *thread, enum tick_cause cause,
+void tick_while_stopped(struct recording *rec, struct thread *thread, struct tick *tick,
 			const struct registers *regs);
-void tick_after_stop(struct recording *rec, struct thread *thread, enum tick_cause cause);
+void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *tick);
 
 /* A NOTICE_SIGNAL came from this descriptor. */
 void tick_on_notice(struct recording *rec, int fd);

@@ -1,6 +1,9 @@
 #include "daemon/tracer/touch.h"
 
 #include "daemon/tracer/sample.h"
+#include "daemon/tracer/target.h"
+
+#define BEQUEATHED_MAX_BYTES (256 * 1024)
 
 static void charge_again(struct thread *thread, enum memo memo, uint64_t *bytes)
 {
@@ -29,8 +32,15 @@ void touch_publish(struct recording *rec, struct thread *thread, enum perf_side 
 void touch_settle(struct thread *thread, bool for_good)
 {
 	struct faults *faults = &thread->faults;
+	struct target *target = thread->target;
 
 	faults_drain(faults);
+	// Too short-lived to raise a trigger: the next thread of its kind that does stands for it.
+	if (for_good && !(thread->memos & 1U << MEMO_TOUCHING) && target->threads.len > 1 &&
+	    target->bequeathed_bytes < BEQUEATHED_MAX_BYTES)
+		target->bequeathed_bytes += faults_take(&faults->user_bytes);
+	if (for_good && target->threads.len == 1)
+		charge_again(thread, MEMO_UNKNOWN, &target->bequeathed_bytes);
 	if (for_good || thread->memos & 1U << MEMO_TOUCHING)
 		charge_again(thread, MEMO_TOUCHING, &faults->user_bytes);
 	if (for_good || thread->memos & 1U << MEMO_TOUCHING_IN_KERNEL)

@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "daemon/ipc/packet.h"
 #include "daemon/tracer/image.h"
+#include "daemon/tracer/kernel.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/sample.h"
 #include "daemon/tracer/stops.h"
@@ -17,6 +18,7 @@
 #define CHORES_EVERY_NS (50 * NS_PER_MS)
 #define CHUNK_EVERY_NS NS_PER_S
 #define CHORES_PER_FAULT_REST 4
+#define SITE_PATIENCE_NS (5 * NS_PER_S)
 #define PACKETS_PER_TURN 64
 /* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. */
 #define NICENESS (-10)
@@ -53,8 +55,13 @@ static void end_chunk(struct tracer *tracer, uint64_t flush_token)
 		target_review(rec, slot->value);
 		recording_progress(rec);
 	}
-	MAP_EACH(slot, &rec->threads)
+	MAP_EACH(slot, &rec->threads) {
 		poll_charge_dormant(rec, slot->value);
+		kernel_give_up(slot->value, rec->now_ns - SITE_PATIENCE_NS);
+	}
+	VEC_EACH(thread, &rec->awake)
+		if (flush_token)
+			touch_settle(*thread, false);
 	if (!rec->unsent.len)
 		recording_tell(rec, &status);
 	for (struct link *link = rec->links; link < rec->links + rec->link_count; link++) {
