@@ -1,7 +1,9 @@
 # Each is NAME.c with its seeds in corpus/NAME, and lists what it links.
 harnesses = {
   'chunk': [profile_dep],
+  'lines': [python_dep],
   'request': [supervisor_dep],
+  'walk': [tracer_dep, python_dep],
 }
 
 foreach name, deps : harnesses
