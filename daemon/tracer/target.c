@@ -70,8 +70,10 @@ static void report_refusal(struct recording *rec, pid_t pid, uint64_t start_tick
 	recording_tell(rec, &message);
 }
 
-/* `why` reads on from the pid. Gives up on a process that was asked for as Python; any other is
- * just watched for longer. */
+/*
+ * Gives up on a process that was asked for as Python; any other is just watched for longer. `why`
+ * reads on from the pid.
+ */
 static void refuse(struct recording *rec, struct target *target, const struct error *why)
 {
 	if (!target->must_be_python) {
@@ -227,6 +229,17 @@ void target_lose_thread(struct recording *rec, struct thread *thread)
 	thread_remove(rec, thread);
 	if (!target->threads.len)
 		target_look_soon(rec, target);
+}
+
+void target_note_thread_limit(struct recording *rec, struct target *target)
+{
+	if (target->note[0])
+		return;
+	snprintf(target->note, sizeof(target->note),
+		 "some threads of %d are not sampled: a recording holds at most %d", target->pid,
+		 RECORDING_MAX_THREADS);
+	if (target->recorded)
+		report(rec, target, PROCESS_SAMPLING);
 }
 
 static void start_sampling(struct recording *rec, struct target *target, enum thread_origin origin)

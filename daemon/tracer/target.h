@@ -67,4 +67,6 @@ void target_on_exec(struct recording *rec, struct target *target);
 void target_on_exit(struct recording *rec, struct target *target, int wait_status);
 /* For a thread of an untraced target that turns out to have gone. */
 void target_lose_thread(struct recording *rec, struct thread *thread);
+/* Tells the user, once, that some of its threads are left out. */
+void target_note_thread_limit(struct recording *rec, struct target *target);
 void target_destroy(struct recording *rec, struct target *target);

@@ -168,8 +168,12 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 {
 	struct proc_stat stat;
 
-	if (rec->threads.len >= RECORDING_MAX_THREADS || map_get(&rec->threads, (uint64_t)tid))
+	if (map_get(&rec->threads, (uint64_t)tid))
 		return NULL;
+	if (rec->threads.len >= RECORDING_MAX_THREADS) {
+		target_note_thread_limit(rec, target);
+		return NULL;
+	}
 	struct thread *thread = xcalloc(1, sizeof(*thread));
 
 	*thread = (struct thread){

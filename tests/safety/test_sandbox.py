@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from support.profiles import record, share
+from support.profiles import attach
 
 NOBODY = "65534"
 
@@ -16,7 +16,7 @@ def pid_of_reader(profd):
 
 def test_the_reader_holds_no_privilege(profd, spawn):
     target = spawn("busy")
-    assert share(record(profd, target, 0.2), target, "HOT") > 0.8
+    attach(profd, target.pid)
 
     rows = Path(f"/proc/{pid_of_reader(profd)}/status").read_text().splitlines()
     status = {key: value.split() for key, value in (row.split(":", 1) for row in rows)}
@@ -28,7 +28,7 @@ def test_the_reader_holds_no_privilege(profd, spawn):
 
 def test_the_reader_can_write_to_nothing_of_the_targets(profd, spawn):
     target = spawn("busy")
-    record(profd, target, 0.2)
+    attach(profd, target.pid)
 
     reader = Path(f"/proc/{pid_of_reader(profd)}")
     modes = {}

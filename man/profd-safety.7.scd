@@ -1,0 +1,169 @@
+profd-safety(7)
+
+# NAME
+
+profd-safety - what profd does to a process, what it cannot promise, and who may see what
+
+# WHAT IT DOES TO A PROCESS
+
+profd writes nothing to a process's memory and runs no code in it. It reads the
+process first, and takes hold only once it has found a supported CPython.
+
+There are three triggers; *profctl status* names the one in use.
+
+*cpu-clock*
+	The default. Every thread is seized with ptrace, which stops nothing. A perf
+	event on the thread's own CPU clock raises SIGURG while it runs user code;
+	profd copies its registers and frames, drops the signal and lets it go on.
+	Page faults raise the same stop. Time in the kernel raises no signal. For a
+	short system call, a hardware breakpoint stops the thread when it next
+	returns from such a call.
+
+*timer*
+	Where perf events are refused. A timer interrupts the threads whose frames
+	are seen to move. The others are read as they run.
+
+*nonblocking*
+	With *--nonblocking*, or when gdb or strace holds the process. No ptrace and
+	no stop. A stack counts only if three reads in a row agree.
+
+A sleeping thread is never stopped or woken, at attach and detach either. A
+thread that blocks SIGURG is read without a stop. A child is followed from its
+fork, let go when it execs, and taken again if that turns out to be Python.
+
+While a process is traced, each of its signals, forks and thread starts and
+exits passes through profd, which costs about as much as a sample. Signals
+arrive as they were sent; a stopped process stays stopped; exit status, core
+dumps and the parent's *wait*(2) are as without profd.
+
+# WHEN PROFD FAILS
+
+If any profd process is killed, the target runs on: the kernel releases the
+threads of a dead tracer, and a stray SIGURG is ignored by default.
+
+A tracer that has not run for 220 ms is killed by a kernel timer of its own,
+whether it is frozen, stuck or starved, and whatever has become of the daemon.
+No thread is held for longer. The daemon starts another tracer, and the time
+between shows as a gap.
+
+# WHAT IT CANNOT PROMISE
+
+- _TracerPid_ is set, and gdb cannot attach until *profd pause*.
+- The kernel wakes a traced thread even for a signal that it ignores, such as
+  SIGCHLD. profd starts the interrupted call again, *epoll_wait*(2) with the rest
+  of its timeout. *sigtimedwait*(2), *semtimedop*(2), *epoll_pwait2*(2) and
+  sockets with timeouts start theirs afresh. Such a signal can still cut a long
+  read or write short, or cause an EINTR if another thread takes it first.
+- A thread that starts to block SIGURG can be left with one pending, which
+  *sigpending*(2), *sigwait*(3) and *signalfd*(2) show.
+- A SIGURG handler can get one extra signal if the tracer is killed. A SIGURG sent
+  to one thread in the microseconds that profd's is pending merges with it.
+- The timer trigger can, rarely, catch a thread entering a long read or write
+  and cut it short.
+- Without root, the kernel does not let a traced process gain rights by
+  executing a setuid program. Its children are not affected.
+- Reading a page that was swapped out brings it back in.
+
+*--nonblocking* avoids all but the last.
+
+# HOW FAR TO TRUST THE NUMBERS
+
+All times are estimates from samples taken at random intervals. A sample weighs
+the CPU time that was measured since the one before, so totals hold at any rate.
+A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
+
+*Python or native*
+	Time is native if an extension's code is on the C stack above the
+	interpreter's loop, or if the line is inside a call of a built-in. Without a
+	stop there is no C stack, and under the timer an operator on an extension's
+	type, such as an array product, counts as Python.
+
+*System time*
+	A call that ends before profd can look is charged to the next line that makes
+	the same call. Without stops it goes to whichever line runs some tens of
+	microseconds later. Under the timer, the split from user time has the
+	kernel's tick for its grain, and a thread that is waiting for a CPU draws a
+	little time to the line where it was preempted.
+
+*Waiting time*
+	Includes waiting for a CPU, and for the GIL.
+
+*Touched pages*
+	Minor faults, counted with their page size and charged to lines by sampling.
+	They show what made the process grow, not what keeps the memory. Pages that
+	the kernel fills without a fault (MAP_POPULATE, *mlock*(2), direct I/O) are
+	missed, and huge pages under 2 MiB count as 4 KiB. They need perf events and
+	Linux 5.11.
+
+*Names*
+	Before 3.11 a function's qualified name is looked up from its module; one
+	that cannot be reached from there keeps its plain name. Under the JIT,
+	positions are only as fresh as CPython keeps them.
+
+*Short lives*
+	Without ptrace, threads and children are found by looking, and those that
+	live for a few milliseconds are partly missed. A child that is not Python is
+	looked at up to 200 ms apart, so a Python that it starts is joined that late.
+
+_[unknown line]_ holds time or pages whose line could not be found.
+_[no Python frame]_ is a thread that was running no Python code. A sample that
+cannot be trusted is in no row, and is counted by its reason:
+
+[[ *Reason*
+:[ *Meaning*
+|  torn
+:  the stack was changing while it was read
+|  overrun
+:  the reader fell behind
+|  code_replaced
+:  other code took the address of what was running
+|  unreadable
+:  a code object could not be understood
+|  stack_limit
+:  there were too many distinct stacks in one second
+
+# LIMITS
+
+[[ *What*
+:] *At most*
+:[ *Past that*
+|  frames in a stack
+:  1,024
+:  768 at the leaf and 256 at the root are kept, around _[frames cut]_
+|  frames walked
+:  16,384
+:  only the leaf's are kept
+|  threads in a recording
+:  16,384
+:  the rest are not sampled, and *status* says so
+|  stacks in one second
+:  200,000
+:  samples are lost, as _stack_limit_
+|  characters in a name
+:  4,096
+:  it is cut
+
+A thread takes up to 11 of the tracer's descriptors. Threads for which none are
+left are sampled by timer.
+
+# WHO MAY SEE WHAT
+
+Anyone may connect to the socket; the kernel tells the daemon who they are. Root
+and the group *profd* read everything. Another user reads their own processes'
+samples, and the recordings that they started through sudo. *profd*(8) has the
+whole table.
+
+A profile holds function and file names, line numbers, command lines and working
+folders. It holds no variable's value and no source; *profctl* reads source
+itself, and under sudo only what the target's owner could read.
+
+Whatever a target holds is treated as hostile. The tracer, which is root, follows
+a bounded number of pointers and parses nothing. Everything else is done by a
+reader for each user, which runs as uid 65534 with no capabilities, can open no
+path or socket, and has that user's processes only, read-only. A process that
+gains privilege is moved to root's reader. The daemon never decodes a profile,
+opens no path that a client names, and never uses the network.
+
+# SEE ALSO
+
+*profd*(8), *profctl*(1), *ptrace*(2), *perf_event_open*(2)
