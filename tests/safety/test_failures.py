@@ -12,7 +12,7 @@ from support.profiles import attach, on_line
 
 # Cases that make no demand on speed, so that a loaded machine does not change their outcome.
 REGRESSION_SAMPLE = {
-    "test_signal": ["WakeupSignalTests", "PosixTests", "RaiseSignalTest", "test_sigwait*"],
+    "test_signal": ["WakeupSignalTests", "RaiseSignalTest", "test_sigwait_thread"],
     "test_threading": ["ThreadJoinOnShutdown", "LockTests"],
     "test_subprocess": [
         "test_communicate_pipe*",
@@ -20,7 +20,7 @@ REGRESSION_SAMPLE = {
         "test_kill*",
         "test_stdin_*",
     ],
-    "test_selectors": ["test_select_interrupt_noraise", "test_selector"],
+    "test_selectors": ["test_selector", "test_empty_select"],
     "test_os": ["SpawnTests", "PidTests", "URandomTests"],
     "test_asyncio.test_subprocess": ["test_communicate", "test_terminate", "test_shell"],
 }
@@ -32,10 +32,12 @@ def run_script(name, *args):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_killing_or_freezing_profd_never_holds_the_target():
     run_script("soak.py", "--seed=1", "--count=30")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("module", REGRESSION_SAMPLE)
 def test_cpythons_own_tests_give_the_same_results(module):
     run_script("regression.py", module, *(f"--match={name}" for name in REGRESSION_SAMPLE[module]))

@@ -3,6 +3,7 @@
 import pytest
 from pytest import approx
 
+from support.interpreters import each_layout
 from support.profiles import TRIGGERS, attach, on_line, share
 
 
@@ -12,15 +13,23 @@ def assert_shares_match(report, target, truth, total):
     assert report["totals"]["cpu_s"] == approx(total, rel=0.1)
 
 
-@pytest.mark.parametrize("trigger", TRIGGERS)
-def test_each_line_is_within_five_points_of_thread_time(profd, spawn, python, trigger):
-    target = spawn("shares", python=python)
-    attach(profd, target.pid, *TRIGGERS[trigger])
+def assert_lines_match_thread_time(profd, target, *flags):
+    attach(profd, target.pid, *flags)
     truth = target.ask("1.2")
     report = profd.report()
 
     assert_shares_match(report, target, truth["lines"], truth["total"])
     assert share(report, target, "WAIT") < 0.05
+
+
+def test_each_line_is_within_five_points_of_thread_time(profd, spawn, python):
+    assert_lines_match_thread_time(profd, spawn("shares", python=python))
+
+
+@each_layout
+@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
+def test_so_it_is_under_the_other_triggers(profd, spawn, python, trigger):
+    assert_lines_match_thread_time(profd, spawn("shares", python=python), *TRIGGERS[trigger])
 
 
 def own_kind_shares(profd, target, kinds):
@@ -50,6 +59,7 @@ def test_an_operator_on_arrays_is_native(profd, spawn):
     assert own_kind_shares(profd, target, {"MULTIPLY": "native_s"})["MULTIPLY"] >= 0.9
 
 
+@pytest.mark.long
 def test_a_numpy_job(profd, spawn):
     target = spawn("numpy_job", env={"OPENBLAS_NUM_THREADS": "1"})
     attach(profd, target.pid)
@@ -58,6 +68,7 @@ def test_a_numpy_job(profd, spawn):
     assert_shares_match(report, target, truth, sum(truth.values()))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("clock", ["monotonic_ns", "thread_time_ns"])
 @pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
 def test_work_in_step_with_the_rate_is_seen_fairly(profd, spawn, clock, trigger):

@@ -40,6 +40,7 @@ def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
     assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.25)
 
 
+@pytest.mark.long
 def test_threads_shorter_than_the_sampling_period(profd, spawn):
     target = spawn("thread_churn")
     attach(profd, target.pid, "-r", "99")

@@ -4,10 +4,13 @@ import os
 import re
 import subprocess
 
+import pytest
+
 from support import marked_line, process
 from support.paths import BUILD, ROOT
 
 
+@pytest.mark.long
 def test_the_demo_shows_the_hot_and_the_growing_line():
     program = ROOT / "packaging/demo.py"
     env = {**os.environ, "PROFD_BUILD": str(BUILD)}
