@@ -143,8 +143,8 @@ cannot be trusted is in no row, and is counted by its reason:
 :  4,096
 :  it is cut
 
-A thread takes up to 11 of the tracer's descriptors. Threads for which none are
-left are sampled by timer.
+A thread takes up to 11 of the tracer's descriptors. When those run short, further
+threads are sampled by timer.
 
 # WHO MAY SEE WHAT
 

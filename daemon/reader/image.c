@@ -55,6 +55,7 @@ void image_destroy(struct image *image)
 	MAP_EACH(slot, &image->threads)
 		free(slot->value);
 	map_deinit(&image->threads);
+	map_deinit(&image->refused_files);
 	map_deinit(&image->kinds);
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
@@ -106,13 +107,13 @@ static int open_file(void *context, const struct module *module)
 {
 	struct image *image = context;
 
-	if (module->first.start == image->refused_module)
+	if (map_get(&image->refused_files, module->first.start))
 		return -1;
 	int fd = channel_open_file(image->channel, image->id,
 				   (struct link_mapping){ module->first.start, module->first.end });
 
-	if (fd < 0)
-		image->refused_module = module->first.start;
+	if (fd < 0 && module->first.start)
+		map_put(&image->refused_files, module->first.start, image);
 	return fd;
 }
 

@@ -23,7 +23,7 @@ struct image {
 
 	module_vec modules;
 	int64_t modules_read_ns;
-	raddr_t refused_module; /* the start of one whose file could not be had */
+	struct map refused_files; /* by the start of each module whose file could not be had */
 
 	struct interpreter python;	/* its layout is NULL until one is found */
 	raddr_t interpreter_module;	/* the start of the module with the interpreter's code */

@@ -12,6 +12,7 @@
 struct capture {
 	const struct record_sample *record;
 	const struct captured_frame *frames;
+	size_t frame_count;
 	struct remote_block stack;
 	struct remote_block copies[CAPTURE_MAX_COPIES];
 };
@@ -36,6 +37,7 @@ static bool unpack(const struct record_sample *record, struct capture *out)
 	struct cursor body = cursor_over(record + 1, record->header.bytes - sizeof(*record));
 
 	out->record = record;
+	out->frame_count = record->frame_count;
 	out->frames = cursor_take(&body, record->frame_count * sizeof(*out->frames));
 	const struct captured_copy *copies =
 		cursor_take(&body, record->copy_count * sizeof(*copies));
@@ -73,7 +75,7 @@ static bool locate_frames(struct sampler *sampler, struct image *image,
 		.copied = { &copies.remote, &image->python, &image->kinds },
 	};
 
-	for (size_t i = 0; i < record->frame_count; i++) {
+	for (size_t i = 0; i < capture->frame_count; i++) {
 		const struct captured_frame *frame = &capture->frames[i];
 
 		out[i].entry = code_cache_find(&image->codes, &moment, frame, out_loss);
@@ -127,7 +129,7 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 	bool inlines = layout_has_inline_frames(image->python.layout);
 	uint32_t stack = NO_STACK;
 
-	for (size_t i = capture->record->frame_count; i-- > leaf;) {
+	for (size_t i = capture->frame_count; i-- > leaf;) {
 		if (cut && i == CAPTURE_LEAF_FRAMES - 1)
 			stack = push_marker(tally, stack, FRAME_CUT);
 		if (!located[i].entry)
@@ -156,7 +158,7 @@ static bool is_native(struct sampler *sampler, struct image *image, const struct
 	const struct record_sample *record = capture->record;
 	struct unwinder unwinder = { .registers = record->registers, .stack = capture->stack };
 
-	if (leaf == record->frame_count)
+	if (leaf == capture->frame_count)
 		return true;
 	// Above a hidden frame, the interpreter is in the middle of calling Python code.
 	return timekind_is_native(image, &sampler->shelf, unwinder, record->anchor,
@@ -207,7 +209,7 @@ static uint32_t add(struct sampler *sampler, struct image *image, struct image_t
 	if (!image->python.layout || !unpack(record, &capture) ||
 	    !locate_frames(sampler, image, &capture, located, out_loss))
 		return NO_STACK;
-	while (leaf < record->frame_count && !located[leaf].entry)
+	while (leaf < capture.frame_count && !located[leaf].entry)
 		leaf++;
 	uint32_t stack = build_stack(tally, image, &capture, located, leaf);
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);

@@ -4,7 +4,8 @@
 #include "common/base/io.h"
 
 #define SMALL_PAGE_BYTES 4096
-#define LEDGER_PAGES 16
+#define ROOMY_LEDGER_PAGES 16
+#define LEDGER_PAGES 2
 #define SHORTEST_PERIOD 8
 #define LONGEST_PERIOD 65536
 #define TRIGGERS_PER_STEP 16
@@ -12,7 +13,7 @@
 /* Faults this near to the last huge page are taken for the same buffer. */
 #define RUN_REACH_BYTES ((uint64_t)4 << 20)
 
-bool faults_open(struct faults *faults, pid_t tid, struct governor *gov)
+bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, bool roomy)
 {
 	// Minor faults are counted once the page is in place, when its size is known.
 	struct perf_request ledger = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_USER | PERF_KERNEL,
@@ -28,7 +29,8 @@ bool faults_open(struct faults *faults, pid_t tid, struct governor *gov)
 	*faults = FAULTS_INIT;
 	faults->period = SHORTEST_PERIOD;
 	faults->ledger_fd = perf_open(tid, ledger);
-	if (faults->ledger_fd >= 0 && perf_ring_map(&faults->ring, faults->ledger_fd, LEDGER_PAGES))
+	if (faults->ledger_fd >= 0 && perf_ring_map(&faults->ring, faults->ledger_fd,
+						    roomy ? ROOMY_LEDGER_PAGES : LEDGER_PAGES))
 		faults->kernel_fd = perf_open(tid, kernel);
 	if (faults->kernel_fd >= 0)
 		faults->user_fd = perf_open(tid, user);

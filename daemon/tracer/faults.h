@@ -32,8 +32,8 @@ struct faults {
 
 #define FAULTS_INIT ((struct faults){ .user_fd = -1, .kernel_fd = -1, .ledger_fd = -1 })
 
-/* Both triggers start out telling the tracer. */
-MUST_CHECK bool faults_open(struct faults *faults, pid_t tid, struct governor *gov);
+/* Both triggers start out telling the tracer. A ledger is pinned memory, so few are `roomy`. */
+MUST_CHECK bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, bool roomy);
 void faults_deinit(struct faults *faults);
 
 static inline bool faults_running(const struct faults *faults)

@@ -34,6 +34,7 @@ struct recording {
 	VEC(struct thread *) awake;
 	VEC(struct birth) births;
 	uint32_t last_image;
+	size_t most_events; /* so that descriptors are left for the threads that get none */
 
 	int64_t now_ns;	      /* monotonic; when the tracer last woke or made progress */
 	int64_t next_look_ns; /* the earliest that any target needs looking at */

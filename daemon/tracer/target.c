@@ -236,8 +236,8 @@ void target_note_thread_limit(struct recording *rec, struct target *target)
 	if (target->note[0])
 		return;
 	snprintf(target->note, sizeof(target->note),
-		 "some threads of %d are not sampled: a recording holds at most %d", target->pid,
-		 RECORDING_MAX_THREADS);
+		 "some threads of %d are not sampled: this recording has room for %zu", target->pid,
+		 rec->threads.len);
 	if (target->recorded)
 		report(rec, target, PROCESS_SAMPLING);
 }

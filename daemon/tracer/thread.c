@@ -84,7 +84,10 @@ static void map_event(struct recording *rec, struct thread *thread, int fd)
 void thread_watch_faults(struct recording *rec, struct thread *thread)
 {
 	if (!clocks_running(&thread->clocks) || faults_running(&thread->faults) ||
-	    !faults_open(&thread->faults, thread->tid, &rec->governor))
+	    rec->events.len >= rec->most_events ||
+	    !faults_open(&thread->faults, thread->tid, &rec->governor,
+			 thread->target->threads.len < EAGER_FAULT_THREADS ||
+				 thread->tid == thread->target->pid))
 		return;
 	map_event(rec, thread, thread->faults.user_fd);
 	map_event(rec, thread, thread->faults.kernel_fd);
@@ -120,7 +123,7 @@ static void start_clocks(struct recording *rec, struct thread *thread)
 	int64_t period_ns = governor_period_ns(&rec->governor);
 	int64_t first_ns = governor_random(&rec->governor, SHORTEST_FIRST_PERIOD_NS, period_ns);
 
-	if (target->perf_errno)
+	if (target->perf_errno || rec->events.len >= rec->most_events)
 		return;
 	if (!clocks_open(&thread->clocks, thread->tid, first_ns)) {
 		// Whether perf events are to be had is settled by the first thread.
@@ -190,6 +193,8 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 	thread->identity.inner_tid = find_inner_tid(thread);
 	if (!thread->identity.inner_tid || !reread_stat(thread, &stat) ||
 	    map_get(&target->threads, (uint64_t)thread->identity.inner_tid)) {
+		if (thread->stat_fd < 0 && errno == EMFILE)
+			target_note_thread_limit(rec, target);
 		thread_destroy(thread);
 		return NULL;
 	}

@@ -293,6 +293,7 @@ static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
+		tracer->rec.most_events = files.rlim_max / 3;
 	}
 	link_watch_socket(CONTROL_FD);
 	governor_configure(&tracer->rec.governor, 1, 0);
