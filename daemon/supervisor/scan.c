@@ -10,7 +10,7 @@
 #define SCAN_PERIOD_NS NS_PER_S
 /* An old process can still exec, change its user or title, or be moved to another cgroup. */
 #define LONGEST_RECHECK_NS (30 * NS_PER_S)
-#define AGE_PER_RECHECK 8
+#define AGE_PER_RECHECK 2
 
 struct sighting {
 	int64_t recheck_ns;
