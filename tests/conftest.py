@@ -14,6 +14,26 @@ from support.daemon import Profd  # noqa: E402
 from support.target import Target  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--brief",
+        action="store_true",
+        help="no test marked `long`, and one variant of each in tests/sampling and tests/safety",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("brief"):
+        return
+    groups = {}
+    for item in items:
+        if not item.get_closest_marker("long"):
+            thinned = item.path.parent.name in ("sampling", "safety")
+            groups.setdefault(item.function if thinned else item, []).append(item)
+    # Variants take turns, so that every interpreter and trigger is used somewhere.
+    items[:] = [group[turn % len(group)] for turn, group in enumerate(groups.values())]
+
+
 def pytest_sessionstart(session):
     if os.geteuid() != 0:
         pytest.exit("the tests attach to processes and change user: run them as root", 2)

@@ -53,6 +53,19 @@ def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
     assert min(shares.values()) >= 0.9, shares
 
 
+@each_layout
+def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python):
+    target = spawn("short_calls", python=python)
+    attach(profd, target.pid)
+    truth = target.ask("1.2")
+    report = profd.report()
+    system = {mark: on_line(report, target, mark, "system_s") for mark in ("BEFORE", "AFTER")}
+
+    assert_shares_match(report, target, truth, sum(truth.values()))
+    assert on_line(report, target, "READ", "system_s") > 0.7 * truth["READ"]
+    assert max(system.values()) < 0.1 * report["totals"]["system_s"], system
+
+
 def test_an_operator_on_arrays_is_native(profd, spawn):
     target = spawn("kinds")
     target.ask("MULTIPLY 0.001")  # imports numpy
@@ -73,7 +86,7 @@ def test_a_numpy_job(profd, spawn):
 @pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
 def test_work_in_step_with_the_rate_is_seen_fairly(profd, spawn, clock, trigger):
     target = spawn("lockstep")
-    attach(profd, target.pid, *TRIGGERS[trigger])
+    attach(profd, target.pid, "-r", "997", *TRIGGERS[trigger])
     # With 2,000 independent samples, five points are five standard deviations.
     truth = target.ask(f"{clock} 2")
     assert_shares_match(profd.report(), target, truth, sum(truth.values()))

@@ -1,10 +1,13 @@
-"""Work that repeats exactly every millisecond of the clock named. Answers with each CPU time."""
+"""Work that repeats exactly 997 times a second of the clock named. Answers with each CPU time.
+
+That is in step with a sampler at the same rate, but not with the kernel's scheduling tick.
+"""
 
 import time
 
 from harness import answer, requests
 
-PERIOD_NS, SPLIT_NS = 1000000, 300000
+PERIOD_NS, SPLIT_NS = 10**9 // 997, 300000
 
 for name, seconds in requests():
     now = getattr(time, name)
