@@ -92,9 +92,10 @@ static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
 	}
 	for (size_t i = 0; i < chunk->n_threads; i++) {
 		const Wire__Thread *in = chunk->threads[i];
-		struct thread thread = { in->process, in->tid, in->name_text };
+		struct thread thread = { in->process, in->tid, in->name_text, in->windows_text };
 
-		if (thread.process >= chunk->n_processes || thread.name >= chunk->n_strings ||
+		if (thread.process >= chunk->n_processes ||
+		    MAX(thread.name, thread.windows) >= chunk->n_strings ||
 		    profile_add_thread(profile, thread) != i)
 			return false;
 	}
@@ -162,6 +163,28 @@ static bool decode_timeline(const Wire__Chunk *chunk, struct profile *profile)
 	return true;
 }
 
+static bool decode_marks(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_marks; i++) {
+		const Wire__Mark *in = chunk->marks[i];
+
+		if (in->time_ns < (i ? chunk->marks[i - 1]->time_ns : 0) ||
+		    in->name_text >= chunk->n_strings)
+			return false;
+		profile_add_mark(profile, (struct mark){ in->time_ns, in->name_text });
+	}
+	for (size_t i = 0; i < chunk->n_windows; i++) {
+		const Wire__Window *in = chunk->windows[i];
+
+		if (in->start_ns < (i ? chunk->windows[i - 1]->start_ns : 0) || in->end_ns < 0 ||
+		    in->name_text >= chunk->n_strings)
+			return false;
+		profile_add_window(profile,
+				   (struct window){ in->start_ns, in->end_ns, in->name_text });
+	}
+	return true;
+}
+
 static void decode_counters(const Wire__Chunk *chunk, struct profile *profile)
 {
 	for (size_t i = 0; i < chunk->n_counters; i++)
@@ -208,7 +231,8 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 			    chunk->version, CHUNK_VERSION);
 	if (!chunk->version || !decode_names(chunk, &profile) || !decode_frames(chunk, &profile) ||
 	    !decode_stacks(chunk, &profile) || !decode_threads(chunk, &profile) ||
-	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile))
+	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile) ||
+	    !decode_marks(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);
 	profile_merge(into, &profile);

@@ -117,6 +117,7 @@ static void encode_threads(struct encoder *enc)
 		chunk->threads[i]->process = thread->process;
 		chunk->threads[i]->tid = thread->tid;
 		chunk->threads[i]->name_text = thread->name;
+		chunk->threads[i]->windows_text = thread->windows;
 	}
 }
 
@@ -181,6 +182,28 @@ static void encode_timeline(struct encoder *enc)
 	}
 }
 
+static void encode_marks(struct encoder *enc)
+{
+	const struct profile *profile = enc->profile;
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->marks = messages(enc, profile->marks.len, &wire__mark__descriptor);
+	VEC_EACH(mark, &profile->marks) {
+		Wire__Mark *out = chunk->marks[chunk->n_marks++];
+
+		out->name_text = mark->name;
+		out->time_ns = mark->time_ns;
+	}
+	chunk->windows = messages(enc, profile->windows.len, &wire__window__descriptor);
+	VEC_EACH(window, &profile->windows) {
+		Wire__Window *out = chunk->windows[chunk->n_windows++];
+
+		out->name_text = window->name;
+		out->start_ns = window->start_ns;
+		out->end_ns = window->end_ns;
+	}
+}
+
 static void encode_counters(struct encoder *enc)
 {
 	Wire__Chunk *chunk = &enc->chunk;
@@ -231,6 +254,7 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 	encode_threads(&enc);
 	encode_rows(&enc);
 	encode_timeline(&enc);
+	encode_marks(&enc);
 	encode_counters(&enc);
 
 	uint8_t *packed = array(&enc, wire__chunk__get_packed_size(&enc.chunk), 1);

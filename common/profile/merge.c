@@ -50,6 +50,7 @@ static void merge_threads(struct profile *into, const struct profile *from, stru
 
 		thread.process = ids->processes[thread.process];
 		thread.name = ids->strings[thread.name];
+		thread.windows = ids->strings[thread.windows];
 		ids->threads[i] = profile_add_thread(into, thread);
 	}
 }
@@ -72,6 +73,11 @@ static void merge_numbers(struct profile *into, const struct profile *from,
 	}
 	VEC_EACH(event, &from->events)
 		vec_push(&into->events, *event);
+	VEC_EACH(mark, &from->marks)
+		profile_add_mark(into, (struct mark){ mark->time_ns, ids->strings[mark->name] });
+	VEC_EACH(window, &from->windows)
+		profile_add_window(into, (struct window){ window->start_ns, window->end_ns,
+							  ids->strings[window->name] });
 	VEC_EACH(span, &from->spans)
 		profile_add_span(into, *span);
 	for (size_t counter = 0; counter < COUNTER_COUNT; counter++)

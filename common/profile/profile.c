@@ -40,6 +40,8 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->spans);
 	vec_deinit(&profile->memory);
 	vec_deinit(&profile->events);
+	vec_deinit(&profile->marks);
+	vec_deinit(&profile->windows);
 }
 
 uint32_t profile_add_string(struct profile *profile, const char *text)
@@ -112,6 +114,39 @@ void profile_add_span(struct profile *profile, struct span span)
 	memmove(&spans[first + 1], &spans[after], (profile->spans.len - after) * sizeof(span));
 	spans[first] = span;
 	profile->spans.len = profile->spans.len - (after - first) + 1;
+}
+
+void profile_add_mark(struct profile *profile, struct mark mark)
+{
+	vec_reserve(&profile->marks, profile->marks.len + 1);
+	struct mark *marks = profile->marks.items;
+	size_t at = profile->marks.len;
+
+	while (at > 0 && marks[at - 1].time_ns > mark.time_ns)
+		at--;
+	for (size_t i = at; i > 0 && marks[i - 1].time_ns == mark.time_ns; i--)
+		if (marks[i - 1].name == mark.name)
+			return;
+	memmove(&marks[at + 1], &marks[at], (profile->marks.len++ - at) * sizeof(mark));
+	marks[at] = mark;
+}
+
+void profile_add_window(struct profile *profile, struct window window)
+{
+	vec_reserve(&profile->windows, profile->windows.len + 1);
+	struct window *windows = profile->windows.items;
+	size_t at = profile->windows.len;
+
+	while (at > 0 && windows[at - 1].start_ns > window.start_ns)
+		at--;
+	for (size_t i = at; i > 0 && windows[i - 1].start_ns == window.start_ns; i--) {
+		if (windows[i - 1].name == window.name) {
+			windows[i - 1].end_ns = MAX(windows[i - 1].end_ns, window.end_ns);
+			return;
+		}
+	}
+	memmove(&windows[at + 1], &windows[at], (profile->windows.len++ - at) * sizeof(window));
+	windows[at] = window;
 }
 
 int64_t profile_duration_ns(const struct profile *profile)

@@ -16,6 +16,7 @@
 /* Frames that stand for no code have these names, an empty file and line 0. */
 #define FRAME_NO_PYTHON "[no Python frame]"
 #define FRAME_CUT "[frames cut]"
+#define FRAME_SKIPPED "[skipped]"
 #define FRAME_UNKNOWN "[unknown line]"
 
 /* The most frames in a stack, the mark of a cut included. */
@@ -50,6 +51,8 @@ struct thread {
 	uint32_t process;
 	int32_t tid;
 	uint32_t name; /* string */
+	/* String: the windows that these rows fell in, each name followed by a newline. */
+	uint32_t windows;
 };
 
 struct row {
@@ -83,6 +86,18 @@ struct event {
 	int32_t pid, value;
 };
 
+/* A named moment, such as a deploy. */
+struct mark {
+	int64_t time_ns;
+	uint32_t name; /* string */
+};
+
+/* A named stretch of time. Several may share a name, and they may overlap. */
+struct window {
+	int64_t start_ns, end_ns; /* the end is 0 while it is open */
+	uint32_t name;		  /* string */
+};
+
 /* Sums that belong to no row. The reasons for losing a sample come first. */
 enum counter_id {
 	LOST_TORN,
@@ -113,6 +128,8 @@ struct profile {
 	VEC(struct span) spans;		 /* in order and apart; what lies between them is a gap */
 	VEC(struct memory_point) memory; /* in order for each process */
 	VEC(struct event) events;
+	VEC(struct mark) marks;	    /* in order of time */
+	VEC(struct window) windows; /* in order of start */
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t measured; /* COLUMN_BIT of each stored column that was measured */
 	uint32_t name;	   /* string: the recording's, in a saved file */
@@ -135,6 +152,9 @@ uint32_t profile_add_thread(struct profile *profile, struct thread thread);
 /* The row for this stack and thread, all zeroes if it is new. */
 struct row *profile_add_row(struct profile *profile, uint32_t stack, uint32_t thread);
 void profile_add_span(struct profile *profile, struct span span);
+/* One that is already there is not added again; a closed window replaces its open self. */
+void profile_add_mark(struct profile *profile, struct mark mark);
+void profile_add_window(struct profile *profile, struct window window);
 
 /* Recorded time, without the gaps. */
 int64_t profile_duration_ns(const struct profile *profile);
