@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "daemon/ipc/control.h"
 
 /* A deeper stack keeps this many frames at its leaf, and the rest at its root. */
 #define CAPTURE_MAX_FRAMES 1024
@@ -28,6 +28,7 @@ enum record_type {
 	RECORD_AGAIN,
 	RECORD_MEMORY,
 	RECORD_EVENT,
+	RECORD_WINDOW,
 	RECORD_CHUNK_END,
 	RECORD_TYPE_COUNT,
 };
@@ -65,6 +66,7 @@ struct record_close {
 /* A new thread, or a new name. */
 struct record_thread {
 	struct record header;
+	int32_t inner_tid;
 	char name[CAPTURE_NAME_BYTES];
 };
 
@@ -96,7 +98,7 @@ enum captured_frame_flag {
 };
 
 struct captured_frame {
-	uint64_t code, position, extra, flags;
+	uint64_t address, code, position, extra, flags;
 };
 
 struct captured_copy {
@@ -146,6 +148,11 @@ struct record_event {
 	int64_t time_ns;
 	uint32_t kind;
 	int32_t value;
+};
+
+struct record_window {
+	struct record header;
+	struct control_window window;
 };
 
 struct record_chunk_end {

@@ -40,6 +40,7 @@ enum control_type {
 	CONTROL_ADD,	   /* `add`: one PROCESS, sampling or refused or gone, answers it */
 	CONTROL_READER,	   /* `uid`, with the tracer's end of a new reader's socket */
 	CONTROL_FLUSH,	   /* `token`, above 0: every reader ends its chunk and echoes the token */
+	CONTROL_WINDOW,	   /* `window`: say it again, for each open one, to a new tracer */
 	CONTROL_STOP,
 	/* To the supervisor. */
 	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */
@@ -74,6 +75,22 @@ struct control_add {
 	uint64_t start_ticks; /* field 22 of /proc/PID/stat, so that a reused pid is refused */
 	int32_t pid;
 	uint32_t mode;
+};
+
+#define WINDOW_NAME_BYTES 128
+#define RECORDING_MAX_OPEN_WINDOWS 4096
+
+/* While a window is open, the rows of the samples that it covers carry its name. */
+struct control_window {
+	uint64_t id; /* above 0; closing needs only this */
+	/* Unless both are 0: only samples with a frame in this range, which is an asyncio task's.
+	 */
+	uint64_t frame_start, frame_end;
+	int32_t pid;	   /* 0 for every process */
+	int32_t inner_tid; /* as the process itself knows it; 0 for every thread */
+	uint32_t open;
+	uint32_t skip; /* its samples go to FRAME_SKIPPED instead of their lines; it has no name */
+	char name[WINDOW_NAME_BYTES]; /* without a newline */
 };
 
 enum process_state {
@@ -111,6 +128,7 @@ struct control {
 	union {
 		struct control_settings settings;
 		struct control_add add;
+		struct control_window window;
 		struct control_process process;
 		struct control_status status;
 		uint32_t uid;

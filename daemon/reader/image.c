@@ -59,6 +59,7 @@ void image_destroy(struct image *image)
 	map_deinit(&image->kinds);
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
+	windows_deinit(&image->windows);
 	maps_deinit(&image->modules);
 	fd_release(&image->mem.fd);
 	fd_release(&image->maps_fd);
@@ -76,7 +77,7 @@ struct image_thread *image_thread(struct image *image, pid_t tid)
 	thread = xcalloc(1, sizeof(*thread));
 	thread->tally = (struct tally_thread){ .process = &image->process, .tid = tid };
 	for (size_t i = 0; i < MEMO_COUNT; i++)
-		thread->memos[i] = NO_STACK;
+		thread->memos[i].stack = NO_STACK;
 	map_put(&image->threads, (uint64_t)tid, thread);
 	return thread;
 }

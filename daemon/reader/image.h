@@ -6,10 +6,18 @@
 #include "daemon/reader/channel.h"
 #include "daemon/reader/codes.h"
 #include "daemon/reader/tally.h"
+#include "daemon/reader/windows.h"
+
+/* Where a sample was charged. */
+struct place {
+	uint32_t stack;	    /* in the tally, or NO_STACK */
+	raddr_t task_frame; /* as windows_task_frame gave it */
+};
 
 struct image_thread {
 	struct tally_thread tally;
-	uint32_t memos[MEMO_COUNT]; /* stacks in the tally, or NO_STACK */
+	pid_t inner_tid;
+	struct place memos[MEMO_COUNT];
 };
 
 struct image {
@@ -19,6 +27,7 @@ struct image {
 	int maps_fd;
 	struct tally_process process;
 	struct map threads; /* by tid */
+	struct windows windows;
 	bool sampling;
 
 	module_vec modules;

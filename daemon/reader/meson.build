@@ -11,6 +11,7 @@ reader_dep = declare_dependency(
     'sample.c',
     'tally.c',
     'timekind.c',
+    'windows.c',
     dependencies: reader_deps,
   ),
 )

@@ -66,11 +66,13 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 
 static void on_thread(struct reader *reader, struct image *image, const struct record *header)
 {
-	struct tally_thread *thread = &image_thread(image, header->tid)->tally;
+	const struct record_thread *record = (const void *)header;
+	struct image_thread *thread = image_thread(image, header->tid);
 
 	(void)reader;
-	memcpy(thread->name, ((const struct record_thread *)header)->name, CAPTURE_NAME_BYTES);
-	thread->chunk = 0;
+	thread->inner_tid = record->inner_tid;
+	memcpy(thread->tally.name, record->name, CAPTURE_NAME_BYTES);
+	thread->tally.chunk = 0;
 }
 
 static void on_thread_end(struct reader *reader, struct image *image, const struct record *header)
@@ -115,6 +117,12 @@ static void on_event(struct reader *reader, struct image *unused, const struct r
 				 header->tid, record->value });
 }
 
+static void on_window(struct reader *reader, struct image *image, const struct record *header)
+{
+	(void)reader;
+	windows_apply(&image->windows, &((const struct record_window *)header)->window);
+}
+
 static void renew_catalogue(struct reader *reader)
 {
 	VEC(uint32_t *) in_use = { 0 };
@@ -122,8 +130,9 @@ static void renew_catalogue(struct reader *reader)
 	MAP_EACH(image, &reader->images)
 		MAP_EACH(thread, &((struct image *)image->value)->threads)
 			for (size_t memo = 0; memo < MEMO_COUNT; memo++)
-				vec_push(&in_use,
-					 &((struct image_thread *)thread->value)->memos[memo]);
+				vec_push(
+					&in_use,
+					&((struct image_thread *)thread->value)->memos[memo].stack);
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
 }
@@ -157,6 +166,7 @@ static const struct handler {
 	[RECORD_AGAIN] = { on_again, sizeof(struct record_again), true },
 	[RECORD_MEMORY] = { on_memory, sizeof(struct record_memory), true },
 	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
+	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), true },
 	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
 };
 

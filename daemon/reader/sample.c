@@ -22,6 +22,8 @@ struct located_frame {
 	size_t unit;
 };
 
+static const struct place nowhere = { .stack = NO_STACK };
+
 void sampler_begin_batch(struct sampler *sampler)
 {
 	int64_t now_ns = clock_monotonic_ns();
@@ -81,13 +83,13 @@ static bool locate_frames(struct sampler *sampler, struct image *image,
 		out[i].entry = code_cache_find(&image->codes, &moment, frame, out_loss);
 		if (!out[i].entry)
 			return false;
-		enum frame_place place =
+		enum frame_place found =
 			code_locate(out[i].entry->code, &moment.copied, frame, &out[i].unit);
 
 		*out_loss = LOST_TORN;
-		if (place == PLACE_IMPOSSIBLE)
+		if (found == PLACE_IMPOSSIBLE)
 			return false;
-		if (place == PLACE_HIDDEN)
+		if (found == PLACE_HIDDEN)
 			out[i].entry = NULL;
 	}
 	return true;
@@ -165,12 +167,15 @@ static bool is_native(struct sampler *sampler, struct image *image, const struct
 				  leaf ? LEAF_NO_CALL : activity_of(image, located[leaf]));
 }
 
-static struct row *charge(struct tally *tally, struct image_thread *thread, uint32_t stack,
-			  struct amounts amounts)
+static struct row *charge(struct tally *tally, struct image *image, struct image_thread *thread,
+			  struct place place, struct amounts amounts)
 {
-	if (stack == NO_STACK)
-		stack = push_marker(tally, NO_STACK, FRAME_UNKNOWN);
-	struct row *row = tally_row(tally, stack, &thread->tally);
+	struct cover cover = windows_cover(&image->windows, thread->inner_tid, place.task_frame);
+
+	if (cover.skipped || place.stack == NO_STACK)
+		place.stack =
+			push_marker(tally, NO_STACK, cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
+	struct row *row = tally_row(tally, place.stack, &thread->tally, cover.names);
 
 	row->values[COLUMN_SYSTEM] += amounts.system_ns;
 	row->values[COLUMN_WAIT] += amounts.wait_ns;
@@ -178,7 +183,7 @@ static struct row *charge(struct tally *tally, struct image_thread *thread, uint
 	return row;
 }
 
-static void lose(struct tally *tally, struct image_thread *thread,
+static void lose(struct tally *tally, struct image *image, struct image_thread *thread,
 		 const struct record_sample *record, enum counter_id reason)
 {
 	struct amounts rest = { .wait_ns = record->amounts.wait_ns,
@@ -189,13 +194,13 @@ static void lose(struct tally *tally, struct image_thread *thread,
 		tally->chunk.counters[COUNTER_LOST_CPU_NS] +=
 			record->amounts.user_ns + record->amounts.system_ns;
 	} else if (rest.wait_ns || rest.touched_bytes) {
-		charge(tally, thread, NO_STACK, rest);
+		charge(tally, image, thread, nowhere, rest);
 	}
 }
 
-/* Returns the stack, or NO_STACK with the reason. */
-static uint32_t add(struct sampler *sampler, struct image *image, struct image_thread *thread,
-		    const struct record_sample *record, enum counter_id *out_loss)
+/* Returns where it was charged, or `nowhere` with the reason. */
+static struct place add(struct sampler *sampler, struct image *image, struct image_thread *thread,
+			const struct record_sample *record, enum counter_id *out_loss)
 {
 	struct located_frame located[CAPTURE_MAX_FRAMES];
 	struct tally *tally = &sampler->tally;
@@ -204,16 +209,19 @@ static uint32_t add(struct sampler *sampler, struct image *image, struct image_t
 
 	*out_loss = record->flags & SAMPLE_TORN ? LOST_TORN : LOST_STACK_LIMIT;
 	if (record->flags & SAMPLE_TORN || tally_is_full(tally))
-		return NO_STACK;
+		return nowhere;
 	*out_loss = LOST_UNREADABLE;
 	if (!image->python.layout || !unpack(record, &capture) ||
 	    !locate_frames(sampler, image, &capture, located, out_loss))
-		return NO_STACK;
+		return nowhere;
 	while (leaf < capture.frame_count && !located[leaf].entry)
 		leaf++;
-	uint32_t stack = build_stack(tally, image, &capture, located, leaf);
+	struct place place = {
+		build_stack(tally, image, &capture, located, leaf),
+		windows_task_frame(&image->windows, capture.frames, capture.frame_count),
+	};
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
-	struct row *row = charge(tally, thread, stack, record->amounts);
+	struct row *row = charge(tally, image, thread, place, record->amounts);
 
 	row->values[native ? COLUMN_NATIVE : COLUMN_PYTHON] += record->amounts.user_ns;
 	if (record->flags & SAMPLE_CPU) {
@@ -221,20 +229,20 @@ static uint32_t add(struct sampler *sampler, struct image *image, struct image_t
 		tally->chunk.counters[COUNTER_TAKEN]++;
 		tally->chunk.counters[COUNTER_UNSTOPPED] += (record->flags & SAMPLE_UNSTOPPED) != 0;
 	}
-	return stack;
+	return place;
 }
 
 void sample_add(struct sampler *sampler, struct image *image, const struct record_sample *record)
 {
 	struct image_thread *thread = image_thread(image, record->header.tid);
 	enum counter_id loss;
-	uint32_t stack = add(sampler, image, thread, record, &loss);
+	struct place place = add(sampler, image, thread, record, &loss);
 
-	if (stack == NO_STACK)
-		lose(&sampler->tally, thread, record, loss);
+	if (place.stack == NO_STACK)
+		lose(&sampler->tally, image, thread, record, loss);
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
-			thread->memos[memo] = stack;
+			thread->memos[memo] = place;
 }
 
 void sample_add_again(struct sampler *sampler, struct image *image,
@@ -243,6 +251,6 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 	struct image_thread *thread = image_thread(image, record->header.tid);
 	bool known = record->memo < MEMO_COUNT && !tally_is_full(&sampler->tally);
 
-	charge(&sampler->tally, thread, known ? thread->memos[record->memo] : NO_STACK,
+	charge(&sampler->tally, image, thread, known ? thread->memos[record->memo] : nowhere,
 	       record->amounts);
 }

@@ -27,10 +27,8 @@ static void copier_deinit(struct stack_copier *copier)
 	copier->text_bytes = 0;
 }
 
-static uint32_t copy_string(struct stack_copier *copier, struct profile *to,
-			    const struct profile *from, uint32_t id)
+static uint32_t add_text(struct stack_copier *copier, struct profile *to, const char *text)
 {
-	const char *text = profile_string(from, id);
 	uint32_t known = intern_count(&to->strings), copy = profile_add_string(to, text);
 
 	copier->text_bytes += copy == known ? strlen(text) : 0;
@@ -46,10 +44,10 @@ static uint32_t copy_frame(struct stack_copier *copier, struct profile *to,
 		struct frame frame = *profile_frame(from, id);
 		struct function function = *profile_function(from, frame.function);
 
-		function.name = copy_string(copier, to, from, function.name);
-		function.file = copy_string(copier, to, from, function.file);
+		function.name = add_text(copier, to, profile_string(from, function.name));
+		function.file = add_text(copier, to, profile_string(from, function.file));
 		frame.function = profile_add_function(to, function);
-		frame.opcode = copy_string(copier, to, from, frame.opcode);
+		frame.opcode = add_text(copier, to, profile_string(from, frame.opcode));
 		copier->frames.items[id] = profile_add_frame(to, frame) + 1;
 	}
 	return copier->frames.items[id] - 1;
@@ -105,18 +103,27 @@ uint32_t tally_process(struct tally *tally, struct tally_process *process)
 	return process->id;
 }
 
-struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread)
+static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, const char *windows)
 {
-	if (thread->chunk != tally->chunk_number) {
-		struct thread facts = { tally_process(tally, thread->process), thread->tid,
-					profile_add_string(&tally->chunk, thread->name) };
+	struct thread facts = { tally_process(tally, thread->process), thread->tid,
+				profile_add_string(&tally->chunk, thread->name),
+				add_text(&tally->copier, &tally->chunk, windows) };
 
-		thread->id = profile_add_thread(&tally->chunk, facts);
+	return profile_add_thread(&tally->chunk, facts);
+}
+
+struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
+		      const char *windows)
+{
+	if (!windows && thread->chunk != tally->chunk_number) {
+		thread->id = add_thread(tally, thread, "");
 		thread->chunk = tally->chunk_number;
 	}
+	uint32_t thread_id = windows ? add_thread(tally, thread, windows) : thread->id;
+
 	return profile_add_row(&tally->chunk,
 			       copy_stack(&tally->copier, &tally->chunk, &tally->catalogue, stack),
-			       thread->id);
+			       thread_id);
 }
 
 void tally_start_image(struct tally *tally, const struct record_start *record)

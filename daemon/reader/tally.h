@@ -50,8 +50,9 @@ void tally_init(struct tally *tally);
 bool tally_is_full(const struct tally *tally);
 uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 			int32_t first_line);
-/* `stack` is the catalogue's. */
-struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread);
+/* `stack` is the catalogue's; `windows` is as in struct thread, or NULL. */
+struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
+		      const char *windows);
 uint32_t tally_process(struct tally *tally, struct tally_process *process);
 
 /* Time counts as recorded while at least one image is sampled. */

@@ -26,6 +26,7 @@ tracer_dep = declare_dependency(
     'tracer.c',
     'walk.c',
     'watchdog.c',
+    'windows.c',
     dependencies: tracer_deps,
   ),
 )

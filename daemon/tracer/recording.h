@@ -33,6 +33,7 @@ struct recording {
 	struct map events;  /* threads again, by each perf descriptor */
 	VEC(struct thread *) awake;
 	VEC(struct birth) births;
+	struct map windows; /* the open ones, by id */
 	uint32_t last_image;
 	size_t most_events; /* so that descriptors are left for the threads that get none */
 

@@ -6,6 +6,7 @@
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/seize.h"
+#include "daemon/tracer/windows.h"
 
 #include <bsd/string.h>
 #include <errno.h>
@@ -245,6 +246,7 @@ void target_note_thread_limit(struct recording *rec, struct target *target)
 static void start_sampling(struct recording *rec, struct target *target, enum thread_origin origin)
 {
 	target->sampling = true;
+	windows_catch_up(rec, target);
 	target->perf_errno = rec->settings.force_timer ? ECANCELED : 0;
 	if (origin != THREAD_FOUND)
 		thread_add(rec, target, target->pid, origin);

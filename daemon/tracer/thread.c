@@ -29,7 +29,8 @@ static int open_task_file(const struct thread *thread, const char *name)
 
 static void announce(const struct thread *thread)
 {
-	struct record_thread record = { .header = thread_record(thread, RECORD_THREAD) };
+	struct record_thread record = { .header = thread_record(thread, RECORD_THREAD),
+					.inner_tid = thread->identity.inner_tid };
 
 	memcpy(record.name, thread->name, sizeof(record.name));
 	link_write(thread->target->link, &record.header, sizeof(record));

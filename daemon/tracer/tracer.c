@@ -10,6 +10,7 @@
 #include "daemon/tracer/stops.h"
 #include "daemon/tracer/ticks.h"
 #include "daemon/tracer/touch.h"
+#include "daemon/tracer/windows.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -144,6 +145,8 @@ static enum packet_result serve_supervisor(struct tracer *tracer)
 		target_add(&tracer->rec, &message.add);
 	} else if (message.type == CONTROL_READER) {
 		connect_reader(&tracer->rec, message.uid, &fd);
+	} else if (message.type == CONTROL_WINDOW) {
+		windows_change(&tracer->rec, &message.window);
 	} else if (message.type == CONTROL_FLUSH) {
 		end_chunk(tracer, message.token);
 	} else {

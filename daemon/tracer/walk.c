@@ -60,6 +60,7 @@ static void take_frame(struct walker *w, raddr_t frame)
 	struct captured_frame *out = slot_at_depth(w->walk, w->depth++);
 
 	*out = (struct captured_frame){
+		.address = frame,
 		.code = pointer_at(w, frame, plan->frame_code) & ~REFERENCE_TAGS,
 		.position = number_at(w, frame, plan->frame_position, plan->frame_position_bytes),
 		.flags = owner == OWNER_GENERATOR ? FRAME_GENERATOR : 0,

@@ -63,7 +63,7 @@ static uint32_t add_stack(struct profile *profile, const json_t *frames)
 
 static void add_row(struct profile *profile, const json_t *in)
 {
-	struct thread thread = { add_process(profile, in), small(in, "tid"), 0 };
+	struct thread thread = { add_process(profile, in), .tid = small(in, "tid") };
 
 	thread.name = add_text(profile, in, "thread");
 	struct row *row = profile_add_row(profile, add_stack(profile, json_object_get(in, "stack")),

@@ -122,8 +122,9 @@ static uint64_t random_amount(uint64_t *seed)
 static void fill_row(struct model *model, struct profile *profile, uint64_t *seed)
 {
 	uint32_t stack = random_below(seed, MODEL_STACKS), tid = random_below(seed, MODEL_THREADS);
-	struct thread thread = { add_process(profile, tid % PROCESSES), (int32_t)tid,
-				 profile_add_string(profile, thread_names[tid]) };
+	struct thread thread = { .process = add_process(profile, tid % PROCESSES),
+				 .tid = (int32_t)tid,
+				 .name = profile_add_string(profile, thread_names[tid]) };
 	struct row *row = profile_add_row(profile, add_stack(profile, stack),
 					  profile_add_thread(profile, thread));
 

@@ -1,0 +1,62 @@
+#include "daemon/reader/windows.h"
+
+#include "common/base/text.h"
+
+void windows_apply(struct windows *windows, const struct control_window *window)
+{
+	struct control_window added = *window;
+	size_t kept = 0;
+
+	VEC_EACH(open, &windows->open)
+		if (open->id != window->id)
+			windows->open.items[kept++] = *open;
+	windows->open.len = kept;
+	if (!window->open)
+		return;
+	added.name[sizeof(added.name) - 1] = '\0';
+	vec_push(&windows->open, added);
+	for (; kept > 0 && strcmp(windows->open.items[kept - 1].name, added.name) > 0; kept--)
+		windows->open.items[kept] = windows->open.items[kept - 1];
+	windows->open.items[kept] = added;
+}
+
+void windows_deinit(struct windows *windows)
+{
+	vec_deinit(&windows->open);
+	buffer_deinit(&windows->names);
+}
+
+static bool holds_frame(const struct control_window *window, raddr_t frame)
+{
+	return frame >= window->frame_start && frame < window->frame_end;
+}
+
+raddr_t windows_task_frame(const struct windows *windows, const struct captured_frame *frames,
+			   size_t count)
+{
+	for (size_t i = 0; i < count && windows->open.len; i++)
+		VEC_EACH(window, &windows->open)
+			if (holds_frame(window, frames[i].address))
+				return frames[i].address;
+	return 0;
+}
+
+struct cover windows_cover(struct windows *windows, pid_t inner_tid, raddr_t task_frame)
+{
+	struct cover cover = { 0 };
+	const char *previous = "";
+
+	buffer_truncate(&windows->names, 0);
+	VEC_EACH(window, &windows->open) {
+		if ((window->inner_tid && window->inner_tid != inner_tid) ||
+		    (window->frame_end && !holds_frame(window, task_frame)))
+			continue;
+		cover.skipped |= window->skip != 0;
+		if (window->skip || text_equal(window->name, previous))
+			continue;
+		buffer_printf(&windows->names, "%s\n", window->name);
+		previous = window->name;
+	}
+	cover.names = windows->names.len ? windows->names.data : NULL;
+	return cover;
+}

@@ -1,0 +1,65 @@
+#include "daemon/tracer/windows.h"
+
+#include "daemon/tracer/poll.h"
+#include "daemon/tracer/touch.h"
+
+static void tell(const struct target *target, const struct control_window *window)
+{
+	struct record_window record = { { .type = RECORD_WINDOW, .image = target->image },
+					*window };
+
+	link_write(target->link, &record.header, sizeof(record));
+}
+
+/* What is owed so far belongs to the side of the edge that it came from. */
+static void settle(struct recording *rec, struct thread *thread)
+{
+	poll_charge_dormant(rec, thread);
+	if (!thread->dormant)
+		touch_settle(thread, false);
+}
+
+static void pass_on(struct recording *rec, struct target *target,
+		    const struct control_window *window)
+{
+	if (!target || !target->sampling)
+		return;
+	struct thread *only = map_get(&target->threads, (uint64_t)window->inner_tid);
+
+	if (only)
+		settle(rec, only);
+	if (!window->inner_tid)
+		MAP_EACH(slot, &target->threads)
+			settle(rec, slot->value);
+	tell(target, window);
+	link_wake_if_due(target->link, rec->now_ns);
+}
+
+void windows_change(struct recording *rec, const struct control_window *window)
+{
+	AUTO(mem_release) struct control_window *known = map_remove(&rec->windows, window->id);
+
+	if (!window->id || (window->open ? rec->windows.len >= RECORDING_MAX_OPEN_WINDOWS : !known))
+		return;
+	if (window->open) {
+		map_put(&rec->windows, window->id, xmemdup(window, sizeof(*window)));
+	} else {
+		known->open = false;
+		window = known;
+	}
+	if (window->pid)
+		pass_on(rec, map_get(&rec->targets, (uint64_t)window->pid), window);
+	else
+		MAP_EACH(slot, &rec->targets)
+			pass_on(rec, slot->value, window);
+}
+
+void windows_catch_up(struct recording *rec, const struct target *target)
+{
+	MAP_EACH(slot, &rec->windows) {
+		const struct control_window *window = slot->value;
+
+		if (!window->pid || window->pid == target->pid)
+			tell(target, window);
+	}
+}
