@@ -1,10 +1,13 @@
 cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw')]
 
+subdir('export')
+
 # All but the commands, so that tests can draw screens without a terminal.
 cli_dep = declare_dependency(
   dependencies: cli_deps,
   link_with: static_library(
     'cli',
+    export_sources,
     'export/collapsed.c',
     'export/envelope.c',
     'export/export.c',

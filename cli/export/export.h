@@ -37,6 +37,7 @@ const struct exporter *exporter_for_path(const char *path);
 
 void collapsed_write(FILE *out, const struct answer *answer);
 void envelope_write(FILE *out, const struct answer *answer);
+void flame_write(FILE *out, const struct answer *answer);
 void pstats_write(FILE *out, const struct answer *answer);
 void saved_begin(FILE *out);
 void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes);

@@ -1,0 +1,17 @@
+/* What a format is drawn for: CPU time, wall time, or any other column that adds up. */
+#pragma once
+
+#include "cli/query/metric.h"
+#include "common/base/units.h"
+#include "common/profile/profile.h"
+
+/* In nanoseconds, bytes or samples. The metric must not be a ratio. */
+uint64_t amount_of(metric_id metric, const struct row *row);
+/* "1.25 s", "40 ms", "4.0 MiB" or "12" */
+struct short_text amount_text(metric_id metric, double amount);
+/* One word for other tools: "cpu", "wall", "touched". */
+struct short_text amount_name(metric_id metric);
+/* For people: "CPU time", "memory touched". */
+const char *amount_title(metric_id metric);
+/* "nanoseconds", "bytes" or "count" */
+const char *amount_unit(metric_id metric);

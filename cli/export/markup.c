@@ -1,0 +1,21 @@
+#include "cli/export/markup.h"
+
+#include "common/base/text.h"
+
+void markup_text(FILE *out, const char *text)
+{
+	AUTO(mem_release) char *printable = text_printable(text);
+
+	for (const char *at = printable; *at;) {
+		uint32_t point = 0;
+		size_t len = text_decode(at, &point);
+
+		if (strchr("<>&\"'", *at))
+			fprintf(out, "&#%u;", point);
+		else if (point == 0xfffe || point == 0xffff) // XML has no way to spell these
+			fprintf(out, "\\u%04x", point);
+		else
+			fwrite(at, 1, len, out);
+		at += MAX(len, 1);
+	}
+}
