@@ -74,12 +74,16 @@ bool object_read_string(const struct objects *objects, raddr_t string, struct bu
 {
 	const struct python_offsets *at = &objects->python->offsets;
 	uint8_t data[STRING_MAX_CHARACTERS * sizeof(uint32_t)];
+	size_t header_bytes =
+		MAX(at->string_length + sizeof(uint64_t), at->string_state + sizeof(uint32_t));
 	uint64_t claimed;
 	uint32_t state;
 
-	if (!remote_read(objects->mem, string + at->string_length, &claimed, sizeof(claimed)) ||
-	    !remote_read(objects->mem, string + at->string_state, &state, sizeof(state)) ||
-	    claimed > INT32_MAX)
+	if (header_bytes > sizeof(data) || !remote_read(objects->mem, string, data, header_bytes))
+		return false;
+	memcpy(&claimed, data + at->string_length, sizeof(claimed));
+	memcpy(&state, data + at->string_state, sizeof(state));
+	if (claimed > INT32_MAX)
 		return false;
 	state >>= at->string_kind_bit;
 	size_t width = state & STATE_KIND, length = MIN(claimed, STRING_MAX_CHARACTERS);

@@ -6,9 +6,8 @@
 #include <string.h>
 
 #define SETTLE_AFTER_NS (150 * NS_PER_MS)
-/* Code this old has its names and lines compared only at every so many checks. */
-#define OLD_AFTER_NS (10 * NS_PER_S)
-#define OLD_CONTENTS_EVERY 8
+/* Code this old has its names and lines compared only this often; its header, at every check. */
+#define OLD_AFTER_NS (2 * NS_PER_S)
 #define SWEEP_EVERY_NS (60 * NS_PER_S)
 #define ENTRIES_MAX (SETTLED_CODES_MAX / 2)
 #define UNITS_MAX ((size_t)16 << 20)
@@ -86,11 +85,12 @@ static void check(struct code_cache *cache, const struct code_moment *moment,
 		  struct cached_code *entry)
 {
 	bool with_contents = moment->now_ns - entry->first_seen_ns < OLD_AFTER_NS ||
-			     ++entry->checks % OLD_CONTENTS_EVERY == 0;
+			     moment->now_ns - entry->compared_ns > OLD_AFTER_NS;
 	struct code_identity now;
 	bool is_code = code_identify(&moment->live, entry->code->address, with_contents, &now);
 
 	entry->checked_batch = moment->batch;
+	entry->compared_ns = with_contents ? moment->now_ns : entry->compared_ns;
 	entry->stale = false;
 	if (is_code && is_same(entry->code, now))
 		return;

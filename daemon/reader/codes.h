@@ -15,9 +15,8 @@
 struct cached_code {
 	struct code *code;
 	uint32_t function, function_epoch; /* in the tally */
-	int64_t first_seen_ns;
+	int64_t first_seen_ns, compared_ns;
 	uint64_t checked_batch, used_batch, identified_sample;
-	uint32_t checks;
 	bool settled, was_replaced;
 	bool stale; /* something else lies there now */
 };

@@ -1,33 +1,31 @@
 #include "daemon/tracer/faults.h"
 
-#include "common/base/clock.h"
 #include "common/base/io.h"
 
 #define SMALL_PAGE_BYTES 4096
 #define ROOMY_LEDGER_PAGES 16
 #define LEDGER_PAGES 2
-#define SHORTEST_PERIOD 8
-#define LONGEST_PERIOD 65536
-#define TRIGGERS_PER_STEP 16
-#define SLOW_DOWN_AFTER_NS (500 * NS_PER_MS)
 /* Faults this near to the last huge page are taken for the same buffer. */
 #define RUN_REACH_BYTES ((uint64_t)4 << 20)
 
-bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, bool roomy)
+bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t now_ns, bool roomy)
 {
+	int64_t period = governor_fault_period(gov, now_ns);
+	uint64_t first_period = (uint64_t)governor_random(gov, 1, period);
 	// Minor faults are counted once the page is in place, when its size is known.
 	struct perf_request ledger = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_USER | PERF_KERNEL,
 				       .period = 1,
 				       .sample_type =
 					       PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE };
 	struct perf_request user = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_USER,
-				     .period = (uint64_t)governor_random(gov, 1, SHORTEST_PERIOD) };
+				     .period = first_period };
 	struct perf_request kernel = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_KERNEL,
-				       .period = SHORTEST_PERIOD + 1,
+				       .period = first_period,
 				       .sample_type = PERF_SAMPLE_REGS_USER };
 
 	*faults = FAULTS_INIT;
-	faults->period = SHORTEST_PERIOD;
+	faults->period = period;
+	faults->first = true;
 	faults->ledger_fd = perf_open(tid, ledger);
 	if (faults->ledger_fd >= 0 && perf_ring_map(&faults->ring, faults->ledger_fd,
 						    roomy ? ROOMY_LEDGER_PAGES : LEDGER_PAGES))
@@ -98,56 +96,52 @@ uint64_t faults_take_run(struct faults *faults)
 	return bytes;
 }
 
-static void set_period(struct faults *faults, int64_t period, int64_t now_ns)
+/* Odd, so as not to fall into step with buffers whose sizes are powers of two. */
+static void set_periods(const struct faults *faults)
 {
-	period = CLAMP(period, SHORTEST_PERIOD, LONGEST_PERIOD);
-	faults->triggers = 0;
-	faults->adapted_ns = now_ns;
-	if (period == faults->period)
-		return;
-	faults->period = period;
-	// Odd, so as not to fall into step with buffers whose sizes are powers of two.
-	perf_set_period(faults->kernel_fd, (uint64_t)period | 1);
-	perf_set_period(faults->user_fd, (uint64_t)period | 1);
-}
-
-void faults_adapt(struct faults *faults, struct governor *gov, int64_t now_ns, bool stopped)
-{
-	if (++faults->triggers >= TRIGGERS_PER_STEP) {
-		int64_t took_ns = now_ns - faults->adapted_ns;
-		int64_t allowed_ns = TRIGGERS_PER_STEP * governor_period_ns(gov);
-		int64_t period = faults->period;
-
-		if (took_ns < allowed_ns)
-			period *= 2;
-		else if (took_ns > 3 * allowed_ns)
-			period /= 2;
-		set_period(faults, period, now_ns);
-	}
-	if (stopped) {
-		int64_t jittered = governor_random(gov, faults->period / 2, faults->period * 3 / 2);
-
-		perf_set_period(faults->user_fd, (uint64_t)jittered);
-	}
-}
-
-void faults_chase_run(struct faults *faults)
-{
-	if (!faults_drain(faults) || !faults->in_run || faults->run_seen || !faults->run_bytes)
-		return;
-	// Setting the period of a running event, even to what it was, has it overflow at once.
 	perf_set_period(faults->kernel_fd, (uint64_t)faults->period | 1);
 	perf_set_period(faults->user_fd, (uint64_t)faults->period | 1);
 }
 
-bool faults_rest(struct faults *faults, int64_t now_ns)
+void faults_after_trigger(struct faults *faults, struct governor *gov, int64_t now_ns, bool stopped)
+{
+	governor_count_fault_trigger(gov);
+	int64_t period = governor_fault_period(gov, now_ns);
+
+	// A change costs a running thread an interrupt and an early trigger, so small ones can
+	// wait.
+	if (faults->first || period >= 4 * faults->period || period * 4 <= faults->period ||
+	    (stopped && period != faults->period)) {
+		faults->period = period;
+		faults->first = false;
+		set_periods(faults);
+	}
+	if (stopped)
+		perf_set_period(faults->user_fd,
+				(uint64_t)governor_random(gov, period / 2, period * 3 / 2));
+}
+
+void faults_catch_up(struct faults *faults, struct governor *gov, int64_t now_ns)
+{
+	int64_t period = governor_fault_period(gov, now_ns);
+
+	if (!faults_running(faults) || period * 4 > faults->period)
+		return;
+	faults->period = period;
+	set_periods(faults);
+}
+
+void faults_chase_run(struct faults *faults)
+{
+	// Setting the period of a running event, even to what it was, has it overflow at once.
+	if (faults_drain(faults) && faults->in_run && !faults->run_seen && faults->run_bytes)
+		set_periods(faults);
+}
+
+bool faults_rest(struct faults *faults)
 {
 	bool quiet = faults->seen == faults->seen_at_rest;
 
 	faults->seen_at_rest = faults->seen;
-	if (faults->triggers < 2 && now_ns - faults->adapted_ns > SLOW_DOWN_AFTER_NS)
-		set_period(faults, faults->period / 4, now_ns);
-	else if (now_ns - faults->adapted_ns > 4 * SLOW_DOWN_AFTER_NS)
-		set_period(faults, faults->period / 2, now_ns);
 	return quiet;
 }

@@ -15,10 +15,9 @@ struct faults {
 	int user_fd, kernel_fd, ledger_fd; /* -1 when closed */
 	struct perf_ring ring;
 
-	int64_t period;		     /* faults from one trigger to the next, before jitter */
-	uint32_t triggers;	     /* since `adapted_ns` */
-	int64_t adapted_ns;	     /* when the period was last looked at */
-	uint64_t user_bytes;	     /* owed to the next user trigger */
+	int64_t period;	     /* faults from one trigger to the next, before jitter */
+	bool first;	     /* no trigger has come yet, and the period is a random part of that */
+	uint64_t user_bytes; /* owed to the next user trigger */
 	uint64_t kernel_bytes;	     /* and to the next kernel one */
 	uint64_t seen, seen_at_rest; /* faults so far, and at the last faults_rest */
 
@@ -33,7 +32,8 @@ struct faults {
 #define FAULTS_INIT ((struct faults){ .user_fd = -1, .kernel_fd = -1, .ledger_fd = -1 })
 
 /* Both triggers start out telling the tracer. A ledger is pinned memory, so few are `roomy`. */
-MUST_CHECK bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, bool roomy);
+MUST_CHECK bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t now_ns,
+			    bool roomy);
 void faults_deinit(struct faults *faults);
 
 static inline bool faults_running(const struct faults *faults)
@@ -45,13 +45,15 @@ static inline bool faults_running(const struct faults *faults)
 bool faults_drain(struct faults *faults);
 /* After a drain, takes what a line seen now is owed for huge pages; 0 unless it is in a run. */
 uint64_t faults_take_run(struct faults *faults);
-/* At each trigger: keeps their number near the sampling rate. */
-void faults_adapt(struct faults *faults, struct governor *gov, int64_t now_ns, bool stopped);
+void faults_after_trigger(struct faults *faults, struct governor *gov, int64_t now_ns,
+			  bool stopped);
+/* Shortens a period that a past storm of faults has left too long. */
+void faults_catch_up(struct faults *faults, struct governor *gov, int64_t now_ns);
 /* Drains, and has the next fault raise a trigger if a run is under way in which no line has been
  * seen. */
 void faults_chase_run(struct faults *faults);
 /* A few times a second. True when no fault has come since the last call. */
-bool faults_rest(struct faults *faults, int64_t now_ns);
+bool faults_rest(struct faults *faults);
 
 static inline uint64_t faults_take(uint64_t *bytes)
 {

@@ -10,11 +10,17 @@
 #define PPM 1e6
 /* Aiming below the cap keeps ordinary noise from crossing it. */
 #define AIM 0.85
+#define SAVINGS_NS (2.0 * NS_PER_S)
+
+#define SHORTEST_FAULT_PERIOD INT64_C(8)
+#define TRIGGERS_PER_DOUBLING 16
+#define MOST_DOUBLINGS 14
 
 void governor_configure(struct governor *gov, uint32_t asked_hz, uint32_t cap_ppm)
 {
 	gov->rate_hz = gov->asked_hz = MAX(asked_hz, 1);
 	gov->cap_ppm = cap_ppm;
+	gov->saved_ns = (int64_t)(cap_ppm / PPM * SAVINGS_NS);
 	if (!gov->random)
 		gov->random = (uint64_t)arc4random() << 32 | arc4random() | 1;
 }
@@ -24,13 +30,18 @@ bool governor_due(const struct governor *gov, int64_t now_ns)
 	return now_ns - gov->window_start_ns >= WINDOW_NS;
 }
 
-static void adjust_rate(struct governor *gov)
+static void adjust_rate(struct governor *gov, int64_t cost_ns, int64_t base_ns)
 {
-	double room = AIM * gov->cap_ppm / MAX(gov->cost_ppm, 1);
+	double cap = gov->cap_ppm / PPM, room = AIM * gov->cap_ppm / MAX(gov->cost_ppm, 1);
+	int64_t saved_ns = gov->saved_ns + (int64_t)(cap * (double)base_ns) - cost_ns;
+	bool over = saved_ns < 0, was_over = gov->was_over;
 
-	if (!gov->cap_ppm || (gov->cost_ppm <= gov->cap_ppm && room < 1))
+	gov->saved_ns = CLAMP(saved_ns, 0, (int64_t)(cap * SAVINGS_NS));
+	gov->was_over = over;
+	if (!gov->cap_ppm || (!over && room < 1))
 		return;
-	double rate_hz = gov->rate_hz * MIN(room, 2) + (room > 1);
+	// One costly window may have had little to do with the rate.
+	double rate_hz = gov->rate_hz * CLAMP(room, was_over ? 0 : 0.5, 2) + (room > 1);
 
 	gov->rate_hz = MIN(MAX((uint32_t)rate_hz, LOWEST_RATE_HZ), gov->asked_hz);
 }
@@ -39,17 +50,39 @@ int64_t governor_update(struct governor *gov, int64_t now_ns, int64_t cpu_ns)
 {
 	int64_t spent_ns = cpu_ns + gov->held_ns - gov->excused_ns;
 	int64_t cost_ns = MAX(spent_ns - gov->window_spent_ns, 0);
-	int64_t base_ns = MAX(now_ns - gov->window_start_ns, gov->sampled_ns);
+	int64_t base_ns =
+		MAX(now_ns - gov->window_start_ns, gov->sampled_ns - gov->window_sampled_ns);
 	bool first = !gov->window_start_ns;
 
 	gov->window_start_ns = now_ns;
 	gov->window_spent_ns = spent_ns;
-	gov->sampled_ns = 0;
-	if (first)
+	gov->window_sampled_ns = gov->sampled_ns;
+	if (first || base_ns <= 0)
 		return 0;
 	gov->cost_ppm = (uint32_t)MIN(PPM * (double)cost_ns / (double)base_ns, 100 * PPM);
-	adjust_rate(gov);
+	adjust_rate(gov, cost_ns, base_ns);
 	return cost_ns;
+}
+
+int64_t governor_fault_period(struct governor *gov, int64_t now_ns)
+{
+	int64_t passed_ns = MAX(now_ns - gov->fault_budget_ns, 0);
+	int64_t sampled_ns = gov->sampled_ns - gov->fault_budget_sampled_ns;
+
+	// CPU time arrives in lumps, so compare the two over a stretch that holds several.
+	if (passed_ns >= 4 * governor_period_ns(gov)) {
+		double paid = (double)MAX(passed_ns, sampled_ns) / (double)governor_period_ns(gov);
+
+		gov->fault_debt = MAX(gov->fault_debt - paid, 0);
+		gov->fault_budget_ns = now_ns;
+		gov->fault_budget_sampled_ns = gov->sampled_ns;
+	}
+	return SHORTEST_FAULT_PERIOD << (int)(gov->fault_debt / TRIGGERS_PER_DOUBLING);
+}
+
+void governor_count_fault_trigger(struct governor *gov)
+{
+	gov->fault_debt = MIN(gov->fault_debt + 1, MOST_DOUBLINGS * TRIGGERS_PER_DOUBLING);
 }
 
 int64_t governor_period_ns(const struct governor *gov)

@@ -12,7 +12,12 @@ struct governor {
 	uint32_t rate_hz, cost_ppm;
 	int64_t held_ns, sampled_ns; /* the tracer adds to these two */
 	int64_t excused_ns;	     /* and here its CPU time on work that no rate changes */
-	int64_t window_start_ns, window_spent_ns;
+	int64_t window_start_ns, window_spent_ns, window_sampled_ns;
+	int64_t saved_ns; /* of the allowance, to absorb a burst such as a worker's start */
+	bool was_over;
+
+	double fault_debt;				  /* triggers raised beyond their budget */
+	int64_t fault_budget_ns, fault_budget_sampled_ns; /* when that was last paid down */
 	uint64_t random;
 };
 
@@ -23,5 +28,11 @@ bool governor_due(const struct governor *gov, int64_t now_ns);
 int64_t governor_update(struct governor *gov, int64_t now_ns, int64_t cpu_ns);
 
 int64_t governor_period_ns(const struct governor *gov);
+/*
+ * Page faults from one trigger to the next, for every thread. It starts short, and lengthens for as
+ * long as triggers outnumber the CPU samples of one busy thread, or of all if that is more.
+ */
+int64_t governor_fault_period(struct governor *gov, int64_t now_ns);
+void governor_count_fault_trigger(struct governor *gov);
 /* From `low` to `high`, both included. Sampling at random intervals cannot fall into step. */
 int64_t governor_random(struct governor *gov, int64_t low, int64_t high);

@@ -10,6 +10,8 @@
 #define SHORTEST_WAIT_POLL_NS (10 * NS_PER_MS)
 /* Without clocks, nothing says when a sleeper runs; up to this many are simply polled. */
 #define ALWAYS_POLLED_THREADS 32
+/* Polling a sleeper for this long costs about as much as putting it to rest and waking it. */
+#define DORMANT_AFTER_NS (200 * NS_PER_MS)
 #define BLOCKER_PAUSE_NS (2 * NS_PER_S)
 
 static bool any_clockless(const struct recording *rec)
@@ -71,12 +73,15 @@ void poll_note_running(struct recording *rec, struct thread *thread)
 	thread_read_sched(thread);
 	charge_rest_until(thread, latest_poll_ns(rec) - (thread->sched.cpu_ns - cpu_before_ns));
 	thread_set_dormant(rec, thread, false);
+	thread->has_woken = true;
 	thread_watch_faults(rec, thread);
 }
 
 static void go_dormant(struct recording *rec, struct thread *thread)
 {
 	if (clocks_running(&thread->clocks)) {
+		if (rec->now_ns - thread->asleep_ns < DORMANT_AFTER_NS && thread->has_woken)
+			return;
 		clocks_watch_switch(&thread->clocks);
 		// It may have run and left the CPU again just before the event was armed.
 		if (!thread_read_sched(thread) || thread->sched.slices != thread->resting_slices)

@@ -8,6 +8,8 @@
 /* Without a stop, this many reads in a row must agree, out of at most that many. */
 #define AGREEING_READS 3
 #define MOST_READS 12
+/* A process this new may be gone soon, and with it what the reader needs to name its code. */
+#define YOUTH_NS NS_PER_S
 
 struct scratch {
 	struct pages pages;
@@ -183,7 +185,8 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 	fill_body(append((char *)room, &sample, sizeof(sample)), scratch);
 	ring_commit(&link->ring, room);
 	thread->memos |= memos;
-	link->has_fresh_code |= sample.copy_count != 0;
+	link->has_fresh_code |=
+		sample.copy_count && rec->now_ns - thread->target->changed_ns < YOUTH_NS;
 	link_wake_if_due(link, rec->now_ns);
 	return !(sample.flags & SAMPLE_TORN);
 }

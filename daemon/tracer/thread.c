@@ -86,7 +86,7 @@ void thread_watch_faults(struct recording *rec, struct thread *thread)
 {
 	if (!clocks_running(&thread->clocks) || faults_running(&thread->faults) ||
 	    rec->events.len >= rec->most_events ||
-	    !faults_open(&thread->faults, thread->tid, &rec->governor,
+	    !faults_open(&thread->faults, thread->tid, &rec->governor, rec->now_ns,
 			 thread->target->threads.len < EAGER_FAULT_THREADS ||
 				 thread->tid == thread->target->pid))
 		return;

@@ -1,6 +1,6 @@
 /*
- * A thread that is being sampled. It is *awake*, and polled, until it is found asleep twice without
- * having run; then it is *dormant*, and costs nothing until it runs again.
+ * A thread that is being sampled. It is *awake*, and polled, until it has slept for a while; then
+ * it is *dormant*, and costs nothing until it runs again.
  */
 #pragma once
 
@@ -42,7 +42,7 @@ struct thread {
 	uint64_t system_ticks;
 	int64_t owed_system_ns;
 
-	bool dormant;
+	bool dormant, has_woken;
 	size_t awake_index;
 	uint64_t resting_slices; /* when its resting stack was read; or NOT_RESTING */
 	int64_t asleep_ns;	 /* and the time of that */

@@ -68,7 +68,7 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 		tick->owed = site_disarm(tick->site);
 	if (tick->cause == TICK_FAULT) {
 		faults_drain(&thread->faults);
-		faults_adapt(&thread->faults, &rec->governor, rec->now_ns, true);
+		faults_after_trigger(&thread->faults, &rec->governor, rec->now_ns, true);
 	}
 }
 
@@ -142,7 +142,7 @@ static void on_fault_notice(struct recording *rec, struct thread *thread, enum p
 		sample_copy_running(rec, thread, 0);
 		touch_publish(rec, thread, PERF_USER);
 	}
-	faults_adapt(&thread->faults, &rec->governor, rec->now_ns, false);
+	faults_after_trigger(&thread->faults, &rec->governor, rec->now_ns, false);
 	try_stops(rec, thread);
 }
 

@@ -3,7 +3,7 @@
 #include "daemon/tracer/sample.h"
 #include "daemon/tracer/target.h"
 
-#define BEQUEATHED_MAX_BYTES (256 * 1024)
+#define BEQUEATHED_MAX_BYTES ((uint64_t)64 << 20)
 
 static void charge_again(struct thread *thread, enum memo memo, uint64_t *bytes)
 {

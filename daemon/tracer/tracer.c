@@ -12,8 +12,10 @@
 #include "daemon/tracer/touch.h"
 #include "daemon/tracer/windows.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 /* Well inside the watchdog's limit. */
 #define CHORES_EVERY_NS (50 * NS_PER_MS)
@@ -21,15 +23,15 @@
 #define CHORES_PER_FAULT_REST 4
 #define SITE_PATIENCE_NS (5 * NS_PER_S)
 #define PACKETS_PER_TURN 64
-/* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. */
 #define NICENESS (-10)
+#define SLICE_NS (100 * NS_PER_US)
 
 struct tracer {
 	struct recording rec;
 	timer_t timer;
 	int64_t timer_due_ns, next_chores_ns, next_chunk_ns;
 	uint64_t chores;
-	int64_t unreported_cost_ns;
+	int64_t unreported_cost_ns, fault_period;
 	bool configured, has_had_targets, stopping;
 };
 
@@ -94,10 +96,17 @@ static void do_chores(struct tracer *tracer)
 			image_note_rss(slot->value);
 	if (++tracer->chores % CHORES_PER_FAULT_REST == 0) {
 		VEC_EACH(thread, &rec->awake)
-			if (faults_running(&(*thread)->faults) &&
-			    faults_rest(&(*thread)->faults, rec->now_ns))
+			if (faults_running(&(*thread)->faults) && faults_rest(&(*thread)->faults))
 				touch_settle(*thread, false);
 	}
+	// Sleepers too: what they do on waking may be over before the tracer hears of it.
+	int64_t fault_period = governor_fault_period(&rec->governor, rec->now_ns);
+
+	if (fault_period < tracer->fault_period)
+		MAP_EACH(slot, &rec->threads)
+			faults_catch_up(&((struct thread *)slot->value)->faults, &rec->governor,
+					rec->now_ns);
+	tracer->fault_period = fault_period;
 	if (governor_due(&rec->governor, rec->now_ns))
 		update_governor(tracer);
 	if (rec->now_ns >= tracer->next_chunk_ns)
@@ -280,6 +289,23 @@ static void wind_down(struct tracer *tracer)
 	end_chunk(tracer, 0);
 }
 
+/* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. Best effort. */
+static void ask_for_prompt_wake_ups(void)
+{
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	// The C library has no struct sched_attr. From Linux 6.12, a short slice preempts sooner.
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attr = { sizeof(attr), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+		   .runtime_ns = SLICE_NS };
+
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
 static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
 {
 	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM };
@@ -292,7 +318,7 @@ static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
 	sigprocmask(SIG_SETMASK, signals, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "profd-tracer");
-	setpriority(PRIO_PROCESS, 0, NICENESS);
+	ask_for_prompt_wake_ups();
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
