@@ -1,6 +1,7 @@
 #include "daemon/tracer/family.h"
 
 #include "common/base/io.h"
+#include "daemon/tracer/stops.h"
 #include "daemon/tracer/thread.h"
 
 #include <fcntl.h>
@@ -55,7 +56,7 @@ void family_adopt_births(struct recording *rec)
 {
 	for (size_t i = 0; i < rec->births.len; i++) {
 		adopt(rec, rec->births.items[i]);
-		recording_progress(rec);
+		stops_keep_up(rec);
 	}
 	rec->births.len = 0;
 }

@@ -10,7 +10,8 @@
 
 bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t now_ns, bool roomy)
 {
-	int64_t period = governor_fault_period(gov, now_ns);
+	int64_t period = governor_grant_restart(gov, now_ns) ? SHORTEST_FAULT_PERIOD
+							     : governor_fault_period(gov, now_ns);
 	uint64_t first_period = (uint64_t)governor_random(gov, 1, period);
 	// Minor faults are counted once the page is in place, when its size is known.
 	struct perf_request ledger = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_USER | PERF_KERNEL,
@@ -24,28 +25,28 @@ bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t
 				       .sample_type = PERF_SAMPLE_REGS_USER };
 
 	*faults = FAULTS_INIT;
-	faults->period = period;
-	faults->first = true;
+	faults->user = faults->kernel =
+		(struct fault_trigger){ .fd = -1, .period = period, .first = true };
 	faults->ledger_fd = perf_open(tid, ledger);
 	if (faults->ledger_fd >= 0 && perf_ring_map(&faults->ring, faults->ledger_fd,
 						    roomy ? ROOMY_LEDGER_PAGES : LEDGER_PAGES))
-		faults->kernel_fd = perf_open(tid, kernel);
-	if (faults->kernel_fd >= 0)
-		faults->user_fd = perf_open(tid, user);
-	if (faults->user_fd < 0) {
+		faults->kernel.fd = perf_open(tid, kernel);
+	if (faults->kernel.fd >= 0)
+		faults->user.fd = perf_open(tid, user);
+	if (faults->user.fd < 0) {
 		faults_deinit(faults);
 		return false;
 	}
-	perf_route_to_tracer(faults->user_fd);
-	perf_route_to_tracer(faults->kernel_fd);
+	perf_route_to_tracer(faults->user.fd);
+	perf_route_to_tracer(faults->kernel.fd);
 	return true;
 }
 
 void faults_deinit(struct faults *faults)
 {
 	perf_ring_deinit(&faults->ring);
-	fd_release(&faults->user_fd);
-	fd_release(&faults->kernel_fd);
+	fd_release(&faults->user.fd);
+	fd_release(&faults->kernel.fd);
 	fd_release(&faults->ledger_fd);
 }
 
@@ -66,7 +67,7 @@ static void note_fault(struct faults *faults, uint64_t address, uint64_t page_by
 
 bool faults_drain(struct faults *faults)
 {
-	uint64_t before = faults->seen, *side = &faults->user_bytes;
+	uint64_t before = faults->seen, *side = &faults->user.owed_bytes;
 	struct perf_record record;
 
 	for (uint64_t missed = 0; perf_ring_next(&faults->ring, &record);) {
@@ -78,7 +79,7 @@ bool faults_drain(struct faults *faults)
 		bool in_kernel = (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 				 PERF_RECORD_MISC_KERNEL;
 
-		side = in_kernel ? &faults->kernel_bytes : &faults->user_bytes;
+		side = in_kernel ? &faults->kernel.owed_bytes : &faults->user.owed_bytes;
 		*side += (faults_take(&missed) + 1) * SMALL_PAGE_BYTES;
 		note_fault(faults, record.words[0], record.words[1]);
 		faults->seen++;
@@ -96,50 +97,57 @@ uint64_t faults_take_run(struct faults *faults)
 	return bytes;
 }
 
-/* Odd, so as not to fall into step with buffers whose sizes are powers of two. */
-static void set_periods(const struct faults *faults)
+static void set_period(struct fault_trigger *trigger, int64_t period)
 {
-	perf_set_period(faults->kernel_fd, (uint64_t)faults->period | 1);
-	perf_set_period(faults->user_fd, (uint64_t)faults->period | 1);
+	trigger->period = period;
+	// Odd, so as not to fall into step with buffers whose sizes are powers of two.
+	perf_set_period(trigger->fd, (uint64_t)period | 1);
 }
 
-void faults_after_trigger(struct faults *faults, struct governor *gov, int64_t now_ns, bool stopped)
+void faults_after_trigger(struct fault_trigger *trigger, struct governor *gov, int64_t now_ns,
+			  bool stopped)
 {
 	governor_count_fault_trigger(gov);
-	int64_t period = governor_fault_period(gov, now_ns);
+	int64_t period = MIN(trigger->period * 2, governor_fault_period(gov, now_ns));
 
-	// A change costs a running thread an interrupt and an early trigger, so small ones can
-	// wait.
-	if (faults->first || period >= 4 * faults->period || period * 4 <= faults->period ||
-	    (stopped && period != faults->period)) {
-		faults->period = period;
-		faults->first = false;
-		set_periods(faults);
-	}
-	if (stopped)
-		perf_set_period(faults->user_fd,
+	if (stopped) {
+		trigger->period = period;
+		perf_set_period(trigger->fd,
 				(uint64_t)governor_random(gov, period / 2, period * 3 / 2));
+	} else if (period > trigger->period || period * 4 <= trigger->period || trigger->first) {
+		// This costs a running thread an interrupt and an early trigger, so not every time.
+		set_period(trigger, period);
+	}
+	trigger->first = false;
 }
 
-void faults_catch_up(struct faults *faults, struct governor *gov, int64_t now_ns)
+bool faults_are_fresh(const struct faults *faults)
 {
-	int64_t period = governor_fault_period(gov, now_ns);
+	return faults->seen == faults->seen_at_restart &&
+	       MAX(faults->user.period, faults->kernel.period) == SHORTEST_FAULT_PERIOD;
+}
 
-	if (!faults_running(faults) || period * 4 > faults->period)
-		return;
-	faults->period = period;
-	set_periods(faults);
+void faults_restart(struct faults *faults)
+{
+	faults->seen_at_restart = faults->seen;
+	if (faults->user.period > SHORTEST_FAULT_PERIOD)
+		set_period(&faults->user, SHORTEST_FAULT_PERIOD);
+	if (faults->kernel.period > SHORTEST_FAULT_PERIOD)
+		set_period(&faults->kernel, SHORTEST_FAULT_PERIOD);
 }
 
 void faults_chase_run(struct faults *faults)
 {
+	if (!faults->in_run || faults->run_seen || !faults->run_bytes)
+		return;
 	// Setting the period of a running event, even to what it was, has it overflow at once.
-	if (faults_drain(faults) && faults->in_run && !faults->run_seen && faults->run_bytes)
-		set_periods(faults);
+	set_period(&faults->user, faults->user.period);
+	set_period(&faults->kernel, faults->kernel.period);
 }
 
 bool faults_rest(struct faults *faults)
 {
+	faults_drain(faults);
 	bool quiet = faults->seen == faults->seen_at_rest;
 
 	faults->seen_at_rest = faults->seen;

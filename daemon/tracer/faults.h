@@ -11,15 +11,18 @@
 #include "daemon/tracer/governor.h"
 #include "daemon/tracer/perf.h"
 
-struct faults {
-	int user_fd, kernel_fd, ledger_fd; /* -1 when closed */
-	struct perf_ring ring;
+struct fault_trigger {
+	int fd;
+	int64_t period; /* before jitter; it doubles at each trigger, up to the governor's */
+	bool first;	/* none has come yet, and the event's period is a random part of that */
+	uint64_t owed_bytes;
+};
 
-	int64_t period;	     /* faults from one trigger to the next, before jitter */
-	bool first;	     /* no trigger has come yet, and the period is a random part of that */
-	uint64_t user_bytes; /* owed to the next user trigger */
-	uint64_t kernel_bytes;	     /* and to the next kernel one */
-	uint64_t seen, seen_at_rest; /* faults so far, and at the last faults_rest */
+struct faults {
+	int ledger_fd; /* -1 when closed */
+	struct perf_ring ring;
+	struct fault_trigger user, kernel;
+	uint64_t seen, seen_at_rest, seen_at_restart; /* counts of faults */
 
 	uint64_t run_address; /* of the latest huge page */
 	uint64_t run_bytes;   /* of its run, and not charged yet */
@@ -29,7 +32,7 @@ struct faults {
 	uint64_t stray_bytes; /* of earlier runs in which none was seen */
 };
 
-#define FAULTS_INIT ((struct faults){ .user_fd = -1, .kernel_fd = -1, .ledger_fd = -1 })
+#define FAULTS_INIT ((struct faults){ .ledger_fd = -1, .user.fd = -1, .kernel.fd = -1 })
 
 /* Both triggers start out telling the tracer. A ledger is pinned memory, so few are `roomy`. */
 MUST_CHECK bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t now_ns,
@@ -45,14 +48,15 @@ static inline bool faults_running(const struct faults *faults)
 bool faults_drain(struct faults *faults);
 /* After a drain, takes what a line seen now is owed for huge pages; 0 unless it is in a run. */
 uint64_t faults_take_run(struct faults *faults);
-void faults_after_trigger(struct faults *faults, struct governor *gov, int64_t now_ns,
+void faults_after_trigger(struct fault_trigger *trigger, struct governor *gov, int64_t now_ns,
 			  bool stopped);
-/* Shortens a period that a past storm of faults has left too long. */
-void faults_catch_up(struct faults *faults, struct governor *gov, int64_t now_ns);
-/* Drains, and has the next fault raise a trigger if a run is under way in which no line has been
- * seen. */
+/* Whether a restart would change nothing. */
+bool faults_are_fresh(const struct faults *faults);
+/* Goes back to the shortest period, so that even a small burst of faults finds its line. */
+void faults_restart(struct faults *faults);
+/* Has the next fault raise a trigger, if a run is under way in which no line has been seen. */
 void faults_chase_run(struct faults *faults);
-/* A few times a second. True when no fault has come since the last call. */
+/* Drains. True when no fault has come since the last call. */
 bool faults_rest(struct faults *faults);
 
 static inline uint64_t faults_take(uint64_t *bytes)

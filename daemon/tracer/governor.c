@@ -12,7 +12,8 @@
 #define AIM 0.85
 #define SAVINGS_NS (2.0 * NS_PER_S)
 
-#define SHORTEST_FAULT_PERIOD INT64_C(8)
+#define TRIGGERS_PER_RESTART 6
+#define MOST_RESTARTS 16
 #define TRIGGERS_PER_DOUBLING 16
 #define MOST_DOUBLINGS 14
 
@@ -32,8 +33,12 @@ bool governor_due(const struct governor *gov, int64_t now_ns)
 
 static void adjust_rate(struct governor *gov, int64_t cost_ns, int64_t base_ns)
 {
-	double cap = gov->cap_ppm / PPM, room = AIM * gov->cap_ppm / MAX(gov->cost_ppm, 1);
-	int64_t saved_ns = gov->saved_ns + (int64_t)(cap * (double)base_ns) - cost_ns;
+	double cap = gov->cap_ppm / PPM, whole_ns = cap * (double)base_ns;
+	// Where births and signals alone use up the cap, giving up every sample would not hold it.
+	double allowed_ns = MAX(whole_ns - (double)gov->fixed_ns, whole_ns / 2);
+	double variable_ns = (double)MAX(cost_ns - gov->fixed_ns, 1);
+	double room = AIM * allowed_ns / variable_ns;
+	int64_t saved_ns = gov->saved_ns + (int64_t)(allowed_ns - variable_ns);
 	bool over = saved_ns < 0, was_over = gov->was_over;
 
 	gov->saved_ns = CLAMP(saved_ns, 0, (int64_t)(cap * SAVINGS_NS));
@@ -57,10 +62,13 @@ int64_t governor_update(struct governor *gov, int64_t now_ns, int64_t cpu_ns)
 	gov->window_start_ns = now_ns;
 	gov->window_spent_ns = spent_ns;
 	gov->window_sampled_ns = gov->sampled_ns;
-	if (first || base_ns <= 0)
+	if (first || base_ns <= 0) {
+		gov->fixed_ns = 0;
 		return 0;
+	}
 	gov->cost_ppm = (uint32_t)MIN(PPM * (double)cost_ns / (double)base_ns, 100 * PPM);
 	adjust_rate(gov, cost_ns, base_ns);
+	gov->fixed_ns = 0;
 	return cost_ns;
 }
 
@@ -74,6 +82,7 @@ int64_t governor_fault_period(struct governor *gov, int64_t now_ns)
 		double paid = (double)MAX(passed_ns, sampled_ns) / (double)governor_period_ns(gov);
 
 		gov->fault_debt = MAX(gov->fault_debt - paid, 0);
+		gov->restarts = MIN(gov->restarts + paid / TRIGGERS_PER_RESTART, MOST_RESTARTS);
 		gov->fault_budget_ns = now_ns;
 		gov->fault_budget_sampled_ns = gov->sampled_ns;
 	}
@@ -83,6 +92,15 @@ int64_t governor_fault_period(struct governor *gov, int64_t now_ns)
 void governor_count_fault_trigger(struct governor *gov)
 {
 	gov->fault_debt = MIN(gov->fault_debt + 1, MOST_DOUBLINGS * TRIGGERS_PER_DOUBLING);
+}
+
+bool governor_grant_restart(struct governor *gov, int64_t now_ns)
+{
+	governor_fault_period(gov, now_ns);
+	if (gov->restarts < 1)
+		return false;
+	gov->restarts--;
+	return true;
 }
 
 int64_t governor_period_ns(const struct governor *gov)

@@ -7,16 +7,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define SHORTEST_FAULT_PERIOD INT64_C(8)
+
 struct governor {
 	uint32_t asked_hz, cap_ppm;
 	uint32_t rate_hz, cost_ppm;
 	int64_t held_ns, sampled_ns; /* the tracer adds to these two */
-	int64_t excused_ns;	     /* and here its CPU time on work that no rate changes */
+	int64_t excused_ns;	     /* and here the CPU time of attaching, which does not count */
+	int64_t fixed_ns; /* and here, for each window, what counts but no lower rate would spare */
 	int64_t window_start_ns, window_spent_ns, window_sampled_ns;
 	int64_t saved_ns; /* of the allowance, to absorb a burst such as a worker's start */
 	bool was_over;
 
-	double fault_debt;				  /* triggers raised beyond their budget */
+	double fault_debt; /* triggers raised beyond their budget */
+	double restarts;   /* that can be afforded; see governor_grant_restart */
 	int64_t fault_budget_ns, fault_budget_sampled_ns; /* when that was last paid down */
 	uint64_t random;
 };
@@ -34,5 +38,7 @@ int64_t governor_period_ns(const struct governor *gov);
  */
 int64_t governor_fault_period(struct governor *gov, int64_t now_ns);
 void governor_count_fault_trigger(struct governor *gov);
+/* Whether a thread may begin again with a short period, as a few may each second. */
+bool governor_grant_restart(struct governor *gov, int64_t now_ns);
 /* From `low` to `high`, both included. Sampling at random intervals cannot fall into step. */
 int64_t governor_random(struct governor *gov, int64_t low, int64_t high);

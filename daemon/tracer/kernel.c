@@ -66,13 +66,17 @@ void kernel_on_tick(struct recording *rec, struct thread *thread, struct amounts
 void kernel_on_fault(struct recording *rec, struct thread *thread)
 {
 	struct kernel_entry entry = clocks_last_entry(&thread->clocks);
-	struct owed owed = { { .touched_bytes = thread->faults.kernel_bytes },
+	struct owed owed = { { .touched_bytes = thread->faults.kernel.owed_bytes },
 			     entry.address,
 			     .since_ns = rec->now_ns };
+	struct proc_stat stat;
+	// If the tracer is late, the frames hold still because the thread sleeps somewhere else.
+	bool in_call = sample_copy_running(rec, thread, 0) && thread_read_stat(thread, &stat) &&
+		       stat.state != 'S';
 
-	if (!sample_copy_running(rec, thread, 0) && can_defer(thread, entry.address) &&
-	    defer(thread, owed))
-		thread->faults.kernel_bytes = 0;
+	thread->faults.in_run &= in_call;
+	if (!in_call && can_defer(thread, entry.address) && defer(thread, owed))
+		thread->faults.kernel.owed_bytes = 0;
 	else
 		touch_publish(rec, thread, PERF_KERNEL);
 }

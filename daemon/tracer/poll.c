@@ -2,6 +2,7 @@
 
 #include "daemon/tracer/sample.h"
 #include "daemon/tracer/seize.h"
+#include "daemon/tracer/stops.h"
 #include "daemon/tracer/target.h"
 #include "daemon/tracer/ticks.h"
 #include "daemon/tracer/touch.h"
@@ -37,8 +38,10 @@ int64_t poll_schedule(struct recording *rec)
 		period_ns = MAX(period_ns, SHORTEST_WAIT_POLL_NS);
 	if (!rec->last_poll_ns)
 		rec->last_poll_ns = rec->now_ns;
-	rec->next_poll_ns = rec->last_poll_ns +
-			    governor_random(&rec->governor, period_ns / 2, period_ns * 3 / 2);
+	// After a long poll, as long again is left for everything else.
+	rec->next_poll_ns = MAX(rec->last_poll_ns + governor_random(&rec->governor, period_ns / 2,
+								    period_ns * 3 / 2),
+				2 * rec->now_ns - rec->last_poll_ns);
 	return rec->next_poll_ns;
 }
 
@@ -50,18 +53,25 @@ static void charge_rest_until(struct thread *thread, int64_t until_ns)
 		thread->rest_charged_ns = until_ns;
 }
 
-/* Had the thread been polled all along, it would have been charged up to here. */
-static int64_t latest_poll_ns(const struct recording *rec)
+static int64_t wait_period_ns(const struct recording *rec)
 {
-	if (rec->last_poll_ns)
-		return rec->last_poll_ns;
-	return rec->now_ns - MAX(governor_period_ns(&rec->governor), SHORTEST_WAIT_POLL_NS) / 2;
+	return MAX(governor_period_ns(&rec->governor), SHORTEST_WAIT_POLL_NS);
 }
 
+/* Up to where it would have been charged had it been polled all along. */
 void poll_charge_dormant(struct recording *rec, struct thread *thread)
 {
 	if (thread->dormant)
-		charge_rest_until(thread, latest_poll_ns(rec));
+		charge_rest_until(thread, rec->last_poll_ns
+						  ? rec->last_poll_ns
+						  : rec->now_ns - wait_period_ns(rec) / 2);
+}
+
+/* As if polling had never paused, or a short wait that follows each wake-up would never be seen. */
+static void resume_polling(struct recording *rec)
+{
+	rec->next_poll_ns = rec->now_ns + governor_random(&rec->governor, 0, wait_period_ns(rec));
+	rec->last_poll_ns = rec->next_poll_ns - wait_period_ns(rec);
 }
 
 void poll_note_running(struct recording *rec, struct thread *thread)
@@ -71,7 +81,9 @@ void poll_note_running(struct recording *rec, struct thread *thread)
 	if (!thread->dormant)
 		return;
 	thread_read_sched(thread);
-	charge_rest_until(thread, latest_poll_ns(rec) - (thread->sched.cpu_ns - cpu_before_ns));
+	if (!rec->last_poll_ns)
+		resume_polling(rec);
+	charge_rest_until(thread, rec->last_poll_ns - (thread->sched.cpu_ns - cpu_before_ns));
 	thread_set_dormant(rec, thread, false);
 	thread->has_woken = true;
 	thread_watch_faults(rec, thread);
@@ -80,13 +92,14 @@ void poll_note_running(struct recording *rec, struct thread *thread)
 static void go_dormant(struct recording *rec, struct thread *thread)
 {
 	if (clocks_running(&thread->clocks)) {
+		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
 		if (rec->now_ns - thread->asleep_ns < DORMANT_AFTER_NS && thread->has_woken)
 			return;
 		clocks_watch_switch(&thread->clocks);
 		// It may have run and left the CPU again just before the event was armed.
 		if (!thread_read_sched(thread) || thread->sched.slices != thread->resting_slices)
 			return;
-		touch_settle(thread, false);
+		touch_settle(rec, thread, SETTLE_NOW);
 	} else if (thread->target->threads.len <= ALWAYS_POLLED_THREADS) {
 		return;
 	}
@@ -99,6 +112,7 @@ static void read_sleeper(struct recording *rec, struct thread *thread, int64_t s
 	uint64_t slices = thread->sched.slices;
 
 	sample_copy_asleep(rec, thread);
+	thread_note_sleep_at(thread, sample_leaf(rec));
 	thread->asleep_ns = rec->now_ns;
 	thread->rest_charged_ns = rec->last_poll_ns;
 	// The polls cover a sleeper's wait for a CPU, so no later sample may claim it as well.
@@ -120,7 +134,10 @@ static void on_running(struct recording *rec, struct thread *thread, const struc
 		thread->blocks = true;
 		thread->stoppable_after_ns = rec->now_ns + BLOCKER_PAUSE_NS;
 	}
-	faults_chase_run(&thread->faults);
+	if (faults_rest(&thread->faults))
+		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
+	else
+		faults_chase_run(&thread->faults);
 }
 
 /* False if the thread has gone. */
@@ -131,6 +148,9 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 	// The count of slices comes first: if the thread runs after that, the next poll sees it.
 	if (!thread_read_sched(thread))
 		return false;
+	thread->ran_through_poll = thread->sched.slices == thread->polled.slices &&
+				   thread->sched.cpu_ns > thread->polled.cpu_ns;
+	thread->polled = thread->sched;
 	if (thread->sched.slices == thread->resting_slices) {
 		charge_rest_until(thread, rec->last_poll_ns);
 		go_dormant(rec, thread);
@@ -182,13 +202,12 @@ void poll_run(struct recording *rec)
 			target->process_cpu_ns = clock_read_ns(target->cpu_clock);
 	}
 	// Backwards, since a thread that leaves the list is replaced by the last.
-	for (size_t i = rec->awake.len; i > 0; i--) {
+	for (size_t i = rec->awake.len; i > 0; i = MIN(i - 1, rec->awake.len)) {
 		struct thread *thread = rec->awake.items[i - 1];
 
 		if (!poll_thread(rec, thread, since_ns) && !thread->target->traced)
 			target_lose_thread(rec, thread);
-		if (i % 16 == 0)
-			recording_progress(rec);
+		stops_keep_up(rec);
 	}
 	MAP_EACH(slot, &rec->targets)
 		if (has_dormant_clockless(slot->value))

@@ -47,9 +47,3 @@ struct link *recording_link(struct recording *rec, uid_t uid)
 	recording_tell(rec, &(struct control){ .type = CONTROL_NEED_READER, .uid = uid });
 	return link;
 }
-
-void recording_progress(struct recording *rec)
-{
-	rec->now_ns = clock_monotonic_ns();
-	watchdog_feed(&rec->watchdog, rec->now_ns);
-}

@@ -40,6 +40,9 @@ struct recording {
 	int64_t now_ns;	      /* monotonic; when the tracer last woke or made progress */
 	int64_t next_look_ns; /* the earliest that any target needs looking at */
 	int64_t last_poll_ns, next_poll_ns;
+	int64_t woke_ns;
+	int64_t served_ns;	  /* when stops were last looked for */
+	bool turn_is_fixed;	  /* this turn of the loop did work that no rate would spare */
 	uint32_t failed_releases; /* in a row */
 	bool failed;
 };
@@ -50,6 +53,3 @@ void recording_send_unsent(struct recording *rec);
 
 /* The link to this user's reader, which is asked for if need be; NULL past the limit. */
 struct link *recording_link(struct recording *rec, uid_t uid);
-
-/* Updates `now_ns` and feeds the watchdog. For every turn of a long loop. */
-void recording_progress(struct recording *rec);

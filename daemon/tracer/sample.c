@@ -125,6 +125,13 @@ bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t 
 	return still;
 }
 
+uint64_t sample_leaf(const struct recording *rec)
+{
+	const struct walk *walk = rec->scratch->walk;
+
+	return walk->count ? walk->frames[0].code ^ walk->frames[0].position << 24 : 0;
+}
+
 static char *append(char *at, const void *data, size_t bytes)
 {
 	return (char *)memcpy(at, data, bytes) + bytes;

@@ -18,6 +18,9 @@ void sample_copy_asleep(struct recording *rec, struct thread *thread);
  */
 bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc);
 
+/* Stands for the instruction that the last copy's leaf was at; 0 if there is none. */
+uint64_t sample_leaf(const struct recording *rec);
+
 /* Sends the last copy. False if no stack reached the reader. */
 bool sample_publish(struct recording *rec, struct thread *thread, struct amounts amounts,
 		    enum sample_flag flags, uint32_t memos);

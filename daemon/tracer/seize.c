@@ -63,7 +63,7 @@ void seize_process(struct recording *rec, struct target *target)
 					seized++;
 				else
 					why = errno;
-				recording_progress(rec);
+				stops_keep_up(rec);
 			}
 			target->traced |= seized != 0;
 		}
@@ -117,11 +117,7 @@ void seize_find_threads(struct recording *rec, struct target *target, bool thoro
 			if (map_get(&rec->threads, (uint64_t)*tid))
 				continue;
 			thread_add(rec, target, *tid, first_time ? THREAD_FOUND : THREAD_BORN);
-			recording_progress(rec);
-			// Thousands of threads take a while, and the first are being sampled
-			// already.
-			if (target->traced && target->threads.len % 16 == 0)
-				stops_serve_threads(rec);
+			stops_keep_up(rec);
 		}
 		if (!target->traced)
 			drop_unlisted(rec, target, &tids);

@@ -10,6 +10,7 @@
 
 /* After this many in a row, the timers and sockets get a turn. */
 #define STOPS_PER_TURN 64
+#define KEEP_UP_EVERY_NS NS_PER_MS
 #define WIND_DOWN_STEPS 100
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
@@ -135,6 +136,7 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 {
 	struct registers regs;
 
+	rec->turn_is_fixed = true;
 	if (registers_get(stop->tid, &regs) && restart_applies(&regs) &&
 	    is_ignored(stop->tid, stop->signal))
 		restart(rec, stop, &regs);
@@ -233,6 +235,8 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 		thread->listening = stop->kind == STOP_JOB_CONTROL;
 		thread->interrupted = false;
 	}
+	rec->turn_is_fixed |=
+		stop->kind != STOP_NONE && stop->kind != STOP_FOR_SIGNAL && !interrupted;
 	switch (stop->kind) {
 	case STOP_FOR_SIGNAL:
 		on_signal(rec, stop);
@@ -269,6 +273,12 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 	}
 }
 
+static void note_served(struct recording *rec)
+{
+	rec->served_ns = rec->now_ns = clock_monotonic_ns();
+	watchdog_feed(&rec->watchdog, rec->now_ns);
+}
+
 void stops_serve(struct recording *rec, pid_t first)
 {
 	// Waiting for a named thread is quick; for any, the kernel goes through them all.
@@ -278,23 +288,37 @@ void stops_serve(struct recording *rec, pid_t first)
 	dispatch(rec, &stop);
 	// SIGCHLD does not queue, so others may have stopped unannounced.
 	for (; served < STOPS_PER_TURN && (stop = peek(rec, 0)).kind != STOP_NONE; served++) {
-		recording_progress(rec);
+		rec->now_ns = clock_monotonic_ns();
 		dispatch(rec, &stop);
 	}
 	if (served == STOPS_PER_TURN)
 		kill(getpid(), SIGCHLD);
+	note_served(rec);
 	family_adopt_births(rec);
 }
 
-void stops_serve_threads(struct recording *rec)
+/* An exec or a process's end has to wait for stops_serve, and so has whatever is behind it. */
+static void serve_threads(struct recording *rec)
 {
+	rec->served_ns = rec->now_ns;
 	for (size_t served = 0; served < STOPS_PER_TURN; served++) {
 		struct stop stop = peek(rec, 0);
 
-		if (stop.kind == STOP_NONE || stop.kind == STOP_EXEC || stop.kind == STOP_GONE)
+		if (stop.kind == STOP_NONE)
+			break;
+		if ((stop.kind == STOP_EXEC || stop.kind == STOP_GONE) &&
+		    map_get(&rec->targets, (uint64_t)stop.tid))
 			return;
 		dispatch(rec, &stop);
 	}
+	note_served(rec);
+}
+
+void stops_keep_up(struct recording *rec)
+{
+	rec->now_ns = clock_monotonic_ns();
+	if (rec->now_ns - MAX(rec->served_ns, rec->woke_ns) > KEEP_UP_EVERY_NS)
+		serve_threads(rec);
 }
 
 static bool awaits_our_stop(struct thread *thread)
@@ -308,21 +332,18 @@ static bool awaits_our_stop(struct thread *thread)
 
 void stops_wind_down(struct recording *rec)
 {
-	MAP_EACH(slot, &rec->threads) {
+	MAP_EACH(slot, &rec->threads)
 		thread_set_stops(slot->value, false);
-		recording_progress(rec);
-	}
 	for (size_t step = 0; step < WIND_DOWN_STEPS; step++) {
 		bool waiting = false;
 
 		usleep(500);
-		recording_progress(rec);
-		stops_serve_threads(rec);
+		serve_threads(rec);
 		VEC_EACH(thread, &rec->awake)
 			waiting =
 				waiting || ((*thread)->target->traced && awaits_our_stop(*thread));
 		if (!waiting)
 			break;
 	}
-	stops_serve_threads(rec);
+	serve_threads(rec);
 }

@@ -10,7 +10,10 @@
 
 /* Serves `first`, which SIGCHLD named (or 0), and then whoever else is waiting. */
 void stops_serve(struct recording *rec, pid_t first);
-/* Serves only the stops that neither add nor remove anything; safe in the midst of other work. */
-void stops_serve_threads(struct recording *rec);
+/*
+ * For every turn of a long loop, so that no thread waits for its end. It may remove threads, but
+ * adds none and leaves the targets as they are. Only serving stops feeds the watchdog.
+ */
+void stops_keep_up(struct recording *rec);
 /* Silences every trigger, and takes back the signals that are still on their way. */
 void stops_wind_down(struct recording *rec);

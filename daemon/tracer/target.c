@@ -6,6 +6,7 @@
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/seize.h"
+#include "daemon/tracer/stops.h"
 #include "daemon/tracer/windows.h"
 
 #include <bsd/string.h>
@@ -167,16 +168,20 @@ static void record_event(struct target *target, enum life_event kind, int value)
 
 static void stop_sampling(struct recording *rec, struct target *target)
 {
-	VEC(struct thread *) threads = { 0 };
+	pid_vec tids = { 0 };
 
 	MAP_EACH(slot, &target->threads)
-		vec_push(&threads, slot->value);
-	VEC_EACH(thread, &threads) {
-		recording_progress(rec);
-		poll_charge_dormant(rec, *thread);
-		thread_remove(rec, *thread);
+		vec_push(&tids, ((struct thread *)slot->value)->tid);
+	VEC_EACH(tid, &tids) {
+		stops_keep_up(rec);
+		struct thread *thread = map_get(&rec->threads, (uint64_t)*tid);
+
+		if (thread) {
+			poll_charge_dormant(rec, thread);
+			thread_remove(rec, thread);
+		}
 	}
-	vec_deinit(&threads);
+	vec_deinit(&tids);
 	image_close(rec, target);
 	target->sampling = false;
 }
@@ -422,6 +427,8 @@ static void look(struct recording *rec, struct target *target)
 	struct proc_stat stat;
 	bool same_memory = target->image && remote_file_alive(target->mem_fd);
 
+	rec->turn_is_fixed |= !target->sampling;
+
 	if (!same_memory && !target->traced) {
 		bool readable = procfs_stat(target->dir, &stat, NULL);
 
@@ -461,7 +468,7 @@ void targets_look(struct recording *rec)
 	VEC_EACH(pid, &due) {
 		struct target *target = map_get(&rec->targets, (uint64_t)*pid);
 
-		recording_progress(rec);
+		stops_keep_up(rec);
 		// Its stops tell everything that a look would.
 		if (target->sampling && family_follows_forks(rec, target))
 			target->next_look_ns = INT64_MAX;

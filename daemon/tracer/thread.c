@@ -90,17 +90,17 @@ void thread_watch_faults(struct recording *rec, struct thread *thread)
 			 thread->target->threads.len < EAGER_FAULT_THREADS ||
 				 thread->tid == thread->target->pid))
 		return;
-	map_event(rec, thread, thread->faults.user_fd);
-	map_event(rec, thread, thread->faults.kernel_fd);
-	clocks_watch_entries(&thread->clocks, thread->faults.kernel_fd);
+	map_event(rec, thread, thread->faults.user.fd);
+	map_event(rec, thread, thread->faults.kernel.fd);
+	clocks_watch_entries(&thread->clocks, thread->faults.kernel.fd);
 	thread->target->sees_faults = true;
 	if (thread->stops)
-		perf_route_to_thread(thread->faults.user_fd, thread->tid);
+		perf_route_to_thread(thread->faults.user.fd, thread->tid);
 }
 
 void thread_set_stops(struct thread *thread, bool stops)
 {
-	int fds[] = { thread->clocks.user_fd, thread->faults.user_fd };
+	int fds[] = { thread->clocks.user_fd, thread->faults.user.fd };
 
 	if (stops == thread->stops || !clocks_running(&thread->clocks))
 		return;
@@ -213,7 +213,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 	thread_set_dormant(rec, thread, false);
 	announce(thread);
 	kernel_inherit(thread);
-	thread->faults.user_bytes += faults_take(&target->bequeathed_bytes);
+	thread->faults.user.owed_bytes += faults_take(&target->bequeathed_bytes);
 	return thread;
 }
 
@@ -221,9 +221,9 @@ void thread_remove(struct recording *rec, struct thread *thread)
 {
 	struct record end = thread_record(thread, RECORD_THREAD_END);
 	int fds[] = { thread->clocks.user_fd, thread->clocks.kernel_fd, thread->clocks.switch_fd,
-		      thread->faults.user_fd, thread->faults.kernel_fd };
+		      thread->faults.user.fd, thread->faults.kernel.fd };
 
-	touch_settle(thread, true);
+	touch_finish(thread);
 	kernel_bequeath(thread);
 	link_write(thread->target->link, &end, sizeof(end));
 	thread_set_dormant(rec, thread, true);
@@ -250,4 +250,20 @@ void thread_set_dormant(struct recording *rec, struct thread *thread, bool dorma
 	vec_swap_remove(&rec->awake, thread->awake_index);
 	thread->target->awake_threads--;
 	fd_release(&thread->stat_fd);
+}
+
+bool thread_has_slept_at(const struct thread *thread, uint64_t leaf)
+{
+	for (size_t i = 0; leaf && i < ARRAY_LEN(thread->beds); i++)
+		if (thread->beds[i] == leaf)
+			return true;
+	return false;
+}
+
+void thread_note_sleep_at(struct thread *thread, uint64_t leaf)
+{
+	if (thread_has_slept_at(thread, leaf))
+		return;
+	memmove(thread->beds + 1, thread->beds, sizeof(thread->beds) - sizeof(thread->beds[0]));
+	thread->beds[0] = leaf;
 }

@@ -36,17 +36,19 @@ struct thread {
 	bool interrupted;	    /* the timer has asked for a stop */
 	uint32_t ticks_on_period;
 
-	struct proc_schedstat sched; /* the latest reading */
+	struct proc_schedstat sched, polled; /* the latest reading, and the last poll's */
 	int64_t charged_cpu_ns, charged_queued_ns;
 	int64_t extra_cpu_ns; /* to add to its next sample; see thread_add */
 	uint64_t system_ticks;
 	int64_t owed_system_ns;
 
 	bool dormant, has_woken;
+	bool ran_through_poll; /* it has not left its CPU since the poll before */
 	size_t awake_index;
 	uint64_t resting_slices; /* when its resting stack was read; or NOT_RESTING */
 	int64_t asleep_ns;	 /* and the time of that */
 	int64_t rest_charged_ns;
+	uint64_t beds[4]; /* the latest distinct sample_leaf values at which it slept */
 };
 
 enum thread_origin {
@@ -68,5 +70,8 @@ void thread_set_dormant(struct recording *rec, struct thread *thread, bool dorma
 /* False once the thread has gone. The first also passes on a change of name. */
 MUST_CHECK bool thread_read_stat(struct thread *thread, struct proc_stat *out);
 bool thread_read_sched(struct thread *thread);
+
+bool thread_has_slept_at(const struct thread *thread, uint64_t leaf);
+void thread_note_sleep_at(struct thread *thread, uint64_t leaf);
 
 struct record thread_record(const struct thread *thread, enum record_type type);

@@ -53,7 +53,7 @@ struct tick tick_from(struct thread *thread, int fd)
 
 	if (fd == thread->clocks.user_fd)
 		return (struct tick){ .cause = TICK_CLOCK };
-	if (fd == thread->faults.user_fd)
+	if (fd == thread->faults.user.fd)
 		return (struct tick){ .cause = TICK_FAULT };
 	return (struct tick){ .cause = site ? TICK_SITE : TICK_NONE, .site = site };
 }
@@ -68,7 +68,7 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 		tick->owed = site_disarm(tick->site);
 	if (tick->cause == TICK_FAULT) {
 		faults_drain(&thread->faults);
-		faults_after_trigger(&thread->faults, &rec->governor, rec->now_ns, true);
+		faults_after_trigger(&thread->faults.user, &rec->governor, rec->now_ns, true);
 	}
 }
 
@@ -124,7 +124,8 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 		amounts.user_ns = 0;
 		try_stops(rec, thread);
 		kernel_on_tick(rec, thread, amounts);
-		faults_chase_run(&thread->faults);
+		if (faults_drain(&thread->faults))
+			faults_chase_run(&thread->faults);
 	} else {
 		sample_copy_running(rec, thread, clocks_last_pc(&thread->clocks));
 		sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
@@ -142,7 +143,8 @@ static void on_fault_notice(struct recording *rec, struct thread *thread, enum p
 		sample_copy_running(rec, thread, 0);
 		touch_publish(rec, thread, PERF_USER);
 	}
-	faults_after_trigger(&thread->faults, &rec->governor, rec->now_ns, false);
+	faults_after_trigger(side == PERF_USER ? &thread->faults.user : &thread->faults.kernel,
+			     &rec->governor, rec->now_ns, false);
 	try_stops(rec, thread);
 }
 
@@ -159,7 +161,7 @@ void tick_on_notice(struct recording *rec, int fd)
 				fd == thread->clocks.user_fd ? PERF_USER : PERF_KERNEL);
 	else
 		on_fault_notice(rec, thread,
-				fd == thread->faults.user_fd ? PERF_USER : PERF_KERNEL);
+				fd == thread->faults.user.fd ? PERF_USER : PERF_KERNEL);
 	poll_note_running(rec, thread);
 }
 
@@ -186,6 +188,13 @@ void tick_on_timer(struct recording *rec, struct thread *thread, const struct pr
 		amounts.system_ns = MIN(amounts.user_ns, (uint64_t)thread->owed_system_ns);
 		amounts.user_ns -= amounts.system_ns;
 		thread->owed_system_ns -= (int64_t)amounts.system_ns;
+	}
+	// Where it sleeps, a thread that is "running" has mostly just woken and waits for a CPU.
+	if (still && !thread->ran_through_poll && thread_has_slept_at(thread, sample_leaf(rec))) {
+		thread->extra_cpu_ns += (int64_t)amounts.user_ns;
+		amounts.user_ns = 0;
+		sample_publish(rec, thread, amounts, amounts.system_ns ? SAMPLE_CPU : 0, 0);
+		return;
 	}
 	sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 }

@@ -6,5 +6,15 @@
 /* At a trigger, after faults_drain and a copy of the stack. */
 void touch_publish(struct recording *rec, struct thread *thread, enum perf_side side);
 
-/* Gives what no trigger has claimed to the lines last seen. `for_good` when the thread is going. */
-void touch_settle(struct thread *thread, bool for_good);
+enum settle_when {
+	SETTLE_NOW,
+	SETTLE_IF_AFFORDABLE,
+};
+
+/*
+ * Ends a burst of faults: what no trigger has claimed goes to the lines last seen, and the period
+ * starts short again. Either alone would favour the lines that fault most.
+ */
+void touch_settle(struct recording *rec, struct thread *thread, enum settle_when when);
+/* The same for a thread that is going. */
+void touch_finish(struct thread *thread);

@@ -20,7 +20,6 @@
 /* Well inside the watchdog's limit. */
 #define CHORES_EVERY_NS (50 * NS_PER_MS)
 #define CHUNK_EVERY_NS NS_PER_S
-#define CHORES_PER_FAULT_REST 4
 #define SITE_PATIENCE_NS (5 * NS_PER_S)
 #define PACKETS_PER_TURN 64
 #define NICENESS (-10)
@@ -30,8 +29,7 @@ struct tracer {
 	struct recording rec;
 	timer_t timer;
 	int64_t timer_due_ns, next_chores_ns, next_chunk_ns;
-	uint64_t chores;
-	int64_t unreported_cost_ns, fault_period;
+	int64_t unreported_cost_ns, turn_cpu_ns;
 	bool configured, has_had_targets, stopping;
 };
 
@@ -56,7 +54,7 @@ static void end_chunk(struct tracer *tracer, uint64_t flush_token)
 
 	MAP_EACH(slot, &rec->targets) {
 		target_review(rec, slot->value);
-		recording_progress(rec);
+		stops_keep_up(rec);
 	}
 	MAP_EACH(slot, &rec->threads) {
 		poll_charge_dormant(rec, slot->value);
@@ -64,7 +62,7 @@ static void end_chunk(struct tracer *tracer, uint64_t flush_token)
 	}
 	VEC_EACH(thread, &rec->awake)
 		if (flush_token)
-			touch_settle(*thread, false);
+			touch_settle(rec, *thread, SETTLE_NOW);
 	if (!rec->unsent.len)
 		recording_tell(rec, &status);
 	for (struct link *link = rec->links; link < rec->links + rec->link_count; link++) {
@@ -94,19 +92,6 @@ static void do_chores(struct tracer *tracer)
 	MAP_EACH(slot, &rec->targets)
 		if (((struct target *)slot->value)->awake_threads)
 			image_note_rss(slot->value);
-	if (++tracer->chores % CHORES_PER_FAULT_REST == 0) {
-		VEC_EACH(thread, &rec->awake)
-			if (faults_running(&(*thread)->faults) && faults_rest(&(*thread)->faults))
-				touch_settle(*thread, false);
-	}
-	// Sleepers too: what they do on waking may be over before the tracer hears of it.
-	int64_t fault_period = governor_fault_period(&rec->governor, rec->now_ns);
-
-	if (fault_period < tracer->fault_period)
-		MAP_EACH(slot, &rec->threads)
-			faults_catch_up(&((struct thread *)slot->value)->faults, &rec->governor,
-					rec->now_ns);
-	tracer->fault_period = fault_period;
 	if (governor_due(&rec->governor, rec->now_ns))
 		update_governor(tracer);
 	if (rec->now_ns >= tracer->next_chunk_ns)
@@ -190,7 +175,6 @@ static void serve_sockets(struct tracer *tracer)
 		more = serve_supervisor(tracer) == PACKET_OK;
 		for (size_t i = 0; i < rec->link_count; i++)
 			more |= serve_reader(rec, &rec->links[i]) == PACKET_OK;
-		recording_progress(rec);
 		stops_serve(rec, 0);
 	}
 	if (more)
@@ -241,11 +225,23 @@ static bool is_done(struct tracer *tracer)
 	return !rec->targets.len;
 }
 
+static void end_turn(struct tracer *tracer)
+{
+	struct recording *rec = &tracer->rec;
+	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (rec->now_ns - rec->served_ns > CHORES_EVERY_NS / 2)
+		stops_serve(rec, 0);
+	rec->governor.fixed_ns += rec->turn_is_fixed ? cpu_ns - tracer->turn_cpu_ns : 0;
+	rec->turn_is_fixed = false;
+	tracer->turn_cpu_ns = cpu_ns;
+}
+
 static void run(struct tracer *tracer, const sigset_t *signals)
 {
 	struct recording *rec = &tracer->rec;
 
-	recording_progress(rec);
+	rec->now_ns = clock_monotonic_ns();
 	tracer->next_chunk_ns = rec->now_ns + CHUNK_EVERY_NS;
 	serve_sockets(tracer);
 	while (!is_done(tracer)) {
@@ -254,7 +250,7 @@ static void run(struct tracer *tracer, const sigset_t *signals)
 		set_timer(tracer);
 		int signal = sigwaitinfo(signals, &info);
 
-		rec->now_ns = clock_monotonic_ns();
+		rec->woke_ns = rec->now_ns = clock_monotonic_ns();
 		if (signal == SIGCHLD) {
 			stops_serve(rec, info.si_pid);
 		} else if (signal == NOTICE_SIGNAL) {
@@ -267,7 +263,7 @@ static void run(struct tracer *tracer, const sigset_t *signals)
 		} else if (signal == SIGTERM) {
 			tracer->stopping = true;
 		}
-		watchdog_feed(&rec->watchdog, rec->now_ns);
+		end_turn(tracer);
 	}
 }
 

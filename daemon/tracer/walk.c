@@ -119,39 +119,43 @@ static pid_t tid_of(struct walker *w, raddr_t state, raddr_t pthread)
 		       : 0;
 }
 
-/* Whether the state is this thread's. If it is another's, that one is told where to look. */
-static bool claims(struct walker *w, raddr_t state)
+/* Tells the thread that owns a state where it is. False if it knew its own pthread already. */
+static bool introduce(struct walker *w, raddr_t state, raddr_t pthread)
 {
-	raddr_t pthread = pointer_at(w, state, w->plan->state_pthread);
-
-	if (!pthread || w->who->pthread)
-		return pthread && pthread == w->who->pthread;
 	pid_t tid = tid_of(w, state, pthread);
 	struct identity *owner = tid == w->who->inner_tid ? w->who : NULL;
 
 	if (!owner && tid && w->others)
 		owner = w->others->find(w->others->context, tid);
-	if (owner && !owner->pthread) {
-		owner->pthread = pthread;
-		owner->state = state;
-	}
-	return owner == w->who;
+	if (!owner || owner->pthread)
+		return !owner;
+	owner->pthread = pthread;
+	owner->state = state;
+	return true;
 }
 
 /* Takes the frames of the thread's state in this interpreter, if it has one. */
 static void search(struct walker *w, raddr_t interp, uint32_t *budget)
 {
 	raddr_t state = pointer_at(w, interp, w->plan->interp_threads);
+	// Going on while the threads are strangers too saves each of them a search of its own.
+	bool introduces = !w->who->pthread, found = false;
 
 	for (; state && !w->torn; state = pointer_at(w, state, w->plan->state_next)) {
-		w->torn = !*budget || pointer_at(w, state, w->plan->state_interp) != interp;
+		raddr_t pthread = pointer_at(w, state, w->plan->state_pthread);
+
+		w->torn |= !*budget || pointer_at(w, state, w->plan->state_interp) != interp;
 		--*budget;
-		if (w->torn || !claims(w, state))
+		if (w->torn || !pthread)
 			continue;
-		// A thread that has not started yet shows its creator's ids, so go on if it is
-		// empty.
-		w->who->state = state;
-		if (take_chain(w, state))
+		bool stranger = introduces && introduce(w, state, pthread);
+
+		// A thread that has not started yet shows its creator's ids, and has no frames.
+		if (!found && pthread == w->who->pthread) {
+			w->who->state = state;
+			found = take_chain(w, state);
+		}
+		if (found && !stranger)
 			return;
 	}
 }

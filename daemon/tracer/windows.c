@@ -16,7 +16,7 @@ static void settle(struct recording *rec, struct thread *thread)
 {
 	poll_charge_dormant(rec, thread);
 	if (!thread->dormant)
-		touch_settle(thread, false);
+		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
 }
 
 static void pass_on(struct recording *rec, struct target *target,
