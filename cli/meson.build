@@ -1,4 +1,4 @@
-cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw')]
+cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw'), dependency('zlib')]
 
 subdir('export')
 
@@ -8,23 +8,19 @@ cli_dep = declare_dependency(
   link_with: static_library(
     'cli',
     export_sources,
-    'export/collapsed.c',
-    'export/envelope.c',
-    'export/export.c',
-    'export/output.c',
-    'export/pstats.c',
-    'export/saved.c',
     'query/answer.c',
     'query/explain.c',
     'query/filter.c',
-    'query/graph.c',
     'query/host.c',
     'query/metric.c',
+    'query/moment.c',
+    'query/period.c',
     'query/rss.c',
     'query/table.c',
     'source/daemon.c',
     'source/feed.c',
     'source/file.c',
+    'source/progress.c',
     'source/source.c',
     'view/canvas.c',
     'view/code.c',
@@ -54,6 +50,7 @@ profctl = executable(
   'cmd/ps.c',
   'cmd/report.c',
   'cmd/reset.c',
+  'cmd/selection.c',
   'cmd/status.c',
   'cmd/suggest.c',
   'cmd/top.c',

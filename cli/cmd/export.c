@@ -1,21 +1,23 @@
 #include "cli/cmd/command.h"
 #include "cli/cmd/inquiry.h"
 #include "cli/export/output.h"
+#include "cli/export/series.h"
 #include "cli/query/facts.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/profile/chunk.h"
 
 #include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define NAME_PART_BYTES 64
+#define USUAL_NODE_SHARE 0.001
+#define USUAL_EDGE_SHARE 0.0001
+#define FLAGS_PRUNING (FLAG(PRUNE_NODES) | FLAG(PRUNE_EDGES))
 
 struct copying {
 	const struct exporter *format;
 	FILE *out;
-	struct profile *profile;
 };
 
 static bool choose_format(const struct options *options, const struct exporter **out,
@@ -40,8 +42,13 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 	uint64_t unused = (format->uses & USES_FILTER ? 0 : FLAGS_FILTER) |
 			  (format->uses & USES_MODE ? 0 : FLAGS_MODE) |
 			  (format->uses & USES_GROUPING ? 0 : FLAGS_GROUPING) |
-			  (format->uses & USES_ORDER ? 0 : FLAGS_ORDER);
+			  (format->uses & USES_ORDER ? 0 : FLAGS_ORDER) |
+			  (format->uses & USES_COLUMN ? 0 : FLAG(COLUMN)) |
+			  (format->uses & USES_PRUNING ? 0 : FLAGS_PRUNING);
 
+	if (options->given & unused & FLAG(SORT) && format->uses & USES_COLUMN)
+		return fail(err, ERR_USAGE, "the %s format has no rows to sort; try --column %s",
+			    format->name, metric_info(options->query.sort)->name);
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
 		if ((options->given & unused) >> id & 1)
 			return fail(err, ERR_USAGE, "--%s has no effect on the %s format%s",
@@ -49,6 +56,35 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 				    format->add_chunk ? ", which keeps everything. Use it when you "
 							"read the file"
 						      : "; leave it out");
+	if (!(options->given & FLAG(COLUMN)))
+		return true;
+	if (options->given & FLAGS_MODE)
+		return fail(err, ERR_USAGE,
+			    "--column and --mode both say what to weigh by; give one");
+	if (metric_info(options->query.sort)->unit == UNIT_RATIO)
+		return fail(
+			err, ERR_USAGE,
+			"--column: %s is a ratio, which does not add up. Try cpu, wall or touched",
+			metric_info(options->query.sort)->name);
+	return true;
+}
+
+/* Takes "0.5" or "0.5%", and leaves `share` alone if the flag was not given. */
+static bool parse_share(const struct options *options, enum flag_id id, double *share,
+			struct error *err)
+{
+	const char *text = options->values[id];
+	char *end;
+
+	if (!text)
+		return true;
+	double percent = strtod(text, &end);
+
+	if (end == text || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
+		return fail(err, ERR_USAGE,
+			    "--%s: \"%s\" is not a percentage from 0 to 100, such as 0.5",
+			    flags[id].name, text);
+	*share = percent / 100;
 	return true;
 }
 
@@ -86,35 +122,60 @@ static bool is_same_file(int fd, const char *path)
 	       a.st_ino == b.st_ino;
 }
 
-static bool copy_chunk(void *context, const void *data, size_t bytes, struct error *err)
+static bool copy_chunk(void *context, const struct piece *piece, struct error *err)
 {
 	struct copying *copying = context;
-	AUTO(profile_deinit) struct profile piece;
 
-	profile_init(&piece);
-	if (!chunk_decode(data, bytes, &piece, err))
-		return false;
-	copying->format->add_chunk(copying->out, profile_extent(&piece), data, bytes);
-	profile_merge(copying->profile, &piece);
+	(void)err;
+	copying->format->add_chunk(copying->out, profile_extent(piece->profile), piece->data,
+				   piece->bytes);
 	return true;
 }
 
-static bool write_file(struct inquiry *inquiry, const struct query *query,
+static struct export_source find_source(void *context, const struct place *place)
+{
+	struct inquiry *inquiry = context;
+	const struct code *code =
+		code_get(&inquiry->code, inquiry->answer.profile, place->file, place->process);
+
+	return (struct export_source){ code->lines.items, code->lines.len, code->problem };
+}
+
+static bool add_to_series(void *series, const struct piece *piece, struct error *err)
+{
+	(void)err;
+	series_add(series, piece->profile);
+	return true;
+}
+
+/* A second reading, as only the first can tell how wide a slot is and which lines matter. */
+static bool fill_series(void *context, struct series *series, struct error *err)
+{
+	struct inquiry *inquiry = context;
+	struct time_range range = { series->extent.start_ns, series->extent.end_ns };
+	// The answer refers to the recording as it was, and a reading replaces that.
+	struct source source = inquiry->source;
+
+	json_incref(source.recording);
+	bool filled = !range.until_ns || source_each(&source, range, add_to_series, series, err);
+
+	json_decref(source.recording);
+	return filled;
+}
+
+static bool write_file(const struct export_job *job, const struct query *query,
 		       const struct exporter *format, FILE *out, struct error *err)
 {
-	struct copying copying = { format, out, &inquiry->profile };
-	struct fetch fetch = { .range = source_last(&inquiry->source, query->last_ns),
-			       .on_chunk = copy_chunk,
-			       .context = &copying };
+	struct inquiry *inquiry = job->context;
+	struct copying copying = { format, out };
 
-	if (format->add_chunk) {
+	if (format->add_chunk)
 		format->begin(out);
-		if (!source_fetch(&inquiry->source, &fetch, err) ||
-		    !inquiry_answer(inquiry, query, err))
-			return false;
-	} else if (!inquiry_load(inquiry, query, err)) {
+	if (!inquiry_load_each(inquiry, query, format->add_chunk ? copy_chunk : NULL, &copying,
+			       err))
 		return false;
-	}
+	if (format->render)
+		return format->render(out, job, err);
 	format->write(out, &inquiry->answer);
 	return true;
 }
@@ -123,9 +184,19 @@ static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(output_deinit) struct output output = { 0 };
+	struct export_job job = {
+		.answer = &inquiry.answer,
+		.least_node_share = USUAL_NODE_SHARE,
+		.least_edge_share = USUAL_EDGE_SHARE,
+		.context = &inquiry,
+		.find_source = find_source,
+		.fill_series = fill_series,
+	};
 	const struct exporter *format;
 
 	if (!choose_format(options, &format, err) || !check_flags(options, format, err) ||
+	    !parse_share(options, FLAG_PRUNE_NODES, &job.least_node_share, err) ||
+	    !parse_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
 	AUTO(mem_release)
@@ -140,7 +211,8 @@ static bool run(const struct options *options, struct error *err)
 	if (format->binary && isatty(fileno(output.file)))
 		return fail(err, ERR_USAGE, "%s is a binary format. Give -o a file, or use a pipe",
 			    format->name);
-	if (!write_file(&inquiry, &options->query, format, output.file, err) ||
+	job.path = path;
+	if (!write_file(&job, &options->query, format, output.file, err) ||
 	    !output_commit(&output, err))
 		return false;
 	if (!options->output)
@@ -156,20 +228,22 @@ static void list_formats(void)
 {
 	puts("\nFormats:");
 	for (const struct exporter *exporter = exporters; exporter->name; exporter++)
-		printf("  %-11s %-12s %s\n", exporter->name, exporter->suffixes[0], exporter->help);
+		printf("  %-11s %-16s %s\n", exporter->name, exporter->suffixes[0], exporter->help);
 }
 
 const struct command export_command = {
 	.name = "export",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_QUERY | FLAG(FORMAT) | FLAG(OUTPUT),
+	.flags = FLAGS_QUERY | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COLUMN) | FLAGS_PRUNING,
 	.summary = "write a file for other tools, or to keep",
 	.description =
 		"Writes the profile to a file: pstats, unless -f or the suffix says otherwise.\n"
-		"Without -o, it makes up a name and prints it.\n",
-	.examples = "  profctl export web -o web.pstats && snakeviz web.pstats\n"
-		    "  profctl export -f collapsed -o - | flamegraph.pl > web.svg\n"
+		"Without -o, it makes up a name and prints it. See profd-formats(7).\n",
+	.examples = "  profctl export web -o web.html\n"
+		    "  profctl export web --column touched -o memory.svg\n"
+		    "  profctl export web -f dot --prune-nodes 1 -o calls.svg\n"
+		    "  profctl export web -o web.pstats && snakeviz web.pstats\n"
 		    "  profctl export --last 5m -o slow.profd && profctl top slow.profd\n",
 	.more_help = list_formats,
 	.run = run,

@@ -1,5 +1,6 @@
 #include "cli/cmd/inquiry.h"
 
+#include "cli/cmd/selection.h"
 #include "cli/view/report.h"
 #include "common/base/log.h"
 
@@ -20,10 +21,17 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 
 bool inquiry_load(struct inquiry *inquiry, const struct query *query, struct error *err)
 {
-	struct source *source = &inquiry->source;
+	return inquiry_load_each(inquiry, query, NULL, NULL, err);
+}
 
-	return source_load(source, source_last(source, query->last_ns), &inquiry->profile, err) &&
-	       inquiry_answer(inquiry, query, err);
+bool inquiry_load_each(struct inquiry *inquiry, const struct query *query, piece_fn *on_piece,
+		       void *context, struct error *err)
+{
+	struct query resolved = *query;
+
+	return selection_load(&inquiry->source, &resolved, &inquiry->profile, on_piece, context,
+			      err) &&
+	       inquiry_answer(inquiry, &resolved, err);
 }
 
 bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct error *err)

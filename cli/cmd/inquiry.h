@@ -17,6 +17,9 @@ struct inquiry {
 MUST_CHECK bool inquiry_open(struct inquiry *inquiry, const struct options *options,
 			     const char *target, struct error *err);
 MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query, struct error *err);
+/* The same, and gives each chunk to `on_piece` as well. */
+MUST_CHECK bool inquiry_load_each(struct inquiry *inquiry, const struct query *query,
+				  piece_fn *on_piece, void *context, struct error *err);
 /* Works out the answer from the profile as it stands. */
 MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
 			       struct error *err);

@@ -10,6 +10,9 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_FORMAT] = { "format", 'f', "FORMAT",
 			  "one of those below; by default, from the suffix" },
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "where to write; - is standard output" },
+	[FLAG_SINCE] = { "since", 0, "TIME", "from then: 03:12, yesterday, '2 hours ago', -5m" },
+	[FLAG_UNTIL] = { "until", 0, "TIME", "up to then: 04:00, '2024-05-01 04:00 UTC'" },
+	[FLAG_AT] = { "at", 0, "TIME", "only that second, minute or day" },
 	[FLAG_LAST] = { "last", 0, "DURATION", "only the end of the recording: 30s, 5m, 2h" },
 	[FLAG_BY] = { "by", 0, "WHAT", "line, function, file, thread, process or opcode" },
 	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
@@ -22,6 +25,10 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_INCLUDE] = { "include", 0, "GLOB", "only files or functions that match; may repeat" },
 	[FLAG_EXCLUDE] = { "exclude", 0, "GLOB", "not files or functions that match; may repeat" },
 	[FLAG_THREAD] = { "thread", 0, "ID|GLOB", "only this thread, by id or name; may repeat" },
+	[FLAG_COLUMN] = { "column", 0, "COLUMN",
+			  "what to weigh by: cpu, wall, touched or another" },
+	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT", "dot: leave out smaller functions (0.1)" },
+	[FLAG_PRUNE_EDGES] = { "prune-edges", 0, "PCT", "dot: leave out smaller calls (0.01)" },
 	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
 	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
@@ -107,6 +114,15 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 	int64_t number = 0;
 
 	switch (id) {
+	case FLAG_SINCE:
+		query->period.since = value;
+		return true;
+	case FLAG_UNTIL:
+		query->period.until = value;
+		return true;
+	case FLAG_AT:
+		query->period.at = value;
+		return true;
 	case FLAG_LAST:
 		return units_parse_duration(value, &query->last_ns, err) &&
 		       (query->last_ns > 0 || fail(err, ERR_USAGE, "that is no time at all"));
@@ -116,6 +132,7 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		return parse_grouping("function", &query->by, err);
 	case FLAG_THREADS:
 		return parse_grouping("thread", &query->by, err);
+	case FLAG_COLUMN:
 	case FLAG_SORT:
 		return parse_sort(value, &query->sort, err);
 	case FLAG_LIMIT:
@@ -149,6 +166,7 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	int64_t pid;
 
 	options->given |= UINT64_C(1) << id;
+	options->values[id] = value;
 	switch (id) {
 	case FLAG_PID:
 		options->selector.pid = value;

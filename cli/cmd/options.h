@@ -10,6 +10,9 @@ enum flag_id {
 	FLAG_UNIT,
 	FLAG_FORMAT,
 	FLAG_OUTPUT,
+	FLAG_SINCE,
+	FLAG_UNTIL,
+	FLAG_AT,
 	FLAG_LAST,
 	FLAG_BY,
 	FLAG_FUNCTION,
@@ -22,6 +25,9 @@ enum flag_id {
 	FLAG_INCLUDE,
 	FLAG_EXCLUDE,
 	FLAG_THREAD,
+	FLAG_COLUMN,
+	FLAG_PRUNE_NODES,
+	FLAG_PRUNE_EDGES,
 	FLAG_JSON,
 	FLAG_SOCKET,
 	FLAG_HELP,
@@ -31,7 +37,7 @@ enum flag_id {
 #define FLAG(name) (UINT64_C(1) << FLAG_##name)
 #define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
 #define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT))
-#define FLAGS_TIME FLAG(LAST)
+#define FLAGS_TIME (FLAG(SINCE) | FLAG(UNTIL) | FLAG(AT) | FLAG(LAST))
 #define FLAGS_GROUPING (FLAG(BY) | FLAG(FUNCTION) | FLAG(THREADS))
 #define FLAGS_ORDER (FLAG(SORT) | FLAG(LIMIT))
 #define FLAGS_MODE (FLAG(MODE) | FLAG(IDLE))
@@ -50,7 +56,8 @@ extern const struct flag flags[FLAG_COUNT];
 
 /* Strings point into argv. */
 struct options {
-	uint64_t given; /* FLAG() of each */
+	uint64_t given;			/* FLAG() of each */
+	const char *values[FLAG_COUNT]; /* the last of each, as typed */
 	VEC(const char *) arguments;
 	struct selector selector; /* without its target, which the command takes from `arguments` */
 	struct query query;

@@ -29,6 +29,8 @@ const struct command report_command = {
 		"Prints the 25 hottest lines of the whole recording; --json has all of them.\n"
 		"SHARE is a row's part of the sorted column.\n",
 	.examples = "  profctl report web --last 5m\n"
+		    "  profctl report web --at 03:12\n"
+		    "  profctl report web --since 'yesterday 22:00' --until '2 hours ago'\n"
 		    "  profctl report --by function --sort cpu_total\n"
 		    "  profctl report --mine --sort touched      which of my lines make it grow\n"
 		    "  profctl report --mode wall --thread 'worker-*'\n"

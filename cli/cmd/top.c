@@ -6,19 +6,47 @@
 #include "cli/view/terminal.h"
 #include "common/base/clock.h"
 
-#define DEFAULT_WINDOW_NS (60 * NS_PER_S)
+#include <unistd.h>
+
 #define REFRESH_NS NS_PER_S
+/* Keys wait while the daemon is asked, so one that is silent is soon given up, and asked less. */
+#define OPEN_PATIENCE_S 8
+#define POLL_PATIENCE_S 1
+#define RETRY_NS (3 * NS_PER_S)
+
+static struct time_range wanted_range(const struct top *top)
+{
+	return (struct time_range){ top->query.period.since_ns, top->query.period.until_ns };
+}
+
+static bool has_moved(const struct top *top, const struct feed *feed)
+{
+	return top->query.last_ns != feed->window_ns ||
+	       wanted_range(top).since_ns != feed->range.since_ns ||
+	       wanted_range(top).until_ns != feed->range.until_ns;
+}
+
+static void thin_memory(void *context, struct profile *profile, int64_t settled_ns)
+{
+	struct rss_thinner *thinner = context;
+
+	// The feed starts a new profile whenever its range changes.
+	thinner->kept = MIN(thinner->kept, profile->memory.len);
+	rss_thin(thinner, profile, settled_ns);
+}
 
 static void update(struct top *top, struct feed *feed)
 {
-	int64_t wanted_ns = top->query.last_ns;
 	struct error err;
-	bool ok = wanted_ns == feed->window_ns ? feed_poll(feed, &err)
-					       : feed_set_window(feed, wanted_ns, &err);
+	bool ok = has_moved(top, feed)
+			  ? feed_set_window(feed, top->query.last_ns, wanted_range(top), &err)
+			  : feed_poll(feed, &err);
 
 	if (!ok && err.kind == ERR_UNAVAILABLE)
 		error_set(&err, err.kind, "the daemon does not answer; showing what it last sent");
 	top->query.last_ns = feed->window_ns;
+	top->query.period.since_ns = feed->range.since_ns;
+	top->query.period.until_ns = feed->range.until_ns;
 	top_set_data(top, &feed->profile, feed->source->recording, ok ? NULL : err.message);
 }
 
@@ -31,11 +59,10 @@ static void watch(struct top *top, struct feed *feed, const struct terminal *ter
 		AUTO(canvas_deinit) struct canvas canvas = { .width = terminal_width(terminal) };
 		bool due = clock_monotonic_ns() >= due_ns;
 
-		if ((due && !top->frozen && feed->source->fd < 0) ||
-		    top->query.last_ns != feed->window_ns)
+		if ((due && !top->frozen && feed->source->fd < 0) || has_moved(top, feed))
 			update(top, feed);
 		if (due)
-			due_ns = clock_monotonic_ns() + REFRESH_NS;
+			due_ns = clock_monotonic_ns() + (top->trouble ? RETRY_NS : REFRESH_NS);
 		top_draw(top, &canvas, terminal_height(terminal));
 		terminal_show(terminal, &canvas);
 		key = terminal_read_key(terminal, due_ns - clock_monotonic_ns());
@@ -47,11 +74,15 @@ static bool run_screen(struct source *source, const struct query *query,
 {
 	AUTO(feed_deinit) struct feed feed;
 	AUTO(top_deinit) struct top top;
+	struct rss_thinner thinner = { 0 };
 
 	feed_init(&feed, source, query->last_ns);
 	top_init(&top, query, source->author);
-	if (!feed_poll(&feed, err))
+	feed.compact = thin_memory;
+	feed.context = &thinner;
+	if (!feed_set_window(&feed, query->last_ns, wanted_range(&top), err))
 		return false;
+	source->patience_s = POLL_PATIENCE_S;
 	top_set_data(&top, &feed.profile, source->recording, NULL);
 	if (!answer_check(&top.answer, err))
 		return false;
@@ -64,13 +95,24 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(terminal_close) struct terminal terminal = { 0 };
 	struct query query = options->query;
+	struct options impatient = *options;
+	bool latest = !(options->given & FLAGS_TIME & ~FLAG(LAST));
 
-	if (!query.last_ns)
-		query.last_ns = DEFAULT_WINDOW_NS;
-	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err))
+	impatient.selector.patience_s = OPEN_PATIENCE_S;
+	if (!query.last_ns && !query.period.since && !query.period.at && !query.period.window)
+		query.last_ns = TOP_WINDOW_NS;
+	if (!inquiry_open(&inquiry, &impatient, options_argument(options, 0), err))
 		return false;
-	if (!(options->given & FLAG(JSON)) && terminal_open(&terminal))
-		return run_screen(&inquiry.source, &query, &terminal, err);
+	if (!(options->given & FLAG(JSON)) && isatty(STDOUT_FILENO)) {
+		struct query shown = query;
+
+		if (!latest &&
+		    !period_resolve(&shown.period, query.last_ns, inquiry.source.recording, err))
+			return false;
+		shown.last_ns = latest ? query.last_ns : 0;
+		if (terminal_open(&terminal))
+			return run_screen(&inquiry.source, &shown, &terminal, err);
+	}
 	if (!inquiry_load(&inquiry, &query, err))
 		return false;
 	inquiry_print(&inquiry, options, true);
@@ -87,6 +129,7 @@ const struct command top_command = {
 		       "Press ? for the keys. In a pipe it prints one frame and exits.\n",
 	.examples = "  profctl top\n"
 		    "  profctl top web --last 10s --mine\n"
+		    "  profctl top web --at 03:12      then [ and ] step through time\n"
 		    "  profctl top slow.profd\n"
 		    "  profctl top | head\n",
 	.run = run,

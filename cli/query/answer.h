@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/query/filter.h"
+#include "cli/query/period.h"
 #include "cli/query/rss.h"
 #include "cli/query/table.h"
 
@@ -16,6 +17,7 @@ struct query {
 	metric_id sort;	 /* or SORT_BY_MODE */
 	size_t limit;	 /* rows to show; 0 for all */
 	int64_t last_ns; /* the stretch that was asked for; 0 for all */
+	struct period period;
 };
 
 typedef VEC(char *) note_vec;

@@ -11,6 +11,7 @@
 #define IDLE_BELOW 0.1 /* of one core */
 #define NOTEWORTHY_SHARE 0.01
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
+#define NOTEWORTHY_EDGE_NS (2 * NS_PER_S)
 /* In less time than this, even a busy process may have had no sample. */
 #define JUST_STARTED_NS (250 * NS_PER_MS)
 
@@ -54,6 +55,11 @@ static char *explain_no_time(const struct answer *answer)
 	const char *name = fact_text(recording, "name");
 	bool has_older = fact_integer(json_object_get(recording, "samples"), "taken") > 0;
 
+	if (answer->query.period.until_ns) {
+		AUTO(mem_release) char *asked = period_describe(&answer->query.period);
+
+		return xasprintf("no data %s. See: profctl timeline", asked);
+	}
 	if (fact_state_is(recording, "paused"))
 		return xasprintf("no samples: %s is paused. See: profctl status", name);
 	if (fact_state_is(recording, "restarting"))
@@ -160,6 +166,35 @@ static void explain_gaps(const struct profile *profile, note_vec *notes)
 				   count > 1 ? ", nor in shorter gaps that --json lists" : ""));
 }
 
+/* Chunks are taken whole, and a range may start or end in a gap. */
+static void explain_coverage(const struct answer *answer, note_vec *notes)
+{
+	const struct period *period = &answer->query.period;
+	struct span got = profile_extent(answer->whole),
+		    all = period_of_recording(answer->recording);
+	// That a recording is younger than --last is no news.
+	int64_t since_ns = period->since || period->at ? period->since_ns
+						       : MAX(period->since_ns, all.start_ns);
+	int64_t until_ns = period->until_ns
+				   ? MIN(period->until_ns, MAX(clock_wall_ns(), all.end_ns))
+				   : all.end_ns;
+
+	if (!got.end_ns || !period_is_bounded(period) ||
+	    (llabs(got.start_ns - since_ns) < NOTEWORTHY_EDGE_NS &&
+	     llabs(got.end_ns - until_ns) < NOTEWORTHY_EDGE_NS))
+		return;
+	bool wider = got.start_ns <= since_ns - NOTEWORTHY_EDGE_NS ||
+		     got.end_ns - NOTEWORTHY_EDGE_NS >= until_ns;
+	AUTO(mem_release) char *asked = period_describe(period);
+
+	vec_push(notes,
+		 xasprintf("the data %s covers %s to %s: %s", asked,
+			   explain_time(got.start_ns).text, explain_time(got.end_ns).text,
+			   wider ? "older data is kept in longer pieces, which are taken whole"
+				 : "the rest was not recorded, or is in a piece that lies mostly "
+				   "outside"));
+}
+
 static bool only_library_code(const struct answer *answer)
 {
 	return answer->query.filter.mine && answer->table.rows.len == 1 &&
@@ -192,6 +227,7 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 	if (only_library_code(answer))
 		vec_push(notes, xstrdup("all of this is library code. Say which is yours: --mine "
 					"--include 'PACKAGE/*'"));
+	explain_coverage(answer, notes);
 	explain_gaps(whole, notes);
 	json_array_foreach(json_object_get(answer->recording, "notes"), index, note)
 		if (json_is_string(note))

@@ -9,12 +9,15 @@
 /* A process whose points end without a zero, as when profd was killed, counts this much longer. */
 #define SILENCE_NS (3 * NS_PER_S)
 #define GROWTH_NEEDS_NS (1500 * NS_PER_MS)
+#define THIN_ABOVE_POINTS 16384
+#define THIN_SLOTS (RSS_POINTS_WANTED / 2)
 
 /* From this moment the process has this size. */
 struct change {
 	struct memory_point point;
 	size_t order;
-	bool parting; /* the process's next point is its zero */
+	bool parting;	/* the process's next point is its zero */
+	uint32_t entry; /* the process, as the profile numbers it */
 };
 
 typedef VEC(struct change) change_vec;
@@ -28,30 +31,32 @@ static int compare_changes(const void *a_pointer, const void *b_pointer)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-/* Numbers the processes by pid, since exec gives one process a second entry in the profile. */
+/* Numbers the processes by pid and start, since exec gives one a second entry in the profile. */
 static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 {
 	AUTO(intern_deinit) struct intern pids = { 0 };
 	AUTO(mem_release)
-	struct memory_point *last = xcalloc(intern_count(&profile->processes), sizeof(*last));
+	struct change *last = xcalloc(intern_count(&profile->processes), sizeof(*last));
 	int64_t end_ns = 0;
 	size_t order = 0;
 
 	VEC_EACH(point, &profile->memory) {
-		struct change change = { *point, order++, false };
-		int32_t pid = profile_process(profile, point->process)->pid;
+		struct change change = { *point, order++, false, point->process };
+		const struct process *process = profile_process(profile, point->process);
+		int64_t key[] = { process->pid, process->start_ns };
 
-		change.point.process = intern_add(&pids, &pid, sizeof(pid));
+		change.point.process = intern_add(&pids, key, sizeof(key));
 		vec_push(changes, change);
-		if (point->time_ns >= last[change.point.process].time_ns)
-			last[change.point.process] = change.point;
+		if (point->time_ns >= last[change.point.process].point.time_ns)
+			last[change.point.process] = change;
 		end_ns = MAX(end_ns, point->time_ns);
 	}
 	for (uint32_t id = 0; id < intern_count(&pids); id++) {
-		if (last[id].rss_bytes && last[id].time_ns < end_ns - SILENCE_NS) {
-			struct memory_point gone = { last[id].time_ns + SILENCE_NS, id, 0, 0 };
+		if (last[id].point.rss_bytes && last[id].point.time_ns < end_ns - SILENCE_NS) {
+			struct memory_point gone = { last[id].point.time_ns + SILENCE_NS, id, 0,
+						     0 };
 
-			vec_push(changes, (struct change){ gone, order++, false });
+			vec_push(changes, (struct change){ gone, order++, false, last[id].entry });
 		}
 	}
 	qsort(changes->items, changes->len, sizeof(*changes->items), compare_changes);
@@ -74,8 +79,8 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 {
 	AUTO(mem_release) uint64_t *sizes = xcalloc(process_count, sizeof(*sizes));
 	int64_t end_ns = changes->items[changes->len - 1].point.time_ns;
-	int64_t slot_ns = MAX(SHORTEST_SLOT_NS,
-			      (end_ns - changes->items[0].point.time_ns) / RSS_POINTS_WANTED);
+	int64_t slot_ns = (end_ns - changes->items[0].point.time_ns) / RSS_POINTS_WANTED;
+	AUTO(mem_release) size_t *last_slot = xcalloc(process_count, sizeof(*last_slot));
 	int64_t slot_start_ns = 0;
 	uint64_t peak_bytes = 0;
 	bool after_exit = false;
@@ -94,7 +99,11 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 			!point->rss_bytes || (after_exit && change->parting && rss->points.len);
 		if (after_exit)
 			continue;
-		if (!rss->points.len || point->time_ns - slot_start_ns >= slot_ns) {
+		// A slot gathers one round of the processes, however soon the next round follows.
+		bool again = last_slot[point->process] == rss->points.len;
+
+		if (!rss->points.len ||
+		    point->time_ns - slot_start_ns >= MAX(slot_ns, again ? 1 : SHORTEST_SLOT_NS)) {
 			vec_push(&rss->points, (struct rss_point){ 0 });
 			slot_start_ns = point->time_ns;
 		}
@@ -102,6 +111,7 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 
 		*slot = (struct rss_point){ point->time_ns, rss->bytes,
 					    MAX(slot->max_bytes, peak_bytes) };
+		last_slot[point->process] = rss->points.len;
 		peak_bytes = 0;
 	}
 	if (!changes->items[changes->len - 1].point.rss_bytes)
@@ -140,4 +150,119 @@ void rss_init(struct rss *rss, const struct profile *profile)
 void rss_deinit(struct rss *rss)
 {
 	vec_deinit(&rss->points);
+}
+
+struct thinning {
+	struct profile *profile;
+	uint32_t process_count;
+	uint64_t *sizes, *written; /* of each process: now, and in the points that are kept */
+	uint32_t *entries;
+};
+
+/* The change, among these, at which the sum is highest. */
+static const struct change *find_peak(const struct thinning *thinning, const struct change *first,
+				      const struct change *end)
+{
+	AUTO(mem_release)
+	uint64_t *sizes = xmemdup(thinning->sizes, thinning->process_count * sizeof(*sizes));
+	const struct change *peak = first;
+	uint64_t sum = 0, highest = 0;
+
+	for (uint32_t id = 0; id < thinning->process_count; id++)
+		sum += sizes[id];
+	for (const struct change *change = first; change < end; change++) {
+		const struct memory_point *point = &change->point;
+		uint64_t others = sum - sizes[point->process];
+
+		if (others + MAX(point->rss_bytes, point->max_rss_bytes) > highest) {
+			highest = others + MAX(point->rss_bytes, point->max_rss_bytes);
+			peak = change;
+		}
+		sizes[point->process] = point->rss_bytes;
+		sum = others + point->rss_bytes;
+	}
+	return peak;
+}
+
+/* Those that shrank come first, so that no sum on the way is one that never was. */
+static void write_sizes(struct thinning *thinning, int64_t time_ns)
+{
+	for (int shrinking = 1; shrinking >= 0; shrinking--) {
+		for (uint32_t id = 0; id < thinning->process_count; id++) {
+			uint64_t bytes = thinning->sizes[id];
+
+			if (shrinking ? bytes >= thinning->written[id] : !bytes)
+				continue;
+			vec_push(&thinning->profile->memory,
+				 (struct memory_point){ time_ns, thinning->entries[id], bytes,
+							bytes });
+			thinning->written[id] = bytes;
+		}
+	}
+}
+
+static void keep_change(struct thinning *thinning, const struct change *change)
+{
+	struct memory_point point = change->point;
+
+	thinning->sizes[point.process] = thinning->written[point.process] = point.rss_bytes;
+	thinning->entries[point.process] = change->entry;
+	point.process = change->entry;
+	vec_push(&thinning->profile->memory, point);
+}
+
+static void thin_slot(struct thinning *thinning, const struct change *first,
+		      const struct change *end)
+{
+	const struct change *peak = find_peak(thinning, first, end);
+
+	for (const struct change *change = first; change < end; change++) {
+		if (change == peak) {
+			write_sizes(thinning, change->point.time_ns);
+			keep_change(thinning, change);
+		}
+		thinning->sizes[change->point.process] = change->point.rss_bytes;
+		thinning->entries[change->point.process] = change->entry;
+	}
+	if (peak != end - 1)
+		write_sizes(thinning, end[-1].point.time_ns);
+}
+
+void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns)
+{
+	size_t real = profile->memory.len;
+	change_vec changes = { 0 };
+
+	if (real < 2 * thinner->kept + THIN_ABOVE_POINTS)
+		return;
+	vec_reserve(&changes, real);
+	uint32_t count = list_changes(profile, &changes);
+	struct thinning thinning = { profile, count, xcalloc(count, sizeof(uint64_t)),
+				     xcalloc(count, sizeof(uint64_t)),
+				     xcalloc(count, sizeof(uint32_t)) };
+	const struct change *at = changes.items, *end = at + changes.len;
+	int64_t first_ns = at->point.time_ns, cut_ns = MAX(settled_ns - SILENCE_NS, first_ns);
+	int64_t slot_ns = (cut_ns - first_ns) / THIN_SLOTS;
+
+	profile->memory.len = 0;
+	// The start stays as it is, since growth is measured from there.
+	for (; at < end && at->point.time_ns - first_ns < SILENCE_NS; at++)
+		keep_change(&thinning, at);
+	while (at < end && at->point.time_ns < cut_ns) {
+		const struct change *first = at;
+
+		while (at < end && at->point.time_ns < cut_ns &&
+		       at->point.time_ns - first->point.time_ns <= slot_ns)
+			at++;
+		thin_slot(&thinning, first, at);
+	}
+	// A process that has only just fallen silent may yet be heard of.
+	for (; at < end; at++)
+		if (at->order < real)
+			keep_change(&thinning, at);
+	thinner->kept = profile->memory.len;
+	free(thinning.sizes);
+	free(thinning.written);
+	free(thinning.entries);
+	vec_deinit(&changes);
 }

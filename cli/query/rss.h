@@ -20,3 +20,15 @@ struct rss {
 
 void rss_init(struct rss *rss, const struct profile *profile);
 void rss_deinit(struct rss *rss);
+
+/* All zeroes is a new one. */
+struct rss_thinner {
+	size_t kept;
+};
+
+/*
+ * Call after each merge, so that memory points do not pile up. When there are many, it thins those
+ * before `settled_ns` to the peak and the end of each of some hundred slots, so the maximum of the
+ * sum stays exact. Later merges must bring nothing from before that time.
+ */
+void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns);

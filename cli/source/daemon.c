@@ -1,6 +1,9 @@
 #include "cli/source/daemon.h"
 
+#include "common/base/clock.h"
 #include "common/proto/client.h"
+
+#include <sys/socket.h>
 
 /* No chunk has a higher id, so a fetch that starts here only describes the recording. */
 #define AFTER_EVERY_CHUNK (INT64_C(1) << 52)
@@ -17,15 +20,31 @@ static bool pass_chunk(void *context, const json_t *part, const void *data, size
 	return true;
 }
 
+static bool stream(struct client *client, const struct source *daemon, const char *method,
+		   json_t *parameters, struct fetch *fetch, json_t **out_reply, struct error *err)
+{
+	struct timeval patience = { .tv_sec = daemon->patience_s };
+	int64_t due_ns = clock_monotonic_ns() + daemon->patience_s * NS_PER_S * 9 / 10;
+
+	if (daemon->patience_s)
+		setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	if (client_stream(client, method, parameters, fetch ? pass_chunk : NULL, fetch, out_reply,
+			  err))
+		return true;
+	if (daemon->patience_s && err->kind == ERR_SYSTEM && clock_monotonic_ns() >= due_ns)
+		return fail(err, ERR_UNAVAILABLE, "the daemon has not answered for %d s",
+			    daemon->patience_s);
+	return false;
+}
+
 /* Takes over `parameters`. `fetch` is NULL for a method that sends no chunks. */
-static bool call(const char *socket_path, const char *method, json_t *parameters,
+static bool call(const struct source *daemon, const char *method, json_t *parameters,
 		 struct fetch *fetch, json_t **out_reply, struct error *err)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 
-	if (client_connect(&client, socket_path, err))
-		return client_stream(&client, method, parameters, fetch ? pass_chunk : NULL, fetch,
-				     out_reply, err);
+	if (client_connect(&client, daemon->path, err))
+		return stream(&client, daemon, method, parameters, fetch, out_reply, err);
 	json_decref(parameters);
 	if (err->kind == ERR_UNAVAILABLE)
 		return fail(err, ERR_UNAVAILABLE, "%s. Start recording with: sudo profd attach PID",
@@ -33,17 +52,21 @@ static bool call(const char *socket_path, const char *method, json_t *parameters
 	return false;
 }
 
-static bool call_for_recording(const char *socket_path, const char *method, json_t *parameters,
+static bool call_for_recording(const struct source *daemon, const char *method, json_t *parameters,
 			       struct fetch *fetch, json_t **recording, struct error *err)
 {
 	AUTO(json_release) json_t *reply = NULL;
 
-	if (!call(socket_path, method, parameters, fetch, &reply, err))
+	if (!call(daemon, method, parameters, fetch, &reply, err))
 		return false;
 	json_t *found = json_object_get(reply, "recording");
 
 	if (!json_is_object(found))
 		return fail(err, ERR_INVALID, "the daemon's reply describes no recording");
+	if (json_array_size(json_object_get(reply, "marks")))
+		json_object_set(found, "marks", json_object_get(reply, "marks"));
+	if (json_array_size(json_object_get(reply, "windows")))
+		json_object_set(found, "windows", json_object_get(reply, "windows"));
 	json_decref(*recording);
 	*recording = json_incref(found);
 	return true;
@@ -71,33 +94,43 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 		json_object_set_new(parameters, "since_ns", json_integer(fetch->range.since_ns));
 	if (fetch->range.until_ns)
 		json_object_set_new(parameters, "until_ns", json_integer(fetch->range.until_ns));
-	return call_for_recording(source->path, "Fetch", parameters, fetch, &source->recording,
-				  err);
+	return call_for_recording(source, "Fetch", parameters, fetch, &source->recording, err);
 }
 
 bool daemon_open(struct source *source, const struct selector *selector, struct error *err)
 {
 	static const struct source_kind kind = { .fetch = fetch_chunks };
-	const char *path = protocol_socket_path(selector->socket);
-	json_t *parameters = selector_parameters(selector), *recording = NULL;
+	struct source daemon = { .kind = &kind,
+				 .path = protocol_socket_path(selector->socket),
+				 .fd = -1,
+				 .patience_s = selector->patience_s };
+	json_t *parameters = selector_parameters(selector);
 	struct fetch nothing = { 0 };
 
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
 	json_object_set_new(parameters, "flush", json_true());
-	if (!call_for_recording(path, "Fetch", parameters, &nothing, &recording, err))
+	if (!call_for_recording(&daemon, "Fetch", parameters, &nothing, &daemon.recording, err))
 		return false;
-	*source = (struct source){ .kind = &kind, .recording = recording, .path = path, .fd = -1 };
+	*source = daemon;
 	return true;
+}
+
+bool daemon_call(const char *socket_flag, const char *method, json_t *parameters,
+		 json_t **out_reply, struct error *err)
+{
+	return call(&(struct source){ .path = protocol_socket_path(socket_flag) }, method,
+		    parameters, NULL, out_reply, err);
 }
 
 bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
 {
-	return call(protocol_socket_path(socket_flag), "List", NULL, NULL, out_reply, err);
+	return daemon_call(socket_flag, "List", NULL, out_reply, err);
 }
 
 bool daemon_reset(const struct selector *selector, json_t **out_recording, struct error *err)
 {
 	*out_recording = NULL;
-	return call_for_recording(protocol_socket_path(selector->socket), "Reset",
-				  selector_parameters(selector), NULL, out_recording, err);
+	return call_for_recording(
+		&(struct source){ .path = protocol_socket_path(selector->socket) }, "Reset",
+		selector_parameters(selector), NULL, out_recording, err);
 }

@@ -6,6 +6,9 @@
 MUST_CHECK bool daemon_open(struct source *source, const struct selector *selector,
 			    struct error *err);
 
+/* Any method that sends no chunks, as client_call() has it. */
+MUST_CHECK bool daemon_call(const char *socket_flag, const char *method, json_t *parameters,
+			    json_t **out_reply, struct error *err);
 /* The caller owns *out_reply, which has "recordings" and "notes". */
 MUST_CHECK bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err);
 /* The caller owns *out_recording. */

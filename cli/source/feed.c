@@ -38,10 +38,17 @@ static bool take_chunk(void *context, const void *data, size_t bytes, struct err
 	profile_init(&piece);
 	if (!chunk_decode(data, bytes, &piece, err))
 		return false;
+	struct span extent = profile_extent(&piece);
+	int64_t middle_ns = extent.start_ns + (extent.end_ns - extent.start_ns) / 2;
+
+	if (!feed->overlapping && (middle_ns < feed->range.since_ns ||
+				   (feed->range.until_ns && middle_ns >= feed->range.until_ns)))
+		return true;
 	profile_merge(&feed->profile, &piece);
+	if (feed->compact)
+		feed->compact(feed->context, &feed->profile, extent.start_ns);
 	if (feed->window_ns)
-		vec_push(&feed->kept, (struct kept_chunk){ profile_extent(&piece),
-							   xmemdup(data, bytes), bytes });
+		vec_push(&feed->kept, (struct kept_chunk){ extent, xmemdup(data, bytes), bytes });
 	return true;
 }
 
@@ -72,21 +79,33 @@ static bool slide_window(struct feed *feed, struct error *err)
 
 static bool fetch_new(struct feed *feed, struct error *err)
 {
-	struct fetch fetch = { source_last(feed->source, feed->window_ns), feed->after, take_chunk,
-			       feed };
+	struct fetch fetch = { feed->window_ns ? source_last(feed->source, feed->window_ns)
+					       : feed->range,
+			       feed->after, take_chunk, feed };
 	bool ok = source_fetch(feed->source, &fetch, err);
 
 	feed->after = fetch.after;
 	return ok && slide_window(feed, err);
 }
 
-bool feed_set_window(struct feed *feed, int64_t window_ns, struct error *err)
+bool feed_set_window(struct feed *feed, int64_t window_ns, struct time_range range,
+		     struct error *err)
 {
 	AUTO(feed_deinit) struct feed other;
 
 	feed_init(&other, feed->source, window_ns);
+	other.range = range;
+	other.compact = feed->compact;
+	other.context = feed->context;
 	if (!fetch_new(&other, err))
 		return false;
+	// A range that lies inside one long chunk shows that chunk.
+	if (range.until_ns && !other.profile.spans.len) {
+		other.overlapping = true;
+		other.after = 0;
+		if (!fetch_new(&other, err))
+			return false;
+	}
 	struct feed old = *feed;
 
 	*feed = other;
@@ -100,5 +119,5 @@ bool feed_poll(struct feed *feed, struct error *err)
 		return false;
 	// After a reset, what was fetched before it is no longer part of the recording.
 	return feed->generation == generation_of(feed->source) ||
-	       feed_set_window(feed, feed->window_ns, err);
+	       feed_set_window(feed, feed->window_ns, feed->range, err);
 }

@@ -11,11 +11,16 @@ struct kept_chunk {
 
 struct feed {
 	struct source *source;
-	int64_t window_ns;	/* 0 for the whole recording */
-	struct profile profile; /* every poll invalidates pointers into it */
+	int64_t window_ns;	 /* 0 for the whole recording */
+	struct time_range range; /* without a window: the part that is held */
+	struct profile profile;	 /* every poll invalidates pointers into it */
 
 	VEC(struct kept_chunk) kept; /* those in the window, if there is one */
 	int64_t after, generation;
+	bool overlapping; /* takes every chunk that meets the range, and not only its own */
+	/* Called after each merge, with the start of what was merged; or NULL. */
+	void (*compact)(void *context, struct profile *profile, int64_t settled_ns);
+	void *context;
 };
 
 /* The source must outlive the feed. */
@@ -24,5 +29,6 @@ void feed_deinit(struct feed *feed);
 
 /* On failure the profile is still usable, and a later poll carries on from it. */
 MUST_CHECK bool feed_poll(struct feed *feed, struct error *err);
-/* Loads another window. On failure the feed keeps the one that it had. */
-MUST_CHECK bool feed_set_window(struct feed *feed, int64_t window_ns, struct error *err);
+/* Loads another window or, for 0, a range. On failure the feed keeps the one that it had. */
+MUST_CHECK bool feed_set_window(struct feed *feed, int64_t window_ns, struct time_range range,
+				struct error *err);

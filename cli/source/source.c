@@ -2,6 +2,7 @@
 
 #include "cli/source/daemon.h"
 #include "cli/source/file.h"
+#include "cli/source/progress.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -51,17 +52,77 @@ bool source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 	return source->kind->fetch(source, fetch, err);
 }
 
-static bool add_chunk(void *profile, const void *data, size_t bytes, struct error *err)
+static int64_t time_in(const json_t *object, const char *key)
 {
-	return chunk_decode(data, bytes, profile, err);
+	json_int_t time_ns = json_integer_value(json_object_get(object, key));
+
+	return MAX(time_ns, 0);
 }
 
-bool source_load(struct source *source, struct time_range range, struct profile *into,
+struct walk {
+	piece_fn *on_piece;
+	void *context;
+	struct span expected;
+	struct progress progress;
+};
+
+static bool pass_piece(void *context, const void *data, size_t bytes, struct error *err)
+{
+	struct walk *walk = context;
+	AUTO(profile_deinit) struct profile profile;
+
+	profile_init(&profile);
+	if (!chunk_decode(data, bytes, &profile, err))
+		return false;
+	double done = (double)(profile_extent(&profile).end_ns - walk->expected.start_ns) /
+		      (double)MAX(walk->expected.end_ns - walk->expected.start_ns, 1);
+
+	progress_show(&walk->progress, "reading: %.0f%%", 100 * CLAMP(done, 0, 1));
+	return walk->on_piece(walk->context, &(struct piece){ &profile, data, bytes }, err);
+}
+
+bool source_each(struct source *source, struct time_range range, piece_fn *on_piece, void *context,
 		 struct error *err)
 {
-	struct fetch fetch = { .range = range, .on_chunk = add_chunk, .context = into };
+	int64_t end_ns = range.until_ns ? range.until_ns : time_in(source->recording, "end_ns");
+	struct walk walk = {
+		.on_piece = on_piece,
+		.context = context,
+		.expected = { MAX(range.since_ns, time_in(source->recording, "start_ns")),
+			      end_ns ? end_ns : clock_wall_ns() },
+	};
+	bool ok = source_fetch(source, &(struct fetch){ range, 0, pass_piece, &walk }, err);
 
-	return source_fetch(source, &fetch, err);
+	progress_deinit(&walk.progress);
+	return ok;
+}
+
+static uint32_t add_name(struct profile *profile, const json_t *object)
+{
+	const char *name = json_string_value(json_object_get(object, "name"));
+
+	return profile_add_string(profile, name ? name : "");
+}
+
+void source_add_marks(const struct source *source, struct time_range range, struct profile *into)
+{
+	const json_t *item;
+	size_t index;
+
+	json_array_foreach(json_object_get(source->recording, "marks"), index, item) {
+		int64_t time_ns = time_in(item, "time_ns");
+
+		if (time_ns >= range.since_ns && (!range.until_ns || time_ns < range.until_ns))
+			profile_add_mark(into, (struct mark){ time_ns, add_name(into, item) });
+	}
+	json_array_foreach(json_object_get(source->recording, "windows"), index, item) {
+		int64_t start_ns = time_in(item, "start_ns"), end_ns = time_in(item, "end_ns");
+
+		if (time_range_overlaps(range,
+					(struct span){ start_ns, end_ns ? end_ns : INT64_MAX }))
+			profile_add_window(
+				into, (struct window){ start_ns, end_ns, add_name(into, item) });
+	}
 }
 
 struct time_range source_last(const struct source *source, int64_t last_ns)

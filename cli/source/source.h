@@ -11,6 +11,7 @@
 struct selector {
 	const char *target; /* a pid, a name or a file */
 	const char *pid, *unit, *socket;
+	int patience_s; /* how long the daemon may stay silent; 0 for the usual time */
 };
 
 /* Chunks count when they overlap the range. A bound of 0 is no bound. */
@@ -21,6 +22,15 @@ struct time_range {
 /* The bytes are only lent. */
 typedef bool chunk_fn(void *context, const void *data, size_t bytes, struct error *err);
 
+/* A chunk, both decoded and as it is stored. It is only lent. */
+struct piece {
+	const struct profile *profile;
+	const void *data;
+	size_t bytes;
+};
+
+typedef bool piece_fn(void *context, const struct piece *piece, struct error *err);
+
 struct fetch {
 	struct time_range range;
 	int64_t after; /* 0 at first; each fetch moves it past the chunks that it gave */
@@ -30,10 +40,12 @@ struct fetch {
 
 struct source {
 	const struct source_kind *kind;
-	json_t *recording; /* as in profd-protocol(7), as of the latest fetch */
+	json_t *recording; /* as in profd-protocol(7), as of the latest fetch, with its "marks" and
+			      "windows" */
 	const char *path;  /* of the socket or the file */
 	int fd;		   /* the file; -1 for the daemon */
 	uid_t author;	   /* who could have written the data: the file's owner, or 0 */
+	int patience_s;	   /* as in the selector */
 };
 
 struct source_kind {
@@ -48,9 +60,11 @@ MUST_CHECK bool source_open(struct source *source, const struct selector *select
 void source_deinit(struct source *source);
 
 MUST_CHECK bool source_fetch(struct source *source, struct fetch *fetch, struct error *err);
-/* Adds the chunks in the range to the profile. */
-MUST_CHECK bool source_load(struct source *source, struct time_range range, struct profile *into,
-			    struct error *err);
+/* Gives each chunk that overlaps the range, and shows progress if that takes long. */
+MUST_CHECK bool source_each(struct source *source, struct time_range range, piece_fn *on_piece,
+			    void *context, struct error *err);
+/* Adds the marks and windows that lie in the range to the profile. */
+void source_add_marks(const struct source *source, struct time_range range, struct profile *into);
 
 /* The `last_ns` up to now or, once the recording has ended, up to its end. All of it for 0. */
 struct time_range source_last(const struct source *source, int64_t last_ns);

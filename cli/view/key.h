@@ -14,5 +14,5 @@ enum key {
 	PRESS_PAGE_DOWN,
 	PRESS_HOME,
 	PRESS_END,
-	PRESS_HANGUP, /* the terminal has gone */
+	PRESS_HANGUP, /* the terminal has gone, or Ctrl-C was pressed */
 };

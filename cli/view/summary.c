@@ -35,6 +35,20 @@ static char *describe_time(const struct answer *answer)
 
 	if (!duration_ns)
 		return xstrdup("");
+	if (answer->query.period.until_ns ||
+	    (answer->query.period.since_ns && !answer->query.last_ns)) {
+		struct span extent = profile_extent(answer->whole);
+		struct short_text start = explain_time(extent.start_ns),
+				  end = explain_time(extent.end_ns);
+		size_t date_len = strcspn(start.text, " ") + 1;
+
+		return xasprintf(GAP "%s from %s to %s", units_duration(duration_ns).text,
+				 start.text,
+				 end.text + (strncmp(start.text, end.text, date_len) ||
+							     !strchr(end.text, ' ')
+						     ? 0
+						     : date_len));
+	}
 	return xasprintf(GAP "%s %s to %s", answer->query.last_ns ? "last" : "all",
 			 units_duration(duration_ns).text,
 			 explain_time(profile_extent(answer->whole).end_ns).text);

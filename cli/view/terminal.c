@@ -1,10 +1,13 @@
 #include "cli/view/terminal.h"
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
 #include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <term.h>
 #include <unistd.h>
 
@@ -56,6 +59,21 @@ static bool can_move_cursor(void)
 	return can;
 }
 
+/* They stay blocked, so that a second Ctrl-C cannot cut the tidying up short. */
+static int catch_signals(void)
+{
+	sigset_t leaving;
+
+	sigemptyset(&leaving);
+	sigaddset(&leaving, SIGINT);
+	sigaddset(&leaving, SIGTERM);
+	int fd = signalfd(-1, &leaving, SFD_CLOEXEC);
+
+	if (fd >= 0)
+		sigprocmask(SIG_BLOCK, &leaving, NULL);
+	return fd;
+}
+
 bool terminal_open(struct terminal *terminal)
 {
 	*terminal = (struct terminal){ 0 };
@@ -69,6 +87,7 @@ bool terminal_open(struct terminal *terminal)
 		terminal_close(terminal);
 		return false;
 	}
+	terminal->signals = catch_signals();
 	cbreak();
 	noecho();
 	keypad(stdscr, true);
@@ -82,6 +101,7 @@ bool terminal_open(struct terminal *terminal)
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->screen) {
+		fd_release(&terminal->signals);
 		endwin();
 		delscreen(terminal->screen);
 	}
@@ -151,15 +171,16 @@ static int translate(int kind, wint_t code)
 
 int terminal_read_key(const struct terminal *terminal, int64_t timeout_ns)
 {
-	struct pollfd keyboard = { .fd = fileno(terminal->keyboard), .events = POLLIN };
+	struct pollfd inputs[] = { { .fd = fileno(terminal->keyboard), .events = POLLIN },
+				   { .fd = terminal->signals, .events = POLLIN } };
 	wint_t code = 0;
 	int kind = wget_wch(stdscr, &code);
 
 	if (kind != ERR)
 		return translate(kind, code);
 	// curses cannot tell a terminal that has gone from one on which no key was pressed.
-	poll(&keyboard, 1, (int)(MAX(timeout_ns, 0) / NS_PER_MS + 1));
-	if (keyboard.revents & (POLLHUP | POLLERR | POLLNVAL))
+	poll(inputs, ARRAY_LEN(inputs), (int)(MAX(timeout_ns, 0) / NS_PER_MS + 1));
+	if (inputs[0].revents & (POLLHUP | POLLERR | POLLNVAL) || inputs[1].revents)
 		return PRESS_HANGUP;
 	kind = wget_wch(stdscr, &code);
 	return translate(kind, code);

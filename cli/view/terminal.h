@@ -9,6 +9,7 @@
 struct terminal {
 	struct screen *screen;
 	FILE *keyboard;
+	int signals; /* while there is a screen: readable once a signal asks us to leave */
 	bool colour;
 };
 

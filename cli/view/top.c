@@ -1,5 +1,6 @@
 #include "cli/view/top.h"
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
@@ -33,7 +34,9 @@ static void close_source(struct top_source *source)
 
 void top_init(struct top *top, const struct query *query, uid_t author)
 {
-	*top = (struct top){ .query = *query, .window_ns = query->last_ns, .code.author = author };
+	*top = (struct top){ .query = *query,
+			     .window_ns = query->last_ns ? query->last_ns : TOP_WINDOW_NS,
+			     .code.author = author };
 	buffer_puts(&top->search, "");
 }
 
@@ -298,6 +301,36 @@ static void type_search(struct top *top, int key)
 		replace_text(&top->followed, NULL);
 }
 
+static void show_latest(struct top *top, int64_t last_ns)
+{
+	top->query.period = (struct period){ 0 };
+	top->query.last_ns = last_ns;
+}
+
+/* Moves by the length of what is shown, or further to get out of a chunk that is longer. */
+static void step_in_time(struct top *top, bool forward)
+{
+	struct period *period = &top->query.period;
+	struct span all = period_of_recording(top->recording), shown = profile_extent(top->profile);
+	int64_t step_ns = period->since_ns && period->until_ns ? period->until_ns - period->since_ns
+							       : top->window_ns;
+	int64_t until_ns = period->until_ns ? period->until_ns : all.end_ns;
+	bool coarse = period->until_ns && shown.end_ns - shown.start_ns - NS_PER_S > 2 * step_ns;
+
+	if (forward)
+		until_ns = MIN(coarse ? shown.end_ns : until_ns, all.end_ns) + step_ns;
+	else if (period_is_bounded(period) || top->query.last_ns)
+		until_ns = coarse ? shown.start_ns : until_ns - step_ns;
+	// The present has moved on meanwhile, so a step that nearly gets there does.
+	if (forward && until_ns > all.end_ns - step_ns / 2) {
+		show_latest(top, top->window_ns);
+	} else if (until_ns > all.start_ns) {
+		*period = (struct period){ .since_ns = MAX(until_ns - step_ns, 1),
+					   .until_ns = until_ns };
+		top->query.last_ns = 0;
+	}
+}
+
 static void command(struct top *top, int key)
 {
 	struct table *callers = &top->source.callers;
@@ -315,7 +348,9 @@ static void command(struct top *top, int key)
 	else if (key == 'o')
 		top->query.filter.mine = !top->query.filter.mine;
 	else if (key == 'r')
-		top->query.last_ns = top->query.last_ns ? 0 : top->window_ns;
+		show_latest(top, top->query.last_ns ? 0 : top->window_ns);
+	else if (key == '[' || key == ']')
+		step_in_time(top, key == ']');
 	else if (key == ' ')
 		top->frozen = !top->frozen;
 	else if (key == '?' || key == 'h')

@@ -35,17 +35,18 @@ struct top {
 	struct top_source source;
 };
 
-/* `query.last_ns` is the window, and must not be 0. See code_cache for `author`. */
+/* `query.last_ns` is the window, or 0 for the period's bounds. See code_cache for `author`. */
 void top_init(struct top *top, const struct query *query, uid_t author);
 void top_deinit(struct top *top);
 
 /* Must come before the others, and whenever the data changes. `trouble` may be NULL. */
 void top_set_data(struct top *top, const struct profile *profile, const json_t *recording,
 		  const char *trouble);
-/* False to quit. If query.last_ns has changed, the caller is to load that window. */
+/* False to quit. If query.last_ns or query.period has changed, the caller is to load that. */
 bool top_press(struct top *top, int key);
 
 /* Draws exactly `height` lines, and scrolls so that the cursor is among them. */
 void top_draw(struct top *top, struct canvas *canvas, size_t height);
 
 #define TOP_CALLERS_MAX 5
+#define TOP_WINDOW_NS (60 * NS_PER_S)

@@ -13,13 +13,11 @@ struct hint {
 };
 
 static const struct hint list_hints[] = {
-	{ "c", "cpu", 3 },	  { "m", "memory", 3 },
-	{ "w", "wait", 3 },	  { "f", "functions", 6 },
-	{ "t", "threads", 4 },	  { "p", "processes", 10 },
-	{ "Enter", "source", 1 }, { "/", "filter", 2 },
-	{ "s", "sort", 7 },	  { "o", "own code", 9 },
-	{ "r", "range", 8 },	  { "?", "help", 0 },
-	{ "q", "quit", 0 },	  { 0 },
+	{ "c", "cpu", 3 },	  { "m", "memory", 3 },	 { "w", "wait", 3 },
+	{ "f", "functions", 6 },  { "t", "threads", 4 }, { "p", "processes", 10 },
+	{ "Enter", "source", 1 }, { "/", "filter", 2 },	 { "s", "sort", 7 },
+	{ "o", "own code", 9 },	  { "r", "range", 8 },	 { "[ ]", "time", 3 },
+	{ "?", "help", 0 },	  { "q", "quit", 0 },	 { 0 },
 };
 
 static const struct hint source_hints[] = {
@@ -36,6 +34,7 @@ static const struct hint help_lines[] = {
 	{ "/", "keep the rows whose name or source holds some text", 0 },
 	{ "o", "own code: charge library time to your line that called it", 0 },
 	{ "r", "range: the whole recording, or only its latest part", 0 },
+	{ "[ ]", "step back and forth in time", 0 },
 	{ "Space", "freeze the numbers, or let them run", 0 },
 	{ "↑ ↓ j k", "move; also PgUp, PgDn, Home, End", 0 },
 	{ "Enter →", "a line's source and callers; a thread's or process's lines", 0 },
@@ -136,6 +135,8 @@ static void draw_status(struct top *top, struct canvas *canvas)
 	canvas_line(canvas, BAR_NONE);
 	if (top->frozen)
 		canvas_put(canvas, STYLE_KEY, "[frozen] ");
+	if (top->query.period.until_ns)
+		canvas_put(canvas, STYLE_KEY, "[past] ");
 	if (filter->mine)
 		canvas_put(canvas, STYLE_KEY, "[own code] ");
 	if (filter->pid)

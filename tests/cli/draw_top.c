@@ -28,9 +28,11 @@ struct session {
 
 static void load(struct session *session)
 {
+	const struct query *query = &session->top.query;
 	struct error err;
+	struct time_range range = { query->period.since_ns, query->period.until_ns };
 
-	if (!feed_set_window(&session->feed, session->top.query.last_ns, &err))
+	if (!feed_set_window(&session->feed, query->last_ns, range, &err))
 		abort();
 	top_set_data(&session->top, &session->feed.profile, session->feed.source->recording, NULL);
 }

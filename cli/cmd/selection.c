@@ -1,0 +1,107 @@
+#include "cli/cmd/selection.h"
+
+#include "cli/query/explain.h"
+
+struct reading {
+	const struct source *source;
+	const struct period *period; /* NULL takes every chunk */
+	piece_fn *on_piece;
+	void *context;
+	size_t taken;
+	struct span passed; /* a chunk that overlaps the period, and belongs to another */
+};
+
+struct loading {
+	struct profile *into;
+	struct rss_thinner thinner;
+	piece_fn *on_piece;
+	void *context;
+};
+
+static bool take_piece(void *context, const struct piece *piece, struct error *err)
+{
+	struct reading *reading = context;
+	struct span extent = profile_extent(piece->profile);
+
+	if (reading->period && !period_takes(reading->period, reading->source->recording, extent)) {
+		VEC_EACH(span, &piece->profile->spans)
+			if (time_range_overlaps((struct time_range){ reading->period->since_ns,
+								     reading->period->until_ns },
+						*span))
+				reading->passed = extent;
+		return true;
+	}
+	reading->taken++;
+	return reading->on_piece(reading->context, piece, err);
+}
+
+static bool add_spans(void *coverage, const struct piece *piece, struct error *err)
+{
+	(void)err;
+	VEC_EACH(span, &piece->profile->spans)
+		profile_add_span(coverage, *span);
+	return true;
+}
+
+static bool fail_no_data(struct source *source, const struct period *period, struct span passed,
+			 struct error *err)
+{
+	AUTO(mem_release) char *asked = period_describe(period);
+	AUTO(profile_deinit) struct profile coverage;
+
+	profile_init(&coverage);
+	if (passed.end_ns)
+		return fail(err, ERR_NOT_FOUND,
+			    "nothing %s is kept apart: %s to %s is stored as one piece. Widen the "
+			    "range, or use --at",
+			    asked, explain_time(passed.start_ns).text,
+			    explain_time(passed.end_ns).text);
+	if (!source_each(source, (struct time_range){ 0 }, add_spans, &coverage, err))
+		return false;
+	AUTO(mem_release) char *recorded = period_describe_recorded(&coverage, source->recording);
+
+	return fail(err, ERR_NOT_FOUND, "no data %s; recorded %s", asked, recorded);
+}
+
+bool selection_read(struct source *source, struct query *query, piece_fn *on_piece, void *context,
+		    struct error *err)
+{
+	struct period *period = &query->period;
+	struct reading reading = { source, period, on_piece, context, 0, { 0 } };
+	bool typed = period->since || period->until || period->at || period->window;
+
+	if (!period_resolve(period, query->last_ns, source->recording, err))
+		return false;
+	struct time_range range = { period->since_ns, period->until_ns };
+
+	if (!source_each(source, range, take_piece, &reading, err))
+		return false;
+	// A moment is answered by the piece that holds it, however long that is.
+	if (!reading.taken && reading.passed.end_ns && (period->at || !typed)) {
+		reading.period = NULL;
+		return source_each(source, range, take_piece, &reading, err);
+	}
+	return reading.taken || !typed || fail_no_data(source, period, reading.passed, err);
+}
+
+static bool merge_piece(void *context, const struct piece *piece, struct error *err)
+{
+	struct loading *loading = context;
+
+	profile_merge(loading->into, piece->profile);
+	rss_thin(&loading->thinner, loading->into, profile_extent(piece->profile).start_ns);
+	return !loading->on_piece || loading->on_piece(loading->context, piece, err);
+}
+
+bool selection_load(struct source *source, struct query *query, struct profile *into,
+		    piece_fn *on_piece, void *context, struct error *err)
+{
+	struct loading loading = { .into = into, .on_piece = on_piece, .context = context };
+
+	if (!selection_read(source, query, merge_piece, &loading, err))
+		return false;
+	source_add_marks(source,
+			 (struct time_range){ query->period.since_ns, query->period.until_ns },
+			 into);
+	return true;
+}

@@ -1,0 +1,190 @@
+#include "cli/query/period.h"
+
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/query/moment.h"
+#include "common/base/clock.h"
+
+#define HALF_DAY_NS (43200 * NS_PER_S)
+#define STRETCHES_LISTED 4
+#define STILL_NOW_NS (3 * NS_PER_S)
+/* Far enough from the end of 64 bits that a day can be added to what a file claims. */
+#define LATEST_NS (INT64_MAX / 2)
+
+struct span period_of_recording(const json_t *recording)
+{
+	int64_t start_ns = fact_integer(recording, "start_ns"),
+		end_ns = fact_integer(recording, "end_ns");
+
+	end_ns = end_ns ? MIN(end_ns, LATEST_NS) : clock_wall_ns();
+	return (struct span){ MIN(start_ns, end_ns), end_ns };
+}
+
+/* In an old recording, "03:12" is the one in it or nearest to it, and not this morning's. */
+static struct moment_context context_for(const json_t *recording)
+{
+	struct span all = period_of_recording(recording);
+	int64_t now_ns = clock_wall_ns(),
+		middle_ns = all.start_ns + (all.end_ns - all.start_ns) / 2;
+
+	return (struct moment_context){ now_ns,
+					MAX(all.end_ns, MIN(now_ns, middle_ns + HALF_DAY_NS)),
+					false };
+}
+
+static bool resolve_bounds(struct period *period, const json_t *recording, struct error *err)
+{
+	struct moment_context context = context_for(recording);
+	struct moment since = { 0 }, until;
+
+	if (period->since) {
+		if (!moment_parse(period->since, context, &since, err))
+			return wrap(err, "--since");
+		period->since_ns = since.start_ns;
+	}
+	if (!period->until)
+		return true;
+	if (!since.has_clock && !moment_parse(period->until, context, &until, err))
+		return wrap(err, "--until");
+	if (since.has_clock || until.start_ns <= period->since_ns) {
+		context.anchor_ns = period->since_ns;
+		context.after_anchor = true;
+		if (!moment_parse(period->until, context, &until, err))
+			return wrap(err, "--until");
+	}
+	period->until_ns = until.start_ns;
+	return period->since_ns < period->until_ns ||
+	       fail(err, ERR_USAGE, "the range ends (%s) no later than it starts (%s)",
+		    explain_time(period->until_ns).text, explain_time(period->since_ns).text);
+}
+
+static struct span window_span(const json_t *window)
+{
+	int64_t end_ns = fact_integer(window, "end_ns");
+
+	return (struct span){ fact_integer(window, "start_ns"), end_ns ? end_ns : INT64_MAX };
+}
+
+static bool resolve_window(struct period *period, const json_t *recording, struct error *err)
+{
+	struct span all = { INT64_MAX, 0 };
+	const json_t *window;
+	size_t index;
+
+	json_array_foreach(json_object_get(recording, "windows"), index, window) {
+		if (text_equal(fact_text(window, "name"), period->window)) {
+			all.start_ns = MIN(all.start_ns, window_span(window).start_ns);
+			all.end_ns = MAX(all.end_ns, window_span(window).end_ns);
+		}
+	}
+	if (!all.end_ns)
+		return fail(err, ERR_NOT_FOUND, "%s has no window \"%s\". See: profctl timeline",
+			    fact_text(recording, "name"), period->window);
+	period->since_ns = MAX(period->since_ns, all.start_ns);
+	if (all.end_ns < (period->until_ns ? period->until_ns : INT64_MAX))
+		period->until_ns = all.end_ns;
+	return true;
+}
+
+bool period_resolve(struct period *period, int64_t last_ns, const json_t *recording,
+		    struct error *err)
+{
+	struct moment at;
+
+	if (period->at && (period->since || period->until || last_ns))
+		return fail(err, ERR_USAGE,
+			    "--at is a whole range; give it without --since, --until or --last");
+	if (period->since && last_ns)
+		return fail(err, ERR_USAGE, "--since and --last both say where to start; give one");
+	if (period->at) {
+		if (!moment_parse(period->at, context_for(recording), &at, err))
+			return wrap(err, "--at");
+		period->since_ns = at.start_ns;
+		period->until_ns = at.end_ns;
+	}
+	if (!resolve_bounds(period, recording, err))
+		return false;
+	int64_t end_ns =
+		period->until_ns ? period->until_ns : period_of_recording(recording).end_ns;
+
+	if (last_ns)
+		period->since_ns = MAX(end_ns - last_ns, 1);
+	return !period->window || resolve_window(period, recording, err);
+}
+
+bool period_takes(const struct period *period, const json_t *recording, struct span chunk)
+{
+	int64_t middle_ns = chunk.start_ns + (chunk.end_ns - chunk.start_ns) / 2;
+	const json_t *window;
+	size_t index;
+
+	if (middle_ns < period->since_ns || (period->until_ns && middle_ns >= period->until_ns))
+		return false;
+	if (!period->window)
+		return true;
+	json_array_foreach(json_object_get(recording, "windows"), index, window)
+		if (middle_ns >= window_span(window).start_ns &&
+		    middle_ns < window_span(window).end_ns &&
+		    text_equal(fact_text(window, "name"), period->window))
+			return true;
+	return false;
+}
+
+char *period_describe(const struct period *period)
+{
+	struct short_text since = explain_time(period->since_ns),
+			  until = explain_time(period->until_ns);
+
+	if (period->window)
+		return xasprintf("in the window %s", period->window);
+	if (period->at)
+		return xasprintf("at %s", period->at);
+	if (period->since_ns && period->until_ns)
+		return xasprintf("from %s to %s", since.text, until.text);
+	return period->since_ns ? xasprintf("since %s", since.text)
+				: xasprintf("before %s", until.text);
+}
+
+/* To the minute unless the stretch is short, and with the date only where it changes. */
+static void put_time(struct buffer *text, int64_t time_ns, bool seconds, char day[static 16])
+{
+	time_t then = time_ns / NS_PER_S;
+	struct tm local = { 0 };
+	char date[16] = "", clock[16] = "";
+
+	localtime_r(&then, &local);
+	strftime(date, sizeof(date), "%F ", &local);
+	strftime(clock, sizeof(clock), "%T", &local);
+	buffer_printf(text, "%s%.*s", text_equal(date, day) ? "" : date, seconds ? 8 : 5, clock);
+	memcpy(day, date, sizeof(date));
+}
+
+char *period_describe_recorded(const struct profile *profile, const json_t *recording)
+{
+	size_t len = profile->spans.len, first = len - MIN(len, STRETCHES_LISTED);
+	int64_t now_ns = clock_wall_ns();
+	struct buffer text = { 0 };
+	char day[16] = "";
+
+	put_time(&text, now_ns, false, day);
+	buffer_truncate(&text, 0);
+	if (first) {
+		buffer_printf(&text, "%zu stretch%s from ", first, first == 1 ? "" : "es");
+		put_time(&text, profile->spans.items[0].start_ns, false, day);
+	}
+	for (size_t i = first; i < len; i++) {
+		struct span span = profile->spans.items[i];
+		bool seconds = span.end_ns - span.start_ns < 600 * NS_PER_S;
+
+		buffer_puts(&text, !text.len ? "" : i + 1 == len ? " and " : ", ");
+		put_time(&text, span.start_ns, seconds, day);
+		buffer_puts(&text, "-");
+		if (i + 1 == len && fact_state_is(recording, "recording") &&
+		    span.end_ns > now_ns - STILL_NOW_NS)
+			buffer_puts(&text, "now");
+		else
+			put_time(&text, span.end_ns, seconds, day);
+	}
+	buffer_puts(&text, len ? "" : "nothing yet");
+	return buffer_take(&text);
+}

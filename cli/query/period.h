@@ -1,0 +1,32 @@
+/*
+ * The stretch of a recording that a query is about. Chunks are taken whole, and each belongs to the
+ * period that holds its middle, so two periods that meet never share one.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+#include <jansson.h>
+
+struct period {
+	const char *since, *until, *at, *window; /* as typed; any may be NULL */
+	int64_t since_ns, until_ns;		 /* 0 is no bound */
+};
+
+/* Works out the bounds from what was typed, and from `last_ns` unless that is 0. */
+MUST_CHECK bool period_resolve(struct period *period, int64_t last_ns, const json_t *recording,
+			       struct error *err);
+bool period_takes(const struct period *period, const json_t *recording, struct span chunk);
+
+/* From its start to its end or, while it goes on, to now. */
+struct span period_of_recording(const json_t *recording);
+/* "at 03:12", "since 03:12:00" and so on. The caller frees these. */
+char *period_describe(const struct period *period);
+/* "22:00-02:58 and 03:20-now", from the profile's spans. */
+char *period_describe_recorded(const struct profile *profile, const json_t *recording);
+
+static inline bool period_is_bounded(const struct period *period)
+{
+	return period->since_ns || period->until_ns;
+}
