@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#define PAGE_BYTES 4096
+
 uint64_t amount_of(metric_id metric, const struct row *row)
 {
 	uint64_t needs = metric_info(metric)->needs, sum = 0;
@@ -64,4 +66,14 @@ const char *amount_unit(metric_id metric)
 	enum column_unit unit = metric_info(metric)->unit;
 
 	return unit == UNIT_NS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
+}
+
+uint64_t amount_count(const struct answer *answer, uint64_t amount)
+{
+	enum column_unit unit = metric_info(answer->query.sort)->unit;
+	uint64_t each = unit == UNIT_NS	     ? answer_sample_ns(answer)
+			: unit == UNIT_BYTES ? PAGE_BYTES
+					     : 1;
+
+	return MAX((amount + each / 2) / each, 1);
 }

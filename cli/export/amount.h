@@ -1,9 +1,8 @@
 /* What a format is drawn for: CPU time, wall time, or any other column that adds up. */
 #pragma once
 
-#include "cli/query/metric.h"
+#include "cli/query/answer.h"
 #include "common/base/units.h"
-#include "common/profile/profile.h"
 
 /* In nanoseconds, bytes or samples. The metric must not be a ratio. */
 uint64_t amount_of(metric_id metric, const struct row *row);
@@ -15,3 +14,5 @@ struct short_text amount_name(metric_id metric);
 const char *amount_title(metric_id metric);
 /* "nanoseconds", "bytes" or "count" */
 const char *amount_unit(metric_id metric);
+/* For formats that want counts: about how many samples, or pages, an amount is. At least 1. */
+uint64_t amount_count(const struct answer *answer, uint64_t amount);

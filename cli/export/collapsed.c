@@ -1,4 +1,5 @@
 /* Folded stacks, root first: "function (file:line);function (file:line) COUNT". */
+#include "cli/export/amount.h"
 #include "cli/export/export.h"
 #include "common/base/text.h"
 
@@ -6,7 +7,7 @@
 
 struct folded {
 	const char *text;
-	uint64_t ns;
+	uint64_t amount;
 };
 
 /* The format has no quoting, so a separator in a name is spelled as an escape. */
@@ -79,17 +80,16 @@ static int compare_folded(const void *a, const void *b)
 }
 
 /* Rounds the running sum, so that counts add up under each caller as well as overall. */
-static void print_counts(FILE *out, struct folded *stacks, size_t len, uint64_t sample_ns)
+static void print_counts(FILE *out, struct folded *stacks, size_t len, uint64_t each)
 {
-	uint64_t sum_ns = sample_ns / 2, printed = 0;
+	uint64_t sum = each / 2, printed = 0;
 
 	qsort(stacks, len, sizeof(*stacks), compare_folded);
 	for (size_t i = 0; i < len; i++) {
-		sum_ns += stacks[i].ns;
-		if (sum_ns / sample_ns > printed)
-			fprintf(out, "%s %" PRIu64 "\n", stacks[i].text,
-				sum_ns / sample_ns - printed);
-		printed = sum_ns / sample_ns;
+		sum += stacks[i].amount;
+		if (sum / each > printed)
+			fprintf(out, "%s %" PRIu64 "\n", stacks[i].text, sum / each - printed);
+		printed = sum / each;
 	}
 }
 
@@ -100,20 +100,21 @@ void collapsed_write(FILE *out, const struct answer *answer)
 	AUTO(mem_release) struct folded *stacks = xcalloc(profile->rows.len, sizeof(*stacks));
 	AUTO(intern_deinit) struct intern texts = { 0 };
 	AUTO(buffer_deinit) struct buffer line = { 0 };
+	bool is_time = metric_info(answer->query.sort)->unit == UNIT_NS;
 
 	VEC_EACH(row, &profile->rows) {
-		uint64_t ns = mode_ns(answer->query.mode, row->values);
+		uint64_t amount = amount_of(answer->query.sort, row);
 
-		if (!ns)
+		if (!amount)
 			continue;
 		buffer_truncate(&line, 0);
 		put_owner(&line, profile, row->thread, answer->query.by);
 		put_stack(&line, answer, row->stack, labels);
 		uint32_t id = intern_add(&texts, line.data, line.len);
 
-		stacks[id] = (struct folded){ intern_get(&texts, id), stacks[id].ns + ns };
+		stacks[id] = (struct folded){ intern_get(&texts, id), stacks[id].amount + amount };
 	}
-	print_counts(out, stacks, intern_count(&texts), answer_sample_ns(answer));
+	print_counts(out, stacks, intern_count(&texts), is_time ? answer_sample_ns(answer) : 1);
 	for (uint32_t id = 0; id < intern_count(&profile->frames); id++)
 		free(labels[id]);
 }

@@ -158,6 +158,28 @@ static json_t *events_of(const struct profile *profile)
 	return list;
 }
 
+static void add_marks(json_t *envelope, const struct profile *profile)
+{
+	json_t *marks = json_array(), *windows = json_array();
+
+	VEC_EACH(mark, &profile->marks)
+		json_array_append_new(marks,
+				      json_pack("{s:o, s:I}", "name",
+						fact_string(profile_string(profile, mark->name)),
+						"time_ns", (json_int_t)mark->time_ns));
+	VEC_EACH(window, &profile->windows) {
+		json_t *object = span_of(window->start_ns, window->end_ns);
+
+		json_object_set_new(object, "name",
+				    fact_string(profile_string(profile, window->name)));
+		if (!window->end_ns)
+			json_object_del(object, "end_ns");
+		json_array_append_new(windows, object);
+	}
+	json_object_set_new(envelope, "marks", marks);
+	json_object_set_new(envelope, "windows", windows);
+}
+
 json_t *envelope_create(const struct answer *answer, json_t *rows)
 {
 	enum grouping by = answer->table.by == BY_SOURCE_LINE ? BY_LINE : answer->table.by;
@@ -173,6 +195,7 @@ json_t *envelope_create(const struct answer *answer, json_t *rows)
 	if (answer->rss.points.len)
 		json_object_set_new(envelope, "memory", memory_of(&answer->rss));
 	json_object_set_new(envelope, "events", events_of(answer->whole));
+	add_marks(envelope, answer->whole);
 	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording));
 	VEC_EACH(note, &answer->notes)
 		json_array_append_new(notes, fact_string(*note));

@@ -10,13 +10,34 @@ enum export_uses {
 	USES_FILTER = 1 << 0,
 	USES_MODE = 1 << 1,
 	USES_GROUPING = 1 << 2,
-	USES_ORDER = 1 << 3, /* sort and limit */
+	USES_ORDER = 1 << 3,  /* sort and limit */
+	USES_COLUMN = 1 << 4, /* the query's sort is what stacks are weighed by */
+	USES_PRUNING = 1 << 5,
+};
+
+struct series;
+
+struct export_source {
+	char *const *lines; /* from line 1 */
+	size_t len;
+	const char *problem; /* a sentence: why there are none, or why they may be wrong; or NULL */
+};
+
+/* What a format needs beyond the answer. */
+struct export_job {
+	const struct answer *answer;
+	const char *path;
+	double least_node_share, least_edge_share;
+	void *context;
+	struct export_source (*find_source)(void *context, const struct place *place);
+	/* Calls series_add for each chunk of the answer. */
+	bool (*fill_series)(void *context, struct series *series, struct error *err);
 };
 
 /* Writers leave errors in the stream, for whoever closes it. */
 struct exporter {
 	const char *name, *alias;
-	const char *suffixes[3]; /* the first is for default names */
+	const char *suffixes[4]; /* the first is for default names */
 	const char *help;
 	const char *note; /* for whoever is about to read the file */
 	unsigned uses;
@@ -26,6 +47,8 @@ struct exporter {
 	void (*begin)(FILE *out);
 	void (*add_chunk)(FILE *out, struct span span, const void *data, size_t bytes);
 	void (*write)(FILE *out, const struct answer *answer);
+	/* In place of `write`, for a format that needs more or can fail. */
+	bool (*render)(FILE *out, const struct export_job *job, struct error *err);
 };
 
 /* The first is the default. One without a name ends the table. */
@@ -35,9 +58,14 @@ extern const struct exporter exporters[];
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 
+void callgrind_write(FILE *out, const struct answer *answer);
 void collapsed_write(FILE *out, const struct answer *answer);
 void envelope_write(FILE *out, const struct answer *answer);
 void flame_write(FILE *out, const struct answer *answer);
+void pprof_write(FILE *out, const struct answer *answer);
+void speedscope_write(FILE *out, const struct answer *answer);
+MUST_CHECK bool dot_render(FILE *out, const struct export_job *job, struct error *err);
+MUST_CHECK bool html_render(FILE *out, const struct export_job *job, struct error *err);
 void pstats_write(FILE *out, const struct answer *answer);
 void saved_begin(FILE *out);
 void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes);

@@ -127,7 +127,7 @@ static void put_label(FILE *out, const struct flame *flame, const struct call_la
 	if (!*file || (flame->tree.by == BY_FILE && !whole_path))
 		return;
 	fputs(" (", out);
-	markup_text(out, whole_path ? file : text_basename(file));
+	markup_text(out, whole_path ? file : markup_short_path(file));
 	if (label->line)
 		fprintf(out, ":%d", label->line);
 	fputc(')', out);

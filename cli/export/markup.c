@@ -2,6 +2,16 @@
 
 #include "common/base/text.h"
 
+const char *markup_short_path(const char *path)
+{
+	const char *start = text_basename(path);
+
+	if (start > path && text_equal(start, "__init__.py"))
+		for (start--; start > path && start[-1] != '/';)
+			start--;
+	return start;
+}
+
 void markup_text(FILE *out, const char *text)
 {
 	AUTO(mem_release) char *printable = text_printable(text);

@@ -1,12 +1,41 @@
 export_sources = files(
   'amount.c',
+  'callgraph.c',
+  'callgrind.c',
   'calltree.c',
+  'collapsed.c',
+  'dot.c',
+  'envelope.c',
+  'export.c',
   'flame.c',
+  'html.c',
   'markup.c',
+  'output.c',
+  'pprof.c',
+  'pstats.c',
+  'saved.c',
+  'series.c',
+  'speedscope.c',
 )
 
 export_sources += custom_target(
-  input: ['web/flame.css', 'web/flame.js', 'web/svg.css', 'web/svg.js'],
+  input: 'pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+)
+
+export_sources += custom_target(
+  input: [
+    'web/charts.js',
+    'web/flame.css',
+    'web/flame.js',
+    'web/parts.js',
+    'web/report.css',
+    'web/report.html',
+    'web/report.js',
+    'web/svg.css',
+    'web/svg.js',
+  ],
   output: 'web.c',
   command: [find_program('python3'), files('embed.py'), '@INPUT@'],
   capture: true,

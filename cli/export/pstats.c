@@ -3,8 +3,8 @@
  * (calls, calls, own seconds, total seconds, callers), where callers is a dict of the same keys to
  * the first four numbers under that caller.
  */
+#include "cli/export/callgraph.h"
 #include "cli/export/export.h"
-#include "cli/query/graph.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -12,8 +12,6 @@
 
 /* cProfile's file name for code that has none. */
 #define NO_FILE "~"
-/* snakeviz leaves out a function that has no edge, so every stack hangs from this one. */
-#define ROOT_NAME "<all threads>"
 
 static void marshal_word(FILE *out, char tag, uint32_t value)
 {
@@ -51,32 +49,33 @@ static void put_key(FILE *out, const struct profile *profile, uint32_t id)
 	marshal_word(out, '(', 3);
 	marshal_text(out, has_file ? profile_string(profile, function->file) : NO_FILE);
 	marshal_word(out, 'i', has_file ? (uint32_t)function->first_line : 0);
-	marshal_text(out, function ? profile_string(profile, function->name) : ROOT_NAME);
+	marshal_text(out, function ? profile_string(profile, function->name) : CALLGRAPH_ROOT_NAME);
 }
 
-static void put_numbers(FILE *out, uint32_t tuple_len, struct graph_time time, uint64_t sample_ns)
+static void put_numbers(FILE *out, uint32_t tuple_len, struct graph_amount time, uint64_t sample_ns)
 {
 	// Readers divide by the count, so it is never 0.
-	uint64_t count = CLAMP((time.total_ns + sample_ns / 2) / sample_ns, 1, INT32_MAX);
+	uint64_t count = CLAMP((time.total + sample_ns / 2) / sample_ns, 1, INT32_MAX);
 
 	marshal_word(out, '(', tuple_len);
 	marshal_word(out, 'i', (uint32_t)count);
 	marshal_word(out, 'i', (uint32_t)count);
-	marshal_seconds(out, time.own_ns);
-	marshal_seconds(out, time.total_ns);
+	marshal_seconds(out, time.own);
+	marshal_seconds(out, time.total);
 }
 
 void pstats_write(FILE *out, const struct answer *answer)
 {
 	const struct profile *profile = answer->profile;
 	uint64_t sample_ns = answer_sample_ns(answer);
-	AUTO(graph_deinit) struct graph graph;
+	AUTO(callgraph_deinit) struct callgraph graph;
 	uint32_t callee = NO_CALLER;
 
-	graph_init(&graph, profile, answer->query.mode);
+	callgraph_init(&graph, profile, mode_metric(answer->query.mode), false);
 	fputc('{', out);
+	// snakeviz leaves out a function that has no edge, so every stack hangs from one root.
 	put_key(out, profile, NO_CALLER);
-	put_numbers(out, 5, (struct graph_time){ .total_ns = graph.total_ns }, sample_ns);
+	put_numbers(out, 5, (struct graph_amount){ .total = graph.total }, sample_ns);
 	fputc('{', out);
 	VEC_EACH(call, &graph.calls) {
 		if (call->callee != callee) {
@@ -87,7 +86,7 @@ void pstats_write(FILE *out, const struct answer *answer)
 			fputc('{', out);
 		}
 		put_key(out, profile, call->caller);
-		put_numbers(out, 4, call->time, sample_ns);
+		put_numbers(out, 4, call->amount, sample_ns);
 	}
 	fputs("00", out);
 }

@@ -1,11 +1,13 @@
-"""Fetches from conda-forge, where micromamba is on PATH, what neither Debian nor pyenv has."""
+"""Fetches from conda-forge, where micromamba is on PATH, what neither Debian nor pyenv has,
+and speedscope with npm.
+"""
 
 import shutil
 import subprocess
 import sys
 
 from . import interpreters
-from .paths import CACHE
+from .paths import CACHE, SPEEDSCOPE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
@@ -26,7 +28,16 @@ def python(name):
     return interpreters.find(name) or fetch(f"python{name}", f"python{name}", package)
 
 
+def fetch_speedscope():
+    if not SPEEDSCOPE.exists() and shutil.which("npm"):
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
+        subprocess.run([*install, "--prefix", CACHE / "speedscope", "speedscope@1.25.0"])
+    if not SPEEDSCOPE.exists():
+        print("Not found: speedscope, which npm fetches", file=sys.stderr)
+
+
 def main():
+    fetch_speedscope()
     absent = [f"CPython {name}" for name in interpreters.selected() if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]

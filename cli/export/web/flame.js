@@ -3,6 +3,7 @@
 // Makes the frames that flame.c writes zoom and answer searches. `say` is given a line to show.
 function attachFlame(graph, say) {
   const LEAST_LABEL_PX = 28;
+  const LEAST_FRAME_PX = 2;
   const callers = [];
   const frames = [...graph.children].map((element) => {
     const [x, y, width] = ["x", "y", "width"].map((name) => parseFloat(element.getAttribute(name)));
@@ -21,6 +22,7 @@ function attachFlame(graph, say) {
     const above = new Set();
     for (let frame = to.caller; frame; frame = frame.caller) above.add(frame);
     const pixels = graph.width.baseVal.value || innerWidth;
+    let lowest = 0;
     for (const frame of frames) {
       frame.inside = frame === to || Boolean(frame.caller?.inside);
       const width = frame.inside ? (100 * frame.width) / to.width : 100;
@@ -28,9 +30,12 @@ function attachFlame(graph, say) {
       frame.element.setAttribute("x", `${x}%`);
       frame.element.setAttribute("width", `${width}%`);
       frame.element.classList.toggle("caller", above.has(frame));
-      frame.element.classList.toggle("outside", !frame.inside && !above.has(frame));
+      const seen = above.has(frame) || (frame.inside && (width * pixels) / 100 >= LEAST_FRAME_PX);
+      if (seen) lowest = Math.max(lowest, frame.y);
+      frame.element.classList.toggle("outside", !seen);
       frame.element.classList.toggle("narrow", (width * pixels) / 100 < LEAST_LABEL_PX);
     }
+    graph.setAttribute("height", lowest + frames[0].element.height.baseVal.value);
   }
 
   function search(text) {

@@ -1,0 +1,118 @@
+
+// The timelines and the sparklines.
+const SPAN_NS = data.end_ns - data.start_ns;
+const SLOT_NS = SPAN_NS / data.timeline.python_s.length;
+const SPARK_BARS = 24;
+
+// The seconds of each slot that were recorded. Rates are over these, so a gap is not a dip.
+const RECORDED_S = data.timeline.python_s.map((_, slot) => {
+  const [from, to] = [slot * SLOT_NS, (slot + 1) * SLOT_NS];
+  const overlap = (gap) =>
+    Math.min(to, gap.end_ns - data.start_ns) - Math.max(from, gap.start_ns - data.start_ns);
+  return data.gaps.reduce((ns, gap) => ns - Math.max(0, overlap(gap)), SLOT_NS) / 1e9;
+});
+const rate = (value, recorded) => (recorded > 1e-3 ? value / recorded : 0);
+
+function sparkline(row, column) {
+  const slots = row?.timeline?.[column];
+  if (!slots?.some(Boolean) || slots.length < 2) return "";
+  const count = Math.min(slots.length, SPARK_BARS);
+  const edge = (bar) => Math.floor((bar * slots.length) / count);
+  const sum = (values, bar) => values.slice(edge(bar), edge(bar + 1)).reduce((a, b) => a + b);
+  const rates = Array.from({ length: count }, (_, bar) => rate(sum(slots, bar), sum(RECORDED_S, bar)));
+  const top = largest(rates) || 1;
+  return svg(
+    "svg",
+    { class: `spark ${column}`, viewBox: `0 0 ${count} 1`, preserveAspectRatio: "none" },
+    rates.map((value, x) => svg("rect", { x, y: 1 - value / top, width: 0.8, height: value / top })),
+  );
+}
+
+// Draws axes, gaps and marks around what `plot(x, y)` returns. `describe` reads out one moment.
+function drawChart(section, { top, label, plot, describe }) {
+  const [width, left, upper, lower] = [section.clientWidth - 32, 68, 14, 112];
+  const x = (timeNs) => left + ((width - left) * Math.max(0, timeNs - data.start_ns)) / SPAN_NS;
+  const y = (value) => lower - ((lower - upper) * value) / top;
+  const readout = section.querySelector("output");
+  const level = (value) => [
+    svg("line", { x1: left, x2: width, y1: y(value), y2: y(value) }),
+    svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, label(value)),
+  ];
+  const tick = (anchor, half) => {
+    const timeNs = data.start_ns + (half * SPAN_NS) / 2;
+    const text = moment(timeNs, SPAN_NS > 86400e9);
+    return svg("text", { x: x(timeNs), y: lower + 15, "text-anchor": anchor }, text);
+  };
+  const gap = ({ start_ns: from, end_ns: to }) => {
+    const box = { x: x(from), width: x(to) - x(from), y: upper, height: lower - upper };
+    return svg("rect", { class: "gap", ...box }, svg("title", {}, "Not recorded"));
+  };
+  const mark = ({ time_ns: at, name }) => [
+    svg("line", { class: "mark", x1: x(at), x2: x(at), y1: upper - 2, y2: lower }),
+    svg("text", { x: x(at), y: upper - 5, "text-anchor": x(at) > width / 2 ? "end" : "start" }, name),
+  ];
+  const mousemove = (event) => {
+    const part = (event.clientX - event.currentTarget.getBoundingClientRect().x - left) / (width - left);
+    const timeNs = data.start_ns + part * SPAN_NS;
+    readout.value = part >= 0 && part < 1 ? `${moment(timeNs)} · ${describe(timeNs)}` : "";
+  };
+  section.querySelector(".chart")?.remove();
+  section.append(
+    svg(
+      "svg",
+      { class: "chart", height: lower + 18, mousemove, mouseleave: () => (readout.value = "") },
+      [0, top / 2, top].flatMap(level),
+      ["start", "middle", "end"].map(tick),
+      plot(x, y),
+      data.gaps.map(gap),
+      data.marks.filter((m) => m.time_ns >= data.start_ns && m.time_ns <= data.end_ns).flatMap(mark),
+    ),
+  );
+}
+
+function drawCpu(section) {
+  const kinds = Object.keys(KINDS);
+  const slots = RECORDED_S.map((time, slot) => kinds.map((kind) => rate(data.timeline[kind][slot], time)));
+  const totals = slots.map((parts) => parts.reduce((a, b) => a + b));
+  const column = (x, y, parts, slot) => {
+    const left = x(data.start_ns + slot * SLOT_NS);
+    const width = 0.88 * (x(data.start_ns + (slot + 1) * SLOT_NS) - left);
+    let sum = 0;
+    return parts.map((part, kind) =>
+      svg("rect", { class: kinds[kind], x: left, width, y: y((sum += part)), height: y(0) - y(part) }),
+    );
+  };
+  const step = largest(totals) > 0.1 ? 0.1 : 0.02;
+  drawChart(section, {
+    top: Math.max(1, Math.ceil(largest(totals) / step - 0.05)) * step,
+    label: (value) => `${Math.round(100 * value)}%`,
+    plot: (x, y) => slots.flatMap((parts, slot) => column(x, y, parts, slot)),
+    describe(timeNs) {
+      const slot = Math.floor((timeNs - data.start_ns) / SLOT_NS);
+      return RECORDED_S[slot] > 1e-3 ? percent(totals[slot]) : "not recorded";
+    },
+  });
+}
+
+function drawMemory(section) {
+  // The last point of a process that exited is 0, which is no measure of it.
+  const points = data.memory.timeline.map((point) => [point.time_ns, point.rss_bytes]);
+  while (points.length > 1 && !points.at(-1)[1]) points.pop();
+  drawChart(section, {
+    top: data.memory.max_rss_bytes || 1,
+    label: bytes,
+    plot(x, y) {
+      const line = points.map(([time, size]) => `${x(time)},${y(size)}`).join(" ");
+      const floor = `${x(points.at(-1)[0])},${y(0)} ${x(points[0][0])},${y(0)}`;
+      return [svg("polygon", { points: `${line} ${floor}` }), svg("polyline", { points: line })];
+    },
+    describe: (timeNs) => bytes((points.findLast(([time]) => time <= timeNs) ?? points[0])[1]),
+  });
+}
+
+function drawCharts() {
+  byId("cpu-chart").hidden = !(SPAN_NS > 0);
+  byId("memory-chart").hidden = !(SPAN_NS > 0 && data.memory);
+  if (!byId("cpu-chart").hidden) drawCpu(byId("cpu-chart"));
+  if (!byId("memory-chart").hidden) drawMemory(byId("memory-chart"));
+}

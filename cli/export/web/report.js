@@ -1,0 +1,235 @@
+
+// The sections of the report, from top to bottom.
+const { totals, memory, recording } = data;
+const files = new Map(Object.entries(data.files));
+const shareOf = (row, column, whole = column) => (row?.[column] ?? 0) / (totals[whole] || Infinity);
+const FINDING_SHARE = 0.1;
+const HOT_SHARE = 0.05;
+const FIRST_FUNCTIONS = 50;
+
+function linkTo(row) {
+  if (!row.file) return row.function;
+  const click = (event) => {
+    event.preventDefault();
+    showSource(row.file, row.line);
+  };
+  const text = `${baseName(row.file)}:${row.line}`;
+  return html("a", { href: "#source-section", title: row.file, click }, text);
+}
+
+function showHeader() {
+  const when = data.start_ns && `${moment(data.start_ns, true)} to ${moment(data.end_ns, SPAN_NS > 43200e9)}`;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  byId("name").textContent = data.name;
+  byId("about").textContent = [
+    recording.python && `CPython ${recording.python}`,
+    recording.pid && `pid ${recording.pid}`,
+    when && `${when} (${zone})`,
+  ].filter(Boolean).join(" · ");
+  const setTheme = (dark) => {
+    document.documentElement.classList.toggle("dark", dark);
+    byId("theme").textContent = dark ? "Light" : "Dark";
+  };
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  system.onchange = () => setTheme(system.matches);
+  byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
+  setTheme(system.matches);
+  for (const legend of document.querySelectorAll(".legend")) {
+    legend.append(...Object.entries(KINDS).map(([kind, name]) => html("span", { class: kind }, name)));
+  }
+}
+
+function showFigures() {
+  const add = (name, value, detail) => {
+    const small = (text) => html("span", { class: "dim" }, text);
+    byId("figures").append(html("div", {}, small(name), html("b", {}, value), small(detail)));
+  };
+  const lost = Object.values(data.samples.lost).reduce((a, b) => a + b, 0);
+  const growth = memory?.growth_bytes_per_s;
+  const inPython = percent(shareOf(totals, "python_s", "cpu_s"));
+  add("Recorded", seconds(data.duration_s), `${data.samples.taken} samples, ${lost} lost`);
+  add("CPU time", seconds(totals.cpu_s ?? 0), `${percent(totals.cpu_s / data.duration_s)} of one core`);
+  if (totals.cpu_s) {
+    const rest = ["native_s", "system_s"].map((kind) => percent(shareOf(totals, kind, "cpu_s")));
+    add("In Python", inPython, `${rest[0]} native, ${rest[1]} system`);
+  }
+  if (memory) {
+    const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
+    add("Peak memory", bytes(memory.max_rss_bytes), trend);
+  }
+  if ("cost" in recording) add("Profiler's cost", percent(recording.cost), `${recording.rate_hz} Hz asked for`);
+}
+
+function showFindings() {
+  const add = (...parts) => byId("findings").append(html("li", {}, ...parts));
+  const place = (row) => {
+    const text = files.get(row.file)?.source[row.line]?.trim().slice(0, 80);
+    return [linkTo(row), " ", text && html("code", {}, text)];
+  };
+  const heaviest = (column) =>
+    sortedBy(data.lines, column).filter((row) => shareOf(row, column) >= FINDING_SHARE);
+  const strong = (row, column, what) => html("b", {}, `${percent(shareOf(row, column))} of ${what}`);
+
+  for (const row of heaviest("cpu_s").slice(0, 3)) {
+    const kind = Object.keys(KINDS).find((each) => row[each] > row.cpu_s / 2);
+    const where = { python_s: "Python", native_s: "native code", system_s: "the kernel" }[kind];
+    add(strong(row, "cpu_s", "CPU time"), kind && `, mostly in ${where},`, " is at ", place(row));
+  }
+  if (totals.cpu_s && !heaviest("cpu_s").length) {
+    const [row] = sortedBy(data.lines, "cpu_s");
+    add("No line dominates. The busiest has ", strong(row, "cpu_s", "CPU time"), ": ", place(row));
+  }
+  const growth = memory?.growth_bytes_per_s;
+  if (growth * data.duration_s > FINDING_SHARE * memory?.max_rss_bytes) {
+    add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(memory.max_rss_bytes)}.`);
+  }
+  for (const row of heaviest("touched_bytes").slice(0, 1)) {
+    const size = ` (${bytes(row.touched_bytes)}) is at `;
+    add(strong(row, "touched_bytes", "newly touched memory"), size, place(row));
+  }
+  for (const row of totals.wait_s > totals.cpu_s ? heaviest("wait_s").slice(0, 1) : []) {
+    add("Threads waited more than they ran. ", strong(row, "wait_s", "waiting"), " is at ", place(row));
+  }
+  for (const event of data.events.filter((each) => "signal" in each).slice(-3)) {
+    add(`Process ${event.pid} was killed by signal ${event.signal} at ${moment(event.time_ns)}.`);
+  }
+  for (const note of data.notes) byId("findings").append(html("li", { class: "note" }, note));
+}
+
+function showFlames() {
+  const tabs = [...document.querySelectorAll("template")].map((template) => {
+    const tab = { column: template.dataset.column, graph: template.content.firstElementChild };
+    tab.status = html("p", { class: "dim" });
+    tab.panel = html("div", {}, html("div", { class: "scroll" }, tab.graph), tab.status);
+    tab.button = html("button", { click: () => choose(tab) }, template.dataset.title);
+    byId("flames").append(tab.panel);
+    byId("flame-tabs").append(tab.button);
+    return tab;
+  });
+  function choose(chosen) {
+    for (const tab of tabs) {
+      tab.panel.hidden = tab !== chosen;
+      tab.button.setAttribute("aria-pressed", tab === chosen);
+    }
+    chosen.flame ??= attachFlame(chosen.graph, (text) => (chosen.status.textContent = text));
+    byId("flame-search").oninput = () => chosen.flame.search(byId("flame-search").value);
+    byId("flame-search").oninput();
+  }
+  choose(tabs.find((tab) => tab.column === data.column));
+}
+
+function sourceColumns(most) {
+  const share = (column) => (row) => (row?.[column] ? percent(shareOf(row, column, "cpu_s")) : "");
+  return [
+    ["cpu_s", "CPU", share("cpu_s")],
+    ["cpu_s", "", (row) => stackedBar(row, most)],
+    ["cpu_s", "over time", (row) => sparkline(row, "cpu_s")],
+    ["cpu_s", "With callees", share("cpu_total_s")],
+    ["wait_s", "Waiting", (row) => amount(row, "wait_s")],
+    ["touched_bytes", "Touched", (row) => amount(row, "touched_bytes")],
+    ["touched_bytes", "over time", (row) => sparkline(row, "touched_bytes")],
+  ].filter(([column]) => measured(column));
+}
+
+function showSource(path, chosenLine) {
+  const { source, problem } = files.get(path);
+  const rows = new Map(data.lines.filter((row) => row.file === path).map((row) => [row.line, row]));
+  const numbers = [...new Set([...Object.keys(source).map(Number), ...rows.keys()])].sort((a, b) => a - b);
+  const columns = sourceColumns(largest([...rows.values()].map((row) => row.cpu_s ?? 0)));
+  const line = (number, index) => {
+    const row = rows.get(number);
+    const element = html(
+      "tr",
+      { "data-line": number },
+      columns.map(([, , cell]) => html("td", {}, cell(row))),
+      html("td", { class: "dim" }, number),
+      html("td", { class: "code" }, number in source ? highlighted(source[number]) : `in ${row.function}`),
+    );
+    element.classList.toggle("after-gap", index > 0 && numbers[index - 1] < number - 1);
+    element.classList.toggle("hot", shareOf(row, data.column) >= HOT_SHARE);
+    element.classList.toggle("chosen", number === chosenLine);
+    return element;
+  };
+  const headings = [...columns.map(([, name]) => name), "Line", ""].map((name) => html("th", {}, name));
+  byId("files").value = path;
+  byId("problem").textContent = problem;
+  byId("source").replaceChildren(html("thead", {}, html("tr", {}, headings)), html("tbody", {}, numbers.map(line)));
+  const hot = byId("source").querySelector(".hot");
+  const view = byId("source").parentNode;
+  view.scrollTop = hot ? hot.offsetTop - view.clientHeight / 5 : 0;
+  byId("source").querySelector(".chosen")?.scrollIntoView({ block: "center" });
+}
+
+function showFiles() {
+  const shares = new Map([...files.keys()].map((path) => [path, 0]));
+  for (const row of data.lines.filter((each) => each.file)) {
+    shares.set(row.file, shares.get(row.file) + shareOf(row, data.column));
+  }
+  const paths = [...files.keys()].sort((a, b) => shares.get(b) - shares.get(a));
+  const own = paths.filter((path) => !files.get(path).library && !path.startsWith("<"));
+  const option = (path) => html("option", { value: path }, `${percent(shares.get(path))} · ${path}`);
+  byId("files").append(
+    html("optgroup", { label: "Your code" }, own.map(option)),
+    html("optgroup", { label: "Libraries" }, paths.filter((path) => !own.includes(path)).map(option)),
+  );
+  byId("files").onchange = () => showSource(byId("files").value);
+  byId("source-section").hidden = !paths.length;
+  if (paths.length) showSource(own[0] ?? paths[0]);
+}
+
+function showFunctions() {
+  const names = { function: "Function", file: "Defined at" };
+  const amounts = {
+    cpu_s: "CPU", cpu_total_s: "With callees", ...KINDS,
+    wait_s: "Waiting", wall_s: "Wall", touched_bytes: "Touched",
+  };
+  const shown = Object.keys(amounts).filter(measured);
+  const most = largest(data.rows.map((row) => row.cpu_s ?? 0));
+  let [sort, reversed, limit] = [data.column, false, FIRST_FUNCTIONS];
+
+  function heading(column) {
+    const click = () => {
+      [sort, reversed] = [column, sort === column && !reversed];
+      draw();
+    };
+    const order = column in names === reversed ? "descending" : "ascending";
+    const attributes = { class: column in names ? "text" : "", "aria-sort": column === sort ? order : undefined };
+    return html("th", attributes, html("button", { click }, names[column] ?? amounts[column]));
+  }
+  const line = (row) =>
+    html(
+      "tr",
+      {},
+      html("td", { class: "text", title: row.function }, row.function),
+      html("td", { class: "text" }, row.file && linkTo(row)),
+      html("td", {}, stackedBar(row, most)),
+      shown.map((column) => html("td", {}, amount(row, column))),
+    );
+  function draw() {
+    const wanted = byId("function-search").value.trim().toLowerCase();
+    let rows = data.rows.filter((row) => `${row.function} ${row.file}`.toLowerCase().includes(wanted));
+    rows = sort in names ? rows.sort((a, b) => a[sort].localeCompare(b[sort])) : sortedBy(rows, sort);
+    if (reversed) rows.reverse();
+    byId("functions").replaceChildren(
+      html("thead", {}, html("tr", {}, Object.keys(names).map(heading), html("th"), shown.map(heading))),
+      html("tbody", {}, rows.slice(0, limit).map(line)),
+    );
+    byId("more").hidden = rows.length <= limit;
+    byId("more").textContent = `Show all ${rows.length}`;
+  }
+  byId("function-search").oninput = draw;
+  byId("more").onclick = () => {
+    limit = Infinity;
+    draw();
+  };
+  draw();
+}
+
+showHeader();
+showFigures();
+showFindings();
+showFlames();
+showFiles();
+showFunctions();
+drawCharts();
+addEventListener("resize", drawCharts);

@@ -1,0 +1,94 @@
+"""The flame graph and the report, used in a browser."""
+
+import pytest
+from pytest import approx
+
+from cli import profiles
+from cli.profiles import PROCESS, chunk, frame, row, save
+from formats.readers import export
+
+
+def widths(page):
+    """Of the frames that can be seen, in percent, by name."""
+    shown = page.each(
+        ".frames > svg",
+        "getComputedStyle(e).display !== 'none' && !e.closest('[hidden]') && "
+        "[e.lastChild.textContent.split(' ')[0], parseFloat(e.getAttribute('width'))]",
+    )
+    return dict(filter(None, shown))
+
+
+@pytest.mark.parametrize("name", ["a.svg -F", "a.html"])
+def test_the_flame_graph_zooms_and_searches(profd, page, shop, name):
+    page.open(export(profd, shop, *name.split()))
+    whole = widths(page)
+    assert (whole["Cart.total"], whole["JSONEncoder.encode"], whole["grow"]) == (87.5, 25, 12.5)
+    page.find(".frames > svg", "Cart.total").find_element("css selector", "rect").click()
+    zoomed = widths(page)
+    assert "grow" not in zoomed and zoomed["JSONEncoder.encode"] == approx(100 * 2 / 7)
+    page.find(".frames rect").click()
+    assert widths(page) == whole
+    page.find("input").click()
+    page.find("input").send_keys("T.TOTAL")
+    assert page.each(".match text") == ["Cart.total (shop.py:4)"]
+    # Matches under a match count once.
+    page.find("input").send_keys("\b" * 7, "shop.py")
+    assert page.each(".status, #flames p")[0] == "Matches 100.0% of all."
+
+
+def test_findings_lead_to_the_source(profd, page, shop):
+    page.open(export(profd, shop, "a.html"))
+    findings = page.each("#findings li")
+    assert findings[0].startswith("62.5% of CPU time, mostly in Python, is at shop.py:5 t = sum(")
+    assert any(text.startswith("Memory grew by 2.0 MiB a second") for text in findings)
+    page.find("#findings a", "shop.py:9").click()
+    (cells,) = page.rows("#source .chosen")
+    assert list(filter(None, cells)) == [
+        *("12.5%", "12.5%", "3.00 s", "20.0 MiB", "9"),
+        "CACHE.append(bytes(1 << 20))",
+    ]
+    bars = page.each("[data-line='5'] .stack i", "[e.className, e.style.width]")
+    assert bars == [["python_s", "80%"], ["native_s", "20%"]]
+
+
+def test_functions_sort_and_filter(profd, page, shop):
+    page.open(export(profd, shop, "a.html"))
+    first = "#functions td:first-child"
+    assert page.each(first)[0] == "Cart.total"
+    page.find("#functions th button", "Waiting").click()
+    assert page.each(first)[:2] == ["serve", "grow"]
+    page.find("#functions th button", "Waiting").click()
+    assert page.each(first)[-2:] == ["grow", "serve"]
+    page.find("#function-search").send_keys("encoder")
+    assert page.each(first) == ["JSONEncoder.encode"]
+
+
+def test_timelines_follow_the_seconds_the_filter_and_the_gaps(profd, page, scratch):
+    mine, other = frame("f", "/a.py", 1, 2), frame("g", "/b.py", 1, 2)
+    chunks = [
+        chunk(second, [row(mine, python=cpu), row(other, python=0.1)], [(PROCESS, profiles.MB)])
+        for second, cpu in {0: 0.2, 1: 0.8, 3: 0.4}.items()
+    ]
+    marks = [{"name": "<deploy>", "time_ns": chunks[0]["end_ns"]}]
+    source = save(scratch / "p.profd", chunks, marks=marks)
+    page.open(export(profd, source, "a.html", "--exclude", "g"))
+    assert page.each("#cpu-chart .mark + text") == ["<deploy>"]
+    for bars in ("#cpu-chart rect.python_s", ".spark.cpu_s rect"):
+        heights = page.each(bars, "e.height.baseVal.value")
+        assert [height / heights[1] for height in heights] == approx([0.25, 1, 0, 0.5])
+    assert len(page.each("#cpu-chart .gap")) == len(page.each("#memory-chart polyline")) == 1
+
+
+def test_light_and_dark(profd, page, shop):
+    page.open(export(profd, shop, "a.html"))
+    before = page.each("body", "getComputedStyle(e).backgroundColor")
+    page.find("#theme").click()
+    assert page.each("body", "getComputedStyle(e).backgroundColor") != before
+
+
+def test_only_source_near_samples_is_in_the_page(profd, scratch):
+    source = scratch / "a.py"
+    source.write_text("PASSWORD = 1\n" + "\n" * 20 + "def f():\n    work()\n")
+    saved = save(scratch / "p.profd", [chunk(0, [row(frame("f", source, 22, 23), python=1)])])
+    text = export(profd, saved, "a.html").read_text()
+    assert "work()" in text and "PASSWORD" not in text
