@@ -86,7 +86,8 @@ line. Bear that in mind before you send it.
 An SVG with callers above callees and siblings in order of name. Your code is
 orange and libraries are blue. In a browser, click a frame to zoom, and type to
 mark the frames whose name or path holds that text. Frames under 0.01% are left
-out, and still count in their callers.
+out, and wider ones as needed to stay within 6,000 frames. They still count in
+their callers, but a search does not find them.
 
 There is a frame for each line. *--by* gives one for each function, file or
 opcode, or puts each thread or process in a frame of its own.

@@ -13,6 +13,8 @@
 #define NOTE_PX 18
 /* A narrower frame is left out. Its amount still counts in its caller. */
 #define LEAST_SHARE 1e-4
+/* The least share doubles until this many are left, which a browser still draws quickly. */
+#define MAX_FRAMES 6000
 /* A change of less than this share of the whole is drawn paler. */
 #define FULL_COLOUR_SHARE 0.02
 
@@ -24,6 +26,7 @@ struct flame {
 	VEC(uint32_t) shown;	      /* nodes but the root, in order of parent and then name */
 	size_t *first_child;	      /* for each node: an index into `shown` */
 	uint32_t rows;
+	bool is_partial; /* whether any frame is left out */
 };
 
 static double side_of(const struct flame *flame, uint32_t id, unsigned side)
@@ -55,19 +58,30 @@ static int compare_nodes(const void *a_id, const void *b_id, void *context)
 	return order ? order : (x->line > y->line) - (x->line < y->line);
 }
 
+static void choose_frames(struct flame *flame)
+{
+	double least = LEAST_SHARE;
+
+	vec_reserve(&flame->shown, 1);
+	do {
+		flame->shown.len = 0;
+		for (uint32_t id = CALLTREE_ROOT + 1; id < flame->tree.nodes.len; id++)
+			if (share_of(flame, id) >= least)
+				vec_push(&flame->shown, id);
+		least *= 2;
+	} while (flame->shown.len > MAX_FRAMES);
+	flame->is_partial = flame->shown.len + 1 < flame->tree.nodes.len;
+}
+
 static void lay_out(struct flame *flame)
 {
 	const struct call_node *nodes = flame->tree.nodes.items;
 
 	flame->rows = 1;
 	flame->first_child = xcalloc(flame->tree.nodes.len, sizeof(*flame->first_child));
-	vec_reserve(&flame->shown, 1);
-	for (uint32_t id = CALLTREE_ROOT + 1; id < flame->tree.nodes.len; id++) {
-		if (share_of(flame, id) < LEAST_SHARE)
-			continue;
-		vec_push(&flame->shown, id);
-		flame->rows = MAX(flame->rows, nodes[id].depth + 1);
-	}
+	choose_frames(flame);
+	VEC_EACH(id, &flame->shown)
+		flame->rows = MAX(flame->rows, nodes[*id].depth + 1);
 	qsort_r(flame->shown.items, flame->shown.len, sizeof(uint32_t), compare_nodes,
 		&flame->tree);
 	for (size_t i = flame->shown.len; i-- > 0;)
@@ -179,7 +193,8 @@ static void put_frame(FILE *out, const struct flame *flame, uint32_t id, double 
 
 static void put_frames(FILE *out, const struct flame *flame, const char *place)
 {
-	fprintf(out, "<svg class=\"frames\" %s height=\"%u\">\n", place, flame->rows * ROW_PX);
+	fprintf(out, "<svg class=\"frames%s\" %s height=\"%u\">\n",
+		flame->is_partial ? " partial" : "", place, flame->rows * ROW_PX);
 	put_frame(out, flame, CALLTREE_ROOT, 0);
 	fputs("</svg>\n", out);
 }

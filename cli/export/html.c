@@ -135,6 +135,7 @@ static void put_data(FILE *out, const struct page *page)
 					       printable(fact_text(answer->recording, "name")),
 					       "lines", lines_of(page), "files", files_of(page),
 					       "timeline", timeline_of(&page->series)));
+	json_object_set_new(data, "filtered", json_boolean(answer->profile != answer->whole));
 	AUTO(mem_release) char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
 	fputs("<script type=\"application/json\" id=\"data\">", out);

@@ -36,6 +36,33 @@ def test_the_flame_graph_zooms_and_searches(profd, page, shop, name):
     assert page.each(".status, #flames p")[0] == "Matches 100.0% of all."
 
 
+def test_the_differential_graph_is_per_second_across_releases(profd, page, scratch):
+    def release(number, seconds, **cpu):
+        file = f"/srv/v{number}/app.py"
+        rows = [row(frame(name, file, number, number + 1), python=cpu[name]) for name in cpu]
+        return save(scratch / f"{number}.profd", [chunk(second, rows) for second in range(seconds)])
+
+    before, after = release(1, 2, same=0.2, up=0.1, gone=0.2), release(2, 5, same=0.2, up=0.3)
+    profd.profctl("diff", before, after, "-o", scratch / "diff.svg")
+    page.open(scratch / "diff.svg")
+    assert widths(page) == {"all": 100, "gone": 20, "same": 40, "up": 40}
+    assert "up (app.py)\n100 ms → 300 ms per second, +200.0%" in page.each(".frames title")
+    fills = page.each(".frames rect", "e.getAttribute('fill')")
+    _, gone, same, up = (int(fill[1:3], 16) - int(fill[5:], 16) for fill in fills)
+    assert gone < same == 0 < up
+
+
+def test_a_huge_graph_loses_its_narrowest_frames_and_keeps_its_total(profd, page, scratch):
+    main, rare = frame("main", "/a.py", 1, 2), frame("rare", "/a.py", 3, 4)
+    rows = [row(main, frame(f"f{n}", "/a.py", 5, 6), *[rare] * 70, python=0.01) for n in range(99)]
+    rows.append(row(main, frame("big", "/a.py", 7, 8), python=0.99))
+    page.open(export(profd, save(scratch / "p.profd", [chunk(0, rows)]), "a.svg"))
+    assert widths(page) == {"all": 100, "main": 100, "big": 50}
+    page.find("input").click()
+    page.find("input").send_keys("rare")
+    assert page.find(".status").text == "Nothing matches. The narrowest frames are left out."
+
+
 def test_findings_lead_to_the_source(profd, page, shop):
     page.open(export(profd, shop, "a.html"))
     findings = page.each("#findings li")
@@ -73,6 +100,7 @@ def test_timelines_follow_the_seconds_the_filter_and_the_gaps(profd, page, scrat
     source = save(scratch / "p.profd", chunks, marks=marks)
     page.open(export(profd, source, "a.html", "--exclude", "g"))
     assert page.each("#cpu-chart .mark + text") == ["<deploy>"]
+    assert "filtered" in page.find("#about").text
     for bars in ("#cpu-chart rect.python_s", ".spark.cpu_s rect"):
         heights = page.each(bars, "e.height.baseVal.value")
         assert [height / heights[1] for height in heights] == approx([0.25, 1, 0, 0.5])

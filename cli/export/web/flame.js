@@ -48,7 +48,9 @@ function attachFlame(graph, say) {
       frame.counted = matches || Boolean(frame.caller?.counted);
       frame.element.classList.toggle("match", matches);
     }
-    resting = !wanted ? hint : share ? `Matches ${share.toFixed(1)}% of all.` : "Nothing matches.";
+    const caveat = graph.classList.contains("partial") ? " The narrowest frames are left out." : "";
+    const found = share ? `Matches ${share.toFixed(1)}% of all.` : "Nothing matches.";
+    resting = wanted ? found + caveat : hint;
     say(resting);
   }
 

@@ -25,6 +25,7 @@ function showHeader() {
     recording.python && `CPython ${recording.python}`,
     recording.pid && `pid ${recording.pid}`,
     when && `${when} (${zone})`,
+    data.filtered && "filtered: CPU figures cover only the selected code and threads",
   ].filter(Boolean).join(" · ");
   const setTheme = (dark) => {
     document.documentElement.classList.toggle("dark", dark);
@@ -156,7 +157,7 @@ function showSource(path, chosenLine) {
   byId("source").replaceChildren(html("thead", {}, html("tr", {}, headings)), html("tbody", {}, numbers.map(line)));
   const hot = byId("source").querySelector(".hot");
   const view = byId("source").parentNode;
-  view.scrollTop = hot ? hot.offsetTop - view.clientHeight / 5 : 0;
+  view.scrollTop = hot ? hot.offsetTop - 5 * hot.offsetHeight : 0;
   byId("source").querySelector(".chosen")?.scrollIntoView({ block: "center" });
 }
 
