@@ -41,27 +41,34 @@ dumps and the parent's *wait*(2) are as without profd.
 If any profd process is killed, the target runs on: the kernel releases the
 threads of a dead tracer, and a stray SIGURG is ignored by default.
 
-A tracer that has not run for 220 ms is killed by a kernel timer of its own,
+A tracer that has not served its threads for 220 ms is killed by a kernel timer of its own,
 whether it is frozen, stuck or starved, and whatever has become of the daemon.
-No thread is held for longer. The daemon starts another tracer, and the time
+That frees the threads, as soon as the kernel has closed its descriptors: at once
+with a few, and in about 60 ms more with 2,000. The daemon starts another tracer, and the time
 between shows as a gap.
 
 # WHAT IT CANNOT PROMISE
 
 - _TracerPid_ is set, and gdb cannot attach until *profd pause*.
 - The kernel wakes a traced thread even for a signal that it ignores, such as
-  SIGCHLD. profd starts the interrupted call again, *epoll_wait*(2) with the rest
-  of its timeout. *sigtimedwait*(2), *semtimedop*(2), *epoll_pwait2*(2) and
-  sockets with timeouts start theirs afresh. Such a signal can still cut a long
-  read or write short, or cause an EINTR if another thread takes it first.
+  SIGCHLD. profd takes the interrupted call up again: *epoll_wait*(2) with the
+  rest of its timeout, *write*(2) and *send*(2) with the rest of their data.
+  *sigtimedwait*(2), *semtimedop*(2), *epoll_pwait2*(2) and sockets with timeouts
+  start their timeouts afresh. *writev*(2), *sendmsg*(2), *sendfile*(2) and
+  MSG_WAITALL can still end short, and a call can fail with EINTR if another
+  thread takes the signal first.
+- A write that was taken up again and is still blocked ends short at a detach. If
+  the tracer is killed just then, it reports too few bytes, and the program may
+  send some twice.
 - A thread that starts to block SIGURG can be left with one pending, which
   *sigpending*(2), *sigwait*(3) and *signalfd*(2) show.
 - A SIGURG handler can get one extra signal if the tracer is killed. A SIGURG sent
   to one thread in the microseconds that profd's is pending merges with it.
-- The timer trigger can, rarely, catch a thread entering a long read or write
-  and cut it short.
+- The timer trigger can, rarely, catch a thread entering a call, which it then
+  interrupts as such a signal does.
 - Without root, the kernel does not let a traced process gain rights by
-  executing a setuid program. Its children are not affected.
+  executing a setuid program. A child is therefore left alone for its first
+  5 ms, and whenever it is not Python.
 - Reading a page that was swapped out brings it back in.
 
 *--nonblocking* avoids all but the last.
@@ -92,8 +99,9 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	Minor faults, counted with their page size and charged to lines by sampling.
 	They show what made the process grow, not what keeps the memory. Pages that
 	the kernel fills without a fault (MAP_POPULATE, *mlock*(2), direct I/O) are
-	missed, and huge pages under 2 MiB count as 4 KiB. They need perf events and
-	Linux 5.11.
+	missed, and huge pages under 2 MiB count as 4 KiB. A few huge pages that come straight
+	after a storm of small ones may find no line. Touched pages need perf events
+	and Linux 5.11.
 
 *Names*
 	Before 3.11 a function's qualified name is looked up from its module; one
@@ -104,6 +112,8 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	Without ptrace, threads and children are found by looking, and those that
 	live for a few milliseconds are partly missed. A child that is not Python is
 	looked at up to 200 ms apart, so a Python that it starts is joined that late.
+	Joining an interpreter takes a few milliseconds; on a busy host, a program
+	that detaches from its parent sooner than that can be missed.
 
 _[unknown line]_ holds time or pages whose line could not be found.
 _[no Python frame]_ is a thread that was running no Python code. A sample that
@@ -161,7 +171,8 @@ Whatever a target holds is treated as hostile. The tracer, which is root, follow
 a bounded number of pointers and parses nothing. Everything else is done by a
 reader for each user, which runs as uid 65534 with no capabilities, can open no
 path or socket, and has that user's processes only, read-only. A process that
-gains privilege is moved to root's reader. The daemon never decodes a profile,
+gains privilege is moved to root's reader, at an exec at once and otherwise
+within a second. The daemon never decodes a profile,
 opens no path that a client names, and never uses the network.
 
 # SEE ALSO

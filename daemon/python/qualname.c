@@ -177,7 +177,7 @@ static void visit(struct search *search, raddr_t object, unsigned depth)
 		visit_wrapper(search, object, depth);
 }
 
-void qualname_improve(const struct objects *objects, struct code *code, raddr_t globals,
+bool qualname_improve(const struct objects *objects, struct code *code, raddr_t globals,
 		      size_t *budget)
 {
 	struct search search = { .objects = objects,
@@ -189,4 +189,5 @@ void qualname_improve(const struct objects *objects, struct code *code, raddr_t 
 	if (!text_equal(code->name, "<module>"))
 		visit_values(&search, globals, 0);
 	map_deinit(&search.visited);
+	return search.found;
 }

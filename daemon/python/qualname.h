@@ -7,6 +7,6 @@
 
 #include "daemon/python/code.h"
 
-/* Replaces the code's name if it finds a better one. Each object looked at uses up `*budget`. */
-void qualname_improve(const struct objects *objects, struct code *code, raddr_t globals,
+/* Replaces the code's name, if it finds the other. Each object looked at uses up `*budget`. */
+bool qualname_improve(const struct objects *objects, struct code *code, raddr_t globals,
 		      size_t *budget);

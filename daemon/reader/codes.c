@@ -10,6 +10,7 @@
 #define OLD_AFTER_NS (2 * NS_PER_S)
 #define SWEEP_EVERY_NS (60 * NS_PER_S)
 #define ENTRIES_MAX (SETTLED_CODES_MAX / 2)
+#define NAMES_MAX 16384
 #define UNITS_MAX ((size_t)16 << 20)
 
 static void unsettle(struct code_cache *cache, struct cached_code *entry)
@@ -25,6 +26,21 @@ static bool is_same(const struct code *code, struct code_identity now)
 	       (!now.contents || now.contents == code->identity.contents);
 }
 
+static void qualify(const struct code_moment *moment, struct code *code, raddr_t globals)
+{
+	struct map *found = &moment->naming->found;
+	uint64_t key = code->identity.contents + 2 * (uint64_t)code->first_line;
+	const char *known = map_get(found, key);
+
+	if (known) {
+		free(code->name);
+		code->name = xstrdup(known);
+	} else if (qualname_improve(&moment->live, code, globals, &moment->naming->budget) &&
+		   found->len < NAMES_MAX) {
+		map_put(found, key, xstrdup(code->name));
+	}
+}
+
 static struct cached_code *load(struct code_cache *cache, const struct code_moment *moment,
 				const struct objects *from, const struct captured_frame *frame)
 {
@@ -35,7 +51,7 @@ static struct cached_code *load(struct code_cache *cache, const struct code_mome
 	if (!code)
 		return NULL;
 	if (!layout_has_inline_frames(from->python->layout))
-		qualname_improve(&moment->live, code, frame->extra, moment->naming_budget);
+		qualify(moment, code, frame->extra);
 	if (entry) {
 		unsettle(cache, entry);
 		cache->units -= entry->code->unit_count;

@@ -30,11 +30,18 @@ struct code_cache {
 	int64_t swept_ns;
 };
 
+/* The search for qualified names, shared by a reader's images: a child's are mostly its parent's.
+ */
+struct naming {
+	size_t budget; /* for qualname_improve */
+	struct map found;
+};
+
 /* Where a lookup stands. Batches and samples count up from 1. */
 struct code_moment {
 	uint64_t batch, sample;
 	int64_t now_ns;
-	size_t *naming_budget; /* for qualname_improve */
+	struct naming *naming;
 	struct objects live, copied;
 };
 

@@ -29,7 +29,7 @@ void sampler_begin_batch(struct sampler *sampler)
 	int64_t now_ns = clock_monotonic_ns();
 	size_t earned = (size_t)((now_ns - sampler->now_ns) / NS_PER_MS) * NAMING_BUDGET_PER_MS;
 
-	sampler->naming_budget = MIN(sampler->naming_budget + earned, NAMING_BUDGET_MAX);
+	sampler->naming.budget = MIN(sampler->naming.budget + earned, NAMING_BUDGET_MAX);
 	sampler->now_ns = now_ns;
 	sampler->batch++;
 }
@@ -72,7 +72,7 @@ static bool locate_frames(struct sampler *sampler, struct image *image,
 		.batch = sampler->batch,
 		.sample = ++sampler->sample,
 		.now_ns = sampler->now_ns,
-		.naming_budget = &sampler->naming_budget,
+		.naming = &sampler->naming,
 		.live = image_objects(image),
 		.copied = { &copies.remote, &image->python, &image->kinds },
 	};

@@ -9,7 +9,7 @@ struct sampler {
 	struct shelf shelf;
 	uint64_t batch, sample;
 	int64_t now_ns;
-	size_t naming_budget;
+	struct naming naming;
 };
 
 /* Moves on to the next batch: the records that were in the ring before this call. */

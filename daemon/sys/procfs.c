@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #define STAT_BYTES 1280
@@ -184,13 +186,17 @@ bool procfs_list(int dir, const char *path, pid_vec *out, struct error *err)
 	return true;
 }
 
-static bool in_our_user_namespace(int dir)
+/* Inside a user namespace, whoever made it has every capability, and anyone else has no say. */
+static bool has_more_than_its_user(int dir, const struct proc_status *status)
 {
+	AUTO(fd_release) int namespace = openat(dir, "ns/user", O_RDONLY | O_CLOEXEC);
 	struct stat theirs, ours;
+	uid_t maker;
 
-	if (fstatat(dir, "ns/user", &theirs, 0) < 0 || stat("/proc/self/ns/user", &ours) < 0)
-		return true;
-	return theirs.st_ino == ours.st_ino;
+	if (namespace < 0 || fstat(namespace, &theirs) < 0 ||
+	    stat("/proc/self/ns/user", &ours) < 0 || theirs.st_ino == ours.st_ino)
+		return status->permitted_capabilities != 0;
+	return ioctl(namespace, NS_GET_OWNER_UID, &maker) < 0 || maker != status->uids[0];
 }
 
 uid_t procfs_owner(int dir, const struct proc_status *status)
@@ -200,7 +206,7 @@ uid_t procfs_owner(int dir, const struct proc_status *status)
 	for (size_t i = 1; i < ARRAY_LEN(status->uids); i++)
 		if (status->uids[i] != status->uids[0] || status->gids[i] != status->gids[0])
 			return 0;
-	if (status->permitted_capabilities && in_our_user_namespace(dir))
+	if (has_more_than_its_user(dir, status))
 		return 0;
 	// The kernel gives the files of a process that is not dumpable to root.
 	if (fstatat(dir, "mem", &memory, 0) < 0 || memory.st_uid != status->uids[0])

@@ -60,7 +60,7 @@ MUST_CHECK bool procfs_list(int dir, const char *path, pid_vec *out, struct erro
 
 /*
  * The user who may look into the process: its own, if all its user and group ids agree, it is
- * dumpable and it has no capabilities outside a user namespace. Otherwise 0.
+ * dumpable and it has no capabilities, or is in a user namespace of their making. Otherwise 0.
  */
 uid_t procfs_owner(int dir, const struct proc_status *status);
 

@@ -7,18 +7,23 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#define FIRST_LOOK_AFTER_NS (5 * NS_PER_MS)
 #define CHILDREN_FILE_MAX_BYTES ((size_t)1 << 20)
 
-bool family_traces_forks(const struct recording *rec)
+/* A child that an unprivileged tracer holds would not gain its rights from a setuid program. */
+static bool keeps_children(void)
 {
-	// A child that an unprivileged tracer holds would not gain its rights from a setuid
-	// program.
-	return rec->settings.children && geteuid() == 0;
+	return geteuid() == 0;
 }
 
-bool family_follows_forks(const struct recording *rec, const struct target *target)
+bool family_must_let_go(const struct recording *rec, pid_t id)
 {
-	return target->traced && (!rec->settings.children || family_traces_forks(rec));
+	const struct target *target = map_get(&rec->targets, (uint64_t)id);
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+
+	return !keeps_children() && !(target && target->traced) && procfs_open(id, &dir, NULL) &&
+	       procfs_status(dir, &status, NULL) && status.tgid == id;
 }
 
 static void adopt_process(struct recording *rec, const struct target *parent, struct birth birth)
@@ -26,9 +31,12 @@ static void adopt_process(struct recording *rec, const struct target *parent, st
 	struct target *child = target_adopt(rec, birth.id, parent->pid);
 	struct proc_status status;
 
+	// Most children exec a short command, and need never be looked into.
+	if (child)
+		target_look_after(rec, child, FIRST_LOOK_AFTER_NS);
 	// It runs already, and may have exec'd and been let go by now.
-	if (!child || birth.is_vfork || !procfs_status(child->dir, &status, NULL) ||
-	    status.tracer_pid != getpid())
+	if (!child || birth.is_vfork || !keeps_children() ||
+	    !procfs_status(child->dir, &status, NULL) || status.tracer_pid != getpid())
 		return;
 	child->traced = true;
 	if (parent->sampling)

@@ -3,9 +3,8 @@
 
 #include "daemon/tracer/target.h"
 
-bool family_traces_forks(const struct recording *rec);
-/* Whether every child of this target that the recording wants comes to light by itself. */
-bool family_follows_forks(const struct recording *rec, const struct target *target);
+/* Whether this is a new child that may not stay traced. */
+bool family_must_let_go(const struct recording *rec, pid_t id);
 
 /* Takes in the births that stops have queued. */
 void family_adopt_births(struct recording *rec);

@@ -26,7 +26,7 @@ bool faults_open(struct faults *faults, pid_t tid, struct governor *gov, int64_t
 
 	*faults = FAULTS_INIT;
 	faults->user = faults->kernel =
-		(struct fault_trigger){ .fd = -1, .period = period, .first = true };
+		(struct fault_trigger){ .fd = -1, .period = period, .cut_short = true };
 	faults->ledger_fd = perf_open(tid, ledger);
 	if (faults->ledger_fd >= 0 && perf_ring_map(&faults->ring, faults->ledger_fd,
 						    roomy ? ROOMY_LEDGER_PAGES : LEDGER_PAGES))
@@ -50,7 +50,7 @@ void faults_deinit(struct faults *faults)
 	fd_release(&faults->ledger_fd);
 }
 
-static void note_fault(struct faults *faults, uint64_t address, uint64_t page_bytes)
+static void note_fault(struct faults *faults, uint64_t address, uint64_t page_bytes, bool in_kernel)
 {
 	faults->in_run = address - faults->run_address + RUN_REACH_BYTES <= 2 * RUN_REACH_BYTES;
 	if (page_bytes <= SMALL_PAGE_BYTES)
@@ -61,6 +61,7 @@ static void note_fault(struct faults *faults, uint64_t address, uint64_t page_by
 		faults->run_seen = false;
 	}
 	faults->in_run = true;
+	faults->run_in_kernel = in_kernel;
 	faults->run_address = address;
 	faults->run_bytes += page_bytes - SMALL_PAGE_BYTES;
 }
@@ -81,7 +82,7 @@ bool faults_drain(struct faults *faults)
 
 		side = in_kernel ? &faults->kernel.owed_bytes : &faults->user.owed_bytes;
 		*side += (faults_take(&missed) + 1) * SMALL_PAGE_BYTES;
-		note_fault(faults, record.words[0], record.words[1]);
+		note_fault(faults, record.words[0], record.words[1], in_kernel);
 		faults->seen++;
 	}
 	return faults->seen != before;
@@ -114,11 +115,12 @@ void faults_after_trigger(struct fault_trigger *trigger, struct governor *gov, i
 		trigger->period = period;
 		perf_set_period(trigger->fd,
 				(uint64_t)governor_random(gov, period / 2, period * 3 / 2));
-	} else if (period > trigger->period || period * 4 <= trigger->period || trigger->first) {
-		// This costs a running thread an interrupt and an early trigger, so not every time.
+	} else if (period > trigger->period || period * 4 <= trigger->period ||
+		   trigger->cut_short) {
+		// This costs a running thread an interrupt, so not every time.
 		set_period(trigger, period);
 	}
-	trigger->first = false;
+	trigger->cut_short = false;
 }
 
 bool faults_are_fresh(const struct faults *faults)
@@ -138,11 +140,12 @@ void faults_restart(struct faults *faults)
 
 void faults_chase_run(struct faults *faults)
 {
+	struct fault_trigger *trigger = faults->run_in_kernel ? &faults->kernel : &faults->user;
+
 	if (!faults->in_run || faults->run_seen || !faults->run_bytes)
 		return;
-	// Setting the period of a running event, even to what it was, has it overflow at once.
-	set_period(&faults->user, faults->user.period);
-	set_period(&faults->kernel, faults->kernel.period);
+	trigger->cut_short = true;
+	perf_set_period(trigger->fd, 1);
 }
 
 bool faults_rest(struct faults *faults)

@@ -14,7 +14,7 @@
 struct fault_trigger {
 	int fd;
 	int64_t period; /* before jitter; it doubles at each trigger, up to the governor's */
-	bool first;	/* none has come yet, and the event's period is a random part of that */
+	bool cut_short; /* the event's period is shorter than that until the next trigger */
 	uint64_t owed_bytes;
 };
 
@@ -26,6 +26,7 @@ struct faults {
 
 	uint64_t run_address; /* of the latest huge page */
 	uint64_t run_bytes;   /* of its run, and not charged yet */
+	bool run_in_kernel;
 	bool run_seen;	      /* a line has been seen inside it */
 	bool in_run;	      /* the latest fault of any size lay in it */
 	uint64_t tail_bytes;  /* of earlier runs, owed to the line seen inside them */

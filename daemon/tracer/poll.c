@@ -115,7 +115,7 @@ static void read_sleeper(struct recording *rec, struct thread *thread, int64_t s
 	thread_note_sleep_at(thread, sample_leaf(rec));
 	thread->asleep_ns = rec->now_ns;
 	thread->rest_charged_ns = rec->last_poll_ns;
-	// The polls cover a sleeper's wait for a CPU, so no later sample may claim it as well.
+	amounts.wait_ns += (uint64_t)(thread->sched.queued_ns - thread->charged_queued_ns);
 	thread->charged_queued_ns = thread->sched.queued_ns;
 	if (sample_publish(rec, thread, amounts, 0, 1U << MEMO_RESTING))
 		thread->resting_slices = slices;
@@ -156,6 +156,11 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 		go_dormant(rec, thread);
 		return true;
 	}
+	// Until it ran, it counted as resting: that covers the first of its waits for a CPU.
+	if (thread->resting_slices != NOT_RESTING)
+		thread->charged_queued_ns +=
+			(thread->sched.queued_ns - thread->charged_queued_ns) /
+			(int64_t)(thread->sched.slices - thread->resting_slices);
 	thread->resting_slices = NOT_RESTING;
 	if (!thread_read_stat(thread, &stat))
 		return false;

@@ -6,6 +6,7 @@
 #include "daemon/sys/procfs.h"
 #include "daemon/tracer/governor.h"
 #include "daemon/tracer/link.h"
+#include "daemon/tracer/restart.h"
 #include "daemon/tracer/watchdog.h"
 
 struct thread;
@@ -21,6 +22,7 @@ struct recording {
 	struct control_settings settings;
 	struct governor governor;
 	struct watchdog watchdog;
+	struct restarts restarts;
 	struct scratch *scratch;
 
 	struct link links[RECORDING_MAX_READERS];
@@ -44,7 +46,7 @@ struct recording {
 	int64_t served_ns;	  /* when stops were last looked for */
 	bool turn_is_fixed;	  /* this turn of the loop did work that no rate would spare */
 	uint32_t failed_releases; /* in a row */
-	bool failed;
+	bool failed, ending;
 };
 
 /* Queues the message if the supervisor is slow. */

@@ -60,17 +60,28 @@ static inline long registers_result(const struct registers *regs)
 	return (long)regs->raw.rax;
 }
 
-static inline long registers_fourth_argument(const struct registers *regs)
+static inline void registers_set_result(struct registers *regs, long value)
 {
-	return (long)regs->raw.r10;
+	regs->raw.rax = (unsigned long)value;
 }
 
-static inline void registers_set_result(pid_t tid, long value)
+/* A system call's first four arguments, counting from 0. */
+static inline uint64_t registers_argument(const struct registers *regs, size_t index)
 {
-	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), value);
+	const uint64_t arguments[] = { regs->raw.rdi, regs->raw.rsi, regs->raw.rdx, regs->raw.r10 };
+
+	return arguments[index];
 }
 
-static inline void registers_set_fourth_argument(pid_t tid, long value)
+static inline void registers_set_argument(struct registers *regs, size_t index, uint64_t value)
 {
-	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, r10), value);
+	unsigned long long *arguments[] = { &regs->raw.rdi, &regs->raw.rsi, &regs->raw.rdx,
+					    &regs->raw.r10 };
+
+	*arguments[index] = value;
+}
+
+static inline bool registers_put(pid_t tid, const struct registers *regs)
+{
+	return ptrace(PTRACE_SETREGS, tid, 0, &regs->raw) == 0;
 }

@@ -1,13 +1,29 @@
 #include "daemon/tracer/restart.h"
 
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/macro.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/major.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* The kernel's own code for "start again, unless a handler runs", in which case it is EINTR. */
 #define ERESTARTNOHAND 514
+#define EPOLL_TIMEOUT 3
+#define KMSG_MINOR 11
+
+struct restart {
+	enum {
+		ABOUT_TO_ENTER,
+		ENTERED,
+		INTERRUPTED_AGAIN
+	} state;
+	struct registers interrupted; /* as the caller would have found them */
+	int64_t deadline_ns;	      /* of an epoll_wait */
+};
 
 /* Those that signal(7) lists as failing after a stop, and that have done nothing when they do. */
 static const long restartable_calls[] = {
@@ -17,56 +33,126 @@ static const long restartable_calls[] = {
 	SYS_sendmmsg,	SYS_read,	  SYS_readv,	    SYS_write,		 SYS_writev,
 };
 
-bool restart_applies(const struct registers *regs)
+/* The argument that is a transfer's buffer; its length follows. */
+static size_t buffer_argument(const struct registers *regs)
+{
+	return registers_call(regs) == SYS_getrandom ? 0 : 1;
+}
+
+/* Only /dev/zero and its like fill a whole buffer unless a signal comes. */
+static bool reads_endless_device(pid_t tid, const struct registers *regs)
+{
+	struct statx cached;
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", tid, (int)registers_argument(regs, 0));
+	// Without asking a network file system, which could keep the thread waiting.
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &cached) == 0 &&
+	       S_ISCHR(cached.stx_mode) && cached.stx_rdev_major == MEM_MAJOR &&
+	       cached.stx_rdev_minor != KMSG_MINOR;
+}
+
+static bool is_short_transfer(pid_t tid, const struct registers *regs)
+{
+	long done = registers_result(regs);
+
+	if (done <= 0 || (uint64_t)done >= registers_argument(regs, buffer_argument(regs) + 1))
+		return false;
+	switch (registers_call(regs)) {
+	case SYS_write:
+	case SYS_sendto:
+	case SYS_getrandom:
+		return true;
+	case SYS_read:
+		return reads_endless_device(tid, regs);
+	default:
+		return false;
+	}
+}
+
+bool restart_applies(pid_t tid, const struct registers *regs)
 {
 	if (registers_result(regs) != -EINTR)
-		return false;
+		return is_short_transfer(tid, regs);
 	for (size_t i = 0; i < ARRAY_LEN(restartable_calls); i++)
 		if (registers_call(regs) == restartable_calls[i])
 			return true;
 	return false;
 }
 
-void restart_call(struct restart *restart, pid_t tid, const struct registers *regs,
+void restart_call(struct restarts *restarts, pid_t tid, const struct registers *regs,
 		  int64_t asleep_ns, int64_t now_ns)
 {
-	long call = registers_call(regs), timeout = registers_fourth_argument(regs);
+	AUTO(mem_release) struct restart *earlier = map_remove(&restarts->calls, (uint64_t)tid);
+	long call = registers_call(regs), done = registers_result(regs);
+	int timeout_ms = (int)registers_argument(regs, EPOLL_TIMEOUT);
+	struct restart restart = { ABOUT_TO_ENTER, *regs, earlier ? earlier->deadline_ns : 0 };
+	struct registers again = *regs;
 
-	registers_set_result(tid, -ERESTARTNOHAND);
-	if (!restart || (call != SYS_epoll_wait && call != SYS_epoll_pwait) || (int)timeout <= 0)
-		return;
-	// With its whole timeout each time, a stream of ignored signals would hold off every timer.
-	if (!restart->deadline_ns)
-		restart->deadline_ns = asleep_ns + (int)timeout * NS_PER_MS;
-	int64_t left_ms = (restart->deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS;
+	registers_set_result(&again, -ERESTARTNOHAND);
+	if (done > 0) {
+		size_t buffer = buffer_argument(regs);
 
-	restart->active = true;
-	restart->entered = false;
-	restart->timeout = timeout;
-	registers_set_fourth_argument(tid, CLAMP(left_ms, 0, (int)timeout));
+		registers_set_argument(&again, buffer,
+				       registers_argument(regs, buffer) + (uint64_t)done);
+		registers_set_argument(&again, buffer + 1,
+				       registers_argument(regs, buffer + 1) - (uint64_t)done);
+	} else if ((call == SYS_epoll_wait || call == SYS_epoll_pwait) && timeout_ms > 0) {
+		// With its whole timeout each time, a stream of signals would hold off every timer.
+		if (!restart.deadline_ns)
+			restart.deadline_ns = asleep_ns + timeout_ms * NS_PER_MS;
+		int64_t left_ms = (restart.deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS;
+
+		registers_set_argument(&again, EPOLL_TIMEOUT,
+				       (uint64_t)CLAMP(left_ms, 0, timeout_ms));
+	}
+	if (registers_put(tid, &again) && (done > 0 || restart.deadline_ns))
+		map_put(&restarts->calls, (uint64_t)tid, xmemdup(&restart, sizeof(restart)));
 }
 
-void restart_on_call_stop(struct restart *restart, pid_t tid)
+bool restart_is_active(const struct restarts *restarts, pid_t tid)
 {
+	const struct restart *restart = map_get(&restarts->calls, (uint64_t)tid);
+
+	return restart && restart->state != INTERRUPTED_AGAIN;
+}
+
+void restart_on_call_stop(struct restarts *restarts, pid_t tid)
+{
+	struct restart *restart = map_get(&restarts->calls, (uint64_t)tid);
 	struct registers regs;
 
-	if (!restart->active)
+	if (!restart || !registers_get(tid, &regs))
 		return;
-	if (!restart->entered) {
-		restart->entered = true;
+	if (restart->state == ABOUT_TO_ENTER) {
+		restart->state = ENTERED;
 		return;
 	}
-	int64_t deadline_ns = restart->deadline_ns;
+	// The caller gets its own arguments back, and the result of both parts together.
+	long done = registers_result(&restart->interrupted), result = registers_result(&regs);
 
-	restart_cancel(restart, tid);
-	// Interrupted again: the stop for that signal comes next, and the deadline stands.
-	if (registers_get(tid, &regs) && registers_result(&regs) == -EINTR)
-		restart->deadline_ns = deadline_ns;
+	registers_set_result(&restart->interrupted, done > 0 ? done + MAX(result, 0) : result);
+	registers_put(tid, &restart->interrupted);
+	restart->state = INTERRUPTED_AGAIN;
+	// After an EINTR the stop for that signal comes next, and the deadline stands.
+	if (!restart->deadline_ns || result != -EINTR)
+		free(map_remove(&restarts->calls, (uint64_t)tid));
 }
 
-void restart_cancel(struct restart *restart, pid_t tid)
+void restart_cancel(struct restarts *restarts, pid_t tid)
 {
-	if (restart->active)
-		registers_set_fourth_argument(tid, restart->timeout);
-	*restart = (struct restart){ 0 };
+	AUTO(mem_release) struct restart *restart = map_remove(&restarts->calls, (uint64_t)tid);
+
+	if (restart && restart->state == ABOUT_TO_ENTER)
+		registers_put(tid, &restart->interrupted);
+}
+
+bool restarts_interrupt_transfers(const struct restarts *restarts)
+{
+	bool any = false;
+
+	MAP_EACH(slot, &restarts->calls)
+		if (registers_result(&((struct restart *)slot->value)->interrupted) > 0)
+			any |= ptrace(PTRACE_INTERRUPT, (pid_t)slot->key, 0, 0) == 0;
+	return any;
 }

@@ -1,7 +1,6 @@
 #include "daemon/tracer/seize.h"
 
 #include "common/base/io.h"
-#include "daemon/tracer/family.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/stops.h"
 
@@ -20,7 +19,7 @@ static bool seize_thread(const struct recording *rec, pid_t tid)
 	long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
 		       PTRACE_O_TRACESYSGOOD;
 
-	if (family_traces_forks(rec))
+	if (rec->settings.children)
 		options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
 	return ptrace(PTRACE_SEIZE, tid, 0, options) == 0;
 }

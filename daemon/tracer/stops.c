@@ -83,7 +83,7 @@ static void release(struct recording *rec, const struct stop *stop, enum __ptrac
 
 static void resume(struct recording *rec, const struct stop *stop, int signal)
 {
-	bool follow_call = stop->thread && stop->thread->restart.active;
+	bool follow_call = restart_is_active(&rec->restarts, stop->tid);
 
 	release(rec, stop, follow_call ? PTRACE_SYSCALL : PTRACE_CONT, signal);
 }
@@ -92,16 +92,16 @@ static void restart(struct recording *rec, const struct stop *stop, const struct
 {
 	struct thread *thread = stop->thread;
 
-	if (!thread) {
-		restart_call(NULL, stop->tid, regs, 0, 0);
+	// With the tracer about to go, nobody would put the changed arguments right.
+	if (rec->ending && registers_result(regs) > 0)
 		return;
-	}
 	// If it has run only once since it was seen asleep, that was this same sleep.
-	bool same_sleep = thread->resting_slices != NOT_RESTING && thread_read_sched(thread) &&
+	bool same_sleep = thread && thread->resting_slices != NOT_RESTING &&
+			  thread_read_sched(thread) &&
 			  thread->sched.slices == thread->resting_slices + 1;
 
-	restart_call(&thread->restart, stop->tid, regs,
-		     same_sleep ? thread->asleep_ns : rec->now_ns, rec->now_ns);
+	restart_call(&rec->restarts, stop->tid, regs, same_sleep ? thread->asleep_ns : rec->now_ns,
+		     rec->now_ns);
 }
 
 static void take_sample(struct recording *rec, const struct stop *stop, struct tick tick)
@@ -109,7 +109,7 @@ static void take_sample(struct recording *rec, const struct stop *stop, struct t
 	struct registers regs;
 	bool has_registers = registers_get(stop->tid, &regs);
 
-	if (has_registers && restart_applies(&regs))
+	if (has_registers && restart_applies(stop->tid, &regs))
 		restart(rec, stop, &regs);
 	// A signal that waited behind a mask says nothing about where the time went.
 	if (!has_registers || (tick.cause != TICK_TIMER && !stop->thread->stops)) {
@@ -137,12 +137,12 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 	struct registers regs;
 
 	rec->turn_is_fixed = true;
-	if (registers_get(stop->tid, &regs) && restart_applies(&regs) &&
+	if (registers_get(stop->tid, &regs) && restart_applies(stop->tid, &regs) &&
 	    is_ignored(stop->tid, stop->signal))
 		restart(rec, stop, &regs);
-	else if (stop->thread &&
-		 !(stop->thread->restart.active && is_ignored(stop->tid, stop->signal)))
-		restart_cancel(&stop->thread->restart, stop->tid);
+	else if (!restart_is_active(&rec->restarts, stop->tid) ||
+		 !is_ignored(stop->tid, stop->signal))
+		restart_cancel(&rec->restarts, stop->tid);
 	resume(rec, stop, stop->signal);
 }
 
@@ -189,6 +189,7 @@ static void on_exec(struct recording *rec, const struct stop *stop)
 	// The kernel refuses requests to a thread that has changed its id until this is collected.
 	waitid(P_PID, (id_t)stop->tid, &info, WSTOPPED | WNOHANG | __WALL);
 	release(rec, stop, PTRACE_DETACH, 0);
+	restart_cancel(&rec->restarts, stop->tid);
 	if (target)
 		target_on_exec(rec, target);
 }
@@ -213,6 +214,7 @@ static void on_gone(struct recording *rec, const struct stop *stop)
 	struct target *target = map_get(&rec->targets, (uint64_t)stop->tid);
 	siginfo_t info;
 
+	restart_cancel(&rec->restarts, stop->tid);
 	// Only once it is collected here does the real parent hear of it.
 	waitid(P_PID, (id_t)stop->tid, &info, WEXITED | WNOHANG | __WALL);
 	if (stop->thread)
@@ -222,7 +224,7 @@ static void on_gone(struct recording *rec, const struct stop *stop)
 	// A main thread that exited before the attach could not be seized, and reports nothing.
 	else if (!rec->threads.len)
 		MAP_EACH(slot, &rec->targets)
-			target_look_soon(rec, slot->value);
+			target_look_after(rec, slot->value, 0);
 }
 
 static void dispatch(struct recording *rec, const struct stop *stop)
@@ -248,12 +250,13 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 	case STOP_TRAP:
 		if (interrupted)
 			take_sample(rec, stop, (struct tick){ .cause = TICK_TIMER });
+		else if (!thread && family_must_let_go(rec, stop->tid))
+			release(rec, stop, PTRACE_DETACH, 0);
 		else
 			resume(rec, stop, 0);
 		break;
 	case STOP_CALL:
-		if (thread)
-			restart_on_call_stop(&thread->restart, stop->tid);
+		restart_on_call_stop(&rec->restarts, stop->tid);
 		resume(rec, stop, 0);
 		break;
 	case STOP_BIRTH:
@@ -332,10 +335,11 @@ static bool awaits_our_stop(struct thread *thread)
 
 void stops_wind_down(struct recording *rec)
 {
+	rec->ending = true;
 	MAP_EACH(slot, &rec->threads)
 		thread_set_stops(slot->value, false);
 	for (size_t step = 0; step < WIND_DOWN_STEPS; step++) {
-		bool waiting = false;
+		bool waiting = restarts_interrupt_transfers(&rec->restarts);
 
 		usleep(500);
 		serve_threads(rec);

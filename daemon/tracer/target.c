@@ -114,7 +114,7 @@ static struct target *create(struct recording *rec, pid_t pid, struct error *err
 		.statm_fd = -1,
 	};
 	map_put(&rec->targets, (uint64_t)pid, target);
-	target_look_soon(rec, target);
+	target_look_after(rec, target, 0);
 	return target;
 }
 
@@ -142,7 +142,7 @@ void target_add(struct recording *rec, const struct control_add *add)
 	target->owes_answer = true;
 	target->must_be_python = add->mode == ADD_PYTHON && !target->announced;
 	target->next_probe_ns = 0;
-	target_look_soon(rec, target);
+	target_look_after(rec, target, 0);
 }
 
 struct target *target_adopt(struct recording *rec, pid_t pid, pid_t parent_pid)
@@ -201,7 +201,8 @@ static void watch_again(struct recording *rec, struct target *target)
 	target->changed_ns = rec->now_ns;
 	target->next_probe_ns = 0;
 	target->note[0] = '\0';
-	target_look_soon(rec, target);
+	// No interpreter starts faster than this, and many a command has ended by then.
+	target_look_after(rec, target, 2 * SHORTEST_LOOK_NS);
 }
 
 void target_on_exec(struct recording *rec, struct target *target)
@@ -234,7 +235,7 @@ void target_lose_thread(struct recording *rec, struct thread *thread)
 
 	thread_remove(rec, thread);
 	if (!target->threads.len)
-		target_look_soon(rec, target);
+		target_look_after(rec, target, 0);
 }
 
 void target_note_thread_limit(struct recording *rec, struct target *target)
@@ -445,7 +446,7 @@ static void look(struct recording *rec, struct target *target)
 	target->next_look_ns = rec->now_ns + CLAMP(age_ns / 8, SHORTEST_LOOK_NS, LONGEST_LOOK_NS);
 	if (target->image && !same_memory)
 		target->next_look_ns = rec->now_ns + 5 * SHORTEST_LOOK_NS;
-	if (!family_follows_forks(rec, target))
+	if (!target->traced)
 		family_scan(rec, target);
 	if (target->sampling && !target->traced && same_memory)
 		seize_find_threads(rec, target, true);
@@ -453,9 +454,10 @@ static void look(struct recording *rec, struct target *target)
 		probe(rec, target);
 }
 
-void target_look_soon(struct recording *rec, struct target *target)
+void target_look_after(struct recording *rec, struct target *target, int64_t delay_ns)
 {
-	target->next_look_ns = rec->next_look_ns = 0;
+	target->next_look_ns = rec->now_ns + delay_ns;
+	rec->next_look_ns = MIN(rec->next_look_ns, target->next_look_ns);
 }
 
 void targets_look(struct recording *rec)
@@ -470,7 +472,7 @@ void targets_look(struct recording *rec)
 
 		stops_keep_up(rec);
 		// Its stops tell everything that a look would.
-		if (target->sampling && family_follows_forks(rec, target))
+		if (target->sampling && target->traced)
 			target->next_look_ns = INT64_MAX;
 		else
 			look(rec, target);

@@ -57,7 +57,7 @@ void target_inherit(struct recording *rec, struct target *target, const struct t
 
 /* Looks at every target that is due. Some may be gone afterwards. */
 void targets_look(struct recording *rec);
-void target_look_soon(struct recording *rec, struct target *target);
+void target_look_after(struct recording *rec, struct target *target, int64_t delay_ns);
 /* About once a second: its memory, and whether it still belongs to the same user. */
 void target_review(struct recording *rec, struct target *target);
 

@@ -86,9 +86,10 @@ void thread_watch_faults(struct recording *rec, struct thread *thread)
 {
 	if (!clocks_running(&thread->clocks) || faults_running(&thread->faults) ||
 	    rec->events.len >= rec->most_events ||
-	    !faults_open(&thread->faults, thread->tid, &rec->governor, rec->now_ns,
-			 thread->target->threads.len < EAGER_FAULT_THREADS ||
-				 thread->tid == thread->target->pid))
+	    !faults_open(
+		    &thread->faults, thread->tid, &rec->governor, rec->now_ns,
+		    thread->tid == thread->target->pid ||
+			    (thread->target->threads.len < EAGER_FAULT_THREADS && !thread->born)))
 		return;
 	map_event(rec, thread, thread->faults.user.fd);
 	map_event(rec, thread, thread->faults.kernel.fd);
@@ -188,6 +189,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 		.clocks = CLOCKS_INIT,
 		.faults = FAULTS_INIT,
 		.sites = SITES_INIT,
+		.born = origin != THREAD_FOUND,
 		.dormant = true,
 		.resting_slices = NOT_RESTING,
 	};

@@ -7,7 +7,6 @@
 #include "daemon/tracer/clocks.h"
 #include "daemon/tracer/faults.h"
 #include "daemon/tracer/recording.h"
-#include "daemon/tracer/restart.h"
 #include "daemon/tracer/sites.h"
 #include "daemon/tracer/walk.h"
 
@@ -28,7 +27,6 @@ struct thread {
 	struct clocks clocks;
 	struct faults faults;
 	struct sites sites;
-	struct restart restart;
 	bool stops;		    /* its user-side events stop it */
 	bool blocks;		    /* STOP_SIGNAL was blocked when last seen */
 	int64_t stoppable_after_ns; /* it has been caught blocking; leave it until then */
@@ -42,7 +40,7 @@ struct thread {
 	uint64_t system_ticks;
 	int64_t owed_system_ns;
 
-	bool dormant, has_woken;
+	bool born, dormant, has_woken;
 	bool ran_through_poll; /* it has not left its CPU since the poll before */
 	size_t awake_index;
 	uint64_t resting_slices; /* when its resting stack was read; or NOT_RESTING */

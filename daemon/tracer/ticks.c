@@ -137,6 +137,9 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 static void on_fault_notice(struct recording *rec, struct thread *thread, enum perf_side side)
 {
 	faults_drain(&thread->faults);
+	// One of several that queued up while the period was short.
+	if (!(side == PERF_USER ? thread->faults.user : thread->faults.kernel).owed_bytes)
+		return;
 	if (side == PERF_KERNEL) {
 		kernel_on_fault(rec, thread);
 	} else {

@@ -119,7 +119,7 @@ static void connect_reader(struct recording *rec, uid_t uid, int *socket)
 		if (rec->links[i].uid == uid && rec->links[i].state == LINK_ASKED_FOR)
 			link_connect(&rec->links[i], fd_take(socket));
 	MAP_EACH(slot, &rec->targets)
-		target_look_soon(rec, slot->value);
+		target_look_after(rec, slot->value, 0);
 }
 
 static enum packet_result serve_supervisor(struct tracer *tracer)

@@ -42,8 +42,8 @@ def test_calls_between_bursts_of_work_are_whole(profd, spawn, call):
     assert_calls_are_whole(profd, spawn("fragile_calls", 120, call), 0.6, "-r", "5000")
 
 
-@pytest.mark.parametrize("call", ["epoll", "receive"])
-def test_a_wait_that_the_timer_interrupts_is_restarted(profd, spawn, call):
+@pytest.mark.parametrize("call", ["epoll", "receive", "read", "random"])
+def test_a_call_that_the_timer_interrupts_is_taken_up_again(profd, spawn, call):
     target = spawn("fragile_calls", 120, call)
     assert_calls_are_whole(profd, target, 0.6, "-r", "5000", *TRIGGERS["timer"])
 
@@ -51,3 +51,11 @@ def test_a_wait_that_the_timer_interrupts_is_restarted(profd, spawn, call):
 @pytest.mark.parametrize("call", ["child_exit", "ignored_child_exit"])
 def test_a_childs_exit_does_not_end_a_wait(profd, spawn, call):
     assert_calls_are_whole(profd, spawn("fragile_calls", 120, call), 0.08)
+
+
+def test_a_childs_exit_does_not_cut_a_write_short(profd, spawn):
+    target = spawn("fragile_calls", 120, "write")
+    attach(profd, target.pid, "--no-children")
+    target.burn(0.05)
+    target.finish()
+    assert profd.report()["samples"]["taken"] > 0

@@ -178,3 +178,21 @@ def test_gunicorn_with_recycled_workers(profd, gunicorn):
     assert on_line(profd.report(), server, "HOT") == approx(sum(truth.values()), rel=0.15)
     assert set(truth) <= set(cpu_by_pid(profd))
     assert "[ERROR]" not in server.complaints() and "[CRITICAL]" not in server.complaints()
+
+
+def test_a_daemon_without_root_follows_short_lived_children(profd, spawn):
+    user = 54321
+    own = {"PROFD_SOCKET": str(profd.cwd / "sock"), "PROFD_STATE_DIR": str(profd.cwd / "state")}
+    if process.yama_scope() > 0:
+        pytest.skip("Yama keeps a user from attaching")
+    target = spawn("fork_workers", user=user)
+    profd.profd("attach", target.pid, *FULL_RATE, user=user, env=own)
+    try:
+        before = process.cpu_seconds(target.pid, reaped_children=True)
+        process.wait_until(lambda: process.cpu_seconds(target.pid, True) > before + 1.2, "work")
+        spent = process.cpu_seconds(target.pid, reaped_children=True) - before
+        report = profd.report(user=user, env=own)
+    finally:
+        profd.profd("stop", user=user, env=own)
+    # The worker that ran at the attach had done up to 0.25 s of this already.
+    assert on_line(report, target, "HOT") > 0.8 * (spent - 0.25)

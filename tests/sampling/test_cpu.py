@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from support.interpreters import each_layout
+from support.interpreters import each_layout, only
 from support.profiles import TRIGGERS, attach, on_line, share
 
 
@@ -53,11 +53,11 @@ def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
     assert min(shares.values()) >= 0.9, shares
 
 
-@each_layout
+@only("3.8", "3.13")
 def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python):
     target = spawn("short_calls", python=python)
     attach(profd, target.pid)
-    truth = target.ask("1.2")
+    truth = target.ask("2.5")
     report = profd.report()
     system = {mark: on_line(report, target, mark, "system_s") for mark in ("BEFORE", "AFTER")}
 

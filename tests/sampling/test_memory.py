@@ -10,12 +10,25 @@ from support.profiles import attach, on_line, record
 def test_growth_is_charged_to_the_line_that_touched_it(profd, spawn, python):
     target = spawn("touch", python=python)
     attach(profd, target.pid)
-    grown = {mark: target.ask(mark)["grown"] for mark in ("PLAIN", "OBJECTS", "HUGE", "READ")}
-    report = profd.report()
+    grown = {}
+    for mark in ("PLAIN", "OBJECTS", "HUGE", "READ"):
+        grown[mark] = target.ask(mark)["grown"]
+        # This ends the burst of faults, as a pause would; the next test has none between them.
+        report = profd.report()
 
     touched = {mark: on_line(report, target, mark, "touched_bytes") for mark in grown}
     assert touched == approx(grown, rel=0.15)
     assert on_line(report, target, "RESERVE", "touched_bytes") < 4 << 20
+
+
+def test_huge_pages_straight_after_a_storm_are_counted_and_never_misplaced(profd, spawn):
+    target = spawn("touch")
+    attach(profd, target.pid)
+    grown = {mark: target.ask(mark)["grown"] for mark in ("PLAIN", "HUGE")}
+    report = profd.report()
+
+    assert report["totals"]["touched_bytes"] == approx(sum(grown.values()), rel=0.03)
+    assert on_line(report, target, "PLAIN", "touched_bytes") == approx(grown["PLAIN"], rel=0.15)
 
 
 @pytest.mark.parametrize("step, mark", [("array", "ARRAY"), ("read_huge", "READ")])

@@ -88,3 +88,12 @@ def test_a_thread_in_a_pid_namespace_is_matched_with_its_stack(profd, spawn, pyt
 
     assert share(report, target, "HOT") > 0.85
     assert on_line(report, target, "WAIT", "wait_s") > report["duration_s"] / 2
+
+
+def test_thousands_of_sleepers_do_not_starve_the_busy_thread(profd, spawn):
+    target = spawn("idle_threads", 120, 2000)
+    report = record(profd, target, 0.5)
+
+    assert profd.recordings()[0]["restarts"] == 0
+    assert report["samples"]["taken"] > 300
+    assert on_line(report, target, "WAIT", "wait_s") > 2000 * 0.3

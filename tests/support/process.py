@@ -80,3 +80,8 @@ def cpu_seconds(pid, reaped_children=False):
 def kill(pid, number=signal.SIGKILL):
     with suppress(ProcessLookupError):
         os.kill(pid, number)
+
+
+def yama_scope():
+    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return int(setting.read_text()) if setting.exists() else 0

@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import time
 
@@ -56,6 +57,18 @@ def child_exit():
 def ignored_child_exit():
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     return child_exit()
+
+
+def write():
+    """One child exits while the pipe is full; only then does another start to empty it."""
+    out, into = os.pipe()
+    counter = subprocess.Popen("sleep 0.06; wc -c", shell=True, stdin=out, stdout=subprocess.PIPE)
+    early = subprocess.Popen(["sleep", "0.02"])
+    wrote = libc.write(into, space, len(space))
+    os.close(out)
+    os.close(into)
+    early.wait()
+    return wrote == int(counter.communicate()[0]) == len(space)
 
 
 call, made, broken = globals()[sys.argv[2]], 0, 0

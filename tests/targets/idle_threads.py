@@ -1,5 +1,6 @@
-"""One busy thread among 300 parked ones."""
+"""One busy thread among parked ones: argv[2] of them, or 300."""
 
+import sys
 import threading
 
 from harness import SPIN_TOTAL, ready, run
@@ -21,7 +22,7 @@ def spin():
 
 
 threading.stack_size(512 * 1024)
-for _ in range(300):
+for _ in range(int(sys.argv[2]) if len(sys.argv) > 2 else 300):
     threading.Thread(target=parked, args=(10,), daemon=True).start()
 ready()
 run(spin)
