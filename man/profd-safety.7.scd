@@ -32,9 +32,21 @@ thread that blocks SIGURG is read without a stop. A child is followed from its
 fork, let go when it execs, and taken again if that turns out to be Python.
 
 While a process is traced, each of its signals, forks and thread starts and
-exits passes through profd, which costs about as much as a sample. Signals
+exits passes through profd, which holds the thread as a sample does. Signals
 arrive as they were sent; a stopped process stays stopped; exit status, core
 dumps and the parent's *wait*(2) are as without profd.
+
+# WHAT IT COSTS
+
+The cost that *profctl* shows is the time that threads were held plus the CPU
+time of tracer and readers, over the wall time or, if that is more, the
+target's CPU time. While it is above *--max-overhead* the rate is lowered, to
+2 Hz at the least; a short burst is let pass.
+
+No rate spares the work for each new thread or child, which is a few hundred
+microseconds of profd's CPU time. A program that starts hundreds a second
+therefore costs more than the cap, and *status* shows it. *--no-children* and
+*--nonblocking* avoid most of that.
 
 # WHEN PROFD FAILS
 
