@@ -1,9 +1,11 @@
-/* One binary, three roles: the supervisor starts the other two by running it with a role flag. */
+/* One binary, several roles: the supervisor starts the others by running it with a role flag. */
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/cmd/command.h"
 #include "daemon/ipc/control.h"
+#include "daemon/ipc/rollup.h"
 #include "daemon/reader/reader.h"
+#include "daemon/reader/rollup.h"
 #include "daemon/tracer/tracer.h"
 
 #include <fcntl.h>
@@ -16,6 +18,7 @@ static const struct role {
 } roles[] = {
 	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
+	{ ROLE_FLAG_ROLLUP, "profd-rollup", rollup_main },
 };
 
 /* A socket or the store must never become descriptor 2. These close again when a command is run. */

@@ -50,6 +50,12 @@ Of several that fit, the live one is meant, otherwise the newest. With no
 selector it is the caller's only recording, or only live one. A recording that
 the caller may not see is *NotFound*.
 
+*Mark*, *OpenWindow* and *CloseWindow* also take _self_: true, for the live
+recording of the process that connected; the reply then has no _recording_. Only
+these three may have *"oneway": true* beside _method_. They then get no reply, not
+even an error, and wait for nothing. A oneway call for _self_ from a process in no
+recording closes the connection.
+
 # METHODS
 
 *List*
@@ -69,6 +75,48 @@ the caller may not see is *NotFound*.
 	and then that many bytes. The last reply has _recording_ and _last_, to
 	give as _after_ next time. There is about one chunk a second for each user
 	in the recording; _common/profile/chunk.proto_ in the source defines it.
+
+	The chunks are the finest that are still kept. With _step_ns_, a sum whose
+	length (a minute, ten, an hour, four, or a day) divides it is sent in place
+	of its parts wherever it lies wholly in the range. A sum has the id of its
+	last part, and is filed under its slot of time, which its samples may
+	overstep by under a second. No sample is sent twice, nor one up to _after_;
+	a sum that holds samples from both sides of _after_ is left out. A client
+	that stalls for over 30 s while the chunks it is reading expire gets
+	*Unavailable*.
+
+	The last reply also has _marks_, each with _name_ and _time_ns_, and the
+	_windows_ that overlap the range, each with _name_, _start_ns_ and, once
+	closed, _end_ns_. Both are oldest first, and are the latest 10,000. If
+	_windows_since_ns_ is there, windows that closed by then are missing. The
+	store keeps about the latest 100,000 windows of a recording.
+
+*History*
+	Replies with _recording_, _marks_ and _windows_ as *Fetch* does, and
+	_detail_: up to three stretches, oldest first, each with _start_ns_,
+	_end_ns_ and _step_ns_, the length of its finest chunks.
+
+*Mark*
+	Adds a mark called _name_, of at most 127 bytes and no control character.
+	It ends the chunks in progress and takes the time of that cut. If _time_ns_
+	is given and is over a second ago, that is its time instead. Replies with
+	_mark_ and _recording_.
+
+*OpenWindow*
+	From now on, rows carry _name_. Replies with _window_ and _recording_. With
+	a _handle_, a number above 0 of the client's choice, the window belongs to
+	the connection and closes with it. Without, it stays open, also across
+	restarts, and only one of that name can be.
+
+	With _self_, which needs a _handle_, it covers only the calling process,
+	and these narrow it: _thread_, an id as that process sees it; _frame_start_
+	and _frame_end_, addresses between which one of the stack's Python frames
+	must lie. _skip_, in place of _name_, charges its samples to *[skipped]*.
+
+*CloseWindow*
+	Takes the window's _handle_ or, if it has none, its _name_. Replies with
+	_window_ and _recording_ once its samples are stored. Only those who may
+	detach the recording close another user's window.
 
 *Reset*
 	Forgets the samples; a live recording goes on. Replies with _recording_.
@@ -148,7 +196,8 @@ _restarts_, _notes_
 # LIMITS
 
 A request has at most 65,536 bytes. A user has at most 32 connections, and all
-users 512; the daemon's own user and root may open 64 beyond that. Past a limit
+users 512; the daemon's own user and root may open 64 beyond that. One
+connection of each recorded process, up to 2048, is not counted. Past a limit
 the daemon sends *LimitPassed* and closes the connection. It serves users in turn,
 reads no request while an answer is unsent, and reads chunks from the store only
 as fast as the client takes them.

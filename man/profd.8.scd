@@ -51,7 +51,8 @@ _NAME_
 	Starts recording and returns once sampling runs. If no daemon answers,
 	starts one in the background. A target that is recorded already takes the
 	flags that are given and keeps its others; if paused, it resumes. A refused
-	attach leaves no recording.
+	attach leaves no recording. No flag undoes *--nonblocking* or
+	*--no-children*; for that, detach and attach again.
 
 *run*
 	Records _CMD_ from its first line, with every Python that it starts. Under
@@ -159,8 +160,23 @@ A tracer or reader that crashes or is stopped is replaced after 0.1 s; the wait
 doubles with each failure in a row, up to 30 s. *profctl status* counts the
 restarts. While the store cannot be written, up to 64 MiB of samples are kept in
 memory and served from there. A store that is damaged, or was written by a newer
-profd, is refused and left as it is. Nothing is deleted with age; *profctl reset*
-deletes a recording's samples.
+profd, is refused and left as it is; one from an older profd is migrated.
+
+# HISTORY
+
+Samples are stored every second, so a SIGKILL of the daemon or of a target loses
+at most the last two. A power cut can lose more, but does not damage the store.
+
+Once a minute the daemon adds up each finished minute, ten minutes, hour, four
+hours and day (of UTC), in a process without privileges. A sum has every row of
+its parts and the exact maximum of each process's RSS; only the order in time is
+lost, and the RSS curve is thinned. No sum crosses a mark or joins two users.
+Reports read the fewest sums that fit their range.
+
+By default seconds are kept for 2 hours, minutes for 3 days, and the rest for 35
+days or until the store holds 2 GiB; see *profd.conf*(5). An ended recording goes
+with its last chunk. *profctl history* shows what is kept, and *profctl reset*
+deletes a recording's samples at once.
 
 # PERMISSIONS
 
@@ -169,11 +185,13 @@ deletes a recording's samples.
 |  root
 :  everything
 |  who attached through sudo
-:  read, reset, pause, resume and detach that recording
+:  read, mark, reset, pause, resume and detach that recording
 |  the group *profd*
 :  read every recording
 |  any user
-:  read the part of any recording that is their own processes
+:  read the part of any recording that is their own processes, and add marks and windows to it
+|  a recorded process
+:  add marks to its recording, and windows on itself
 |  any user, with *user-attach*
 :  record their own processes, and control those recordings
 
@@ -194,6 +212,14 @@ root's. A recording that a user may not read looks as if it did not exist.
 :  1024
 |  users in a recording
 :  16
+|  marks on a recording by one user in 24 hours
+:  1000
+|  open windows in a recording
+:  4096
+|  of those, opened by its own processes
+:  4000
+|  bytes in the name of a mark or window
+:  127
 
 *profd-protocol*(7) has the limits on clients.
 
@@ -212,4 +238,5 @@ with 126 if that cannot be executed and 127 if it is not found.
 
 # SEE ALSO
 
-*profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-safety*(7)
+*profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-python*(3),
+*profd-safety*(7)

@@ -8,6 +8,7 @@ reader_dep = declare_dependency(
     'image.c',
     'probe.c',
     'reader.c',
+    'rollup.c',
     'sample.c',
     'tally.c',
     'timekind.c',

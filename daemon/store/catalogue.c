@@ -34,6 +34,7 @@ void store_delete_recording(struct store *store, int64_t id)
 {
 	static const char *const deletions[] = {
 		"DELETE FROM chunks WHERE recording = ?",
+		"DELETE FROM marks WHERE recording = ?",
 		"DELETE FROM events WHERE recording = ?",
 		"DELETE FROM processes WHERE recording = ?",
 		"DELETE FROM recordings WHERE id = ?",
@@ -50,13 +51,6 @@ int64_t store_find_pid(struct store *store, int32_t pid, int64_t below)
 	int64_t id;
 
 	return database_number(store, query, &id, NULL) ? id : 0;
-}
-
-static const char *text_at(sqlite3_stmt *query, int column)
-{
-	const char *text = (const char *)sqlite3_column_text(query, column);
-
-	return text ? text : "";
 }
 
 static bool load_processes(struct store *store, const struct store_loader *loader, int64_t id,

@@ -1,5 +1,7 @@
 #include "daemon/store/database.h"
 
+#include "daemon/store/levels.h"
+
 #include <string.h>
 
 #define QUEUE_MAX_BYTES ((size_t)64 << 20)
@@ -21,15 +23,15 @@ void store_queue_chunk(struct store *store, struct chunk_row row, const void *da
 	while (store->queue.len && (store->queued_bytes + bytes > QUEUE_MAX_BYTES ||
 				    store->queue.len >= QUEUE_MAX_CHUNKS))
 		drop_oldest(store);
-	row.id = ++store->last_chunk_id;
+	row.id = row.first_id = row.last_id = ++store->last_chunk_id;
 	vec_push(&store->queue, (struct queued_chunk){ row, xmemdup(data, bytes), bytes });
 	store->queued_bytes += bytes;
 }
 
 void chunks_write_queue(struct store *store)
 {
-	const char *sql = "INSERT INTO chunks (id, recording, uid, start_ns, end_ns, data)"
-			  " VALUES (?, ?, ?, ?, ?, ?)";
+	const char *sql = "INSERT INTO chunks (id, first_id, last_id, recording, uid, start_ns,"
+			  " end_ns, data) VALUES (?1, ?1, ?1, ?2, ?3, ?4, ?5, ?6)";
 
 	VEC_EACH(chunk, &store->queue) {
 		const struct chunk_row *row = &chunk->row;
@@ -63,7 +65,7 @@ int64_t store_last_chunk_id(const struct store *store)
 bool store_purge_chunks(struct store *store, int64_t recording, int64_t through)
 {
 	const char *sql = "DELETE FROM chunks WHERE id IN"
-			  " (SELECT id FROM chunks WHERE recording = ? AND id <= ? LIMIT ?)";
+			  " (SELECT id FROM chunks WHERE recording = ? AND first_id <= ? LIMIT ?)";
 
 	database_write(store,
 		       database_query(store, sql, "iii", recording, through, (int64_t)PURGE_BATCH));
@@ -85,39 +87,98 @@ static const struct queued_chunk *next_queued(struct store *store,
 
 		if (row->recording == filter->recording && row->id <= filter->through &&
 		    row->end_ns > filter->since_ns && row->start_ns < filter->until_ns &&
-		    (filter->uid == STORE_ANY_UID || row->uid == filter->uid))
+		    row->uid == filter->uid)
 			return &store->queue.items[i];
 	}
 	return NULL;
 }
 
-bool store_next_chunk(struct store *store, const struct chunk_filter *filter, int64_t *out_id,
-		      struct buffer *data, struct error *err)
+struct chunk_row chunk_at(sqlite3_stmt *query)
 {
-	const char *sql = "SELECT id, data FROM chunks WHERE recording = ? AND id > ? AND id <= ?"
-			  " AND end_ns > ? AND start_ns < ? AND (? OR uid = ?) ORDER BY id LIMIT 1";
-	AUTO(query_release)
-	sqlite3_stmt *query =
-		database_query(store, sql, "iiiiiii", filter->recording, filter->after,
-			       filter->through, filter->since_ns, filter->until_ns,
-			       (int64_t)(filter->uid == STORE_ANY_UID), (int64_t)filter->uid);
+	return (struct chunk_row){ .id = sqlite3_column_int64(query, 0),
+				   .recording = sqlite3_column_int64(query, 1),
+				   .uid = (uint32_t)sqlite3_column_int64(query, 2),
+				   .first_id = sqlite3_column_int64(query, 3),
+				   .last_id = sqlite3_column_int64(query, 4),
+				   .start_ns = sqlite3_column_int64(query, 5),
+				   .end_ns = sqlite3_column_int64(query, 6),
+				   .level = (uint32_t)sqlite3_column_int(query, 7) };
+}
+
+bool chunks_first(struct store *store, sqlite3_stmt *query, struct chunk_row *out,
+		  struct error *err)
+{
 	int result = sqlite3_step(query);
+	bool ok = result == SQLITE_ROW || result == SQLITE_DONE || database_fail(store, err);
 
-	if (result == SQLITE_ROW) {
-		const void *blob = sqlite3_column_blob(query, 1);
+	*out = result == SQLITE_ROW ? chunk_at(query) : (struct chunk_row){ 0 };
+	sqlite3_reset(query);
+	return ok;
+}
 
-		*out_id = sqlite3_column_int64(query, 0);
-		if (blob)
-			buffer_append(data, blob, (size_t)sqlite3_column_bytes(query, 1));
+bool store_next_chunk(struct store *store, const struct chunk_filter *filter, struct chunk_row *out,
+		      struct error *err)
+{
+	const char *sql =
+		"SELECT " CHUNK_COLUMNS " FROM chunks INDEXED BY finest_by_last"
+		" WHERE finest AND recording = ? AND uid = ? AND last_id > ?"
+		" AND last_id <= ? AND end_ns > ? AND start_ns < ? ORDER BY last_id LIMIT 1";
+	sqlite3_stmt *query =
+		database_query(store, sql, "iiiiii", filter->recording, (int64_t)filter->uid,
+			       filter->after, filter->through, filter->since_ns, filter->until_ns);
+
+	if (!chunks_first(store, query, out, err))
+		return false;
+	// Whatever is queued is newer than all that is written.
+	const struct queued_chunk *queued = out->id ? NULL : next_queued(store, filter);
+
+	if (queued)
+		*out = queued->row;
+	return true;
+}
+
+bool store_widen_chunk(struct store *store, const struct chunk_filter *filter,
+		       struct chunk_row *chunk, struct error *err)
+{
+	const char *sql = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE recording = ? AND uid = ?"
+			  " AND first_id = ? AND level <= ? AND last_id <= ? AND start_ns >= ?"
+			  " AND end_ns <= ? ORDER BY level DESC LIMIT 1";
+	int64_t level = filter->step_ns ? LEVEL_COUNT - 1 : 0;
+	struct chunk_row wider;
+
+	while (level && filter->step_ns % level_lengths_ns[level])
+		level--;
+	if (level <= chunk->level)
+		return true;
+	sqlite3_stmt *query = database_query(store, sql, "iiiiiii", filter->recording,
+					     (int64_t)filter->uid, chunk->first_id, level,
+					     filter->through, filter->since_ns, filter->until_ns);
+
+	if (!chunks_first(store, query, &wider, err))
+		return false;
+	if (wider.id)
+		*chunk = wider;
+	return true;
+}
+
+bool store_read_chunk(struct store *store, int64_t id, struct buffer *data, struct error *err)
+{
+	int64_t place = store->queue.len ? id - store->queue.items[0].row.id : -1;
+
+	if (place >= 0 && (size_t)place < store->queue.len) {
+		buffer_append(data, store->queue.items[place].data,
+			      store->queue.items[place].bytes);
 		return true;
 	}
-	if (result != SQLITE_DONE)
-		return database_fail(store, err);
-	// Whatever is queued is newer than all that is written.
-	const struct queued_chunk *queued = next_queued(store, filter);
+	AUTO(query_release)
+	sqlite3_stmt *query =
+		database_query(store, "SELECT data FROM chunks WHERE id = ?", "i", id);
 
-	*out_id = queued ? queued->row.id : 0;
-	if (queued)
-		buffer_append(data, queued->data, queued->bytes);
+	if (sqlite3_step(query) != SQLITE_ROW)
+		return database_fail(store, err);
+	const void *blob = sqlite3_column_blob(query, 0);
+
+	if (blob)
+		buffer_append(data, blob, (size_t)sqlite3_column_bytes(query, 0));
 	return true;
 }

@@ -46,9 +46,23 @@ static inline void query_release(sqlite3_stmt **query)
 	sqlite3_reset(*query);
 }
 
+static inline const char *text_at(sqlite3_stmt *query, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(query, column);
+
+	return text ? text : "";
+}
+
 /* 0 for an empty file. Refuses a file that is another program's, or a later profd's. */
 MUST_CHECK bool schema_version(struct store *store, int64_t *out, struct error *err);
 MUST_CHECK bool schema_migrate(struct store *store, int64_t from_version, struct error *err);
 
+/* What a query selects for chunk_at. */
+#define CHUNK_COLUMNS "id, recording, uid, first_id, last_id, start_ns, end_ns, level"
+
+struct chunk_row chunk_at(sqlite3_stmt *query);
+/* The query's first row; its id is 0 if there is none. */
+MUST_CHECK bool chunks_first(struct store *store, sqlite3_stmt *query, struct chunk_row *out,
+			     struct error *err);
 void chunks_write_queue(struct store *store);
 void chunks_clear_queue(struct store *store);

@@ -6,6 +6,8 @@ store_dep = declare_dependency(
     'catalogue.c',
     'chunks.c',
     'database.c',
+    'levels.c',
+    'marks.c',
     'schema.c',
     dependencies: store_deps,
   ),

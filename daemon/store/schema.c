@@ -26,11 +26,24 @@ static const char *const migrations[] = {
 	" end_ns INTEGER NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,"
 	" PRIMARY KEY (recording, start_ns, kind)) WITHOUT ROWID;"
 
-	// `level` counts how often the data has been merged: 0 is a chunk as a reader sent it.
+	"CREATE TABLE marks (recording INTEGER NOT NULL, kind INTEGER NOT NULL,"
+	" id INTEGER NOT NULL, uid INTEGER NOT NULL, pid INTEGER NOT NULL,"
+	" transient INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL,"
+	" name TEXT NOT NULL, PRIMARY KEY (recording, kind, id)) WITHOUT ROWID;"
+	"CREATE INDEX marks_by_end ON marks (recording, kind, end_ns);"
+
+	// levels.h explains these columns.
 	"CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, recording INTEGER NOT NULL,"
-	" uid INTEGER NOT NULL, level INTEGER NOT NULL DEFAULT 0, start_ns INTEGER NOT NULL,"
-	" end_ns INTEGER NOT NULL, data BLOB NOT NULL);"
-	"CREATE INDEX chunks_by_recording ON chunks (recording, id, uid, start_ns, end_ns);",
+	" uid INTEGER NOT NULL, first_id INTEGER NOT NULL, last_id INTEGER NOT NULL,"
+	" start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, level INTEGER NOT NULL DEFAULT 0,"
+	" reach INTEGER NOT NULL DEFAULT 0, merged INTEGER NOT NULL DEFAULT 0,"
+	" finest INTEGER NOT NULL DEFAULT 1, data BLOB NOT NULL);"
+	"CREATE INDEX chunks_by_first ON chunks (recording, uid, first_id, level);"
+	"CREATE INDEX finest_by_last ON chunks"
+	" (recording, uid, last_id, start_ns, end_ns, first_id, level, finest) WHERE finest;"
+	"CREATE INDEX finest_by_end ON chunks (end_ns) WHERE finest;"
+	"CREATE INDEX coarse_by_end ON chunks (level, end_ns) WHERE NOT finest;"
+	"CREATE INDEX unmerged ON chunks (recording, uid, reach, first_id) WHERE NOT merged;",
 };
 
 #define LATEST_VERSION ((int64_t)ARRAY_LEN(migrations))

@@ -36,15 +36,17 @@ struct event_row {
 	const char *kind, *text;
 };
 
+/* It holds the samples of its user's chunks from first_id to last_id; see levels.h. */
 struct chunk_row {
-	int64_t id, recording, start_ns, end_ns;
-	uint32_t uid;
+	int64_t id, recording, first_id, last_id, start_ns, end_ns;
+	uint32_t uid, level;
 };
 
 struct chunk_filter {
 	int64_t recording;
-	int64_t after, through;	    /* ids */
+	int64_t after, through;	    /* bounds on last_id */
 	int64_t since_ns, until_ns; /* a chunk that overlaps them passes */
+	int64_t step_ns;	    /* levels whose length divides this may stand in; 0 for none */
 	uint32_t uid;
 };
 
@@ -72,9 +74,15 @@ uint64_t store_dropped_chunks(const struct store *store);
 int64_t store_last_chunk_id(const struct store *store);
 int64_t store_new_recording_id(struct store *store);
 
-/* Appends the first chunk that passes to `data`. *out_id is 0 when there is none. */
+/* The first of the finest chunks that passes. Its id is 0 when there is none. */
 MUST_CHECK bool store_next_chunk(struct store *store, const struct chunk_filter *filter,
-				 int64_t *out_id, struct buffer *data, struct error *err);
+				 struct chunk_row *out, struct error *err);
+/* Replaces a chunk by the coarsest that begins with it and lies wholly within the filter. */
+MUST_CHECK bool store_widen_chunk(struct store *store, const struct chunk_filter *filter,
+				  struct chunk_row *chunk, struct error *err);
+/* Appends the chunk to `data`. */
+MUST_CHECK bool store_read_chunk(struct store *store, int64_t id, struct buffer *data,
+				 struct error *err);
 /* The newest recording below `below` that held the pid, or 0. */
 int64_t store_find_pid(struct store *store, int32_t pid, int64_t below);
 

@@ -38,6 +38,9 @@ bool access_allows(const struct policy *policy, const struct peer *peer, enum ac
 		return reads_all || own || (recording && recording_share(recording, peer->uid));
 	case ACTION_SEE_ALL:
 		return reads_all;
+	case ACTION_MARK:
+		return administrator || starter || own ||
+		       (recording && recording_share(recording, peer->uid));
 	case ACTION_CONTROL:
 		return administrator || starter || own;
 	case ACTION_CHANGE:
@@ -53,7 +56,7 @@ bool peer_init(struct peer *peer, int socket, struct error *err)
 
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &bytes) < 0)
 		return fail_errno(err, "asking who connected");
-	*peer = (struct peer){ .uid = credentials.uid };
+	*peer = (struct peer){ .uid = credentials.uid, .pid = credentials.pid };
 	// Asked with no room, the kernel says how much it needs.
 	bytes = 0;
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &bytes) < 0 && errno == ERANGE) {

@@ -6,6 +6,7 @@
 /* A client, as the kernel described it when it connected. */
 struct peer {
 	uid_t uid;
+	pid_t pid;	   /* as the daemon sees it; 0 if it cannot */
 	VEC(gid_t) groups; /* the primary one too */
 };
 
@@ -23,6 +24,7 @@ enum action {
 
 	ACTION_SEE,	/* that it exists, and the part that belongs to the peer's uid */
 	ACTION_SEE_ALL, /* every user's part */
+	ACTION_MARK,	/* add marks and windows */
 	ACTION_CONTROL, /* detach, pause, resume, reset */
 	ACTION_CHANGE,	/* its options */
 };

@@ -3,6 +3,8 @@
 #include "common/proto/protocol.h"
 #include "daemon/supervisor/describe.h"
 
+#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+
 /* A method that acts on one recording gets it held, once the peer is known to have the right. */
 static const struct {
 	call_step_fn *first_step;
@@ -18,6 +20,10 @@ static const struct {
 	[METHOD_PAUSE] = { method_pause, true, ACTION_CONTROL },
 	[METHOD_RESUME] = { method_resume, true, ACTION_CONTROL },
 	[METHOD_STOP] = { .first_step = method_stop },
+	[METHOD_HISTORY] = { method_history, true, ACTION_SEE },
+	[METHOD_MARK] = { method_mark, true, ACTION_MARK },
+	[METHOD_OPEN_WINDOW] = { method_open_window, true, ACTION_MARK },
+	[METHOD_CLOSE_WINDOW] = { method_close_window, true, ACTION_MARK },
 };
 
 void call_append_error(struct buffer *output, const struct error *err)
@@ -41,7 +47,8 @@ bool call_reply(struct call *call, json_t *parameters)
 {
 	AUTO(json_release) json_t *frame = json_pack("{s:o}", "parameters", parameters);
 
-	protocol_append_frame(call->output, frame);
+	if (!call->oneway)
+		protocol_append_frame(call->output, frame);
 	return call_then(call, NULL);
 }
 
@@ -55,6 +62,12 @@ bool call_reply_recording(struct call *call, json_t *parameters)
 bool call_waited(const struct call *call, struct tick *tick, int64_t patience_ns)
 {
 	return tick_reached(tick, call->step_start_ns + patience_ns);
+}
+
+bool call_flushed(struct call *call, struct tick *tick)
+{
+	return recording_flushed(call->recording, call->step_start_ns, tick) ||
+	       call_waited(call, tick, FLUSH_PATIENCE_NS);
 }
 
 void call_hold(struct call *call, struct recording *recording)
@@ -73,6 +86,12 @@ static bool admit(struct call *call, struct error *err)
 
 	if (!methods[request->method].selects)
 		return true;
+	if (request->self) {
+		call_hold(call, registry_recording_of(call->registry, call->peer));
+		call->unwanted = call->oneway && !call->recording;
+		return call->recording ||
+		       fail(err, ERR_NOT_FOUND, "the calling process is in no live recording");
+	}
 	if (!registry_select(call->registry, call->peer, &request->selector, &recording, err))
 		return false;
 	if (!registry_allows(call->registry, call->peer, methods[request->method].needs, recording))
@@ -85,16 +104,26 @@ static bool admit(struct call *call, struct error *err)
 	return true;
 }
 
+static void refuse(struct call *call, const struct error *err)
+{
+	if (!call->oneway)
+		call_append_error(call->output, err);
+}
+
 void call_begin(struct call *call, const char *frame, size_t bytes, struct tick *tick)
 {
 	struct error err;
 
-	if (request_parse(frame, bytes, &call->request, &err) && admit(call, &err)) {
+	bool parsed = request_parse(frame, bytes, &call->request, &err);
+
+	call->oneway = parsed && call->request.oneway;
+	if (parsed && admit(call, &err)) {
 		call_then(call, methods[call->request.method].first_step);
 		call_continue(call, tick);
 	} else {
-		call_append_error(call->output, &err);
+		refuse(call, &err);
 		call_end(call);
+		tick_again(tick);
 	}
 }
 
@@ -104,7 +133,7 @@ void call_continue(struct call *call, struct tick *tick)
 	struct error err;
 
 	if (!step(call, tick, &err)) {
-		call_append_error(call->output, &err);
+		refuse(call, &err);
 		call->step = NULL;
 	}
 	// The next step runs after the recordings and the store have had their turn.
@@ -118,7 +147,9 @@ void call_end(struct call *call)
 {
 	call_hold(call, NULL);
 	request_deinit(&call->request);
+	vec_deinit(&call->lanes);
 	*call = (struct call){ .registry = call->registry,
 			       .peer = call->peer,
-			       .output = call->output };
+			       .output = call->output,
+			       .unwanted = call->unwanted };
 }

@@ -11,6 +11,12 @@
 
 struct call;
 
+/* How far a Fetch has come with one user's chunks. */
+struct lane {
+	struct chunk_filter filter;
+	int64_t sent; /* the last_id of the latest chunk sent, or 0 */
+};
+
 /* True while the call is alive, whether it has made progress or not. */
 typedef bool call_step_fn(struct call *call, struct tick *tick, struct error *err);
 
@@ -18,14 +24,19 @@ struct call {
 	struct registry *registry;
 	const struct peer *peer;
 	struct buffer *output;
+	bool oneway;   /* no reply is wanted */
+	bool unwanted; /* a process in no recording has spoken, and will read no refusal */
 	struct request request;
 
 	call_step_fn *step; /* NULL once it has been answered */
 	int64_t step_start_ns;
 	struct recording *recording;
 
-	struct chunk_filter filter; /* Fetch: what is left to send */
-	struct target target;	    /* Attach */
+	VEC(struct lane) lanes; /* Fetch: those with chunks left to send */
+	int64_t last;		/* Fetch */
+	struct mark_row mark;	/* Mark and CloseWindow, without the name */
+	char window_name[WINDOW_NAME_BYTES];
+	struct target target; /* Attach */
 	const char *outcome;
 };
 
@@ -45,9 +56,12 @@ bool call_reply(struct call *call, json_t *parameters);
 bool call_reply_recording(struct call *call, json_t *parameters);
 /* Whether the present step has lasted that long. */
 bool call_waited(const struct call *call, struct tick *tick, int64_t patience_ns);
+/* Whether all that was sampled before the present step has arrived, or has had its time to. */
+bool call_flushed(struct call *call, struct tick *tick);
 void call_hold(struct call *call, struct recording *recording);
 
 call_step_fn method_list, method_fetch, method_reset, method_attach, method_wait, method_detach,
-	method_pause, method_resume, method_stop;
+	method_pause, method_resume, method_stop, method_history, method_mark, method_open_window,
+	method_close_window;
 /* Replies once sampling runs again, or has had its time to. */
 call_step_fn reply_when_settled;

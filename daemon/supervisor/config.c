@@ -1,5 +1,6 @@
 #include "daemon/supervisor/config.h"
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -18,6 +19,16 @@
 #define DEFAULT_GROUP "profd"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define HOUR_NS (3600 * NS_PER_S)
+#define DAY_NS (24 * HOUR_NS)
+#define SIZE_MIN_BYTES (1 << 20)
+
+static const struct config defaults = {
+	.keep_seconds_ns = 2 * HOUR_NS,
+	.keep_minutes_ns = 3 * DAY_NS,
+	.max_age_ns = 35 * DAY_NS,
+	.max_bytes = INT64_C(2) << 30,
+};
 
 /* inih splits the settings; it is fed line by line, as it reports neither lines nor sections. */
 struct parser {
@@ -136,6 +147,42 @@ static bool parse_group(const char *text, gid_t *out, struct error *err)
 	return true;
 }
 
+/* A bare number or a 0 here could be meant as days or as "no limit", and would delete history. */
+static bool parse_age(const char *text, int64_t *out_ns, struct error *err)
+{
+	*out_ns = INT64_MAX;
+	if (strcasecmp(text, "unlimited") == 0)
+		return true;
+	if (!units_parse_duration(text, out_ns, err))
+		return false;
+	return (*out_ns > 0 && isalpha((unsigned char)text[strlen(text) - 1])) ||
+	       fail(err, ERR_USAGE,
+		    "give a time above 0 with its unit, such as 2h or 30d, or unlimited");
+}
+
+static bool parse_size(const char *text, int64_t *out_bytes, struct error *err)
+{
+	static const char prefixes[] = "KMGT";
+	char *unit;
+	double bytes = strtod(text, &unit);
+
+	*out_bytes = INT64_MAX;
+	if (strcasecmp(text, "unlimited") == 0)
+		return true;
+	unit += strspn(unit, " \t");
+	const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+
+	if (prefix) {
+		bytes *= (double)(INT64_C(1) << 10 * (prefix - prefixes + 1));
+		unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
+	}
+	if ((*unit && strcasecmp(unit, "B") != 0) || !(bytes >= SIZE_MIN_BYTES && bytes < 0x1p62))
+		return fail(err, ERR_USAGE,
+			    "give a size of at least 1M, such as 500M or 2G, or unlimited");
+	*out_bytes = (int64_t)bytes;
+	return true;
+}
+
 static bool set_in_daemon(struct config *config, const char *key, const char *value,
 			  struct error *err)
 {
@@ -145,8 +192,17 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return options_parse_switch(value, &config->user_attach, err);
 	if (text_equal(key, "group"))
 		return parse_group(value, &config->group, err);
+	if (text_equal(key, "keep-seconds"))
+		return parse_age(value, &config->keep_seconds_ns, err);
+	if (text_equal(key, "keep-minutes"))
+		return parse_age(value, &config->keep_minutes_ns, err);
+	if (text_equal(key, "max-age"))
+		return parse_age(value, &config->max_age_ns, err);
+	if (text_equal(key, "max-size"))
+		return parse_size(value, &config->max_bytes, err);
 	return fail(err, ERR_USAGE,
-		    "the daemon has no such setting; it has trigger, user-attach and group");
+		    "the daemon has no such setting; it has trigger, user-attach, group, "
+		    "keep-seconds, keep-minutes, max-age and max-size");
 }
 
 static bool set_in_rule(struct rule *rule, const char *key, const char *value, struct error *err)
@@ -237,7 +293,7 @@ bool config_load(const char *path, struct config *out, struct error *err)
 {
 	const char *name = path ? path : CONFIG_DEFAULT_PATH;
 	AUTO(buffer_deinit) struct buffer file = { 0 };
-	struct parser parser = { .rest = "" };
+	struct parser parser = { .config = defaults, .rest = "" };
 
 	if (!io_read_file(AT_FDCWD, name, FILE_MAX_BYTES, &file, &parser.error) &&
 	    (path || parser.error.kind != ERR_NOT_FOUND))

@@ -1,12 +1,10 @@
-/* Every method but Attach. */
+/* The methods that list, reset, pause and end recordings. */
 #include "daemon/supervisor/call.h"
 
-#include "common/proto/protocol.h"
 #include "daemon/supervisor/describe.h"
 
 #include <unistd.h>
 
-#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
 #define EXIT_PATIENCE_NS (2 * NS_PER_S)
 #define LINGER_PATIENCE_NS (500 * NS_PER_MS)
 #define SETTLE_PATIENCE_NS (3 * NS_PER_S)
@@ -19,69 +17,17 @@ bool method_list(struct call *call, struct tick *tick, struct error *err)
 	return call_reply(call, describe_all(call->registry, call->peer));
 }
 
-static bool has_flushed(struct call *call, struct tick *tick)
-{
-	return recording_flushed(call->recording, call->step_start_ns, tick) ||
-	       call_waited(call, tick, FLUSH_PATIENCE_NS);
-}
-
 static bool reply(struct call *call, struct tick *tick, struct error *err)
 {
 	(void)tick, (void)err;
 	return call_reply_recording(call, json_object());
 }
 
-/* Reads from the store only as fast as the client reads from the socket. */
-static bool send_chunks(struct call *call, struct tick *tick, struct error *err)
-{
-	struct chunk_filter *filter = &call->filter;
-
-	(void)tick;
-	while (call->output->len < OUTPUT_HIGH_WATER_BYTES) {
-		AUTO(buffer_deinit) struct buffer chunk = { 0 };
-		struct chunk_filter remembered = *filter;
-		int64_t id;
-
-		remembered.after = MAX(filter->after, call->recording->forgotten_through);
-		if (!store_next_chunk(call->registry->store, &remembered, &id, &chunk, err))
-			return false;
-		if (!id)
-			return call_reply_recording(
-				call, json_pack("{s:I}", "last", (json_int_t)filter->after));
-		AUTO(json_release)
-		json_t *part = json_pack("{s:b, s:{s:I, s:I}}", "continues", true, "parameters",
-					 "id", (json_int_t)id, "bytes", (json_int_t)chunk.len);
-
-		protocol_append_frame(call->output, part);
-		if (chunk.len)
-			buffer_append(call->output, chunk.data, chunk.len);
-		filter->after = id;
-	}
-	return true;
-}
-
-bool method_fetch(struct call *call, struct tick *tick, struct error *err)
-{
-	const struct request *request = &call->request;
-	bool all = registry_allows(call->registry, call->peer, ACTION_SEE_ALL, call->recording);
-
-	(void)err;
-	if (request->flush && !has_flushed(call, tick))
-		return true;
-	call->filter = (struct chunk_filter){ .recording = call->recording->id,
-					      .after = request->after,
-					      .through = store_last_chunk_id(call->registry->store),
-					      .since_ns = request->since_ns,
-					      .until_ns = request->until_ns,
-					      .uid = all ? STORE_ANY_UID : call->peer->uid };
-	return call_then(call, send_chunks);
-}
-
 bool method_reset(struct call *call, struct tick *tick, struct error *err)
 {
 	(void)err;
 	// What a reader still holds is older than the reset too.
-	if (!has_flushed(call, tick))
+	if (!call_flushed(call, tick))
 		return true;
 	registry_activate(call->registry, call->recording);
 	recording_reset(call->recording);
@@ -91,7 +37,7 @@ bool method_reset(struct call *call, struct tick *tick, struct error *err)
 static bool reply_when_flushed(struct call *call, struct tick *tick, struct error *err)
 {
 	(void)err;
-	return !has_flushed(call, tick) || call_then(call, reply);
+	return !call_flushed(call, tick) || call_then(call, reply);
 }
 
 /* With its last known process gone a recording ends, unless its tracer still watches a child. */

@@ -72,6 +72,7 @@ static void save(const struct registry *registry, const struct recording *record
 				     recording->options.name, details };
 
 	store_put_recording(registry->store, &row);
+	marks_save(recording);
 	VEC_EACH(member, &recording->members) {
 		struct process_row process = { .recording = recording->id,
 					       .start_ticks = (int64_t)member->id.start_ticks,
@@ -95,6 +96,8 @@ static void save(const struct registry *registry, const struct recording *record
 
 static void mark_saved(struct recording *recording)
 {
+	if (recording->unsaved)
+		marks_note_saved(recording);
 	recording->unsaved = false;
 	VEC_EACH(member, &recording->members)
 		member->unsaved = false;
@@ -291,6 +294,9 @@ bool persist_load(struct registry *registry, struct error *err)
 	memcpy(registry->boot_id, boot_id.data, strcspn(boot_id.data, "\n"));
 	if (!store_load(registry->store, &loader, err))
 		return false;
+	VEC_EACH(it, &registry->active)
+		if (!marks_load(*it, err))
+			return false;
 	VEC_EACH(it, &registry->active)
 		if (recording_is_live(*it) &&
 		    (roster_count_live(&(*it)->members) || !match_is_empty(&(*it)->match)))

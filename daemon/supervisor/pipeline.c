@@ -48,7 +48,7 @@ struct pipeline {
 	struct child tracer;
 	VEC(struct reader *) readers;
 	VEC(struct letter) outbox; /* what the tracer's socket had no room for */
-	int64_t flush_sent_ns;
+	int64_t flush_sent_ns, cut_ns;
 	int64_t kill_ns; /* 0 while it runs */
 	char failure[128];
 };
@@ -210,6 +210,8 @@ static void take_chunks(struct reader *reader)
 		if (header.bytes)
 			pipeline->hooks.chunk(pipeline->hooks.context, reader->uid, &header,
 					      input->data + sizeof(header));
+		if (header.flush_token)
+			pipeline->cut_ns = header.end_ns;
 		reader->flushed_ns = MAX(reader->flushed_ns, (int64_t)header.flush_token);
 		buffer_consume(input, sizeof(header) + header.bytes);
 	}
@@ -371,6 +373,16 @@ void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_m
 	struct control_add add = { process.start_ticks, process.pid, mode };
 
 	tell(pipeline, (struct control){ .type = CONTROL_ADD, .add = add }, -1);
+}
+
+void pipeline_window(struct pipeline *pipeline, const struct control_window *window)
+{
+	tell(pipeline, (struct control){ .type = CONTROL_WINDOW, .window = *window }, -1);
+}
+
+int64_t pipeline_cut_ns(const struct pipeline *pipeline)
+{
+	return pipeline->cut_ns;
 }
 
 bool pipeline_flushed(struct pipeline *pipeline, int64_t before_ns, struct tick *tick)

@@ -30,10 +30,13 @@ void pipeline_destroy(struct pipeline *pipeline);
 /* Stops the pipeline if the change is one that a running tracer cannot make. */
 void pipeline_configure(struct pipeline *pipeline, const struct control_settings *settings);
 void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_mode mode);
+void pipeline_window(struct pipeline *pipeline, const struct control_window *window);
 void pipeline_stop(struct pipeline *pipeline);
 
 /* Whether all that was sampled before that monotonic time has arrived; if not, asks for it. */
 bool pipeline_flushed(struct pipeline *pipeline, int64_t before_ns, struct tick *tick);
+/* Where the latest flush cut the chunks, by the wall clock and a reader's word; 0 before one. */
+int64_t pipeline_cut_ns(const struct pipeline *pipeline);
 
 /* Kills processes that are late to exit. True once all are gone and their last words are read. */
 bool pipeline_step(struct pipeline *pipeline, struct tick *tick);

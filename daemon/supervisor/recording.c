@@ -31,6 +31,7 @@ void recording_destroy(struct recording *recording)
 	vec_deinit(&recording->members);
 	vec_deinit(&recording->shares);
 	vec_deinit(&recording->gaps);
+	vec_deinit(&recording->marks.entries);
 	free(recording->rule);
 	free(recording);
 }
@@ -285,6 +286,7 @@ static void start_pipeline(struct recording *recording, struct tick *tick)
 	}
 	recording->seen_ns = clock_wall_ns();
 	close_gap(recording, recording->seen_ns);
+	marks_tell_pipeline(recording);
 	VEC_EACH(member, &recording->members) {
 		member->awaited = !member->end_ns;
 		if (member->awaited)
@@ -314,6 +316,7 @@ static void end(struct recording *recording)
 	recording->wish = WISH_END;
 	recording->end_ns = MAX(recording->seen_ns, recording->start_ns);
 	close_gap(recording, clock_wall_ns());
+	marks_end(recording);
 	recording->unsaved = true;
 	if (recording->id)
 		log_line("%s: ended", recording->options.name);
@@ -330,6 +333,7 @@ bool recording_step(struct recording *recording, struct tick *tick)
 {
 	if (recording->end_ns)
 		return false;
+	marks_step(recording, tick);
 	if (recording->stop_ns && recording->wish != WISH_END &&
 	    tick_reached(tick, tick->now_ns + (recording->stop_ns - clock_wall_ns())))
 		recording_dismiss(recording);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/store/store.h"
+#include "daemon/supervisor/marks.h"
 #include "daemon/supervisor/match.h"
 #include "daemon/supervisor/options.h"
 #include "daemon/supervisor/pipeline.h"
@@ -66,6 +67,7 @@ struct recording {
 	roster members;
 	VEC(struct share) shares;
 	VEC(struct gap) gaps;
+	struct marks marks;
 	int64_t restarts;
 	char last_failure[128];
 
@@ -74,6 +76,7 @@ struct recording {
 	unsigned failures_in_a_row;
 	unsigned holders; /* calls in progress that point to it */
 	bool unsaved, unpurged;
+	bool rolled_up; /* it has ended, and nothing of it is left to merge */
 };
 
 struct recording *recording_create(sd_event *loop, struct store *store);

@@ -55,6 +55,10 @@ bool registry_is_dismissed(const struct registry *registry, struct identity proc
 MUST_CHECK bool registry_select(const struct registry *registry, const struct peer *peer,
 				const struct selector *selector, struct recording **out,
 				struct error *err);
+/* The live recording that samples the peer's own process, or did a moment ago; otherwise NULL. */
+struct recording *registry_sampler_of(const struct registry *registry, const struct peer *peer);
+/* The same, or the one that is about to, as it follows the children of an ancestor. */
+struct recording *registry_recording_of(const struct registry *registry, const struct peer *peer);
 /* Leaves `out` empty unless the selector is a unit or a cgroup. */
 MUST_CHECK bool selector_to_match(const struct selector *selector, struct match *out,
 				  struct error *err);

@@ -8,12 +8,24 @@
 
 #define IN(method) (1U << (method))
 #define SELECTING (~(IN(METHOD_LIST) | IN(METHOD_STOP)))
+#define WINDOWING (IN(METHOD_OPEN_WINDOW) | IN(METHOD_CLOSE_WINDOW))
+#define MARKING (IN(METHOD_MARK) | WINDOWING)
 #define AT(field) offsetof(struct request, field)
 
 static const char *const method_names[METHOD_COUNT] = {
-	[METHOD_LIST] = "List",	    [METHOD_FETCH] = "Fetch",	[METHOD_RESET] = "Reset",
-	[METHOD_ATTACH] = "Attach", [METHOD_WAIT] = "Wait",	[METHOD_DETACH] = "Detach",
-	[METHOD_PAUSE] = "Pause",   [METHOD_RESUME] = "Resume", [METHOD_STOP] = "Stop",
+	[METHOD_LIST] = "List",
+	[METHOD_FETCH] = "Fetch",
+	[METHOD_RESET] = "Reset",
+	[METHOD_ATTACH] = "Attach",
+	[METHOD_WAIT] = "Wait",
+	[METHOD_DETACH] = "Detach",
+	[METHOD_PAUSE] = "Pause",
+	[METHOD_RESUME] = "Resume",
+	[METHOD_STOP] = "Stop",
+	[METHOD_HISTORY] = "History",
+	[METHOD_MARK] = "Mark",
+	[METHOD_OPEN_WINDOW] = "OpenWindow",
+	[METHOD_CLOSE_WINDOW] = "CloseWindow",
 };
 
 enum type {
@@ -50,6 +62,15 @@ static const struct parameter {
 	{ "starter_uid", IN(METHOD_ATTACH), TYPE_INTEGER, AT(starter_uid), 0, UINT32_MAX - 1 },
 	{ "pid", IN(METHOD_WAIT), TYPE_INTEGER, AT(pid), 1, INT32_MAX },
 	{ "discard", IN(METHOD_DETACH), TYPE_BOOLEAN, AT(discard), 0, 0 },
+	{ "step_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(step_ns), 0, INT64_MAX },
+	{ "self", MARKING, TYPE_BOOLEAN, AT(self), 0, 0 },
+	{ "name", MARKING, TYPE_TEXT, AT(name), 0, 0 },
+	{ "time_ns", IN(METHOD_MARK), TYPE_INTEGER, AT(time_ns), 1, INT64_MAX },
+	{ "handle", WINDOWING, TYPE_INTEGER, AT(handle), 1, INT64_MAX },
+	{ "thread", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(thread), 1, INT32_MAX },
+	{ "frame_start", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(frame_start), 1, INT64_MAX },
+	{ "frame_end", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(frame_end), 1, INT64_MAX },
+	{ "skip", IN(METHOD_OPEN_WINDOW), TYPE_BOOLEAN, AT(skip), 0, 0 },
 };
 
 static bool is_texts(const json_t *array)
@@ -126,8 +147,14 @@ static bool take_frame(struct request *request, struct error *err)
 	json_object_foreach(given, name, value)
 		if (!take_parameter(request, name, value, err))
 			return false;
-	if (!!selector->id + !!selector->target + !!selector->unit + !!selector->cgroup > 1)
-		return fail(err, ERR_USAGE, "give only one of id, target, unit and cgroup");
+	if (!!selector->id + !!selector->target + !!selector->unit + !!selector->cgroup +
+		    request->self >
+	    1)
+		return fail(err, ERR_USAGE,
+			    "give only one of id, target, unit and cgroup, or self");
+	request->oneway = json_is_true(json_object_get(request->frame, "oneway"));
+	if (request->oneway && !(IN(request->method) & MARKING))
+		return fail(err, ERR_USAGE, "%s cannot be oneway", method_names[request->method]);
 	return options_check(request->options, err);
 }
 

@@ -18,6 +18,10 @@ enum method {
 	METHOD_PAUSE,
 	METHOD_RESUME,
 	METHOD_STOP,
+	METHOD_HISTORY,
+	METHOD_MARK,
+	METHOD_OPEN_WINDOW,
+	METHOD_CLOSE_WINDOW,
 	METHOD_COUNT,
 };
 
@@ -32,9 +36,11 @@ struct request {
 	json_t *frame;
 	enum method method;
 	struct selector selector;
-	int64_t after, since_ns, until_ns;
+	int64_t after, since_ns, until_ns, step_ns;
 	int64_t starter_uid, pid;
-	bool flush, discard;
+	int64_t time_ns, handle, thread, frame_start, frame_end;
+	const char *name;
+	bool flush, discard, self, skip, oneway;
 	const json_t *options;	/* changes that have passed options_check */
 	const json_t *will_run; /* one or more strings */
 };

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define NAMES_LISTED_MAX 8
+/* What a process said just before its exit may be read just after. */
+#define LAST_WORDS_NS NS_PER_S
 
 bool selector_to_match(const struct selector *selector, struct match *out, struct error *err)
 {
@@ -171,4 +173,30 @@ bool registry_select(const struct registry *registry, const struct peer *peer,
 		explain_absence(&visible, selector, err);
 	vec_deinit(&visible);
 	return found != NULL;
+}
+
+struct recording *registry_sampler_of(const struct registry *registry, const struct peer *peer)
+{
+	int64_t lately_ns = clock_wall_ns() - LAST_WORDS_NS;
+
+	VEC_EACH(it, &registry->active)
+		VEC_EACH(member, &(*it)->members)
+			if (member->id.pid == peer->pid && member->uid == peer->uid &&
+			    member->python[0] && !(*it)->end_ns &&
+			    (!member->end_ns || member->end_ns > lately_ns))
+				return *it;
+	return NULL;
+}
+
+struct recording *registry_recording_of(const struct registry *registry, const struct peer *peer)
+{
+	struct recording *recording = registry_sampler_of(registry, peer);
+	struct target target;
+	struct error why;
+
+	// The pid is from when the peer connected, and may be another user's by now.
+	if (!recording && peer->pid && target_inspect(peer->pid, &target, &why) &&
+	    (peer->uid == 0 || target.real_uid == peer->uid))
+		recording = registry_holder(registry, target.id);
+	return recording;
 }

@@ -23,13 +23,16 @@ struct connection {
 	struct buffer input, output;
 	size_t sent; /* of the output */
 	struct call call;
-	bool closing; /* once the output is sent */
+	bool recorded; /* the one of a recorded process, which counts against no user */
+	bool closing;  /* once the output is sent */
 	bool broken;
 };
 
 static void connection_destroy(struct connection *connection)
 {
 	call_end(&connection->call);
+	VEC_EACH(it, &connection->call.registry->recordings)
+		marks_close_held(*it, &connection->peer);
 	sd_event_source_disable_unref(connection->source);
 	fd_release(&connection->fd);
 	peer_deinit(&connection->peer);
@@ -63,7 +66,9 @@ static int on_connection_event(sd_event_source *source, int fd, uint32_t events,
 
 	(void)source;
 	if (!(events & EPOLLIN)) {
-		connection->broken |= (events & (EPOLLHUP | EPOLLERR)) != 0;
+		// What a client said before it left still counts, unless it waits for an answer.
+		connection->broken |= events & (EPOLLHUP | EPOLLERR) &&
+				      (connection->call.step || connection->output.len);
 		return 0;
 	}
 	ssize_t got = read(fd, buffer_extend(input, READ_STEP_BYTES), READ_STEP_BYTES);
@@ -124,22 +129,39 @@ static void connection_step(struct server *server, struct connection *connection
 	sd_event_source_set_io_events(connection->source,
 				      (wants_input ? EPOLLIN : 0) |
 					      (connection->output.len ? EPOLLOUT : 0));
-	connection->broken |= connection->closing && !connection->output.len;
+	connection->broken |=
+		(connection->closing && !connection->output.len) || connection->call.unwanted;
+}
+
+/* A service may have more workers, each with its windows, than a user may have connections. */
+static bool is_first_of_recorded(const struct server *server, const struct peer *peer)
+{
+	size_t recorded = 0;
+
+	VEC_EACH(it, &server->connections) {
+		if ((*it)->recorded && (*it)->peer.pid == peer->pid)
+			return false;
+		recorded += (*it)->recorded;
+	}
+	return recorded < CONNECTIONS_OF_RECORDED_MAX &&
+	       registry_sampler_of(server->registry, peer);
 }
 
 static bool check_room(const struct server *server, const struct peer *peer, struct error *err)
 {
 	bool privileged = registry_allows(server->registry, peer, ACTION_ADMINISTER, NULL);
-	size_t theirs = 0;
+	size_t all = 0, theirs = 0;
 
-	VEC_EACH(it, &server->connections)
-		theirs += (*it)->peer.uid == peer->uid;
+	VEC_EACH(it, &server->connections) {
+		all += !(*it)->recorded;
+		theirs += !(*it)->recorded && (*it)->peer.uid == peer->uid;
+	}
 	if (!privileged && theirs >= CONNECTIONS_PER_USER_MAX)
 		return fail(
 			err, ERR_LIMIT,
 			"a user has at most %d connections to the daemon; close one and try again",
 			CONNECTIONS_PER_USER_MAX);
-	if (server->connections.len >= CONNECTIONS_MAX + (privileged ? CONNECTIONS_RESERVED : 0))
+	if (all >= CONNECTIONS_MAX + (privileged ? CONNECTIONS_RESERVED : 0))
 		return fail(err, ERR_LIMIT,
 			    "the daemon takes at most %d connections; try again later",
 			    CONNECTIONS_MAX);
@@ -148,8 +170,10 @@ static bool check_room(const struct server *server, const struct peer *peer, str
 
 static bool admit(struct server *server, struct connection *connection, struct error *err)
 {
-	if (!peer_init(&connection->peer, connection->fd, err) ||
-	    !check_room(server, &connection->peer, err))
+	if (!peer_init(&connection->peer, connection->fd, err))
+		return false;
+	connection->recorded = is_first_of_recorded(server, &connection->peer);
+	if (!connection->recorded && !check_room(server, &connection->peer, err))
 		return false;
 	errno = -sd_event_add_io(server->registry->loop, &connection->source, connection->fd,
 				 EPOLLIN, on_connection_event, connection);

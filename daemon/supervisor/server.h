@@ -7,6 +7,8 @@
 #define CONNECTIONS_PER_USER_MAX 32
 /* Beyond CONNECTIONS_MAX, for root alone. */
 #define CONNECTIONS_RESERVED 64
+/* Beyond those: one for each recorded process. */
+#define CONNECTIONS_OF_RECORDED_MAX 2048
 
 struct connection;
 

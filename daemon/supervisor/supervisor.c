@@ -1,6 +1,7 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include "common/base/log.h"
+#include "daemon/supervisor/history.h"
 #include "daemon/supervisor/persist.h"
 #include "daemon/supervisor/scan.h"
 #include "daemon/supervisor/server.h"
@@ -20,6 +21,7 @@ struct supervisor {
 	struct registry registry;
 	struct scanner scanner;
 	struct server server;
+	struct history history;
 };
 
 static void reload(struct supervisor *supervisor)
@@ -36,6 +38,7 @@ static void reload(struct supervisor *supervisor)
 	config_deinit(&registry->config);
 	registry->config = config;
 	registry_follow_config(registry);
+	supervisor->history.next_ns = 0;
 	log_line("reloaded the configuration");
 }
 
@@ -130,6 +133,7 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 		}
 		scanner_step(&supervisor->scanner, registry, &tick);
 		persist_step(registry, &tick);
+		history_step(&supervisor->history, registry, &tick);
 		server_step(&supervisor->server, &tick);
 		int result = sd_event_run(registry->loop, tick_timeout_us(&tick));
 
@@ -157,6 +161,7 @@ bool supervisor_run(const struct daemon_paths *paths, struct error *err)
 		log_line("stopped");
 	}
 	server_deinit(&supervisor.server);
+	history_deinit(&supervisor.history);
 	scanner_deinit(&supervisor.scanner);
 	registry_deinit(&supervisor.registry);
 	sd_event_unref(supervisor.registry.loop);

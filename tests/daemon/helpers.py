@@ -51,7 +51,7 @@ class Link:
         self.file.close()
         self.socket.close()
 
-    def send(self, method, **parameters):
+    def send(self, method, /, **parameters):
         frame = {"method": f"io.profd.{method}", "parameters": parameters}
         self.socket.sendall(json.dumps(frame).encode() + b"\0")
 
@@ -71,7 +71,7 @@ class Link:
             raise RefusedError(frame)
         return frame["parameters"]
 
-    def call(self, method, **parameters):
+    def call(self, method, /, **parameters):
         self.send(method, **parameters)
         return self.reply()
 

@@ -88,7 +88,7 @@ def test_fetch_selects_by_id_and_by_time(profd, worker):
     for _ in range(3):
         await_samples(profd)
     profd.profd("detach", "--all")
-    rows = sql(profd, "SELECT id, start_ns, end_ns, data FROM chunks ORDER BY id")
+    rows = sql(profd, "SELECT id, start_ns, end_ns, data FROM chunks WHERE id > 0 ORDER BY id")
     assert list(fetch(profd).items()) == [(row[0], row[3]) for row in rows]
     assert list(fetch(profd, after=rows[0][0])) == [row[0] for row in rows[1:]]
     middle = (rows[1][1] + rows[1][2]) // 2
