@@ -1,0 +1,38 @@
+#include "cli/cmd/command.h"
+#include "cli/cmd/naming.h"
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/source/daemon.h"
+#include "common/base/log.h"
+#include "common/proto/protocol.h"
+
+static bool run(const struct options *options, struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+	json_t *parameters;
+
+	if (!naming_parameters(options, options->arguments.items, options->arguments.len,
+			       "mark [TARGET] NAME", &parameters, err) ||
+	    !daemon_call(options->selector.socket, "Mark", parameters, &reply, err))
+		return false;
+	const json_t *mark = json_object_get(reply, "mark");
+
+	log_line("marked \"%s\" in %s at %s", fact_text(mark, "name"),
+		 fact_text(json_object_get(reply, "recording"), "name"),
+		 explain_time(fact_integer(mark, "time_ns")).text);
+	return true;
+}
+
+const struct command mark_command = {
+	.name = "mark",
+	.arguments = "[TARGET] NAME",
+	.max_arguments = 2,
+	.flags = FLAGS_TARGET,
+	.summary = "note a moment, such as a deploy",
+	.description =
+		"Names the present moment in a live recording. History is never merged across a\n"
+		"mark, so its two sides can be compared for as long as they are kept.\n",
+	.examples = "  profctl mark web deploy-42\n"
+		    "  profctl diff web --mark deploy-42\n",
+	.run = run,
+};

@@ -1,0 +1,76 @@
+#include "cli/query/window.h"
+
+#include "cli/query/facts.h"
+
+/* The part of the span in which this opening was open; it is empty for another window's. */
+static struct span shared_span(const struct period *period, const json_t *opening, struct span span)
+{
+	int64_t start_ns = fact_integer(opening, "start_ns"),
+		end_ns = fact_integer(opening, "end_ns");
+
+	if (start_ns >= span.end_ns || (period->opening_ns && start_ns != period->opening_ns) ||
+	    !text_equal(fact_text(opening, "name"), period->window))
+		return (struct span){ 0 };
+	return (struct span){ MAX(start_ns, span.start_ns),
+			      end_ns ? MIN(end_ns, span.end_ns) : span.end_ns };
+}
+
+bool window_meets(const struct period *period, const json_t *recording, struct span span)
+{
+	const json_t *opening;
+	size_t index;
+
+	json_array_foreach(json_object_get(recording, "windows"), index, opening) {
+		struct span shared = shared_span(period, opening, span);
+
+		if (shared.start_ns < shared.end_ns)
+			return true;
+	}
+	return false;
+}
+
+static bool has_name(const char *names, const char *name)
+{
+	size_t len = strlen(name);
+
+	for (const char *end; (end = strchr(names, '\n')); names = end + 1)
+		if ((size_t)(end - names) == len && memcmp(names, name, len) == 0)
+			return true;
+	return false;
+}
+
+/* Lost samples and cost belong to no row, so the window gets its share of them. */
+static void share_counters(struct profile *profile, uint64_t taken)
+{
+	uint64_t all = profile->counters[COUNTER_TAKEN];
+	double share = all ? (double)MIN(taken, all) / (double)all : 0;
+
+	for (size_t id = 0; id < COUNTER_COUNT; id++)
+		if (share < 1)
+			profile->counters[id] =
+				(uint64_t)((double)profile->counters[id] * share + 0.5);
+	profile->counters[COUNTER_TAKEN] = taken;
+}
+
+void window_narrow(const struct period *period, const json_t *recording, const struct profile *from,
+		   struct profile *into)
+{
+	struct profile tables = *from;
+	const json_t *opening;
+	uint64_t taken = 0;
+	size_t index;
+
+	tables.rows.len = tables.spans.len = 0;
+	profile_merge(into, &tables);
+	VEC_EACH(row, &from->rows) {
+		if (has_name(profile_string(from, profile_thread(from, row->thread)->windows),
+			     period->window)) {
+			*profile_add_row(into, row->stack, row->thread) = *row;
+			taken += row->values[COLUMN_SAMPLES];
+		}
+	}
+	share_counters(into, taken);
+	json_array_foreach(json_object_get(recording, "windows"), index, opening)
+		VEC_EACH(span, &from->spans)
+			profile_add_span(into, shared_span(period, opening, *span));
+}
