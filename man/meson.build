@@ -1,6 +1,6 @@
 scdoc = find_program('scdoc')
 
-foreach page : ['profctl.1', 'profd.conf.5', 'profd-formats.7', 'profd-protocol.7', 'profd-safety.7', 'profd.8']
+foreach page : ['profctl.1', 'profd.conf.5', 'profd-formats.7', 'profd-protocol.7', 'profd-python.3', 'profd-safety.7', 'profd.8']
   if import('fs').exists(page + '.scd')
     custom_target(
       input: page + '.scd',

@@ -1,0 +1,66 @@
+profd-python(3)
+
+# NAME
+
+profd-python - let a Python program name its own work for profd
+
+# SYNOPSIS
+
+```
+import profd
+
+with profd.window("step-7"):
+    train()
+    with profd.skip():
+        save_checkpoint()
+profd.mark("epoch done")
+
+@profd.window("checkout")
+async def checkout(request): ...
+```
+
+# DESCRIPTION
+
+The module is optional, and one typed file that needs only the standard library of
+CPython 3.8 or later. It is installed for the system's Python; for a virtual
+environment, copy _packaging/profd.py_ from the source.
+
+*window*(_name_)
+	Names what the calling thread or asyncio task does, for *--window* in
+	*profctl*(1). Other threads, tasks and child processes are outside it, also
+	those that it starts. Opened outside any task, it covers the whole thread,
+	with an event loop that runs in it.
+
+*skip*()
+	Charges what the calling thread or task does to the one row *[skipped]*, so
+	totals stay whole.
+
+*mark*(_name_="mark")
+	Notes the present moment in the recording. As a decorator, it does so at the
+	start of each call. If the caller's source cannot be read,
+	*@profd.mark("name")* also sets one when the function is defined.
+
+*window* and *skip* are context managers. All three decorate plain and async
+functions, but do not follow a generator's later steps. Without parentheses a
+decorator takes the function's name. A name is cut to 127 bytes, and its control
+characters become spaces.
+
+# BEHAVIOUR
+
+A call writes to the socket (*PROFD_SOCKET*, or _/run/profd/profd.sock_) and does not
+wait for an answer. It never raises, blocks or starts a thread. So a window's edges
+lag by the time that the daemon takes to run: this matters for windows of a few
+milliseconds, and on a machine with no core free.
+
+With no daemon, or in a process that is not recorded, calls do nothing, and at most
+one a second tries again. Windows that are open when recording begins, or when the
+daemon restarts, are taken up at the next such call. Windows close when the process
+exits, execs or loses its connection.
+
+If the daemon is frozen, or falls some hundreds of calls behind, the module hangs up
+and drops its calls for a second; that doubles each time, up to 30 s. *profd*(8)
+has the limits on marks and windows, past which calls are ignored.
+
+# SEE ALSO
+
+*profctl*(1), *profd*(8), *profd-protocol*(7)
