@@ -1,4 +1,5 @@
 # The Python tests are not meson's: tests/run runs both kinds.
+subdir('bench')
 subdir('cli')
 subdir('fuzz')
 cmocka_dep = dependency('cmocka', required: false)

@@ -98,9 +98,10 @@ def test_stalled_and_flooding_clients_hold_up_nobody(profd, worker):
     with closing(sqlite3.connect(profd.state / "profd.db")) as store, store:
         store.execute("DELETE FROM chunks")
         insert = (
-            "INSERT INTO chunks (recording, uid, start_ns, end_ns, data) VALUES (1, 0, 0, 1, ?)"
+            "INSERT INTO chunks (id, first_id, last_id, recording, uid, start_ns, end_ns, data)"
+            " VALUES (?1, ?1, ?1, 1, 0, unixepoch() * 1000000000, unixepoch() * 1000000000, ?2)"
         )
-        store.executemany(insert, ([bytes([i]) * 200_000] for i in range(200)))
+        store.executemany(insert, ([i + 1, bytes([i]) * 200_000] for i in range(200)))
     daemon = profd.serve()
     with Link(profd) as stalled, Link(profd, ALICE) as mumbling, Link(profd, BOB) as flooding:
         stalled.send("Fetch", target="old")

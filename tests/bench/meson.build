@@ -1,0 +1,1 @@
+executable('make_history', 'make_history.c', dependencies: profile_dep)
