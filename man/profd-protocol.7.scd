@@ -93,7 +93,7 @@ recording closes the connection.
 
 *History*
 	Replies with _recording_, _marks_ and _windows_ as *Fetch* does, and
-	_detail_: up to three stretches, oldest first, each with _start_ns_,
+	_detail_: up to four stretches, oldest first, each with _start_ns_,
 	_end_ns_ and _step_ns_, the length of its finest chunks.
 
 *Mark*

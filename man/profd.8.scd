@@ -173,8 +173,8 @@ its parts and the exact maximum of each process's RSS; only the order in time is
 lost, and the RSS curve is thinned. No sum crosses a mark or joins two users.
 Reports read the fewest sums that fit their range.
 
-By default seconds are kept for 2 hours, minutes for 3 days, and the rest for 35
-days or until the store holds 2 GiB; see *profd.conf*(5). An ended recording goes
+By default seconds are kept for 2 hours, minutes for 2 days, ten minutes for 7 days,
+and the rest for 35 days or until the store holds 2 GiB; see *profd.conf*(5). An ended recording goes
 with its last chunk. *profctl history* shows what is kept, and *profctl reset*
 deletes a recording's samples at once.
 

@@ -47,7 +47,7 @@ These keys may also come before the first section.
 	The default for new recordings. *auto* uses each thread's CPU clock where
 	perf events are allowed and a timer elsewhere. Default: *auto*.
 
-These four limit history, for all recordings together. A _TIME_ needs its unit, as
+These five limit history, for all recordings together. A _TIME_ needs its unit, as
 in _90m_, _12h_ or _30 days_. Each may be *unlimited*. They are applied once a
 minute and on a reload; what they delete is gone for good.
 
@@ -55,15 +55,19 @@ minute and on a reload; what they delete is gone for good.
 	How long single seconds are kept. Default: *2h*.
 
 *keep-minutes* = _TIME_
-	How long single minutes are kept, but no shorter than the seconds. After
-	that the finest detail is ten minutes. Default: *3d*.
+	How long single minutes are kept, but no shorter than the seconds.
+	Default: *2d*.
+
+*keep-ten-minutes* = _TIME_
+	Likewise for stretches of ten minutes. After that the finest detail is an
+	hour. Default: *7d*.
 
 *max-age* = _TIME_
 	How long anything is kept. Default: *35d*.
 
 *max-size* = _SIZE_
 	The most that the store holds, such as _500M_, in powers of 1024 and at
-	least _1M_. Past it, seconds and then minutes go early while they take more
+	least _1M_. Past it, those three go early, finest first, while they take more
 	than half of it; otherwise the oldest samples of any recording go. The
 	folder also holds a log of about 8 MiB. Default: *2G*.
 

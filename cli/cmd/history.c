@@ -78,7 +78,9 @@ static void draw_detail(struct canvas *canvas, const json_t *stretch)
 	int64_t step_s = fact_integer(stretch, "step_ns") / NS_PER_S;
 
 	put_stretch(canvas, stretch);
-	if (step_s > 60)
+	if (step_s == 3600)
+		canvas_put(canvas, STYLE_GOOD, "by the hour");
+	else if (step_s > 60)
 		canvas_printf(canvas, STYLE_GOOD, "by %d minutes", (int)(step_s / 60));
 	else
 		canvas_put(canvas, STYLE_GOOD, step_s == 60 ? "by the minute" : "by the second");

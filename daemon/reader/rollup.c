@@ -56,6 +56,15 @@ static int by_time(const void *left, const void *right)
 	return !a->rss_bytes - !b->rss_bytes;
 }
 
+static int by_stack(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	if (a->stack != b->stack)
+		return a->stack < b->stack ? -1 : 1;
+	return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
 static bool merge(struct cursor input, struct buffer *out, struct error *err)
 {
 	AUTO(profile_deinit) struct profile sum;
@@ -76,6 +85,9 @@ static bool merge(struct cursor input, struct buffer *out, struct error *err)
 	thin_memory(&sum, step_ns);
 	if (sum.memory.len)
 		qsort(sum.memory.items, sum.memory.len, sizeof(*sum.memory.items), by_time);
+	// Like rows side by side compress better. No row can be looked up after this.
+	if (sum.rows.len)
+		qsort(sum.rows.items, sum.rows.len, sizeof(*sum.rows.items), by_stack);
 	chunk_encode(&sum, out);
 	return true;
 }

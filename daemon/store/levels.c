@@ -243,7 +243,7 @@ int64_t levels_detail_bytes(struct store *store)
 {
 	const char *sql = "SELECT sum(length(data)) FROM chunks WHERE merged AND reach < ?";
 
-	return number(store, database_query(store, sql, "i", (int64_t)LEVEL_TEN_MINUTES));
+	return number(store, database_query(store, sql, "i", (int64_t)LEVEL_HOUR));
 }
 
 bool levels_has_chunks(struct store *store, int64_t recording)
@@ -256,8 +256,8 @@ bool levels_has_chunks(struct store *store, int64_t recording)
 bool levels_coverage(struct store *store, int64_t recording, uint32_t uid, int64_t after,
 		     struct coverage *out, struct error *err)
 {
-	const char *sql = "SELECT min(start_ns), max(end_ns * (level >= 2)),"
-			  " max(end_ns * (level >= 1)), max(end_ns) FROM chunks"
+	const char *sql = "SELECT max(end_ns * (level >= 1)), max(end_ns * (level >= 2)),"
+			  " max(end_ns * (level >= 3)), min(start_ns), max(end_ns) FROM chunks"
 			  " INDEXED BY finest_by_last WHERE finest AND recording = ?"
 			  " AND (? OR uid = ?) AND last_id > ?";
 	AUTO(query_release)
@@ -266,11 +266,10 @@ bool levels_coverage(struct store *store, int64_t recording, uint32_t uid, int64
 
 	if (sqlite3_step(query) != SQLITE_ROW)
 		return database_fail(store, err);
-	int64_t first_ns = sqlite3_column_int64(query, 0);
+	int64_t first_ns = sqlite3_column_int64(query, LEVEL_HOUR);
 
-	out->start_ns[LEVEL_TEN_MINUTES] = first_ns;
-	out->start_ns[LEVEL_MINUTE] = MAX(first_ns, sqlite3_column_int64(query, 1));
-	out->start_ns[LEVEL_SECOND] = MAX(first_ns, sqlite3_column_int64(query, 2));
-	out->end_ns = sqlite3_column_int64(query, 3);
+	for (int level = LEVEL_SECOND; level <= LEVEL_HOUR; level++)
+		out->start_ns[level] = MAX(first_ns, sqlite3_column_int64(query, level));
+	out->end_ns = sqlite3_column_int64(query, LEVEL_HOUR + 1);
 	return true;
 }

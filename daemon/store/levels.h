@@ -18,8 +18,8 @@
 enum level {
 	LEVEL_SECOND,
 	LEVEL_MINUTE,
-	LEVEL_TEN_MINUTES, /* the finest that is kept for as long as anything is */
-	LEVEL_HOUR,
+	LEVEL_TEN_MINUTES,
+	LEVEL_HOUR, /* the finest that is kept for as long as anything is */
 	LEVEL_FOUR_HOURS,
 	LEVEL_DAY,
 	LEVEL_COUNT,
@@ -62,13 +62,13 @@ void levels_shrink(struct store *store);
 
 /* Of the file, less its free pages. */
 int64_t levels_used_bytes(struct store *store);
-/* Of the seconds and minutes that a sum also holds. */
+/* Of the chunks shorter than an hour that a sum also holds. */
 int64_t levels_detail_bytes(struct store *store);
 bool levels_has_chunks(struct store *store, int64_t recording);
 
-/* Each of the three finest levels is the finest that there is from its start to the next's. */
+/* Each of the four finest levels is the finest that there is from its start to the next's. */
 struct coverage {
-	int64_t start_ns[LEVEL_TEN_MINUTES + 1], end_ns;
+	int64_t start_ns[LEVEL_HOUR + 1], end_ns;
 };
 
 /* All zeroes if there is no chunk with an id above `after`. `uid` may be STORE_ANY_UID. */

@@ -25,7 +25,8 @@
 
 static const struct config defaults = {
 	.keep_seconds_ns = 2 * HOUR_NS,
-	.keep_minutes_ns = 3 * DAY_NS,
+	.keep_minutes_ns = 2 * DAY_NS,
+	.keep_ten_minutes_ns = 7 * DAY_NS,
 	.max_age_ns = 35 * DAY_NS,
 	.max_bytes = INT64_C(2) << 30,
 };
@@ -196,13 +197,15 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return parse_age(value, &config->keep_seconds_ns, err);
 	if (text_equal(key, "keep-minutes"))
 		return parse_age(value, &config->keep_minutes_ns, err);
+	if (text_equal(key, "keep-ten-minutes"))
+		return parse_age(value, &config->keep_ten_minutes_ns, err);
 	if (text_equal(key, "max-age"))
 		return parse_age(value, &config->max_age_ns, err);
 	if (text_equal(key, "max-size"))
 		return parse_size(value, &config->max_bytes, err);
 	return fail(err, ERR_USAGE,
 		    "the daemon has no such setting; it has trigger, user-attach, group, "
-		    "keep-seconds, keep-minutes, max-age and max-size");
+		    "keep-seconds, keep-minutes, keep-ten-minutes, max-age and max-size");
 }
 
 static bool set_in_rule(struct rule *rule, const char *key, const char *value, struct error *err)

@@ -132,7 +132,7 @@ static bool reply_with_coverage(struct call *call, struct tick *tick, struct err
 		return false;
 	json_t *detail = json_array();
 
-	for (int level = LEVEL_TEN_MINUTES; level >= LEVEL_SECOND; level--) {
+	for (int level = LEVEL_HOUR; level >= LEVEL_SECOND; level--) {
 		json_int_t start_ns = coverage.start_ns[level];
 		json_int_t end_ns = level ? coverage.start_ns[level - 1] : coverage.end_ns;
 

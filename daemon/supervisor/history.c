@@ -116,22 +116,21 @@ struct deletion {
 	bool whole; /* not only its parts */
 };
 
-/* Over the size limit, seconds and minutes go early only while they take more than half of it. */
+/* Over the size limit, detail goes early only while it takes more than half of it. */
 static enum progress delete_one(struct history *history, struct registry *registry,
 				struct deletion *out, struct error *err)
 {
 	const struct config *config = &registry->config;
 	struct store *store = registry->store;
 	bool too_large = levels_used_bytes(store) > config->max_bytes;
-	int64_t now_ns = clock_wall_ns(), end_ns;
+	const int64_t parts_kept_ns[] = { config->keep_seconds_ns, config->keep_minutes_ns,
+					  config->keep_ten_minutes_ns };
+	int64_t now_ns = clock_wall_ns(), keep_ns = 0, end_ns;
 
 	if (too_large && !history->detail_bytes)
 		history->detail_bytes = MAX(levels_detail_bytes(store), 1);
-	for (enum level level = LEVEL_MINUTE; level <= LEVEL_TEN_MINUTES; level++) {
-		int64_t keep_ns = level == LEVEL_MINUTE
-					  ? config->keep_seconds_ns
-					  : MAX(config->keep_minutes_ns, config->keep_seconds_ns);
-
+	for (enum level level = LEVEL_MINUTE; level <= LEVEL_HOUR; level++) {
+		keep_ns = MAX(keep_ns, parts_kept_ns[level - LEVEL_MINUTE]);
 		if (!levels_oldest_detailed(store, level, &out->chunk, err))
 			return PROGRESS_FAILED;
 		if (out->chunk.id &&

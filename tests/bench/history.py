@@ -16,28 +16,28 @@ from support.daemon import Profd  # noqa: E402
 from support.history import DAY, HOUR, MINUTE, SECOND  # noqa: E402
 
 RATE_HZ = 99
-DRAWS = 144
 PATIENCE_S = 1800
 
 
 def make_past(end_ns, days, stacks):
-    """Chunks as long as the default limits would leave them: ten minutes, one, then seconds."""
+    """Chunks as long as the default limits would leave them: from hours down to seconds."""
     start = end_ns - days * DAY
-    minutes, seconds = max(end_ns - 3 * DAY, start), end_ns - 2 * HOUR
+    tens, minutes, seconds = max(end_ns - 7 * DAY, start), end_ns - 2 * DAY, end_ns - 2 * HOUR
     draws = []
     for since, until, step in [
-        (start, minutes, 10 * MINUTE),
+        (start, tens, HOUR),
+        (tens, minutes, 10 * MINUTE),
         (minutes, seconds, MINUTE),
         (seconds, end_ns, SECOND),
     ]:
         spans = [(at, at + step) for at in range(since, until, step)]
-        kinds = min(len(spans), DRAWS * 10 * MINUTE // step)
+        kinds = min(len(spans), DAY // step)
         draws += [(RATE_HZ * step // SECOND, spans[kind::kinds]) for kind in range(kinds)]
     return history.make_chunks(draws, stacks)
 
 
 def report(profd, chunks, since, until):
-    """Seconds and peak bytes of one report, whose total is checked against the generator's."""
+    """The seconds that a report takes, whose total is checked against the generator's."""
     bounds = ["--since", f"@{since // SECOND}", "--until", f"@{until // SECOND}"]
     wanted = sum(c.cpu_ns for c in chunks if since <= c.start_ns < until) / SECOND
     assert abs(profd.report(*bounds, "--limit", "1")["totals"]["cpu_s"] - wanted) < 1e-3
@@ -64,11 +64,11 @@ def compare_ranges(profd, chunks, end_ns):
     old = (end_ns - 10 * DAY) // DAY * DAY
     print("| Range ends | 1 hour | 24 hours | Ratio |\n|---|---|---|---|")
     for label, until in [
-        ("now", end_ns),
-        ("a few minutes ago", end_ns - 4 * MINUTE - 25 * SECOND),
-        ("on an old day, at midnight UTC", old),
-        ("on an old day, at 07:00 UTC", old + 7 * HOUR),
-        ("on an old day, at 03:10 UTC", old + 3 * HOUR + 10 * MINUTE),
+        ("at the latest second", end_ns),
+        ("4 min 25 s before that", end_ns - 4 * MINUTE - 25 * SECOND),
+        ("4 days ago, at 03:10 UTC", old + 6 * DAY + 3 * HOUR + 10 * MINUTE),
+        ("10 days ago, at midnight UTC", old),
+        ("10 days ago, at 07:00 UTC", old + 7 * HOUR),
     ]:
         # The far end falls where only minutes are kept, so it is put on one.
         hour = report(profd, chunks, until - HOUR, until)
@@ -84,11 +84,13 @@ def compare_ranges(profd, chunks, end_ns):
 
 
 def measure(binaries, days, stacks):
-    end_ns = time.time_ns() // (10 * MINUTE) * (10 * MINUTE)
+    end_ns = time.time_ns() // HOUR * HOUR
     profd = Profd(binaries)
     try:
         chunks = make_past(end_ns, days, stacks)
         history.install(profd, chunks)
+        # The past ends on the hour; the seconds of its last two must outlast the run.
+        profd.config.write_text("keep-seconds = 4h\n")
         history.roll_up(profd, PATIENCE_S)
         history.stop(profd)
         size = (profd.state / "profd.db").stat().st_size

@@ -64,6 +64,14 @@ def test_each_level_holds_the_same_rows_and_the_exact_maximum(profd):
         assert only(profd)["stored_bytes"] == stored
 
 
+def test_after_a_week_hours_are_left(profd):
+    chunks = past(days_ago(9), days_ago(9) + 2 * HOUR, 10 * MINUTE)
+    history.install(profd, chunks)
+    history.roll_up(profd)
+    assert (steps(profd), len(fetch(profd))) == ([HOUR], 2)
+    check_totals(profd, chunks)
+
+
 def test_the_two_sides_of_a_mark_stay_apart(profd):
     start = days_ago(5)
     chunks, mark = past(start, start + 2 * MINUTE, SECOND), start + 83 * SECOND
@@ -133,7 +141,7 @@ def test_old_chunks_go_and_ended_recordings_with_them(profd):
 
 
 def test_the_store_shrinks_to_its_limit_from_the_oldest_end(profd):
-    chunks = past(days_ago(6), days_ago(6) + 20 * HOUR, 10 * MINUTE, samples=3000, stacks=3000)
+    chunks = past(days_ago(20), days_ago(17), HOUR, samples=3000, stacks=3000)
     history.install(profd, chunks)
     profd.config.write_text("max-size = 1.5 MiB\n")
     history.roll_up(profd)
