@@ -299,7 +299,8 @@ static void ask_for_prompt_wake_ups(void)
 	} attr = { sizeof(attr), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
 		   .runtime_ns = SLICE_NS };
 
-	syscall(SYS_sched_setattr, 0, &attr, 0);
+	if (sched_getscheduler(0) == SCHED_OTHER)
+ syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
 static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
