@@ -300,7 +300,7 @@ static void ask_for_prompt_wake_ups(void)
 		   .runtime_ns = SLICE_NS };
 
 	if (sched_getscheduler(0) == SCHED_OTHER)
- syscall(SYS_sched_setattr, 0, &attr, 0);
+		syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
 static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
