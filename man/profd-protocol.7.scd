@@ -77,7 +77,7 @@ recording closes the connection.
 	in the recording; _common/profile/chunk.proto_ in the source defines it.
 
 	The chunks are the finest that are still kept. With _step_ns_, a sum whose
-	length (a minute, ten, an hour, four, or a day) divides it is sent in place
+	length (1 or 10 minutes; 1, 2, 4, 8 or 24 hours) divides it is sent in place
 	of its parts wherever it lies wholly in the range. A sum has the id of its
 	last part, and is filed under its slot of time, which its samples may
 	overstep by under a second. No sample is sent twice, nor one up to _after_;

@@ -22,7 +22,8 @@ async def checkout(request): ...
 # DESCRIPTION
 
 The module is optional, and one typed file that needs only the standard library of
-CPython 3.8 or later. It is installed for the system's Python; for a virtual
+CPython 3.8 or later. It is installed for the system's Python or, under a prefix
+that it does not search, in _share/profd/python_. For a virtual
 environment, copy _packaging/profd.py_ from the source.
 
 *window*(_name_)

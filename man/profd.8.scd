@@ -167,8 +167,8 @@ profd, is refused and left as it is; one from an older profd is migrated.
 Samples are stored every second, so a SIGKILL of the daemon or of a target loses
 at most the last two. A power cut can lose more, but does not damage the store.
 
-Once a minute the daemon adds up each finished minute, ten minutes, hour, four
-hours and day (of UTC), in a process without privileges. A sum has every row of
+Once a minute the daemon adds up each finished minute, ten minutes, 1, 2, 4 and
+8 hours and day (of UTC), in a process without privileges. A sum has every row of
 its parts and the exact maximum of each process's RSS; only the order in time is
 lost, and the RSS curve is thinned. No sum crosses a mark or joins two users.
 Reports read the fewest sums that fit their range.

@@ -16,7 +16,8 @@
 
 /* Each divides the next. */
 const int64_t level_lengths_ns[LEVEL_COUNT] = {
-	NS_PER_S, MINUTE_NS, 10 * MINUTE_NS, HOUR_NS, 4 * HOUR_NS, 24 * HOUR_NS,
+	NS_PER_S,    MINUTE_NS,	  10 * MINUTE_NS, HOUR_NS,
+	2 * HOUR_NS, 4 * HOUR_NS, 8 * HOUR_NS,	  24 * HOUR_NS,
 };
 
 /* A reader chose these times, so they may be anything. */

@@ -19,8 +19,10 @@ enum level {
 	LEVEL_SECOND,
 	LEVEL_MINUTE,
 	LEVEL_TEN_MINUTES,
-	LEVEL_HOUR, /* the finest that is kept for as long as anything is */
+	LEVEL_HOUR,	 /* the finest that is kept for as long as anything is */
+	LEVEL_TWO_HOURS, /* small steps, so that any 24 whole hours are at most six chunks */
 	LEVEL_FOUR_HOURS,
+	LEVEL_EIGHT_HOURS,
 	LEVEL_DAY,
 	LEVEL_COUNT,
 };
