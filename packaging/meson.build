@@ -11,12 +11,20 @@ install_data('profd.socket', install_dir: unit_dir)
 install_data('profd.sysusers', rename: 'profd.conf', install_dir: 'lib/sysusers.d')
 meson.add_install_script('install-config', files('profd.conf'))
 
-# A package, since type checkers take a lone module to be untyped.
-python = import('python').find_installation('python3', required: false)
+# The module goes where the system's Python looks below the prefix, if it looks there at all.
+module_dir = get_option('datadir') / 'profd/python'
+python = find_program('/usr/bin/python3', 'python3', required: false)
 if python.found()
-  install_data(
-    ['profd.py', 'py.typed'],
-    rename: ['__init__.py', 'py.typed'],
-    install_dir: python.get_install_dir(pure: true) / 'profd',
-  )
+  listing = 'import site; print(*reversed(site.getsitepackages()), sep=chr(10))'
+  foreach folder : run_command(python, '-c', listing, check: false).stdout().split('\n')
+    if folder.startswith(get_option('prefix') / 'lib')
+      module_dir = folder
+    endif
+  endforeach
 endif
+# As a package, since type checkers take a lone module to be untyped.
+install_data(
+  ['profd.py', 'py.typed'],
+  rename: ['__init__.py', 'py.typed'],
+  install_dir: module_dir / 'profd',
+)
