@@ -8,12 +8,14 @@
 #include <locale.h>
 
 enum {
-	EXIT_USAGE = 2
+	EXIT_USAGE = 2,
+	EXIT_FOUND = 3
 };
 
 static const struct command *const commands[] = {
-	&ps_command,	   &status_command, &top_command,   &report_command,
-	&annotate_command, &export_command, &reset_command,
+	&ps_command,	   &status_command, &top_command,    &report_command, &annotate_command,
+	&timeline_command, &diff_command,   &export_command, &record_command, &merge_command,
+	&history_command,  &mark_command,   &window_command, &reset_command,
 };
 
 /* What people will type here that belongs to the other program. */
@@ -94,7 +96,7 @@ static void hoist_command(char **args)
 	}
 }
 
-static bool dispatch(char **args, struct error *err)
+static bool dispatch(char **args, bool *out_found, struct error *err)
 {
 	AUTO(options_deinit) struct options options = { 0 };
 	const struct command *command;
@@ -109,8 +111,16 @@ static bool dispatch(char **args, struct error *err)
 		print_overview(stdout);
 		return true;
 	}
-	if (!find_command(*args, &command, err) ||
-	    !options_parse(&options, args + 1, command->name, command->flags | FLAGS_ALWAYS, err))
+	if (!find_command(*args, &command, err))
+		return false;
+	if (command->run_words && !help) {
+		bool ok = command->run_words(args, &help, err);
+
+		if (help)
+			print_help(command);
+		return ok;
+	}
+	if (!options_parse(&options, args + 1, command->name, command->flags | FLAGS_ALWAYS, err))
 		return false;
 	if (help || options.given & FLAG(HELP)) {
 		print_help(command);
@@ -119,7 +129,8 @@ static bool dispatch(char **args, struct error *err)
 	if (options.arguments.len > command->max_arguments)
 		return fail(err, ERR_USAGE, "unexpected argument \"%s\". See: profctl %s --help",
 			    options_argument(&options, command->max_arguments), command->name);
-	return command->run(&options, err);
+	return command->judge ? command->judge(&options, out_found, err)
+			      : command->run(&options, err);
 }
 
 /* Output is UTF-8 even where no locale is set, as under cron; widths need the library to agree. */
@@ -139,12 +150,12 @@ int main(int argc, char **argv)
 		print_overview(stderr);
 		return EXIT_USAGE;
 	}
-	bool ok = dispatch(argv + 1, &err);
+	bool found = false, ok = dispatch(argv + 1, &found, &err);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && ok)
 		ok = fail_errno(&err, "writing standard output");
 	if (ok)
-		return EXIT_SUCCESS;
+		return found ? EXIT_FOUND : EXIT_SUCCESS;
 	log_line("%s", err.message);
 	return err.kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

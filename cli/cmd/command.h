@@ -10,8 +10,15 @@ struct command {
 	uint64_t flags; /* besides FLAGS_ALWAYS */
 	const char *summary, *description, *examples;
 	void (*more_help)(void); /* or NULL */
+
+	/* A command has one of these. */
 	bool (*run)(const struct options *options, struct error *err);
+	/* For one that looks for something, and exits with 3 when it is found. */
+	bool (*judge)(const struct options *options, bool *out_found, struct error *err);
+	/* For one that reads its own command line, which starts with its name. */
+	bool (*run_words)(char **words, bool *out_help, struct error *err);
 };
 
-extern const struct command annotate_command, export_command, ps_command, report_command,
-	reset_command, status_command, top_command;
+extern const struct command annotate_command, diff_command, merge_command, record_command,
+	timeline_command, export_command, ps_command, report_command, reset_command, status_command,
+	top_command, history_command, mark_command, window_command;

@@ -1,5 +1,6 @@
 #include "cli/cmd/command.h"
 #include "cli/cmd/inquiry.h"
+#include "cli/cmd/selection.h"
 #include "cli/export/output.h"
 #include "cli/export/series.h"
 #include "cli/query/facts.h"
@@ -157,7 +158,14 @@ static bool fill_series(void *context, struct series *series, struct error *err)
 	struct source source = inquiry->source;
 
 	json_incref(source.recording);
-	bool filled = !range.until_ns || source_each(&source, range, add_to_series, series, err);
+	const struct period *period = &inquiry->answer.query.period;
+	struct query windowed = { .period = { .window = period->window,
+					      .since_ns = period->asked.start_ns,
+					      .until_ns = period->asked.end_ns } };
+	bool filled =
+		!range.until_ns ||
+		(period->window ? selection_read(&source, &windowed, add_to_series, series, err)
+				: source_each(&source, range, add_to_series, series, err));
 
 	json_decref(source.recording);
 	return filled;

@@ -29,9 +29,13 @@ bool inquiry_load_each(struct inquiry *inquiry, const struct query *query, piece
 {
 	struct query resolved = *query;
 
-	return selection_load(&inquiry->source, &resolved, &inquiry->profile, on_piece, context,
-			      err) &&
-	       inquiry_answer(inquiry, &resolved, err);
+	// Only the sum is wanted, unless someone looks at the pieces.
+	inquiry->source.step_ns = on_piece ? 0 : SOURCE_COARSEST_NS;
+	bool loaded = selection_load(&inquiry->source, &resolved, &inquiry->profile, on_piece,
+				     context, err);
+
+	inquiry->source.step_ns = 0;
+	return loaded && inquiry_answer(inquiry, &resolved, err);
 }
 
 bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct error *err)

@@ -14,6 +14,7 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_UNTIL] = { "until", 0, "TIME", "up to then: 04:00, '2024-05-01 04:00 UTC'" },
 	[FLAG_AT] = { "at", 0, "TIME", "only that second, minute or day" },
 	[FLAG_LAST] = { "last", 0, "DURATION", "only the end of the recording: 30s, 5m, 2h" },
+	[FLAG_WINDOW] = { "window", 0, "ID", "only what fell in the windows of this name" },
 	[FLAG_BY] = { "by", 0, "WHAT", "line, function, file, thread, process or opcode" },
 	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
 	[FLAG_THREADS] = { "threads", 't', NULL, "the same as --by thread" },
@@ -29,6 +30,14 @@ const struct flag flags[FLAG_COUNT] = {
 			  "what to weigh by: cpu, wall, touched or another" },
 	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT", "dot: leave out smaller functions (0.1)" },
 	[FLAG_PRUNE_EDGES] = { "prune-edges", 0, "PCT", "dot: leave out smaller calls (0.01)" },
+	[FLAG_SLOT] = { "slot", 0, "DURATION", "what a line stands for: 5s, 1m, 1h" },
+	[FLAG_MARK] = { "mark", 0, "NAME", "compare the two sides of this mark in one TARGET" },
+	[FLAG_FAIL_ABOVE] = { "fail-above", 0, "PCT",
+			      "exit 3 if something surely rose by more: 10%" },
+	[FLAG_LOCATION] = { "location", 0, "DIR",
+			    "on closing, write pstats to DIR/profile/TIME-ID" },
+	[FLAG_COPY_COMMAND] = { "copy-command", 0, "CMD", "then run this, with the file as $1" },
+	[FLAG_LOG] = { "log", 0, NULL, "on closing, print functions by cumulative time" },
 	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
 	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
@@ -119,6 +128,9 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		return true;
 	case FLAG_UNTIL:
 		query->period.until = value;
+		return true;
+	case FLAG_WINDOW:
+		query->period.window = value;
 		return true;
 	case FLAG_AT:
 		query->period.at = value;
@@ -274,16 +286,17 @@ bool options_parse(struct options *options, char *const *args, const char *comma
 		   uint64_t allowed, struct error *err)
 {
 	struct parser parser = { options, args, command, allowed };
-	bool flags_ended = false;
 
 	*options = (struct options){ .query.sort = SORT_BY_MODE };
 	while (*parser.args) {
 		const char *arg = *parser.args++;
 
-		if (flags_ended || arg[0] != '-' || !arg[1])
+		if (!options->has_dashes)
+			options->before_dashes = options->arguments.len;
+		if (options->has_dashes || arg[0] != '-' || !arg[1])
 			vec_push(&options->arguments, arg);
 		else if (text_equal(arg, "--"))
-			flags_ended = true;
+			options->has_dashes = true;
 		else if (arg[1] == '-' ? !parse_long(&parser, arg + 2, err)
 				       : !parse_letters(&parser, arg + 1, err))
 			return false;

@@ -14,6 +14,7 @@ enum flag_id {
 	FLAG_UNTIL,
 	FLAG_AT,
 	FLAG_LAST,
+	FLAG_WINDOW,
 	FLAG_BY,
 	FLAG_FUNCTION,
 	FLAG_THREADS,
@@ -28,6 +29,12 @@ enum flag_id {
 	FLAG_COLUMN,
 	FLAG_PRUNE_NODES,
 	FLAG_PRUNE_EDGES,
+	FLAG_SLOT,
+	FLAG_MARK,
+	FLAG_FAIL_ABOVE,
+	FLAG_LOCATION,
+	FLAG_COPY_COMMAND,
+	FLAG_LOG,
 	FLAG_JSON,
 	FLAG_SOCKET,
 	FLAG_HELP,
@@ -37,7 +44,7 @@ enum flag_id {
 #define FLAG(name) (UINT64_C(1) << FLAG_##name)
 #define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
 #define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT))
-#define FLAGS_TIME (FLAG(SINCE) | FLAG(UNTIL) | FLAG(AT) | FLAG(LAST))
+#define FLAGS_TIME (FLAG(SINCE) | FLAG(UNTIL) | FLAG(AT) | FLAG(LAST) | FLAG(WINDOW))
 #define FLAGS_GROUPING (FLAG(BY) | FLAG(FUNCTION) | FLAG(THREADS))
 #define FLAGS_ORDER (FLAG(SORT) | FLAG(LIMIT))
 #define FLAGS_MODE (FLAG(MODE) | FLAG(IDLE))
@@ -59,6 +66,8 @@ struct options {
 	uint64_t given;			/* FLAG() of each */
 	const char *values[FLAG_COUNT]; /* the last of each, as typed */
 	VEC(const char *) arguments;
+	bool has_dashes;
+	size_t before_dashes;	  /* how many arguments came before "--" */
 	struct selector selector; /* without its target, which the command takes from `arguments` */
 	struct query query;
 	const struct exporter *format;

@@ -1,6 +1,14 @@
 #include "cli/cmd/selection.h"
 
 #include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/query/window.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/profile/chunk.h"
+
+/* The daemon files a merged chunk under its slot, which its samples overstep by less than this. */
+#define OVERSTEP_NS (2 * NS_PER_S)
 
 struct reading {
 	const struct source *source;
@@ -18,6 +26,18 @@ struct loading {
 	void *context;
 };
 
+static bool pass_window(struct reading *reading, const struct piece *piece, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer chunk = { 0 };
+	AUTO(profile_deinit) struct profile part;
+
+	profile_init(&part);
+	window_narrow(reading->period, reading->source->recording, piece->profile, &part);
+	chunk_encode(&part, &chunk);
+	return reading->on_piece(reading->context, &(struct piece){ &part, chunk.data, chunk.len },
+				 err);
+}
+
 static bool take_piece(void *context, const struct piece *piece, struct error *err)
 {
 	struct reading *reading = context;
@@ -32,6 +52,8 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 		return true;
 	}
 	reading->taken++;
+	if (reading->period && reading->period->window)
+		return pass_window(reading, piece, err);
 	return reading->on_piece(reading->context, piece, err);
 }
 
@@ -73,11 +95,20 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 	if (!period_resolve(period, query->last_ns, source->recording, err))
 		return false;
 	struct time_range range = { period->since_ns, period->until_ns };
+	int64_t listed_ns = fact_integer(source->recording, "windows_since_ns");
 
+	if (period->window) {
+		range.since_ns = MAX(range.since_ns - OVERSTEP_NS, 0);
+		range.until_ns +=
+			range.until_ns && range.until_ns < INT64_MAX / 2 ? OVERSTEP_NS : 0;
+		if (listed_ns > period->asked.start_ns && !period->opening_ns)
+			log_line("windows that closed before %s are left out: there are too many",
+				 explain_time(listed_ns).text);
+	}
 	if (!source_each(source, range, take_piece, &reading, err))
 		return false;
 	// A moment is answered by the piece that holds it, however long that is.
-	if (!reading.taken && reading.passed.end_ns && (period->at || !typed)) {
+	if (!reading.taken && reading.passed.end_ns && !period->window && (period->at || !typed)) {
 		reading.period = NULL;
 		return source_each(source, range, take_piece, &reading, err);
 	}

@@ -1,4 +1,5 @@
 #include "cli/view/top.h"
+#include "cli/query/window.h"
 
 #include "cli/cmd/command.h"
 #include "cli/cmd/inquiry.h"
@@ -33,6 +34,11 @@ static void thin_memory(void *context, struct profile *profile, int64_t settled_
 	// The feed starts a new profile whenever its range changes.
 	thinner->kept = MIN(thinner->kept, profile->memory.len);
 	rss_thin(thinner, profile, settled_ns);
+}
+
+static void keep_window(const struct feed *feed, const struct profile *from, struct profile *into)
+{
+	window_narrow(feed->wanted, feed->source->recording, from, into);
 }
 
 static void update(struct top *top, struct feed *feed)
@@ -80,6 +86,8 @@ static bool run_screen(struct source *source, const struct query *query,
 	top_init(&top, query, source->author);
 	feed.compact = thin_memory;
 	feed.context = &thinner;
+	feed.narrow = query->period.window ? keep_window : NULL;
+	feed.wanted = &query->period;
 	if (!feed_set_window(&feed, query->last_ns, wanted_range(&top), err))
 		return false;
 	source->patience_s = POLL_PATIENCE_S;

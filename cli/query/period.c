@@ -3,6 +3,7 @@
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/query/moment.h"
+#include "cli/query/window.h"
 #include "common/base/clock.h"
 
 #define HALF_DAY_NS (43200 * NS_PER_S)
@@ -72,7 +73,8 @@ static bool resolve_window(struct period *period, const json_t *recording, struc
 	size_t index;
 
 	json_array_foreach(json_object_get(recording, "windows"), index, window) {
-		if (text_equal(fact_text(window, "name"), period->window)) {
+		if (text_equal(fact_text(window, "name"), period->window) &&
+		    (!period->opening_ns || period->opening_ns == window_span(window).start_ns)) {
 			all.start_ns = MIN(all.start_ns, window_span(window).start_ns);
 			all.end_ns = MAX(all.end_ns, window_span(window).end_ns);
 		}
@@ -80,6 +82,7 @@ static bool resolve_window(struct period *period, const json_t *recording, struc
 	if (!all.end_ns)
 		return fail(err, ERR_NOT_FOUND, "%s has no window \"%s\". See: profctl timeline",
 			    fact_text(recording, "name"), period->window);
+	period->asked = (struct span){ period->since_ns, period->until_ns };
 	period->since_ns = MAX(period->since_ns, all.start_ns);
 	if (all.end_ns < (period->until_ns ? period->until_ns : INT64_MAX))
 		period->until_ns = all.end_ns;
@@ -115,19 +118,12 @@ bool period_resolve(struct period *period, int64_t last_ns, const json_t *record
 bool period_takes(const struct period *period, const json_t *recording, struct span chunk)
 {
 	int64_t middle_ns = chunk.start_ns + (chunk.end_ns - chunk.start_ns) / 2;
-	const json_t *window;
-	size_t index;
+	struct span bounds = period->window ? period->asked
+					    : (struct span){ period->since_ns, period->until_ns };
 
-	if (middle_ns < period->since_ns || (period->until_ns && middle_ns >= period->until_ns))
+	if (middle_ns < bounds.start_ns || (bounds.end_ns && middle_ns >= bounds.end_ns))
 		return false;
-	if (!period->window)
-		return true;
-	json_array_foreach(json_object_get(recording, "windows"), index, window)
-		if (middle_ns >= window_span(window).start_ns &&
-		    middle_ns < window_span(window).end_ns &&
-		    text_equal(fact_text(window, "name"), period->window))
-			return true;
-	return false;
+	return !period->window || window_meets(period, recording, chunk);
 }
 
 char *period_describe(const struct period *period)

@@ -12,6 +12,8 @@
 struct period {
 	const char *since, *until, *at, *window; /* as typed; any may be NULL */
 	int64_t since_ns, until_ns;		 /* 0 is no bound */
+	int64_t opening_ns; /* unless 0, the start of the one opening of the window that is meant */
+	struct span asked;  /* with a window: the bounds before it narrowed them */
 };
 
 /* Works out the bounds from what was typed, and from `last_ns` unless that is 0. */

@@ -9,6 +9,8 @@
 /* A process whose points end without a zero, as when profd was killed, counts this much longer. */
 #define SILENCE_NS (3 * NS_PER_S)
 #define GROWTH_NEEDS_NS (1500 * NS_PER_MS)
+/* What is freed this close to the exit is the interpreter shutting down, and no trend. */
+#define SHUTDOWN_NS (2 * NS_PER_S)
 #define THIN_ABOVE_POINTS 16384
 #define THIN_SLOTS (RSS_POINTS_WANTED / 2)
 
@@ -122,8 +124,14 @@ static double growth(const struct rss *rss)
 {
 	const struct rss_point *first = rss->points.items, *last = first + rss->points.len - 1;
 
-	if (last > first && !last->bytes)
+	if (last > first && !last->bytes) {
+		int64_t exit_ns = last->time_ns;
+
 		last--;
+		while (last > first && last->bytes < last[-1].bytes &&
+		       exit_ns - last->time_ns < SHUTDOWN_NS)
+			last--;
+	}
 	if (last->time_ns - first->time_ns < GROWTH_NEEDS_NS)
 		return NAN;
 	return ((double)last->bytes - (double)first->bytes) * NS_PER_S /

@@ -5,9 +5,6 @@
 
 #include <sys/socket.h>
 
-/* No chunk has a higher id, so a fetch that starts here only describes the recording. */
-#define AFTER_EVERY_CHUNK (INT64_C(1) << 52)
-
 static bool pass_chunk(void *context, const json_t *part, const void *data, size_t bytes,
 		       struct error *err)
 {
@@ -67,18 +64,21 @@ static bool call_for_recording(const struct source *daemon, const char *method, 
 		json_object_set(found, "marks", json_object_get(reply, "marks"));
 	if (json_array_size(json_object_get(reply, "windows")))
 		json_object_set(found, "windows", json_object_get(reply, "windows"));
+	json_object_set(found, "windows_since_ns", json_object_get(reply, "windows_since_ns"));
 	json_decref(*recording);
 	*recording = json_incref(found);
 	return true;
 }
 
-static json_t *selector_parameters(const struct selector *selector)
+json_t *daemon_parameters(const struct selector *selector)
 {
 	const char *target = selector->pid ? selector->pid : selector->target;
 	json_t *parameters = json_object();
 
 	if (target)
 		json_object_set_new(parameters, "target", protocol_text(target));
+	if (selector->id)
+		json_object_set_new(parameters, "id", json_integer(selector->id));
 	if (selector->unit)
 		json_object_set_new(parameters, "unit", protocol_text(selector->unit));
 	return parameters;
@@ -90,6 +90,8 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 
 	json_object_set(parameters, "id", json_object_get(source->recording, "id"));
 	json_object_set_new(parameters, "after", json_integer(fetch->after));
+	if (source->step_ns)
+		json_object_set_new(parameters, "step_ns", json_integer(source->step_ns));
 	if (fetch->range.since_ns)
 		json_object_set_new(parameters, "since_ns", json_integer(fetch->range.since_ns));
 	if (fetch->range.until_ns)
@@ -104,7 +106,7 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 				 .path = protocol_socket_path(selector->socket),
 				 .fd = -1,
 				 .patience_s = selector->patience_s };
-	json_t *parameters = selector_parameters(selector);
+	json_t *parameters = daemon_parameters(selector);
 	struct fetch nothing = { 0 };
 
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
@@ -132,5 +134,5 @@ bool daemon_reset(const struct selector *selector, json_t **out_recording, struc
 	*out_recording = NULL;
 	return call_for_recording(
 		&(struct source){ .path = protocol_socket_path(selector->socket) }, "Reset",
-		selector_parameters(selector), NULL, out_recording, err);
+		daemon_parameters(selector), NULL, out_recording, err);
 }

@@ -3,9 +3,14 @@
 
 #include "cli/source/source.h"
 
+/* No chunk has a higher id, so a fetch that starts here only describes the recording. */
+#define AFTER_EVERY_CHUNK (INT64_C(1) << 52)
+
 MUST_CHECK bool daemon_open(struct source *source, const struct selector *selector,
 			    struct error *err);
 
+/* The selector as a method's parameters, which the caller owns. */
+json_t *daemon_parameters(const struct selector *selector);
 /* Any method that sends no chunks, as client_call() has it. */
 MUST_CHECK bool daemon_call(const char *socket_flag, const char *method, json_t *parameters,
 			    json_t **out_reply, struct error *err);

@@ -38,6 +38,12 @@ static bool take_chunk(void *context, const void *data, size_t bytes, struct err
 	profile_init(&piece);
 	if (!chunk_decode(data, bytes, &piece, err))
 		return false;
+	if (feed->narrow) {
+		AUTO(profile_deinit) struct profile whole = piece;
+
+		profile_init(&piece);
+		feed->narrow(feed, &whole, &piece);
+	}
 	struct span extent = profile_extent(&piece);
 	int64_t middle_ns = extent.start_ns + (extent.end_ns - extent.start_ns) / 2;
 
@@ -97,6 +103,8 @@ bool feed_set_window(struct feed *feed, int64_t window_ns, struct time_range ran
 	other.range = range;
 	other.compact = feed->compact;
 	other.context = feed->context;
+	other.narrow = feed->narrow;
+	other.wanted = feed->wanted;
 	if (!fetch_new(&other, err))
 		return false;
 	// A range that lies inside one long chunk shows that chunk.

@@ -21,6 +21,9 @@ struct feed {
 	/* Called after each merge, with the start of what was merged; or NULL. */
 	void (*compact)(void *context, struct profile *profile, int64_t settled_ns);
 	void *context;
+	/* Unless NULL, fills `into` with the part of a chunk that is wanted. */
+	void (*narrow)(const struct feed *feed, const struct profile *from, struct profile *into);
+	const void *wanted;
 };
 
 /* The source must outlive the feed. */

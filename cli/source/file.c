@@ -198,7 +198,11 @@ bool file_open(struct source *source, const char *path, struct error *err)
 	    !read_recording(fd, &recording, err))
 		return wrap(err, "%s", path);
 	json_object_set_new(recording, "file", protocol_text(path));
-	*source = (struct source){ &kind, recording, path, fd_take(&fd), status.st_uid, 0 };
+	*source = (struct source){ .kind = &kind,
+				   .recording = recording,
+				   .path = path,
+				   .fd = fd_take(&fd),
+				   .author = status.st_uid };
 	return true;
 }
 

@@ -11,6 +11,7 @@
 struct selector {
 	const char *target; /* a pid, a name or a file */
 	const char *pid, *unit, *socket;
+	int64_t id;	/* in place of those, for a recording that has been found before */
 	int patience_s; /* how long the daemon may stay silent; 0 for the usual time */
 };
 
@@ -46,12 +47,15 @@ struct source {
 	int fd;		   /* the file; -1 for the daemon */
 	uid_t author;	   /* who could have written the data: the file's owner, or 0 */
 	int patience_s;	   /* as in the selector */
+	int64_t step_ns; /* unless 0, sums of a length that divides it may stand in for their parts
+			  */
 };
 
 struct source_kind {
 	bool (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
 };
 
+#define SOURCE_COARSEST_NS INT64_C(86400000000000)
 #define SOURCE_INIT ((struct source){ .fd = -1 })
 
 /* Finds the recording, and has the samples of the last moment stored. */

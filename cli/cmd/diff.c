@@ -1,0 +1,401 @@
+#include "cli/cmd/command.h"
+#include "cli/cmd/inquiry.h"
+#include "cli/export/envelope.h"
+#include "cli/export/flame.h"
+#include "cli/export/output.h"
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/view/changes.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+#include <math.h>
+
+#define DEFAULT_ROWS 25
+
+static const char *const side_names[SIDE_COUNT] = { "before", "after" };
+
+struct operand {
+	struct inquiry inquiry;
+	struct query query;
+	char *words; /* a copy of the argument, which the query points into */
+	char *label;
+};
+
+struct comparison {
+	struct operand sides[SIDE_COUNT];
+	struct contrast contrast;
+	enum side loading;
+};
+
+static void comparison_deinit(struct comparison *comparison)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		inquiry_deinit(&comparison->sides[side].inquiry);
+		free(comparison->sides[side].words);
+		free(comparison->sides[side].label);
+	}
+	contrast_deinit(&comparison->contrast);
+}
+
+/* The latest of that name in a list of marks or windows; or NULL. */
+static const json_t *find_named(const struct operand *operand, const char *list, const char *name)
+{
+	const json_t *item, *found = NULL;
+	size_t index;
+
+	json_array_foreach(json_object_get(operand->inquiry.source.recording, list), index, item)
+		if (text_equal(fact_text(item, "name"), name) &&
+		    fact_integer(item, "time_ns") >= fact_integer(found, "time_ns"))
+			found = item;
+	return found;
+}
+
+static void set_bound(const struct operand *operand, const char *text, const char **out_typed,
+		      int64_t *out_ns)
+{
+	const json_t *mark = find_named(operand, "marks", text);
+
+	*out_ns = fact_integer(mark, "time_ns");
+	*out_typed = mark || !*text ? NULL : text;
+}
+
+/* A window, a time, or START..END in which each is a mark, a time or nothing. */
+static bool parse_part(struct operand *operand, char *part, struct error *err)
+{
+	struct period *period = &operand->query.period;
+	char *dots = strstr(part, "..");
+
+	operand->query.last_ns = 0;
+	*period = (struct period){ 0 };
+	if (find_named(operand, "windows", part)) {
+		period->window = part;
+	} else if (dots) {
+		*dots = '\0';
+		set_bound(operand, part, &period->since, &period->since_ns);
+		set_bound(operand, dots + 2, &period->until, &period->until_ns);
+	} else if (find_named(operand, "marks", part)) {
+		return fail(err, ERR_USAGE,
+			    "a mark is only a moment. Write @..%s or @%s.., or use --mark", part,
+			    part);
+	} else {
+		period->at = part;
+	}
+	struct period trial = *period;
+
+	return period_resolve(&trial, 0, operand->inquiry.source.recording, err) ||
+	       wrap(err, "%s: neither a window, a mark nor a time", operand->label);
+}
+
+static bool open_operand(struct operand *operand, const struct options *options, const char *word,
+			 struct error *err)
+{
+	operand->label = xstrdup(word);
+	operand->words = xstrdup(word);
+	// Names of units and files may hold an @ themselves.
+	if (*word != '@' && inquiry_open(&operand->inquiry, options, word, err))
+		return true;
+	for (char *at = strchr(operand->words, '@'); at; at = strchr(at + 1, '@')) {
+		*at = '\0';
+		if (inquiry_open(&operand->inquiry, options,
+				 *operand->words ? operand->words : NULL, err))
+			return parse_part(operand, at + 1, err);
+		*at = '@';
+	}
+	return false;
+}
+
+/* Each side reaches as far as the range or, without one, as the neighbouring mark of that name. */
+static bool open_side_of_mark(struct operand *operand, enum side side,
+			      const struct options *options, struct error *err)
+{
+	const char *name = options->values[FLAG_MARK];
+	struct period *period = &operand->query.period;
+	int64_t at_ns = 0, previous_ns = 0;
+	const json_t *mark;
+	size_t index;
+
+	operand->label = xasprintf("%s %s", side_names[side], name);
+	if (!inquiry_open(&operand->inquiry, options, options_argument(options, 0), err) ||
+	    !period_resolve(period, 0, operand->inquiry.source.recording, err))
+		return false;
+	json_array_foreach(json_object_get(operand->inquiry.source.recording, "marks"), index,
+			   mark) {
+		int64_t time_ns = fact_integer(mark, "time_ns");
+
+		if (text_equal(fact_text(mark, "name"), name) && time_ns >= period->since_ns &&
+		    (!period->until_ns || time_ns < period->until_ns)) {
+			previous_ns = MAX(previous_ns, MIN(at_ns, time_ns));
+			at_ns = MAX(at_ns, time_ns);
+		}
+	}
+	if (!at_ns)
+		return fail(err, ERR_NOT_FOUND, "there is no mark \"%s\"%s. See: profctl timeline",
+			    name, period_is_bounded(period) ? " in that range" : "");
+	int64_t reach_ns = operand->query.last_ns;
+
+	operand->query.last_ns = 0;
+	if (side == SIDE_BEFORE)
+		*period =
+			(struct period){ .since_ns = reach_ns ? MAX(at_ns - reach_ns, 1)
+							      : MAX(period->since_ns, previous_ns),
+					 .until_ns = at_ns };
+	else
+		*period = (struct period){ .since_ns = at_ns,
+					   .until_ns = reach_ns ? at_ns + MIN(reach_ns,
+									      INT64_MAX - at_ns)
+								: period->until_ns };
+	return true;
+}
+
+static bool add_piece(void *context, const struct piece *piece, struct error *err)
+{
+	struct comparison *comparison = context;
+
+	(void)err;
+	contrast_add(&comparison->contrast, comparison->loading, piece->profile);
+	return true;
+}
+
+static bool load_side(struct comparison *comparison, enum side side, const struct options *options,
+		      struct error *err)
+{
+	struct operand *operand = &comparison->sides[side];
+
+	operand->query = comparison->contrast.query;
+	comparison->loading = side;
+	if (options->given & FLAG(MARK)
+		    ? !open_side_of_mark(operand, side, options, err)
+		    : !open_operand(operand, options, options_argument(options, side), err))
+		return false;
+	if (!inquiry_load_each(&operand->inquiry, &operand->query, add_piece, comparison, err))
+		return wrap(err, "%s", operand->label);
+	return profile_duration_ns(&operand->inquiry.profile) ||
+	       fail(err, ERR_NOT_FOUND, "%s: no data to compare. See: profctl timeline",
+		    operand->label);
+}
+
+static json_t *json_rate(const struct contrast *contrast, double rate)
+{
+	return json_real(metric_info(contrast->query.sort)->unit == UNIT_NS ? rate / NS_PER_S
+									    : rate);
+}
+
+static json_t *change_json(const struct contrast *contrast, const struct contrast_row *row)
+{
+	return json_pack("{s:o, s:o, s:o, s:o, s:b}", "before",
+			 json_rate(contrast, row->rates[SIDE_BEFORE]), "after",
+			 json_rate(contrast, row->rates[SIDE_AFTER]), "noise",
+			 json_rate(contrast, row->noise), "change",
+			 isinf(row->change) ? json_null() : json_real(row->change), "significant",
+			 row->significant);
+}
+
+static json_t *row_json(const struct comparison *comparison, const struct contrast_row *row)
+{
+	const struct contrast *contrast = &comparison->contrast;
+	const struct profile *after = &comparison->sides[SIDE_AFTER].inquiry.profile;
+	json_t *object = json_pack("{s:o}", "file", fact_string(contrast_file(contrast, row)));
+
+	if (contrast->query.by != BY_FILE)
+		json_object_set_new(object, "line", json_integer(row->line));
+	if (*contrast_function(contrast, row))
+		json_object_set_new(object, "function",
+				    fact_string(contrast_function(contrast, row)));
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++) {
+		const struct column *info = metric_info(metric);
+		double value = metric_value(metric, &row->tallies[SIDE_AFTER].sums, after->cores);
+
+		if (metric_available(metric, after->measured) && !isnan(value))
+			json_object_set_new(
+				object, info->name,
+				info->unit == UNIT_NS ? json_real(value / NS_PER_S)
+				: info->unit == UNIT_RATIO
+					? json_real(value)
+					: json_integer((json_int_t)fmin(value, 0x1p62)));
+	}
+	json_object_update_new(object, change_json(contrast, row));
+	return object;
+}
+
+static void print_json(const struct comparison *comparison)
+{
+	const struct contrast *contrast = &comparison->contrast;
+	json_t *rows = json_array();
+	json_t *envelope = envelope_create(&comparison->sides[SIDE_AFTER].inquiry.answer, rows);
+
+	VEC_EACH(row, &contrast->rows)
+		if (!contrast->query.limit || json_array_size(rows) < contrast->query.limit)
+			json_array_append_new(rows, row_json(comparison, row));
+	json_object_update_new(json_object_get(envelope, "totals"),
+			       change_json(contrast, &contrast->total));
+	json_object_set_new(envelope, "column",
+			    json_string(metric_info(contrast->query.sort)->name));
+	json_object_set_new(
+		envelope, "before",
+		envelope_create(&comparison->sides[SIDE_BEFORE].inquiry.answer, json_array()));
+	json_object_del(json_object_get(envelope, "before"), "rows");
+	envelope_print(stdout, envelope);
+}
+
+static void draw_heading(struct canvas *canvas, const struct operand *operand, enum side side)
+{
+	const struct profile *profile = &operand->inquiry.profile;
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_DIM, "%-8s", side_names[side]);
+	canvas_put(canvas, STYLE_BOLD, operand->label);
+	canvas_printf(canvas, STYLE_PLAIN, "   %s from %s, %ju samples",
+		      units_duration(profile_duration_ns(profile)).text,
+		      explain_time(profile_extent(profile).start_ns).text,
+		      (uintmax_t)profile->counters[COUNTER_TAKEN]);
+}
+
+static void print_table(const struct comparison *comparison, const struct options *options)
+{
+	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
+	const struct contrast *contrast = &comparison->contrast;
+	const struct column *info = metric_info(contrast->query.sort);
+	size_t changed = 0, len = contrast->rows.len;
+
+	VEC_EACH(row, &contrast->rows)
+		changed += row->significant;
+	size_t count = !(options->given & FLAG(LIMIT)) ? MIN(changed, DEFAULT_ROWS)
+		       : options->query.limit	       ? MIN(options->query.limit, len)
+						       : len;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		draw_heading(&canvas, &comparison->sides[side], side);
+	canvas_line(&canvas, BAR_NONE);
+	canvas_printf(&canvas, STYLE_DIM, "%s%s; ~ is within noise", info->name,
+		      info->unit == UNIT_NS	 ? " per second, where 100% is one core or thread"
+		      : info->unit == UNIT_RATIO ? ""
+						 : " per second");
+	canvas_line(&canvas, BAR_NONE);
+	changes_draw(&canvas, contrast, count);
+	canvas_print(&canvas, stdout);
+	fflush(stdout);
+	log_line("%zu of %zu %ss changed beyond noise%s", changed, len,
+		 grouping_names[contrast->query.by], count < len ? "; --limit 0 shows all" : "");
+}
+
+static bool write_flame(const struct comparison *comparison, const char *path, struct error *err)
+{
+	AUTO(output_deinit) struct output output = { 0 };
+	struct flame_side sides[SIDE_COUNT];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct answer *answer = &comparison->sides[side].inquiry.answer;
+
+		sides[side] = (struct flame_side){ comparison->sides[side].label, answer->profile,
+						   (double)profile_duration_ns(answer->whole) /
+							   NS_PER_S };
+	}
+	if (!output_open(&output, path, err))
+		return false;
+	flame_write_diff(output.file, sides[SIDE_BEFORE], sides[SIDE_AFTER],
+			 comparison->contrast.query.sort);
+	return output_commit(&output, err);
+}
+
+static bool parse_limit(const char *text, double *out, struct error *err)
+{
+	char *end;
+
+	*out = strtod(text, &end) / 100;
+	if (end == text || !isfinite(*out) || *out < 0 ||
+	    (*end && !text_equal(end + (*end == ' '), "%")))
+		return fail(err, ERR_USAGE, "--fail-above: \"%s\" is not a percentage such as 10%%",
+			    text);
+	return *end || *out >= 0.01 || *out == 0 ||
+	       fail(err, ERR_USAGE, "--fail-above: \"%s\" is ambiguous. Write %s%% or %g%%", text,
+		    text, *out * 1e4);
+}
+
+static bool check_options(const struct options *options, const struct query *query,
+			  struct error *err)
+{
+	const char *path = options->output;
+
+	if (options->given & FLAG(MARK) ? options->arguments.len > 1 : options->arguments.len != 2)
+		return fail(err, ERR_USAGE,
+			    "give two things to compare, or one and --mark NAME. See: profctl diff "
+			    "--help");
+	if (query->by != BY_FUNCTION && query->by != BY_LINE && query->by != BY_FILE)
+		return fail(err, ERR_USAGE,
+			    "diff matches functions, lines or files, and not --by %s",
+			    grouping_names[query->by]);
+	if (options->format && options->format != exporter_named("flamegraph"))
+		return fail(err, ERR_USAGE,
+			    "diff writes only -f flamegraph. For the numbers, use --json");
+	if (options->format && !path)
+		return fail(err, ERR_USAGE, "say where the flame graph goes: -o diff.svg");
+	if (path && !options->format && !text_equal(path, "-") &&
+	    exporter_for_path(path) != exporter_named("flamegraph"))
+		return fail(err, ERR_USAGE, "-o writes a flame graph, so end its name in .svg");
+	if (path && metric_info(query->sort)->unit == UNIT_RATIO)
+		return fail(err, ERR_USAGE, "a flame graph cannot show a ratio. Try --sort cpu");
+	return true;
+}
+
+static bool judge(const struct options *options, bool *out_found, struct error *err)
+{
+	AUTO(comparison_deinit)
+	struct comparison comparison = { .sides = { { .inquiry = INQUIRY_INIT },
+						    { .inquiry = INQUIRY_INIT } },
+					 .contrast.query = options->query };
+	struct contrast *contrast = &comparison.contrast;
+	double limit = INFINITY;
+
+	if (!(options->given & FLAGS_GROUPING))
+		contrast->query.by = BY_FUNCTION;
+	if (contrast->query.sort == SORT_BY_MODE)
+		contrast->query.sort = mode_metric(contrast->query.mode);
+	if (!check_options(options, &contrast->query, err) ||
+	    (options->given & FLAG(FAIL_ABOVE) &&
+	     !parse_limit(options->values[FLAG_FAIL_ABOVE], &limit, err)) ||
+	    !load_side(&comparison, SIDE_BEFORE, options, err) ||
+	    !load_side(&comparison, SIDE_AFTER, options, err))
+		return false;
+	contrast_finish(contrast, &comparison.sides[SIDE_BEFORE].inquiry.answer,
+			&comparison.sides[SIDE_AFTER].inquiry.answer);
+	if (options->output && !write_flame(&comparison, options->output, err))
+		return false;
+	if (!options->output || !text_equal(options->output, "-"))
+		options->given &FLAG(JSON) ? print_json(&comparison)
+					   : print_table(&comparison, options);
+	fflush(stdout);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		VEC_EACH(note, &comparison.sides[side].inquiry.answer.notes)
+			log_line("%s: %s", comparison.sides[side].label, *note);
+	const struct contrast_row *worst = contrast_regression(contrast, limit);
+
+	*out_found = worst;
+	if (worst)
+		log_line("%s of %s is above the limit of %g%%: %s",
+			 metric_info(contrast->query.sort)->name,
+			 worst == &contrast->total	       ? "the total"
+			 : *contrast_function(contrast, worst) ? contrast_function(contrast, worst)
+							       : contrast_file(contrast, worst),
+			 100 * limit, changes_relative(worst).text);
+	return true;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.arguments = "BEFORE AFTER",
+	.max_arguments = 2,
+	.flags = (FLAGS_QUERY & ~FLAG(THREADS)) | FLAG(MARK) | FLAG(FAIL_ABOVE) | FLAG(FORMAT) |
+		 FLAG(OUTPUT) | FLAG(JSON),
+	.summary = "show what changed between two profiles",
+	.description =
+		"Compares one column (--sort) per second, and lists the functions that changed by\n"
+		"more than sampling noise. Each side is a TARGET, TARGET@WINDOW, TARGET@TIME or\n"
+		"TARGET@START..END, where START and END are times or marks and may be left out.\n"
+		"-o FILE.svg also writes a flame graph: red grew and blue shrank.\n",
+	.examples = "  profctl diff web --mark deploy --last 10m    ten minutes on each side\n"
+		    "  profctl diff web@02:00..03:00 web@03:00..04:00 --sort touched\n"
+		    "  profctl diff train@step-1 train@step-7 -o steps.svg\n"
+		    "  profctl diff main.profd branch.profd --fail-above 10%\n",
+	.judge = judge,
+};

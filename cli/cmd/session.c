@@ -1,0 +1,351 @@
+/* `profd attach` and `profd run` do the starting, since they know how to start a daemon. */
+#include "cli/cmd/session.h"
+
+#include "cli/query/facts.h"
+#include "cli/source/daemon.h"
+#include "cli/source/progress.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/base/units.h"
+#include "common/proto/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#define POLL_NS (200 * NS_PER_MS)
+#define START_POLL_NS (20 * NS_PER_MS)
+#define GRACE_NS (3 * NS_PER_S)
+#define TEXT_MAX_BYTES 65536
+#define LABEL "record"
+
+typedef VEC(char *) word_vec;
+
+static void words_release(word_vec *words)
+{
+	VEC_EACH(word, words)
+		free(*word);
+	vec_deinit(words);
+}
+
+/* The one beside this program, or else the one on the PATH. */
+static char *find_profd(void)
+{
+	char self[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
+		static const char *const places[] = { "profd", "../sbin/profd", "../daemon/profd" };
+
+		for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+			char *path = xasprintf("%.*s%s", (int)(text_basename(self) - self), self,
+					       places[i]);
+
+			if (access(path, X_OK) == 0)
+				return path;
+			free(path);
+		}
+	}
+	return xstrdup("profd");
+}
+
+static word_vec profd_words(const struct session *session, const char *command)
+{
+	word_vec words = { 0 };
+
+	vec_push(&words, find_profd());
+	vec_push(&words, xstrdup(command));
+	if (session->socket)
+		vec_push(&words, xasprintf("--socket=%s", session->socket));
+	return words;
+}
+
+static bool spawn(const struct session *session, word_vec *words, int errors, pid_t *out,
+		  struct error *err)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	vec_push(words, NULL);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &session->old_mask);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	int failure =
+		posix_spawnp(out, words->items[0], &actions, &attributes, words->items, environ);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	errno = failure;
+	return !failure || fail_errno(err, "running %s", words->items[0]);
+}
+
+static bool holds(const json_t *recording, int32_t pid)
+{
+	const json_t *process;
+	size_t index;
+
+	json_array_foreach(json_object_get(recording, "processes"), index, process)
+		if (fact_integer(process, "pid") == pid)
+			return json_is_true(json_object_get(process, "alive"));
+	return fact_integer(recording, "pid") == pid;
+}
+
+/* The live recording that holds the process; or NULL. */
+static json_t *find_holder(const json_t *list, int32_t pid)
+{
+	json_t *recording;
+	size_t index;
+
+	json_array_foreach(json_object_get(list, "recordings"), index, recording)
+		if (fact_is_live(recording) && holds(recording, pid))
+			return recording;
+	return NULL;
+}
+
+static int32_t parent_of(int32_t pid)
+{
+	AUTO(mem_release) char *path = xasprintf("/proc/%d/status", pid);
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (!io_read_file(AT_FDCWD, path, TEXT_MAX_BYTES, &text, NULL) || !text.len)
+		return 0;
+	const char *line = strstr(text.data, "\nPPid:");
+
+	return line ? (int32_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+static bool may_join_another(const json_t *list, int32_t pid)
+{
+	while (list && pid > 0 && !find_holder(list, pid))
+		pid = parent_of(pid);
+	return pid > 0;
+}
+
+/* Flags would change a recording that the process turns out to be in, so they follow later. */
+static bool attach_plainly(const struct session *session, const json_t *list, struct error *err)
+{
+	AUTO(words_release) word_vec words = profd_words(session, "attach");
+	AUTO(fd_release) int errors = memfd_create("errors", MFD_CLOEXEC);
+	AUTO(buffer_deinit) struct buffer said = { 0 };
+	int status = -1;
+	pid_t child;
+
+	if (!may_join_another(list, session->pid) && !session->children)
+		vec_push(&words, xstrdup("--no-children"));
+	// Never stopping the process is a promise from the first sample.
+	if (session->nonblocking && (!list || !may_join_another(list, session->pid)))
+		vec_push(&words, xstrdup("--nonblocking"));
+	vec_push(&words, xasprintf("%d", session->pid));
+	if (!spawn(session, &words, errors, &child, err))
+		return false;
+	if (waitpid(child, &status, 0) == child && status == 0)
+		return true;
+	if (lseek(errors, 0, SEEK_SET) < 0 || !io_read_to_end(errors, TEXT_MAX_BYTES, &said, err) ||
+	    !said.len)
+		return fail(err, ERR_SYSTEM, "profd attach failed. See: profd doctor %d",
+			    session->pid);
+	buffer_truncate(&said, said.len - 1);
+	return fail(err, ERR_SYSTEM, "%s",
+		    said.data + (text_starts_with(said.data, "profd: ") ? strlen("profd: ") : 0));
+}
+
+/* Takes over `parameters`, and keeps the recording that the reply describes. */
+static bool call(struct session *session, const char *method, json_t *parameters, struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+
+	json_object_set(parameters, "id", json_object_get(session->recording, "id"));
+	if (!daemon_call(session->socket, method, parameters, &reply, err))
+		return false;
+	json_decref(session->recording);
+	session->recording = json_incref(json_object_get(reply, "recording"));
+	return true;
+}
+
+static bool refresh(struct session *session, bool flush, struct error *err)
+{
+	return call(session, "Fetch",
+		    json_pack("{s:I, s:b}", "after", (json_int_t)AFTER_EVERY_CHUNK, "flush", flush),
+		    err);
+}
+
+static bool borrow(struct session *session, struct error *err)
+{
+	const char *name = fact_text(session->recording, "name");
+
+	if (fact_state_is(session->recording, "paused"))
+		return fail(err, ERR_UNAVAILABLE,
+			    "%d is in the recording %s, which is paused. See: profd resume --help",
+			    session->pid, name);
+	log_line("%d is in the recording %s, which stays as it is: %jd Hz, trigger %s%s",
+		 session->pid, name, (intmax_t)fact_integer(session->recording, "rate_hz"),
+		 fact_text(session->recording, "trigger"),
+		 session->children ? ", all its processes" : "");
+	session->since_ns = clock_wall_ns();
+	return refresh(session, true, err);
+}
+
+static bool start_on_pid(struct session *session, struct error *err)
+{
+	AUTO(json_release) json_t *before = NULL;
+	AUTO(json_release) json_t *after = NULL;
+	int64_t began_ns = clock_wall_ns();
+
+	if (!daemon_list(session->socket, &before, err) && err->kind != ERR_UNAVAILABLE)
+		return false;
+	if (!find_holder(before, session->pid) &&
+	    (!attach_plainly(session, before, err) || !daemon_list(session->socket, &after, err)))
+		return false;
+	session->recording = json_incref(find_holder(after ? after : before, session->pid));
+	if (!session->recording)
+		return fail(err, ERR_NOT_FOUND, "%d exited as sampling began", session->pid);
+	session->owned = after && fact_integer(session->recording, "start_ns") >= began_ns;
+	if (!session->owned)
+		return borrow(session, err);
+	json_t *options =
+		json_pack("{s:I, s:b, s:b}", "rate_hz", (json_int_t)session->rate_hz, "children",
+			  session->children, "nonblocking", session->nonblocking);
+
+	// The daemon keeps the time too, in case this program is killed.
+	if (session->duration_ns)
+		json_object_set_new(options, "duration_ns",
+				    json_integer(session->duration_ns + GRACE_NS));
+	return call(session, "Attach", json_pack("{s:o}", "options", options), err);
+}
+
+static bool runner_has_ended(struct session *session, int *out_status)
+{
+	if (session->runner && waitpid(session->runner, out_status, WNOHANG) != 0)
+		session->runner = 0;
+	return !session->runner;
+}
+
+static void find_labelled(struct session *session, const char *label)
+{
+	AUTO(json_release) json_t *list = NULL;
+	json_t *recording;
+	struct error err;
+	size_t index;
+
+	if (!daemon_list(session->socket, &list, &err))
+		return;
+	json_array_foreach(json_object_get(list, "recordings"), index, recording)
+		if (!session->recording &&
+		    text_equal(fact_text(json_object_get(recording, "labels"), LABEL), label))
+			session->recording = json_incref(recording);
+}
+
+static bool start_command(struct session *session, struct error *err)
+{
+	AUTO(words_release) word_vec words = profd_words(session, "run");
+	AUTO(mem_release) char *label = xasprintf("%d-%jd", getpid(), (intmax_t)clock_wall_ns());
+	struct timespec pause = clock_timespec(START_POLL_NS);
+	int status = 0;
+
+	vec_push(&words, xasprintf("--label=" LABEL "=%s", label));
+	vec_push(&words, xasprintf("--rate=%jd", (intmax_t)session->rate_hz));
+	if (!session->children)
+		vec_push(&words, xstrdup("--no-children"));
+	if (session->nonblocking)
+		vec_push(&words, xstrdup("--nonblocking"));
+	vec_push(&words, xstrdup("--"));
+	for (char **word = session->command; *word; word++)
+		vec_push(&words, xstrdup(*word));
+	if (!spawn(session, &words, STDERR_FILENO, &session->runner, err))
+		return false;
+	while (!session->recording) {
+		bool stopped = sigtimedwait(&session->stop_signals, NULL, &pause) > 0;
+		bool ended = runner_has_ended(session, &status);
+
+		find_labelled(session, label);
+		if (!session->recording && (stopped || ended))
+			return fail(err, ERR_SYSTEM,
+				    "%s got no recording of its own, so nothing was written",
+				    session->command[0]);
+		if (stopped)
+			session->duration_ns = 1;
+	}
+	session->pid = (int32_t)fact_integer(session->recording, "pid");
+	session->owned = true;
+	return true;
+}
+
+bool session_start(struct session *session, struct error *err)
+{
+	sigemptyset(&session->stop_signals);
+	sigaddset(&session->stop_signals, SIGINT);
+	sigaddset(&session->stop_signals, SIGTERM);
+	sigaddset(&session->stop_signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &session->stop_signals, &session->old_mask);
+	signal(SIGCHLD, SIG_DFL);
+	return session->command ? start_command(session, err) : start_on_pid(session, err);
+}
+
+static bool wait_for_end(struct session *session, struct error *err)
+{
+	AUTO(progress_deinit) struct progress progress = { 0 };
+	int64_t began_ns = clock_monotonic_ns();
+	int status;
+
+	for (;;) {
+		int64_t spent_ns = clock_monotonic_ns() - began_ns;
+		int64_t left_ns = session->duration_ns ? session->duration_ns - spent_ns : POLL_NS;
+		struct timespec pause = clock_timespec(CLAMP(left_ns, 0, POLL_NS));
+
+		if (left_ns <= 0 || sigtimedwait(&session->stop_signals, NULL, &pause) > 0)
+			return true;
+		if (session->command) {
+			if (runner_has_ended(session, &status))
+				return true;
+			continue; // the terminal is the command's
+		}
+		if (!refresh(session, false, err))
+			return false;
+		if (!fact_is_live(session->recording) || (!(session->owned && session->children) &&
+							  !holds(session->recording, session->pid)))
+			return true;
+		progress_show(&progress, "recording: %s; Ctrl-C stops and writes the file",
+			      units_duration(spent_ns).text);
+	}
+}
+
+bool session_finish(struct session *session, struct error *err)
+{
+	if (!wait_for_end(session, err))
+		return false;
+	int64_t until_ns = clock_wall_ns();
+
+	if (!refresh(session, true, err))
+		return false;
+	if (!session->owned) {
+		session->until_ns = until_ns;
+		return true;
+	}
+	// It may end by itself at any moment, and then there is nothing to detach.
+	return call(session, "Detach", json_object(), err) ||
+	       (refresh(session, false, NULL) && !fact_is_live(session->recording));
+}
+
+void session_deinit(struct session *session)
+{
+	struct timespec pause = clock_timespec(START_POLL_NS);
+	int64_t due_ns = clock_monotonic_ns() + GRACE_NS;
+	struct error err;
+	int status;
+
+	if (session->owned && fact_is_live(session->recording) &&
+	    !call(session, "Detach", json_object(), &err))
+		log_line("%d may still be recorded: %s", session->pid, err.message);
+	if (!runner_has_ended(session, &status))
+		kill(session->runner, SIGTERM);
+	while (!runner_has_ended(session, &status) && clock_monotonic_ns() < due_ns)
+		nanosleep(&pause, NULL);
+	if (session->runner)
+		log_line("%s ignores SIGTERM, and runs on", session->command[0]);
+	json_decref(session->recording);
+}

@@ -1,0 +1,222 @@
+#include "cli/query/contrast.h"
+
+#include "common/base/clock.h"
+
+#include <math.h>
+#include <string.h>
+
+/* How often two runs of the same thing may show some row as changed. */
+#define FALSE_ALARM_RATE 0.02
+#define FEWEST_ERRORS 3.0
+/* Page faults are sampled too, and one sample stands for about this much. */
+#define TOUCHED_GRAIN_BYTES (256 * 1024)
+/* A row below this part of the total is no regression, however much it grew. */
+#define MATTERS_ABOVE_SHARE 0.01
+
+/* What one side's amounts are measured with. */
+struct scale {
+	double seconds, chunks, grain;
+	uint32_t cores;
+};
+
+/* A ratio is as uncertain as the CPU time in it. */
+static metric_id counted_metric(const struct contrast *contrast)
+{
+	return metric_info(contrast->query.sort)->unit == UNIT_RATIO ? COLUMN_CPU
+								     : contrast->query.sort;
+}
+
+static void add_tally(struct tally *sum, const struct tally *part)
+{
+	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++) {
+		sum->sums.own[column] += part->sums.own[column];
+		sum->sums.total[column] += part->sums.total[column];
+	}
+	sum->squares += part->squares;
+}
+
+static void add_sums(const struct contrast *contrast, struct tally *sum, const struct sums *sums,
+		     double seconds)
+{
+	double amount = metric_value(counted_metric(contrast), sums, 0);
+
+	add_tally(sum, &(struct tally){ *sums, seconds > 0 ? amount * amount / seconds : 0 });
+}
+
+/* The row with this file, function and offset, which is added if it is new. */
+static struct contrast_row *find_row(struct contrast *contrast, const struct contrast_row *like,
+				     uint32_t file)
+{
+	uint32_t key[] = { file, like->function, (uint32_t)like->offset };
+	uint32_t id = intern_add(&contrast->keys, key, sizeof(key));
+
+	if (id == contrast->rows.len)
+		vec_push(&contrast->rows, (struct contrast_row){ .function = like->function,
+								 .offset = like->offset });
+	// The later side is added last, so its names stay.
+	contrast->rows.items[id].file = like->file;
+	contrast->rows.items[id].line = like->line;
+	return &contrast->rows.items[id];
+}
+
+void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk)
+{
+	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
+	AUTO(profile_deinit) struct profile filtered;
+	AUTO(table_deinit) struct table table;
+	enum grouping by = contrast->query.by;
+
+	profile_init(&filtered);
+	if (!filter_is_empty(&contrast->query.filter)) {
+		filter_apply(&contrast->query.filter, chunk, &filtered);
+		chunk = &filtered;
+	}
+	table_init(&table, chunk, by);
+	VEC_EACH(row, &table.rows) {
+		struct place place = table_place(&table, row);
+		const char *name = by == BY_FILE && *place.file ? "" : place.function;
+		struct contrast_row like = {
+			.file = twins_add(&contrast->twins, place.file, side, place.process->pid),
+			.function = intern_add(&contrast->names, name, strlen(name)),
+			.line = by == BY_FILE ? 0 : place.line,
+			.offset = by == BY_LINE ? (int32_t)((int64_t)place.line - place.first_line)
+						: 0,
+		};
+
+		add_sums(contrast, &find_row(contrast, &like, like.file)->tallies[side], &row->sums,
+			 seconds);
+	}
+	add_sums(contrast, &contrast->total.tallies[side], &table.sums, seconds);
+	contrast->chunks[side]++;
+}
+
+static void join_twins(struct contrast *contrast)
+{
+	AUTO(mem_release) struct contrast_row *rows = contrast->rows.items;
+	size_t len = contrast->rows.len;
+
+	twins_match(&contrast->twins);
+	intern_deinit(&contrast->keys);
+	contrast->keys = (struct intern){ 0 };
+	memset(&contrast->rows, 0, sizeof(contrast->rows));
+	for (size_t i = 0; i < len; i++) {
+		struct contrast_row *row =
+			find_row(contrast, &rows[i], twins_leader(&contrast->twins, rows[i].file));
+
+		for (enum side side = 0; side < SIDE_COUNT; side++)
+			add_tally(&row->tallies[side], &rows[i].tallies[side]);
+	}
+}
+
+static struct scale scale_of(const struct contrast *contrast, enum side side,
+			     const struct answer *answer)
+{
+	enum column_unit unit = metric_info(counted_metric(contrast))->unit;
+	double taken = (double)answer->whole->counters[COUNTER_TAKEN];
+	double cpu_ns = (double)mode_ns(MODE_CPU, answer->whole_sums.own);
+	// The rate may have been lowered, and then each sample stands for more.
+	double sample_ns = fmax((double)answer_sample_ns(answer), taken > 0 ? cpu_ns / taken : 0);
+
+	return (struct scale){
+		.seconds = (double)profile_duration_ns(answer->whole) / NS_PER_S,
+		.chunks = contrast->chunks[side],
+		.grain = unit == UNIT_NS      ? sample_ns
+			 : unit == UNIT_BYTES ? TOUCHED_GRAIN_BYTES
+					      : 1,
+		.cores = answer->whole->cores,
+	};
+}
+
+static void judge(const struct contrast *contrast, struct contrast_row *row,
+		  const struct scale scales[SIDE_COUNT], double errors)
+{
+	metric_id metric = contrast->query.sort;
+	bool is_ratio = metric != counted_metric(contrast);
+	double amounts[SIDE_COUNT], variance = 0;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct sums *sums = &row->tallies[side].sums;
+
+		amounts[side] = metric_value(counted_metric(contrast), sums, 0);
+		row->rates[side] = is_ratio
+					   ? fmax(metric_value(metric, sums, scales[side].cores), 0)
+					   : amounts[side] / scales[side].seconds;
+	}
+	double pooled = (amounts[SIDE_BEFORE] + amounts[SIDE_AFTER]) /
+			(scales[SIDE_BEFORE].seconds + scales[SIDE_AFTER].seconds);
+	double difference = row->rates[SIDE_AFTER] - row->rates[SIDE_BEFORE];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct scale *scale = &scales[side];
+		double scatter =
+			row->tallies[side].squares - amounts[side] * amounts[side] / scale->seconds;
+
+		variance += fmax(pooled * scale->grain, scatter / fmax(scale->chunks - 1, 1)) /
+			    scale->seconds;
+	}
+	row->noise = errors * sqrt(variance);
+	if (is_ratio && pooled > 0)
+		row->noise *= (row->rates[SIDE_BEFORE] + row->rates[SIDE_AFTER]) / 2 / pooled;
+	row->change = difference == 0		    ? 0
+		      : row->rates[SIDE_BEFORE] > 0 ? difference / row->rates[SIDE_BEFORE]
+						    : INFINITY;
+	row->significant = fabs(difference) > row->noise;
+}
+
+static int compare_rows(const void *a_pointer, const void *b_pointer, void *context)
+{
+	const struct contrast_row *a = a_pointer, *b = b_pointer;
+	double a_size = fabs(a->rates[SIDE_AFTER] - a->rates[SIDE_BEFORE]);
+	double b_size = fabs(b->rates[SIDE_AFTER] - b->rates[SIDE_BEFORE]);
+
+	if (a->significant != b->significant)
+		return a->significant ? -1 : 1;
+	if (a_size != b_size)
+		return a_size > b_size ? -1 : 1;
+	if (a->rates[SIDE_AFTER] != b->rates[SIDE_AFTER])
+		return a->rates[SIDE_AFTER] > b->rates[SIDE_AFTER] ? -1 : 1;
+	return strcmp(contrast_function(context, a), contrast_function(context, b));
+}
+
+void contrast_finish(struct contrast *contrast, const struct answer *before,
+		     const struct answer *after)
+{
+	struct scale scales[] = { scale_of(contrast, SIDE_BEFORE, before),
+				  scale_of(contrast, SIDE_AFTER, after) };
+	metric_id metric = counted_metric(contrast);
+	size_t kept = 0;
+
+	join_twins(contrast);
+	VEC_EACH(row, &contrast->rows)
+		if (metric_value(metric, &row->tallies[SIDE_BEFORE].sums, 0) > 0 ||
+		    metric_value(metric, &row->tallies[SIDE_AFTER].sums, 0) > 0)
+			contrast->rows.items[kept++] = *row;
+	contrast->rows.len = kept;
+	double errors = fmax(FEWEST_ERRORS, sqrt(2 * log((double)(kept + 1) / FALSE_ALARM_RATE)));
+
+	judge(contrast, &contrast->total, scales, FEWEST_ERRORS);
+	VEC_EACH(row, &contrast->rows)
+		judge(contrast, row, scales, errors);
+	if (kept)
+		qsort_r(contrast->rows.items, kept, sizeof(*contrast->rows.items), compare_rows,
+			contrast);
+}
+
+const struct contrast_row *contrast_regression(const struct contrast *contrast, double limit)
+{
+	const struct contrast_row *total = &contrast->total;
+
+	VEC_EACH(row, &contrast->rows)
+		if (row->significant && row->change > limit &&
+		    row->rates[SIDE_AFTER] >= MATTERS_ABOVE_SHARE * total->rates[SIDE_AFTER])
+			return row;
+	return total->significant && total->change > limit ? total : NULL;
+}
+
+void contrast_deinit(struct contrast *contrast)
+{
+	twins_deinit(&contrast->twins);
+	intern_deinit(&contrast->names);
+	intern_deinit(&contrast->keys);
+	vec_deinit(&contrast->rows);
+}

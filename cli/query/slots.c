@@ -1,0 +1,184 @@
+#include "cli/query/slots.h"
+
+#include "cli/query/table.h"
+#include "common/base/clock.h"
+
+#include <string.h>
+
+#define DEFAULT_SLOTS_MAX 180
+/* A process counts this long past the last chunk that gave its size. */
+#define SILENCE_NS (3 * NS_PER_S)
+
+int64_t slots_default_ns(int64_t duration_ns)
+{
+	static const int64_t minutes[] = { 1, 5, 15, 60, 360, 1440 };
+	size_t at = 0;
+
+	while (at + 1 < ARRAY_LEN(minutes) &&
+	       duration_ns > minutes[at] * 60 * NS_PER_S * DEFAULT_SLOTS_MAX)
+		at++;
+	return minutes[at] * 60 * NS_PER_S;
+}
+
+/* Slots start on round local times. */
+static int64_t align(int64_t time_ns, int64_t slot_ns)
+{
+	time_t then = time_ns / NS_PER_S;
+	struct tm local = { 0 };
+
+	localtime_r(&then, &local);
+	return time_ns - ((time_ns + local.tm_gmtoff * NS_PER_S) % slot_ns + slot_ns) % slot_ns;
+}
+
+static bool make_room(struct slots *slots, struct span span, struct error *err)
+{
+	size_t len = slots->all.len;
+
+	if (span.end_ns > INT64_MAX / 2)
+		return fail(err, ERR_INVALID, "damaged chunk: it ends centuries from now");
+	if (!len)
+		slots->start_ns = align(span.start_ns, slots->slot_ns);
+	size_t before = (size_t)((MAX(slots->start_ns - span.start_ns, 0) + slots->slot_ns - 1) /
+				 slots->slot_ns);
+
+	slots->start_ns -= (int64_t)before * slots->slot_ns;
+	size_t wanted = MAX(before + len,
+			    (size_t)((span.end_ns - 1 - slots->start_ns) / slots->slot_ns + 1));
+
+	if (wanted > SLOTS_MAX)
+		return fail(err, ERR_USAGE,
+			    "that makes over %d slots. Give a longer --slot or a shorter range",
+			    SLOTS_MAX);
+	vec_reserve(&slots->all, wanted);
+	if (before)
+		memmove(slots->all.items + before, slots->all.items, len * sizeof(struct slot));
+	memset(slots->all.items, 0, before * sizeof(struct slot));
+	memset(slots->all.items + before + len, 0, (wanted - before - len) * sizeof(struct slot));
+	slots->all.len = wanted;
+	return true;
+}
+
+/* The part of the span, from its start, that lies in one slot. */
+static struct slot *next_part(struct slots *slots, struct span *span, int64_t *out_ns)
+{
+	if (span->start_ns >= span->end_ns)
+		return NULL;
+	size_t index = (size_t)((span->start_ns - slots->start_ns) / slots->slot_ns);
+
+	*out_ns = MIN(span->end_ns, slots_span(slots, index).end_ns) - span->start_ns;
+	span->start_ns += *out_ns;
+	return &slots->all.items[index];
+}
+
+/* Takes a share of what is left, so that the parts add up exactly. */
+static uint64_t take_share(uint64_t *left, int64_t part_ns, int64_t left_ns)
+{
+	uint64_t share = (uint64_t)((__uint128_t)*left * (uint64_t)part_ns / (uint64_t)left_ns);
+
+	*left -= share;
+	return share;
+}
+
+static void spread_cpu(struct slots *slots, const struct profile *chunk)
+{
+	struct sums sums = table_sums_of(chunk);
+	uint64_t lost_ns = chunk->counters[COUNTER_LOST_CPU_NS];
+	int64_t left_ns = profile_duration_ns(chunk), part_ns;
+	bool averaged = left_ns / 2 > slots->slot_ns;
+
+	VEC_EACH(whole, &chunk->spans) {
+		struct span span = *whole;
+
+		for (struct slot *slot; (slot = next_part(slots, &span, &part_ns));
+		     left_ns -= part_ns) {
+			uint64_t python_ns = take_share(&sums.own[COLUMN_PYTHON], part_ns, left_ns);
+			uint64_t native_ns = take_share(&sums.own[COLUMN_NATIVE], part_ns, left_ns);
+			uint64_t system_ns = take_share(&sums.own[COLUMN_SYSTEM], part_ns, left_ns);
+
+			slot->python_ns += python_ns;
+			slot->native_ns += native_ns;
+			slot->system_ns += system_ns;
+			slot->cpu_ns += python_ns + native_ns + system_ns +
+					take_share(&lost_ns, part_ns, left_ns);
+			slot->averaged |= averaged;
+		}
+	}
+}
+
+/* Notes the process's size, and gives that of all the others. */
+static uint64_t replace_resident(struct slots *slots, struct resident resident, int64_t time_ns)
+{
+	uint64_t others_bytes = 0;
+
+	for (size_t i = slots->residents.len; i-- > 0;) {
+		const struct resident *other = &slots->residents.items[i];
+
+		if (other->until_ns < time_ns ||
+		    (other->pid == resident.pid && other->start_ns == resident.start_ns))
+			vec_swap_remove(&slots->residents, i);
+		else
+			others_bytes += other->bytes;
+	}
+	vec_push(&slots->residents, resident);
+	return others_bytes;
+}
+
+static int compare_points(const void *a_pointer, const void *b_pointer)
+{
+	const struct memory_point *a = a_pointer, *b = b_pointer;
+
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static void add_memory(struct slots *slots, const struct profile *chunk)
+{
+	struct span extent = profile_extent(chunk);
+	size_t len = chunk->memory.len;
+
+	if (!len)
+		return;
+	AUTO(mem_release)
+	struct memory_point *points = xmemdup(chunk->memory.items, len * sizeof(*points));
+
+	qsort(points, len, sizeof(*points), compare_points);
+	for (const struct memory_point *point = points; point < points + len; point++) {
+		const struct process *process = profile_process(chunk, point->process);
+		struct resident resident = { process->pid, process->start_ns,
+					     extent.end_ns + SILENCE_NS, point->rss_bytes };
+		uint64_t bytes = replace_resident(slots, resident, point->time_ns) +
+				 MAX(point->rss_bytes, point->max_rss_bytes);
+		// A point speaks of the time up to it.
+		int64_t time_ns = CLAMP(point->time_ns - 1, extent.start_ns, extent.end_ns - 1);
+		struct slot *slot = &slots->all.items[(time_ns - slots->start_ns) / slots->slot_ns];
+
+		slot->max_rss_bytes = MAX(slot->max_rss_bytes, bytes);
+	}
+}
+
+bool slots_add(struct slots *slots, const struct profile *chunk, struct error *err)
+{
+	if (!chunk->spans.len)
+		return true;
+	if (!make_room(slots, profile_extent(chunk), err))
+		return false;
+	spread_cpu(slots, chunk);
+	add_memory(slots, chunk);
+	return true;
+}
+
+void slots_finish(struct slots *slots, const struct profile *coverage)
+{
+	VEC_EACH(whole, &coverage->spans) {
+		struct span span = *whole;
+		int64_t part_ns;
+
+		for (struct slot *slot; (slot = next_part(slots, &span, &part_ns));)
+			slot->recorded_ns += part_ns;
+	}
+}
+
+void slots_deinit(struct slots *slots)
+{
+	vec_deinit(&slots->all);
+	vec_deinit(&slots->residents);
+}

@@ -1,0 +1,42 @@
+/* CPU and memory in equal slots of time, added up chunk by chunk. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+#define SLOTS_MAX 100000
+
+struct slot {
+	uint64_t cpu_ns, python_ns, native_ns, system_ns; /* the first includes lost samples */
+	uint64_t max_rss_bytes;				  /* 0 if unknown */
+	int64_t recorded_ns;
+	bool averaged; /* a chunk that is much longer than a slot was spread over it */
+};
+
+struct resident {
+	int64_t pid, start_ns, until_ns;
+	uint64_t bytes;
+};
+
+struct slots {
+	int64_t slot_ns; /* set this, and leave the rest zero */
+	int64_t start_ns;
+	VEC(struct slot) all;
+	VEC(struct resident) residents;
+};
+
+/* Chunks must come roughly in order. Fails past SLOTS_MAX. */
+MUST_CHECK bool slots_add(struct slots *slots, const struct profile *chunk, struct error *err);
+/* Once all are in: notes how much of each slot the profile's spans cover. */
+void slots_finish(struct slots *slots, const struct profile *coverage);
+void slots_deinit(struct slots *slots);
+
+/* A minute, or the shortest round length that keeps this much time to a few screens. */
+int64_t slots_default_ns(int64_t duration_ns);
+
+static inline struct span slots_span(const struct slots *slots, size_t index)
+{
+	int64_t start_ns = slots->start_ns + (int64_t)index * slots->slot_ns;
+
+	return (struct span){ start_ns, start_ns + slots->slot_ns };
+}
