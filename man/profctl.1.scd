@@ -38,7 +38,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl top* [_target_]
 	Shows the hottest lines of the last 60 seconds as rates, and updates every
 	second; see *KEYS*. For an ended recording or a file, that is the last 60
-	seconds of the data. If the daemon stops, *top* keeps the screen and carries
+	seconds of the data. If the daemon stops or hangs, *top* keeps the screen and carries
 	on when it is back. In a pipe, it prints one frame.
 
 *profctl report* [_target_]
@@ -51,9 +51,50 @@ Control characters and undecodable bytes in names are shown as escapes.
 	path, a glob, or the path of your own copy. Without it, prints the sampled
 	parts of the five hottest files. See *SOURCE FILES*.
 
+*profctl timeline* [_target_]
+	Charts CPU use and the highest RSS of each minute, with marks, windows,
+	worker events and gaps. Past three hours a line stands for longer; *--slot*
+	sets its length. *~* marks an average over a longer, rolled-up chunk.
+
+*profctl diff* _before_ _after_, *profctl diff* [_target_] *--mark* _name_
+	Shows what changed; see *COMPARING*.
+
+*profctl merge* _target_... *-o* _file_
+	Joins saved files and recordings from any hosts, and adds them to _file_ if
+	it exists. Data that is given twice counts once, as the coarser copy.
+	Processes with equal pids stay apart by their start times. Rates are the
+	sum over hosts. On an error _file_ stays as it was.
+
+*profctl record* *--pid* _pid_ | *--* _command_...
+	Samples and writes a file; see *RECORD*.
+
 *profctl export* [_target_]
 	Writes a file; see *FORMATS*. The file appears whole or not at all. A device
 	or FIFO is written to, not replaced.
+
+*profctl history* [_target_]
+	Lists the time that each recording covers and in what detail, with its gaps,
+	marks and windows. *--json* has _format_ and _recordings_, each with the
+	_detail_, _marks_ and _windows_ of *profd-protocol*(7).
+
+*profctl mark* [_target_] _name_
+	Notes the present moment, such as a deploy. Its two sides are never merged.
+
+*profctl window* start|stop [_target_] _id_++
+*profctl window* [_target_] _id_ *--* _cmd_...
+	Names a stretch of time for *--window*. Windows may nest and overlap, and
+	an _id_ may be used again. The second form holds one open while _cmd_ runs
+	and exits as _cmd_ does, or with 1 if only profctl failed. A program can
+	open its own; see *profd-python*(3). On closing, for that one opening:
+
+	*--location* _dir_ writes the pstats file
+	_dir_/profile/_YYYY-MM-DD\_HH\_MM\_SS_-_id_, in local time. A slash in _id_
+	becomes *\_*, and a second file of that name gets *.2*.
+
+	*--copy-command* _cmd_ then has the shell run _cmd_, as you, with the file
+	as *$1*. If _cmd_ does not use *$1*, the file is its last argument.
+
+	*--log* prints the functions by cumulative time.
 
 *profctl reset* [_target_]
 	Deletes a recording's samples. Recording goes on.
@@ -69,9 +110,15 @@ Control characters and undecodable bytes in names are shown as escapes.
 *--unit* _name_
 	The recording of this systemd unit.
 
+*--since* _time_, *--until* _time_
+	Only from, or up to, then. See *TIMES*.
+
+*--at* _time_
+	Only the second, minute or day that _time_ names.
+
 *--last* _duration_
-	Only the end of the recording, such as _30s_, _5m_ or _1h30m_. Data comes in
-	chunks of about a second, and every chunk that overlaps is taken whole.
+	Only the end of the recording, or what comes before *--until*: _30s_, _5m_,
+	_1h30m_.
 
 *--by* line|function|file|thread|process|opcode
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
@@ -113,11 +160,95 @@ Control characters and undecodable bytes in names are shown as escapes.
 	*-* is standard output. Without it, *export* makes up a name in the current
 	folder and prints it.
 
+*--column* _column_
+	For *export*, weighs stacks by this column, such as _touched_ or _wait_, in
+	place of CPU time.
+
+*--prune-nodes* _percent_, *--prune-edges* _percent_
+	For _dot_, leaves out functions and calls under these shares; by default
+	0.1% and 0.01%.
+
+*--slot* _duration_
+	What a line of *timeline* stands for; at least _1s_.
+
+*--mark* _name_, *--fail-above* _percent_
+	See *COMPARING*.
+
 *--socket* _path_
 	The daemon's socket.
 
 *-h*, *--help*
 	Describes the command.
+
+# TIMES
+
+|[ _03:12_, _03:12:44_, _3pm_, _noon_
+:< the latest one; in an ended recording or a file, the one in it or nearest to it
+|  _yesterday_, _today 14:00_, _monday_
+:  a day, with or without a time
+|  _2024-05-01 03:12_, _2024-05-01T03:12:44Z_, _1 May 2024_
+:  a date, with or without a time
+|  _03:12 UTC_, _03:12+05:30_, _03:12 Europe/Paris_
+:  in another zone than *TZ*
+|  _2 hours ago_, _5 min ago_, _-5m_, _now_
+:  from the present
+|  _@1714533164_
+:  Unix seconds
+
+After a *--since* with a time of day, an *--until* without a date is the next such
+time. These are refused with the reason: a time that daylight saving repeated or
+skipped, _03/04_, and a zone such as _IST_ that has several meanings.
+
+Data comes in chunks of about a second, which are rolled up with age. A chunk is
+taken whole by the range that holds its middle, so ranges that meet never count
+one twice. *--at* shows the chunk around a moment, however long it is. The
+heading gives the time really covered, and notes give the gaps. A range without
+data is an error that says when something was recorded.
+
+# COMPARING
+
+A side of *diff* is a _target_, or a part of one:
+
+|[ _web@step-7_
+:< the windows of that name
+|  _web@03:12_
+:  as *--at*
+|  _web@02:00..03:00_, _web@deploy.._
+:  between two times or marks; either may be left out
+
+*--mark* _name_ compares the two sides of the latest mark of that name, back to
+the previous one. *--since* and *--until* bound them, or *--last* gives the length
+of each.
+
+The column is that of *--sort*, per recorded second; rows are functions, or with
+*--by* lines or files. A function is matched by its name and file, and a line by
+its distance from the function's start. Two files match if their paths end alike
+and no process ran both, so the release folder may change.
+
+NOISE is the largest difference that chance explains: at least 3 standard errors,
+and more with many rows. The standard error is the larger of what the number of
+samples allows and how much the rate varied from chunk to chunk. Record for longer
+to see smaller changes. Only rows beyond noise are listed, unless *--limit* is
+given. More traffic or a busier machine is a change too; and in a process that is
+always busy, one function can only gain what others lose.
+
+*--fail-above* _10%_ exits with 3 if the total, or a row that is at least 1% of
+it, rose beyond noise and by more than that. *-o* _file.svg_ also writes a flame
+graph in which red grew and blue shrank.
+
+# RECORD
+
+*record* takes the flags of *py-spy record*, which *profctl record --help* lists.
+It starts the daemon if need be, and so needs the right to attach. It stops after
+*-d*, at Ctrl-C or when the process exits, and then writes the file; a command that
+still runs gets SIGTERM. The samples stay in the store as an ended recording.
+
+If the process is recorded already, *record* reads that recording and leaves it
+as it is, rate included. A command cannot be started from inside a recording.
+
+Paths are always whole. *--gil* and *--native* cannot be honoured, *--nolineno* acts
+as *-F*, and of *-F*, *-t* and *-s* only the first shapes the stacks; a note says so
+each time. _chrometrace_ is refused.
 
 # COLUMNS
 
@@ -169,6 +300,8 @@ is from the first point shown to the last.
 :  own code, as *--mine*
 |  *r*
 :  the whole recording, or the window again
+|  *[*, *]*
+:  back and forth in time, by the length shown
 |  *Space*
 :  freeze the numbers
 |  *Up*, *Down*, *j*, *k*
@@ -186,17 +319,8 @@ is from the first point shown to the last.
 
 # FORMATS
 
-*pstats* (.pstats, .prof)
-	For Python's pstats, snakeviz and gprof2dot. Its call counts are sample
-	counts, not calls. Every stack hangs from _<all threads>_.
-
-*collapsed* or *raw* (.collapsed, .folded, .txt)
-	A line for each stack, root first: _function (file:line);... COUNT_. A
-	semicolon in a name is written \\x3b. *--by thread* and *--by process* add a
-	root, and *--by opcode* a leaf.
-
-*json* (.json)
-	What *report --json* prints.
+*pstats*, *html*, *flamegraph*, *speedscope*, *pprof*, *callgrind*, *dot*,
+*collapsed* and *json* are described in *profd-formats*(7).
 
 *profd* (.profd)
 	Everything, second by second, without source code. Every command but *ps*
@@ -241,12 +365,23 @@ _events_
 	_parent\_pid_), _exec_, _exit_ (with _status_, if known) or _kill_ (with
 	_signal_).
 
+_marks_, _windows_
+	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_.
+
 _recording_
 	As in *profd-protocol*(7). For a file, _state_ is _saved_ and _file_ is its
 	path.
 
 _notes_
 	Sentences on why the profile is empty, on losses and on gaps.
+
+*diff --json* describes the later side, and has the earlier one as _before_ and
+the compared _column_. Its rows and _totals_ add _before_, _after_ and _noise_ (per
+second), _significant_, and _change_: 1 is doubled, and null is new.
+
+*timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
+_duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
+_max\_rss\_bytes_ and _averaged_.
 
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
 and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
@@ -279,7 +414,7 @@ file's owner could.
 # EXIT STATUS
 
 0 when done, also for an empty profile; 1 on failure; 2 for a wrong command
-line.
+line; 3 when *diff* finds a rise past *--fail-above*.
 
 # EXAMPLES
 
@@ -298,6 +433,14 @@ profctl report --mine --sort touched
 profctl report --mine --sort wait
 ```
 
+What was it doing at 03:12, and what did the deploy change:
+
+```
+profctl timeline web --since yesterday
+profctl top web --at 03:12
+profctl diff web --mark deploy --last 10m -o deploy.svg
+```
+
 Keep the last five minutes, and read them on another machine:
 
 ```
@@ -308,4 +451,5 @@ profctl export slow.profd -o slow.pstats && snakeviz slow.pstats
 
 # SEE ALSO
 
-*profd*(8), *profd.conf*(5), *profd-protocol*(7), *profd-safety*(7)
+*profd*(8), *profd.conf*(5), *profd-formats*(7), *profd-protocol*(7),
+*profd-safety*(7)
