@@ -49,7 +49,7 @@ def test_version(profd):
         ("report a b", 2, 'unexpected argument "b"'),
         ("status --mine", 2, "status does not take --mine"),
         ("export -f pstat", 2, "did you mean pstats?"),
-        ("export -o a.svg", 2, "Add -f"),
+        ("export -o a.xyz", 2, "Add -f"),
         ("export -f pstats --by thread", 2, "--by has no effect"),
         ("export -f profd --mine", 2, "keeps everything"),
         ("reset a.profd", 2, "is a file"),
