@@ -120,6 +120,13 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Only the end of the recording, or what comes before *--until*: _30s_, _5m_,
 	_1h30m_.
 
+*--window* _id_
+	Only the samples that fell in a window of that name, however coarse the
+	history has become. The duration is the time that one was open. RSS is the
+	whole process's, and lost samples are a share of those around it. Only a
+	recording's latest 10,000 windows count; a note says so when it has more.
+	*top* shows the openings that there were when it started.
+
 *--by* line|function|file|thread|process|opcode
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
 	are short for two of them.
