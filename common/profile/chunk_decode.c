@@ -217,6 +217,18 @@ static bool unpack(const void *data, size_t bytes, Wire__Chunk **out, struct err
 	return *out || fail(err, ERR_INVALID, "damaged chunk: it does not hold a profile");
 }
 
+static bool is_blank(const struct profile *profile)
+{
+	static const uint64_t zeroes[COUNTER_COUNT];
+
+	// Every frame needs a function, and every row and memory point a process.
+	return intern_count(&profile->strings) == 1 && !intern_count(&profile->functions) &&
+	       !intern_count(&profile->processes) && !profile->spans.len && !profile->events.len &&
+	       !profile->marks.len && !profile->windows.len && !profile->measured &&
+	       !profile->rate_hz && !profile->cores &&
+	       memcmp(profile->counters, zeroes, sizeof(zeroes)) == 0;
+}
+
 bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct error *err)
 {
 	AUTO(message_release) Wire__Chunk *chunk = NULL;
@@ -235,6 +247,14 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 	    !decode_marks(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);
-	profile_merge(into, &profile);
+	if (!is_blank(into)) {
+		profile_merge(into, &profile);
+		return true;
+	}
+	// A merge would intern everything a second time.
+	struct profile blank = *into;
+
+	*into = profile;
+	profile = blank;
 	return true;
 }
