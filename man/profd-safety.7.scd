@@ -57,7 +57,9 @@ A tracer that has not served its threads for 220 ms is killed by a kernel timer 
 whether it is frozen, stuck or starved, and whatever has become of the daemon.
 That frees the threads, as soon as the kernel has closed its descriptors: at once
 with a few, and in about 60 ms more with 2,000. The daemon starts another tracer, and the time
-between shows as a gap.
+between shows as a gap. _tests/safety/soak.py_ in the source checks this at 1,000
+random moments, and _regression.py_ beside it that CPython's own tests pass alike
+with and without profd.
 
 # WHAT IT CANNOT PROMISE
 
@@ -128,6 +130,7 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	that detaches from its parent sooner than that can be missed.
 
 _[unknown line]_ holds time or pages whose line could not be found.
+_[skipped]_ is what a program asked to leave out; see *profd-python*(3).
 _[no Python frame]_ is a thread that was running no Python code. A sample that
 cannot be trusted is in no row, and is counted by its reason:
 
