@@ -171,11 +171,14 @@ static bool finish(const struct options *options, const json_t *reply, struct er
 	profile_init(&inquiry.profile);
 	if (!daemon_open(&inquiry.source, &selector, err) || !inquiry_load(&inquiry, &query, err))
 		return false;
+	// The file comes first, since printing into a closed pipe ends this process.
+	bool ok = !(options->given & FLAG(LOCATION)) || save(options, window, &inquiry.answer, err);
+
 	if (options->given & FLAG(LOG))
 		inquiry_print(&inquiry, options, false);
 	else
 		inquiry_print_notes(&inquiry);
-	return !(options->given & FLAG(LOCATION)) || save(options, window, &inquiry.answer, err);
+	return ok;
 }
 
 /* The window belongs to the connection, so it closes even if this process is killed. */

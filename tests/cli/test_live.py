@@ -1,8 +1,10 @@
 """profctl on real programs, through a real daemon."""
 
 import json
+import os
 import pstats
 import shutil
+import subprocess
 from pathlib import Path
 
 from pytest import approx
@@ -130,3 +132,15 @@ def test_a_container_s_source_is_never_taken_from_the_host(profd, spawn, scratch
     target.finish()
     gone = profd.profctl("annotate", "app.py")
     assert "# host" not in gone.stdout and "a container that has gone" in gone.stderr
+
+
+def test_a_windows_file_is_written_though_nobody_reads_its_log(profd, spawn):
+    profd.profd("attach", spawn("busy").pid)
+    unread, pipe = os.pipe()
+    os.close(unread)
+    words = ["window", "w", "--log", "--location", "out", "--", "true"]
+    subprocess.run(
+        [profd.profctl_path, *words], stdout=pipe, cwd=profd.cwd, env=profd.env, check=False
+    )
+    os.close(pipe)
+    assert len(list((profd.cwd / "out/profile").iterdir())) == 1
