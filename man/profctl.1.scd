@@ -291,7 +291,10 @@ _samples_ (SAMPLES)
 
 Lost samples are in no row; the heading shows their share. RSS is summed over
 the recording's processes, so a page that they share counts in each. Its growth
-is from the first point shown to the last.
+is from the first point shown to the last, without what is freed in the two
+seconds before an exit. Two rates in the heading, as in _630/5000 Hz_, are the
+lowered one and that asked for. Rate and cost are those of the present, or the
+means of what is shown if that lies in the past.
 
 # KEYS
 

@@ -64,6 +64,13 @@ bool answer_check(const struct answer *answer, struct error *err)
 	return true;
 }
 
+bool answer_reaches_now(const struct answer *answer)
+{
+	const struct period *period = &answer->query.period;
+
+	return fact_is_live(answer->recording) && !period->until_ns && !period->window;
+}
+
 double answer_cost(const struct answer *answer)
 {
 	double cost_ns = (double)answer->whole->counters[COUNTER_COST_NS];
@@ -71,7 +78,8 @@ double answer_cost(const struct answer *answer)
 	double base_ns = fmax((double)profile_duration_ns(answer->whole),
 			      (double)mode_ns(MODE_CPU, answer->whole_sums.own));
 
-	if (json_is_number(json_object_get(answer->recording, "cost")))
+	if (json_is_number(json_object_get(answer->recording, "cost")) &&
+	    (answer_reaches_now(answer) || !cost_ns))
 		return fact_number(answer->recording, "cost");
 	return cost_ns > 0 && base_ns > 0 ? cost_ns / base_ns : NAN;
 }

@@ -42,7 +42,10 @@ void answer_deinit(struct answer *answer);
 /* Fails if the query rests on a column that this profile does not have. */
 MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
 
-/* profd's overhead as a ratio: now or, once sampling has ended, on average. NAN if unknown. */
+/* Whether the recording is live and the selection has no end. */
+bool answer_reaches_now(const struct answer *answer);
+
+/* profd's overhead as a ratio: now or, for the past, on average. NAN if unknown. */
 double answer_cost(const struct answer *answer);
 
 /* For formats that want counts: the time that one sample stands for at the rate asked for. */

@@ -89,12 +89,16 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 		snprintf(count, sizeof(count), "only %" PRIu64 " CPU sample%s", taken,
 			 taken == 1 ? "" : "s");
 	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
-		return xasprintf("%s: the process was %.0f%% idle. Try --mode wall to see where it "
-				 "waits",
-				 count, floor((1 - busy) * 100 + 0.05));
+		return xasprintf(
+			"%s: the process was %.0f%% idle. Try --mode wall (-i) to see where it "
+			"waits",
+			count, floor((1 - busy) * 100 + 0.05));
 	if (answer->query.last_ns && duration_ns >= answer->query.last_ns)
 		return xasprintf("%s in the last %s. Try a longer --last", count,
 				 units_duration(answer->query.last_ns).text);
+	if (answer->query.period.window || (answer->query.period.until_ns && live))
+		return xasprintf("%s: just %s is selected", count,
+				 units_duration(duration_ns).text);
 	if (live && duration_ns < NS_PER_S && !fact_state_is(answer->recording, "paused"))
 		return xasprintf("%s so far: %s was only just %s. Try again in a few seconds",
 				 count, fact_text(answer->recording, "name"),

@@ -128,7 +128,7 @@ static double growth(const struct rss *rss)
 		int64_t exit_ns = last->time_ns;
 
 		last--;
-		while (last > first && last->bytes < last[-1].bytes &&
+		while (last > first && last->bytes < MAX(last[-1].bytes, last->max_bytes) &&
 		       exit_ns - last->time_ns < SHUTDOWN_NS)
 			last--;
 	}

@@ -3,6 +3,7 @@
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/view/numbers.h"
+#include "common/base/clock.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +14,9 @@
 /* The sparkline spans at least this part of the maximum, so that noise looks flat. */
 #define SPARK_LEAST_RANGE 0.1
 #define LOST_WARNING_SHARE 0.01
+/* With this many samples due, chance does not bring their count below this share. */
+#define RATE_NEEDS_SAMPLES 200
+#define RATE_LOWERED_SHARE 0.75
 
 static char *describe_processes(const struct answer *answer)
 {
@@ -44,7 +48,7 @@ static char *describe_time(const struct answer *answer)
 
 		return xasprintf(GAP "%s from %s to %s", units_duration(duration_ns).text,
 				 start.text,
-				 end.text + (strncmp(start.text, end.text, date_len) ||
+				 end.text + (strncmp(start.text, end.text, date_len) != 0 ||
 							     !strchr(end.text, ' ')
 						     ? 0
 						     : date_len));
@@ -84,14 +88,24 @@ static void draw_sparkline(struct canvas *canvas, const struct rss *rss, size_t 
 
 	for (size_t i = 0; i < len; i++) {
 		low = fmin(low, (double)rss->points.items[i].bytes);
-		high = fmax(high, (double)rss->points.items[i].bytes);
+		high = fmax(high, (double)rss->points.items[i].max_bytes);
 	}
 	width = MIN(width, len);
-	for (size_t cell = 0; cell < width; cell++) {
+	// Cells are of equal time, as points crowd wherever samples were flushed.
+	for (size_t cell = 0, next = 0; cell < width; cell++) {
+		const struct rss_point *points = rss->points.items;
+		double cell_ns =
+			(double)(points[len - 1].time_ns - points->time_ns) / (double)width;
+		size_t first = next;
 		double bytes = low;
 
-		for (size_t i = cell * len / width; i < (cell + 1) * len / width; i++)
-			bytes = fmax(bytes, (double)rss->points.items[i].bytes);
+		for (; next < len &&
+		       (cell == width - 1 || (double)(points[next].time_ns - points->time_ns) <=
+						     cell_ns * (double)(cell + 1));
+		     next++)
+			bytes = fmax(bytes, (double)points[next].max_bytes);
+		if (next == first)
+			bytes = (double)points[next - 1].bytes;
 		double level = (bytes - low) / fmax(high - low, high * SPARK_LEAST_RANGE + 1);
 
 		buffer_puts(&line, bars[lround(level * (double)top)]);
@@ -121,15 +135,32 @@ static void draw_memory(struct canvas *canvas, const struct rss *rss, int after)
 	canvas_put(canvas, STYLE_PLAIN, rest.data);
 }
 
+/* The rate now, or else the mean over what is shown. NAN unless it is below that asked for. */
+static double lowered_rate_hz(const struct answer *answer, double asked_hz)
+{
+	const struct profile *whole = answer->whole;
+	double current_hz = fact_number(answer->recording, "current_rate_hz");
+	double samples = (double)(whole->counters[COUNTER_TAKEN] + profile_lost_samples(whole));
+	double cpu_s = (double)(mode_ns(MODE_CPU, answer->whole_sums.own) +
+				whole->counters[COUNTER_LOST_CPU_NS]) /
+		       NS_PER_S;
+
+	if (answer_reaches_now(answer) && current_hz > 0 && current_hz < asked_hz)
+		return current_hz;
+	if (cpu_s * asked_hz >= RATE_NEEDS_SAMPLES && samples > 0 &&
+	    samples < cpu_s * asked_hz * RATE_LOWERED_SHARE)
+		return samples / cpu_s;
+	return NAN;
+}
+
 static char *describe_sampling(const struct answer *answer)
 {
-	const json_t *recording = answer->recording;
-	double asked_hz = fact_number(recording, "rate_hz");
-	double current_hz = fact_number(recording, "current_rate_hz");
+	double asked_hz = fact_number(answer->recording, "rate_hz");
+	double lowered_hz = lowered_rate_hz(answer, asked_hz);
 	struct buffer text = { 0 };
 
-	if (current_hz > 0 && current_hz < asked_hz)
-		buffer_printf(&text, "%.0f/", current_hz);
+	if (!isnan(lowered_hz))
+		buffer_printf(&text, "%.0f/", lowered_hz);
 	buffer_printf(&text, "%.0f Hz, ", asked_hz);
 	if (!isnan(answer_cost(answer)))
 		buffer_printf(&text, "cost %s%%, ", numbers_percent(answer_cost(answer)).text);

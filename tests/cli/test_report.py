@@ -143,6 +143,34 @@ def test_an_exit_is_not_taken_for_shrinking(profd, scratch):
     assert (memory["rss_bytes"], memory["growth_bytes_per_s"]) == (0, 10 * MB)
 
 
+def test_memory_freed_on_the_way_out_is_no_trend(profd, scratch):
+    for sizes, growth in [([10, 20, 30, 40, 12, 0], 10), ([50, 40, 30, 20, 10, 0], -10)]:
+        chunks = [chunk(i, rss=[(PROCESS, size * MB)]) for i, size in enumerate(sizes)]
+        memory = profd.report(save(scratch / "p.profd", chunks))["memory"]
+        assert memory["growth_bytes_per_s"] == growth * MB
+
+
+def test_a_peak_between_points_is_drawn_and_its_end_is_no_trend(profd, scratch):
+    points = {0: [10 * MB], 2: [20 * MB], 4: [30 * MB, 80 * MB], 5: [0]}
+    chunks = [chunk(i, rss=[(PROCESS, *sizes)]) for i, sizes in points.items()]
+    path = save(scratch / "p.profd", chunks)
+    assert profd.report(path)["memory"]["growth_bytes_per_s"] == 5 * MB
+    assert " ▁▂█ max 80M" in profd.profctl("report", path).stdout
+
+
+def test_the_sparkline_is_drawn_over_time(profd, scratch):
+    """Steady growth, though most of its points are in the first part."""
+    seconds = [0, 1, 2, 3, 4, 6, 34, 70]
+    chunks = [chunk(i, rss=[(PROCESS, (10 + i) * MB)]) for i in seconds]
+    assert " ▂▂▂▄▄▄▄█ " in profd.profctl("report", save(scratch / "p.profd", chunks)).stdout
+
+
+def test_the_heading_has_the_rate_and_cost_of_what_is_shown(profd, scratch):
+    chunks = [chunk(i, [row(SPIN, python=1)], cost_ns=NS // 50) for i in range(3)]
+    path = save(scratch / "p.profd", chunks, rate_hz=1000, cost=0.004)
+    assert " 100/1000 Hz, cost 2.0%" in profd.profctl("report", path).stdout
+
+
 def test_a_shutdown_is_not_taken_for_shrinking(profd, scratch):
     worker = process(NO_PID + 7)
     points = [[(PROCESS, size * MB), (worker, size * MB)] for size in (10, 20)]
