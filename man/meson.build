@@ -1,15 +1,23 @@
 scdoc = find_program('scdoc')
 
-foreach page : ['profctl.1', 'profd.conf.5', 'profd-formats.7', 'profd-protocol.7', 'profd-python.3', 'profd-safety.7', 'profd.8']
-  if import('fs').exists(page + '.scd')
-    custom_target(
-      input: page + '.scd',
-      output: page,
-      command: scdoc,
-      feed: true,
-      capture: true,
-      install: true,
-      install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
-    )
-  endif
+pages = [
+  'profctl.1',
+  'profd.8',
+  'profd.conf.5',
+  'profd-formats.7',
+  'profd-protocol.7',
+  'profd-python.3',
+  'profd-safety.7',
+]
+
+foreach page : pages
+  custom_target(
+    input: page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+  )
 endforeach
