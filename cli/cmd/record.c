@@ -202,7 +202,7 @@ static void list_flags(void)
 {
 	puts("  -p, --pid PID          the process, in decimal or hex\n"
 	     "  -o, --output FILE      by default it makes up a name and prints it\n"
-	     "  -f, --format FORMAT    flamegraph (the default), raw, speedscope, or any of "
+	     "  -f, --format FORMAT    flamegraph (the default), raw, speedscope, or as "
 	     "export\n"
 	     "  -d, --duration SECONDS by default, until Ctrl-C or the process exits\n"
 	     "  -r, --rate HZ          samples a second (100)\n"

@@ -105,7 +105,7 @@ const struct command timeline_command = {
 	.max_arguments = 1,
 	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(JSON),
 	.summary = "chart CPU and memory over time",
-	.description = "Prints a line for each minute, with its CPU use, its highest RSS, marks, "
+	.description = "Prints a line for each minute, with CPU use, highest RSS, marks, "
 		       "windows,\n"
 		       "worker events and gaps. Past three hours, a line stands for longer.\n",
 	.examples =

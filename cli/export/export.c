@@ -53,7 +53,7 @@ const struct exporter exporters[] = {
 	{
 		.name = "dot",
 		.suffixes = { ".dot", ".gv", ".png", ".pdf" },
-		.help = "a call graph; as .png, .svg or .pdf through Graphviz",
+		.help = "a call graph; .png, .svg or .pdf by Graphviz",
 		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_PRUNING,
 		.render = dot_render,
 	},

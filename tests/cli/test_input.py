@@ -10,7 +10,18 @@ import pytest
 from cli import profiles
 from support.paths import ROOT
 
-COMMANDS = ["ps", "status", "top", "report", "annotate", "export", "reset"]
+COMMANDS = [
+    "ps",
+    "status",
+    "top",
+    "report",
+    "annotate",
+    "timeline",
+    "diff",
+    "merge",
+    "export",
+    "reset",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
