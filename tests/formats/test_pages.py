@@ -97,9 +97,11 @@ def test_timelines_follow_the_seconds_the_filter_and_the_gaps(profd, page, scrat
         for second, cpu in {0: 0.2, 1: 0.8, 3: 0.4}.items()
     ]
     marks = [{"name": "<deploy>", "time_ns": chunks[0]["end_ns"]}]
+    marks.append({"name": "crowded", "time_ns": chunks[0]["end_ns"] + 1000})
     source = save(scratch / "p.profd", chunks, marks=marks)
     page.open(export(profd, source, "a.html", "--exclude", "g"))
     assert page.each("#cpu-chart .mark + text") == ["<deploy>"]
+    assert page.each("#cpu-chart .mark title") == ["<deploy>", "crowded"]
     assert "filtered" in page.find("#about").text
     for bars in ("#cpu-chart rect.python_s", ".spark.cpu_s rect"):
         heights = page.each(bars, "e.height.baseVal.value")

@@ -47,10 +47,17 @@ function drawChart(section, { top, label, plot, describe }) {
     const box = { x: x(from), width: x(to) - x(from), y: upper, height: lower - upper };
     return svg("rect", { class: "gap", ...box }, svg("title", {}, "Not recorded"));
   };
-  const mark = ({ time_ns: at, name }) => [
-    svg("line", { class: "mark", x1: x(at), x2: x(at), y1: upper - 2, y2: lower }),
-    svg("text", { x: x(at), y: upper - 5, "text-anchor": x(at) > width / 2 ? "end" : "start" }, name),
-  ];
+  // A name that would run into an earlier one is left to the line's tooltip.
+  const labelled = [];
+  const mark = ({ time_ns: at, name }) => {
+    const ends = { x1: x(at), x2: x(at), y1: upper - 2, y2: lower };
+    const line = svg("line", { class: "mark", ...ends }, svg("title", {}, name));
+    const [leftwards, length] = [x(at) > width / 2, 7 * name.length];
+    const from = leftwards ? x(at) - length : x(at);
+    if (labelled.some(([start, end]) => from < end && start < from + length)) return [line];
+    labelled.push([from, from + length]);
+    return [line, svg("text", { x: x(at), y: upper - 5, "text-anchor": leftwards ? "end" : "start" }, name)];
+  };
   const mousemove = (event) => {
     const part = (event.clientX - event.currentTarget.getBoundingClientRect().x - left) / (width - left);
     const timeNs = data.start_ns + part * SPAN_NS;

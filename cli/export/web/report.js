@@ -58,7 +58,7 @@ function showFigures() {
     const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
     add("Peak memory", bytes(memory.max_rss_bytes), trend);
   }
-  if ("cost" in recording) add("Profiler's cost", percent(recording.cost), `${recording.rate_hz} Hz asked for`);
+  if ("cost" in recording) add("Profiler's cost", percent(recording.cost), `at export, ${recording.rate_hz} Hz asked`);
 }
 
 function showFindings() {
