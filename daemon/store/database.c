@@ -162,12 +162,37 @@ static bool prepare(struct store *store, struct error *err)
 	       read_last_id(store, "recordings", &store->last_recording_id, err);
 }
 
+static void close_file(struct store *store)
+{
+	MAP_EACH(slot, &store->statements)
+		sqlite3_finalize(slot->value);
+	map_deinit(&store->statements);
+	store->statements = (struct map){ 0 };
+	sqlite3_close(store->db);
+	store->db = NULL;
+}
+
+/* On a full disk the log's index has no room for its file. A sole user may keep it in memory. */
+static bool open_and_prepare(struct store *store, struct error *err)
+{
+	if (!open_file(store, true, err))
+		return false;
+	if (prepare(store, err))
+		return true;
+	if (sqlite3_extended_errcode(store->db) != SQLITE_IOERR_SHMSIZE)
+		return false;
+	close_file(store);
+	if (!open_file(store, true, err))
+		return false;
+	sqlite3_exec(store->db, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
+	return prepare(store, err);
+}
+
 bool store_open(const char *folder, struct store **out, struct error *err)
 {
 	struct store *store = store_create(folder);
 
-	if (!lock_folder(store, folder, err) || !open_file(store, true, err) ||
-	    !prepare(store, err)) {
+	if (!lock_folder(store, folder, err) || !open_and_prepare(store, err)) {
 		store_close(store);
 		return false;
 	}
@@ -201,10 +226,7 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	MAP_EACH(slot, &store->statements)
-		sqlite3_finalize(slot->value);
-	map_deinit(&store->statements);
-	sqlite3_close(store->db);
+	close_file(store);
 	chunks_clear_queue(store);
 	vec_deinit(&store->queue);
 	fd_release(&store->lock_fd);

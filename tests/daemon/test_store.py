@@ -19,7 +19,7 @@ from daemon.helpers import (
     only,
     refusal,
 )
-from support import process, wait_until
+from support import history, process, wait_until
 
 
 def sql(profd, statement, *values):
@@ -185,3 +185,18 @@ def test_profiling_goes_on_while_the_disk_is_full(profd, worker):
     ids += ".execute('SELECT id FROM chunks')])"
     written = profd.run(["nsenter", "--mount", "-t", daemon.pid, "python3", "-c", ids]).stdout
     assert held.keys() <= set(json.loads(written))
+
+
+def test_the_daemon_starts_on_a_full_disk(profd, worker):
+    profd.serve()
+    history.stop(profd)
+    small_disk = (
+        f"cd {profd.state} && mount -t tmpfs -o size=2m none {profd.state}"
+        f' && cp profd.db {profd.state} && ! cp /dev/zero {profd.state}/filler && exec "$@"'
+    )
+    daemon = profd.serve(wrapper=["unshare", "--mount", "sh", "-c", small_disk, "sh"])
+    profd.profd("attach", worker().pid)
+    await_samples(profd)
+    assert "disk is full" in notes(profd)
+    os.unlink(f"/proc/{daemon.pid}/root{profd.state}/filler")
+    wait_until(lambda: not notes(profd), "the store to recover")
