@@ -54,7 +54,8 @@ the caller may not see is *NotFound*.
 recording of the process that connected; the reply then has no _recording_. Only
 these three may have *"oneway": true* beside _method_. They then get no reply, not
 even an error, and wait for nothing. A oneway call for _self_ from a process in no
-recording closes the connection.
+recording closes the connection. What is made with _self_ is hidden from other
+users who read only their own part of the recording.
 
 # METHODS
 
@@ -88,8 +89,9 @@ recording closes the connection.
 	The last reply also has _marks_, each with _name_ and _time_ns_, and the
 	_windows_ that overlap the range, each with _name_, _start_ns_ and, once
 	closed, _end_ns_. Both are oldest first, and are the latest 10,000. If
-	_windows_since_ns_ is there, windows that closed by then are missing. The
-	store keeps about the latest 100,000 windows of a recording.
+	_windows_since_ns_ is there, some windows that closed by then are missing.
+	The store keeps about the latest 100,000 windows of a recording. Windows
+	opened with _self_ are counted apart, so they push out no others.
 
 *History*
 	Replies with _recording_, _marks_ and _windows_ as *Fetch* does, and

@@ -54,7 +54,7 @@ lag by the time that the daemon takes to run: this matters for windows of a few
 milliseconds, and on a machine with no core free.
 
 With no daemon, or in a process that is not recorded, calls do nothing, and at most
-one a second tries again. Windows that are open when recording begins, or when the
+one a second tries again (twenty for marks). Windows that are open when recording begins, or when the
 daemon restarts, are taken up at the next such call. Windows close when the process
 exits, execs or loses its connection.
 

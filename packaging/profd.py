@@ -215,6 +215,15 @@ class _Moment(_Scope):
         return self
 
 
+def _is_at_decorator(frame: types.FrameType) -> bool:
+    try:
+        line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+    # The file may have been replaced, and nothing can be imported while the interpreter exits.
+    except (ImportError, SyntaxError, ValueError):
+        return False
+    return line.lstrip().startswith("@")
+
+
 def _name_of(function: object) -> str:
     return _fit(getattr(function, "__qualname__", function))
 
@@ -246,7 +255,6 @@ def mark(name: Any = "mark") -> Any:
     if callable(name):
         return _Moment(name=_name_of(name))(name)
     caller = sys._getframe().f_back
-    line = linecache.getline(caller.f_code.co_filename, caller.f_lineno or 0) if caller else ""
-    if not line.lstrip().startswith("@"):
+    if caller is None or not _is_at_decorator(caller):
         _link.mark(_fit(name))
     return _Moment(name=_fit(name))

@@ -160,17 +160,24 @@ bool levels_oldest_detailed(struct store *store, enum level level, struct chunk_
 bool levels_oldest(struct store *store, struct chunk_row *out, int64_t *out_end_ns,
 		   struct error *err)
 {
-	const char *of_all = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest"
+	const char *of_all = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest AND end_ns > ?"
 			     " ORDER BY end_ns LIMIT 1";
 	const char *of_tree = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest AND recording = ?"
 			      " AND uid = ? ORDER BY last_id LIMIT 1";
 
-	if (!chunks_first(store, database_query(store, of_all, ""), out, err))
-		return false;
-	*out_end_ns = out->end_ns;
-	return chunks_first(store,
-			    database_query(store, of_tree, "ii", out->recording, (int64_t)out->uid),
-			    out, err);
+	// One made while the clock was behind must not take with it those that came before it.
+	*out_end_ns = INT64_MIN;
+	do {
+		if (!chunks_first(store, database_query(store, of_all, "i", *out_end_ns), out, err))
+			return false;
+		*out_end_ns = out->end_ns;
+		sqlite3_stmt *first =
+			database_query(store, of_tree, "ii", out->recording, (int64_t)out->uid);
+
+		if (!chunks_first(store, first, out, err))
+			return false;
+	} while (out->id && out->end_ns > *out_end_ns && out->end_ns <= clock_wall_ns());
+	return true;
 }
 
 /* 0 if it cannot be had. */
@@ -207,7 +214,7 @@ int64_t levels_drop_parts(struct store *store, const struct chunk_row *sum)
 int64_t levels_drop_oldest(struct store *store, const struct chunk_row *chunk)
 {
 	static const char *const deletions[] = {
-		"DELETE FROM marks WHERE recording = ?1 AND kind IN (0, 1)"
+		"DELETE FROM marks WHERE recording = ?1 AND kind IN (0, 1, 3)"
 		" AND end_ns BETWEEN 1 AND ?2 - 1",
 		"DELETE FROM events WHERE recording = ?1 AND start_ns < ?2"
 		" AND end_ns BETWEEN 1 AND ?2",

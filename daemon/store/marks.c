@@ -12,14 +12,15 @@ void store_put_mark(struct store *store, const struct mark_row *row)
 					     row->start_ns, row->end_ns, row->name));
 }
 
-void store_forget_windows(struct store *store, int64_t recording, int64_t keep)
+static void forget(struct store *store, int64_t recording, int64_t kind, int64_t keep)
 {
 	const char *find = "SELECT end_ns FROM marks WHERE recording = ? AND kind = ?"
 			   " ORDER BY end_ns DESC LIMIT 1 OFFSET ?";
 	const char *delete = "DELETE FROM marks WHERE recording = ? AND kind = ?"
 			     " AND end_ns BETWEEN 1 AND ?";
-	struct mark_row note = { .recording = recording, .kind = KIND_FORGOTTEN, .name = "" };
-	int64_t kind = KIND_WINDOW;
+	struct mark_row note = {
+		.recording = recording, .id = kind, .kind = KIND_FORGOTTEN, .name = ""
+	};
 
 	if (!database_number(store, database_query(store, find, "iii", recording, kind, keep),
 			     &note.end_ns, NULL) ||
@@ -27,6 +28,12 @@ void store_forget_windows(struct store *store, int64_t recording, int64_t keep)
 		return;
 	database_write(store, database_query(store, delete, "iii", recording, kind, note.end_ns));
 	store_put_mark(store, &note);
+}
+
+void store_forget_windows(struct store *store, int64_t recording, int64_t keep)
+{
+	forget(store, recording, KIND_WINDOW, keep);
+	forget(store, recording, KIND_OWN_WINDOW, keep);
 }
 
 bool store_list_marks(struct store *store, const struct mark_filter *filter, mark_fn *each,

@@ -7,14 +7,15 @@
 enum mark_kind {
 	KIND_MARK = 0, /* it ends when it starts */
 	KIND_WINDOW = 1,
-	KIND_FORGOTTEN = 2, /* at most one: windows that ended by its end have been deleted */
+	KIND_FORGOTTEN = 2,  /* windows of the kind in its id that ended by its end are deleted */
+	KIND_OWN_WINDOW = 3, /* a process's on itself; kept apart, as they come by the thousand */
 };
 
 struct mark_row {
 	int64_t recording, id, start_ns, end_ns;
 	enum mark_kind kind;
 	uint32_t uid;	/* who made it */
-	int32_t pid;	/* the one process that a window covers, or 0 */
+	int32_t pid;	/* the process that made it for itself, or 0 */
 	bool transient; /* a window that closes with its connection */
 	const char *name;
 };
@@ -23,14 +24,14 @@ struct mark_filter {
 	int64_t recording;
 	enum mark_kind kind;
 	int64_t first_end_ns, last_end_ns, last_start_ns;
-	uint32_t uid; /* unless STORE_ANY_UID, other users' windows on one process are left out */
+	uint32_t uid; /* unless STORE_ANY_UID, those of other users' processes are left out */
 	int64_t limit;
 };
 
 typedef void mark_fn(void *context, const struct mark_row *row);
 
 void store_put_mark(struct store *store, const struct mark_row *row);
-/* Deletes all but the latest `keep` closed windows. */
+/* Deletes all but the latest `keep` closed windows of each kind. */
 void store_forget_windows(struct store *store, int64_t recording, int64_t keep);
 
 /* Gives those that ended last first. */

@@ -78,8 +78,8 @@ bool method_mark(struct call *call, struct tick *tick, struct error *err)
 		time_ns = MAX(request->time_ns, call->recording->start_ns);
 	call->mark = (struct mark_row){ .kind = KIND_MARK, .start_ns = time_ns ? time_ns : now_ns };
 	if (!check_name(request->name, err) || !check_live(call, err) ||
-	    !marks_add(call->recording, request->name, call->peer->uid, time_ns, &call->mark.id,
-		       err))
+	    !marks_add(call->recording, request->name, call->peer->uid,
+		       request->self ? call->peer->pid : 0, time_ns, &call->mark.id, err))
 		return false;
 	return call_then(call, call->oneway ? NULL : reply_when_placed);
 }

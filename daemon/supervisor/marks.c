@@ -43,12 +43,16 @@ static bool add(struct recording *recording, struct mark_entry *entry, struct er
 	return true;
 }
 
-bool marks_add(struct recording *recording, const char *name, uint32_t uid, int64_t time_ns,
-	       int64_t *out_id, struct error *err)
+bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
+	       int64_t time_ns, int64_t *out_id, struct error *err)
 {
 	int64_t now_ns = clock_wall_ns(), at_ns = time_ns ? time_ns : now_ns, count;
 	struct mark_entry entry = {
-		.row = { .kind = KIND_MARK, .uid = uid, .start_ns = at_ns, .end_ns = at_ns },
+		.row = { .kind = KIND_MARK,
+			 .uid = uid,
+			 .pid = pid,
+			 .start_ns = at_ns,
+			 .end_ns = at_ns },
 		.asked_ns = time_ns ? 0 : clock_monotonic_ns(),
 	};
 
@@ -84,7 +88,7 @@ bool marks_open(struct recording *recording, struct mark_entry *entry, struct er
 		return fail(err, ERR_LIMIT, "%s has %zu open windows, and room for no more",
 			    recording->options.name, all);
 	entry->window.open = true;
-	entry->row.kind = KIND_WINDOW;
+	entry->row.kind = entry->window.pid ? KIND_OWN_WINDOW : KIND_WINDOW;
 	entry->row.pid = entry->window.pid;
 	entry->row.transient = entry->holder != NULL;
 	entry->row.start_ns = clock_wall_ns();
@@ -187,6 +191,9 @@ bool marks_load(struct recording *recording, struct error *err)
 				    .uid = STORE_ANY_UID,
 				    .limit = RECORDING_MAX_OPEN_WINDOWS };
 
+	if (!store_list_marks(recording->store, &open, load_window, recording, err))
+		return false;
+	open.kind = KIND_OWN_WINDOW;
 	return store_list_marks(recording->store, &open, load_window, recording, err);
 }
 
@@ -226,7 +233,7 @@ json_t *marks_describe_one(const struct mark_row *row)
 				 row->kind == KIND_MARK ? "time_ns" : "start_ns",
 				 (json_int_t)row->start_ns);
 
-	if (row->kind == KIND_WINDOW && row->end_ns)
+	if (row->kind != KIND_MARK && row->end_ns)
 		json_object_set_new(json, "end_ns", json_integer(row->end_ns));
 	return json;
 }
@@ -238,6 +245,7 @@ struct listed {
 
 struct listing {
 	VEC(struct listed) items;
+	size_t room;	/* for more of the kind that is being listed */
 	int64_t cut_ns; /* some that ended by then are missing */
 };
 
@@ -245,11 +253,13 @@ static void list_one(void *context, const struct mark_row *row)
 {
 	struct listing *listing = context;
 
-	if (row->kind == KIND_FORGOTTEN || listing->items.len == MARKS_LISTED_MAX)
+	if (row->kind == KIND_FORGOTTEN || !listing->room) {
 		listing->cut_ns = MAX(listing->cut_ns, row->end_ns);
-	else
-		vec_push(&listing->items,
-			 (struct listed){ row->start_ns, row->id, marks_describe_one(row) });
+		return;
+	}
+	listing->room--;
+	vec_push(&listing->items,
+		 (struct listed){ row->start_ns, row->id, marks_describe_one(row) });
 }
 
 static int by_start(const void *left, const void *right)
@@ -271,19 +281,23 @@ static bool shows(const struct mark_filter *filter, const struct mark_entry *ent
 	       (filter->uid == STORE_ANY_UID || !row->pid || row->uid == filter->uid);
 }
 
-static bool list(const struct recording *recording, struct mark_filter filter, json_t *array,
-		 int64_t *out_cut_ns, struct error *err)
+/* Of the kinds from the filter's to `last`. */
+static bool list(const struct recording *recording, struct mark_filter filter, enum mark_kind last,
+		 json_t *array, int64_t *out_cut_ns, struct error *err)
 {
 	struct listing listing = { 0 };
+	bool ok = true;
 
-	VEC_EACH(entry, &recording->marks.entries) {
-		struct mark_row row = row_of(recording, entry);
+	for (; ok && filter.kind <= last; filter.kind++) {
+		listing.room = MARKS_LISTED_MAX;
+		VEC_EACH(entry, &recording->marks.entries) {
+			struct mark_row row = row_of(recording, entry);
 
-		if (shows(&filter, entry))
-			list_one(&listing, &row);
+			if (shows(&filter, entry))
+				list_one(&listing, &row);
+		}
+		ok = store_list_marks(recording->store, &filter, list_one, &listing, err);
 	}
-	bool ok = store_list_marks(recording->store, &filter, list_one, &listing, err);
-
 	if (listing.items.len)
 		qsort(listing.items.items, listing.items.len, sizeof(struct listed), by_start);
 	VEC_EACH(item, &listing.items)
@@ -308,13 +322,13 @@ bool marks_describe(const struct recording *recording, uint32_t uid, int64_t sin
 
 	json_object_set_new(reply, "marks", marks);
 	json_object_set_new(reply, "windows", windows);
-	if (!list(recording, filter, marks, &marks_cut_ns, err))
+	if (!list(recording, filter, KIND_MARK, marks, &marks_cut_ns, err))
 		return false;
 	filter.first_end_ns = MAX(since_ns, 1);
 	filter.last_start_ns = until_ns;
-	for (filter.kind = KIND_WINDOW; filter.kind <= KIND_FORGOTTEN; filter.kind++)
-		if (!list(recording, filter, windows, &cut_ns, err))
-			return false;
+	filter.kind = KIND_WINDOW;
+	if (!list(recording, filter, KIND_OWN_WINDOW, windows, &cut_ns, err))
+		return false;
 	if (cut_ns)
 		json_object_set_new(reply, "windows_since_ns", json_integer(cut_ns));
 	return true;

@@ -35,7 +35,7 @@ struct marks {
  * Adds a mark at `time_ns`, and gives its id. For a time of 0 it ends the chunks in progress and
  * takes the time of that cut, so that no chunk lies on both sides of it.
  */
-MUST_CHECK bool marks_add(struct recording *recording, const char *name, uint32_t uid,
+MUST_CHECK bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
 			  int64_t time_ns, int64_t *out_id, struct error *err);
 /* `entry` has the window, its holder and handle, and the uid. */
 MUST_CHECK bool marks_open(struct recording *recording, struct mark_entry *entry,

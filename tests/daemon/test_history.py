@@ -222,3 +222,13 @@ def test_a_migration_that_fails_leaves_nothing_behind(profd):
     assert done.returncode == 1 and sql(profd, "SELECT * FROM sqlite_master") == []
     profd.serve()
     assert sql(profd, "SELECT min(version) FROM migrations") == [(1,)]
+
+
+def test_a_clock_that_was_behind_for_a_while_costs_no_history(profd):
+    before = past(days_ago(5), days_ago(5) + 3 * HOUR, HOUR)
+    after = past(days_ago(2), days_ago(2) + 2 * HOUR, HOUR)
+    history.install(profd, before + past(DAY, DAY + SECOND, SECOND) + after)
+    history.install(profd, past(days_ago(50), days_ago(49), 6 * HOUR), "gone")
+    history.roll_up(profd)
+    assert only(profd)["name"] == "web"
+    check_totals(profd, before + after, days_ago(6), days_ago(0))

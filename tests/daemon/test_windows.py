@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from daemon.helpers import ALICE, BOB, Link, RefusedError, call, daemon_pid, only, roles
+from daemon.helpers import ALICE, BOB, Link, RefusedError, await_pids, call, daemon_pid, only, roles
 from support import history, interpreters, paths, process, wait_until
 from support.profiles import attach
 
@@ -213,3 +213,53 @@ def test_the_module_leaves_a_reused_descriptor_alone(profd, windowed):
     target = windowed()
     attach(profd, target.pid)
     assert target.ask("reuse") == "untouched"
+
+
+def test_a_programs_marks_are_hidden_from_other_users(own_slice, profd, worker, windowed):
+    hers, his = windowed(user=ALICE), worker(user=BOB)
+    for target in (hers, his):
+        (own_slice / "cgroup.procs").write_text(str(target.pid))
+    profd.profd("attach", "--cgroup", f"/{own_slice.name}", "--name", "both")
+    await_pids(profd, "both", {hers.pid, his.pid})
+    wait_until(lambda: hers.ask("mark") and call(profd, "History", ALICE)["marks"], "her mark")
+    profd.profctl("mark", "deploy")
+    assert [mark["name"] for mark in call(profd, "History", BOB)["marks"]] == ["deploy"]
+    assert {mark["name"] for mark in call(profd, "History")["marks"]} == {"mark", "deploy"}
+
+
+def test_a_programs_windows_push_out_no_others(profd, program):
+    source = """
+import json, socket
+ready(); input()
+link = socket.socket(socket.AF_UNIX)
+link.connect(sys.argv[1])
+def frame(method, **parameters):
+    call = {"method": "io.profd." + method, "parameters": {"self": True, "handle": 1, **parameters}}
+    return json.dumps({**call, "oneway": True}).encode() + b"\\0"
+link.sendall((frame("OpenWindow", name="often") + frame("CloseWindow")) * 10050)
+link.sendall(b'{"method": "io.profd.List"}\\0')
+link.recv(1)
+print("true", flush=True); input()
+"""
+    target = program(source, str(profd.socket))
+    profd.profd("attach", target.pid)
+    profd.profctl("window", "deploy", "--", "true")
+    assert target.ask("go")
+    with Link(profd) as link:
+        reply = link.call("History")
+    assert [each["name"] for each in reply["windows"]] == ["deploy"] + ["often"] * 10000
+    assert reply["windows_since_ns"] > reply["windows"][0]["end_ns"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "open(__file__, 'wb').write(b'\\xff')\nprofd.mark()",
+        "class Last:\n    def __del__(self): profd.mark()\nlast = Last()",
+    ],
+    ids=["source replaced", "at exit"],
+)
+def test_a_mark_does_not_raise_when_the_source_cannot_be_read(profd, scratch, python, source):
+    shutil.copy(paths.ROOT / "packaging/profd.py", scratch)
+    (scratch / "marks.py").write_text(f"import profd\n{source}\n")
+    assert profd.run([python, scratch / "marks.py"]).stderr == ""
