@@ -144,7 +144,8 @@ def test_ctrl_z_and_ctrl_c_in_a_shell(profd):
         "import os, signal, time\n"
         "signal.signal(signal.SIGCONT, lambda *_: os.write(1, b'continued\\n'))\n"
         "print('pid', os.getpid(), 'runs', flush=True)\n"
-        "time.sleep(100)\n"
+        # CPython sleeps on through a signal that comes just as it returns from another's handler.
+        "while True: time.sleep(0.05)\n"
     )
     ours, theirs = pty.openpty()
     shell = subprocess.Popen(
