@@ -7,6 +7,7 @@
 
 #define WINDOW_NS (500 * NS_PER_MS)
 #define LOWEST_RATE_HZ 2U
+#define USUAL_RATE_HZ 100U
 #define PPM 1e6
 /* Aiming below the cap keeps ordinary noise from crossing it. */
 #define AIM 0.85
@@ -45,8 +46,11 @@ static void adjust_rate(struct governor *gov, int64_t cost_ns, int64_t base_ns)
 	gov->was_over = over;
 	if (!gov->cap_ppm || (!over && room < 1))
 		return;
+	double rate_hz = gov->rate_hz * MIN(room, 2) + (room > 1);
+
 	// One costly window may have had little to do with the rate.
-	double rate_hz = gov->rate_hz * CLAMP(room, was_over ? 0 : 0.5, 2) + (room > 1);
+	if (!was_over)
+		rate_hz = MAX(rate_hz, MIN(gov->rate_hz / 2, USUAL_RATE_HZ));
 
 	gov->rate_hz = MIN(MAX((uint32_t)rate_hz, LOWEST_RATE_HZ), gov->asked_hz);
 }
