@@ -216,7 +216,7 @@ root's. A recording that a user may not read looks as if it did not exist.
 :  1000
 |  open windows in a recording
 :  4096
-|  of those, opened by its own processes
+|  of those, opened by its own processes or without root
 :  4000
 |  bytes in the name of a mark or window
 :  127

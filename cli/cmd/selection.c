@@ -102,7 +102,8 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 		range.until_ns +=
 			range.until_ns && range.until_ns < INT64_MAX / 2 ? OVERSTEP_NS : 0;
 		if (listed_ns > period->asked.start_ns && !period->opening_ns)
-			log_line("windows that closed before %s are left out: there are too many",
+			log_line("some windows that closed before %s are left out: there are too "
+				 "many",
 				 explain_time(listed_ns).text);
 	}
 	if (!source_each(source, range, take_piece, &reading, err))

@@ -4,6 +4,7 @@
 #include "daemon/supervisor/recording.h"
 
 #include <bsd/string.h>
+#include <unistd.h>
 
 #define DAY_NS (86400 * NS_PER_S)
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
@@ -74,17 +75,22 @@ bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_
 	return true;
 }
 
+static bool may_use_reserve(const struct mark_entry *entry)
+{
+	return !entry->window.pid && entry->row.uid == geteuid();
+}
+
 bool marks_open(struct recording *recording, struct mark_entry *entry, struct error *err)
 {
-	size_t all = 0, of_processes = 0;
+	size_t all = 0, of_others = 0;
 
 	VEC_EACH(other, &recording->marks.entries) {
 		all += other->window.open;
-		of_processes += other->window.open && other->window.pid;
+		of_others += other->window.open && !may_use_reserve(other);
 	}
-	// The programs cannot take the last of them from those who watch.
+	// Programs and users cannot take the last of them from root.
 	if (all >= RECORDING_MAX_OPEN_WINDOWS ||
-	    (entry->window.pid && of_processes >= RECORDING_MAX_OPEN_WINDOWS - RESERVED_WINDOWS))
+	    (!may_use_reserve(entry) && of_others >= RECORDING_MAX_OPEN_WINDOWS - RESERVED_WINDOWS))
 		return fail(err, ERR_LIMIT, "%s has %zu open windows, and room for no more",
 			    recording->options.name, all);
 	entry->window.open = true;
