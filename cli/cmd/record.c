@@ -16,6 +16,7 @@ enum {
 	OPTION_FULL_FILENAMES = 0x100,
 	OPTION_NO_LINE_NUMBERS,
 	OPTION_NONBLOCKING,
+	OPTION_OF_NO_EFFECT,
 	OPTION_SOCKET,
 };
 
@@ -37,6 +38,9 @@ static const struct option long_options[] = {
 	{ "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES },
 	{ "nolineno", no_argument, NULL, OPTION_NO_LINE_NUMBERS },
 	{ "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
+	// py-spy does not list these two, which only quieten it.
+	{ "hideprogress", no_argument, NULL, OPTION_OF_NO_EFFECT },
+	{ "capture", no_argument, NULL, OPTION_OF_NO_EFFECT },
 	{ "socket", required_argument, NULL, OPTION_SOCKET },
 	{ 0 },
 };
