@@ -107,7 +107,9 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	little time to the line where it was preempted.
 
 *Waiting time*
-	Includes waiting for a CPU, and for the GIL.
+	Includes waiting for a CPU, and for the GIL. After half a second of nothing
+	but computing, the first wait may find no line if it is under 70 ms, and is
+	missed if it is under 10 ms.
 
 *Touched pages*
 	Minor faults, counted with their page size and charged to lines by sampling.

@@ -13,6 +13,13 @@
 #define ALWAYS_POLLED_THREADS 32
 /* Polling a sleeper for this long costs about as much as putting it to rest and waking it. */
 #define DORMANT_AFTER_NS (200 * NS_PER_MS)
+#define STEADY_AFTER_NS (500 * NS_PER_MS)
+#define STEADY_POLL_NS (50 * NS_PER_MS)
+/* Above this rate the stops alone would look like a missed wait, and polls are the lesser cost. */
+#define STEADY_HIGHEST_HZ 200
+#define SMALLEST_MISSED_WAIT_NS (2 * NS_PER_MS)
+/* The clock of a running thread may be this far behind. */
+#define SCHEDULER_TICK_NS (10 * NS_PER_MS)
 #define BLOCKER_PAUSE_NS (2 * NS_PER_S)
 
 static bool any_clockless(const struct recording *rec)
@@ -32,12 +39,17 @@ int64_t poll_schedule(struct recording *rec)
 
 	if (!is_trigger && !rec->awake.len) {
 		rec->last_poll_ns = 0;
+		rec->steady = false;
 		return INT64_MAX;
 	}
 	if (!is_trigger)
 		period_ns = MAX(period_ns, SHORTEST_WAIT_POLL_NS);
 	if (!rec->last_poll_ns)
 		rec->last_poll_ns = rec->now_ns;
+	rec->steady = !is_trigger && rec->governor.rate_hz <= STEADY_HIGHEST_HZ &&
+		      rec->now_ns - rec->restless_ns > STEADY_AFTER_NS;
+	if (rec->steady)
+		return rec->next_poll_ns = rec->last_poll_ns + STEADY_POLL_NS;
 	// After a long poll, as long again is left for everything else.
 	rec->next_poll_ns = MAX(rec->last_poll_ns + governor_random(&rec->governor, period_ns / 2,
 								    period_ns * 3 / 2),
@@ -70,8 +82,16 @@ void poll_charge_dormant(struct recording *rec, struct thread *thread)
 /* As if polling had never paused, or a short wait that follows each wake-up would never be seen. */
 static void resume_polling(struct recording *rec)
 {
+	rec->steady = false;
 	rec->next_poll_ns = rec->now_ns + governor_random(&rec->governor, 0, wait_period_ns(rec));
 	rec->last_poll_ns = rec->next_poll_ns - wait_period_ns(rec);
+}
+
+void poll_note_new_thread(struct recording *rec)
+{
+	rec->restless_ns = rec->now_ns;
+	if (rec->steady)
+		resume_polling(rec);
 }
 
 void poll_note_running(struct recording *rec, struct thread *thread)
@@ -81,11 +101,12 @@ void poll_note_running(struct recording *rec, struct thread *thread)
 	if (!thread->dormant)
 		return;
 	thread_read_sched(thread);
-	if (!rec->last_poll_ns)
+	if (!rec->last_poll_ns || rec->steady)
 		resume_polling(rec);
 	charge_rest_until(thread, rec->last_poll_ns - (thread->sched.cpu_ns - cpu_before_ns));
 	thread_set_dormant(rec, thread, false);
 	thread->has_woken = true;
+	rec->restless_ns = rec->now_ns;
 	thread_watch_faults(rec, thread);
 }
 
@@ -140,6 +161,15 @@ static void on_running(struct recording *rec, struct thread *thread, const struc
 		faults_chase_run(&thread->faults);
 }
 
+static void note_missed_wait(struct recording *rec, struct thread *thread, int64_t off_cpu_ns)
+{
+	if (off_cpu_ns > SMALLEST_MISSED_WAIT_NS)
+		rec->restless_ns = rec->now_ns;
+	if (off_cpu_ns > SCHEDULER_TICK_NS)
+		sample_again(thread, MEMO_UNKNOWN,
+			     (struct amounts){ .wait_ns = (uint64_t)off_cpu_ns });
+}
+
 /* False if the thread has gone. */
 static bool poll_thread(struct recording *rec, struct thread *thread, int64_t since_ns)
 {
@@ -148,10 +178,15 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 	// The count of slices comes first: if the thread runs after that, the next poll sees it.
 	if (!thread_read_sched(thread))
 		return false;
+	int64_t off_cpu_ns = rec->last_poll_ns - since_ns -
+			     (thread->sched.cpu_ns - thread->polled.cpu_ns) -
+			     (thread->sched.queued_ns - thread->polled.queued_ns);
+
 	thread->ran_through_poll = thread->sched.slices == thread->polled.slices &&
 				   thread->sched.cpu_ns > thread->polled.cpu_ns;
 	thread->polled = thread->sched;
 	if (thread->sched.slices == thread->resting_slices) {
+		rec->restless_ns = rec->now_ns;
 		charge_rest_until(thread, rec->last_poll_ns);
 		go_dormant(rec, thread);
 		return true;
@@ -164,10 +199,15 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 	thread->resting_slices = NOT_RESTING;
 	if (!thread_read_stat(thread, &stat))
 		return false;
-	if (stat.state == 'R')
+	if (stat.state == 'R') {
 		on_running(rec, thread, &stat);
-	else if (stat.state != 't' || !thread->target->traced || thread->listening)
-		read_sleeper(rec, thread, since_ns);
+		if (rec->steady)
+			note_missed_wait(rec, thread, off_cpu_ns);
+	} else if (stat.state != 't' || !thread->target->traced || thread->listening) {
+		rec->restless_ns = rec->now_ns;
+		read_sleeper(rec, thread,
+			     rec->steady ? rec->last_poll_ns - MAX(off_cpu_ns, 0) : since_ns);
+	}
 	return true;
 }
 
@@ -201,8 +241,10 @@ void poll_run(struct recording *rec)
 	MAP_EACH(slot, &rec->targets) {
 		struct target *target = slot->value;
 
-		if (target->sampling && !target->traced && target->awake_threads)
+		if (target->sampling && !target->traced && target->awake_threads) {
+			rec->restless_ns = rec->now_ns;
 			seize_find_threads(rec, target, false);
+		}
 		if (has_dormant_clockless(target))
 			target->process_cpu_ns = clock_read_ns(target->cpu_clock);
 	}

@@ -42,6 +42,8 @@ struct recording {
 	int64_t now_ns;	      /* monotonic; when the tracer last woke or made progress */
 	int64_t next_look_ns; /* the earliest that any target needs looking at */
 	int64_t last_poll_ns, next_poll_ns;
+	int64_t restless_ns; /* when a thread was last known to sleep, wake or start */
+	bool steady;	     /* see poll.h */
 	int64_t woke_ns;
 	int64_t served_ns;	  /* when stops were last looked for */
 	bool turn_is_fixed;	  /* this turn of the loop did work that no rate would spare */

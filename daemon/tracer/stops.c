@@ -146,17 +146,26 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 	resume(rec, stop, stop->signal);
 }
 
-static void on_signal(struct recording *rec, const struct stop *stop)
+/* Takes the sample if the thread is stopped by one of our events; needs no wait status. */
+static bool try_sample(struct recording *rec, struct thread *thread)
 {
-	struct tick tick = { .cause = TICK_NONE };
 	siginfo_t info;
 
-	if (stop->thread && stop->signal == STOP_SIGNAL &&
-	    ptrace(PTRACE_GETSIGINFO, stop->tid, 0, &info) == 0 && info.si_code == POLL_IN)
-		tick = tick_from(stop->thread, info.si_fd);
-	if (tick.cause != TICK_NONE)
-		take_sample(rec, stop, tick);
-	else
+	if (!thread || ptrace(PTRACE_GETSIGINFO, thread->tid, 0, &info) < 0 ||
+	    info.si_signo != STOP_SIGNAL || info.si_code != POLL_IN)
+		return false;
+	struct tick tick = tick_from(thread, info.si_fd);
+
+	if (tick.cause == TICK_NONE)
+		return false;
+	thread->listening = false;
+	take_sample(rec, &(struct stop){ .tid = thread->tid, .thread = thread }, tick);
+	return true;
+}
+
+static void on_signal(struct recording *rec, const struct stop *stop)
+{
+	if (stop->signal != STOP_SIGNAL || !try_sample(rec, stop->thread))
 		pass_signal(rec, stop);
 }
 
@@ -284,9 +293,12 @@ static void note_served(struct recording *rec)
 
 void stops_serve(struct recording *rec, pid_t first)
 {
-	// Waiting for a named thread is quick; for any, the kernel goes through them all.
-	struct stop stop = first > 0 ? peek(rec, first) : (struct stop){ .kind = STOP_NONE };
+	struct stop stop = { .kind = STOP_NONE };
 	size_t served = 0;
+
+	// Waiting for a named thread is quick; for any, the kernel goes through them all.
+	if (first > 0 && !try_sample(rec, map_get(&rec->threads, (uint64_t)first)))
+		stop = peek(rec, first);
 
 	dispatch(rec, &stop);
 	// SIGCHLD does not queue, so others may have stopped unannounced.

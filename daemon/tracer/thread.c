@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/tracer/kernel.h"
+#include "daemon/tracer/poll.h"
 #include "daemon/tracer/target.h"
 #include "daemon/tracer/touch.h"
 
@@ -213,6 +214,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 	map_put(&target->threads, (uint64_t)thread->identity.inner_tid, thread);
 	target->clockless_threads += !clocks_running(&thread->clocks);
 	thread_set_dormant(rec, thread, false);
+	poll_note_new_thread(rec);
 	announce(thread);
 	kernel_inherit(thread);
 	thread->faults.user.owed_bytes += faults_take(&target->bequeathed_bytes);

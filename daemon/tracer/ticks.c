@@ -8,7 +8,8 @@
 
 #include <unistd.h>
 
-/* A new period costs a running thread two interrupts, so it gets one only this often. */
+/* A new period lengthens a stop, or costs a running thread two interrupts, so each serves a few. */
+#define STOPPED_TICKS_PER_PERIOD 3
 #define UNSTOPPED_TICKS_PER_PERIOD 8
 #define AT_ONCE_NS (50 * NS_PER_US)
 #define MOST_CHARGED_AHEAD_NS (20 * NS_PER_MS)
@@ -62,7 +63,7 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 			const struct registers *regs)
 {
 	sample_copy_stopped(rec, thread, regs);
-	if (tick->cause == TICK_CLOCK)
+	if (tick->cause == TICK_CLOCK && ++thread->ticks_on_period >= STOPPED_TICKS_PER_PERIOD)
 		new_period(rec, thread);
 	if (tick->cause == TICK_SITE)
 		tick->owed = site_disarm(tick->site);

@@ -19,8 +19,10 @@
 
 /* Well inside the watchdog's limit. */
 #define CHORES_EVERY_NS (50 * NS_PER_MS)
+#define SLACK_NS (17 * NS_PER_MS)
 #define CHUNK_EVERY_NS NS_PER_S
 #define SITE_PATIENCE_NS (5 * NS_PER_S)
+#define WAKE_UP_NS (20 * NS_PER_US)
 #define PACKETS_PER_TURN 64
 #define NICENESS (-10)
 #define SLICE_NS (100 * NS_PER_US)
@@ -196,9 +198,13 @@ static void run_what_is_due(struct tracer *tracer)
 static void set_timer(struct tracer *tracer)
 {
 	struct recording *rec = &tracer->rec;
-	int64_t poll_ns = poll_schedule(rec);
-	// Chores can wait for a poll, and save a wake-up.
-	int64_t chores_ns = tracer->next_chores_ns + (rec->next_poll_ns ? CHORES_EVERY_NS / 3 : 0);
+	int64_t poll_ns = poll_schedule(rec), chores_ns = tracer->next_chores_ns;
+
+	// Chores can wait for a poll, and a steady poll for a sample; each saves a wake-up.
+	if (rec->steady)
+		chores_ns = poll_ns += SLACK_NS;
+	else if (rec->next_poll_ns)
+		chores_ns += SLACK_NS;
 	int64_t due_ns = MAX(MIN(MIN(poll_ns, chores_ns), rec->next_look_ns), 1);
 	struct itimerspec when = { .it_value = clock_timespec(due_ns) };
 
@@ -228,11 +234,18 @@ static bool is_done(struct tracer *tracer)
 static void end_turn(struct tracer *tracer)
 {
 	struct recording *rec = &tracer->rec;
-	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
+	if (rec->steady && rec->next_poll_ns && rec->now_ns >= rec->next_poll_ns)
+		run_what_is_due(tracer);
 	if (rec->now_ns - rec->served_ns > CHORES_EVERY_NS / 2)
 		stops_serve(rec, 0);
-	rec->governor.fixed_ns += rec->turn_is_fixed ? cpu_ns - tracer->turn_cpu_ns : 0;
+	if (!rec->turn_is_fixed)
+		return;
+	// Reading the CPU clock is a system call, so other turns do not; what it shows is a bound.
+	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	rec->governor.fixed_ns +=
+		MIN(cpu_ns - tracer->turn_cpu_ns, clock_monotonic_ns() - rec->woke_ns + WAKE_UP_NS);
 	rec->turn_is_fixed = false;
 	tracer->turn_cpu_ns = cpu_ns;
 }

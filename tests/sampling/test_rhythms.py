@@ -28,3 +28,10 @@ def test_the_timer_gives_an_event_loops_time_to_the_handler(profd, spawn):
     attach(profd, target.pid, *TRIGGERS["timer"])
     truth = target.ask("event_loop 400")
     assert on_line(profd.report(), target, "HANDLER") == approx(truth, rel=0.2)
+
+
+def test_a_wait_after_long_computing_has_its_own_length(profd, spawn):
+    target = spawn("rhythms")
+    profd.profd("attach", target.pid)
+    truth = target.ask("rare_waits 2")
+    assert on_line(profd.report(), target, "RARE", "wait_s") == approx(truth, rel=0.15)

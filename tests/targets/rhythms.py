@@ -20,6 +20,17 @@ def brief_waits(rounds):
     return waited
 
 
+def rare_waits(rounds):
+    waited = 0.0
+    for _ in range(rounds):
+        until = time.monotonic() + 0.8
+        while time.monotonic() < until: pass
+        start = time.monotonic()
+        time.sleep(0.4)  # RARE
+        waited += time.monotonic() - start
+    return waited
+
+
 def fresh(size):
     region = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
     region.madvise(mmap.MADV_NOHUGEPAGE)
