@@ -103,7 +103,8 @@ static bool parse_sort(const char *text, metric_id *out, struct error *err)
 	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
 
 	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
-		suggestion_offer(&suggestion, metric_info(metric)->name);
+		if (metric_info(metric)->heading)
+			suggestion_offer(&suggestion, metric_info(metric)->name);
 	return metric_find(text, out) || suggestion_fail(&suggestion, "column", err);
 }
 

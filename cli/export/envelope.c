@@ -24,7 +24,8 @@ static void add_metrics(json_t *object, const struct answer *answer, const struc
 		const struct column *info = metric_info(metric);
 		double value = metric_value(metric, sums, answer->profile->cores);
 
-		if (!metric_available(metric, answer->profile->measured) || isnan(value))
+		if (!info->heading || !metric_available(metric, answer->profile->measured) ||
+		    isnan(value))
 			continue;
 		if (info->unit == UNIT_NS)
 			json_object_set_new(object, info->name, seconds(value));

@@ -8,8 +8,8 @@
 const struct column *metric_info(metric_id metric)
 {
 	static const struct column wall[] = {
-		{ "wall_s", "WALL", UNIT_NS, COLUMNS_WALL, "time on and off the CPU" },
-		{ "wall_total_s", "TOTAL", UNIT_NS, COLUMNS_WALL,
+		{ "wall_s", "WALL", UNIT_NS, MERGE_SUM, COLUMNS_WALL, "time on and off the CPU" },
+		{ "wall_total_s", "TOTAL", UNIT_NS, MERGE_SUM, COLUMNS_WALL,
 		  "wall time with callees, recursion counted once" },
 	};
 
@@ -34,6 +34,8 @@ bool metric_find(const char *name, metric_id *out_metric)
 		const struct column *info = metric_info(metric);
 		const char *unit = info->unit == UNIT_NS ? "_s" : "_bytes";
 
+		if (!info->heading)
+			continue;
 		if (!strcasecmp(name, info->heading) ||
 		    (!strncasecmp(name, info->name, len) &&
 		     (!info->name[len] || !strcmp(info->name + len, unit)))) {

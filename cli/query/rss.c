@@ -55,8 +55,8 @@ static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 	}
 	for (uint32_t id = 0; id < intern_count(&pids); id++) {
 		if (last[id].point.rss_bytes && last[id].point.time_ns < end_ns - SILENCE_NS) {
-			struct memory_point gone = { last[id].point.time_ns + SILENCE_NS, id, 0,
-						     0 };
+			struct memory_point gone = { last[id].point.time_ns + SILENCE_NS, id,
+						     .rss_bytes = 0 };
 
 			vec_push(changes, (struct change){ gone, order++, false, last[id].entry });
 		}
@@ -203,7 +203,7 @@ static void write_sizes(struct thinning *thinning, int64_t time_ns)
 				continue;
 			vec_push(&thinning->profile->memory,
 				 (struct memory_point){ time_ns, thinning->entries[id], bytes,
-							bytes });
+							.max_rss_bytes = bytes });
 			thinning->written[id] = bytes;
 		}
 	}

@@ -20,9 +20,10 @@ static bool decode_names(const Wire__Chunk *chunk, struct profile *profile)
 	}
 	for (size_t i = 0; i < chunk->n_functions; i++) {
 		const Wire__Function *in = chunk->functions[i];
-		struct function function = { in->name_text, in->file_text, in->first_line };
+		struct function function = { in->name_text, in->file_text, in->first_line,
+					     in->library_text };
 
-		if (MAX(function.name, function.file) >= chunk->n_strings ||
+		if (MAX(MAX(function.name, function.file), function.library) >= chunk->n_strings ||
 		    profile_add_function(profile, function) != i)
 			return false;
 	}
@@ -83,19 +84,23 @@ static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
 			.command = in->command_text,
 			.python = in->python_text,
 			.directory = in->directory_text,
+			.host = in->host_text,
+			.labels = in->labels_text,
 		};
 
 		if (MAX(MAX(process.command, process.python), process.directory) >=
 			    chunk->n_strings ||
-		    process.start_ns < 0 || profile_add_process(profile, process) != i)
+		    MAX(process.host, process.labels) >= chunk->n_strings || process.start_ns < 0 ||
+		    profile_add_process(profile, process) != i)
 			return false;
 	}
 	for (size_t i = 0; i < chunk->n_threads; i++) {
 		const Wire__Thread *in = chunk->threads[i];
-		struct thread thread = { in->process, in->tid, in->name_text, in->windows_text };
+		struct thread thread = { in->process, in->tid, in->name_text, in->windows_text,
+					 in->task_text };
 
 		if (thread.process >= chunk->n_processes ||
-		    MAX(thread.name, thread.windows) >= chunk->n_strings ||
+		    MAX(MAX(thread.name, thread.windows), thread.task) >= chunk->n_strings ||
 		    profile_add_thread(profile, thread) != i)
 			return false;
 	}
@@ -148,7 +153,8 @@ static bool decode_timeline(const Wire__Chunk *chunk, struct profile *profile)
 			return false;
 		vec_push(&profile->memory,
 			 (struct memory_point){ in->time_ns, in->process, in->rss_bytes,
-						in->max_rss_bytes });
+						in->max_rss_bytes, in->heap_bytes,
+						in->max_heap_bytes });
 	}
 	for (size_t i = 0; i < chunk->n_events; i++) {
 		const Wire__Event *in = chunk->events[i];
@@ -159,6 +165,53 @@ static bool decode_timeline(const Wire__Chunk *chunk, struct profile *profile)
 			if (text_equal(in->kind, event_kind_names[kind]))
 				vec_push(&profile->events,
 					 (struct event){ in->time_ns, kind, in->pid, in->value });
+	}
+	return true;
+}
+
+static bool decode_heaps(const Wire__Chunk *chunk, struct profile *profile)
+{
+	AUTO(mem_release) bool *seen = xcalloc(chunk->n_processes, sizeof(*seen));
+
+	for (size_t i = 0; i < chunk->n_heaps; i++) {
+		const Wire__HeapState *in = chunk->heaps[i];
+
+		if (in->process >= chunk->n_processes || seen[in->process] ||
+		    in->peak_stack > intern_count(&profile->stacks) ||
+		    MIN(MIN(in->since_ns, in->time_ns), in->peak_ns) < 0)
+			return false;
+		seen[in->process] = true;
+		vec_push(&profile->heaps,
+			 (struct heap_state){ in->process, in->peak_stack - 1, in->since_ns,
+					      in->time_ns, in->peak_ns, in->live_bytes,
+					      in->python_live_bytes, in->peak_bytes,
+					      in->python_peak_bytes, in->interval_bytes });
+	}
+	return true;
+}
+
+static bool decode_steps(const Wire__Chunk *chunk, struct profile *profile)
+{
+	const Wire__Steps *in = chunk->steps;
+	int64_t time_ns = 0;
+
+	if (!in)
+		return true;
+	size_t count = in->n_time_change_ns;
+
+	if (in->n_task != count || in->n_task_name_text != count || in->n_stack != count ||
+	    in->n_thread != count || in->n_state != count)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		if (__builtin_add_overflow(time_ns, in->time_change_ns[i], &time_ns) ||
+		    time_ns < 0 || in->task_name_text[i] >= chunk->n_strings ||
+		    in->stack[i] > intern_count(&profile->stacks) ||
+		    in->thread[i] >= chunk->n_threads || in->state[i] >= STEP_STATE_COUNT ||
+		    (in->state[i] == STEP_ENDED) != !in->stack[i])
+			return false;
+		vec_push(&profile->steps,
+			 (struct step){ time_ns, in->task[i], in->task_name_text[i],
+					in->stack[i] - 1, in->thread[i], in->state[i] });
 	}
 	return true;
 }
@@ -244,6 +297,7 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 	if (!chunk->version || !decode_names(chunk, &profile) || !decode_frames(chunk, &profile) ||
 	    !decode_stacks(chunk, &profile) || !decode_threads(chunk, &profile) ||
 	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile) ||
+	    !decode_heaps(chunk, &profile) || !decode_steps(chunk, &profile) ||
 	    !decode_marks(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);

@@ -14,6 +14,7 @@ struct encoder {
 	Wire__Frames frames;
 	Wire__Stacks stacks;
 	Wire__Rows rows;
+	Wire__Steps steps;
 	VEC(void *) owned;
 };
 
@@ -55,6 +56,7 @@ static void encode_names(struct encoder *enc)
 		chunk->functions[i]->name_text = function->name;
 		chunk->functions[i]->file_text = function->file;
 		chunk->functions[i]->first_line = function->first_line;
+		chunk->functions[i]->library_text = function->library;
 	}
 }
 
@@ -108,6 +110,8 @@ static void encode_threads(struct encoder *enc)
 		out->command_text = process->command;
 		out->python_text = process->python;
 		out->directory_text = process->directory;
+		out->host_text = process->host;
+		out->labels_text = process->labels;
 	}
 	chunk->n_threads = intern_count(&enc->profile->threads);
 	chunk->threads = messages(enc, chunk->n_threads, &wire__thread__descriptor);
@@ -118,6 +122,7 @@ static void encode_threads(struct encoder *enc)
 		chunk->threads[i]->tid = thread->tid;
 		chunk->threads[i]->name_text = thread->name;
 		chunk->threads[i]->windows_text = thread->windows;
+		chunk->threads[i]->task_text = thread->task;
 	}
 }
 
@@ -170,6 +175,8 @@ static void encode_timeline(struct encoder *enc)
 		out->process = point->process;
 		out->rss_bytes = point->rss_bytes;
 		out->max_rss_bytes = point->max_rss_bytes;
+		out->heap_bytes = point->heap_bytes;
+		out->max_heap_bytes = point->max_heap_bytes;
 	}
 	chunk->events = messages(enc, profile->events.len, &wire__event__descriptor);
 	VEC_EACH(event, &profile->events) {
@@ -179,6 +186,54 @@ static void encode_timeline(struct encoder *enc)
 		out->kind = (char *)event_kind_names[event->kind];
 		out->pid = event->pid;
 		out->value = event->value;
+	}
+}
+
+static void encode_heaps(struct encoder *enc)
+{
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->heaps = messages(enc, enc->profile->heaps.len, &wire__heap_state__descriptor);
+	VEC_EACH(heap, &enc->profile->heaps) {
+		Wire__HeapState *out = chunk->heaps[chunk->n_heaps++];
+
+		out->process = heap->process;
+		out->peak_stack = heap->peak_stack + 1;
+		out->since_ns = heap->since_ns;
+		out->time_ns = heap->time_ns;
+		out->peak_ns = heap->peak_ns;
+		out->live_bytes = heap->live_bytes;
+		out->python_live_bytes = heap->python_live_bytes;
+		out->peak_bytes = heap->peak_bytes;
+		out->python_peak_bytes = heap->python_peak_bytes;
+		out->interval_bytes = heap->interval_bytes;
+	}
+}
+
+static void encode_steps(struct encoder *enc)
+{
+	const struct step *steps = enc->profile->steps.items;
+	size_t count = enc->profile->steps.len;
+	Wire__Steps *out = &enc->steps;
+
+	if (!count)
+		return;
+	enc->chunk.steps = out;
+	out->n_time_change_ns = out->n_task = out->n_task_name_text = count;
+	out->n_stack = out->n_thread = out->n_state = count;
+	out->time_change_ns = array(enc, count, sizeof(int64_t));
+	out->task = array(enc, count, sizeof(uint64_t));
+	out->task_name_text = array(enc, count, sizeof(uint32_t));
+	out->stack = array(enc, count, sizeof(uint32_t));
+	out->thread = array(enc, count, sizeof(uint32_t));
+	out->state = array(enc, count, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++) {
+		out->time_change_ns[i] = steps[i].time_ns - (i ? steps[i - 1].time_ns : 0);
+		out->task[i] = steps[i].task;
+		out->task_name_text[i] = steps[i].task_name;
+		out->stack[i] = steps[i].stack + 1;
+		out->thread[i] = steps[i].thread;
+		out->state[i] = steps[i].state;
 	}
 }
 
@@ -243,6 +298,7 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 		.frames = WIRE__FRAMES__INIT,
 		.stacks = WIRE__STACKS__INIT,
 		.rows = WIRE__ROWS__INIT,
+		.steps = WIRE__STEPS__INIT,
 	};
 
 	enc.chunk.version = CHUNK_VERSION;
@@ -254,6 +310,8 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 	encode_threads(&enc);
 	encode_rows(&enc);
 	encode_timeline(&enc);
+	encode_heaps(&enc);
+	encode_steps(&enc);
 	encode_marks(&enc);
 	encode_counters(&enc);
 

@@ -5,13 +5,42 @@
 #include <stdint.h>
 
 enum column_id {
-	/* Stored in rows, and summed when rows merge. */
+	/* Stored in rows. */
 	COLUMN_SAMPLES,
 	COLUMN_PYTHON,
 	COLUMN_NATIVE,
 	COLUMN_SYSTEM,
 	COLUMN_WAIT,
 	COLUMN_TOUCHED,
+	COLUMN_GIL,
+	COLUMN_GC,
+	/* Parts of COLUMN_WAIT, by reason. What they leave is a wait for a CPU, or unknown. */
+	COLUMN_GIL_WAIT,
+	COLUMN_SLEEP_WAIT,
+	COLUMN_LOCK_WAIT,
+	COLUMN_SOCKET_WAIT,
+	COLUMN_DISK_WAIT,
+	COLUMN_CHILD_WAIT,
+	COLUMN_AWAIT,
+	COLUMN_LOOP_BLOCK,
+	COLUMN_LONGEST_BLOCK,
+	/* A block's free, and its time alive, are charged to the row that allocated it. */
+	COLUMN_ALLOC,
+	COLUMN_ALLOC_COUNT,
+	COLUMN_PYTHON_ALLOC,
+	COLUMN_FREED,
+	COLUMN_FREED_COUNT,
+	COLUMN_ALLOC_SAMPLES,
+	COLUMN_FREED_SAMPLES,
+	COLUMN_COPY,
+	COLUMN_LIVE,
+	COLUMN_LIVE_COUNT,
+	COLUMN_MAX_LIVE,
+	COLUMN_AT_PEAK,
+	COLUMN_GPU,
+	COLUMN_GPU_READINGS,
+	COLUMN_GPU_BYTES_SUM,
+	COLUMN_MAX_GPU_BYTES,
 	/* Worked out from stored ones after grouping. */
 	COLUMN_CPU,
 	COLUMN_CPU_TOTAL,
@@ -22,8 +51,12 @@ enum column_id {
 
 #define STORED_COLUMN_COUNT COLUMN_CPU
 #define COLUMN_BIT(id) (UINT64_C(1) << (id))
-#define COLUMNS_CPU \
-	(COLUMN_BIT(COLUMN_PYTHON) | COLUMN_BIT(COLUMN_NATIVE) | COLUMN_BIT(COLUMN_SYSTEM))
+#define COLUMN_RANGE(first, last) (COLUMN_BIT((last) + 1) - COLUMN_BIT(first))
+#define COLUMNS_CPU COLUMN_RANGE(COLUMN_PYTHON, COLUMN_SYSTEM)
+#define COLUMNS_WAIT_REASON COLUMN_RANGE(COLUMN_GIL_WAIT, COLUMN_CHILD_WAIT)
+#define COLUMNS_ASYNC COLUMN_RANGE(COLUMN_AWAIT, COLUMN_LONGEST_BLOCK)
+#define COLUMNS_HEAP COLUMN_RANGE(COLUMN_ALLOC, COLUMN_AT_PEAK)
+#define COLUMNS_GPU COLUMN_RANGE(COLUMN_GPU, COLUMN_MAX_GPU_BYTES)
 
 enum column_unit {
 	UNIT_COUNT,
@@ -32,10 +65,19 @@ enum column_unit {
 	UNIT_RATIO,
 };
 
+/* What becomes of a stored column when two stretches of time are merged. */
+enum column_merge {
+	MERGE_SUM,
+	MERGE_MAX,
+	MERGE_LATEST,  /* each process keeps the values of its later heap state */
+	MERGE_AT_PEAK, /* each process keeps those of its higher peak */
+};
+
 struct column {
 	const char *name;    /* in chunks, JSON and --sort */
-	const char *heading; /* above a table */
+	const char *heading; /* above a table; NULL if it is only there to work others out */
 	enum column_unit unit;
+	enum column_merge merge;
 	uint64_t needs; /* the stored columns that it is made of */
 	const char *help;
 };
@@ -43,6 +85,9 @@ struct column {
 extern const struct column columns[COLUMN_COUNT];
 
 bool column_find(const char *name, enum column_id *out_id);
+
+/* Adds one row's values to those of a group, within one profile: maxima stay maxima. */
+void columns_add(uint64_t into[STORED_COLUMN_COUNT], const uint64_t from[STORED_COLUMN_COUNT]);
 
 /* Absent is not zero: `measured` is the set of stored columns that a profile has. */
 static inline bool column_available(enum column_id id, uint64_t measured)

@@ -10,6 +10,11 @@ static uint32_t *ids_for(const struct intern *table)
 	return xcalloc(intern_count(table), sizeof(uint32_t));
 }
 
+static uint32_t stack_or_none(const struct renumbering *ids, uint32_t stack)
+{
+	return stack == NO_CALLER ? NO_CALLER : ids->stacks[stack];
+}
+
 static void merge_code(struct profile *into, const struct profile *from, struct renumbering *ids)
 {
 	for (uint32_t i = 0; i < intern_count(&from->functions); i++) {
@@ -17,6 +22,7 @@ static void merge_code(struct profile *into, const struct profile *from, struct 
 
 		function.name = ids->strings[function.name];
 		function.file = ids->strings[function.file];
+		function.library = ids->strings[function.library];
 		ids->functions[i] = profile_add_function(into, function);
 	}
 	for (uint32_t i = 0; i < intern_count(&from->frames); i++) {
@@ -28,8 +34,7 @@ static void merge_code(struct profile *into, const struct profile *from, struct 
 	}
 	for (uint32_t i = 0; i < intern_count(&from->stacks); i++) {
 		const struct stack *stack = profile_stack(from, i);
-		uint32_t caller =
-			stack->caller == NO_CALLER ? NO_CALLER : ids->stacks[stack->caller];
+		uint32_t caller = stack_or_none(ids, stack->caller);
 
 		ids->stacks[i] = profile_add_stack(into, caller, ids->frames[stack->frame]);
 	}
@@ -43,6 +48,8 @@ static void merge_threads(struct profile *into, const struct profile *from, stru
 		process.command = ids->strings[process.command];
 		process.python = ids->strings[process.python];
 		process.directory = ids->strings[process.directory];
+		process.host = ids->strings[process.host];
+		process.labels = ids->strings[process.labels];
 		ids->processes[i] = profile_add_process(into, process);
 	}
 	for (uint32_t i = 0; i < intern_count(&from->threads); i++) {
@@ -51,20 +58,90 @@ static void merge_threads(struct profile *into, const struct profile *from, stru
 		thread.process = ids->processes[thread.process];
 		thread.name = ids->strings[thread.name];
 		thread.windows = ids->strings[thread.windows];
+		thread.task = ids->strings[thread.task];
 		ids->threads[i] = profile_add_thread(into, thread);
 	}
 }
 
-static void merge_numbers(struct profile *into, const struct profile *from,
-			  const struct renumbering *ids)
-{
-	VEC_EACH(row, &from->rows) {
-		struct row *sum =
-			profile_add_row(into, ids->stacks[row->stack], ids->threads[row->thread]);
+/* For one process and each side of a merge: a bit for every rule by which that side gives way. */
+struct yielding {
+	uint8_t into, from;
+};
 
-		for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-			sum->values[column] += row->values[column];
+static struct yielding merge_heap(struct heap_state *into, const struct heap_state *from)
+{
+	bool later = from->time_ns > into->time_ns;
+	// Of two equal peaks, the first is the one that a line set.
+	bool higher = from->peak_bytes > into->peak_bytes ||
+		      (from->peak_bytes == into->peak_bytes && from->peak_ns < into->peak_ns);
+	uint8_t taken = (uint8_t)(later << MERGE_LATEST | higher << MERGE_AT_PEAK);
+
+	if (later) {
+		into->since_ns = from->since_ns;
+		into->time_ns = from->time_ns;
+		into->live_bytes = from->live_bytes;
+		into->python_live_bytes = from->python_live_bytes;
 	}
+	if (higher) {
+		into->peak_ns = from->peak_ns;
+		into->peak_stack = from->peak_stack;
+		into->peak_bytes = from->peak_bytes;
+		into->python_peak_bytes = from->python_peak_bytes;
+	}
+	into->interval_bytes = MAX(into->interval_bytes, from->interval_bytes);
+	return (struct yielding){ taken, taken ^ (1 << MERGE_LATEST | 1 << MERGE_AT_PEAK) };
+}
+
+static void clear_by_rule(uint64_t values[STORED_COLUMN_COUNT], uint8_t rules)
+{
+	for (size_t id = COLUMN_LIVE; rules && id <= COLUMN_AT_PEAK; id++)
+		if (rules & 1 << columns[id].merge)
+			values[id] = 0;
+}
+
+static void merge_rows(struct profile *into, const struct profile *from,
+		       const struct renumbering *ids)
+{
+	AUTO(mem_release)
+	struct yielding *yields = xcalloc(intern_count(&into->processes), sizeof(*yields));
+	bool replaces = false;
+
+	VEC_EACH(heap, &from->heaps) {
+		struct heap_state copy = *heap;
+
+		copy.process = ids->processes[copy.process];
+		copy.peak_stack = stack_or_none(ids, copy.peak_stack);
+		struct heap_state *known = profile_find_heap(into, copy.process);
+
+		if (known)
+			yields[copy.process] = merge_heap(known, &copy);
+		else
+			vec_push(&into->heaps, copy);
+		replaces |= yields[copy.process].into != 0;
+	}
+	for (size_t i = 0; replaces && i < into->rows.len; i++) {
+		struct row *row = &into->rows.items[i];
+
+		clear_by_rule(row->values, yields[profile_thread(into, row->thread)->process].into);
+	}
+	VEC_EACH(row, &from->rows) {
+		struct row copy = *row;
+
+		copy.thread = ids->threads[copy.thread];
+		clear_by_rule(copy.values, yields[profile_thread(into, copy.thread)->process].from);
+		columns_add(profile_add_row(into, ids->stacks[copy.stack], copy.thread)->values,
+			    copy.values);
+	}
+}
+
+static void merge_timeline(struct profile *into, const struct profile *from,
+			   const struct renumbering *ids)
+{
+	VEC_EACH(step, &from->steps)
+		vec_push(&into->steps,
+			 (struct step){ step->time_ns, step->task, ids->strings[step->task_name],
+					stack_or_none(ids, step->stack), ids->threads[step->thread],
+					step->state });
 	VEC_EACH(point, &from->memory) {
 		struct memory_point copy = *point;
 
@@ -95,7 +172,8 @@ void profile_merge(struct profile *into, const struct profile *from)
 		ids.strings[i] = profile_add_string(into, profile_string(from, i));
 	merge_code(into, from, &ids);
 	merge_threads(into, from, &ids);
-	merge_numbers(into, from, &ids);
+	merge_rows(into, from, &ids);
+	merge_timeline(into, from, &ids);
 	into->measured |= from->measured;
 	into->cores = MAX(into->cores, from->cores);
 	if (from->rate_hz)

@@ -39,6 +39,8 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->rows);
 	vec_deinit(&profile->spans);
 	vec_deinit(&profile->memory);
+	vec_deinit(&profile->heaps);
+	vec_deinit(&profile->steps);
 	vec_deinit(&profile->events);
 	vec_deinit(&profile->marks);
 	vec_deinit(&profile->windows);
@@ -147,6 +149,15 @@ void profile_add_window(struct profile *profile, struct window window)
 	}
 	memmove(&windows[at + 1], &windows[at], (profile->windows.len++ - at) * sizeof(window));
 	windows[at] = window;
+}
+
+struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process)
+{
+	// The processes of the latest chunks are the ones that are asked for.
+	for (size_t i = profile->heaps.len; i-- > 0;)
+		if (profile->heaps.items[i].process == process)
+			return &profile->heaps.items[i];
+	return NULL;
 }
 
 int64_t profile_duration_ns(const struct profile *profile)

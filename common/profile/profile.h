@@ -25,6 +25,8 @@
 struct function {
 	uint32_t name, file; /* strings; the name is qualified */
 	int32_t first_line;
+	uint32_t
+		library; /* string: for native code, the file that it was loaded from; else empty */
 };
 
 struct frame {
@@ -45,6 +47,9 @@ struct process {
 	int32_t pid, parent_pid;
 	uint32_t uid;			     /* the real one */
 	uint32_t command, python, directory; /* strings: "python app.py", "3.11.2", "/srv" */
+	/* Strings, empty until a client brings hosts together. Each label is "K=V" and a newline.
+	 */
+	uint32_t host, labels;
 };
 
 struct thread {
@@ -53,6 +58,7 @@ struct thread {
 	uint32_t name; /* string */
 	/* String: the windows that these rows fell in, each name followed by a newline. */
 	uint32_t windows;
+	uint32_t task; /* string: the kind of asyncio task that these rows belong to, or empty */
 };
 
 struct row {
@@ -69,7 +75,39 @@ struct memory_point {
 	int64_t time_ns;
 	uint32_t process;
 	uint64_t rss_bytes;
-	uint64_t max_rss_bytes; /* the highest since the process's previous point */
+	uint64_t max_rss_bytes;		     /* the highest since the process's previous point */
+	uint64_t heap_bytes, max_heap_bytes; /* the same of the sampled heap; 0 without one */
+};
+
+/*
+ * The sampled heap of one process: the blocks allocated since its sampling began. The state says
+ * which moments the MERGE_LATEST and MERGE_AT_PEAK columns of the process's rows stand for.
+ */
+struct heap_state {
+	uint32_t process;
+	uint32_t peak_stack; /* the allocation that set the peak, or NO_CALLER if none is known */
+	int64_t since_ns;    /* when its sampling began */
+	int64_t time_ns, peak_ns;
+	uint64_t live_bytes, python_live_bytes;
+	uint64_t peak_bytes, python_peak_bytes;
+	uint64_t interval_bytes; /* the longest mean distance between samples that was in use */
+};
+
+enum step_state {
+	STEP_RUNNING,
+	STEP_WAITING,  /* the thread is off the CPU */
+	STEP_AWAITING, /* the task is suspended */
+	STEP_ENDED,    /* the thread or task has gone, or is no longer seen; `stack` is NO_CALLER */
+	STEP_STATE_COUNT,
+};
+
+/* With --timeline: what a thread or a task was seen doing. It stands until its next step. */
+struct step {
+	int64_t time_ns;
+	uint64_t task;	    /* 0 for a thread outside any task; else unique within the process */
+	uint32_t task_name; /* string: as Python knows it, such as "Task-12" */
+	uint32_t stack, thread;
+	enum step_state state;
 };
 
 enum event_kind {
@@ -127,6 +165,8 @@ struct profile {
 	VEC(struct row) rows;
 	VEC(struct span) spans;		 /* in order and apart; what lies between them is a gap */
 	VEC(struct memory_point) memory; /* in order for each process */
+	VEC(struct heap_state) heaps;	 /* at most one for each process */
+	VEC(struct step) steps;		 /* in order for each thread and each task */
 	VEC(struct event) events;
 	VEC(struct mark) marks;	    /* in order of time */
 	VEC(struct window) windows; /* in order of start */
@@ -156,11 +196,14 @@ void profile_add_span(struct profile *profile, struct span span);
 void profile_add_mark(struct profile *profile, struct mark mark);
 void profile_add_window(struct profile *profile, struct window window);
 
+/* NULL if that process has no sampled heap. */
+struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process);
+
 /* Recorded time, without the gaps. */
 int64_t profile_duration_ns(const struct profile *profile);
 uint64_t profile_lost_samples(const struct profile *profile);
 
-/* Adds all of `from` to `into`. */
+/* Adds all of `from` to `into`, each column by its rule. The order of merges does not matter. */
 void profile_merge(struct profile *into, const struct profile *from);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)

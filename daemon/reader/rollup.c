@@ -35,11 +35,13 @@ static void thin_memory(struct profile *profile, int64_t step_ns)
 		const struct memory_point *earlier = &points[trail->index];
 
 		if (trail->movable && point.rss_bytes &&
-		    earlier->time_ns / step_ns == point.time_ns / step_ns)
+		    earlier->time_ns / step_ns == point.time_ns / step_ns) {
 			point.max_rss_bytes = MAX(point.max_rss_bytes,
 						  MAX(earlier->max_rss_bytes, earlier->rss_bytes));
-		else
+			point.max_heap_bytes = MAX(point.max_heap_bytes, earlier->max_heap_bytes);
+		} else {
 			trail->index = kept++;
+		}
 		points[trail->index] = point;
 		trail->movable = trail->begun && point.rss_bytes;
 		trail->begun = point.rss_bytes != 0;
@@ -81,6 +83,8 @@ static bool merge(struct cursor input, struct buffer *out, struct error *err)
 			return fail(err, ERR_INVALID, "the input is cut short");
 		if (!chunk_decode(chunk, bytes, &sum, err))
 			return false;
+		// The order of samples lasts as long as the chunks of single seconds do.
+		sum.steps.len = 0;
 	}
 	thin_memory(&sum, step_ns);
 	if (sum.memory.len)

@@ -46,6 +46,7 @@ static uint32_t copy_frame(struct stack_copier *copier, struct profile *to,
 
 		function.name = add_text(copier, to, profile_string(from, function.name));
 		function.file = add_text(copier, to, profile_string(from, function.file));
+		function.library = add_text(copier, to, profile_string(from, function.library));
 		frame.function = profile_add_function(to, function);
 		frame.opcode = add_text(copier, to, profile_string(from, frame.opcode));
 		copier->frames.items[id] = profile_add_frame(to, frame) + 1;
@@ -82,7 +83,8 @@ uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 {
 	uint32_t known = intern_count(&tally->catalogue.functions);
 	struct function function = { profile_add_string(&tally->catalogue, name),
-				     profile_add_string(&tally->catalogue, file), first_line };
+				     profile_add_string(&tally->catalogue, file),
+				     .first_line = first_line };
 	uint32_t id = profile_add_function(&tally->catalogue, function);
 
 	tally->catalogue_text_bytes += id == known ? strlen(name) + strlen(file) : 0;
@@ -107,7 +109,7 @@ static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, con
 {
 	struct thread facts = { tally_process(tally, thread->process), thread->tid,
 				profile_add_string(&tally->chunk, thread->name),
-				add_text(&tally->copier, &tally->chunk, windows) };
+				.windows = add_text(&tally->copier, &tally->chunk, windows) };
 
 	return profile_add_thread(&tally->chunk, facts);
 }

@@ -80,7 +80,7 @@ static uint32_t add_frame(struct profile *profile, const struct node *node, bool
 		 "/srv/venv/lib/python3.12/site-packages/package%u/module_%x.py", file / 10,
 		 file * 15485863);
 	struct function function = { profile_add_string(profile, name),
-				     profile_add_string(profile, path), first_line };
+				     profile_add_string(profile, path), .first_line = first_line };
 
 	return profile_add_frame(profile,
 				 (struct frame){ profile_add_function(profile, function),
@@ -138,7 +138,7 @@ static uint64_t fill(struct profile *profile, struct node *nodes, uint32_t count
 		cpu_ns += weight_ns;
 	}
 	profile->counters[COUNTER_TAKEN] = samples;
-	profile->measured = COLUMN_BIT(STORED_COLUMN_COUNT) - 1;
+	profile->measured = COLUMN_RANGE(COLUMN_SAMPLES, COLUMN_TOUCHED);
 	profile->rate_hz = 99;
 	profile->cores = 2;
 	return cpu_ns;
@@ -155,8 +155,8 @@ static void write_chunk(struct profile *profile, struct facts facts)
 		uint64_t rss_bytes = RSS_BYTES + 4096 * below(4096);
 		uint64_t max_bytes = rss_bytes + (uint64_t)4096 * below(65536);
 
-		vec_push(&profile->memory,
-			 (struct memory_point){ time_ns, 0, rss_bytes, max_bytes });
+		vec_push(&profile->memory, (struct memory_point){ time_ns, 0, rss_bytes,
+								  .max_rss_bytes = max_bytes });
 		facts.max_rss_bytes = MAX(facts.max_rss_bytes, max_bytes);
 	}
 	chunk_encode(profile, &chunk);

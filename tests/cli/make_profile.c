@@ -39,6 +39,8 @@ static uint32_t add_process(struct profile *profile, const json_t *owner)
 	process.command = add_text(profile, in, "command");
 	process.python = add_text(profile, in, "python");
 	process.directory = add_text(profile, in, "directory");
+	process.host = add_text(profile, in, "host");
+	process.labels = add_text(profile, in, "labels");
 	return profile_add_process(profile, process);
 }
 
@@ -54,6 +56,7 @@ static uint32_t add_stack(struct profile *profile, const json_t *frames)
 
 		function.name = add_text(profile, in, "function");
 		function.file = add_text(profile, in, "file");
+		function.library = add_text(profile, in, "library");
 		frame.function = profile_add_function(profile, function);
 		frame.opcode = add_text(profile, in, "opcode");
 		stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
@@ -61,13 +64,51 @@ static uint32_t add_stack(struct profile *profile, const json_t *frames)
 	return stack;
 }
 
-static void add_row(struct profile *profile, const json_t *in)
+static uint32_t add_thread(struct profile *profile, const json_t *in)
 {
 	struct thread thread = { add_process(profile, in), .tid = small(in, "tid") };
 
 	thread.name = add_text(profile, in, "thread");
-	struct row *row = profile_add_row(profile, add_stack(profile, json_object_get(in, "stack")),
-					  profile_add_thread(profile, thread));
+	thread.windows = add_text(profile, in, "windows");
+	thread.task = add_text(profile, in, "task");
+	return profile_add_thread(profile, thread);
+}
+
+static void add_heap(struct profile *profile, const json_t *in)
+{
+	struct heap_state heap = {
+		.since_ns = fact_integer(in, "since_ns"),
+		.time_ns = fact_integer(in, "time_ns"),
+		.peak_ns = fact_integer(in, "peak_ns"),
+		.live_bytes = (uint64_t)fact_integer(in, "live_bytes"),
+		.python_live_bytes = (uint64_t)fact_integer(in, "python_live_bytes"),
+		.peak_bytes = (uint64_t)fact_integer(in, "peak_bytes"),
+		.python_peak_bytes = (uint64_t)fact_integer(in, "python_peak_bytes"),
+		.interval_bytes = (uint64_t)fact_integer(in, "interval_bytes"),
+	};
+
+	heap.process = add_process(profile, in);
+	heap.peak_stack = add_stack(profile, json_object_get(in, "peak_stack"));
+	vec_push(&profile->heaps, heap);
+}
+
+static void add_step(struct profile *profile, const json_t *in)
+{
+	struct step step = { .time_ns = fact_integer(in, "time_ns"),
+			     .task = (uint64_t)fact_integer(in, "task_id"),
+			     .state = (enum step_state)small(in, "state") };
+
+	step.task_name = add_text(profile, in, "task_name");
+	step.stack = add_stack(profile, json_object_get(in, "stack"));
+	step.thread = add_thread(profile, in);
+	vec_push(&profile->steps, step);
+}
+
+static void add_row(struct profile *profile, const json_t *in)
+{
+	uint32_t thread = add_thread(profile, in);
+	struct row *row =
+		profile_add_row(profile, add_stack(profile, json_object_get(in, "stack")), thread);
 
 	for (size_t id = 0; id < STORED_COLUMN_COUNT; id++)
 		row->values[id] += (uint64_t)fact_integer(in, columns[id].name);
@@ -82,16 +123,26 @@ static void fill(struct profile *profile, const json_t *chunk)
 	profile_add_span(profile, (struct span){ fact_integer(chunk, "start_ns"),
 						 fact_integer(chunk, "end_ns") });
 	for (size_t id = 0; id < STORED_COLUMN_COUNT; id++)
-		if (!json_object_get(json_object_get(chunk, "unmeasured"), columns[id].name))
+		if (id <= COLUMN_TOUCHED ? !json_object_get(json_object_get(chunk, "unmeasured"),
+							    columns[id].name)
+					 : json_object_get(json_object_get(chunk, "measured"),
+							   columns[id].name) != NULL)
 			profile->measured |= COLUMN_BIT(id);
 	for (size_t id = 0; id < COUNTER_COUNT; id++)
 		profile->counters[id] = (uint64_t)fact_integer(chunk, counters[id].name);
 	json_array_foreach(json_object_get(chunk, "rows"), index, in)
 		add_row(profile, in);
+	json_array_foreach(json_object_get(chunk, "heaps"), index, in)
+		add_heap(profile, in);
+	json_array_foreach(json_object_get(chunk, "steps"), index, in)
+		add_step(profile, in);
 	json_array_foreach(json_object_get(chunk, "memory"), index, in) {
-		struct memory_point point = { fact_integer(in, "time_ns"), add_process(profile, in),
+		struct memory_point point = { fact_integer(in, "time_ns"),
+					      add_process(profile, in),
 					      (uint64_t)fact_integer(in, "rss_bytes"),
-					      (uint64_t)fact_integer(in, "max_rss_bytes") };
+					      (uint64_t)fact_integer(in, "max_rss_bytes"),
+					      (uint64_t)fact_integer(in, "heap_bytes"),
+					      (uint64_t)fact_integer(in, "max_heap_bytes") };
 
 		vec_push(&profile->memory, point);
 	}

@@ -77,8 +77,11 @@ def row(*stack, owner=PROCESS, tid=None, thread="MainThread", touched=0, **secon
     }
 
 
-def chunk(second, rows=(), rss=(), unmeasured=(), **counters):
-    """One second of a recording. `rss` holds (process, bytes) or (process, bytes, maximum)."""
+def chunk(second, rows=(), rss=(), unmeasured=(), measured=(), **counters):
+    """One second of a recording. `rss` holds (process, bytes) or (process, bytes, maximum).
+
+    Times and touched pages count as measured unless named; other columns only if named.
+    """
     end_ns = (1_700_000_001 + second) * NS
     return {
         "start_ns": end_ns - NS,
@@ -90,6 +93,7 @@ def chunk(second, rows=(), rss=(), unmeasured=(), **counters):
             for of, *sizes in rss
         ],
         "unmeasured": dict.fromkeys(unmeasured),
+        "measured": dict.fromkeys(measured),
         "taken": sum(each["samples"] for each in rows),
         **counters,
     }

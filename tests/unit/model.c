@@ -26,7 +26,8 @@ static uint32_t add_stack(struct profile *profile, uint32_t number)
 	uint32_t caller = rest ? add_stack(profile, rest) : NO_CALLER;
 	const struct model_frame *kind = &frames[number % FRAME_KINDS];
 	struct function function = { profile_add_string(profile, kind->name),
-				     profile_add_string(profile, kind->file), kind->first_line };
+				     profile_add_string(profile, kind->file), kind->first_line,
+				     profile_add_string(profile, kind->opcode) };
 	struct frame frame = { profile_add_function(profile, function), kind->line, kind->offset,
 			       profile_add_string(profile, kind->opcode) };
 
@@ -49,6 +50,7 @@ static uint32_t stack_number(const struct profile *profile, uint32_t id)
 	assert_int_equal(function->first_line, frames[kind].first_line);
 	assert_string_equal(profile_string(profile, frame->opcode), frames[kind].opcode);
 	assert_string_equal(profile_string(profile, function->name), frames[kind].name);
+	assert_string_equal(profile_string(profile, function->library), frames[kind].opcode);
 	assert_string_equal(profile_string(profile, function->file), frames[kind].file);
 	return stack_number(profile, stack->caller) * FRAME_KINDS + kind;
 }
@@ -102,7 +104,8 @@ static uint64_t digest(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 static uint64_t point_digest(const struct profile *profile, const struct memory_point *point)
 {
 	return digest((uint64_t)point->time_ns, process_number(profile, point->process),
-		      point->rss_bytes, point->max_rss_bytes);
+		      point->rss_bytes,
+		      digest(point->max_rss_bytes, point->heap_bytes, point->max_heap_bytes, 0));
 }
 
 static uint64_t event_digest(const struct event *event)
@@ -130,9 +133,12 @@ static void fill_row(struct model *model, struct profile *profile, uint64_t *see
 
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++) {
 		uint64_t amount = profile->measured & COLUMN_BIT(column) ? random_amount(seed) : 0;
+		uint64_t *expected = &model->values[stack][tid][column];
+		bool keeps_most = columns[column].merge == MERGE_MAX;
 
-		row->values[column] += amount;
-		model->values[stack][tid][column] += amount;
+		row->values[column] = keeps_most ? MAX(row->values[column], amount)
+						 : row->values[column] + amount;
+		*expected = keeps_most ? MAX(*expected, amount) : *expected + amount;
 	}
 }
 
@@ -140,8 +146,12 @@ static void fill_timeline(struct model *model, struct profile *profile, uint64_t
 {
 	int64_t start = random_below(seed, MODEL_TIME_NS - 20),
 		end = start + random_below(seed, 20);
-	struct memory_point point = { start, add_process(profile, random_below(seed, PROCESSES)),
-				      random_amount(seed), random_amount(seed) };
+	struct memory_point point = { start,
+				      add_process(profile, random_below(seed, PROCESSES)),
+				      random_amount(seed),
+				      random_amount(seed),
+				      random_amount(seed),
+				      random_amount(seed) };
 	struct event event = { end, random_below(seed, EVENT_KIND_COUNT), (int32_t)start,
 			       (int32_t)random_below(seed, 10) - 1 };
 
@@ -156,7 +166,7 @@ static void fill_timeline(struct model *model, struct profile *profile, uint64_t
 
 void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
 {
-	profile->measured |= random_below(seed, COLUMN_BIT(STORED_COLUMN_COUNT));
+	profile->measured |= random_next(seed) % COLUMN_BIT(STORED_COLUMN_COUNT);
 	model->measured |= profile->measured;
 	for (uint32_t n = random_below(seed, 4) ? random_below(seed, 200) : 0; n > 0; n--)
 		fill_row(model, profile, seed);
