@@ -130,8 +130,8 @@ users who read only their own part of the recording.
 	which a pid is that of a living process. Optional:
 
 	_options_: any of _name_, _labels_, _rate_hz_, _duration_ns_,
-	_max_overhead_percent_, _nonblocking_, _children_ and _trigger_ (*auto* or
-	*timer*).
+	_max_overhead_percent_, _nonblocking_, _children_, _trigger_ (*auto* or
+	*timer*), _native_, _timeline_, _heap_ and _heap_interval_bytes_.
 
 	_will_run_: the command line, as an array, that the process is about to
 	exec. It need not be CPython yet, and the reply comes once it is watched.
@@ -175,7 +175,7 @@ _start_ns_, _end_ns_?, _gaps_
 _generation_
 	Rises with each reset. When it changes, drop the chunks fetched earlier.
 
-_rate_hz_, _max_overhead_percent_
+_rate_hz_, _max_overhead_percent_, _native_, _timeline_, _heap_
 	As asked for.
 
 _current_rate_hz_?, _cost_?, _threads_?

@@ -108,6 +108,24 @@ For *attach* and *run*:
 	Uses no ptrace and stops no thread. Stacks that change while they are read
 	are counted as lost.
 
+*-n*, *--native*
+	Puts C, C++, Rust and Cython frames between the Python ones. See
+	*profd-waits*(7).
+
+*--timeline*
+	Keeps the order of samples, for traces. See *profd-waits*(7).
+
+*--heap*
+	Samples allocations, with a small agent that is written into the process.
+	See *profd-memory*(7).
+
+*--heap-interval* _SIZE_
+	The mean number of bytes allocated between two heap samples, from 1K to 1G.
+	The overhead cap lengthens it. Default: 128K.
+
+*--no-native*, *--no-timeline*, *--no-heap*
+	Switch these off in a recording that has them.
+
 *--no-children*
 	Leaves child processes out.
 

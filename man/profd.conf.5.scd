@@ -116,6 +116,10 @@ These say how to record, as the flags in *profd*(8) do:
 :  no
 |  *trigger* = *auto*|*timer*
 :  the daemon's
+|  *native*, *timeline*, *heap* = *yes*|*no*
+:  no
+|  *heap-interval* = _SIZE_
+:  128K
 
 The daemon looks for new processes once a second, so a shorter one can be missed
 unless its parent is recorded. An old process that comes to match, by exec or a

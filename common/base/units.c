@@ -86,6 +86,24 @@ bool units_parse_duration(const char *text, int64_t *out_ns, struct error *err)
 	return true;
 }
 
+bool units_parse_bytes(const char *text, int64_t *out_bytes, struct error *err)
+{
+	static const char prefixes[] = "KMGT";
+	char *end;
+	double bytes = strtod(text, &end);
+	const char *unit = skip_spaces(end);
+	const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+
+	if (prefix) {
+		bytes *= (double)(INT64_C(1) << 10 * (prefix - prefixes + 1));
+		unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
+	}
+	if (end == text || (*unit && strcasecmp(unit, "B") != 0) || !(bytes >= 0 && bytes < 0x1p62))
+		return fail(err, ERR_USAGE, "\"%s\" is not a size such as 512K or 2M", text);
+	*out_bytes = (int64_t)bytes;
+	return true;
+}
+
 struct short_text units_bytes(double bytes)
 {
 	struct short_text out;

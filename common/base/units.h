@@ -10,6 +10,9 @@ MUST_CHECK bool units_parse_integer(const char *text, int64_t low, int64_t high,
 /* "30" (seconds), "1.5s", "250ms", "5 min", "1h30m", "2 days" */
 MUST_CHECK bool units_parse_duration(const char *text, int64_t *out_ns, struct error *err);
 
+/* "4096", "512K", "1.5 GiB", "2gb", all in powers of 1024 */
+MUST_CHECK bool units_parse_bytes(const char *text, int64_t *out_bytes, struct error *err);
+
 /* Returned by value, for printf("%s", units_bytes(n).text). */
 struct short_text {
 	char text[24];

@@ -16,7 +16,6 @@ enum effect {
 	SELECT_ALL,
 	SET_OPTION,
 	CLEAR_OPTION, /* the one named after "no-" */
-	NOT_BUILT,
 	SET_SOCKET,
 	SET_STATE_DIR,
 	SET_CONFIG,
@@ -47,9 +46,15 @@ static const struct flag {
 	  "never stop a thread, at the price of lost samples" },
 	{ "no-children", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, "leave child processes out" },
 	{ "trigger", "auto|timer", 0, SET_OPTION, TAKES_OPTIONS, "timer: use no perf events" },
-	{ "native", NULL, 'n', NOT_BUILT, TAKES_OPTIONS, NULL },
-	{ "heap", NULL, 0, NOT_BUILT, TAKES_OPTIONS, NULL },
-	{ "timeline", NULL, 0, NOT_BUILT, TAKES_OPTIONS, NULL },
+	{ "native", NULL, 'n', SET_OPTION, TAKES_OPTIONS, "C, C++, Rust and Cython frames too" },
+	{ "timeline", NULL, 0, SET_OPTION, TAKES_OPTIONS, "keep the order of samples, for traces" },
+	{ "heap", NULL, 0, SET_OPTION, TAKES_OPTIONS, "sample allocations; writes to the process" },
+	{ "heap-interval", "SIZE", 0, SET_OPTION, TAKES_OPTIONS,
+	  "mean bytes between heap samples (128K)" },
+	{ "no-native", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, NULL },
+	{ "no-timeline", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, NULL },
+	{ "no-heap", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS,
+	  "switch it off again; so do --no-native, --no-timeline" },
 	{ "socket", "PATH", 0, SET_SOCKET, 0, "or PROFD_SOCKET (" PROTOCOL_DEFAULT_SOCKET ")" },
 	{ "state-dir", "DIR", 0, SET_STATE_DIR, 0, "or PROFD_STATE_DIR (" DEFAULT_STATE_DIR ")" },
 	{ "config", "FILE", 0, SET_CONFIG, 0, "or PROFD_CONFIG (/etc/profd/profd.conf)" },
@@ -108,11 +113,6 @@ static bool take_flag(struct arguments *arguments, const struct flag *flag, cons
 			    err->message);
 	case CLEAR_OPTION:
 		return options_parse(arguments->options, flag->name + strlen("no-"), "no", err);
-	case NOT_BUILT:
-		return fail(
-			err, ERR_USAGE,
-			"--%s is not in this version of profd; nothing was touched. Leave it out",
-			flag->name);
 	case SET_SOCKET:
 		arguments->paths.socket = value;
 		break;

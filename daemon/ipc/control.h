@@ -25,6 +25,8 @@
 #define READER_TRACER_FD 4
 
 #define RATE_MAX_HZ 10000
+#define HEAP_INTERVAL_MIN_BYTES 1024
+#define HEAP_INTERVAL_MAX_BYTES (1 << 30)
 #define RECORDING_MAX_PROCESSES 1024
 #define RECORDING_MAX_THREADS 16384
 #define RECORDING_MAX_READERS 16
@@ -60,7 +62,8 @@ struct control_settings {
 	uint8_t children;
 	uint8_t probe_only; /* find the interpreter and answer as if sampling, touching nothing */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
-	uint8_t padding[3];
+	uint8_t native, timeline, heap;
+	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 
 enum add_mode {

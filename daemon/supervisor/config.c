@@ -163,25 +163,10 @@ static bool parse_age(const char *text, int64_t *out_ns, struct error *err)
 
 static bool parse_size(const char *text, int64_t *out_bytes, struct error *err)
 {
-	static const char prefixes[] = "KMGT";
-	char *unit;
-	double bytes = strtod(text, &unit);
-
 	*out_bytes = INT64_MAX;
-	if (strcasecmp(text, "unlimited") == 0)
-		return true;
-	unit += strspn(unit, " \t");
-	const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-
-	if (prefix) {
-		bytes *= (double)(INT64_C(1) << 10 * (prefix - prefixes + 1));
-		unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
-	}
-	if ((*unit && strcasecmp(unit, "B") != 0) || !(bytes >= SIZE_MIN_BYTES && bytes < 0x1p62))
-		return fail(err, ERR_USAGE,
-			    "give a size of at least 1M, such as 500M or 2G, or unlimited");
-	*out_bytes = (int64_t)bytes;
-	return true;
+	return strcasecmp(text, "unlimited") == 0 ||
+	       (units_parse_bytes(text, out_bytes, NULL) && *out_bytes >= SIZE_MIN_BYTES) ||
+	       fail(err, ERR_USAGE, "give a size of at least 1M, such as 500M or 2G, or unlimited");
 }
 
 static bool set_in_daemon(struct config *config, const char *key, const char *value,
@@ -221,7 +206,8 @@ static bool set_in_rule(struct rule *rule, const char *key, const char *value, s
 	}
 	return fail(err, ERR_USAGE,
 		    "a rule has no such setting; it has unit, cgroup, user, executable, command, "
-		    "label, rate, max-overhead, nonblocking, children and trigger");
+		    "label, rate, max-overhead, nonblocking, children, trigger, native, timeline, "
+		    "heap and heap-interval");
 }
 
 static bool set(struct parser *parser, const char *key, const char *value, struct error *err)

@@ -77,6 +77,9 @@ static void add_sampling(json_t *json, const struct view *view)
 	json_object_set_new(json, "max_overhead_percent",
 			    json_real(options->max_overhead_ppm / (PPM / 100)));
 	set_text(json, "trigger", trigger_names[recording->trigger]);
+	json_object_set_new(json, "native", json_boolean(options->native));
+	json_object_set_new(json, "timeline", json_boolean(options->timeline));
+	json_object_set_new(json, "heap", json_boolean(options->heap));
 	if (!recording_is_running(recording))
 		return;
 	struct control_status status = pipeline_status(recording->pipeline);

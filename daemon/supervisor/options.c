@@ -12,6 +12,7 @@
 
 #define PPM_PER_PERCENT 10000.0
 #define DEFAULT_OVERHEAD_PPM 20000
+#define DEFAULT_HEAP_INTERVAL_BYTES (128 * 1024)
 #define DURATION_MAX_NS (INT64_C(100) * 365 * 86400 * NS_PER_S)
 #define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
@@ -82,6 +83,13 @@ static json_t *parse_duration(const char *text, struct error *err)
 	return units_parse_duration(text, &ns, err) ? json_integer(ns) : NULL;
 }
 
+static json_t *parse_bytes(const char *text, struct error *err)
+{
+	int64_t bytes;
+
+	return units_parse_bytes(text, &bytes, err) ? json_integer(bytes) : NULL;
+}
+
 static json_t *parse_percent(const char *text, struct error *err)
 {
 	char *end;
@@ -147,6 +155,13 @@ static bool check_duration(const json_t *value, struct error *err)
 	       fail(err, ERR_USAGE, "a duration must be above zero; leave it out for no limit");
 }
 
+static bool check_interval(const json_t *value, struct error *err)
+{
+	return (json_integer_value(value) >= HEAP_INTERVAL_MIN_BYTES &&
+		json_integer_value(value) <= HEAP_INTERVAL_MAX_BYTES) ||
+	       fail(err, ERR_USAGE, "the heap's sampling interval must be from 1K to 1G");
+}
+
 static bool check_percent(const json_t *value, struct error *err)
 {
 	double percent = json_is_number(value) ? json_number_value(value) : -1;
@@ -181,6 +196,10 @@ static const struct setting {
 	{ "nonblocking", "nonblocking", parse_switch, check_switch },
 	{ "children", "children", parse_switch, check_switch },
 	{ "trigger", "trigger", parse_trigger, check_trigger },
+	{ "native", "native", parse_switch, check_switch },
+	{ "timeline", "timeline", parse_switch, check_switch },
+	{ "heap", "heap", parse_switch, check_switch },
+	{ "heap-interval", "heap_interval_bytes", parse_bytes, check_interval },
 };
 
 bool options_parse(json_t *changes, const char *key, const char *text, struct error *err)
@@ -223,6 +242,7 @@ void options_init(struct options *options, uint32_t rate_hz, bool force_timer)
 	*options = (struct options){ .labels = json_object(),
 				     .rate_hz = rate_hz,
 				     .max_overhead_ppm = DEFAULT_OVERHEAD_PPM,
+				     .heap_interval_bytes = DEFAULT_HEAP_INTERVAL_BYTES,
 				     .children = true,
 				     .force_timer = force_timer };
 }
@@ -256,6 +276,14 @@ void options_apply(struct options *options, const json_t *changes)
 		options->children = json_is_true(value);
 	if ((value = json_object_get(changes, "trigger")))
 		options->force_timer = text_equal(json_string_value(value), "timer");
+	if ((value = json_object_get(changes, "native")))
+		options->native = json_is_true(value);
+	if ((value = json_object_get(changes, "timeline")))
+		options->timeline = json_is_true(value);
+	if ((value = json_object_get(changes, "heap")))
+		options->heap = json_is_true(value);
+	if ((value = json_object_get(changes, "heap_interval_bytes")))
+		options->heap_interval_bytes = (uint32_t)json_integer_value(value);
 }
 
 int64_t options_duration_ns(const json_t *changes)
@@ -265,9 +293,11 @@ int64_t options_duration_ns(const json_t *changes)
 
 json_t *options_to_json(const struct options *options)
 {
-	return json_pack("{s:O, s:i, s:f, s:b, s:b, s:s}", "labels", options->labels, "rate_hz",
-			 (int)options->rate_hz, "max_overhead_percent",
+	return json_pack("{s:O, s:i, s:f, s:b, s:b, s:s, s:b, s:b, s:b, s:i}", "labels",
+			 options->labels, "rate_hz", (int)options->rate_hz, "max_overhead_percent",
 			 options->max_overhead_ppm / PPM_PER_PERCENT, "nonblocking",
 			 options->nonblocking, "children", options->children, "trigger",
-			 options->force_timer ? "timer" : "auto");
+			 options->force_timer ? "timer" : "auto", "native", options->native,
+			 "timeline", options->timeline, "heap", options->heap,
+			 "heap_interval_bytes", (int)options->heap_interval_bytes);
 }

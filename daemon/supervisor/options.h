@@ -20,7 +20,8 @@ struct options {
 	char name[NAME_MAX_BYTES + 1];
 	json_t *labels;
 	uint32_t rate_hz, max_overhead_ppm;
-	bool nonblocking, children, force_timer;
+	uint32_t heap_interval_bytes;
+	bool nonblocking, children, force_timer, native, timeline, heap;
 };
 
 void options_init(struct options *options, uint32_t rate_hz, bool force_timer);

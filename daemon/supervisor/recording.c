@@ -152,6 +152,10 @@ static struct control_settings settings_of(const struct recording *recording)
 					  .nonblocking = options->nonblocking,
 					  .force_timer = options->force_timer,
 					  .children = options->children,
+					  .native = options->native,
+					  .timeline = options->timeline,
+					  .heap = options->heap,
+					  .heap_interval_bytes = options->heap_interval_bytes,
 					  .keep_alive = !match_is_empty(&recording->match) };
 }
 

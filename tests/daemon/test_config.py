@@ -76,7 +76,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(profd, content):
         ("\n[rule a]", 2, "does not say which processes"),
         ("[rule a]\ncommand =", 2, "the command must be"),
         ("[rule a]\nuser = no-such-user", 2, "there is no user"),
-        ("[rule a]\nunit = x\nheap = yes", 3, "a rule has no such setting"),
+        ("[rule a]\nunit = x\nstack = yes", 3, "a rule has no such setting"),
         ("[rule a]\nunit = x\n[rule A]", 3, "already a rule"),
         pytest.param("[rule a]\ncommand = " + "x" * 5000, 2, "too long", id="long"),
     ],
