@@ -12,6 +12,10 @@ const struct counter counters[COUNTER_COUNT] = {
 	[COUNTER_UNSTOPPED] = { "unstopped", "of those, the ones read while the thread ran on" },
 	[COUNTER_LOST_CPU_NS] = { "lost_cpu_ns", "CPU time that the lost samples stood for" },
 	[COUNTER_COST_NS] = { "cost_ns", "time that threads were held, plus profd's own CPU time" },
+	[COUNTER_GPU_DEVICE_WIDE] = { "gpu_device_wide",
+				      "GPU readings that were of a whole device, not one process" },
+	[COUNTER_GPU_LOST_NS] = { "gpu_lost_ns",
+				  "time for which the GPU's driver gave no reading" },
 };
 
 const char *const event_kind_names[EVENT_KIND_COUNT] = {
