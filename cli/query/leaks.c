@@ -1,0 +1,399 @@
+#include "cli/query/leaks.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+#include <math.h>
+
+/* A process frees what it has kept as it shuts down, so its last moments are not judged. */
+#define SHUTDOWN_NS NS_PER_S
+/* Steady growth has its centre at half of a process's life, and a cache's lies below this. */
+#define START_UP_BELOW 0.3
+#define NO_LINE UINT32_MAX
+
+struct cell {
+	struct flow flow;
+	double shutdown_alloc_bytes;
+};
+
+struct leak_slot {
+	struct span span;
+	int64_t recorded_ns;
+	VEC(struct cell) cells; /* by line; those past the end are zero */
+};
+
+/* A row or, with NO_LINE, a process's presence, until it is known whether an exit follows. */
+struct entry {
+	struct span chunk;
+	int64_t recorded_ns;
+	uint32_t line, life;
+	struct span lived; /* the part of the chunk in which the process was sampled */
+	struct flow flow;
+};
+
+struct life {
+	int32_t pid;
+	struct span judged;
+};
+
+/* What one line gained in one process, and the sum of each gain times its age. */
+struct gain {
+	uint32_t line, life;
+	double bytes, byte_ns;
+};
+
+struct leak_tally {
+	struct intern names, line_keys, life_keys, gain_keys;
+	VEC(struct leak) lines;
+	VEC(struct life) lives;
+	VEC(struct gain) gains;
+	VEC(struct leak_slot) slots;
+	VEC(struct entry) pending;
+	VEC(struct event) exits;
+};
+
+static const char *keep_name(struct leak_tally *tally, const char *name)
+{
+	return intern_get(&tally->names, intern_add(&tally->names, name, strlen(name)));
+}
+
+static struct leak leaf_of(const struct profile *profile, uint32_t stack)
+{
+	const struct frame *frame = profile_frame(profile, profile_stack(profile, stack)->frame);
+	const struct function *function = profile_function(profile, frame->function);
+
+	return (struct leak){ .file = profile_string(profile, function->file),
+			      .function = profile_string(profile, function->name),
+			      .line = frame->line };
+}
+
+static uint32_t add_line(struct leak_tally *tally, struct leak line)
+{
+	line.file = keep_name(tally, line.file);
+	line.function = keep_name(tally, line.function);
+	const int64_t key[] = { (intptr_t)line.file, *line.file ? 0 : (intptr_t)line.function,
+				line.line };
+	uint32_t id = intern_add(&tally->line_keys, key, sizeof(key));
+
+	if (id == tally->lines.len)
+		vec_push(&tally->lines, line);
+	return id;
+}
+
+static struct entry entry_for(struct leak_tally *tally, const struct profile *chunk, uint32_t owner)
+{
+	const struct process *process = profile_process(chunk, owner);
+	const struct heap_state *heap = profile_find_heap(chunk, owner);
+	const int64_t key[] = { process->pid, process->start_ns, heap ? heap->since_ns : 0 };
+	struct span extent = profile_extent(chunk);
+	struct entry entry = { extent, profile_duration_ns(chunk), NO_LINE,
+			       intern_add(&tally->life_keys, key, sizeof(key)), .lived = extent };
+
+	if (entry.life == tally->lives.len)
+		vec_push(&tally->lives, (struct life){ .pid = process->pid });
+	if (heap) {
+		entry.lived.start_ns = CLAMP(heap->since_ns, extent.start_ns, extent.end_ns);
+		entry.lived.end_ns = CLAMP(heap->time_ns, entry.lived.start_ns, extent.end_ns);
+	}
+	return entry;
+}
+
+static int64_t middle_of(struct span span)
+{
+	return span.start_ns + (span.end_ns - span.start_ns) / 2;
+}
+
+static struct cell *cell_of(struct leak_slot *slot, uint32_t line)
+{
+	while (slot->cells.len <= line)
+		vec_push(&slot->cells, (struct cell){ 0 });
+	return &slot->cells.items[line];
+}
+
+/* Makes room for one slot more, by joining the two neighbours that are shortest together. */
+static void join_slots(struct leak_tally *tally)
+{
+	struct leak_slot *end = tally->slots.items + tally->slots.len, *best = tally->slots.items;
+
+	for (struct leak_slot *slot = best; slot + 1 < end; slot++)
+		if (slot[0].recorded_ns + slot[1].recorded_ns <
+		    best[0].recorded_ns + best[1].recorded_ns)
+			best = slot;
+	for (uint32_t line = 0; line < best[1].cells.len; line++) {
+		struct cell *cell = cell_of(best, line);
+
+		flow_add(&cell->flow, &best[1].cells.items[line].flow);
+		cell->shutdown_alloc_bytes += best[1].cells.items[line].shutdown_alloc_bytes;
+	}
+	best->span.end_ns = best[1].span.end_ns;
+	best->recorded_ns += best[1].recorded_ns;
+	vec_deinit(&best[1].cells);
+	memmove(best + 1, best + 2, (size_t)(end - best - 2) * sizeof(*best));
+	tally->slots.len--;
+}
+
+/* The slot that holds the middle of the entry's chunk; NULL if there is none and none is made. */
+static struct leak_slot *slot_for(struct leak_tally *tally, const struct entry *entry, bool make)
+{
+	struct leak_slot slot = { .span = entry->chunk };
+	int64_t middle_ns = middle_of(entry->chunk);
+	size_t at = tally->slots.len;
+
+	while (at && tally->slots.items[at - 1].span.start_ns > middle_ns)
+		at--;
+	if (at && middle_ns < tally->slots.items[at - 1].span.end_ns)
+		return &tally->slots.items[at - 1];
+	if (!make)
+		return NULL;
+	if (tally->slots.len == TREND_SLOTS_MAX) {
+		join_slots(tally);
+		return slot_for(tally, entry, true);
+	}
+	// Chunks of other hosts and users overlap, and their time counts once.
+	if (at)
+		slot.span.start_ns =
+			MAX(slot.span.start_ns, tally->slots.items[at - 1].span.end_ns);
+	if (at < tally->slots.len)
+		slot.span.end_ns = MIN(slot.span.end_ns, tally->slots.items[at].span.start_ns);
+	slot.recorded_ns = MIN(entry->recorded_ns, slot.span.end_ns - slot.span.start_ns);
+	vec_push(&tally->slots, slot);
+	memmove(tally->slots.items + at + 1, tally->slots.items + at,
+		(tally->slots.len - 1 - at) * sizeof(slot));
+	tally->slots.items[at] = slot;
+	return &tally->slots.items[at];
+}
+
+static bool in_shutdown(const struct leak_tally *tally, const struct entry *entry)
+{
+	VEC_EACH(exit, &tally->exits)
+		if (exit->pid == tally->lives.items[entry->life].pid &&
+		    exit->time_ns >= entry->chunk.start_ns - SHUTDOWN_NS &&
+		    exit->time_ns - SHUTDOWN_NS < entry->chunk.end_ns)
+			return true;
+	return false;
+}
+
+static void book(struct leak_tally *tally, const struct entry *entry)
+{
+	struct leak_slot *slot = slot_for(tally, entry, true);
+	struct span *judged = &tally->lives.items[entry->life].judged;
+
+	if (!judged->end_ns)
+		*judged = entry->lived;
+	judged->end_ns = MAX(judged->end_ns, entry->lived.end_ns);
+	if (entry->line == NO_LINE)
+		return;
+	const uint32_t key[] = { entry->line, entry->life };
+	uint32_t id = intern_add(&tally->gain_keys, key, sizeof(key));
+
+	if (id == tally->gains.len)
+		vec_push(&tally->gains, (struct gain){ .line = entry->line, .life = entry->life });
+	tally->gains.items[id].bytes += flow_growth(&entry->flow);
+	tally->gains.items[id].byte_ns +=
+		flow_growth(&entry->flow) * (double)(middle_of(entry->lived) - judged->start_ns);
+	flow_add(&cell_of(slot, entry->line)->flow, &entry->flow);
+}
+
+/* Books the entries that no exit at `now_ns` or later can concern. */
+static void settle(struct leak_tally *tally, int64_t now_ns)
+{
+	size_t waiting = 0;
+
+	VEC_EACH(entry, &tally->pending)
+		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS && !in_shutdown(tally, entry))
+			book(tally, entry);
+	VEC_EACH(entry, &tally->pending) {
+		if (entry->chunk.end_ns >= now_ns - SHUTDOWN_NS) {
+			tally->pending.items[waiting++] = *entry;
+		} else if (entry->line != NO_LINE && in_shutdown(tally, entry)) {
+			struct leak_slot *slot = slot_for(tally, entry, false);
+
+			if (slot)
+				cell_of(slot, entry->line)->shutdown_alloc_bytes +=
+					entry->flow.alloc_bytes;
+		}
+	}
+	tally->pending.len = waiting;
+	for (size_t i = tally->exits.len; i-- > 0;)
+		if (!waiting || tally->exits.items[i].time_ns <
+					tally->pending.items->chunk.start_ns - SHUTDOWN_NS)
+			vec_swap_remove(&tally->exits, i);
+}
+
+static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
+{
+	uint32_t count = intern_count(&chunk->processes);
+	AUTO(mem_release) struct entry *entries = xcalloc(count, sizeof(*entries));
+
+	for (uint32_t id = 0; id < count; id++) {
+		entries[id] = entry_for(tally, chunk, id);
+		if (!chunk->heaps.len || profile_find_heap(chunk, id))
+			vec_push(&tally->pending, entries[id]);
+	}
+	VEC_EACH(row, &chunk->rows) {
+		struct entry entry = entries[profile_thread(chunk, row->thread)->process];
+		struct leak leaf = leaf_of(chunk, row->stack);
+
+		if ((!row->values[COLUMN_ALLOC] && !row->values[COLUMN_FREED]) ||
+		    (!*leaf.file && text_equal(leaf.function, FRAME_HIDDEN)))
+			continue;
+		entry.line = add_line(tally, leaf);
+		entry.flow = (struct flow){ (double)row->values[COLUMN_ALLOC],
+					    (double)row->values[COLUMN_FREED],
+					    (double)row->values[COLUMN_ALLOC_SAMPLES],
+					    (double)row->values[COLUMN_FREED_SAMPLES] };
+		vec_push(&tally->pending, entry);
+	}
+}
+
+void leaks_add(struct leaks *leaks, const struct profile *chunk)
+{
+	if (!leaks->tally)
+		leaks->tally = xcalloc(1, sizeof(*leaks->tally));
+	settle(leaks->tally, profile_extent(chunk).start_ns);
+	VEC_EACH(event, &chunk->events)
+		if (event->kind == EVENT_EXIT && event->time_ns > 0)
+			vec_push(&leaks->tally->exits, *event);
+	if ((chunk->measured & COLUMNS_LEAKS) != COLUMNS_LEAKS || !profile_duration_ns(chunk))
+		return;
+	if (!leaks->filter || filter_is_empty(leaks->filter)) {
+		add_chunk(leaks->tally, chunk);
+		return;
+	}
+	AUTO(profile_deinit) struct profile filtered;
+
+	profile_init(&filtered);
+	filter_apply(leaks->filter, chunk, &filtered);
+	add_chunk(leaks->tally, &filtered);
+}
+
+/* Each new worker fills its caches again, and in sum they would seem to grow for ever. */
+static bool grows_at_start_up(const struct leak_tally *tally, uint32_t line, double judged_bytes)
+{
+	double bytes = 0, centre = 0;
+
+	VEC_EACH(gain, &tally->gains) {
+		struct span life = tally->lives.items[gain->life].judged;
+
+		if (gain->line == line && life.start_ns >= tally->slots.items->span.end_ns &&
+		    life.end_ns > life.start_ns) {
+			bytes += gain->bytes;
+			centre += gain->byte_ns / (double)(life.end_ns - life.start_ns);
+		}
+	}
+	return bytes > judged_bytes / 2 && centre < START_UP_BELOW * bytes;
+}
+
+static struct trend judge_line(const struct leak_tally *tally, uint32_t line,
+			       const int64_t *slot_ns, size_t first_judged)
+{
+	struct flow flows[TREND_SLOTS_MAX] = { 0 };
+	double shutdown_bytes = 0;
+
+	for (size_t i = 0; i < tally->slots.len; i++) {
+		const struct leak_slot *slot = &tally->slots.items[i];
+
+		if (line >= slot->cells.len)
+			continue;
+		flows[i] = slot->cells.items[line].flow;
+		if (i >= first_judged)
+			shutdown_bytes += slot->cells.items[line].shutdown_alloc_bytes;
+	}
+	struct trend trend = trend_judge(flows, slot_ns, tally->slots.len);
+
+	// A worker went on leaking in its last moments, as much of each byte as before.
+	trend.bytes_per_s *= 1 + shutdown_bytes / fmax(trend.judged.alloc_bytes, 1);
+	if (trend.kind <= TREND_UNSURE &&
+	    grows_at_start_up(tally, line, flow_growth(&trend.judged)))
+		trend.kind = TREND_START_UP;
+	return trend;
+}
+
+static int compare_lines(const void *a_pointer, const void *b_pointer)
+{
+	const struct leak *a = a_pointer, *b = b_pointer;
+
+	if (a->trend.kind != b->trend.kind)
+		return a->trend.kind < b->trend.kind ? -1 : 1;
+	if (a->trend.bytes_per_s != b->trend.bytes_per_s)
+		return a->trend.bytes_per_s > b->trend.bytes_per_s ? -1 : 1;
+	return strcmp(a->file, b->file) ?: (a->line > b->line) - (a->line < b->line);
+}
+
+void leaks_judge(struct leaks *leaks)
+{
+	struct leak_tally *tally = leaks->tally;
+	int64_t slot_ns[TREND_SLOTS_MAX] = { 0 };
+
+	if (!tally)
+		return;
+	settle(tally, INT64_MAX);
+	for (size_t i = 0; i < tally->slots.len; i++)
+		slot_ns[i] = tally->slots.items[i].recorded_ns;
+	size_t first = trend_first_judged(slot_ns, tally->slots.len);
+
+	leaks->lines.len = leaks->found = 0;
+	leaks->judged_ns = 0;
+	for (size_t i = first; i < tally->slots.len; i++)
+		leaks->judged_ns += slot_ns[i];
+	for (uint32_t id = 0; id < tally->lines.len; id++) {
+		struct leak line = tally->lines.items[id];
+
+		line.trend = judge_line(tally, id, slot_ns, first);
+		leaks->found += line.trend.kind == TREND_LEAK;
+		if (line.trend.kind != TREND_NONE)
+			vec_push(&leaks->lines, line);
+	}
+	if (leaks->lines.len)
+		qsort(leaks->lines.items, leaks->lines.len, sizeof(struct leak), compare_lines);
+}
+
+void leaks_deinit(struct leaks *leaks)
+{
+	struct leak_tally *tally = leaks->tally;
+
+	vec_deinit(&leaks->lines);
+	*leaks = (struct leaks){ .filter = leaks->filter };
+	if (!tally)
+		return;
+	VEC_EACH(slot, &tally->slots)
+		vec_deinit(&slot->cells);
+	intern_deinit(&tally->names);
+	intern_deinit(&tally->line_keys);
+	intern_deinit(&tally->life_keys);
+	intern_deinit(&tally->gain_keys);
+	vec_deinit(&tally->lines);
+	vec_deinit(&tally->lives);
+	vec_deinit(&tally->gains);
+	vec_deinit(&tally->slots);
+	vec_deinit(&tally->pending);
+	vec_deinit(&tally->exits);
+	free(tally);
+}
+
+const struct leak *leaks_find(const struct leaks *leaks, const char *file, int32_t line)
+{
+	for (size_t i = 0; i < leaks->found && *file; i++)
+		if (leaks->lines.items[i].line == line &&
+		    text_equal(leaks->lines.items[i].file, file))
+			return &leaks->lines.items[i];
+	return NULL;
+}
+
+bool leak_owns(const struct leak *leak, const struct profile *profile, uint32_t stack)
+{
+	struct leak leaf = leaf_of(profile, stack);
+
+	return leaf.line == leak->line && text_equal(leaf.file, leak->file) &&
+	       (*leaf.file || text_equal(leaf.function, leak->function));
+}
+
+int64_t leaks_step_ns(int64_t duration_ns)
+{
+	static const int64_t minutes[] = { 60, 10, 1 };
+
+	for (size_t i = 0; i < ARRAY_LEN(minutes); i++)
+		if (duration_ns / TREND_SLOTS_MAX >= minutes[i] * 60 * NS_PER_S)
+			return minutes[i] * 60 * NS_PER_S;
+	return 0;
+}

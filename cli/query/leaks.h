@@ -1,0 +1,45 @@
+/*
+ * Finds the source lines that keep ever more memory. It needs only columns that add up (bytes and
+ * sampled blocks, allocated and freed), chunk by chunk, so it works across processes and hosts.
+ * Heap states and exit events, where chunks have them, tell a worker's start and end from a trend.
+ */
+#pragma once
+
+#include "cli/query/filter.h"
+#include "cli/query/trend.h"
+
+#define COLUMNS_LEAKS                                                                             \
+	(COLUMN_BIT(COLUMN_ALLOC) | COLUMN_BIT(COLUMN_FREED) | COLUMN_BIT(COLUMN_ALLOC_SAMPLES) | \
+	 COLUMN_BIT(COLUMN_FREED_SAMPLES))
+
+struct leak {
+	const char *file;     /* empty for a frame that stands for no code */
+	const char *function; /* the first that was seen on the line */
+	int32_t line;
+	struct trend trend;
+};
+
+struct leak_tally;
+
+/* All zeroes is an empty one. */
+struct leaks {
+	const struct filter *filter; /* applied to each chunk; may be NULL */
+	/* After leaks_judge: every line that grew, the leaks first, each kind the fastest first. */
+	VEC(struct leak) lines;
+	size_t found;	   /* how many of those are leaks */
+	int64_t judged_ns; /* the recorded time after the warm-up */
+	struct leak_tally *tally;
+};
+
+/* Chunks must come roughly in order of time. Those without a sampled heap are passed over. */
+void leaks_add(struct leaks *leaks, const struct profile *chunk);
+/* More chunks may follow, and then another judgement. */
+void leaks_judge(struct leaks *leaks);
+void leaks_deinit(struct leaks *leaks);
+
+/* NULL unless that line leaks. */
+const struct leak *leaks_find(const struct leaks *leaks, const char *file, int32_t line);
+/* Whether a stack of the profile ends on the leak's line. */
+bool leak_owns(const struct leak *leak, const struct profile *profile, uint32_t stack);
+/* The longest chunks that give enough slots for this much time, as a source's step_ns. */
+int64_t leaks_step_ns(int64_t duration_ns);
