@@ -36,6 +36,7 @@ class Field:
 
 STATE, INTERP, CODE = "PyThreadState", "PyInterpreterState", "PyCodeObject"
 OLD_FRAME, FRAME = "PyFrameObject", "_PyInterpreterFrame"
+GIL, KEYS = "struct _gil_runtime_state", "PyDictKeysObject"
 
 FIELDS = [
     Field(
@@ -46,6 +47,23 @@ FIELDS = [
     Field("interp_next", f"{INTERP}, next", debug="interpreter_state.next"),
     Field("interp_threads", f"{INTERP}, tstate_head", last=10),
     Field("interp_threads", f"{INTERP}, threads.head", 11, debug="interpreter_state.threads_head"),
+    Field("interp_modules", f"{INTERP}, modules", last=11),
+    Field(
+        "interp_modules",
+        f"{INTERP}, imports.modules",
+        12,
+        debug="interpreter_state.imports_modules",
+    ),
+    Field("runtime_gil", "_PyRuntimeState, ceval.gil", last=11),
+    Field("runtime_current_state", "_PyRuntimeState, gilstate.tstate_current", last=11),
+    Field("interp_gil", f"{INTERP}, ceval.gil", 12, debug="interpreter_state.ceval_gil"),
+    Field("gil_holder", f"{GIL}, last_holder"),
+    Field("gil_locked", f"{GIL}, locked"),
+    Field("gil_bytes", f"sizeof({GIL})"),
+    Field("runtime_gc", "_PyRuntimeState, gc", last=8),
+    Field("interp_gc", f"{INTERP}, gc", 9, debug="interpreter_state.gc"),
+    Field("gc_collecting", "struct _gc_runtime_state, collecting", debug="gc.collecting"),
+    Field("state_attached", f"{STATE}, state", 13),
     Field("state_next", f"{STATE}, next", debug="thread_state.next"),
     Field("state_interp", f"{STATE}, interp", debug="thread_state.interp"),
     Field("state_id", f"{STATE}, id"),
@@ -65,6 +83,16 @@ FIELDS = [
     Field("frame_position", f"{FRAME}, prev_instr", 11, 12),
     Field("frame_position", f"{FRAME}, instr_ptr", 13, debug="interpreter_frame.instr_ptr"),
     Field("frame_globals", f"{OLD_FRAME}, f_globals", last=10),
+    Field("frame_globals", f"{FRAME}, f_globals", 11),
+    Field("frame_locals", f"{OLD_FRAME}, f_localsplus", last=10),
+    Field("frame_locals", f"{FRAME}, localsplus", 11, debug="interpreter_frame.localsplus"),
+    Field("frame_stack", f"{OLD_FRAME}, f_valuestack", last=10),
+    Field("frame_stack_top", f"{OLD_FRAME}, f_stacktop", last=9),
+    Field("frame_stack_top", f"{OLD_FRAME}, f_stackdepth", 10, 10),
+    Field("frame_stack_top", f"{FRAME}, stacktop", 11, 13),
+    Field("frame_stack_top", f"{FRAME}, stackpointer", 14, debug="interpreter_frame.stackpointer"),
+    Field("frame_state", f"{OLD_FRAME}, f_executing", last=9),
+    Field("frame_state", f"{OLD_FRAME}, f_state", 10, 10),
     Field("frame_owner", f"{FRAME}, owner", 11, debug="interpreter_frame.owner"),
     Field("frame_is_entry", f"{FRAME}, is_entry", 11, 11),
     Field(
@@ -81,6 +109,20 @@ FIELDS = [
     Field("code_lines", f"{CODE}, co_linetable", 10, debug="code_object.linetable"),
     Field("code_first_line", f"{CODE}, co_firstlineno", debug="code_object.firstlineno"),
     Field("code_constants", f"{CODE}, co_consts", last=10),
+    Field("code_flags", f"{CODE}, co_flags"),
+    Field("code_arguments", f"{CODE}, co_argcount", debug="code_object.argcount"),
+    Field("code_keyword_arguments", f"{CODE}, co_kwonlyargcount"),
+    Field("code_stack_size", f"{CODE}, co_stacksize"),
+    Field("code_global_names", f"{CODE}, co_names"),
+    Field("code_local_names", f"{CODE}, co_varnames", last=10),
+    Field(
+        "code_local_names", f"{CODE}, co_localsplusnames", 11, debug="code_object.localsplusnames"
+    ),
+    Field(
+        "code_local_kinds", f"{CODE}, co_localspluskinds", 11, debug="code_object.localspluskinds"
+    ),
+    Field("code_cell_names", f"{CODE}, co_cellvars", last=10),
+    Field("code_free_names", f"{CODE}, co_freevars", last=10),
     Field("code_bytecode", f"{CODE}, co_code", last=10),
     Field("code_bytecode", f"{CODE}, co_code_adaptive", 11, debug="code_object.co_code_adaptive"),
     Field("code_first_traceable", f"{CODE}, _co_firsttraceable", 11),
@@ -96,18 +138,49 @@ FIELDS = [
     Field("object_type", "PyObject, ob_type", debug="pyobject.ob_type"),
     Field("object_length", "PyVarObject, ob_size", debug="bytes_object.ob_size"),
     Field("type_name", "PyTypeObject, tp_name", debug="type_object.tp_name"),
-    Field("type_flags", "PyTypeObject, tp_flags", last=10),
-    Field("type_bytes", "PyTypeObject, tp_basicsize", last=10),
-    Field("type_dict", "PyTypeObject, tp_dict", last=10),
+    Field("type_flags", "PyTypeObject, tp_flags", debug="type_object.tp_flags"),
+    Field("type_bytes", "PyTypeObject, tp_basicsize"),
+    Field("type_item_bytes", "PyTypeObject, tp_itemsize"),
+    Field("type_dict", "PyTypeObject, tp_dict"),
+    Field("type_dict_offset", "PyTypeObject, tp_dictoffset"),
+    Field("type_base", "PyTypeObject, tp_base"),
+    Field("type_members", "PyTypeObject, tp_members"),
+    Field("type_qualified_name", "PyHeapTypeObject, ht_qualname"),
+    Field("type_shared_keys", "PyHeapTypeObject, ht_cached_keys"),
     Field("bytes_data", "PyBytesObject, ob_sval", debug="bytes_object.ob_sval"),
     Field("string_length", "PyASCIIObject, length", debug="unicode_object.length"),
     Field("string_state", "PyASCIIObject, state", debug="unicode_object.state"),
     Field("string_kind_bit", "kind_bit()"),
     Field("string_ascii_data", "sizeof(PyASCIIObject)", debug="unicode_object.asciiobject_size"),
     Field("string_compact_data", "sizeof(PyCompactUnicodeObject)"),
-    Field("tuple_items", "PyTupleObject, ob_item", last=10),
-    Field("dict_keys", "PyDictObject, ma_keys", last=10),
-    Field("dict_values", "PyDictObject, ma_values", last=10),
+    Field("integer_size", "PyVarObject, ob_size", last=11),
+    Field("integer_size", "PyLongObject, long_value.lv_tag", 12, debug="long_object.lv_tag"),
+    Field("integer_digits", "PyLongObject, ob_digit", last=11),
+    Field("integer_digits", "PyLongObject, long_value.ob_digit", 12, debug="long_object.ob_digit"),
+    Field("float_value", "PyFloatObject, ob_fval", debug="float_object.ob_fval"),
+    Field("tuple_items", "PyTupleObject, ob_item", debug="tuple_object.ob_item"),
+    Field("list_items", "PyListObject, ob_item", debug="list_object.ob_item"),
+    Field("list_capacity", "PyListObject, allocated"),
+    Field("set_used", "PySetObject, used"),
+    Field("set_mask", "PySetObject, mask"),
+    Field("set_table", "PySetObject, table"),
+    Field("dict_used", "PyDictObject, ma_used"),
+    Field("dict_keys", "PyDictObject, ma_keys", debug="dict_object.ma_keys"),
+    Field("dict_values", "PyDictObject, ma_values", debug="dict_object.ma_values"),
+    Field("keys_log_slots", f"{KEYS}, dk_log2_size", 11),
+    Field("keys_log_index_bytes", f"{KEYS}, dk_log2_index_bytes", 11),
+    Field("keys_kind", f"{KEYS}, dk_kind", 11),
+    Field("keys_entry_count", f"{KEYS}, dk_nentries", 11),
+    Field("keys_indices", f"{KEYS}, dk_indices", 11),
+    Field("values_items", "PyDictValues, values", 13),
+    Field("cell_value", "PyCellObject, ob_ref"),
+    Field("weak_target", "PyWeakReference, wr_object"),
+    Field("builtin_self", "PyCFunctionObject, m_self"),
+    Field("generator_name", "PyGenObject, gi_qualname"),
+    Field("generator_frame", "PyGenObject, gi_frame", last=10),
+    Field("generator_frame", "PyGenObject, gi_iframe", 11),
+    Field("generator_state", "PyGenObject, gi_running", last=9),
+    Field("generator_state", "PyGenObject, gi_frame_state", 11),
     Field("function_code", "PyFunctionObject, func_code", last=10),
     Field("function_name", "PyFunctionObject, func_qualname", last=10),
     Field("function_globals", "PyFunctionObject, func_globals", last=10),
@@ -127,6 +200,7 @@ PROBE_HEAD = r"""
 #include <internal/pycore_runtime.h>
 #endif
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
 #endif
 #if PY_MINOR_VERSION >= 14

@@ -10,10 +10,22 @@
 /* Offsets in bytes, named structure_member; 0 where a version has no such member. */
 struct python_offsets {
 	uint32_t runtime_interpreters, interp_next, interp_threads;
+	uint32_t interp_modules;
+	/* The GIL lies in the runtime before 3.12; then each interpreter points to one. */
+	uint32_t runtime_gil, runtime_current_state, interp_gil, gil_holder, gil_locked, gil_bytes;
+	uint32_t runtime_gc, interp_gc, gc_collecting;
+	uint32_t state_attached; /* 1 attached, 0 detached, 2 suspended */
 	uint32_t state_next, state_interp, state_id, state_pthread, state_tid;
 	uint32_t state_frame, state_cframe, cframe_frame, state_base_frame;
 	uint32_t frame_previous, frame_code, frame_position, frame_globals;
 	uint32_t frame_owner, frame_is_entry, frame_copy_index;
+	uint32_t frame_locals, frame_stack, frame_state;
+	/* A pointer up to 3.9 and from 3.14; a depth in 3.10; otherwise an index into the locals.
+	 */
+	uint32_t frame_stack_top;
+	uint32_t code_flags, code_arguments, code_keyword_arguments, code_stack_size;
+	uint32_t code_global_names, code_local_names, code_local_kinds;
+	uint32_t code_cell_names, code_free_names;
 	uint32_t code_name; /* the qualified one, where there is one */
 	uint32_t code_file, code_lines, code_first_line, code_constants;
 	uint32_t code_bytecode; /* a pointer to bytes before 3.11; then the instructions themselves
@@ -23,7 +35,15 @@ struct python_offsets {
 	uint32_t code_bytes;
 	uint32_t object_type, object_length;
 	uint32_t type_name, type_flags, type_bytes, type_dict;
-	uint32_t bytes_data, tuple_items, dict_keys, dict_values;
+	uint32_t type_item_bytes, type_dict_offset, type_base, type_members;
+	uint32_t type_qualified_name, type_shared_keys; /* of heap types only */
+	uint32_t integer_size, integer_digits, float_value, bytes_data;
+	uint32_t tuple_items, list_items, list_capacity, set_used, set_mask, set_table;
+	uint32_t dict_used, dict_keys, dict_values, values_items;
+	uint32_t keys_log_slots, keys_log_index_bytes, keys_kind, keys_entry_count, keys_indices;
+	uint32_t cell_value, weak_target, builtin_self;
+	/* Coroutines too. The frame is a pointer before 3.11, and then lies in the generator. */
+	uint32_t generator_name, generator_frame, generator_state;
 	uint32_t string_length, string_state, string_kind_bit, string_ascii_data,
 		string_compact_data;
 	uint32_t function_code, function_name, function_globals, function_closure, function_dict;

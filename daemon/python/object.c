@@ -4,7 +4,8 @@
 
 #define KINDS_MAX 4096
 #define TYPE_NAME_BYTES 12
-#define METACLASS_FLAG (UINT64_C(1) << 31)
+#define DIGIT_BITS 30
+#define COMPARED_MAX_BYTES 256
 /* The bits of a string's state, from where its kind begins. */
 #define STATE_KIND 7U
 #define STATE_COMPACT 8U
@@ -14,8 +15,13 @@ static const struct named_kind {
 	const char *type_name;
 	enum object_kind kind;
 } named_kinds[] = {
-	{ "code", OBJECT_CODE }, { "function", OBJECT_FUNCTION }, { "tuple", OBJECT_TUPLE },
-	{ "dict", OBJECT_DICT }, { "cell", OBJECT_CELL },	  { "str", OBJECT_STRING },
+	{ "code", OBJECT_CODE },     { "function", OBJECT_FUNCTION },
+	{ "tuple", OBJECT_TUPLE },   { "dict", OBJECT_DICT },
+	{ "cell", OBJECT_CELL },     { "str", OBJECT_STRING },
+	{ "NoneType", OBJECT_NONE }, { "bool", OBJECT_BOOL },
+	{ "int", OBJECT_INTEGER },   { "float", OBJECT_FLOAT },
+	{ "bytes", OBJECT_BYTES },   { "list", OBJECT_LIST },
+	{ "set", OBJECT_SET },	     { "frozenset", OBJECT_FROZEN_SET },
 };
 static const struct named_kind class_kind = { .kind = OBJECT_CLASS };
 static const struct named_kind other_kind = { .kind = OBJECT_OTHER };
@@ -31,12 +37,12 @@ static const struct named_kind *classify(const struct objects *objects, raddr_t 
 	objects->mem->read(objects->mem, &block, 1);
 	if (!block.bytes)
 		return NULL;
-	for (size_t i = 0; i < ARRAY_LEN(named_kinds); i++)
+	uint64_t flags = remote_word(objects->mem, type + at->type_flags);
+
+	for (size_t i = 0; i < ARRAY_LEN(named_kinds) && !(flags & TYPE_IS_ON_HEAP); i++)
 		if (text_equal(name, named_kinds[i].type_name))
 			return &named_kinds[i];
-	if (at->type_flags && remote_word(objects->mem, type + at->type_flags) & METACLASS_FLAG)
-		return &class_kind;
-	return &other_kind;
+	return flags & TYPE_IS_METACLASS ? &class_kind : &other_kind;
 }
 
 enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type)
@@ -53,10 +59,92 @@ enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type
 
 enum object_kind object_kind(const struct objects *objects, raddr_t object)
 {
+	return object_kind_of_type(objects, object_type(objects, object));
+}
+
+raddr_t object_type(const struct objects *objects, raddr_t object)
+{
 	if (!object || object % sizeof(raddr_t))
-		return OBJECT_UNREADABLE;
-	return object_kind_of_type(
-		objects, remote_word(objects->mem, object + objects->python->offsets.object_type));
+		return 0;
+	return remote_word(objects->mem, object + objects->python->offsets.object_type);
+}
+
+uint64_t object_type_flags(const struct objects *objects, raddr_t object)
+{
+	raddr_t type = object_type(objects, object);
+
+	return type ? remote_word(objects->mem, type + objects->python->offsets.type_flags) : 0;
+}
+
+void type_read_name(const struct objects *objects, raddr_t type, char out[TYPE_NAME_MAX_BYTES])
+{
+	struct remote_block block = { remote_word(objects->mem,
+						  type + objects->python->offsets.type_name),
+				      out, TYPE_NAME_MAX_BYTES - 1 };
+
+	objects->mem->read(objects->mem, &block, 1);
+	out[block.bytes] = '\0';
+}
+
+bool object_is_instance(const struct objects *objects, raddr_t object, const char *type_name)
+{
+	raddr_t type = object_type(objects, object);
+	char name[TYPE_NAME_MAX_BYTES];
+
+	for (size_t depth = 0; type && depth < TYPE_BASES_MAX; depth++) {
+		type_read_name(objects, type, name);
+		if (text_equal(name, type_name))
+			return true;
+		type = remote_word(objects->mem, type + objects->python->offsets.type_base);
+	}
+	return false;
+}
+
+bool object_is_string(const struct objects *objects, raddr_t object, const char *text)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	size_t len = strlen(text), bytes = at->string_ascii_data + len;
+	char data[COMPARED_MAX_BYTES];
+	uint64_t claimed;
+
+	if (bytes > sizeof(data) || at->string_length + sizeof(claimed) > bytes ||
+	    !remote_read(objects->mem, object, data, bytes))
+		return false;
+	memcpy(&claimed, data + at->string_length, sizeof(claimed));
+	return claimed == len && memcmp(data + at->string_ascii_data, text, len) == 0 &&
+	       object_kind(objects, object) == OBJECT_STRING;
+}
+
+bool object_read_integer(const struct objects *objects, raddr_t integer, int64_t *out)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	bool tagged = objects->python->layout->minor >= 12;
+	uint32_t digits[3] = { 0 };
+	uint64_t size;
+
+	if (!(object_type_flags(objects, integer) & TYPE_IS_INTEGER) ||
+	    !remote_read(objects->mem, integer + at->integer_size, &size, sizeof(size)))
+		return false;
+	bool negative = tagged ? (size & 3) == 2 : (int64_t)size < 0;
+	uint64_t count = tagged ? size >> 3 : negative ? -size : size;
+
+	if (count > ARRAY_LEN(digits) ||
+	    !remote_read(objects->mem, integer + at->integer_digits, digits,
+			 count * sizeof(*digits)) ||
+	    (digits[0] | digits[1]) >> DIGIT_BITS || digits[2] >> (63 - 2 * DIGIT_BITS))
+		return false;
+	int64_t value =
+		digits[0] | (int64_t)digits[1] << DIGIT_BITS | (int64_t)digits[2] << 2 * DIGIT_BITS;
+
+	*out = negative ? -value : value;
+	return true;
+}
+
+raddr_t object_in_slot(const struct objects *objects, uint64_t slot)
+{
+	if (objects->python->layout->minor < 14)
+		return slot;
+	return (slot & 3) == 3 ? 0 : slot & ~UINT64_C(3);
 }
 
 static void append_character(struct buffer *out, uint32_t point)

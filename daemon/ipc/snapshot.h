@@ -1,0 +1,57 @@
+/*
+ * A snapshot: one question about one process, answered by a tracer and a reader of its own.
+ *
+ * The reader starts as `profd --role=snapshot`. It is told one `struct snapshot_request` on
+ * CONTROL_FD, with its end of the *pause socket*, and sends its answer, in JSON, as one chunk. The
+ * other end goes to the tracer that can stop the process: its recording's, or else this one.
+ */
+#pragma once
+
+#include "daemon/ipc/capture.h"
+
+#define ROLE_FLAG_SNAPSHOT "--role=snapshot"
+#define SNAPSHOT_KIND_BYTES 16
+#define SNAPSHOT_OPTIONS_BYTES 2048
+/* No pause is longer, and the process then runs for at least as long as it was paused. */
+#define PAUSE_MAX_NS INT64_C(200000000)
+
+struct snapshot_request {
+	char kind[SNAPSHOT_KIND_BYTES];
+	char options[SNAPSHOT_OPTIONS_BYTES]; /* a JSON object, as the client gave it */
+};
+
+#define CALL_RUNNING (-2)
+#define CALL_NONE (-1)
+#define CALL_ARGUMENTS 6
+
+/* What /proc says of a thread. A file of these answers LINK_SURVEY. */
+struct thread_facts {
+	int32_t tid, inner_tid;
+	char name[CAPTURE_NAME_BYTES];
+	uint64_t slices; /* how often it has been given a CPU; read before the rest */
+	int64_t cpu_ns;
+	int64_t off_cpu_ns; /* since it last ran; -1 if the kernel does not say */
+	int64_t call;	    /* the system call that it sleeps in, CALL_NONE or CALL_RUNNING */
+	uint64_t arguments[CALL_ARGUMENTS];
+	uint64_t pc, sp;    /* 0 while it runs */
+	uint32_t state;	    /* R, S, D, T or t */
+	uint32_t file_mode; /* of the descriptor in its first argument, if that is one */
+};
+
+enum pause_type {
+	/* To the tracer. */
+	PAUSE_BEGIN, /* `ns`: for this long at most */
+	PAUSE_END,
+	/* To the reader. REFUSED or BEGUN answers a BEGIN, and ENDED comes once for each BEGUN. */
+	PAUSE_REFUSED,
+	PAUSE_BEGUN,
+	PAUSE_HELD,  /* `tid` and `registers` */
+	PAUSE_ENDED, /* `ns`: how long the first thread was held */
+};
+
+struct pause_message {
+	uint32_t type;
+	int32_t tid;
+	int64_t ns;
+	struct captured_registers registers;
+};
