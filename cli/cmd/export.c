@@ -62,11 +62,13 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 	if (options->given & FLAGS_MODE)
 		return fail(err, ERR_USAGE,
 			    "--column and --mode both say what to weigh by; give one");
-	if (metric_info(options->query.sort)->unit == UNIT_RATIO)
-		return fail(
-			err, ERR_USAGE,
-			"--column: %s is a ratio, which does not add up. Try cpu, wall or touched",
-			metric_info(options->query.sort)->name);
+	const struct column *info = metric_info(options->query.sort);
+
+	if (!metric_adds_up(options->query.sort))
+		return fail(err, ERR_USAGE, "--column: %s %s not add up. Try %s", info->name,
+			    info->unit == UNIT_RATIO ? "is a ratio, which does" : "does",
+			    metric_is_heap(options->query.sort) ? "alloc, live or at_peak"
+								: "cpu, wall or touched");
 	return true;
 }
 

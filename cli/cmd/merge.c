@@ -5,6 +5,7 @@
 #include "cli/export/output.h"
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/origin.h"
 #include "cli/source/progress.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -26,6 +27,7 @@ struct merger {
 	VEC(struct entry) entries;
 	size_t input, repeats;
 	json_t *recording;
+	const struct source *source; /* the input that is being read */
 	struct intern owners;
 	VEC(struct entry) latest; /* for each owner, its last chunk that was written */
 	struct profile sum;	  /* only spans and counters */
@@ -45,14 +47,24 @@ static void merger_deinit(struct merger *merger)
 static bool set_aside(void *context, const struct piece *piece, struct error *err)
 {
 	struct merger *merger = context;
+	AUTO(buffer_deinit) struct buffer stamped = { 0 };
+	AUTO(profile_deinit) struct profile copy;
 	struct sums sums = table_sums_of(piece->profile);
 	struct entry entry = { profile_extent(piece->profile), ftello(merger->spool), piece->bytes,
 			       merger->input, piece->profile->rows.len };
 
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
 		entry.print = entry.print * UINT32_MAX + sums.own[column];
+	// What the input says of its host and labels would be lost among the others.
+	profile_init(&copy);
+	profile_merge(&copy, piece->profile);
+	if (origin_stamp(&copy, merger->source->recording)) {
+		chunk_encode(&copy, &stamped);
+		entry.bytes = stamped.len;
+	}
 	vec_push(&merger->entries, entry);
-	return fwrite(piece->data, piece->bytes, 1, merger->spool) == 1 ||
+	return fwrite(stamped.len ? stamped.data : piece->data, entry.bytes, 1, merger->spool) ==
+		       1 ||
 	       fail_errno(err, "writing a temporary file");
 }
 
@@ -85,6 +97,8 @@ static void join_facts(json_t *into, const json_t *from)
 		labels, spare, key,
 		item) if (!json_equal(item, json_object_get(json_object_get(from, "labels"), key)))
 		json_object_del(labels, key);
+	if (!text_equal(fact_text(into, "host"), fact_text(from, "host")))
+		json_object_del(into, "host");
 	json_object_del(into, "cost");
 	json_object_del(into, "gaps");
 }
@@ -95,6 +109,7 @@ static bool read_input(struct merger *merger, const struct options *options, con
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 
 	merger->input++;
+	merger->source = &inquiry.source;
 	if (!inquiry_open(&inquiry, options, target, err) ||
 	    !selection_read(&inquiry.source, &query, set_aside, merger, err))
 		return false;

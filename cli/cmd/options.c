@@ -15,13 +15,17 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_AT] = { "at", 0, "TIME", "only that second, minute or day" },
 	[FLAG_LAST] = { "last", 0, "DURATION", "only the end of the recording: 30s, 5m, 2h" },
 	[FLAG_WINDOW] = { "window", 0, "ID", "only what fell in the windows of this name" },
-	[FLAG_BY] = { "by", 0, "WHAT", "line, function, file, thread, process or opcode" },
+	[FLAG_BY] = { "by", 0, "WHAT",
+		      "line, function, file, stack, opcode, thread, task,\n"
+		      "                         process, host or label:KEY" },
 	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
 	[FLAG_THREADS] = { "threads", 't', NULL, "the same as --by thread" },
 	[FLAG_SORT] = { "sort", 0, "COLUMN", "cpu, cpu_total, wait, touched or another column" },
 	[FLAG_LIMIT] = { "limit", 0, "N", "at most this many rows; 0 for all" },
-	[FLAG_MODE] = { "mode", 0, "MODE", "cpu, or wall to count waiting as well" },
+	[FLAG_MODE] = { "mode", 0, "MODE",
+			"cpu; wall counts waiting too; gil only the GIL's holder" },
 	[FLAG_IDLE] = { "idle", 'i', NULL, "the same as --mode wall" },
+	[FLAG_GIL] = { "gil", 'g', NULL, "the same as --mode gil" },
 	[FLAG_MINE] = { "mine", 0, NULL, "charge library time to your line that called it" },
 	[FLAG_INCLUDE] = { "include", 0, "GLOB", "only files or functions that match; may repeat" },
 	[FLAG_EXCLUDE] = { "exclude", 0, "GLOB", "not files or functions that match; may repeat" },
@@ -43,16 +47,13 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
 };
 
-#define GIL_NOT_RECORDED "who holds the GIL is not recorded. Try --mode cpu or --mode wall"
 #define SET_WHEN_ATTACHING "that is chosen when recording starts. See: profd attach --help"
 
 /* py-spy's flags that mean nothing here. No other flag may take their letters. */
 static const struct flag foreign_flags[] = {
-	{ "gil", 'g', NULL, GIL_NOT_RECORDED },
 	{ "rate", 'r', NULL, SET_WHEN_ATTACHING },
 	{ "duration", 'd', NULL, SET_WHEN_ATTACHING ". To see a part, use --last" },
-	{ "native", 'n', NULL,
-	  "native frames are not recorded; native time is the column native_s" },
+	{ "native", 'n', NULL, SET_WHEN_ATTACHING },
 	{ "nonblocking", 0, NULL, SET_WHEN_ATTACHING },
 	{ "subprocesses", 's', NULL, "a recording shows all its processes. Try --by process" },
 	{ "locals", 'l', NULL, "profd never records the values of variables" },
@@ -65,20 +66,25 @@ struct parser {
 	uint64_t allowed;
 };
 
-static bool parse_grouping(const char *text, enum grouping *out, struct error *err)
+static bool parse_grouping(const char *text, struct query *out, struct error *err)
 {
 	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+	const char *colon = strchr(text, ':');
 
+	if (colon && colon[1] && !strncasecmp(text, "label:", strlen("label:"))) {
+		out->by = BY_LABEL;
+		out->label = colon + 1;
+		return true;
+	}
+	if (!strcasecmp(text, "label") || !strcasecmp(text, "label:"))
+		return fail(err, ERR_USAGE, "say which label, as in --by label:version");
 	for (enum grouping by = 0; grouping_names[by]; by++) {
 		if (!strcasecmp(text, grouping_names[by])) {
-			*out = by;
+			out->by = by;
 			return true;
 		}
 		suggestion_offer(&suggestion, grouping_names[by]);
 	}
-	if (!strcasecmp(text, "task"))
-		return fail(err, ERR_UNSUPPORTED,
-			    "asyncio tasks are not recorded. Try --by function or --by thread");
 	return suggestion_fail(&suggestion, "grouping", err);
 }
 
@@ -86,15 +92,13 @@ static bool parse_mode(const char *text, enum mode *out, struct error *err)
 {
 	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
 
-	for (enum mode mode = MODE_CPU; mode <= MODE_WALL; mode++) {
+	for (enum mode mode = MODE_CPU; mode < MODE_COUNT; mode++) {
 		if (!strcasecmp(text, mode_name(mode))) {
 			*out = mode;
 			return true;
 		}
 		suggestion_offer(&suggestion, mode_name(mode));
 	}
-	if (!strcasecmp(text, "gil"))
-		return fail(err, ERR_UNSUPPORTED, GIL_NOT_RECORDED);
 	return suggestion_fail(&suggestion, "mode", err);
 }
 
@@ -140,11 +144,11 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		return units_parse_duration(value, &query->last_ns, err) &&
 		       (query->last_ns > 0 || fail(err, ERR_USAGE, "that is no time at all"));
 	case FLAG_BY:
-		return parse_grouping(value, &query->by, err);
+		return parse_grouping(value, query, err);
 	case FLAG_FUNCTION:
-		return parse_grouping("function", &query->by, err);
+		return parse_grouping("function", query, err);
 	case FLAG_THREADS:
-		return parse_grouping("thread", &query->by, err);
+		return parse_grouping("thread", query, err);
 	case FLAG_COLUMN:
 	case FLAG_SORT:
 		return parse_sort(value, &query->sort, err);
@@ -157,6 +161,8 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		return parse_mode(value, &query->mode, err);
 	case FLAG_IDLE:
 		return parse_mode("wall", &query->mode, err);
+	case FLAG_GIL:
+		return parse_mode("gil", &query->mode, err);
 	case FLAG_MINE:
 		query->filter.mine = true;
 		return true;

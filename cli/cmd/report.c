@@ -16,7 +16,8 @@ static void list_columns(void)
 {
 	puts("\nColumns:");
 	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
-		printf("  %-17s %s\n", metric_info(metric)->name, metric_info(metric)->help);
+		if (metric_info(metric)->heading)
+			printf(" %-19s %s\n", metric_info(metric)->name, metric_info(metric)->help);
 }
 
 const struct command report_command = {

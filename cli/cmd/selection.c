@@ -2,6 +2,8 @@
 
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/footprint.h"
+#include "cli/query/origin.h"
 #include "cli/query/window.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -132,6 +134,8 @@ bool selection_load(struct source *source, struct query *query, struct profile *
 
 	if (!selection_read(source, query, merge_piece, &loading, err))
 		return false;
+	origin_stamp(into, source->recording);
+	footprint_settle(into);
 	source_add_marks(source,
 			 (struct time_range){ query->period.since_ns, query->period.until_ns },
 			 into);

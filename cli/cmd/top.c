@@ -1,4 +1,6 @@
 #include "cli/view/top.h"
+#include "cli/query/footprint.h"
+#include "cli/query/origin.h"
 #include "cli/query/window.h"
 
 #include "cli/cmd/command.h"
@@ -36,9 +38,17 @@ static void thin_memory(void *context, struct profile *profile, int64_t settled_
 	rss_thin(thinner, profile, settled_ns);
 }
 
-static void keep_window(const struct feed *feed, const struct profile *from, struct profile *into)
+static void prepare_chunk(const struct feed *feed, struct profile *chunk)
 {
-	window_narrow(feed->wanted, feed->source->recording, from, into);
+	const struct period *period = feed->wanted;
+
+	origin_stamp(chunk, feed->source->recording);
+	if (period->window) {
+		AUTO(profile_deinit) struct profile whole = *chunk;
+
+		profile_init(chunk);
+		window_narrow(period, feed->source->recording, &whole, chunk);
+	}
 }
 
 static void update(struct top *top, struct feed *feed)
@@ -53,6 +63,7 @@ static void update(struct top *top, struct feed *feed)
 	top->query.last_ns = feed->window_ns;
 	top->query.period.since_ns = feed->range.since_ns;
 	top->query.period.until_ns = feed->range.until_ns;
+	footprint_settle(&feed->profile);
 	top_set_data(top, &feed->profile, feed->source->recording, ok ? NULL : err.message);
 }
 
@@ -86,11 +97,12 @@ static bool run_screen(struct source *source, const struct query *query,
 	top_init(&top, query, source->author);
 	feed.compact = thin_memory;
 	feed.context = &thinner;
-	feed.narrow = query->period.window ? keep_window : NULL;
+	feed.prepare = prepare_chunk;
 	feed.wanted = &query->period;
 	if (!feed_set_window(&feed, query->last_ns, wanted_range(&top), err))
 		return false;
 	source->patience_s = POLL_PATIENCE_S;
+	footprint_settle(&feed.profile);
 	top_set_data(&top, &feed.profile, source->recording, NULL);
 	if (!answer_check(&top.answer, err))
 		return false;

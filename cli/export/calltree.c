@@ -55,7 +55,7 @@ static uint32_t label_frame(struct calltree *tree, const struct profile *profile
 	const struct frame *frame = profile_frame(profile, id);
 	const struct function *function = profile_function(profile, frame->function);
 	const char *name = profile_string(profile, function->name);
-	const char *file = profile_string(profile, function->file);
+	const char *file = profile_string(profile, function_home(function));
 
 	if (tree->loose)
 		return add_label(tree, name, text_basename(file), 0);
@@ -78,6 +78,9 @@ static uint32_t add_owner(struct builder *builder, uint32_t thread_id)
 	else if (builder->tree->by == BY_PROCESS)
 		name = xasprintf("process %d: %s", process->pid,
 				 profile_string(profile, process->command));
+	else if (grouping_is_owner(builder->tree->by))
+		name = table_owner_title(profile, thread_id, builder->tree->by,
+					 builder->tree->label);
 	else
 		return CALLTREE_ROOT;
 	return add_node(builder->tree, CALLTREE_ROOT, add_label(builder->tree, name, "", 0));

@@ -6,7 +6,7 @@
 #define CALLTREE_ROOT 0
 #define CALLTREE_SIDES 2
 
-/* Each is a string of the tree, made printable; `file` is empty for what is not code. */
+/* Each is a string of the tree, made printable; `file` may be a library, or empty for no code. */
 struct call_label {
 	uint32_t name, file;
 	int32_t line; /* 0 if lines are not told apart */
@@ -18,7 +18,8 @@ struct call_node {
 };
 
 struct calltree {
-	enum grouping by; /* a thread or process becomes a node below the root */
+	enum grouping by;  /* what is not code becomes a node below the root */
+	const char *label; /* set this for BY_LABEL */
 	/* Tells functions apart by name and the last part of the path alone, as releases differ. */
 	bool loose;
 	struct intern strings, labels, keys;

@@ -11,9 +11,9 @@ struct folded {
 };
 
 /* The format has no quoting, so a separator in a name is spelled as an escape. */
-static void put_name(struct buffer *line, const struct profile *profile, uint32_t string)
+static void put_text(struct buffer *line, const char *text)
 {
-	AUTO(mem_release) char *printable = text_printable(profile_string(profile, string));
+	AUTO(mem_release) char *printable = text_printable(text);
 
 	for (const char *at = printable; *at; at++) {
 		if (*at == ';')
@@ -23,19 +23,27 @@ static void put_name(struct buffer *line, const struct profile *profile, uint32_
 	}
 }
 
+static void put_name(struct buffer *line, const struct profile *profile, uint32_t string)
+{
+	put_text(line, profile_string(profile, string));
+}
+
 static char *frame_label(const struct profile *profile, uint32_t id, enum grouping by)
 {
 	const struct frame *frame = profile_frame(profile, id);
 	const struct function *function = profile_function(profile, frame->function);
+	uint32_t home = function_home(function);
 	struct buffer label = { 0 };
 
-	put_name(&label, profile,
-		 by == BY_FILE && function->file ? function->file : function->name);
-	if (by == BY_FILE || !function->file)
+	put_name(&label, profile, by == BY_FILE && home ? home : function->name);
+	if (by == BY_FILE || !home)
 		return buffer_take(&label);
 	buffer_puts(&label, " (");
-	put_name(&label, profile, function->file);
-	buffer_printf(&label, ":%d)", by == BY_FUNCTION ? function->first_line : frame->line);
+	put_name(&label, profile, home);
+	if (function->file)
+		buffer_printf(&label, ":%d",
+			      by == BY_FUNCTION ? function->first_line : frame->line);
+	buffer_puts(&label, ")");
 	if (by == BY_OPCODE && frame->opcode) {
 		buffer_puts(&label, ";");
 		put_name(&label, profile, frame->opcode);
@@ -44,7 +52,7 @@ static char *frame_label(const struct profile *profile, uint32_t id, enum groupi
 }
 
 static void put_owner(struct buffer *line, const struct profile *profile, uint32_t thread_id,
-		      enum grouping by)
+		      enum grouping by, const char *label)
 {
 	const struct thread *thread = profile_thread(profile, thread_id);
 	const struct process *process = profile_process(profile, thread->process);
@@ -57,6 +65,11 @@ static void put_owner(struct buffer *line, const struct profile *profile, uint32
 		buffer_printf(line, "process %d:\"", process->pid);
 		put_name(line, profile, process->command);
 		buffer_puts(line, "\";");
+	} else if (grouping_is_owner(by)) {
+		AUTO(mem_release) char *title = table_owner_title(profile, thread_id, by, label);
+
+		put_text(line, title);
+		buffer_puts(line, ";");
 	}
 }
 
@@ -108,7 +121,7 @@ void collapsed_write(FILE *out, const struct answer *answer)
 		if (!amount)
 			continue;
 		buffer_truncate(&line, 0);
-		put_owner(&line, profile, row->thread, answer->query.by);
+		put_owner(&line, profile, row->thread, answer->query.by, answer->query.label);
 		put_stack(&line, answer, row->stack, labels);
 		uint32_t id = intern_add(&texts, line.data, line.len);
 

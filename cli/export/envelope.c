@@ -16,16 +16,21 @@ static json_t *count(uint64_t value)
 	return json_integer((json_int_t)MIN(value, INT64_MAX));
 }
 
+static bool is_wall(metric_id metric)
+{
+	return metric == METRIC_WALL || metric == METRIC_WALL_TOTAL;
+}
+
 static void add_metrics(json_t *object, const struct answer *answer, const struct sums *sums)
 {
-	bool wall = answer->query.mode == MODE_WALL || answer->query.sort >= COLUMN_COUNT;
+	bool wall = answer->query.mode == MODE_WALL || is_wall(answer->query.sort);
 
-	for (metric_id metric = 0; metric < (wall ? METRIC_COUNT : COLUMN_COUNT); metric++) {
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct column *info = metric_info(metric);
 		double value = metric_value(metric, sums, answer->profile->cores);
 
 		if (!info->heading || !metric_available(metric, answer->profile->measured) ||
-		    isnan(value))
+		    isnan(value) || (is_wall(metric) && !wall))
 			continue;
 		if (info->unit == UNIT_NS)
 			json_object_set_new(object, info->name, seconds(value));
@@ -34,14 +39,52 @@ static void add_metrics(json_t *object, const struct answer *answer, const struc
 					    json_real(round(value * 1e6) / 1e6));
 		else
 			json_object_set_new(object, info->name,
-					    count((uint64_t)fmin(value, 0x1p63)));
+					    json_integer(llround(CLAMP(value, -0x1p62, 0x1p62))));
 	}
 }
 
-static json_t *names_of(const struct answer *answer, struct place place)
+static json_t *frame_of(struct place place, enum grouping by)
 {
+	json_t *names = json_pack("{s:o}", "file", fact_string(place.file));
+
+	if (by != BY_FILE)
+		json_object_set_new(names, "line", json_integer(place.line));
+	if (by != BY_FILE || !*place_home(place))
+		json_object_set_new(names, "function", fact_string(place.function));
+	if (*place.library)
+		json_object_set_new(names, "library", fact_string(place.library));
+	return names;
+}
+
+static json_t *stack_of(const struct table *table, const struct table_row *row)
+{
+	json_t *frames = json_array();
+
+	for (uint32_t id = row->stack; id != NO_CALLER;
+	     id = profile_stack(table->profile, id)->caller)
+		json_array_insert_new(frames, 0,
+				      frame_of(table_stack_place(table, row, id), BY_LINE));
+	return frames;
+}
+
+static json_t *owner_of(const struct table *table, const struct table_row *row)
+{
+	AUTO(mem_release)
+	char *name = table_owner(table->profile, row->thread, table->by, table->label);
+
+	if (table->by == BY_LABEL)
+		return json_pack("{s:o, s:o}", "label", fact_string(table->label), "value",
+				 fact_string(name));
+	return json_pack("{s:o}", grouping_names[table->by], fact_string(name));
+}
+
+static json_t *names_of(const struct answer *answer, const struct table_row *row)
+{
+	struct place place = table_place(&answer->table, row);
 	enum grouping by = answer->table.by;
 
+	if (grouping_is_owner(by))
+		return owner_of(&answer->table, row);
 	if (by == BY_THREAD)
 		return json_pack("{s:i, s:i, s:o}", "pid", place.process->pid, "tid", place.tid,
 				 "thread", fact_string(place.thread_name));
@@ -51,12 +94,10 @@ static json_t *names_of(const struct answer *answer, struct place place)
 			fact_string(profile_string(answer->profile, place.process->command)),
 			"python",
 			fact_string(profile_string(answer->profile, place.process->python)));
-	json_t *names = json_pack("{s:o}", "file", fact_string(place.file));
+	json_t *names = frame_of(place, by);
 
-	if (by != BY_FILE)
-		json_object_set_new(names, "line", json_integer(place.line));
-	if (by != BY_FILE || !*place.file)
-		json_object_set_new(names, "function", fact_string(place.function));
+	if (by == BY_STACK)
+		json_object_set_new(names, "stack", stack_of(&answer->table, row));
 	if (by == BY_OPCODE && place.offset != NO_OFFSET) {
 		json_object_set_new(names, "offset", json_integer(place.offset));
 		json_object_set_new(names, "opcode", fact_string(place.opcode));
@@ -66,8 +107,12 @@ static json_t *names_of(const struct answer *answer, struct place place)
 
 json_t *envelope_row(const struct answer *answer, const struct table_row *row)
 {
-	json_t *object = names_of(answer, table_place(&answer->table, row));
+	json_t *object = names_of(answer, row);
+	uint32_t host = table_place(&answer->table, row).process->host;
 
+	if (host && (answer->table.by == BY_THREAD || answer->table.by == BY_PROCESS))
+		json_object_set_new(object, "host",
+				    fact_string(profile_string(answer->profile, host)));
 	add_metrics(object, answer, &row->sums);
 	return object;
 }

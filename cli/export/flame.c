@@ -89,10 +89,11 @@ static void lay_out(struct flame *flame)
 }
 
 static void flame_init(struct flame *flame, const struct profile *profile, metric_id metric,
-		       enum grouping by)
+		       enum grouping by, const char *label)
 {
 	*flame = (struct flame){ .metric = metric, .scale = { 1, 0 } };
 	calltree_init(&flame->tree, by, false);
+	flame->tree.label = label;
 	calltree_add(&flame->tree, profile, metric, 0);
 	lay_out(flame);
 }
@@ -238,7 +239,7 @@ void flame_write(FILE *out, const struct answer *answer)
 				amount_title(metric),
 				units_duration(profile_duration_ns(answer->whole)).text);
 
-	flame_init(&flame, answer->profile, metric, answer->query.by);
+	flame_init(&flame, answer->profile, metric, answer->query.by, answer->query.label);
 	put_file(out, &flame, title,
 		 "Estimated from samples. Callers are above callees. Orange is your code and blue "
 		 "is libraries.",
@@ -250,7 +251,7 @@ void flame_write_frames(FILE *out, const struct profile *profile, metric_id metr
 {
 	AUTO(flame_deinit) struct flame flame;
 
-	flame_init(&flame, profile, metric, by);
+	flame_init(&flame, profile, metric, by, NULL);
 	put_frames(out, &flame, "width=\"100%\"");
 }
 

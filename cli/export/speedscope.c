@@ -79,6 +79,7 @@ void speedscope_write(FILE *out, const struct answer *answer)
 	AUTO(calltree_deinit) struct calltree tree;
 
 	calltree_init(&tree, answer->query.by, false);
+	tree.label = answer->query.label;
 	calltree_add(&tree, answer->profile, answer->query.sort, 0);
 	json_t *document =
 		json_pack("{s:s, s:s, s:o, s:{s:o}, s:o}", "$schema", SCHEMA, "exporter",

@@ -27,9 +27,11 @@ void answer_init(struct answer *answer, const struct query *query, const struct 
 		filter_apply(&query->filter, profile, filtered);
 		answer->profile = filtered;
 	}
-	table_init(&answer->table, answer->profile, query->by);
+	table_init_labelled(&answer->table, answer->profile, query->by, query->label);
+	table_set_basis(&answer->table, answer->whole_sums.basis);
 	table_sort(&answer->table, answer->query.sort, query->mode);
 	rss_init(&answer->rss, profile);
+	rss_init_heap(&answer->heap, profile);
 	answer->why_empty = explain_emptiness(answer);
 	if (answer->why_empty)
 		vec_push(&answer->notes, answer->why_empty);
@@ -46,22 +48,32 @@ void answer_deinit(struct answer *answer)
 	}
 	table_deinit(&answer->table);
 	rss_deinit(&answer->rss);
+	rss_deinit(&answer->heap);
 	VEC_EACH(note, &answer->notes)
 		free(*note);
 	vec_deinit(&answer->notes);
 	*answer = (struct answer){ 0 };
 }
 
-bool answer_check(const struct answer *answer, struct error *err)
+metric_id answer_missing(const struct answer *answer)
 {
 	const metric_id needed[] = { answer->query.sort, mode_metric(answer->query.mode) };
 
 	for (size_t i = 0; i < ARRAY_LEN(needed) && answer->whole->rows.len; i++)
-		if (!metric_available(needed[i], answer->whole->measured))
-			return fail(err, ERR_UNSUPPORTED,
-				    "%s was not measured in this recording. See: profctl status",
-				    metric_info(needed[i])->name);
-	return true;
+		if (!metric_available(needed[i], answer->profile->measured))
+			return needed[i];
+	return METRIC_COUNT;
+}
+
+bool answer_check(const struct answer *answer, struct error *err)
+{
+	metric_id missing = answer_missing(answer);
+
+	if (missing == METRIC_COUNT)
+		return true;
+	AUTO(mem_release) char *why = explain_missing(answer, missing);
+
+	return fail(err, ERR_UNSUPPORTED, "%s", why);
 }
 
 bool answer_reaches_now(const struct answer *answer)

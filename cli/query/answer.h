@@ -13,6 +13,7 @@
 struct query {
 	struct filter filter;
 	enum grouping by;
+	const char *label; /* the key, for BY_LABEL */
 	enum mode mode;
 	metric_id sort;	 /* or SORT_BY_MODE */
 	size_t limit;	 /* rows to show; 0 for all */
@@ -28,10 +29,10 @@ struct answer {
 	const struct profile *whole;
 	const struct profile *profile; /* after the filter */
 	struct sums whole_sums;
-	struct table table; /* sorted, and not cut to the limit */
-	struct rss rss;
-	char *why_empty; /* a sentence if there is little or nothing to show; otherwise NULL */
-	note_vec notes;	 /* what else the reader should know, `why_empty` first */
+	struct table table;   /* sorted, and not cut to the limit */
+	struct rss rss, heap; /* `heap` has no points unless one was sampled */
+	char *why_empty;      /* a sentence if there is little or nothing to show; otherwise NULL */
+	note_vec notes;	      /* what else the reader should know, `why_empty` first */
 };
 
 /* The arguments must outlive the answer. All zeroes may be given to answer_deinit. */
@@ -41,6 +42,9 @@ void answer_deinit(struct answer *answer);
 
 /* Fails if the query rests on a column that this profile does not have. */
 MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
+
+/* The query's mode, or what it sorts by, if this profile does not have it; else METRIC_COUNT. */
+metric_id answer_missing(const struct answer *answer);
 
 /* Whether the recording is live and the selection has no end. */
 bool answer_reaches_now(const struct answer *answer);

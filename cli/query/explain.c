@@ -111,6 +111,8 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 
 static char *explain_filter(const struct filter *filter)
 {
+	if (filter->owner)
+		return xasprintf("no samples of this %s", grouping_names[filter->owner_by]);
 	if (filter->pid)
 		return xasprintf("no samples of this %s", filter->tid ? "thread" : "process");
 	if (!filter->threads.len)
@@ -146,6 +148,25 @@ char *explain_emptiness(const struct answer *answer)
 	    answer->query.sort == COLUMN_CPU)
 		return xstrdup("what the filters select used no CPU. Try --mode wall");
 	return NULL;
+}
+
+char *explain_missing(const struct answer *answer, metric_id metric)
+{
+	const struct column *info = metric_info(metric);
+
+	if (metric_available(metric, answer->whole->measured))
+		return xasprintf("%s is known only for the line that allocates. Leave out --mine, "
+				 "or try at_peak_bytes",
+				 info->name);
+	if (metric_is_heap(metric))
+		return xasprintf(
+			"%s was not measured in this recording. Sample the heap with: sudo "
+			"profd attach --heap %" PRId64,
+			info->name, fact_integer(answer->recording, "pid"));
+	return xasprintf("%s was not measured in this recording%s", info->name,
+			 info->needs & COLUMNS_GPU     ? ": no GPU was seen in use"
+			 : info->needs & COLUMNS_ASYNC ? ": no asyncio loop was seen"
+						       : ". See: profctl status");
 }
 
 static void explain_gaps(const struct profile *profile, note_vec *notes)

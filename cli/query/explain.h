@@ -6,6 +6,8 @@
 
 /* Why there is little or nothing to show, and what to type next; NULL if there is enough. */
 char *explain_emptiness(const struct answer *answer);
+/* That the metric was not measured, and how to get it. */
+char *explain_missing(const struct answer *answer, metric_id metric);
 /* Appends notes on lost samples, gaps and whatever the daemon remarked. */
 void explain_caveats(const struct answer *answer, note_vec *notes);
 

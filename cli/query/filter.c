@@ -28,7 +28,7 @@ void filter_deinit(struct filter *filter)
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->mine && !filter->include.len && !filter->exclude.len &&
-	       !filter->threads.len && !filter->pid && !filter->tid;
+	       !filter->threads.len && !filter->pid && !filter->tid && !filter->owner;
 }
 
 static bool matches(const char *pattern, const char *text)
@@ -63,13 +63,15 @@ const char *filter_library_path(const char *path)
 	return NULL;
 }
 
-static bool any_fits_code(const pattern_vec *patterns, const char *name, const char *file)
+static bool any_fits_code(const pattern_vec *patterns, const char *name, const char *file,
+			  const char *library)
 {
 	const char *dot = strrchr(name, '.');
 
 	VEC_EACH(pattern, patterns)
 		if (matches(*pattern, name) || (dot && text_equal(*pattern, dot + 1)) ||
-		    (*file && filter_path_matches(*pattern, file)))
+		    (*file && filter_path_matches(*pattern, file)) ||
+		    (*library && filter_path_matches(*pattern, library)))
 			return true;
 	return false;
 }
@@ -78,12 +80,13 @@ static enum verdict judge(const struct filter *filter, const struct profile *pro
 {
 	const char *name = profile_string(profile, profile_function(profile, id)->name);
 	const char *file = profile_string(profile, profile_function(profile, id)->file);
+	const char *library = profile_string(profile, profile_function(profile, id)->library);
 
-	if (any_fits_code(&filter->exclude, name, file))
+	if (any_fits_code(&filter->exclude, name, file, library))
 		return HIDDEN;
 	if (filter->include.len)
-		return any_fits_code(&filter->include, name, file) ? SELECTED : HIDDEN;
-	if (filter->mine && filter_library_path(file))
+		return any_fits_code(&filter->include, name, file, library) ? SELECTED : HIDDEN;
+	if (filter->mine && (*library || filter_library_path(file)))
 		return HIDDEN;
 	return filter->mine && file[0] == '<' ? SELECTED_AT_ROOT : SELECTED;
 }
@@ -95,6 +98,12 @@ static bool thread_selected(const struct filter *filter, const struct profile *p
 
 	if ((filter->tid && filter->tid != thread->tid) ||
 	    (filter->pid && filter->pid != profile_process(profile, thread->process)->pid))
+		return false;
+	AUTO(mem_release)
+	char *owner =
+		filter->owner ? table_owner(profile, id, filter->owner_by, filter->label) : NULL;
+
+	if (owner && !text_equal(owner, filter->owner))
 		return false;
 	snprintf(tid, sizeof(tid), "%d", thread->tid);
 	VEC_EACH(pattern, &filter->threads)
@@ -143,11 +152,29 @@ static uint32_t charged_stack(const struct filter *filter, struct profile *into,
 		profile_add_marker_frame(into, filter->mine ? FRAME_LIBRARY : FRAME_HIDDEN));
 }
 
+static void copy_steps(const struct filter *filter, const struct profile *from,
+		       struct profile *into, const struct rewritten *stacks, const bool *threads)
+{
+	VEC_EACH(step, &from->steps) {
+		struct step copy = *step;
+
+		if (!threads[step->thread])
+			continue;
+		if (step->stack != NO_CALLER)
+			copy.stack = charged_stack(filter, into, stacks[step->stack]);
+		// Left out, it would let the step before it go on.
+		if (step->stack != NO_CALLER && copy.stack == NO_CALLER)
+			copy.stack = profile_add_stack(
+				into, NO_CALLER, profile_add_marker_frame(into, FRAME_HIDDEN));
+		vec_push(&into->steps, copy);
+	}
+}
+
 void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into)
 {
 	struct profile tables = *from;
 
-	tables.rows.len = 0;
+	tables.rows.len = tables.steps.len = 0;
 	profile_merge(into, &tables);
 
 	AUTO(mem_release) struct rewritten *stacks = rewrite_stacks(filter, from, into);
@@ -162,9 +189,13 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 
 		if (stack == NO_CALLER)
 			continue;
-		struct row *sum = profile_add_row(into, stack, row->thread);
-
-		for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-			sum->values[column] += row->values[column];
+		// A maximum belongs to its own line, and says nothing about one of the callers.
+		if (filter->mine && stacks[row->stack].leaf_hidden && row->values[COLUMN_MAX_LIVE])
+			into->measured &= ~COLUMN_BIT(COLUMN_MAX_LIVE);
+		columns_add(profile_add_row(into, stack, row->thread)->values, row->values);
 	}
+	copy_steps(filter, from, into, stacks, threads);
+	VEC_EACH(heap, &into->heaps)
+		if (heap->peak_stack != NO_CALLER)
+			heap->peak_stack = charged_stack(filter, into, stacks[heap->peak_stack]);
 }

@@ -3,11 +3,12 @@
  *
  * Frames that are not selected leave the stacks. Their own time goes to the nearest selected caller
  * under `mine`. Otherwise it goes to FRAME_HIDDEN on top of that caller, where it still counts
- * towards the caller's total, and a stack with no selected frame is dropped.
+ * towards the caller's total, and a stack with no selected frame is dropped. Native frames are
+ * never the user's unless `include` says so. Steps and peaks get the same stacks as rows.
  */
 #pragma once
 
-#include "common/profile/profile.h"
+#include "cli/query/table.h"
 
 #define FRAME_HIDDEN "[filtered out]"
 /* Under `mine`, stands for a stack in which every frame is a library's. */
@@ -18,8 +19,11 @@ typedef VEC(const char *) pattern_vec;
 struct filter {
 	pattern_vec include, exclude; /* globs for a function, or for a path or its end */
 	pattern_vec threads;	      /* ids, or globs for names */
-	int32_t pid, tid;	      /* only this process or thread; 0 for any */
-	bool mine;		      /* with `include`, that says which code is the user's */
+	const char *owner;	      /* only rows with this table_owner(); NULL for any */
+	const char *label;
+	enum grouping owner_by;
+	int32_t pid, tid; /* only this process or thread; 0 for any */
+	bool mine;	  /* with `include`, that says which code is the user's */
 };
 
 void filter_deinit(struct filter *filter);

@@ -1,19 +1,71 @@
 #include "cli/query/metric.h"
 
+#include "common/base/clock.h"
+
 #include <math.h>
 #include <string.h>
 
 #define COLUMNS_WALL (COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT))
+#define COLUMNS_GROWTH (COLUMN_BIT(COLUMN_ALLOC) | COLUMN_BIT(COLUMN_FREED))
+#define AT(metric) [(metric)-COLUMN_COUNT]
+
+static const struct column worked_out[METRIC_COUNT - COLUMN_COUNT] = {
+	AT(METRIC_WALL) = { "wall_s", "WALL", UNIT_NS, MERGE_SUM, COLUMNS_WALL,
+			    "time on and off the CPU" },
+	AT(METRIC_WALL_TOTAL) = { "wall_total_s", "TOTAL", UNIT_NS, MERGE_SUM, COLUMNS_WALL,
+				  "wall time with callees, recursion counted once" },
+	AT(METRIC_GIL_TOTAL) = { "gil_total_s", "TOTAL", UNIT_NS, MERGE_SUM, COLUMN_BIT(COLUMN_GIL),
+				 "time holding the GIL, with callees" },
+	AT(METRIC_AWAIT_TOTAL) = { "await_total_s", "TOTAL", UNIT_NS, MERGE_SUM,
+				   COLUMN_BIT(COLUMN_AWAIT),
+				   "time suspended here or in what is awaited from here" },
+	AT(METRIC_LOOP_SHARE) = { "loop_block_share", "BLOCKING", UNIT_RATIO, MERGE_SUM,
+				  COLUMN_BIT(COLUMN_LOOP_BLOCK),
+				  "the part of the event loops' time that it held them up" },
+	AT(METRIC_ALLOC_TOTAL) = { "alloc_total_bytes", "TOTAL", UNIT_BYTES, MERGE_SUM,
+				   COLUMN_BIT(COLUMN_ALLOC), "bytes allocated, with callees" },
+	AT(METRIC_ALLOC_RATE) = { "alloc_bytes_per_s", "ALLOC/s", UNIT_BYTES, MERGE_SUM,
+				  COLUMN_BIT(COLUMN_ALLOC), "bytes allocated each second" },
+	AT(METRIC_NATIVE_SHARE) = { "native_alloc_share", "NATIVE", UNIT_RATIO, MERGE_SUM,
+				    COLUMN_BIT(COLUMN_ALLOC) | COLUMN_BIT(COLUMN_PYTHON_ALLOC),
+				    "the part that did not use CPython's allocators" },
+	AT(METRIC_GROWTH) = { "growth_bytes", "GROWTH", UNIT_BYTES, MERGE_SUM, COLUMNS_GROWTH,
+			      "bytes allocated here, less those that were freed" },
+	AT(METRIC_GROWTH_RATE) = { "growth_bytes_per_s", "GROWTH/s", UNIT_BYTES, MERGE_SUM,
+				   COLUMNS_GROWTH, "growth each second" },
+	AT(METRIC_LIVE_TOTAL) = { "live_total_bytes", "TOTAL", UNIT_BYTES, MERGE_LATEST,
+				  COLUMN_BIT(COLUMN_LIVE), "live bytes, with callees" },
+	AT(METRIC_AT_PEAK_TOTAL) = { "at_peak_total_bytes", "TOTAL", UNIT_BYTES, MERGE_AT_PEAK,
+				     COLUMN_BIT(COLUMN_AT_PEAK),
+				     "bytes live at the peak, with callees" },
+	AT(METRIC_GPU_TOTAL) = { "gpu_total_s", "TOTAL", UNIT_NS, MERGE_SUM, COLUMN_BIT(COLUMN_GPU),
+				 "GPU time with callees" },
+	AT(METRIC_GPU_BYTES) = { "gpu_bytes", "GPUMEM", UNIT_BYTES, MERGE_SUM,
+				 COLUMN_BIT(COLUMN_GPU_READINGS) | COLUMN_BIT(COLUMN_GPU_BYTES_SUM),
+				 "the process's mean GPU memory while it was here" },
+};
+
+static const struct {
+	metric_id own, total;
+} totals[] = {
+	{ COLUMN_CPU, COLUMN_CPU_TOTAL },	  { METRIC_WALL, METRIC_WALL_TOTAL },
+	{ COLUMN_GIL, METRIC_GIL_TOTAL },	  { COLUMN_AWAIT, METRIC_AWAIT_TOTAL },
+	{ COLUMN_ALLOC, METRIC_ALLOC_TOTAL },	  { COLUMN_LIVE, METRIC_LIVE_TOTAL },
+	{ COLUMN_AT_PEAK, METRIC_AT_PEAK_TOTAL }, { COLUMN_GPU, METRIC_GPU_TOTAL },
+};
+
+static const struct {
+	const char *name;
+	metric_id metric;
+} modes[MODE_COUNT] = {
+	[MODE_CPU] = { "cpu", COLUMN_CPU },
+	[MODE_WALL] = { "wall", METRIC_WALL },
+	[MODE_GIL] = { "gil", COLUMN_GIL },
+};
 
 const struct column *metric_info(metric_id metric)
 {
-	static const struct column wall[] = {
-		{ "wall_s", "WALL", UNIT_NS, MERGE_SUM, COLUMNS_WALL, "time on and off the CPU" },
-		{ "wall_total_s", "TOTAL", UNIT_NS, MERGE_SUM, COLUMNS_WALL,
-		  "wall time with callees, recursion counted once" },
-	};
-
-	return metric < COLUMN_COUNT ? &columns[metric] : &wall[metric - COLUMN_COUNT];
+	return metric < COLUMN_COUNT ? &columns[metric] : &worked_out[metric - COLUMN_COUNT];
 }
 
 bool metric_available(metric_id metric, uint64_t measured)
@@ -23,7 +75,40 @@ bool metric_available(metric_id metric, uint64_t measured)
 
 bool metric_is_total(metric_id metric)
 {
-	return metric == COLUMN_CPU_TOTAL || metric == METRIC_WALL_TOTAL;
+	for (size_t i = 0; i < ARRAY_LEN(totals); i++)
+		if (totals[i].total == metric)
+			return true;
+	return false;
+}
+
+metric_id metric_with_callees(metric_id metric)
+{
+	for (size_t i = 0; i < ARRAY_LEN(totals); i++)
+		if (totals[i].own == metric)
+			return totals[i].total;
+	return metric;
+}
+
+static bool is_quotient(metric_id metric)
+{
+	return metric_info(metric)->unit == UNIT_RATIO || metric == METRIC_ALLOC_RATE ||
+	       metric == METRIC_GROWTH_RATE || metric == METRIC_GPU_BYTES;
+}
+
+bool metric_is_flow(metric_id metric)
+{
+	return metric_info(metric)->merge == MERGE_SUM && !is_quotient(metric);
+}
+
+bool metric_adds_up(metric_id metric)
+{
+	return metric_info(metric)->merge != MERGE_MAX && !is_quotient(metric) &&
+	       metric != METRIC_GROWTH;
+}
+
+bool metric_is_heap(metric_id metric)
+{
+	return metric_info(metric)->needs & COLUMNS_HEAP;
 }
 
 bool metric_find(const char *name, metric_id *out_metric)
@@ -50,39 +135,59 @@ static uint64_t sum_of(uint64_t wanted, const uint64_t values[STORED_COLUMN_COUN
 {
 	uint64_t sum = 0;
 
-	for (unsigned column = 0; column < STORED_COLUMN_COUNT; column++)
-		if (wanted & COLUMN_BIT(column))
-			sum += values[column];
+	for (; wanted; wanted &= wanted - 1)
+		sum += values[__builtin_ctzll(wanted)];
 	return sum;
+}
+
+static double over(double amount, double whole)
+{
+	return whole > 0 ? amount / whole : NAN;
 }
 
 double metric_value(metric_id metric, const struct sums *sums, uint32_t cores)
 {
-	const struct column *info = metric_info(metric);
-	uint64_t sum = sum_of(info->needs, metric_is_total(metric) ? sums->total : sums->own);
+	const uint64_t *own = sums->own;
+	double allocated = (double)own[COLUMN_ALLOC], freed = (double)own[COLUMN_FREED];
+	double heap_s = (double)sums->basis.heap_ns / NS_PER_S;
 
-	if (info->unit != UNIT_RATIO)
-		return (double)sum;
-	uint32_t shared_by = metric == COLUMN_CORE_UTILIZATION ? cores : 1;
-
-	if (!sum || !shared_by)
-		return NAN;
-	return (double)sum_of(COLUMNS_CPU, sums->own) / (double)sum / shared_by;
+	switch (metric) {
+	case COLUMN_UTILIZATION:
+	case COLUMN_CORE_UTILIZATION:
+		return over((double)sum_of(COLUMNS_CPU, own),
+			    (double)sum_of(COLUMNS_WALL, own) *
+				    (metric == COLUMN_UTILIZATION ? 1 : cores));
+	case METRIC_LOOP_SHARE:
+		return over((double)own[COLUMN_LOOP_BLOCK], (double)sums->basis.loop_ns);
+	case METRIC_ALLOC_RATE:
+		return over(allocated, heap_s);
+	case METRIC_NATIVE_SHARE:
+		return over(fmax(allocated - (double)own[COLUMN_PYTHON_ALLOC], 0), allocated);
+	case METRIC_GROWTH:
+		return allocated - freed;
+	case METRIC_GROWTH_RATE:
+		return over(allocated - freed, heap_s);
+	case METRIC_GPU_BYTES:
+		return over((double)own[COLUMN_GPU_BYTES_SUM], (double)own[COLUMN_GPU_READINGS]);
+	default:
+		return (double)sum_of(metric_info(metric)->needs,
+				      metric_is_total(metric) ? sums->total : own);
+	}
 }
 
 const char *mode_name(enum mode mode)
 {
-	return mode == MODE_WALL ? "wall" : "cpu";
+	return modes[mode].name;
 }
 
 metric_id mode_metric(enum mode mode)
 {
-	return mode == MODE_WALL ? METRIC_WALL : COLUMN_CPU;
+	return modes[mode].metric;
 }
 
 metric_id mode_total_metric(enum mode mode)
 {
-	return mode == MODE_WALL ? METRIC_WALL_TOTAL : COLUMN_CPU_TOTAL;
+	return metric_with_callees(mode_metric(mode));
 }
 
 uint64_t mode_ns(enum mode mode, const uint64_t values[STORED_COLUMN_COUNT])

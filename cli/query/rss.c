@@ -1,5 +1,6 @@
 #include "cli/query/rss.h"
 
+#include "cli/query/footprint.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -20,6 +21,7 @@ struct change {
 	size_t order;
 	bool parting;	/* the process's next point is its zero */
 	uint32_t entry; /* the process, as the profile numbers it */
+	bool gone;
 };
 
 typedef VEC(struct change) change_vec;
@@ -43,7 +45,8 @@ static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 	size_t order = 0;
 
 	VEC_EACH(point, &profile->memory) {
-		struct change change = { *point, order++, false, point->process };
+		struct change change = { *point, order++, false, point->process,
+					 !point->rss_bytes };
 		const struct process *process = profile_process(profile, point->process);
 		int64_t key[] = { process->pid, process->start_ns };
 
@@ -58,7 +61,8 @@ static uint32_t list_changes(const struct profile *profile, change_vec *changes)
 			struct memory_point gone = { last[id].point.time_ns + SILENCE_NS, id,
 						     .rss_bytes = 0 };
 
-			vec_push(changes, (struct change){ gone, order++, false, last[id].entry });
+			vec_push(changes,
+				 (struct change){ gone, order++, false, last[id].entry, true });
 		}
 	}
 	qsort(changes->items, changes->len, sizeof(*changes->items), compare_changes);
@@ -73,7 +77,7 @@ static void mark_partings(change_vec *changes, uint32_t process_count)
 		struct change *change = &changes->items[i];
 
 		change->parting = zero_is_next[change->point.process];
-		zero_is_next[change->point.process] = !change->point.rss_bytes;
+		zero_is_next[change->point.process] = change->gone;
 	}
 }
 
@@ -97,8 +101,7 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 		rss->max_bytes = MAX(rss->max_bytes, peak_bytes);
 		// An exit shows in the next point of a process that stays. A service that shuts
 		// down one process at a time would otherwise seem to have shrunk.
-		after_exit =
-			!point->rss_bytes || (after_exit && change->parting && rss->points.len);
+		after_exit = change->gone || (after_exit && change->parting && rss->points.len);
 		if (after_exit)
 			continue;
 		// A slot gathers one round of the processes, however soon the next round follows.
@@ -116,7 +119,7 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 		last_slot[point->process] = rss->points.len;
 		peak_bytes = 0;
 	}
-	if (!changes->items[changes->len - 1].point.rss_bytes)
+	if (changes->items[changes->len - 1].gone)
 		vec_push(&rss->points, (struct rss_point){ end_ns, rss->bytes, peak_bytes });
 }
 
@@ -138,21 +141,49 @@ static double growth(const struct rss *rss)
 	       (double)(last->time_ns - first->time_ns);
 }
 
-void rss_init(struct rss *rss, const struct profile *profile)
+/* Puts the heap in the place of RSS, and drops the changes from before it was sampled. */
+static void turn_to_heap(change_vec *changes, int64_t since_ns)
+{
+	size_t kept = 0;
+
+	VEC_EACH(change, changes) {
+		change->point.rss_bytes = change->point.heap_bytes;
+		change->point.max_rss_bytes = change->point.max_heap_bytes;
+		if (change->point.time_ns >= since_ns)
+			changes->items[kept++] = *change;
+	}
+	changes->len = kept;
+}
+
+static void init(struct rss *rss, const struct profile *profile, bool heap)
 {
 	change_vec changes = { 0 };
 
 	*rss = (struct rss){ .growth_bytes_per_s = NAN };
-	if (!profile->memory.len)
+	if (!profile->memory.len || (heap && !profile->heaps.len))
 		return;
 	vec_reserve(&changes, profile->memory.len);
 	vec_reserve(&rss->points, 1);
 	uint32_t process_count = list_changes(profile, &changes);
 
-	mark_partings(&changes, process_count);
-	add_up(rss, &changes, process_count);
-	rss->growth_bytes_per_s = growth(rss);
+	if (heap)
+		turn_to_heap(&changes, footprint_of(profile).sampled.start_ns);
+	if (changes.len) {
+		mark_partings(&changes, process_count);
+		add_up(rss, &changes, process_count);
+		rss->growth_bytes_per_s = growth(rss);
+	}
 	vec_deinit(&changes);
+}
+
+void rss_init(struct rss *rss, const struct profile *profile)
+{
+	init(rss, profile, false);
+}
+
+void rss_init_heap(struct rss *rss, const struct profile *profile)
+{
+	init(rss, profile, true);
 }
 
 void rss_deinit(struct rss *rss)
@@ -164,15 +195,17 @@ struct thinning {
 	struct profile *profile;
 	uint32_t process_count;
 	uint64_t *sizes, *written; /* of each process: now, and in the points that are kept */
+	uint64_t *heaps;
 	uint32_t *entries;
 };
 
-/* The change, among these, at which the sum is highest. */
+/* The change, among these, at which the sum of RSS or of the heaps is highest. */
 static const struct change *find_peak(const struct thinning *thinning, const struct change *first,
-				      const struct change *end)
+				      const struct change *end, bool heap)
 {
 	AUTO(mem_release)
-	uint64_t *sizes = xmemdup(thinning->sizes, thinning->process_count * sizeof(*sizes));
+	uint64_t *sizes = xmemdup(heap ? thinning->heaps : thinning->sizes,
+				  thinning->process_count * sizeof(*sizes));
 	const struct change *peak = first;
 	uint64_t sum = 0, highest = 0;
 
@@ -181,15 +214,17 @@ static const struct change *find_peak(const struct thinning *thinning, const str
 	for (const struct change *change = first; change < end; change++) {
 		const struct memory_point *point = &change->point;
 		uint64_t others = sum - sizes[point->process];
+		uint64_t bytes = heap ? point->heap_bytes : point->rss_bytes;
+		uint64_t most = MAX(bytes, heap ? point->max_heap_bytes : point->max_rss_bytes);
 
-		if (others + MAX(point->rss_bytes, point->max_rss_bytes) > highest) {
-			highest = others + MAX(point->rss_bytes, point->max_rss_bytes);
+		if (others + most > highest) {
+			highest = others + most;
 			peak = change;
 		}
-		sizes[point->process] = point->rss_bytes;
-		sum = others + point->rss_bytes;
+		sizes[point->process] = bytes;
+		sum = others + bytes;
 	}
-	return peak;
+	return highest || !heap ? peak : NULL;
 }
 
 /* Those that shrank come first, so that no sum on the way is one that never was. */
@@ -203,7 +238,8 @@ static void write_sizes(struct thinning *thinning, int64_t time_ns)
 				continue;
 			vec_push(&thinning->profile->memory,
 				 (struct memory_point){ time_ns, thinning->entries[id], bytes,
-							.max_rss_bytes = bytes });
+							bytes, thinning->heaps[id],
+							thinning->heaps[id] });
 			thinning->written[id] = bytes;
 		}
 	}
@@ -214,6 +250,7 @@ static void keep_change(struct thinning *thinning, const struct change *change)
 	struct memory_point point = change->point;
 
 	thinning->sizes[point.process] = thinning->written[point.process] = point.rss_bytes;
+	thinning->heaps[point.process] = point.heap_bytes;
 	thinning->entries[point.process] = change->entry;
 	point.process = change->entry;
 	vec_push(&thinning->profile->memory, point);
@@ -222,17 +259,19 @@ static void keep_change(struct thinning *thinning, const struct change *change)
 static void thin_slot(struct thinning *thinning, const struct change *first,
 		      const struct change *end)
 {
-	const struct change *peak = find_peak(thinning, first, end);
+	const struct change *peak = find_peak(thinning, first, end, false);
+	const struct change *heap_peak = find_peak(thinning, first, end, true);
 
 	for (const struct change *change = first; change < end; change++) {
-		if (change == peak) {
+		if (change == peak || change == heap_peak) {
 			write_sizes(thinning, change->point.time_ns);
 			keep_change(thinning, change);
 		}
 		thinning->sizes[change->point.process] = change->point.rss_bytes;
+		thinning->heaps[change->point.process] = change->point.heap_bytes;
 		thinning->entries[change->point.process] = change->entry;
 	}
-	if (peak != end - 1)
+	if (peak != end - 1 && heap_peak != end - 1)
 		write_sizes(thinning, end[-1].point.time_ns);
 }
 
@@ -245,7 +284,10 @@ void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t sett
 		return;
 	vec_reserve(&changes, real);
 	uint32_t count = list_changes(profile, &changes);
-	struct thinning thinning = { profile, count, xcalloc(count, sizeof(uint64_t)),
+	struct thinning thinning = { profile,
+				     count,
+				     xcalloc(count, sizeof(uint64_t)),
+				     xcalloc(count, sizeof(uint64_t)),
 				     xcalloc(count, sizeof(uint64_t)),
 				     xcalloc(count, sizeof(uint32_t)) };
 	const struct change *at = changes.items, *end = at + changes.len;
@@ -271,6 +313,7 @@ void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t sett
 	thinner->kept = profile->memory.len;
 	free(thinning.sizes);
 	free(thinning.written);
+	free(thinning.heaps);
 	free(thinning.entries);
 	vec_deinit(&changes);
 }

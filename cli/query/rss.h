@@ -19,6 +19,8 @@ struct rss {
 };
 
 void rss_init(struct rss *rss, const struct profile *profile);
+/* The same for the sampled heap. */
+void rss_init_heap(struct rss *rss, const struct profile *profile);
 void rss_deinit(struct rss *rss);
 
 /* All zeroes is a new one. */
@@ -28,7 +30,7 @@ struct rss_thinner {
 
 /*
  * Call after each merge, so that memory points do not pile up. When there are many, it thins those
- * before `settled_ns` to the peak and the end of each of some hundred slots, so the maximum of the
- * sum stays exact. Later merges must bring nothing from before that time.
+ * before `settled_ns` to the peak and the end of each of some hundred slots, so the maxima of the
+ * sums stay exact. Later merges must bring nothing from before that time.
  */
 void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns);

@@ -1,6 +1,8 @@
 #include "cli/query/table.h"
 
 #include "cli/query/filter.h"
+#include "cli/query/footprint.h"
+#include "cli/query/origin.h"
 #include "common/base/text.h"
 
 #include <math.h>
@@ -8,68 +10,110 @@
 #define EVERY_FUNCTION UINT32_MAX
 
 const char *const grouping_names[] = {
-	[BY_LINE] = "line",	 [BY_FUNCTION] = "function", [BY_FILE] = "file",
-	[BY_THREAD] = "thread",	 [BY_PROCESS] = "process",   [BY_OPCODE] = "opcode",
-	[BY_SOURCE_LINE] = NULL,
+	[BY_LINE] = "line",	[BY_FUNCTION] = "function", [BY_FILE] = "file",
+	[BY_THREAD] = "thread", [BY_PROCESS] = "process",   [BY_OPCODE] = "opcode",
+	[BY_TASK] = "task",	[BY_STACK] = "stack",	    [BY_HOST] = "host",
+	[BY_LABEL] = "label",	[BY_SOURCE_LINE] = NULL,
 };
 
 struct group_key {
-	int64_t first, second, third;
+	int64_t first, second, third, fourth;
 };
 
 struct builder {
 	struct table *table;
-	struct intern keys;
-	uint32_t *group_of;		     /* for each frame or thread: its row plus one, or 0 */
+	struct intern keys, owners;
+	uint32_t *group_of; /* for each frame, stack or thread: its row plus one, or 0 */
 	VEC(const struct row *) last_sample; /* for each row: the sample last added to its total */
 };
 
-static struct group_key key_of(const struct table *table, uint32_t frame_id, uint32_t thread_id)
+char *table_owner(const struct profile *profile, uint32_t thread, enum grouping by,
+		  const char *label)
 {
-	const struct profile *profile = table->profile;
-	const struct frame *frame = profile_frame(profile, frame_id);
+	const struct thread *entry = profile_thread(profile, thread);
+	const struct process *process = profile_process(profile, entry->process);
+
+	if (by == BY_LABEL)
+		return origin_label(profile, process, label ? label : "");
+	return xstrdup(profile_string(profile, by == BY_TASK ? entry->task : process->host));
+}
+
+char *table_owner_title(const struct profile *profile, uint32_t thread, enum grouping by,
+			const char *label)
+{
+	AUTO(mem_release) char *name = table_owner(profile, thread, by, label);
+
+	if (by == BY_LABEL && label)
+		return *name ? xasprintf("%s=%s", label, name) : xasprintf("[no %s]", label);
+	return xstrdup(*name ? name : by == BY_TASK ? "[no task]" : "[unknown host]");
+}
+
+static struct group_key owner_key(struct builder *builder, uint32_t thread)
+{
+	const struct table *table = builder->table;
+	AUTO(mem_release) char *name = table_owner(table->profile, thread, table->by, table->label);
+
+	return (struct group_key){ .first = intern_add(&builder->owners, name, strlen(name)) };
+}
+
+static struct group_key key_of(struct builder *builder, const struct stack *stack,
+			       uint32_t thread_id)
+{
+	const struct profile *profile = builder->table->profile;
+	const struct frame *frame = profile_frame(profile, stack->frame);
 	const struct function *function = profile_function(profile, frame->function);
 	const struct thread *thread = profile_thread(profile, thread_id);
 	const struct process *process = profile_process(profile, thread->process);
-	uint32_t marker = function->file ? 0 : function->name;
+	uint32_t home = function_home(function);
 
-	switch (table->by) {
+	switch (builder->table->by) {
 	case BY_LINE:
-		return (struct group_key){ function->file, function->name, frame->line };
+		return (struct group_key){ home, function->name, .third = frame->line };
 	case BY_FUNCTION:
 		return (struct group_key){ .first = frame->function };
 	case BY_FILE:
-		return (struct group_key){ .first = function->file, .second = marker };
+		return (struct group_key){ .first = home, .second = home ? 0 : function->name };
 	case BY_THREAD:
-		return (struct group_key){ process->pid, process->start_ns, thread->tid };
+		return (struct group_key){ process->pid, process->start_ns, .third = thread->tid };
 	case BY_PROCESS:
 		return (struct group_key){ .first = process->pid, .second = process->start_ns };
 	case BY_OPCODE:
-		return (struct group_key){ .first = frame_id };
+		return (struct group_key){ .first = stack->frame };
+	case BY_STACK:
+		return (struct group_key){ home, function->name, frame->line, stack->caller };
+	case BY_TASK:
+	case BY_HOST:
+	case BY_LABEL:
+		return owner_key(builder, thread_id);
 	case BY_SOURCE_LINE:
 		break;
 	}
-	return (struct group_key){ function->file, marker, frame->line };
+	return (struct group_key){ home, function->file ? 0 : function->name,
+				   .third = frame->line };
 }
 
 static void add_values(uint64_t *sums, const struct row *sample)
 {
-	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-		sums[column] += sample->values[column];
+	columns_add(sums, sample->values);
 }
 
-static void charge(struct builder *builder, const struct row *sample, uint32_t frame, bool own)
+/* Charges the sample to the row of a stack's last frame. */
+static void charge(struct builder *builder, const struct row *sample, uint32_t stack_id, bool own)
 {
 	struct table *table = builder->table;
-	uint32_t *group = &builder->group_of[grouping_is_code(table->by) ? frame : sample->thread];
+	const struct stack *stack = profile_stack(table->profile, stack_id);
+	uint32_t *group = &builder->group_of[table->by == BY_STACK	   ? stack_id
+					     : grouping_is_code(table->by) ? stack->frame
+									   : sample->thread];
 
 	if (!*group) {
-		struct group_key key = key_of(table, frame, sample->thread);
+		struct group_key key = key_of(builder, stack, sample->thread);
 
 		*group = intern_add(&builder->keys, &key, sizeof(key)) + 1;
 	}
 	if (*group > table->rows.len) {
-		vec_push(&table->rows, (struct table_row){ .frame = frame });
+		vec_push(&table->rows,
+			 (struct table_row){ .frame = stack->frame, .stack = stack_id });
 		vec_push(&builder->last_sample, NULL);
 	}
 	struct table_row *row = &table->rows.items[*group - 1];
@@ -81,6 +125,11 @@ static void charge(struct builder *builder, const struct row *sample, uint32_t f
 	if (builder->last_sample.items[*group - 1] != sample)
 		add_values(row->sums.total, sample);
 	builder->last_sample.items[*group - 1] = sample;
+}
+
+static bool is_native(const struct profile *profile, uint32_t frame)
+{
+	return profile_function(profile, profile_frame(profile, frame)->function)->library;
 }
 
 static bool is_hidden(const struct profile *profile, uint32_t frame)
@@ -101,13 +150,17 @@ static void add_sample(struct builder *builder, const struct row *sample)
 	if (!hidden)
 		add_values(table->sums.own, sample);
 	if (!hidden || !grouping_is_code(table->by))
-		charge(builder, sample, stack->frame, !hidden);
-	// A caller's instruction is not recorded.
-	if (!grouping_is_code(table->by) || table->by == BY_OPCODE)
+		charge(builder, sample, sample->stack, !hidden);
+	if (!grouping_has_callees(table->by))
 		return;
-	while (stack->caller != NO_CALLER) {
-		stack = profile_stack(table->profile, stack->caller);
-		charge(builder, sample, stack->frame, false);
+	bool owed = table->by == BY_SOURCE_LINE && is_native(table->profile, stack->frame);
+
+	for (uint32_t id = stack->caller; id != NO_CALLER; id = stack->caller) {
+		stack = profile_stack(table->profile, id);
+		bool own = owed && !is_native(table->profile, stack->frame);
+
+		charge(builder, sample, id, own);
+		owed &= !own;
 	}
 }
 
@@ -117,41 +170,82 @@ static void add_callers(struct builder *builder, const struct row *sample, uint3
 	const struct stack *stack = profile_stack(profile, sample->stack);
 
 	while (stack->caller != NO_CALLER) {
-		bool called = profile_frame(profile, stack->frame)->function == function;
-
+		if (profile_frame(profile, stack->frame)->function == function)
+			charge(builder, sample, stack->caller, false);
 		stack = profile_stack(profile, stack->caller);
-		if (called)
-			charge(builder, sample, stack->frame, false);
 	}
 }
 
-static void build(struct table *table, const struct profile *profile, enum grouping by,
-		  uint32_t callee)
+static uint64_t loop_ns_of(const struct profile *profile)
 {
-	uint32_t members =
-		intern_count(grouping_is_code(by) ? &profile->frames : &profile->threads);
+	AUTO(intern_deinit) struct intern loops = { 0 };
+	uint64_t sum_ns = 0;
+
+	for (int pass = 0; pass < 2; pass++) {
+		VEC_EACH(sample, &profile->rows) {
+			const struct thread *thread = profile_thread(profile, sample->thread);
+			uint32_t key[] = { thread->process, (uint32_t)thread->tid }, id;
+
+			if (!pass && (thread->task || sample->values[COLUMN_LOOP_BLOCK]))
+				intern_add(&loops, key, sizeof(key));
+			else if (pass && intern_find(&loops, key, sizeof(key), &id))
+				sum_ns += mode_ns(MODE_WALL, sample->values);
+		}
+	}
+	return MAX(sum_ns, (uint64_t)profile_duration_ns(profile));
+}
+
+static struct basis basis_of(const struct profile *profile)
+{
+	bool has_loop = profile->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
+
+	return (struct basis){ footprint_sampled_ns(profile), has_loop ? loop_ns_of(profile) : 0 };
+}
+
+void table_set_basis(struct table *table, struct basis basis)
+{
+	table->sums.basis = basis;
+	VEC_EACH(row, &table->rows)
+		row->sums.basis = basis;
+}
+
+static void build(struct table *table, uint32_t callee)
+{
+	const struct profile *profile = table->profile;
+	uint32_t members = intern_count(table->by == BY_STACK	      ? &profile->stacks
+					: grouping_is_code(table->by) ? &profile->frames
+								      : &profile->threads);
 	struct builder builder = { .table = table, .group_of = xcalloc(members, sizeof(uint32_t)) };
 
-	*table = (struct table){ .profile = profile, .by = by };
 	VEC_EACH(sample, &profile->rows) {
 		if (callee == EVERY_FUNCTION)
 			add_sample(&builder, sample);
 		else
 			add_callers(&builder, sample, callee);
 	}
+	table_set_basis(table, basis_of(profile));
 	intern_deinit(&builder.keys);
+	intern_deinit(&builder.owners);
 	vec_deinit(&builder.last_sample);
 	free(builder.group_of);
 }
 
 void table_init(struct table *table, const struct profile *profile, enum grouping by)
 {
-	build(table, profile, by, EVERY_FUNCTION);
+	table_init_labelled(table, profile, by, NULL);
+}
+
+void table_init_labelled(struct table *table, const struct profile *profile, enum grouping by,
+			 const char *label)
+{
+	*table = (struct table){ .profile = profile, .by = by, .label = label };
+	build(table, EVERY_FUNCTION);
 }
 
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function)
 {
-	build(table, profile, BY_LINE, function);
+	*table = (struct table){ .profile = profile, .by = BY_LINE };
+	build(table, function);
 }
 
 void table_deinit(struct table *table)
@@ -159,10 +253,11 @@ void table_deinit(struct table *table)
 	vec_deinit(&table->rows);
 }
 
-struct place table_place(const struct table *table, const struct table_row *row)
+static struct place place_of(const struct table *table, const struct table_row *row,
+			     uint32_t frame_id)
 {
 	const struct profile *profile = table->profile;
-	const struct frame *frame = profile_frame(profile, row->frame);
+	const struct frame *frame = profile_frame(profile, frame_id);
 	const struct function *function = profile_function(profile, frame->function);
 	const struct thread *thread = profile_thread(profile, row->thread);
 
@@ -171,12 +266,25 @@ struct place table_place(const struct table *table, const struct table_row *row)
 		.function = profile_string(profile, function->name),
 		.opcode = profile_string(profile, frame->opcode),
 		.thread_name = profile_string(profile, thread->name),
+		.task = profile_string(profile, thread->task),
+		.library = profile_string(profile, function->library),
 		.line = table->by == BY_FUNCTION ? function->first_line : frame->line,
 		.first_line = function->first_line,
 		.offset = frame->offset,
 		.tid = thread->tid,
 		.process = profile_process(profile, thread->process),
 	};
+}
+
+struct place table_place(const struct table *table, const struct table_row *row)
+{
+	return place_of(table, row, row->frame);
+}
+
+struct place table_stack_place(const struct table *table, const struct table_row *row,
+			       uint32_t stack)
+{
+	return place_of(table, row, profile_stack(table->profile, stack)->frame);
 }
 
 double table_value(const struct table *table, const struct table_row *row, metric_id metric)
@@ -186,18 +294,17 @@ double table_value(const struct table *table, const struct table_row *row, metri
 
 struct sums table_sums_of(const struct profile *profile)
 {
-	struct sums sums = { 0 };
+	struct sums sums = { .basis = basis_of(profile) };
 
-	VEC_EACH(sample, &profile->rows) {
+	VEC_EACH(sample, &profile->rows)
 		add_values(sums.own, sample);
-		add_values(sums.total, sample);
-	}
+	memcpy(sums.total, sums.own, sizeof(sums.total));
 	return sums;
 }
 
 struct order {
 	const struct table *table;
-	metric_id metrics[3];
+	metric_id metrics[7];
 };
 
 static int compare_numbers(double a, double b)
@@ -225,18 +332,26 @@ static int compare_rows(const void *a, const void *b, void *context)
 
 	for (size_t i = 0; i < ARRAY_LEN(order->metrics); i++) {
 		// fmax puts a ratio of nothing, which is NAN, last.
-		int result = compare_numbers(fmax(table_value(table, b, order->metrics[i]), -1),
-					     fmax(table_value(table, a, order->metrics[i]), -1));
+		int result =
+			compare_numbers(fmax(table_value(table, b, order->metrics[i]), -INFINITY),
+					fmax(table_value(table, a, order->metrics[i]), -INFINITY));
 
 		if (result)
 			return result;
 	}
-	return compare_places(table, table_place(table, a), table_place(table, b));
+	int result = compare_places(table, table_place(table, a), table_place(table, b));
+
+	return result ? result
+		      : compare_numbers(((const struct table_row *)a)->stack,
+					((const struct table_row *)b)->stack);
 }
 
 void table_sort(struct table *table, metric_id metric, enum mode mode)
 {
-	struct order order = { table, { metric, mode_metric(mode), mode_total_metric(mode) } };
+	struct order order = { table,
+			       { metric, metric_with_callees(metric), mode_metric(mode),
+				 mode_total_metric(mode), COLUMN_LIVE, COLUMN_ALLOC,
+				 COLUMN_AWAIT } };
 
 	if (table->rows.len)
 		qsort_r(table->rows.items, table->rows.len, sizeof(*table->rows.items),

@@ -11,7 +11,14 @@ enum grouping {
 	BY_THREAD,
 	BY_PROCESS,
 	BY_OPCODE,
-	/* As BY_LINE, but a lambda or comprehension shares the row of the line that it is on. */
+	BY_TASK,
+	BY_STACK, /* a row for each chain of lines; none for callers alone */
+	BY_HOST,
+	BY_LABEL,
+	/*
+	 * For showing source: a lambda or comprehension shares the row of the line that it is on,
+	 * and what native frames took is also the own of the Python line that called them.
+	 */
 	BY_SOURCE_LINE,
 };
 
@@ -20,38 +27,77 @@ extern const char *const grouping_names[];
 
 struct table_row {
 	uint32_t frame, thread; /* one of those that were added up; the newest thread */
+	uint32_t stack;		/* one that ends in the frame */
 	struct sums sums;
 };
 
 struct table {
 	const struct profile *profile;
 	enum grouping by;
+	const char *label; /* the key, for BY_LABEL */
 	VEC(struct table_row) rows;
 	struct sums sums; /* of the whole table */
 };
 
 /* A row's names, which the profile owns. Only what the grouping tells apart is meaningful. */
 struct place {
-	const char *file, *function, *opcode, *thread_name;
+	const char *file, *function, *opcode, *thread_name, *task;
+	const char *library; /* empty but for native code, whose `file` may be empty */
 	int32_t line, first_line, offset, tid;
 	const struct process *process;
 };
 
 /* The profile must outlive the table. Callers with no time of their own have rows too. */
 void table_init(struct table *table, const struct profile *profile, enum grouping by);
+/* The same, with the key that BY_LABEL needs, which must outlive the table. */
+void table_init_labelled(struct table *table, const struct profile *profile, enum grouping by,
+			 const char *label);
 /* The lines that call a function. Each row's total is what the function took under that line. */
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function);
 void table_deinit(struct table *table);
+/* For a table of a filtered profile, whose shares are to be of the whole. */
+void table_set_basis(struct table *table, struct basis basis);
 
-/* Largest first. Ties go by the mode's own time, its total, and then by name. */
+/* Largest first. Ties go by the metric with callees, the mode's time, live bytes, and name. */
 void table_sort(struct table *table, metric_id metric, enum mode mode);
 
 struct place table_place(const struct table *table, const struct table_row *row);
+/* The names of a stack's last frame, with the row's thread. */
+struct place table_stack_place(const struct table *table, const struct table_row *row,
+			       uint32_t stack);
+/* A thread's task, host or label, as the grouping says; empty for none. The caller frees it. */
+char *table_owner(const struct profile *profile, uint32_t thread, enum grouping by,
+		  const char *label);
+/* The same for people: "[no task]" for none, and "K=V" for a label. */
+char *table_owner_title(const struct profile *profile, uint32_t thread, enum grouping by,
+			const char *label);
 double table_value(const struct table *table, const struct table_row *row, metric_id metric);
 /* The sums of every sample in the profile. */
 struct sums table_sums_of(const struct profile *profile);
 
+static inline bool grouping_is_owner(enum grouping by)
+{
+	return by == BY_TASK || by == BY_HOST || by == BY_LABEL;
+}
+
 static inline bool grouping_is_code(enum grouping by)
 {
-	return by != BY_THREAD && by != BY_PROCESS;
+	return by != BY_THREAD && by != BY_PROCESS && !grouping_is_owner(by);
+}
+
+/* Whether a row's total can be more than its own. */
+static inline bool grouping_has_callees(enum grouping by)
+{
+	return grouping_is_code(by) && by != BY_OPCODE && by != BY_STACK;
+}
+
+/* Where code is: its source file or, for want of one, its library. Empty for a marker. */
+static inline uint32_t function_home(const struct function *function)
+{
+	return function->file ? function->file : function->library;
+}
+
+static inline const char *place_home(struct place place)
+{
+	return *place.file ? place.file : place.library;
 }

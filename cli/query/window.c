@@ -52,6 +52,28 @@ static void share_counters(struct profile *profile, uint64_t taken)
 	profile->counters[COUNTER_TAKEN] = taken;
 }
 
+/* A step outside the window ends the tracks that it is on. */
+static void narrow_step(struct profile *into, struct step step, bool inside)
+{
+	bool on_both = step.task && (step.state == STEP_RUNNING || step.state == STEP_WAITING);
+
+	if (!inside) {
+		step.state = STEP_ENDED;
+		step.stack = NO_CALLER;
+	}
+	vec_push(&into->steps, step);
+	if (!inside && on_both) {
+		step.task = step.task_name = 0;
+		vec_push(&into->steps, step);
+	}
+}
+
+static bool is_inside(const struct period *period, const struct profile *profile, uint32_t thread)
+{
+	return has_name(profile_string(profile, profile_thread(profile, thread)->windows),
+			period->window);
+}
+
 void window_narrow(const struct period *period, const json_t *recording, const struct profile *from,
 		   struct profile *into)
 {
@@ -60,15 +82,16 @@ void window_narrow(const struct period *period, const json_t *recording, const s
 	uint64_t taken = 0;
 	size_t index;
 
-	tables.rows.len = tables.spans.len = 0;
+	tables.rows.len = tables.spans.len = tables.steps.len = 0;
 	profile_merge(into, &tables);
 	VEC_EACH(row, &from->rows) {
-		if (has_name(profile_string(from, profile_thread(from, row->thread)->windows),
-			     period->window)) {
+		if (is_inside(period, from, row->thread)) {
 			*profile_add_row(into, row->stack, row->thread) = *row;
 			taken += row->values[COLUMN_SAMPLES];
 		}
 	}
+	VEC_EACH(step, &from->steps)
+		narrow_step(into, *step, is_inside(period, from, step->thread));
 	share_counters(into, taken);
 	json_array_foreach(json_object_get(recording, "windows"), index, opening)
 		VEC_EACH(span, &from->spans)

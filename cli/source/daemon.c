@@ -4,6 +4,7 @@
 #include "common/proto/client.h"
 
 #include <sys/socket.h>
+#include <sys/utsname.h>
 
 static bool pass_chunk(void *context, const json_t *part, const void *data, size_t bytes,
 		       struct error *err)
@@ -53,6 +54,7 @@ static bool call_for_recording(const struct source *daemon, const char *method, 
 			       struct fetch *fetch, json_t **recording, struct error *err)
 {
 	AUTO(json_release) json_t *reply = NULL;
+	struct utsname host;
 
 	if (!call(daemon, method, parameters, fetch, &reply, err))
 		return false;
@@ -65,6 +67,8 @@ static bool call_for_recording(const struct source *daemon, const char *method, 
 	if (json_array_size(json_object_get(reply, "windows")))
 		json_object_set(found, "windows", json_object_get(reply, "windows"));
 	json_object_set(found, "windows_since_ns", json_object_get(reply, "windows_since_ns"));
+	if (uname(&host) == 0)
+		json_object_set_new(found, "host", protocol_text(host.nodename));
 	json_decref(*recording);
 	*recording = json_incref(found);
 	return true;

@@ -30,20 +30,25 @@ void feed_deinit(struct feed *feed)
 	profile_deinit(&feed->profile);
 }
 
+static bool decode(const struct feed *feed, const void *data, size_t bytes, struct profile *piece,
+		   struct error *err)
+{
+	profile_init(piece);
+	if (!chunk_decode(data, bytes, piece, err))
+		return false;
+	piece->steps.len = 0;
+	if (feed->prepare)
+		feed->prepare(feed, piece);
+	return true;
+}
+
 static bool take_chunk(void *context, const void *data, size_t bytes, struct error *err)
 {
 	struct feed *feed = context;
 	AUTO(profile_deinit) struct profile piece;
 
-	profile_init(&piece);
-	if (!chunk_decode(data, bytes, &piece, err))
+	if (!decode(feed, data, bytes, &piece, err))
 		return false;
-	if (feed->narrow) {
-		AUTO(profile_deinit) struct profile whole = piece;
-
-		profile_init(&piece);
-		feed->narrow(feed, &whole, &piece);
-	}
 	struct span extent = profile_extent(&piece);
 	int64_t middle_ns = extent.start_ns + (extent.end_ns - extent.start_ns) / 2;
 
@@ -73,7 +78,11 @@ static bool slide_window(struct feed *feed, struct error *err)
 	profile_init(&feed->profile);
 	VEC_EACH(chunk, &feed->kept) {
 		if (time_range_overlaps(range, chunk->span)) {
-			ok = ok && chunk_decode(chunk->data, chunk->bytes, &feed->profile, err);
+			AUTO(profile_deinit) struct profile piece = { 0 };
+
+			ok = ok && decode(feed, chunk->data, chunk->bytes, &piece, err);
+			if (ok)
+				profile_merge(&feed->profile, &piece);
 			feed->kept.items[staying++] = *chunk;
 		} else {
 			free(chunk->data);
@@ -103,7 +112,7 @@ bool feed_set_window(struct feed *feed, int64_t window_ns, struct time_range ran
 	other.range = range;
 	other.compact = feed->compact;
 	other.context = feed->context;
-	other.narrow = feed->narrow;
+	other.prepare = feed->prepare;
 	other.wanted = feed->wanted;
 	if (!fetch_new(&other, err))
 		return false;

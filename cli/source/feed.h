@@ -21,8 +21,8 @@ struct feed {
 	/* Called after each merge, with the start of what was merged; or NULL. */
 	void (*compact)(void *context, struct profile *profile, int64_t settled_ns);
 	void *context;
-	/* Unless NULL, fills `into` with the part of a chunk that is wanted. */
-	void (*narrow)(const struct feed *feed, const struct profile *from, struct profile *into);
+	/* Unless NULL, may change each chunk before it is merged. Steps are never kept. */
+	void (*prepare)(const struct feed *feed, struct profile *chunk);
 	const void *wanted;
 };
 

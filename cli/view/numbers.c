@@ -17,12 +17,12 @@ struct numbers numbers_for(const struct answer *answer, bool rates)
 {
 	const struct query *query = &answer->query;
 	struct numbers numbers = { .answer = answer, .rates = rates };
-	bool is_code = grouping_is_code(query->by), has_sort = false;
+	bool has_sort = false;
 	const metric_id *set = query->mode == MODE_WALL ? wall_set : cpu_set;
 	uint64_t measured = answer->whole->measured ? answer->whole->measured : COLUMNS_CPU;
 
 	for (; *set != END; set++) {
-		bool has_callees = is_code && query->by != BY_OPCODE;
+		bool has_callees = grouping_has_callees(query->by);
 
 		if (!metric_available(*set, measured) || (metric_is_total(*set) && !has_callees))
 			continue;

@@ -38,7 +38,7 @@ static const char *short_path(const struct profile *profile, const char *path)
 char *rows_location(const struct profile *profile, struct place place, struct map *memo)
 {
 	if (!*place.file)
-		return xstrdup(place.function);
+		return xstrdup(*place.library ? text_basename(place.library) : place.function);
 	const char *path = map_get(memo, (uintptr_t)place.file);
 
 	if (!path) {
@@ -55,21 +55,24 @@ const char *rows_source(const struct profile *profile, struct code_cache *cache,
 
 static bool has_source(enum grouping by)
 {
-	return by == BY_LINE || by == BY_OPCODE;
+	return by == BY_LINE || by == BY_OPCODE || by == BY_STACK;
 }
 
-static bool holds(const struct table *table, struct code_cache *cache, struct place place,
+static bool holds(const struct table *table, struct code_cache *cache, const struct table_row *row,
 		  const char *search)
 {
+	struct place place = table_place(table, row);
 	AUTO(mem_release) char *text = NULL;
 
-	if (table->by == BY_THREAD)
+	if (grouping_is_owner(table->by))
+		text = table_owner_title(table->profile, row->thread, table->by, table->label);
+	else if (table->by == BY_THREAD)
 		text = xasprintf("%d\n%d\n%s", place.process->pid, place.tid, place.thread_name);
 	else if (table->by == BY_PROCESS)
 		text = xasprintf("%d\n%s", place.process->pid,
 				 profile_string(table->profile, place.process->command));
 	else
-		text = xasprintf("%s:%d\n%s\n%s\n%s", place.file, place.line,
+		text = xasprintf("%s:%d\n%s\n%s\n%s", place_home(place), place.line,
 				 table->by == BY_FILE ? "" : place.function,
 				 table->by == BY_OPCODE ? place.opcode : "",
 				 has_source(table->by) ? rows_source(table->profile, cache, place)
@@ -85,7 +88,7 @@ size_t rows_select(const struct answer *answer, struct code_cache *cache, const 
 
 	VEC_EACH(row, &table->rows) {
 		if (!numbers_matter(answer, &row->sums) ||
-		    (*search && !holds(table, cache, table_place(table, row), search)))
+		    (*search && !holds(table, cache, row, search)))
 			continue;
 		if (limit && out->len >= limit)
 			more++;
@@ -110,6 +113,17 @@ static void add_name_columns(struct grid *grid, enum grouping by, bool rates)
 	} else if (by == BY_PROCESS) {
 		grid_add_column(grid, pid);
 		grid_add_column(grid, (struct grid_column){ "COMMAND", .narrowest = 24 });
+	} else if (grouping_is_owner(by)) {
+		struct grid_column owner = { .narrowest = 24 };
+
+		snprintf(owner.heading, sizeof(owner.heading), "%s",
+			 by == BY_TASK	 ? "TASK"
+			 : by == BY_HOST ? "HOST"
+					 : "LABEL");
+		grid_add_column(grid, owner);
+	} else if (by == BY_STACK) {
+		grid_add_column(grid, line);
+		grid_add_column(grid, (struct grid_column){ "CALLED FROM", .narrowest = 24 });
 	} else if (by == BY_FILE) {
 		grid_add_column(grid,
 				(struct grid_column){ "FILE", .keep_end = true, .narrowest = 24 });
@@ -140,17 +154,40 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 		grid_add(grid, STYLE_DIM, "     -");
 	else if (table->by == BY_OPCODE)
 		grid_take(grid, STYLE_PLAIN, xasprintf("%6d %s", place.offset, place.opcode));
-	grid_add(grid, STYLE_PLAIN, *place.file ? place.function : "");
+	grid_add(grid, STYLE_PLAIN, *place_home(place) ? place.function : "");
 	// A narrow screen has no column of functions, and this row would have no words at all.
-	if (!*source && *place.file)
+	if (!*source && *place_home(place))
 		grid_take(grid, STYLE_DIM, xasprintf("(in %s)", place.function));
 	else
 		grid_add(grid, STYLE_PLAIN, source);
 }
 
-static void add_name_cells(struct grid *grid, const struct table *table, struct code_cache *cache,
-			   struct place place, struct map *paths)
+static char *describe_callers(const struct table *table, const struct table_row *row,
+			      struct map *paths)
 {
+	struct buffer text = { 0 };
+
+	for (uint32_t id = row->stack;
+	     (id = profile_stack(table->profile, id)->caller) != NO_CALLER;) {
+		struct place place = table_stack_place(table, row, id);
+		AUTO(mem_release) char *location = rows_location(table->profile, place, paths);
+
+		buffer_printf(&text, "%s%s", text.len ? " < " : "",
+			      *place.file ? location : place.function);
+	}
+	return buffer_take(&text);
+}
+
+static void add_name_cells(struct grid *grid, const struct table *table, struct code_cache *cache,
+			   const struct table_row *row, struct map *paths)
+{
+	struct place place = table_place(table, row);
+
+	if (grouping_is_owner(table->by)) {
+		grid_take(grid, STYLE_PLACE,
+			  table_owner_title(table->profile, row->thread, table->by, table->label));
+		return;
+	}
 	if (!grouping_is_code(table->by))
 		grid_take(grid, STYLE_PLACE, xasprintf("%d", place.process->pid));
 	if (table->by == BY_THREAD) {
@@ -159,11 +196,18 @@ static void add_name_cells(struct grid *grid, const struct table *table, struct 
 	} else if (table->by == BY_PROCESS) {
 		grid_add(grid, STYLE_PLAIN, profile_string(table->profile, place.process->command));
 	} else if (table->by == BY_FILE) {
-		grid_add(grid, STYLE_PLACE, *place.file ? place.file : place.function);
+		grid_add(grid, STYLE_PLACE,
+			 *place_home(place) ? place_home(place) : place.function);
+	} else if (table->by == BY_STACK) {
+		grid_take(grid, STYLE_PLACE,
+			  *place.file ? rows_location(table->profile, place, paths)
+				      : xstrdup(place.function));
+		grid_take(grid, STYLE_PLAIN, describe_callers(table, row, paths));
 	} else if (table->by == BY_FUNCTION) {
 		grid_add(grid, STYLE_PLAIN, place.function);
 		grid_take(grid, STYLE_PLACE,
-			  *place.file ? rows_location(table->profile, place, paths) : xstrdup(""));
+			  *place_home(place) ? rows_location(table->profile, place, paths)
+					     : xstrdup(""));
 	} else {
 		add_line_cells(grid, table, cache, place, paths);
 	}
@@ -181,7 +225,7 @@ void rows_draw(struct canvas *canvas, const struct numbers *numbers, struct code
 	for (size_t i = viewport.first; i < rows->len && i - viewport.first < viewport.height;
 	     i++) {
 		numbers_add_cells(numbers, &grid, &rows->items[i]->sums);
-		add_name_cells(&grid, table, cache, table_place(table, rows->items[i]), &paths);
+		add_name_cells(&grid, table, cache, rows->items[i], &paths);
 	}
 	grid_draw(&grid, canvas, viewport.cursor - viewport.first);
 }

@@ -1,0 +1,19 @@
+/* What the heap states of a merged profile say about the whole of it. */
+#pragma once
+
+#include "common/profile/profile.h"
+
+struct footprint {
+	uint64_t live_bytes, python_live_bytes; /* of all processes, at the end */
+	uint64_t interval_bytes;		/* the longest */
+	const struct heap_state *highest;	/* the process with the highest peak; or NULL */
+	struct span sampled;			/* from the first start to the last state */
+};
+
+struct footprint footprint_of(const struct profile *profile);
+
+/* The recorded time in which a heap was sampled; all of it if the profile has no heap state. */
+int64_t footprint_sampled_ns(const struct profile *profile);
+
+/* Call after merging: a process that has exited, or run another program, has nothing live. */
+void footprint_settle(struct profile *profile);
