@@ -107,7 +107,7 @@ bool container_items(const struct objects *objects, raddr_t container, size_t li
 bool dict_keys_read(const struct objects *objects, raddr_t keys, struct dict_keys *out)
 {
 	const struct python_offsets *at = &objects->python->offsets;
-	uint64_t header_bytes = at->keys_indices, slots, index_bytes, count;
+	uint64_t header_bytes = at->keys_indices, slots, index_bytes, count, spare;
 	uint64_t entry_bytes = 3 * sizeof(raddr_t);
 
 	if (header_bytes) {
@@ -118,6 +118,7 @@ bool dict_keys_read(const struct objects *objects, raddr_t keys, struct dict_key
 		slots = UINT64_C(1) << (head[at->keys_log_slots] & 63);
 		index_bytes = UINT64_C(1) << (head[at->keys_log_index_bytes] & 63);
 		memcpy(&count, head + at->keys_entry_count, sizeof(count));
+		memcpy(&spare, head + at->keys_spare_count, sizeof(spare));
 		// Strings carry their own hashes.
 		if (head[at->keys_kind])
 			entry_bytes -= sizeof(uint64_t);
@@ -130,6 +131,7 @@ bool dict_keys_read(const struct objects *objects, raddr_t keys, struct dict_key
 		slots = head.slots;
 		index_bytes = slots * (slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4);
 		count = head.entries;
+		spare = slots * 2 / 3 - count;
 	}
 	if (slots > SLOTS_MAX || count > slots || index_bytes > SLOTS_MAX * sizeof(uint32_t))
 		return false;
@@ -137,6 +139,8 @@ bool dict_keys_read(const struct objects *objects, raddr_t keys, struct dict_key
 		.entries = keys + header_bytes + index_bytes,
 		.entry_count = count,
 		.entry_bytes = entry_bytes,
+		.slots = slots,
+		.capacity = MIN(count + spare, slots),
 		.bytes = header_bytes + index_bytes + slots * 2 / 3 * entry_bytes,
 	};
 	return true;

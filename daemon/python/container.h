@@ -18,7 +18,8 @@ typedef VEC(struct dict_item) dict_item_vec;
 struct dict_keys {
 	raddr_t entries;
 	uint64_t entry_count, entry_bytes;
-	uint64_t bytes; /* of the whole allocation */
+	uint64_t slots, capacity; /* the most entries that it can come to hold */
+	uint64_t bytes;		  /* of the whole allocation */
 };
 
 /* As len() has it. False for any other object. */

@@ -181,6 +181,28 @@ FIELDS = [
     Field("generator_frame", "PyGenObject, gi_iframe", 11),
     Field("generator_state", "PyGenObject, gi_running", last=9),
     Field("generator_state", "PyGenObject, gi_frame_state", 11),
+    Field("string_utf8", "PyCompactUnicodeObject, utf8"),
+    Field("string_utf8_length", "PyCompactUnicodeObject, utf8_length"),
+    Field("bytearray_data", "PyByteArrayObject, ob_bytes"),
+    Field("bytearray_capacity", "PyByteArrayObject, ob_alloc"),
+    Field("keys_spare_count", f"{KEYS}, dk_usable", 11),
+    Field("object_gc_bits", "PyObject, ob_gc_bits", 13, free_threaded_only=True),
+    Field("object_local_count", "PyObject, ob_ref_local", 13, free_threaded_only=True),
+    Field("object_shared_count", "PyObject, ob_ref_shared", 13, free_threaded_only=True),
+    Field("mi_segment_used", "mi_segment_t, used", 13),
+    Field("mi_segment_slices", "mi_segment_t, segment_slices", 13),
+    Field("mi_segment_info_slices", "mi_segment_t, segment_info_slices", 13),
+    Field("mi_segment_entries", "mi_segment_t, slice_entries", 13),
+    Field("mi_segment_pages", "mi_segment_t, slices", 13),
+    Field("mi_page_bytes", "sizeof(mi_page_t)", 13),
+    Field("mi_page_slices", "mi_page_t, slice_count", 13),
+    Field("mi_page_tag_bit", "tag_bit()", 13),
+    Field("mi_page_capacity", "mi_page_t, capacity", 13),
+    Field("mi_page_used", "mi_page_t, used", 13),
+    Field("mi_page_block_bytes", "mi_page_t, xblock_size", 13),
+    Field("mi_page_free", "mi_page_t, free", 13),
+    Field("mi_page_local_free", "mi_page_t, local_free", 13),
+    Field("mi_page_thread_free", "mi_page_t, xthread_free", 13),
     Field("function_code", "PyFunctionObject, func_code", last=10),
     Field("function_name", "PyFunctionObject, func_qualname", last=10),
     Field("function_globals", "PyFunctionObject, func_globals", last=10),
@@ -217,6 +239,19 @@ static size_t kind_bit(void)
     memcpy(&bits, &string.state, sizeof(bits));
     return __builtin_ctz(bits);
 }
+
+#if PY_MINOR_VERSION >= 13
+static size_t tag_bit(void)
+{
+    static mi_page_t page = { .tag = 1 };
+    const unsigned char *bytes = (void *)&page;
+    size_t at = 0;
+
+    while (!bytes[at])
+        at++;
+    return 8 * at + __builtin_ctz(bytes[at]);
+}
+#endif
 """
 
 # Runs in the interpreter under study, so it keeps to what 3.8 understands.

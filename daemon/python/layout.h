@@ -46,6 +46,13 @@ struct python_offsets {
 	uint32_t generator_name, generator_frame, generator_state;
 	uint32_t string_length, string_state, string_kind_bit, string_ascii_data,
 		string_compact_data;
+	uint32_t string_utf8, string_utf8_length, bytearray_data, bytearray_capacity;
+	uint32_t keys_spare_count;
+	uint32_t object_gc_bits, object_local_count, object_shared_count; /* when free-threaded */
+	uint32_t mi_segment_used, mi_segment_slices, mi_segment_info_slices, mi_segment_entries;
+	uint32_t mi_segment_pages, mi_page_bytes, mi_page_slices, mi_page_tag_bit;
+	uint32_t mi_page_capacity, mi_page_used, mi_page_block_bytes;
+	uint32_t mi_page_free, mi_page_local_free, mi_page_thread_free;
 	uint32_t function_code, function_name, function_globals, function_closure, function_dict;
 };
 

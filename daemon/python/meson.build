@@ -2,6 +2,13 @@ python_dep = declare_dependency(
   dependencies: [remote_dep, ipc_dep],
   link_with: static_library(
     'python',
+    'blocks.c',
+    'blocks_glibc.c',
+    'blocks_mimalloc.c',
+    'blocks_pymalloc.c',
+    'census.c',
+    'census_size.c',
+    'census_type.c',
     'code.c',
     'container.c',
     'instance.c',

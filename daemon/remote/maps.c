@@ -1,6 +1,7 @@
 #include "daemon/remote/maps.h"
 
 #include "common/base/io.h"
+#include "common/base/text.h"
 
 #include <string.h>
 
@@ -77,17 +78,22 @@ static void add_mapping(const struct mapping *map, struct module *module, module
 		widen(&module->data, map->range);
 }
 
+static bool read_text(int maps_fd, struct buffer *text, struct error *err)
+{
+	if (lseek(maps_fd, 0, SEEK_SET) < 0)
+		return fail_errno(err, "rewinding its memory map");
+	if (!io_read_to_end(maps_fd, MAPS_MAX_BYTES, text, err))
+		return wrap(err, "its memory map");
+	return text->len || fail(err, ERR_NOT_FOUND, "it has no memory");
+}
+
 bool maps_read(int maps_fd, module_vec *modules, struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer text = { 0 };
 	struct module module = { 0 };
 
-	if (lseek(maps_fd, 0, SEEK_SET) < 0)
-		return fail_errno(err, "rewinding its memory map");
-	if (!io_read_to_end(maps_fd, MAPS_MAX_BYTES, &text, err))
-		return wrap(err, "its memory map");
-	if (!text.len)
-		return fail(err, ERR_NOT_FOUND, "it has no memory");
+	if (!read_text(maps_fd, &text, err))
+		return false;
 	maps_deinit(modules);
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
 		struct mapping map;
@@ -127,6 +133,58 @@ const struct module *maps_find_code(const module_vec *modules, raddr_t address)
 		if (range_holds(module->code, address))
 			return module;
 		if (address < module->code.start)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return NULL;
+}
+
+static enum region_kind kind_of(const struct mapping *map)
+{
+	// Shared memory has an inode, even where it has no file.
+	if (map->inode || !map->writable)
+		return REGION_OTHER;
+	if (text_equal(map->path, "[heap]"))
+		return REGION_BREAK;
+	return !*map->path || text_starts_with(map->path, "[anon:") ? REGION_ANONYMOUS
+								    : REGION_OTHER;
+}
+
+bool regions_read(int maps_fd, region_vec *regions, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (!read_text(maps_fd, &text, err))
+		return false;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		struct region *last = regions->len ? &regions->items[regions->len - 1] : NULL;
+		struct mapping map;
+
+		if (!parse_line(line, &map) || (last && map.range.end <= last->range.end))
+			continue;
+		// The file is read in pieces, so a mapping that grows meanwhile can come twice.
+		if (last && map.range.start <= last->range.end && last->kind == kind_of(&map)) {
+			last->range.end = map.range.end;
+			continue;
+		}
+		map.range.start = last ? MAX(map.range.start, last->range.end) : map.range.start;
+		vec_push(regions, (struct region){ map.range, kind_of(&map) });
+	}
+	return true;
+}
+
+const struct region *regions_find(const region_vec *regions, raddr_t address)
+{
+	size_t low = 0, high = regions->len;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		const struct region *region = &regions->items[middle];
+
+		if (range_holds(region->range, address))
+			return region;
+		if (address < region->range.start)
 			high = middle;
 		else
 			low = middle + 1;

@@ -31,5 +31,25 @@ MUST_CHECK bool maps_read(int maps_fd, module_vec *modules, struct error *err);
 void maps_copy(module_vec *into, const module_vec *from);
 void maps_deinit(module_vec *modules);
 
+enum region_kind {
+	REGION_OTHER,
+	REGION_ANONYMOUS, /* private and writable, as every allocator's memory is */
+	REGION_BREAK,	  /* the [heap] */
+};
+
+/* Mappings of one kind with no gap between them. */
+struct region {
+	struct address_range range;
+	enum region_kind kind;
+};
+
+/* In order of address. */
+typedef VEC(struct region) region_vec;
+
+/* Appends all of the address space. */
+MUST_CHECK bool regions_read(int maps_fd, region_vec *regions, struct error *err);
+/* NULL where nothing is mapped. */
+const struct region *regions_find(const region_vec *regions, raddr_t address);
+
 /* The module whose code holds the address, or NULL. */
 const struct module *maps_find_code(const module_vec *modules, raddr_t address);

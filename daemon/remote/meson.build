@@ -1,4 +1,11 @@
 remote_dep = declare_dependency(
   dependencies: base_dep,
-  link_with: static_library('remote', 'maps.c', 'pages.c', 'remote.c', dependencies: base_dep),
+  link_with: static_library(
+    'remote',
+    'maps.c',
+    'pages.c',
+    'remote.c',
+    'sweep.c',
+    dependencies: base_dep,
+  ),
 )

@@ -83,6 +83,11 @@
 	.generator_name = 40,
 	.generator_frame = 80,
 	.generator_state = 75,
+	.string_utf8 = 56,
+	.string_utf8_length = 48,
+	.bytearray_data = 32,
+	.bytearray_capacity = 24,
+	.keys_spare_count = 16,
 },
 .opcodes = {
 	[0]={"CACHE",0,0}, [1]={"POP_TOP",0,0}, [2]={"PUSH_NULL",0,0}, [3]={"BINARY_OP",1,0},

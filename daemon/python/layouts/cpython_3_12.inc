@@ -82,6 +82,11 @@
 	.generator_name = 32,
 	.generator_frame = 72,
 	.generator_state = 67,
+	.string_utf8 = 48,
+	.string_utf8_length = 40,
+	.bytearray_data = 32,
+	.bytearray_capacity = 24,
+	.keys_spare_count = 16,
 },
 .opcodes = {
 	[0]={"CACHE",0,0}, [1]={"POP_TOP",0,0}, [2]={"PUSH_NULL",0,0}, [3]={"INTERPRETER_EXIT",0,0},

@@ -1,0 +1,77 @@
+/*
+ * Finds the blocks that a process's allocators have handed out. Each allocator is recognised by
+ * the headers that it keeps beside its blocks, so no symbol is needed and no list is followed
+ * across the heap: what changes during the walk can spoil only its own pool, page or chunk.
+ */
+#pragma once
+
+#include "daemon/python/layout.h"
+#include "daemon/remote/sweep.h"
+
+#include <string.h>
+
+#define BLOCK_ALIGNMENT 16
+/* Enough for the headers before an object and for every member that its size depends on. */
+#define BLOCK_HEAD_BYTES ((size_t)256)
+
+struct block {
+	raddr_t address;
+	size_t bytes;
+	const uint8_t *head; /* a copy of its start: `bytes`, or BLOCK_HEAD_BYTES if that is less */
+	bool guessed;	     /* it may be no block at all, and `bytes` is only a limit */
+};
+
+struct block_walk {
+	struct sweep *sweep;
+	const struct interpreter *python;
+	const region_vec *regions;
+	/* May peek but not view. Returns how far into the block an object reaches, or 0 for none.
+	 */
+	size_t (*visit)(void *context, const struct block *block);
+	void *context;
+
+	uint64_t allocated_bytes; /* in blocks that are in use */
+	uint64_t doubtful_bytes;  /* whose allocator's records did not add up */
+	bool foreign_malloc;	  /* the [heap] is not glibc's */
+	VEC(struct address_range) unclaimed;
+};
+
+/* Visits the blocks in use of pymalloc, mimalloc and glibc's malloc, and lists what is left. */
+void blocks_walk(struct block_walk *walk);
+/* Then, for any other allocator: visits each aligned address of what is left, as a guess. */
+void blocks_guess(struct block_walk *walk);
+void blocks_deinit(struct block_walk *walk);
+
+/*
+ * The rest is between blocks.c and the allocators. Each of these looks at the page where `range`
+ * starts; if its own memory begins there, it walks that and returns its length, and otherwise 0.
+ */
+size_t pymalloc_claim(struct block_walk *walk, struct address_range range);
+size_t mimalloc_claim(struct block_walk *walk, struct address_range range);
+size_t glibc_claim(struct block_walk *walk, struct address_range range);
+size_t glibc_claim_main(struct block_walk *walk, struct address_range range);
+
+#define SLAB_BLOCKS_MAX 8192
+#define SLAB_TRIES 3
+
+/* Blocks of one size, side by side: a pool of pymalloc or a page of mimalloc. */
+struct slab {
+	raddr_t start;
+	const uint8_t *data;
+	size_t block_bytes, count, free_count;
+	uint64_t free[SLAB_BLOCKS_MAX / 64];
+};
+
+/* Marks a list that is linked through first words. False if it strays or runs in a circle. */
+bool slab_mark_free(struct slab *slab, raddr_t first);
+/* If the marks are not `sound`, it visits every block, and leaves the dead to be told by sight. */
+void slab_visit(struct block_walk *walk, const struct slab *slab, bool sound);
+
+/* An unsigned number of up to 8 bytes, from a copy. */
+static inline uint64_t number_at(const uint8_t *data, size_t offset, size_t bytes)
+{
+	uint64_t number = 0;
+
+	memcpy(&number, data + offset, bytes);
+	return number;
+}
