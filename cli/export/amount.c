@@ -1,5 +1,6 @@
 #include "cli/export/amount.h"
 
+#include "cli/query/footprint.h"
 #include "common/base/text.h"
 
 #include <stdio.h>
@@ -51,14 +52,39 @@ struct short_text amount_name(metric_id metric)
 const char *amount_title(metric_id metric)
 {
 	static const char *const titles[METRIC_COUNT] = {
-		[COLUMN_PYTHON] = "Python time",     [COLUMN_NATIVE] = "native time",
-		[COLUMN_SYSTEM] = "system time",     [COLUMN_WAIT] = "waiting",
-		[COLUMN_TOUCHED] = "memory touched", [COLUMN_CPU] = "CPU time",
-		[COLUMN_CPU_TOTAL] = "CPU time",     [METRIC_WALL] = "wall time",
-		[METRIC_WALL_TOTAL] = "wall time",
+		[COLUMN_PYTHON] = "Python time",
+		[COLUMN_NATIVE] = "native time",
+		[COLUMN_SYSTEM] = "system time",
+		[COLUMN_WAIT] = "waiting",
+		[COLUMN_TOUCHED] = "memory touched",
+		[COLUMN_GIL] = "holding the GIL",
+		[COLUMN_GC] = "collecting garbage",
+		[COLUMN_GIL_WAIT] = "waiting for the GIL",
+		[COLUMN_SLEEP_WAIT] = "sleeping",
+		[COLUMN_LOCK_WAIT] = "waiting for locks",
+		[COLUMN_SOCKET_WAIT] = "waiting for sockets",
+		[COLUMN_DISK_WAIT] = "waiting for disks",
+		[COLUMN_CHILD_WAIT] = "waiting for children",
+		[COLUMN_AWAIT] = "awaiting",
+		[COLUMN_LOOP_BLOCK] = "blocking the loop",
+		[COLUMN_ALLOC] = "allocated",
+		[COLUMN_ALLOC_COUNT] = "blocks allocated",
+		[COLUMN_PYTHON_ALLOC] = "allocated by Python",
+		[COLUMN_FREED] = "freed",
+		[COLUMN_FREED_COUNT] = "blocks freed",
+		[COLUMN_COPY] = "copied",
+		[COLUMN_LIVE] = "live heap",
+		[COLUMN_LIVE_COUNT] = "live blocks",
+		[COLUMN_AT_PEAK] = "heap at its peak",
+		[COLUMN_GPU] = "GPU time",
+		[COLUMN_CPU] = "CPU time",
+		[METRIC_WALL] = "wall time",
 	};
 
-	return titles[metric] ? titles[metric] : metric_info(metric)->name;
+	for (metric_id own = 0; own < METRIC_COUNT; own++)
+		if (titles[own] && metric_with_callees(own) == metric_with_callees(metric))
+			return titles[own];
+	return metric_info(metric)->name;
 }
 
 const char *amount_unit(metric_id metric)
@@ -71,9 +97,18 @@ const char *amount_unit(metric_id metric)
 uint64_t amount_count(const struct answer *answer, uint64_t amount)
 {
 	enum column_unit unit = metric_info(answer->query.sort)->unit;
-	uint64_t each = unit == UNIT_NS	     ? answer_sample_ns(answer)
-			: unit == UNIT_BYTES ? PAGE_BYTES
-					     : 1;
+	uint64_t each = unit == UNIT_NS ? answer_sample_ns(answer) : 1;
 
+	if (unit == UNIT_BYTES)
+		each = metric_is_heap(answer->query.sort)
+			       ? footprint_of(answer->whole).interval_bytes ?: PAGE_BYTES
+			       : PAGE_BYTES;
 	return MAX((amount + each / 2) / each, 1);
+}
+
+const char *amount_count_noun(metric_id metric)
+{
+	if (metric_is_heap(metric) && metric_info(metric)->unit == UNIT_COUNT)
+		return "block";
+	return metric == COLUMN_TOUCHED ? "page" : "sample";
 }

@@ -34,7 +34,7 @@ static void put_function(struct writer *writer, uint32_t id, bool is_called)
 	const struct function *function = id == NO_CALLER ? NULL : profile_function(profile, id);
 
 	put_name(writer->out, is_called ? "cfl" : "\nfl", &writer->files,
-		 function ? profile_string(profile, function->file) : "");
+		 function ? profile_string(profile, function_home(function)) : "");
 	put_name(writer->out, is_called ? "cfn" : "fn", &writer->functions,
 		 function ? profile_string(profile, function->name) : CALLGRAPH_ROOT_NAME);
 }

@@ -16,9 +16,9 @@ static uint32_t add_string(struct calltree *tree, const char *text)
 	return intern_add(&tree->strings, printable, strlen(printable));
 }
 
-static uint32_t add_label(struct calltree *tree, const char *name, const char *file, int32_t line)
+static uint32_t add_label(struct calltree *tree, const char *name)
 {
-	struct call_label label = { add_string(tree, name), add_string(tree, file), line };
+	struct call_label label = { .name = add_string(tree, name) };
 
 	return intern_add(&tree->labels, &label, sizeof(label));
 }
@@ -39,7 +39,7 @@ void calltree_init(struct calltree *tree, enum grouping by, bool loose)
 {
 	*tree = (struct calltree){ .by = by, .loose = loose };
 	add_string(tree, "");
-	add_node(tree, NO_CALLER, add_label(tree, "all", "", 0));
+	add_node(tree, NO_CALLER, add_label(tree, "all"));
 }
 
 void calltree_deinit(struct calltree *tree)
@@ -56,13 +56,14 @@ static uint32_t label_frame(struct calltree *tree, const struct profile *profile
 	const struct function *function = profile_function(profile, frame->function);
 	const char *name = profile_string(profile, function->name);
 	const char *file = profile_string(profile, function_home(function));
+	bool by_file = tree->by == BY_FILE && *file;
+	struct call_label label = { .native = function->library != 0 };
 
-	if (tree->loose)
-		return add_label(tree, name, text_basename(file), 0);
-	if (tree->by == BY_FILE && *file)
-		return add_label(tree, text_basename(file), file, 0);
-	return add_label(tree, name, file,
-			 tree->by == BY_FUNCTION ? function->first_line : frame->line);
+	label.name = add_string(tree, by_file ? text_basename(file) : name);
+	label.file = add_string(tree, tree->loose ? text_basename(file) : file);
+	if (!tree->loose && !by_file)
+		label.line = tree->by == BY_FUNCTION ? function->first_line : frame->line;
+	return intern_add(&tree->labels, &label, sizeof(label));
 }
 
 static uint32_t add_owner(struct builder *builder, uint32_t thread_id)
@@ -83,7 +84,7 @@ static uint32_t add_owner(struct builder *builder, uint32_t thread_id)
 					 builder->tree->label);
 	else
 		return CALLTREE_ROOT;
-	return add_node(builder->tree, CALLTREE_ROOT, add_label(builder->tree, name, "", 0));
+	return add_node(builder->tree, CALLTREE_ROOT, add_label(builder->tree, name));
 }
 
 static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t id)
@@ -119,8 +120,7 @@ void calltree_add(struct calltree *tree, const struct profile *profile, metric_i
 			profile_frame(profile, profile_stack(profile, row->stack)->frame)->opcode;
 
 		if (tree->by == BY_OPCODE && opcode)
-			id = add_node(tree, id,
-				      add_label(tree, profile_string(profile, opcode), "", 0));
+			id = add_node(tree, id, add_label(tree, profile_string(profile, opcode)));
 		tree->nodes.items[id].own[side] += amount;
 		for (; id != NO_CALLER; id = tree->nodes.items[id].parent)
 			tree->nodes.items[id].total[side] += amount;

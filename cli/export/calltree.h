@@ -9,7 +9,8 @@
 /* Each is a string of the tree, made printable; `file` may be a library, or empty for no code. */
 struct call_label {
 	uint32_t name, file;
-	int32_t line; /* 0 if lines are not told apart */
+	int32_t line;	 /* 0 if lines are not told apart */
+	uint32_t native; /* 1 for native code */
 };
 
 struct call_node {

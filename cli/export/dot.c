@@ -83,12 +83,15 @@ static void put_node(const struct drawing *drawing, uint32_t id)
 		fputs("\\n", out);
 		put_text(out, markup_short_path(profile_string(answer->profile, function->file)));
 		fprintf(out, ":%d", function->first_line);
+	} else if (function->library) {
+		fputs("\\n", out);
+		put_text(out, text_basename(profile_string(answer->profile, function->library)));
 	}
 	put_amount(drawing, "\\ntotal ", amount.total);
 	put_amount(drawing, "\\nown ", amount.own);
 	fprintf(out, "\\n~%" PRIu64 " %s%s\", fillcolor=\"%.3f %.3f 1\"];\n", count,
-		metric_info(answer->query.sort)->unit == UNIT_BYTES ? "page" : "sample",
-		count == 1 ? "" : "s", 0.12 - 0.1 * heat, 0.05 + 0.6 * heat);
+		amount_count_noun(answer->query.sort), count == 1 ? "" : "s", 0.12 - 0.1 * heat,
+		0.05 + 0.6 * heat);
 }
 
 static void put_graph(struct drawing *drawing)

@@ -105,20 +105,21 @@ static void flame_deinit(struct flame *flame)
 	free(flame->first_child);
 }
 
-/* Warm for the user's code and cool for libraries; the shade follows the name. */
-static uint32_t colour_of_code(const char *name, const char *file)
+/* Warm for the user's code, cool for libraries and green for native; the shade follows the name. */
+static uint32_t colour_of_code(const char *name, const char *file, bool is_native)
 {
 	static const uint32_t own[] = { 0xfbbf77, 0xf9a870, 0xfcd081, 0xf7b58f, 0xfac661 };
 	static const uint32_t library[] = { 0xa5cfe8, 0x9fd8d3, 0xb3c7f0, 0x93c6e6, 0xb5dde6 };
+	static const uint32_t native[] = { 0xb9dfa1, 0xa8d899, 0xc9e4a4, 0xaedbae, 0xc0e2b0 };
 	uint32_t hash = 0;
 
 	if (!*file)
 		return 0xd5d9df;
 	for (; *name; name++)
 		hash = hash * 31 + (uint8_t)*name;
-	return (filter_library_path(file) || text_starts_with(file, "<frozen ")
-			? library
-			: own)[hash % ARRAY_LEN(own)];
+	return (is_native		    ? native
+		: filter_library_path(file) ? library
+					    : own)[hash % ARRAY_LEN(own)];
 }
 
 static uint32_t colour_of_change(const struct flame *flame, uint32_t id)
@@ -157,7 +158,8 @@ static void put_amounts(FILE *out, const struct flame *flame, uint32_t id)
 		fprintf(out, ", %.2f%%", 100 * share_of(flame, id));
 		return;
 	}
-	fprintf(out, " → %s per second", amount_text(flame->metric, after).text);
+	fprintf(out, " → %s%s", amount_text(flame->metric, after).text,
+		metric_is_flow(flame->metric) ? " per second" : "");
 	if (before > 0 && after > 0)
 		fprintf(out, ", %+.1f%%", 100 * (after / before - 1));
 	else if (before > 0 || after > 0)
@@ -169,10 +171,11 @@ static void put_frame(FILE *out, const struct flame *flame, uint32_t id, double 
 {
 	const struct call_node *nodes = flame->tree.nodes.items;
 	const struct call_label *label = calltree_label(&flame->tree, nodes[id].label);
-	uint32_t colour = flame->is_diff
-				  ? colour_of_change(flame, id)
-				  : colour_of_code(calltree_string(&flame->tree, label->name),
-						   calltree_string(&flame->tree, label->file));
+	uint32_t colour =
+		flame->is_diff
+			? colour_of_change(flame, id)
+			: colour_of_code(calltree_string(&flame->tree, label->name),
+					 calltree_string(&flame->tree, label->file), label->native);
 
 	fprintf(out, "<svg x=\"%.5f%%\" y=\"%u\" width=\"%.5f%%\" height=\"%d\"><title>",
 		100 * left, nodes[id].depth * ROW_PX, 100 * share_of(flame, id), ROW_PX);
@@ -241,8 +244,8 @@ void flame_write(FILE *out, const struct answer *answer)
 
 	flame_init(&flame, answer->profile, metric, answer->query.by, answer->query.label);
 	put_file(out, &flame, title,
-		 "Estimated from samples. Callers are above callees. Orange is your code and blue "
-		 "is libraries.",
+		 "Estimated from samples. Callers are above callees. Orange is your code, blue "
+		 "libraries and green native code.",
 		 &answer->notes);
 }
 
@@ -265,12 +268,14 @@ void flame_write_diff(FILE *out, struct flame_side before, struct flame_side aft
 
 	calltree_init(&flame.tree, BY_FUNCTION, true);
 	for (unsigned side = 0; side < CALLTREE_SIDES; side++) {
-		flame.scale[side] = sides[side].seconds > 0 ? 1 / sides[side].seconds : 0;
+		double seconds = metric_is_flow(metric) ? sides[side].seconds : 1;
+
+		flame.scale[side] = seconds > 0 ? 1 / seconds : 0;
 		calltree_add(&flame.tree, sides[side].profile, metric, side);
 	}
 	lay_out(&flame);
 	put_file(out, &flame, title,
-		 "Red grew and blue shrank, per second. Width is the mean of both sides. Pale "
-		 "colours may be sampling noise.",
+		 "Red grew and blue shrank. Width is the mean of both sides. Pale colours may be "
+		 "sampling noise.",
 		 &(note_vec){ 0 });
 }

@@ -5,6 +5,7 @@
 #include "cli/export/amount.h"
 #include "cli/export/export.h"
 #include "cli/query/facts.h"
+#include "cli/query/footprint.h"
 #include "pprof.pb-c.h"
 
 #include <zlib.h>
@@ -12,11 +13,26 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZLIB_MEMORY_LEVEL 8
 
+/* The sample types of Go's heap profiles, in their order. Scrapers look for these names. */
+static const struct {
+	metric_id metric;
+	const char *name;
+} heap_types[] = {
+	{ COLUMN_ALLOC_COUNT, "alloc_objects" },
+	{ COLUMN_ALLOC, "alloc_space" },
+	{ COLUMN_LIVE_COUNT, "inuse_objects" },
+	{ COLUMN_LIVE, "inuse_space" },
+};
+
+typedef VEC(Pprof__Label) label_vec;
+
 struct writer {
 	FILE *out;
 	z_stream zip;
 	const struct profile *profile;
 	struct intern strings, functions, locations;
+	metric_id types[METRIC_COUNT];
+	size_t type_count;
 };
 
 static void put_bytes(struct writer *writer, uint8_t *data, size_t bytes, int flush)
@@ -66,7 +82,8 @@ static uint64_t add_function(struct writer *writer, uint32_t function_id)
 	if (message.id <= known)
 		return message.id;
 	message.name = add_string(writer, profile_string(writer->profile, function->name));
-	message.filename = add_string(writer, profile_string(writer->profile, function->file));
+	message.filename =
+		add_string(writer, profile_string(writer->profile, function_home(function)));
 	message.start_line = function->first_line;
 	part.n_function = 1;
 	part.function = &list;
@@ -94,31 +111,51 @@ static uint64_t add_location(struct writer *writer, const struct frame *frame)
 	return message.id;
 }
 
-static Pprof__Label make_label(struct writer *writer, const char *key, const char *text)
+/* As text, because pprof groups and filters by text labels only. An empty one is left out. */
+static void add_label(struct writer *writer, label_vec *labels, const char *key, const char *text)
 {
 	Pprof__Label label = PPROF__LABEL__INIT;
 
+	if (!*text)
+		return;
 	label.key = add_string(writer, key);
 	label.str = add_string(writer, text);
-	return label;
+	vec_push(labels, label);
 }
 
-static void put_sample(struct writer *writer, const struct row *row, int64_t value)
+static void add_labels(struct writer *writer, label_vec *labels, const struct thread *thread)
 {
 	const struct profile *profile = writer->profile;
-	const struct thread *thread = profile_thread(profile, row->thread);
-	// As text, because pprof groups and filters by text labels only.
-	AUTO(mem_release)
-	char *pid = xasprintf("%d", profile_process(profile, thread->process)->pid);
+	const struct process *process = profile_process(profile, thread->process);
+	AUTO(mem_release) char *pid = xasprintf("%d", process->pid);
 	AUTO(mem_release) char *tid = xasprintf("%d", thread->tid);
-	Pprof__Label labels[3], *label_list[] = { &labels[0], &labels[1], &labels[2] };
+	AUTO(mem_release) char *pairs = xstrdup(profile_string(profile, process->labels));
+
+	add_label(writer, labels, "pid", pid);
+	add_label(writer, labels, "tid", tid);
+	add_label(writer, labels, "thread", profile_string(profile, thread->name));
+	add_label(writer, labels, "task", profile_string(profile, thread->task));
+	add_label(writer, labels, "host", profile_string(profile, process->host));
+	for (char *rest = pairs, *value; (value = strsep(&rest, "\n"));) {
+		const char *key = strsep(&value, "=");
+
+		if (value && *key)
+			add_label(writer, labels, key, value);
+	}
+}
+
+static void put_sample(struct writer *writer, const struct row *row, int64_t *values)
+{
+	const struct profile *profile = writer->profile;
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *list = &sample;
 	Pprof__Profile part = PPROF__PROFILE__INIT;
+	VEC(Pprof__Label *) label_list = { 0 };
 	VEC(uint64_t) locations = { 0 };
+	label_vec labels = { 0 };
 
-	labels[0] = make_label(writer, "pid", pid);
-	labels[1] = make_label(writer, "tid", tid);
-	labels[2] = make_label(writer, "thread", profile_string(profile, thread->name));
+	add_labels(writer, &labels, profile_thread(profile, row->thread));
+	VEC_EACH(label, &labels)
+		vec_push(&label_list, label);
 	for (uint32_t id = row->stack; id != NO_CALLER; id = profile_stack(profile, id)->caller) {
 		const struct frame *frame =
 			profile_frame(profile, profile_stack(profile, id)->frame);
@@ -127,31 +164,101 @@ static void put_sample(struct writer *writer, const struct row *row, int64_t val
 	}
 	sample.n_location_id = locations.len;
 	sample.location_id = locations.items;
-	sample.n_label = ARRAY_LEN(labels) - !thread->name;
-	sample.label = label_list;
-	sample.n_value = part.n_sample = 1;
-	sample.value = &value;
+	sample.n_label = label_list.len;
+	sample.label = label_list.items;
+	sample.n_value = writer->type_count;
+	sample.value = values;
+	part.n_sample = 1;
 	part.sample = &list;
 	put_part(writer, &part);
 	vec_deinit(&locations);
+	vec_deinit(&label_list);
+	vec_deinit(&labels);
+}
+
+static void put_row(struct writer *writer, const struct row *row)
+{
+	int64_t values[METRIC_COUNT];
+	bool any = false;
+
+	for (size_t i = 0; i < writer->type_count; i++) {
+		uint64_t amount = amount_of(writer->types[i], row);
+
+		values[i] = (int64_t)MIN(amount, INT64_MAX);
+		any |= amount > 0;
+	}
+	if (any)
+		put_sample(writer, row, values);
+}
+
+/* NULL unless the metric, or its own part, is one of Go's. */
+static const char *heap_type_name(metric_id metric)
+{
+	for (size_t i = 0; i < ARRAY_LEN(heap_types); i++)
+		if (metric_with_callees(heap_types[i].metric) == metric_with_callees(metric))
+			return heap_types[i].name;
+	return NULL;
+}
+
+/* A column alone; Go's four for one of them; and with no column asked for, all that have data. */
+static void choose_types(struct writer *writer, const struct answer *answer)
+{
+	metric_id first = answer->query.sort;
+	bool as_go = heap_type_name(first), all = answer->sort_by_mode;
+
+	if (!as_go)
+		writer->types[writer->type_count++] = first;
+	for (size_t i = 0; i < ARRAY_LEN(heap_types); i++)
+		if (as_go ||
+		    (all && metric_available(heap_types[i].metric, answer->profile->measured)))
+			writer->types[writer->type_count++] = heap_types[i].metric;
+	for (metric_id metric = COLUMN_PYTHON; all && metric < STORED_COLUMN_COUNT; metric++)
+		if (metric != first && columns[metric].heading && metric_adds_up(metric) &&
+		    !heap_type_name(metric) && answer->table.sums.total[metric])
+			writer->types[writer->type_count++] = metric;
+}
+
+static Pprof__ValueType make_type(struct writer *writer, const char *name, const char *unit)
+{
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+
+	type.type = add_string(writer, name);
+	type.unit = add_string(writer, unit);
+	return type;
+}
+
+static Pprof__ValueType type_of(struct writer *writer, metric_id metric)
+{
+	struct short_text name = amount_name(metric);
+
+	return make_type(writer, heap_type_name(metric) ?: name.text, amount_unit(metric));
 }
 
 static void put_header(struct writer *writer, const struct answer *answer)
 {
 	metric_id metric = answer->query.sort;
-	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *types = &type;
+	Pprof__ValueType types[METRIC_COUNT], *list[METRIC_COUNT], period = type_of(writer, metric);
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	AUTO(mem_release) int64_t *comments = xcalloc(answer->notes.len + 1, sizeof(*comments));
 
-	type.type = add_string(writer, amount_name(metric).text);
-	type.unit = add_string(writer, amount_unit(metric));
+	for (size_t i = 0; i < writer->type_count; i++) {
+		types[i] = type_of(writer, writer->types[i]);
+		list[i] = &types[i];
+	}
 	VEC_EACH(note, &answer->notes)
 		comments[part.n_comment++] = add_string(writer, *note);
 	part.comment = comments;
-	part.n_sample_type = 1;
-	part.sample_type = &types;
-	part.period_type = &type;
+	part.n_sample_type = writer->type_count;
+	part.sample_type = list;
+	part.default_sample_type = writer->type_count > 1 ? period.type : 0;
+	part.period_type = &period;
 	part.period = metric_info(metric)->unit == UNIT_NS ? (int64_t)answer_sample_ns(answer) : 1;
+	if (heap_type_name(metric)) {
+		uint64_t interval_bytes = footprint_of(answer->whole).interval_bytes;
+
+		period = make_type(writer, "space", "bytes");
+		part.period = (int64_t)CLAMP(interval_bytes, 1, INT64_MAX);
+	}
 	part.time_nanos = profile_extent(answer->whole).start_ns;
 	part.duration_nanos = profile_duration_ns(answer->whole);
 	put_part(writer, &part);
@@ -166,12 +273,9 @@ void pprof_write(FILE *out, const struct answer *answer)
 			 ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		abort();
 	add_string(&writer, "");
-	VEC_EACH(row, &answer->profile->rows) {
-		uint64_t amount = amount_of(answer->query.sort, row);
-
-		if (amount)
-			put_sample(&writer, row, (int64_t)MIN(amount, INT64_MAX));
-	}
+	choose_types(&writer, answer);
+	VEC_EACH(row, &answer->profile->rows)
+		put_row(&writer, row);
 	put_header(&writer, answer);
 	put_bytes(&writer, NULL, 0, Z_FINISH);
 	deflateEnd(&writer.zip);

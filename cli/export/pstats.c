@@ -44,10 +44,10 @@ static void marshal_text(FILE *out, const char *text)
 static void put_key(FILE *out, const struct profile *profile, uint32_t id)
 {
 	const struct function *function = id == NO_CALLER ? NULL : profile_function(profile, id);
-	bool has_file = function && function->file;
+	bool has_file = function && function_home(function);
 
 	marshal_word(out, '(', 3);
-	marshal_text(out, has_file ? profile_string(profile, function->file) : NO_FILE);
+	marshal_text(out, has_file ? profile_string(profile, function_home(function)) : NO_FILE);
 	marshal_word(out, 'i', has_file ? (uint32_t)function->first_line : 0);
 	marshal_text(out, function ? profile_string(profile, function->name) : CALLGRAPH_ROOT_NAME);
 }

@@ -13,6 +13,7 @@ void answer_init(struct answer *answer, const struct query *query, const struct 
 {
 	*answer = (struct answer){
 		.query = *query,
+		.sort_by_mode = query->sort == SORT_BY_MODE,
 		.recording = recording,
 		.whole = profile,
 		.profile = profile,

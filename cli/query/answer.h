@@ -25,6 +25,7 @@ typedef VEC(char *) note_vec;
 
 struct answer {
 	struct query query; /* its filter is borrowed, and its sort is settled */
+	bool sort_by_mode;  /* no column was asked for */
 	const json_t *recording;
 	const struct profile *whole;
 	const struct profile *profile; /* after the filter */
