@@ -2,7 +2,9 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/cmd/command.h"
+#include "daemon/gpu/poller.h"
 #include "daemon/ipc/control.h"
+#include "daemon/ipc/gpu.h"
 #include "daemon/ipc/rollup.h"
 #include "daemon/reader/reader.h"
 #include "daemon/reader/rollup.h"
@@ -19,6 +21,7 @@ static const struct role {
 	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
 	{ ROLE_FLAG_ROLLUP, "profd-rollup", rollup_main },
+	{ ROLE_FLAG_GPU, "profd-gpu", poller_main },
 };
 
 /* A socket or the store must never become descriptor 2. These close again when a command is run. */

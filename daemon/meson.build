@@ -5,6 +5,7 @@ subdir('native')
 subdir('python')
 subdir('tracer')
 subdir('reader')
+subdir('gpu')
 subdir('store')
 subdir('supervisor')
 subdir('cmd')
@@ -13,6 +14,6 @@ profd = executable(
   'profd',
   'main.c',
   cmd_sources,
-  dependencies: [supervisor_dep, tracer_dep, reader_dep],
+  dependencies: [supervisor_dep, tracer_dep, reader_dep, gpu_dep],
   install: true,
 )

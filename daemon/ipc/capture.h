@@ -29,6 +29,7 @@ enum record_type {
 	RECORD_MEMORY,
 	RECORD_EVENT,
 	RECORD_WINDOW,
+	RECORD_GPU,
 	RECORD_CHUNK_END,
 	RECORD_TYPE_COUNT,
 };
@@ -153,6 +154,11 @@ struct record_event {
 struct record_window {
 	struct record header;
 	struct control_window window;
+};
+
+struct record_gpu {
+	struct record header;
+	struct gpu_reading reading;
 };
 
 struct record_chunk_end {

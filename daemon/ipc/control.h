@@ -16,6 +16,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "daemon/ipc/gpu.h"
 
 #include <stdint.h>
 
@@ -43,6 +44,7 @@ enum control_type {
 	CONTROL_READER,	   /* `uid`, with the tracer's end of a new reader's socket */
 	CONTROL_FLUSH,	   /* `token`, above 0: every reader ends its chunk and echoes the token */
 	CONTROL_WINDOW,	   /* `window`: say it again, for each open one, to a new tracer */
+	CONTROL_GPU,	   /* `gpu` */
 	CONTROL_STOP,
 	/* To the supervisor. */
 	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */
@@ -134,6 +136,7 @@ struct control {
 		struct control_window window;
 		struct control_process process;
 		struct control_status status;
+		struct gpu_reading gpu;
 		uint32_t uid;
 		uint64_t token;
 	};

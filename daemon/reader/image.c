@@ -60,6 +60,7 @@ void image_destroy(struct image *image)
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
 	windows_deinit(&image->windows);
+	gpu_ledger_destroy(image->gpu);
 	maps_deinit(&image->modules);
 	fd_release(&image->mem.fd);
 	fd_release(&image->maps_fd);

@@ -5,6 +5,7 @@
 #include "daemon/python/object.h"
 #include "daemon/reader/channel.h"
 #include "daemon/reader/codes.h"
+#include "daemon/reader/gpu.h"
 #include "daemon/reader/tally.h"
 #include "daemon/reader/windows.h"
 
@@ -12,12 +13,14 @@
 struct place {
 	uint32_t stack;	    /* in the tally, or NO_STACK */
 	raddr_t task_frame; /* as windows_task_frame gave it */
+	enum gpu_stance gpu;
 };
 
 struct image_thread {
 	struct tally_thread tally;
 	pid_t inner_tid;
 	struct place memos[MEMO_COUNT];
+	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };
 
 struct image {
@@ -28,6 +31,7 @@ struct image {
 	struct tally_process process;
 	struct map threads; /* by tid */
 	struct windows windows;
+	struct gpu_ledger *gpu; /* NULL unless it uses a GPU */
 	bool sampling;
 
 	module_vec modules;

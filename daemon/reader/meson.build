@@ -5,6 +5,7 @@ reader_dep = declare_dependency(
     'reader',
     'channel.c',
     'codes.c',
+    'gpu.c',
     'image.c',
     'probe.c',
     'reader.c',

@@ -123,6 +123,12 @@ static void on_window(struct reader *reader, struct image *image, const struct r
 	windows_apply(&image->windows, &((const struct record_window *)header)->window);
 }
 
+static void on_gpu(struct reader *reader, struct image *image, const struct record *header)
+{
+	gpu_add_reading(&reader->sampler.tally, image,
+			&((const struct record_gpu *)header)->reading);
+}
+
 static void renew_catalogue(struct reader *reader)
 {
 	VEC(uint32_t *) in_use = { 0 };
@@ -147,6 +153,8 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	tally->chunk.counters[COUNTER_COST_NS] += record->cost_ns;
 	tally->chunk.counters[LOST_OVERRUN] += record->overruns;
 	tally->chunk.counters[COUNTER_LOST_CPU_NS] += record->overrun_cpu_ns;
+	MAP_EACH(slot, &reader->images)
+		gpu_notice_silence(tally, slot->value, record->time_ns);
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
 		renew_catalogue(reader);
@@ -167,6 +175,7 @@ static const struct handler {
 	[RECORD_MEMORY] = { on_memory, sizeof(struct record_memory), true },
 	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
 	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), true },
+	[RECORD_GPU] = { on_gpu, sizeof(struct record_gpu), true },
 	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
 };
 

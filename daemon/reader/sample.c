@@ -180,6 +180,7 @@ static struct row *charge(struct tally *tally, struct image *image, struct image
 	row->values[COLUMN_SYSTEM] += amounts.system_ns;
 	row->values[COLUMN_WAIT] += amounts.wait_ns;
 	row->values[COLUMN_TOUCHED] += amounts.touched_bytes;
+	gpu_note(tally, image, row, place.stack, place.gpu, amounts);
 	return row;
 }
 
@@ -219,6 +220,9 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	struct place place = {
 		build_stack(tally, image, &capture, located, leaf),
 		windows_task_frame(&image->windows, capture.frames, capture.frame_count),
+		.gpu = leaf == capture.frame_count ? GPU_NO_PYTHON
+						   : gpu_stance(image, &sampler->shelf,
+								record->registers, capture.stack),
 	};
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);

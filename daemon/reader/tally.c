@@ -114,6 +114,11 @@ static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, con
 	return profile_add_thread(&tally->chunk, facts);
 }
 
+uint32_t tally_stack(struct tally *tally, uint32_t stack)
+{
+	return copy_stack(&tally->copier, &tally->chunk, &tally->catalogue, stack);
+}
+
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
 		      const char *windows)
 {
@@ -123,9 +128,7 @@ struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *
 	}
 	uint32_t thread_id = windows ? add_thread(tally, thread, windows) : thread->id;
 
-	return profile_add_row(&tally->chunk,
-			       copy_stack(&tally->copier, &tally->chunk, &tally->catalogue, stack),
-			       thread_id);
+	return profile_add_row(&tally->chunk, tally_stack(tally, stack), thread_id);
 }
 
 void tally_start_image(struct tally *tally, const struct record_start *record)

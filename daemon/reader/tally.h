@@ -53,6 +53,8 @@ uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 /* `stack` is the catalogue's; `windows` is as in struct thread, or NULL. */
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
 		      const char *windows);
+/* The chunk's copy of a stack of the catalogue. */
+uint32_t tally_stack(struct tally *tally, uint32_t stack);
 uint32_t tally_process(struct tally *tally, struct tally_process *process);
 
 /* Time counts as recorded while at least one image is sampled. */

@@ -24,6 +24,7 @@
 #define SIZE_MIN_BYTES (1 << 20)
 
 static const struct config defaults = {
+	.gpu = true,
 	.keep_seconds_ns = 2 * HOUR_NS,
 	.keep_minutes_ns = 2 * DAY_NS,
 	.keep_ten_minutes_ns = 7 * DAY_NS,
@@ -176,6 +177,8 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return options_parse_trigger(value, &config->force_timer, err);
 	if (text_equal(key, "user-attach"))
 		return options_parse_switch(value, &config->user_attach, err);
+	if (text_equal(key, "gpu"))
+		return options_parse_switch(value, &config->gpu, err);
 	if (text_equal(key, "group"))
 		return parse_group(value, &config->group, err);
 	if (text_equal(key, "keep-seconds"))
@@ -189,7 +192,7 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 	if (text_equal(key, "max-size"))
 		return parse_size(value, &config->max_bytes, err);
 	return fail(err, ERR_USAGE,
-		    "the daemon has no such setting; it has trigger, user-attach, group, "
+		    "the daemon has no such setting; it has trigger, user-attach, group, gpu, "
 		    "keep-seconds, keep-minutes, keep-ten-minutes, max-age and max-size");
 }
 

@@ -9,6 +9,7 @@ supervisor_dep = declare_dependency(
     'config.c',
     'describe.c',
     'fetch.c',
+    'gpu.c',
     'history.c',
     'mark_methods.c',
     'marks.c',

@@ -380,6 +380,12 @@ void pipeline_window(struct pipeline *pipeline, const struct control_window *win
 	tell(pipeline, (struct control){ .type = CONTROL_WINDOW, .window = *window }, -1);
 }
 
+void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading)
+{
+	if (pipeline->outbox.len < RECORDING_MAX_PROCESSES)
+		tell(pipeline, (struct control){ .type = CONTROL_GPU, .gpu = *reading }, -1);
+}
+
 int64_t pipeline_cut_ns(const struct pipeline *pipeline)
 {
 	return pipeline->cut_ns;

@@ -31,6 +31,8 @@ void pipeline_destroy(struct pipeline *pipeline);
 void pipeline_configure(struct pipeline *pipeline, const struct control_settings *settings);
 void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_mode mode);
 void pipeline_window(struct pipeline *pipeline, const struct control_window *window);
+/* Dropped if the tracer is far behind. */
+void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading);
 void pipeline_stop(struct pipeline *pipeline);
 
 /* Whether all that was sampled before that monotonic time has arrived; if not, asks for it. */

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include "common/base/log.h"
+#include "daemon/supervisor/gpu.h"
 #include "daemon/supervisor/history.h"
 #include "daemon/supervisor/persist.h"
 #include "daemon/supervisor/scan.h"
@@ -22,6 +23,7 @@ struct supervisor {
 	struct scanner scanner;
 	struct server server;
 	struct history history;
+	struct gpu_watch gpu;
 };
 
 static void reload(struct supervisor *supervisor)
@@ -134,6 +136,7 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 		scanner_step(&supervisor->scanner, registry, &tick);
 		persist_step(registry, &tick);
 		history_step(&supervisor->history, registry, &tick);
+		gpu_watch_step(&supervisor->gpu, registry, &tick);
 		server_step(&supervisor->server, &tick);
 		int result = sd_event_run(registry->loop, tick_timeout_us(&tick));
 
@@ -161,6 +164,7 @@ bool supervisor_run(const struct daemon_paths *paths, struct error *err)
 		log_line("stopped");
 	}
 	server_deinit(&supervisor.server);
+	gpu_watch_deinit(&supervisor.gpu);
 	history_deinit(&supervisor.history);
 	scanner_deinit(&supervisor.scanner);
 	registry_deinit(&supervisor.registry);

@@ -8,6 +8,7 @@ tracer_dep = declare_dependency(
     'family.c',
     'faults.c',
     'governor.c',
+    'gpu.c',
     'image.c',
     'kernel.c',
     'link.c',

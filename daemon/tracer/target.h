@@ -32,7 +32,7 @@ struct target {
 	struct map settled;
 
 	bool sampling, traced;
-	bool sees_faults;
+	bool sees_faults, uses_gpu;
 	int perf_errno;	    /* why it has no perf events, or 0 */
 	struct map threads; /* by inner tid */
 	size_t awake_threads, clockless_threads;

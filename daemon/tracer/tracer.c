@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/tracer/gpu.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/kernel.h"
 #include "daemon/tracer/poll.h"
@@ -143,6 +144,8 @@ static enum packet_result serve_supervisor(struct tracer *tracer)
 		connect_reader(&tracer->rec, message.uid, &fd);
 	} else if (message.type == CONTROL_WINDOW) {
 		windows_change(&tracer->rec, &message.window);
+	} else if (message.type == CONTROL_GPU) {
+		gpu_pass_on(&tracer->rec, &message.gpu);
 	} else if (message.type == CONTROL_FLUSH) {
 		end_chunk(tracer, message.token);
 	} else {

@@ -22,10 +22,11 @@ MAY_INCLUDE = {
     "daemon/python": {REMOTE, IPC},
     "daemon/native": {REMOTE, IPC},
     "daemon/reader": {"daemon/python", "daemon/native", REMOTE, IPC, SYS, PROFILE},
+    "daemon/gpu": {SYS, IPC},
     "daemon/store": {SYS, IPC, PROTO},
     "daemon/supervisor": {SYS, IPC, PROTO, "daemon/store"},
     "daemon/cmd": {SYS, IPC, PROTO, "daemon/supervisor"},
-    "daemon": {IPC, "daemon/cmd", "daemon/tracer", "daemon/reader"},
+    "daemon": {IPC, "daemon/cmd", "daemon/tracer", "daemon/reader", "daemon/gpu"},
     "cli/source": {PROTO, PROFILE},
     "cli/query": {PROTO, PROFILE},
     "cli/export": {"cli/query", PROFILE},
@@ -35,6 +36,7 @@ MAY_INCLUDE = {
 }
 
 ONLY_CALLER = {
+    "daemon/gpu": r"\bdlopen\s*\(",
     "daemon/tracer": r"\bptrace\s*\(|\b(SYS|__NR)_ptrace\b",
     "daemon/native": r"<(elfutils/\w+|dwarf|libelf|gelf)\.h>|\b(dwfl|dwarf|gelf)_\w+\s*\(",
     "daemon/store": r"\bsqlite3",
@@ -85,5 +87,5 @@ def test_a_forbidden_include_is_noticed(header):
 
 
 @pytest.mark.parametrize("folder", ONLY_CALLER)
-def test_ptrace_libdw_and_sqlite_each_have_one_caller(folder):
+def test_dlopen_ptrace_libdw_and_sqlite_each_have_one_caller(folder):
     assert callers(product_sources(), ONLY_CALLER[folder]) == {folder}
