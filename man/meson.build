@@ -5,6 +5,7 @@ pages = [
   'profd.8',
   'profd.conf.5',
   'profd-formats.7',
+  'profd-gpu.7',
   'profd-protocol.7',
   'profd-python.3',
   'profd-safety.7',

@@ -47,6 +47,10 @@ These keys may also come before the first section.
 	The default for new recordings. *auto* uses each thread's CPU clock where
 	perf events are allowed and a timer elsewhere. Default: *auto*.
 
+*gpu* = *yes*|*no*
+	Whether to measure the GPU time and memory of processes that use one; see
+	*profd-gpu*(7). Default: *yes*.
+
 These five limit history, for all recordings together. A _TIME_ needs its unit, as
 in _90m_, _12h_ or _30 days_. Each may be *unlimited*. They are applied once a
 minute and on a reload; what they delete is gone for good.

@@ -2,6 +2,7 @@
 subdir('bench')
 subdir('cli')
 subdir('fuzz')
+subdir('gpu')
 cmocka_dep = dependency('cmocka', required: false)
 if cmocka_dep.found()
   subdir('unit')

@@ -8,6 +8,7 @@ unit_tests = {
   'units': [[], base_dep],
   'merge': [model, profile_dep],
   'chunk': [model, profile_dep],
+  'fdinfo': [[], gpu_dep],
   'sandbox': [[], sys_dep],
 }
 
