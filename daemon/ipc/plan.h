@@ -26,6 +26,7 @@ struct capture_plan {
 	uint32_t state_frame; /* optional; without it, the top frame is found through the cframe */
 	uint32_t state_cframe, cframe_frame; /* optional */
 	uint32_t state_base_frame;	     /* optional: a whole chain ends here */
+	uint32_t state_turn, state_context, context_variables;
 
 	uint32_t frame_previous, frame_code;
 	uint32_t frame_position, frame_position_bytes;

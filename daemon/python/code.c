@@ -15,7 +15,7 @@
 struct header {
 	raddr_t name, file, lines, bytecode, constants;
 	uint64_t unit_count;
-	uint32_t first_line, version, first_traceable, padding;
+	uint32_t first_line, version, first_traceable, flags;
 };
 
 static uint64_t member(const uint8_t *raw, uint32_t offset, size_t bytes)
@@ -52,6 +52,7 @@ static bool read_header(const struct objects *objects, raddr_t address, struct h
 		.first_line = (uint32_t)member(raw, at->code_first_line, 4),
 		.version = (uint32_t)member(raw, at->code_version, 4),
 		.first_traceable = (uint32_t)member(raw, at->code_first_traceable, 4),
+		.flags = (uint32_t)member(raw, at->code_flags, 4),
 	};
 	return true;
 }
@@ -152,6 +153,7 @@ struct code *code_create(const struct objects *objects, raddr_t address)
 	code->name = buffer_take(&contents.name);
 	code->file = buffer_take(&contents.file);
 	code->first_line = (int32_t)header.first_line;
+	code->flags = header.flags;
 	code->first_traceable = header.first_traceable;
 	code->unit_count = bytecode.len / 2;
 	code->lines = xcalloc(code->unit_count, sizeof(*code->lines));

@@ -26,6 +26,7 @@ struct code {
 	struct code_identity identity;
 	char *name, *file;
 	int32_t first_line;
+	uint32_t flags; /* co_flags */
 	size_t unit_count, first_traceable;
 	int32_t *lines;
 	struct code_unit *units;

@@ -64,6 +64,11 @@ FIELDS = [
     Field("interp_gc", f"{INTERP}, gc", 9, debug="interpreter_state.gc"),
     Field("gc_collecting", "struct _gc_runtime_state, collecting", debug="gc.collecting"),
     Field("state_attached", f"{STATE}, state", 13),
+    Field("state_context", f"{STATE}, context"),
+    Field("state_turn", f"{STATE}, context_ver"),
+    Field("context_variables", "PyContext, ctx_vars"),
+    Field("state_tasks", "_PyThreadStateImpl, asyncio_tasks_head", 14),
+    Field("interp_tasks", f"{INTERP}, asyncio_tasks_head", 14),
     Field("state_next", f"{STATE}, next", debug="thread_state.next"),
     Field("state_interp", f"{STATE}, interp", debug="thread_state.interp"),
     Field("state_id", f"{STATE}, id"),
@@ -217,6 +222,7 @@ PROBE_HEAD = r"""
 #include <frameobject.h>
 #include <stddef.h>
 #include <internal/pycore_pystate.h>
+#include <internal/pycore_context.h>
 #if PY_MINOR_VERSION >= 9
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>

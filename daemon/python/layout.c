@@ -67,6 +67,8 @@ bool layout_adopt_debug_offsets(struct interpreter *python, struct remote *mem)
 
 	// The table leaves these out, but they move with a neighbour that it has.
 	at->code_first_traceable += at->code_bytecode - usual->code_bytecode;
+	if (at->interp_tasks)
+		at->interp_tasks += at->interp_modules - usual->interp_modules;
 	at->code_version += at->code_file - usual->code_file;
 	at->string_compact_data += at->string_ascii_data - usual->string_ascii_data;
 	return true;
@@ -91,6 +93,9 @@ struct capture_plan layout_plan(const struct interpreter *python)
 		.state_cframe = at->state_cframe,
 		.cframe_frame = at->cframe_frame,
 		.state_base_frame = at->state_base_frame,
+		.state_turn = at->state_turn,
+		.state_context = at->state_context,
+		.context_variables = at->context_variables,
 		.frame_previous = at->frame_previous,
 		.frame_code = at->frame_code,
 		.frame_position = at->frame_position,

@@ -2,6 +2,7 @@ python_dep = declare_dependency(
   dependencies: [remote_dep, ipc_dep],
   link_with: static_library(
     'python',
+    'asyncio.c',
     'blocks.c',
     'blocks_glibc.c',
     'blocks_mimalloc.c',
@@ -11,6 +12,8 @@ python_dep = declare_dependency(
     'census_type.c',
     'code.c',
     'container.c',
+    'context.c',
+    'coroutine.c',
     'instance.c',
     'layout.c',
     'lines.c',

@@ -53,6 +53,12 @@ struct objects {
 enum object_kind object_kind(const struct objects *objects, raddr_t object);
 enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type);
 
+/* Where an object's own members begin. */
+static inline uint32_t object_header_bytes(const struct objects *objects)
+{
+	return objects->python->offsets.object_type + (uint32_t)sizeof(raddr_t);
+}
+
 /* 0 if unreadable. */
 raddr_t object_type(const struct objects *objects, raddr_t object);
 uint64_t object_type_flags(const struct objects *objects, raddr_t object);

@@ -2,6 +2,7 @@ remote_dep = declare_dependency(
   dependencies: base_dep,
   link_with: static_library(
     'remote',
+    'cache.c',
     'maps.c',
     'pages.c',
     'remote.c',

@@ -89,8 +89,11 @@ static bool take_chain(struct walker *w, raddr_t state)
 	raddr_t frame = top_frame(w, state), last = 0, milestone = 0;
 	uint32_t before = w->depth;
 
-	if (frame && !before)
+	if (frame && !before) {
 		w->walk->anchor = plan->state_cframe ? pointer_at(w, state, plan->state_cframe) : 0;
+		w->walk->turn = number_at(w, state, plan->state_turn, sizeof(uint64_t));
+		w->walk->context = pointer_at(w, state, plan->state_context);
+	}
 	for (uint32_t step = 1; frame && !w->torn; step++) {
 		if (w->depth >= WALK_MAX_DEPTH)
 			return true;
@@ -229,7 +232,7 @@ bool walk_thread(struct walk *walk, struct pages *pages, const struct capture_pl
 		.walk = walk, .pages = pages, .plan = plan, .who = who, .others = others
 	};
 
-	walk->anchor = 0;
+	walk->anchor = walk->turn = walk->context = 0;
 	take_thread(&w);
 	walk->cut = w.depth > CAPTURE_MAX_FRAMES;
 	walk->count = MIN(w.depth, CAPTURE_MAX_FRAMES);

@@ -27,7 +27,9 @@ struct walk {
 	struct captured_frame frames[CAPTURE_MAX_FRAMES]; /* leaf first */
 	uint32_t count;
 	bool cut;
-	raddr_t anchor; /* as in struct record_sample */
+	raddr_t anchor;	 /* as in struct record_sample */
+	uint64_t turn;	 /* changes with each callback of an event loop */
+	raddr_t context; /* the thread's contextvars.Context, or 0 */
 };
 
 /* False when the chain is torn. A thread that runs no Python code has no frames. */

@@ -1,0 +1,32 @@
+/* Coroutines and generators, and what a suspended one awaits. The target runs on meanwhile. */
+#pragma once
+
+#include "common/base/vec.h"
+#include "daemon/ipc/capture.h"
+#include "daemon/python/object.h"
+
+/* A longer chain keeps the coroutines nearest its root. */
+#define CHAIN_MAX_FRAMES 256
+
+enum coroutine_state {
+	COROUTINE_OPAQUE, /* it has no Python frame, as one compiled by Cython */
+	COROUTINE_CREATED,
+	COROUTINE_SUSPENDED,
+	COROUTINE_RUNNING,
+	COROUTINE_FINISHED,
+};
+
+struct chain_link {
+	raddr_t coroutine;
+	struct captured_frame frame;
+};
+
+typedef VEC(struct chain_link) chain_vec;
+
+/*
+ * Appends the coroutine and, while each is suspended, the one that it awaits, and gives the state
+ * of the first. A chain that was resumed while it was read counts as running. `types` remembers
+ * what each type is; the caller keeps it with the process.
+ */
+enum coroutine_state coroutine_read_chain(const struct objects *objects, struct map *types,
+					  raddr_t coroutine, chain_vec *out);
