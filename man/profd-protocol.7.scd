@@ -86,6 +86,12 @@ users who read only their own part of the recording.
 	that stalls for over 30 s while the chunks it is reading expire gets
 	*Unavailable*.
 
+	For a client that copies history: each chunk's frame also has _first_id_, the
+	id of its first part, the _start_ns_ and _end_ns_ that it is filed under, and
+	the recording's _generation_. The last reply lists the _uids_ that have chunks,
+	and the parameter _uid_ selects those of one. With _whole_, a sum that holds
+	samples from both sides of _after_ is sent.
+
 	The last reply also has _marks_, each with _name_ and _time_ns_, and the
 	_windows_ that overlap the range, each with _name_, _start_ns_ and, once
 	closed, _end_ns_. Both are oldest first, and are the latest 10,000. If

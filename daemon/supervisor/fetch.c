@@ -21,7 +21,7 @@ static bool reply_with_marks(struct call *call, json_t *reply, struct error *err
 	return false;
 }
 
-/* A chunk that holds any sample that the client has already is never the next. */
+/* Unless it is asked for, a chunk with any sample that the client has already is not the next. */
 static bool peek(struct call *call, struct lane *lane, struct chunk_row *out, struct error *err)
 {
 	struct store *store = call->registry->store;
@@ -38,7 +38,7 @@ static bool peek(struct call *call, struct lane *lane, struct chunk_row *out, st
 				    "the history of %s was rolled up while it was being read; try "
 				    "again",
 				    call->recording->options.name);
-		if (out->first_id > call->request.after)
+		if (out->first_id > call->request.after || call->request.whole)
 			break;
 	}
 	filter->after = out->first_id - 1;
@@ -68,6 +68,26 @@ static bool choose(struct call *call, struct lane **out_lane, struct chunk_row *
 	return true;
 }
 
+static json_t *describe_chunk(const struct call *call, const struct chunk_row *chunk, size_t bytes)
+{
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)chunk->last_id,
+			 "bytes", (json_int_t)bytes, "first_id", (json_int_t)chunk->first_id,
+			 "start_ns", (json_int_t)chunk->start_ns, "end_ns",
+			 (json_int_t)chunk->end_ns, "generation",
+			 (json_int_t)call->recording->generation);
+}
+
+static json_t *describe_end(const struct call *call)
+{
+	uint32_t visible = visible_uid(call);
+	json_t *uids = json_array();
+
+	VEC_EACH(share, &call->recording->shares)
+		if (visible == STORE_ANY_UID || visible == share->headline.uid)
+			json_array_append_new(uids, json_integer(share->headline.uid));
+	return json_pack("{s:I, s:o}", "last", (json_int_t)call->last, "uids", uids);
+}
+
 /* Reads from the store only as fast as the client reads from the socket. */
 static bool send_chunks(struct call *call, struct tick *tick, struct error *err)
 {
@@ -80,14 +100,12 @@ static bool send_chunks(struct call *call, struct tick *tick, struct error *err)
 		if (!choose(call, &lane, &chunk, err))
 			return false;
 		if (!lane)
-			return reply_with_marks(
-				call, json_pack("{s:I}", "last", (json_int_t)call->last), err);
+			return reply_with_marks(call, describe_end(call), err);
 		if (!store_read_chunk(call->registry->store, chunk.id, &data, err))
 			return false;
 		AUTO(json_release)
-		json_t *part =
-			json_pack("{s:b, s:{s:I, s:I}}", "continues", true, "parameters", "id",
-				  (json_int_t)chunk.last_id, "bytes", (json_int_t)data.len);
+		json_t *part = json_pack("{s:b, s:o}", "continues", true, "parameters",
+					 describe_chunk(call, &chunk, data.len));
 
 		protocol_append_frame(call->output, part);
 		if (data.len)
@@ -114,7 +132,8 @@ bool method_fetch(struct call *call, struct tick *tick, struct error *err)
 		return true;
 	VEC_EACH(share, &call->recording->shares) {
 		filter.uid = share->headline.uid;
-		if (visible == STORE_ANY_UID || visible == filter.uid)
+		if ((visible == STORE_ANY_UID || visible == filter.uid) &&
+		    (request->uid < 0 || request->uid == filter.uid))
 			vec_push(&call->lanes, (struct lane){ .filter = filter });
 	}
 	call->last = request->after;

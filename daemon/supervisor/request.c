@@ -57,6 +57,8 @@ static const struct parameter {
 	{ "since_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
 	{ "until_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
 	{ "flush", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(flush), 0, 0 },
+	{ "whole", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(whole), 0, 0 },
+	{ "uid", IN(METHOD_FETCH), TYPE_INTEGER, AT(uid), 0, UINT32_MAX - 1 },
 	{ "options", IN(METHOD_ATTACH), TYPE_OBJECT, AT(options), 0, 0 },
 	{ "will_run", IN(METHOD_ATTACH), TYPE_TEXTS, AT(will_run), 0, 0 },
 	{ "starter_uid", IN(METHOD_ATTACH), TYPE_INTEGER, AT(starter_uid), 0, UINT32_MAX - 1 },
@@ -160,7 +162,7 @@ static bool take_frame(struct request *request, struct error *err)
 
 bool request_parse(const char *text, size_t bytes, struct request *out, struct error *err)
 {
-	struct request request = { .since_ns = INT64_MIN, .until_ns = INT64_MAX };
+	struct request request = { .since_ns = INT64_MIN, .until_ns = INT64_MAX, .uid = -1 };
 	json_error_t why;
 
 	request.frame = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, &why);

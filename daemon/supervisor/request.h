@@ -37,10 +37,10 @@ struct request {
 	enum method method;
 	struct selector selector;
 	int64_t after, since_ns, until_ns, step_ns;
-	int64_t starter_uid, pid;
+	int64_t starter_uid, pid, uid; /* `uid` is -1 unless given */
 	int64_t time_ns, handle, thread, frame_start, frame_end;
 	const char *name;
-	bool flush, discard, self, skip, oneway;
+	bool flush, whole, discard, self, skip, oneway;
 	const json_t *options;	/* changes that have passed options_check */
 	const json_t *will_run; /* one or more strings */
 };
