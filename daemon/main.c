@@ -2,12 +2,14 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/cmd/command.h"
+#include "daemon/cmd/lone.h"
 #include "daemon/gpu/poller.h"
 #include "daemon/ipc/control.h"
 #include "daemon/ipc/gpu.h"
 #include "daemon/ipc/rollup.h"
 #include "daemon/reader/reader.h"
 #include "daemon/reader/rollup.h"
+#include "daemon/reader/snapshot.h"
 #include "daemon/tracer/tracer.h"
 
 #include <fcntl.h>
@@ -20,6 +22,8 @@ static const struct role {
 } roles[] = {
 	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
+	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_main },
+	{ ROLE_FLAG_LONE, "profd", lone_main },
 	{ ROLE_FLAG_ROLLUP, "profd-rollup", rollup_main },
 	{ ROLE_FLAG_GPU, "profd-gpu", poller_main },
 };

@@ -42,6 +42,13 @@ const struct flag flags[FLAG_COUNT] = {
 			    "on closing, write pstats to DIR/profile/TIME-ID" },
 	[FLAG_COPY_COMMAND] = { "copy-command", 0, "CMD", "then run this, with the file as $1" },
 	[FLAG_LOG] = { "log", 0, NULL, "on closing, print functions by cumulative time" },
+	[FLAG_NATIVE] = { "native", 'n', NULL, "show C, C++, Rust and Cython frames too" },
+	[FLAG_LOCALS] = { "locals", 'l', NULL,
+			  "show each frame's variables; -ll shows more of them" },
+	[FLAG_FULL_FILENAMES] = { "full-filenames", 0, NULL, "show whole paths" },
+	[FLAG_SUBPROCESSES] = { "subprocesses", 's', NULL, "with a pid: its descendants too" },
+	[FLAG_NONBLOCKING] = { "nonblocking", 0, NULL,
+			       "never pause the process, at some cost in accuracy" },
 	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
 	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
@@ -49,14 +56,16 @@ const struct flag flags[FLAG_COUNT] = {
 
 #define SET_WHEN_ATTACHING "that is chosen when recording starts. See: profd attach --help"
 
-/* py-spy's flags that mean nothing here. No other flag may take their letters. */
+/* py-spy's flags that mean nothing to most commands. No other flag may take their letters. */
 static const struct flag foreign_flags[] = {
 	{ "rate", 'r', NULL, SET_WHEN_ATTACHING },
 	{ "duration", 'd', NULL, SET_WHEN_ATTACHING ". To see a part, use --last" },
 	{ "native", 'n', NULL, SET_WHEN_ATTACHING },
 	{ "nonblocking", 0, NULL, SET_WHEN_ATTACHING },
 	{ "subprocesses", 's', NULL, "a recording shows all its processes. Try --by process" },
-	{ "locals", 'l', NULL, "profd never records the values of variables" },
+	{ "locals", 'l', NULL,
+	  "profd never records the values of variables. See: profctl dump --help" },
+	{ "core", 'c', NULL, "profd reads running processes, not core dumps" },
 };
 
 struct parser {
@@ -180,6 +189,18 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 	}
 }
 
+/* py-spy takes a pid in hex too. */
+static const char *in_decimal(struct options *options, const char *pid)
+{
+	char *end;
+	long number = strtol(pid, &end, 16);
+
+	if (strncasecmp(pid, "0x", 2) != 0 || *end)
+		return pid;
+	snprintf(options->decimal_pid, sizeof(options->decimal_pid), "%ld", number);
+	return options->decimal_pid;
+}
+
 static bool set_flag(struct options *options, enum flag_id id, const char *value, struct error *err)
 {
 	int64_t pid;
@@ -188,8 +209,11 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	options->values[id] = value;
 	switch (id) {
 	case FLAG_PID:
-		options->selector.pid = value;
-		return units_parse_integer(value, 1, INT32_MAX, &pid, err);
+		options->selector.pid = in_decimal(options, value);
+		return units_parse_integer(options->selector.pid, 1, INT32_MAX, &pid, err);
+	case FLAG_LOCALS:
+		options->locals++;
+		return true;
 	case FLAG_UNIT:
 		options->selector.unit = value;
 		return true;
@@ -217,15 +241,16 @@ static bool find_flag(const struct parser *parser, const char *name, bool is_let
 {
 	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = name };
 	const char *dashes = is_letter ? "-" : "--";
+	bool exists = false;
 
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
 		bool allowed = parser->allowed >> id & 1;
 
 		if (is_called(&flags[id], name, is_letter)) {
 			*out_id = id;
-			return allowed ||
-			       fail(err, ERR_USAGE, "%s does not take %s%s. See: profctl %s --help",
-				    parser->command, dashes, name, parser->command);
+			if (allowed)
+				return true;
+			exists = true;
 		}
 		if (allowed && !is_letter)
 			suggestion_offer(&suggestion, flags[id].name);
@@ -234,6 +259,9 @@ static bool find_flag(const struct parser *parser, const char *name, bool is_let
 		if (is_called(&foreign_flags[i], name, is_letter))
 			return fail(err, ERR_USAGE, "%s%s: %s", dashes, name,
 				    foreign_flags[i].help);
+	if (exists)
+		return fail(err, ERR_USAGE, "%s does not take %s%s. See: profctl %s --help",
+			    parser->command, dashes, name, parser->command);
 	if (suggestion.best)
 		return fail(err, ERR_USAGE, "unknown flag --%s; did you mean --%s?", name,
 			    suggestion.best);

@@ -36,6 +36,11 @@ enum flag_id {
 	FLAG_LOCATION,
 	FLAG_COPY_COMMAND,
 	FLAG_LOG,
+	FLAG_NATIVE,
+	FLAG_LOCALS,
+	FLAG_FULL_FILENAMES,
+	FLAG_SUBPROCESSES,
+	FLAG_NONBLOCKING,
 	FLAG_JSON,
 	FLAG_SOCKET,
 	FLAG_HELP,
@@ -73,6 +78,8 @@ struct options {
 	struct query query;
 	const struct exporter *format;
 	const char *output;
+	unsigned locals;      /* how often --locals was given */
+	char decimal_pid[24]; /* for one that was typed in hex */
 };
 
 /* `args` ends with NULL. `command` is for messages. All zeroes may be given to options_deinit. */

@@ -3,6 +3,7 @@
 
 #include "cli/query/facts.h"
 #include "cli/source/daemon.h"
+#include "cli/source/program.h"
 #include "cli/source/progress.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -32,31 +33,11 @@ static void words_release(word_vec *words)
 	vec_deinit(words);
 }
 
-/* The one beside this program, or else the one on the PATH. */
-static char *find_profd(void)
-{
-	char self[PATH_MAX] = "";
-
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
-		static const char *const places[] = { "profd", "../sbin/profd", "../daemon/profd" };
-
-		for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-			char *path = xasprintf("%.*s%s", (int)(text_basename(self) - self), self,
-					       places[i]);
-
-			if (access(path, X_OK) == 0)
-				return path;
-			free(path);
-		}
-	}
-	return xstrdup("profd");
-}
-
 static word_vec profd_words(const struct session *session, const char *command)
 {
 	word_vec words = { 0 };
 
-	vec_push(&words, find_profd());
+	vec_push(&words, program_find_profd());
 	vec_push(&words, xstrdup(command));
 	if (session->socket)
 		vec_push(&words, xasprintf("--socket=%s", session->socket));

@@ -8,6 +8,8 @@
 #include <sys/un.h>
 
 #define PROTOCOL_DEFAULT_SOCKET "/run/profd/profd.sock"
+/* With this, profd answers one Snapshot on the socket that is its standard input, and exits. */
+#define PROTOCOL_LONE_FLAG "--role=lone"
 /* Comes before the name of every method and error. */
 #define PROTOCOL_INTERFACE "io.profd."
 

@@ -5,6 +5,7 @@ cmd_sources = files(
   'control.c',
   'doctor.c',
   'launch.c',
+  'lone.c',
   'probe.c',
   'relay.c',
   'run.c',

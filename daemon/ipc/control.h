@@ -45,6 +45,7 @@ enum control_type {
 	CONTROL_FLUSH,	   /* `token`, above 0: every reader ends its chunk and echoes the token */
 	CONTROL_WINDOW,	   /* `window`: say it again, for each open one, to a new tracer */
 	CONTROL_GPU,	   /* `gpu` */
+	CONTROL_PAUSES,	   /* `add`, with a snapshot's pause socket for that process */
 	CONTROL_STOP,
 	/* To the supervisor. */
 	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */
@@ -63,6 +64,7 @@ struct control_settings {
 	uint8_t force_timer; /* as if perf events were refused */
 	uint8_t children;
 	uint8_t probe_only; /* find the interpreter and answer as if sampling, touching nothing */
+	uint8_t snapshot;   /* with that: keep the process open for a snapshot's reader */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */

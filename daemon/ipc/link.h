@@ -18,6 +18,7 @@ struct to_reader {
 enum to_tracer_type {
 	LINK_VERDICT,
 	LINK_OPEN_FILE,
+	LINK_SURVEY,   /* for a snapshot; LINK_FILE answers it */
 	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
 	LINK_UNSETTLE, /* copy them again */
 };

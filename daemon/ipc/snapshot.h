@@ -10,6 +10,8 @@
 #include "daemon/ipc/capture.h"
 
 #define ROLE_FLAG_SNAPSHOT "--role=snapshot"
+#define SNAPSHOT_TRACER_NAME "profd-glance"
+#define SNAPSHOT_PATIENCE_S 120
 #define SNAPSHOT_KIND_BYTES 16
 #define SNAPSHOT_OPTIONS_BYTES 2048
 /* No pause is longer, and the process then runs for at least as long as it was paused. */
@@ -30,12 +32,11 @@ struct thread_facts {
 	char name[CAPTURE_NAME_BYTES];
 	uint64_t slices; /* how often it has been given a CPU; read before the rest */
 	int64_t cpu_ns;
-	int64_t off_cpu_ns; /* since it last ran; -1 if the kernel does not say */
+	int64_t off_cpu_ns; /* since it last ran; -1 if unknown, as it may be after a pause */
 	int64_t call;	    /* the system call that it sleeps in, CALL_NONE or CALL_RUNNING */
 	uint64_t arguments[CALL_ARGUMENTS];
-	uint64_t pc, sp;    /* 0 while it runs */
-	uint32_t state;	    /* R, S, D, T or t */
-	uint32_t file_mode; /* of the descriptor in its first argument, if that is one */
+	uint64_t pc, sp; /* 0 while it runs */
+	uint32_t state;	 /* R, S, D, T or t */
 };
 
 enum pause_type {

@@ -53,15 +53,35 @@ struct image_files channel_take_files(struct channel *channel, uint32_t image)
 	return (struct image_files){ image, -1, -1 };
 }
 
-int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping)
+static int ask_for_file(struct channel *channel, struct to_tracer request)
 {
 	int fd = -1;
 
-	channel_send(channel, &(struct to_tracer){
-				      .type = LINK_OPEN_FILE, .image = image, .mapping = mapping });
+	channel_send(channel, &request);
 	while (!channel->closed && !receive(channel, &fd))
 		;
 	return fd;
+}
+
+int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping)
+{
+	return ask_for_file(
+		channel,
+		(struct to_tracer){ .type = LINK_OPEN_FILE, .image = image, .mapping = mapping });
+}
+
+int channel_survey(struct channel *channel, uint32_t image)
+{
+	return ask_for_file(channel, (struct to_tracer){ .type = LINK_SURVEY, .image = image });
+}
+
+void channel_discard_records(struct channel *channel)
+{
+	struct ring *ring = &channel->ring;
+	uint64_t end = ring->shared ? ring_end(ring) : 0;
+
+	for (const struct record *record; (record = ring_peek(ring, end));)
+		ring_consume(ring, record);
 }
 
 void channel_send(struct channel *channel, const struct to_tracer *message)

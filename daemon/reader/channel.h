@@ -24,4 +24,7 @@ bool channel_wait(struct channel *channel);
 struct image_files channel_take_files(struct channel *channel, uint32_t image);
 /* Has the tracer open a mapped file; -1 if it cannot. */
 int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping);
+/* Has it write the image's thread_facts to a file; -1 if it cannot. */
+int channel_survey(struct channel *channel, uint32_t image);
+void channel_discard_records(struct channel *channel);
 void channel_send(struct channel *channel, const struct to_tracer *message);

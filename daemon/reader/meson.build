@@ -1,4 +1,4 @@
-reader_deps = [sys_dep, ipc_dep, native_dep, python_dep, profile_dep]
+reader_deps = [sys_dep, ipc_dep, native_dep, python_dep, profile_dep, dependency('jansson')]
 reader_dep = declare_dependency(
   dependencies: reader_deps,
   link_with: static_library(
@@ -11,6 +11,8 @@ reader_dep = declare_dependency(
     'reader.c',
     'rollup.c',
     'sample.c',
+    'snapshot.c',
+    'stillness.c',
     'tally.c',
     'timekind.c',
     'windows.c',

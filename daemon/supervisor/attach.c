@@ -21,8 +21,7 @@ static bool allows(const struct call *call, enum action action)
 	return registry_allows(call->registry, call->peer, action, call->recording);
 }
 
-/* The only user whose processes this peer may have sampled, or ANY_UID. */
-static uint32_t only_uid_for(const struct call *call)
+uint32_t attach_only_uid(const struct call *call)
 {
 	if (allows(call, ACTION_ATTACH_ANY))
 		return ANY_UID;
@@ -57,7 +56,7 @@ static bool create(struct call *call, const char *default_name, struct error *er
 	struct recording *recording;
 
 	if (!check_name_is_free(call, err) ||
-	    !registry_create(call->registry, default_name, ATTACH_RATE_HZ, only_uid_for(call),
+	    !registry_create(call->registry, default_name, ATTACH_RATE_HZ, attach_only_uid(call),
 			     &recording, err))
 		return false;
 	call_hold(call, recording);
@@ -169,15 +168,16 @@ static bool start_tree(struct call *call, struct error *err)
 	return call_then(call, await_process);
 }
 
-static bool check_may_attach(const struct call *call, pid_t pid, struct error *err)
+bool attach_check_target(const struct call *call, pid_t pid, struct error *err)
 {
 	const struct target *target = &call->target;
-	uint32_t only_uid = only_uid_for(call);
+	uint32_t only_uid = attach_only_uid(call);
 
 	if (only_uid == ANY_UID || target->owner == only_uid)
 		return true;
-	const char *remedy = geteuid() == 0 ? "Try again with sudo"
-					    : "This daemon is not root's; use one that is";
+	const char *remedy = geteuid() == 0 || !call->registry->store
+				     ? "Try again with sudo"
+				     : "This daemon is not root's; use one that is";
 
 	if (target->real_uid == only_uid)
 		return fail(
@@ -237,7 +237,7 @@ static bool attach_process(struct call *call, struct tick *tick, struct error *e
 	pid_t pid;
 
 	if (!target_parse_pid(call->request.selector.target, &pid, err) ||
-	    !target_inspect(pid, &call->target, err) || !check_may_attach(call, pid, err))
+	    !target_inspect(pid, &call->target, err) || !attach_check_target(call, pid, err))
 		return false;
 	struct recording *holder = registry_holder(call->registry, call->target.id);
 
@@ -308,11 +308,8 @@ static bool attach_service(struct call *call, struct error *err)
 	return call_then(call, await_first_python);
 }
 
-bool method_attach(struct call *call, struct tick *tick, struct error *err)
+bool attach_check_right(const struct call *call, struct error *err)
 {
-	const struct selector *selector = &call->request.selector;
-	struct recording *recording;
-
 	if (call->registry->stopping)
 		return fail(err, ERR_UNAVAILABLE, "the daemon is stopping; nothing was touched");
 	if (!allows(call, ACTION_ATTACH_ANY) && !allows(call, ACTION_ATTACH_OWN))
@@ -322,6 +319,16 @@ bool method_attach(struct call *call, struct tick *tick, struct error *err)
 				      "= yes; nothing was touched. Try again with sudo"
 				    : "this daemon attaches only for the user who runs it; "
 				      "nothing was touched");
+	return true;
+}
+
+bool method_attach(struct call *call, struct tick *tick, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	struct recording *recording;
+
+	if (!attach_check_right(call, err))
+		return false;
 	if (selector->unit || selector->cgroup)
 		return attach_service(call, err);
 	if (selector->target && naming_is_pid(selector->target))

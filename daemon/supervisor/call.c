@@ -19,6 +19,7 @@ static const struct {
 	[METHOD_DETACH] = { method_detach, true, ACTION_CONTROL },
 	[METHOD_PAUSE] = { method_pause, true, ACTION_CONTROL },
 	[METHOD_RESUME] = { method_resume, true, ACTION_CONTROL },
+	[METHOD_SNAPSHOT] = { .first_step = method_snapshot },
 	[METHOD_STOP] = { .first_step = method_stop },
 	[METHOD_HISTORY] = { method_history, true, ACTION_SEE },
 	[METHOD_MARK] = { method_mark, true, ACTION_MARK },
@@ -148,6 +149,9 @@ void call_end(struct call *call)
 	call_hold(call, NULL);
 	request_deinit(&call->request);
 	vec_deinit(&call->lanes);
+	vec_deinit(&call->queue);
+	if (call->errand)
+		errand_abandon(call->errand);
 	*call = (struct call){ .registry = call->registry,
 			       .peer = call->peer,
 			       .output = call->output,

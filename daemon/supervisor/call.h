@@ -38,6 +38,9 @@ struct call {
 	char window_name[WINDOW_NAME_BYTES];
 	struct target target; /* Attach */
 	const char *outcome;
+	VEC(struct identity) queue; /* Snapshot: its processes */
+	size_t queue_done;
+	struct errand *errand;
 };
 
 /* `registry`, `peer` and `output` must be set, and the rest zero. */
@@ -62,6 +65,11 @@ void call_hold(struct call *call, struct recording *recording);
 
 call_step_fn method_list, method_fetch, method_reset, method_attach, method_wait, method_detach,
 	method_pause, method_resume, method_stop, method_history, method_mark, method_open_window,
-	method_close_window;
+	method_close_window, method_snapshot;
+/* Whether the peer may attach at all; and to `call->target`, which is that pid. */
+MUST_CHECK bool attach_check_right(const struct call *call, struct error *err);
+MUST_CHECK bool attach_check_target(const struct call *call, pid_t pid, struct error *err);
+/* The only user whose processes this peer may have sampled, or ANY_UID. */
+uint32_t attach_only_uid(const struct call *call);
 /* Replies once sampling runs again, or has had its time to. */
 call_step_fn reply_when_settled;

@@ -51,6 +51,8 @@ struct pipeline {
 	int64_t flush_sent_ns, cut_ns;
 	int64_t kill_ns; /* 0 while it runs */
 	char failure[128];
+	struct snapshot_request request;
+	int pause_socket; /* for a snapshot's reader, until it has it */
 };
 
 static void hang_up(struct child *child)
@@ -258,11 +260,16 @@ static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, s
 	*reader = (struct reader){ .child = { .pipeline = pipeline, .role = "reader" },
 				   .uid = uid,
 				   .flushed_ns = clock_monotonic_ns() };
-	if (!child_start(&reader->child, ROLE_FLAG_READER, SOCK_STREAM, readers, on_reader_socket,
-			 err)) {
+	if (!child_start(&reader->child,
+			 pipeline->settings.snapshot ? ROLE_FLAG_SNAPSHOT : ROLE_FLAG_READER,
+			 SOCK_STREAM, readers, on_reader_socket, err)) {
 		reader_destroy(reader);
 		return false;
 	}
+	if (pipeline->settings.snapshot)
+		packet_send(reader->child.fd, &pipeline->request, sizeof(pipeline->request),
+			    &pipeline->pause_socket, pipeline->pause_socket >= 0);
+	fd_release(&pipeline->pause_socket);
 	vec_push(&pipeline->readers, reader);
 	*out_fd = fd_take(&tracers);
 	return true;
@@ -327,6 +334,7 @@ bool pipeline_start(sd_event *loop, const struct control_settings *settings,
 	*pipeline = (struct pipeline){ .loop = loop,
 				       .hooks = hooks,
 				       .settings = *settings,
+				       .pause_socket = -1,
 				       .tracer = { .pipeline = pipeline, .role = "tracer" } };
 	if (!child_start(&pipeline->tracer, ROLE_FLAG_TRACER, SOCK_SEQPACKET, -1, on_tracer_socket,
 			 err)) {
@@ -347,6 +355,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 		reader_destroy(*reader);
 	VEC_EACH(letter, &pipeline->outbox)
 		fd_release(&letter->fd);
+	fd_release(&pipeline->pause_socket);
 	vec_deinit(&pipeline->readers);
 	vec_deinit(&pipeline->outbox);
 	free(pipeline);
@@ -384,6 +393,19 @@ void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading)
 {
 	if (pipeline->outbox.len < RECORDING_MAX_PROCESSES)
 		tell(pipeline, (struct control){ .type = CONTROL_GPU, .gpu = *reading }, -1);
+}
+
+void pipeline_ask(struct pipeline *pipeline, const struct snapshot_request *request, int socket)
+{
+	pipeline->request = *request;
+	pipeline->pause_socket = socket;
+}
+
+void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, int socket)
+{
+	struct control_add add = { .start_ticks = process.start_ticks, .pid = process.pid };
+
+	tell(pipeline, (struct control){ .type = CONTROL_PAUSES, .add = add }, socket);
 }
 
 int64_t pipeline_cut_ns(const struct pipeline *pipeline)

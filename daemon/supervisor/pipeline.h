@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/ipc/control.h"
+#include "daemon/ipc/snapshot.h"
 #include "daemon/supervisor/target.h"
 #include "daemon/supervisor/tick.h"
 
@@ -33,6 +33,9 @@ void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_m
 void pipeline_window(struct pipeline *pipeline, const struct control_window *window);
 /* Dropped if the tracer is far behind. */
 void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading);
+/* For a snapshot, before the process is added. Both take over an end of its pause socket. */
+void pipeline_ask(struct pipeline *pipeline, const struct snapshot_request *request, int socket);
+void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, int socket);
 void pipeline_stop(struct pipeline *pipeline);
 
 /* Whether all that was sampled before that monotonic time has arrived; if not, asks for it. */

@@ -18,6 +18,7 @@ void registry_deinit(struct registry *registry)
 		recording_destroy(*recording);
 	vec_deinit(&registry->recordings);
 	vec_deinit(&registry->active);
+	errands_deinit(&registry->errands);
 	config_deinit(&registry->config);
 	store_close(registry->store);
 	registry->store = NULL;
@@ -113,6 +114,7 @@ static void remove_from(recording_vec *list, const struct recording *recording)
 
 void registry_step(struct registry *registry, struct tick *tick)
 {
+	errands_step(&registry->errands, tick);
 	for (size_t i = registry->active.len; i-- > 0;) {
 		struct recording *recording = registry->active.items[i];
 
@@ -170,6 +172,7 @@ void registry_follow_config(struct registry *registry)
 void registry_suspend(struct registry *registry)
 {
 	registry->stopping = true;
+	errands_stop(&registry->errands);
 	VEC_EACH(it, &registry->active)
 		recording_wish(*it, (*it)->id ? WISH_SUSPEND : WISH_END);
 }
@@ -179,7 +182,7 @@ bool registry_is_idle(const struct registry *registry)
 	VEC_EACH(it, &registry->active)
 		if ((*it)->pipeline)
 			return false;
-	return true;
+	return errands_are_over(&registry->errands);
 }
 
 static void trace_lineage(struct identity process, struct lineage *out)

@@ -3,6 +3,7 @@
 
 #include "daemon/supervisor/access.h"
 #include "daemon/supervisor/config.h"
+#include "daemon/supervisor/errand.h"
 #include "daemon/supervisor/request.h"
 
 #define RECORDINGS_MAX 256
@@ -17,6 +18,7 @@ struct registry {
 	recording_vec recordings; /* oldest first */
 	recording_vec active;	  /* those with anything left to do or to save */
 	uint64_t endings;	  /* rises when processes may have become free */
+	errand_vec errands;
 	bool stopping;
 
 	char boot_id[40];

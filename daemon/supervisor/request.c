@@ -26,6 +26,7 @@ static const char *const method_names[METHOD_COUNT] = {
 	[METHOD_MARK] = "Mark",
 	[METHOD_OPEN_WINDOW] = "OpenWindow",
 	[METHOD_CLOSE_WINDOW] = "CloseWindow",
+	[METHOD_SNAPSHOT] = "Snapshot",
 };
 
 enum type {
@@ -72,6 +73,10 @@ static const struct parameter {
 	{ "thread", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(thread), 1, INT32_MAX },
 	{ "frame_start", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(frame_start), 1, INT64_MAX },
 	{ "frame_end", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(frame_end), 1, INT64_MAX },
+	{ "kind", IN(METHOD_SNAPSHOT), TYPE_TEXT, AT(kind), 0, 0 },
+	{ "settings", IN(METHOD_SNAPSHOT), TYPE_OBJECT, AT(settings), 0, 0 },
+	{ "nonblocking", IN(METHOD_SNAPSHOT), TYPE_BOOLEAN, AT(nonblocking), 0, 0 },
+	{ "subprocesses", IN(METHOD_SNAPSHOT), TYPE_BOOLEAN, AT(subprocesses), 0, 0 },
 	{ "skip", IN(METHOD_OPEN_WINDOW), TYPE_BOOLEAN, AT(skip), 0, 0 },
 };
 

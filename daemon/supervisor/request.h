@@ -22,6 +22,7 @@ enum method {
 	METHOD_MARK,
 	METHOD_OPEN_WINDOW,
 	METHOD_CLOSE_WINDOW,
+	METHOD_SNAPSHOT,
 	METHOD_COUNT,
 };
 
@@ -41,7 +42,10 @@ struct request {
 	int64_t time_ns, handle, thread, frame_start, frame_end;
 	const char *name;
 	bool flush, whole, discard, self, skip, oneway;
-	const json_t *options;	/* changes that have passed options_check */
+	const json_t *options; /* changes that have passed options_check */
+	const char *kind;
+	bool nonblocking, subprocesses;
+	const json_t *settings; /* of a snapshot, for its reader */
 	const json_t *will_run; /* one or more strings */
 };
 

@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/remote/remote.h"
+#include "daemon/tracer/survey.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -223,6 +224,11 @@ void image_on_request(struct recording *rec, struct link *link, struct to_tracer
 		target = NULL;
 	if (request->type == LINK_OPEN_FILE) {
 		AUTO(fd_release) int fd = target ? open_mapped_file(target, request->mapping) : -1;
+
+		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
+	} else if (request->type == LINK_SURVEY) {
+		AUTO(fd_release)
+		int fd = target && rec->settings.snapshot ? survey_write(rec, target) : -1;
 
 		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
 	} else if (target && request->type == LINK_VERDICT) {

@@ -9,6 +9,7 @@
 #include "daemon/tracer/restart.h"
 #include "daemon/tracer/watchdog.h"
 
+struct pause;
 struct thread;
 struct scratch;
 
@@ -35,6 +36,7 @@ struct recording {
 	struct map events;  /* threads again, by each perf descriptor */
 	VEC(struct thread *) awake;
 	VEC(struct birth) births;
+	VEC(struct pause *) pauses;
 	struct map windows; /* the open ones, by id */
 	uint32_t last_image;
 	size_t most_events; /* so that descriptors are left for the threads that get none */

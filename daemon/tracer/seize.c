@@ -1,6 +1,8 @@
 #include "daemon/tracer/seize.h"
 
 #include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/ipc/snapshot.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/stops.h"
 
@@ -39,6 +41,17 @@ static void explain_refusal(struct target *target, int why)
 		snprintf(target->note, sizeof(target->note),
 			 "ptrace of %d is refused (%s); sampling without stops", target->pid,
 			 strerror(why));
+}
+
+bool seize_must_wait(const struct target *target)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+	struct proc_stat tracer;
+
+	return procfs_status(target->dir, &status, NULL) && status.tracer_pid &&
+	       procfs_open(status.tracer_pid, &dir, NULL) && procfs_stat(dir, &tracer, NULL) &&
+	       tracer.parent_pid == getppid() && text_equal(tracer.name, SNAPSHOT_TRACER_NAME);
 }
 
 void seize_process(struct recording *rec, struct target *target)

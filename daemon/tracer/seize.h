@@ -3,6 +3,8 @@
 
 #include "daemon/tracer/target.h"
 
+/* Whether a snapshot's tracer, started by the same supervisor, has the process for a moment. */
+bool seize_must_wait(const struct target *target);
 /* Sets `traced`, or else says in the target's note why it will be sampled without stops. */
 void seize_process(struct recording *rec, struct target *target);
 

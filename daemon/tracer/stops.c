@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "daemon/tracer/family.h"
 #include "daemon/tracer/image.h"
+#include "daemon/tracer/pause.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/ticks.h"
 
@@ -118,7 +119,8 @@ static void take_sample(struct recording *rec, const struct stop *stop, struct t
 	}
 	tick_while_stopped(rec, stop->thread, &tick, &regs);
 	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
-	resume(rec, stop, 0);
+	if (!pause_keep(rec, stop->thread, &regs))
+		resume(rec, stop, 0);
 	tick_after_stop(rec, stop->thread, &tick);
 }
 

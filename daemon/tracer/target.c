@@ -311,11 +311,18 @@ static void on_python(struct recording *rec, struct target *target)
 	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	target->note[0] = '\0';
+	if (rec->settings.snapshot) {
+		target->next_probe_ns = INT64_MAX;
+		return;
+	}
 	if (rec->settings.probe_only) {
 		report(rec, target, PROCESS_SAMPLING);
 		target_destroy(rec, target);
 		return;
 	}
+	// It is probed again, and a snapshot is soon over.
+	if (!rec->settings.nonblocking && seize_must_wait(target))
+		return;
 	if (unchanged(rec, target) && !rec->settings.nonblocking && !target->traced)
 		seize_process(rec, target);
 	if (!unchanged(rec, target)) {
@@ -325,6 +332,17 @@ static void on_python(struct recording *rec, struct target *target)
 	start_sampling(rec, target, THREAD_FOUND);
 	family_scan(rec, target);
 	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+}
+
+bool target_can_stop(struct recording *rec, struct target *target)
+{
+	if (rec->settings.snapshot && !target->traced && target->next_probe_ns == INT64_MAX &&
+	    unchanged(rec, target)) {
+		seize_process(rec, target);
+		if (target->traced && unchanged(rec, target))
+			start_sampling(rec, target, THREAD_FOUND);
+	}
+	return target->sampling && target->traced;
 }
 
 static void on_unsupported(struct recording *rec, struct target *target)

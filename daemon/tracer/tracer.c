@@ -3,9 +3,11 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/ipc/snapshot.h"
 #include "daemon/tracer/gpu.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/kernel.h"
+#include "daemon/tracer/pause.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/sample.h"
 #include "daemon/tracer/stops.h"
@@ -109,6 +111,8 @@ static void configure(struct tracer *tracer, const struct control_settings *sett
 
 	if (!tracer->configured)
 		rec->settings = *settings;
+	if (settings->snapshot)
+		prctl(PR_SET_NAME, SNAPSHOT_TRACER_NAME);
 	tracer->configured = true;
 	rec->settings.only_uid = settings->only_uid;
 	rec->settings.keep_alive = settings->keep_alive;
@@ -142,6 +146,8 @@ static enum packet_result serve_supervisor(struct tracer *tracer)
 		target_add(&tracer->rec, &message.add);
 	} else if (message.type == CONTROL_READER) {
 		connect_reader(&tracer->rec, message.uid, &fd);
+	} else if (message.type == CONTROL_PAUSES) {
+		pause_connect(&tracer->rec, &message.add, fd_take(&fd));
 	} else if (message.type == CONTROL_WINDOW) {
 		windows_change(&tracer->rec, &message.window);
 	} else if (message.type == CONTROL_GPU) {
@@ -182,6 +188,7 @@ static void serve_sockets(struct tracer *tracer)
 			more |= serve_reader(rec, &rec->links[i]) == PACKET_OK;
 		stops_serve(rec, 0);
 	}
+	pause_serve(rec);
 	if (more)
 		kill(getpid(), SIGIO);
 }
@@ -190,6 +197,7 @@ static void run_what_is_due(struct tracer *tracer)
 {
 	struct recording *rec = &tracer->rec;
 
+	pause_step(rec);
 	if (rec->now_ns >= rec->next_look_ns)
 		targets_look(rec);
 	if (rec->next_poll_ns && rec->now_ns >= rec->next_poll_ns)
@@ -208,7 +216,8 @@ static void set_timer(struct tracer *tracer)
 		chores_ns = poll_ns += SLACK_NS;
 	else if (rec->next_poll_ns)
 		chores_ns += SLACK_NS;
-	int64_t due_ns = MAX(MIN(MIN(poll_ns, chores_ns), rec->next_look_ns), 1);
+	int64_t pause_ns = pause_due_ns(rec);
+	int64_t due_ns = MAX(MIN(MIN(poll_ns, chores_ns), MIN(rec->next_look_ns, pause_ns)), 1);
 	struct itimerspec when = { .it_value = clock_timespec(due_ns) };
 
 	if (due_ns != tracer->timer_due_ns)
@@ -289,6 +298,7 @@ static void wind_down(struct tracer *tracer)
 	struct recording *rec = &tracer->rec;
 	struct proc_status status;
 
+	pause_end_all(rec);
 	stops_wind_down(rec);
 	for (struct map_slot *slot; (slot = map_next(&rec->targets, NULL));) {
 		struct target *target = slot->value;

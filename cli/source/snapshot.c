@@ -1,0 +1,139 @@
+#include "cli/source/snapshot.h"
+
+#include "cli/source/daemon.h"
+#include "cli/source/program.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/proto/client.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+/* Longer than the daemon waits for a turn and then for an answer. */
+#define PATIENCE_S 200
+
+struct harvest {
+	json_t *processes;
+	VEC(struct error) failures;
+};
+
+static bool start_lone_profd(struct client *client, pid_t *out_pid, struct error *err)
+{
+	AUTO(mem_release) char *program = program_find_profd();
+	char *words[] = { program, PROTOCOL_LONE_FLAG, NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "making a socket");
+	client->fd = ends[0];
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+	int failure = posix_spawnp(out_pid, program, &actions, NULL, words, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	errno = failure;
+	return !failure || fail_errno(err, "no daemon answers; running %s", program);
+}
+
+static const char *text_in(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static bool take_part(void *context, const json_t *part, const void *data, size_t bytes,
+		      struct error *err)
+{
+	AUTO(json_release) json_t *answer = bytes ? json_loadb(data, bytes, 0, NULL) : NULL;
+	json_t *pid = json_object_get(part, "pid");
+	struct harvest *harvest = context;
+	struct error why;
+
+	(void)err;
+	if (text_in(part, "error") && text_in(part, "message")) {
+		error_set(&why, protocol_error_kind(text_in(part, "error")), "%s",
+			  text_in(part, "message"));
+	} else if (!json_is_object(answer) || text_in(answer, "error")) {
+		error_set(&why, ERR_INVALID, "%d: %s", (int)json_integer_value(pid),
+			  json_is_object(answer) ? text_in(answer, "error")
+						 : "the answer is damaged");
+	} else {
+		json_object_set(answer, "pid", pid);
+		json_array_append(harvest->processes, answer);
+		return true;
+	}
+	vec_push(&harvest->failures, why);
+	return true;
+}
+
+/* Among a unit's processes, or a process's descendants, some are bound to be no Python at all. */
+static bool is_beside_the_point(const struct error *failure)
+{
+	return failure->kind == ERR_NOT_FOUND || strstr(failure->message, "is not CPython");
+}
+
+static bool judge(const struct harvest *harvest, struct error *err)
+{
+	const struct error *last = NULL;
+
+	VEC_EACH(failure, &harvest->failures) {
+		if (is_beside_the_point(failure) &&
+		    harvest->failures.len + json_array_size(harvest->processes) > 1)
+			continue;
+		if (last)
+			log_line("%s", last->message);
+		last = failure;
+	}
+	if (json_array_size(harvest->processes)) {
+		if (last)
+			log_line("%s", last->message);
+		return true;
+	}
+	return last ? fail(err, last->kind, "%s", last->message)
+		    : fail(err, ERR_NOT_FOUND,
+			   "none of those processes is CPython; nothing was touched. See: profctl "
+			   "ps");
+}
+
+static bool ask(struct client *client, const struct selector *selector,
+		const struct snapshot_query *query, struct harvest *harvest, struct error *err)
+{
+	struct timeval patience = { .tv_sec = PATIENCE_S };
+	json_t *parameters = daemon_parameters(selector);
+
+	setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	json_object_set_new(parameters, "kind", json_string(query->kind));
+	json_object_set(parameters, "settings", query->options);
+	json_object_set_new(parameters, "nonblocking", json_boolean(query->nonblocking));
+	json_object_set_new(parameters, "subprocesses", json_boolean(query->subprocesses));
+	return client_stream(client, "Snapshot", parameters, take_part, harvest, NULL, err) &&
+	       judge(harvest, err);
+}
+
+bool snapshot_take(const struct selector *selector, const struct snapshot_query *query,
+		   json_t **out_processes, struct error *err)
+{
+	AUTO(json_release) json_t *processes = json_array();
+	struct harvest harvest = { .processes = processes };
+	struct client client = CLIENT_INIT;
+	pid_t lone = 0;
+
+	if (selector->target && source_names_file(selector->target))
+		return fail(err, ERR_USAGE,
+			    "%s looks into a running process, and %s is a file. See: profctl ps",
+			    query->kind, selector->target);
+	bool ok = (client_connect(&client, protocol_socket_path(selector->socket), err) ||
+		   (err->kind == ERR_UNAVAILABLE && start_lone_profd(&client, &lone, err))) &&
+		  ask(&client, selector, query, &harvest, err);
+
+	client_deinit(&client);
+	if (lone)
+		waitpid(lone, NULL, 0);
+	vec_deinit(&harvest.failures);
+	if (ok)
+		*out_processes = json_incref(processes);
+	return ok;
+}

@@ -1,0 +1,162 @@
+#include "daemon/tracer/survey.h"
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/ipc/snapshot.h"
+#include "daemon/tracer/pause.h"
+#include "daemon/tracer/stops.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#define FILE_MAX_BYTES 16384
+#define FIELDS_FROM_STATE_TO_CPU 36
+
+/* The scheduler has a clock for each CPU. This is how far each is behind the monotonic one. */
+struct cpu_clocks {
+	int64_t behind_ns[CPU_SETSIZE];
+	cpu_set_t tried, known;
+	bool may_move; /* not while a thread could be waiting for the tracer */
+};
+
+/* When a thread last ran, by the scheduler's clock of that CPU; 0 if the kernel does not say. */
+static int64_t last_ran_ns(int dir, const char *path)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	char *at = NULL;
+
+	if (io_read_file(dir, path, FILE_MAX_BYTES, &text, NULL) && text.len)
+		at = strstr(text.data, "-\nse.exec_start ");
+	if (!at || !(at = strchr(at, ':')))
+		return 0;
+	int64_t ms = strtoll(at + 1, &at, 10);
+
+	return *at == '.' ? ms * NS_PER_MS + strtoll(at + 1, NULL, 10) : 0;
+}
+
+/* The only way to read a CPU's clock is to run there. */
+static void compare_clocks(struct cpu_clocks *clocks, size_t cpu)
+{
+	cpu_set_t usual, there;
+
+	CPU_SET(cpu, &clocks->tried);
+	CPU_ZERO(&there);
+	CPU_SET(cpu, &there);
+	if (sched_getaffinity(0, sizeof(usual), &usual) < 0 ||
+	    sched_setaffinity(0, sizeof(there), &there) < 0)
+		return;
+	// Asking for its CPU time brings the scheduler's record of this thread up to date.
+	clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	int64_t own_ns = last_ran_ns(AT_FDCWD, "/proc/thread-self/sched");
+
+	clocks->behind_ns[cpu] = clock_monotonic_ns() - own_ns;
+	if (own_ns)
+		CPU_SET(cpu, &clocks->known);
+	sched_setaffinity(0, sizeof(usual), &usual);
+}
+
+static size_t last_cpu(int dir)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	const char *at = NULL;
+
+	if (io_read_file(dir, "stat", FILE_MAX_BYTES, &text, NULL) && text.len)
+		at = strrchr(text.data, ')');
+	for (int i = 0; at && i <= FIELDS_FROM_STATE_TO_CPU; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoul(at, NULL, 10) : CPU_SETSIZE;
+}
+
+static int64_t off_cpu_ns(struct cpu_clocks *clocks, int dir)
+{
+	size_t cpu = clocks->may_move ? last_cpu(dir) : CPU_SETSIZE;
+	int64_t ran_ns = cpu < CPU_SETSIZE ? last_ran_ns(dir, "sched") : 0;
+
+	if (ran_ns && !CPU_ISSET(cpu, &clocks->tried))
+		compare_clocks(clocks, cpu);
+	if (!ran_ns || !CPU_ISSET(cpu, &clocks->known))
+		return -1;
+	int64_t elapsed_ns = clock_monotonic_ns() - clocks->behind_ns[cpu] - ran_ns;
+
+	return MAX(elapsed_ns, 0);
+}
+
+static void read_call(int dir, struct thread_facts *facts)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	char *at;
+
+	facts->call = CALL_RUNNING;
+	if (!io_read_file(dir, "syscall", FILE_MAX_BYTES, &text, NULL) || !text.len)
+		facts->call = CALL_NONE;
+	if (!text.len || text_starts_with(text.data, "running"))
+		return;
+	facts->call = strtoll(text.data, &at, 10);
+	facts->call = MAX(facts->call, CALL_NONE);
+	for (size_t i = 0; facts->call >= 0 && i < CALL_ARGUMENTS; i++)
+		facts->arguments[i] = strtoull(at, &at, 16);
+	facts->sp = strtoull(at, &at, 16);
+	facts->pc = strtoull(at, &at, 16);
+}
+
+static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t tid,
+		  struct thread_facts *out)
+{
+	struct proc_schedstat sched;
+	struct proc_status status = { .inner_pid = tid };
+	struct proc_stat stat;
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%d", tid);
+	AUTO(fd_release) int dir = openat(target->dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(fd_release) int schedstat = openat(dir, "schedstat", O_RDONLY | O_CLOEXEC);
+
+	if (!procfs_reread_schedstat(schedstat, &sched) || !procfs_stat(dir, &stat, NULL) ||
+	    strchr("ZX", stat.state) ||
+	    (target->in_pid_namespace && !procfs_status(dir, &status, NULL)))
+		return false;
+	*out = (struct thread_facts){ .tid = tid,
+				      .inner_tid = status.inner_pid,
+				      .slices = sched.slices,
+				      .cpu_ns = sched.cpu_ns,
+				      .call = CALL_RUNNING,
+				      .state = (unsigned char)stat.state };
+	memcpy(out->name, stat.name, sizeof(out->name));
+	if (stat.state != 'R') {
+		read_call(dir, out);
+		out->off_cpu_ns = off_cpu_ns(clocks, dir);
+	}
+	// The kernel finishes a switch away from the thread before it shows the call.
+	if (!procfs_reread_schedstat(schedstat, &sched))
+		return false;
+	if (out->call == CALL_RUNNING || sched.slices != out->slices) {
+		out->state = 'R';
+		out->call = CALL_RUNNING;
+		out->off_cpu_ns = 0;
+	}
+	return true;
+}
+
+int survey_write(struct recording *rec, const struct target *target)
+{
+	AUTO(fd_release) int file = memfd_create("survey", MFD_CLOEXEC);
+	AUTO(buffer_deinit) struct buffer all = { 0 };
+	struct cpu_clocks clocks = { .may_move = !target->traced };
+	pid_vec tids = { 0 };
+	bool listed = procfs_list(target->dir, "task", &tids, NULL);
+
+	VEC_EACH(tid, &tids) {
+		struct thread_facts facts;
+
+		if (study(target, &clocks, *tid, &facts))
+			buffer_append(&all, &facts, sizeof(facts));
+		stops_keep_up(rec);
+		pause_step(rec);
+	}
+	vec_deinit(&tids);
+	if (!listed || !io_write_all(file, all.data, all.len, NULL) || lseek(file, 0, SEEK_SET) < 0)
+		return -1;
+	return fd_take(&file);
+}
