@@ -29,7 +29,8 @@ void slab_visit(struct block_walk *walk, const struct slab *slab, bool sound)
 		if (!sound || !(slab->free[i / 64] >> i % 64 & 1))
 			walk->visit(walk->context, &(struct block){ .address = slab->start + offset,
 								    .bytes = slab->block_bytes,
-								    .head = slab->data + offset });
+								    .head = slab->data + offset,
+								    .headers = slab->headers });
 	}
 }
 

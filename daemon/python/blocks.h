@@ -14,11 +14,19 @@
 /* Enough for the headers before an object and for every member that its size depends on. */
 #define BLOCK_HEAD_BYTES ((size_t)256)
 
+/* What lies before the object in a block, where its allocator sorts blocks by that. */
+enum block_headers {
+	HEADERS_UNKNOWN,
+	HEADERS_NONE,
+	HEADERS_MANAGED, /* a dict and weak references */
+};
+
 struct block {
 	raddr_t address;
 	size_t bytes;
 	const uint8_t *head; /* a copy of its start: `bytes`, or BLOCK_HEAD_BYTES if that is less */
 	bool guessed;	     /* it may be no block at all, and `bytes` is only a limit */
+	enum block_headers headers;
 };
 
 struct block_walk {
@@ -32,6 +40,7 @@ struct block_walk {
 
 	uint64_t allocated_bytes; /* in blocks that are in use */
 	uint64_t doubtful_bytes;  /* whose allocator's records did not add up */
+	bool has_pools;		  /* pymalloc is in use */
 	bool foreign_malloc;	  /* the [heap] is not glibc's */
 	VEC(struct address_range) unclaimed;
 };
@@ -59,6 +68,7 @@ struct slab {
 	raddr_t start;
 	const uint8_t *data;
 	size_t block_bytes, count, free_count;
+	enum block_headers headers;
 	uint64_t free[SLAB_BLOCKS_MAX / 64];
 };
 

@@ -98,9 +98,12 @@ static raddr_t find_row(struct sweep *sweep, struct address_range rest, raddr_t 
  */
 static bool is_in_fast_bin(const struct block_walk *walk, const struct block *block)
 {
-	raddr_t link = number_at(block->head, 0, sizeof(link)) ^ block->address / SWEEP_PAGE_BYTES;
+	uint64_t word = number_at(block->head, 0, sizeof(word));
+	raddr_t link = word ^ block->address / SWEEP_PAGE_BYTES;
 
-	return block->bytes < FAST_CHUNK_MAX_BYTES &&
+	// An address, as in a collector's header, is still one after the mixing.
+	return block->bytes < FAST_CHUNK_MAX_BYTES && word <= UINT32_MAX &&
+	       !regions_find(walk->regions, word & ~SIZE_FLAGS) &&
 	       (!link || (link % BLOCK_ALIGNMENT == 0 && regions_find(walk->regions, link)));
 }
 

@@ -10,6 +10,7 @@
 #define DESCRIPTOR_MAX_BYTES 256
 #define TAG_MASK 0xfU
 #define TAG_BUFFERS 0
+#define TAG_MANAGED 3
 #define THREAD_FREE_FLAGS UINT64_C(3)
 
 struct page {
@@ -51,10 +52,12 @@ static size_t first_block_offset(size_t block_bytes)
 	return block_bytes <= 512 ? block_bytes : 0;
 }
 
-static void walk_lone_block(struct block_walk *walk, raddr_t start, size_t bytes)
+static void walk_lone_block(struct block_walk *walk, const struct slab *slab, size_t bytes)
 {
-	struct block block = { start, bytes, sweep_view(walk->sweep, start, BLOCK_HEAD_BYTES),
-			       false };
+	struct block block = { .address = slab->start,
+			       .bytes = bytes,
+			       .headers = slab->headers,
+			       .head = sweep_view(walk->sweep, slab->start, BLOCK_HEAD_BYTES) };
 
 	walk->allocated_bytes += bytes;
 	if (block.head)
@@ -80,10 +83,12 @@ static bool walk_page(struct block_walk *walk, raddr_t start, const struct page 
 		walk->allocated_bytes += page->used * page->block_bytes;
 		return true;
 	}
+	if (walk->python->layout->free_threaded)
+		slab.headers = page->tag == TAG_MANAGED ? HEADERS_MANAGED : HEADERS_NONE;
 	// A block of gigabytes does not have its true size in the descriptor.
 	if (slab.count == 1 && bytes > SLICE_BYTES) {
 		if (!page->thread_free)
-			walk_lone_block(walk, slab.start, room > SEGMENT_ALIGNMENT ? room : bytes);
+			walk_lone_block(walk, &slab, room > SEGMENT_ALIGNMENT ? room : bytes);
 		return true;
 	}
 	if (!(slab.data = sweep_view(walk->sweep, slab.start, bytes)))

@@ -65,6 +65,7 @@ size_t pymalloc_claim(struct block_walk *walk, struct address_range range)
 
 	if (!bytes || bytes > range.end - range.start)
 		return 0;
+	walk->has_pools = true;
 	for (int try = 1; try <= SLAB_TRIES; try++) {
 		if (walk_pool(walk, range.start, bytes, try == SLAB_TRIES))
 			return bytes;

@@ -5,6 +5,7 @@
 
 #define WORD sizeof(uint64_t)
 #define BEFORE_MAX_BYTES 32
+#define POOLED_MAX_BYTES 512
 #define LOWEST_ADDRESS 0x10000
 #define ADDRESS_BITS 47
 #define GC_LINK_FLAGS UINT64_C(3)
@@ -20,6 +21,7 @@
 
 struct counter {
 	struct census_types types;
+	const struct block_walk *walk;
 	uint64_t classes;
 };
 
@@ -68,6 +70,20 @@ static bool read_tracked(const struct interpreter *python, const struct specimen
 	return previous && next >= LOWEST_ADDRESS && next % WORD == 0 && !(next >> ADDRESS_BITS);
 }
 
+/* Any small number before a pointer to a type looks like an object, so a guess must pass more. */
+static bool is_unlikely(const struct counter *counter, const struct specimen *object,
+			raddr_t type_address)
+{
+	const struct census_type *type = object->type;
+
+	// In a table, a type's hash stands before it, and is made of its address.
+	if (specimen_member(object, 0, WORD) == type_address >> 4)
+		return true;
+	// Only one that has shrunk can be small and yet come from malloc.
+	return counter->walk->has_pools && !type->item_bytes && type->rule != SIZE_STRING &&
+	       type->before_bytes + type->fixed_bytes <= POOLED_MAX_BYTES;
+}
+
 /* Counts the object that lies behind `before` bytes of headers, if there is one. Returns its end.
  */
 static size_t count_object(struct counter *counter, const struct block *block, size_t start,
@@ -81,9 +97,6 @@ static size_t count_object(struct counter *counter, const struct block *block, s
 
 	if (type_address < LOWEST_ADDRESS || !is_referenced(types, &object))
 		return 0;
-	// In a table, a type's hash stands before it, and is made of its address.
-	if (block->guessed && specimen_member(&object, 0, WORD) == type_address >> 4)
-		return 0;
 	struct census_type *type = census_type_at(types, type_address);
 
 	object.type = type;
@@ -91,7 +104,7 @@ static size_t count_object(struct counter *counter, const struct block *block, s
 		return 0;
 	size_t within = census_size_within(types, &object);
 
-	if (!within)
+	if (!within || (block->guessed && is_unlikely(counter, &object, type_address)))
 		return 0;
 	type->sums.count++;
 	type->sums.tracked += tracked;
@@ -108,6 +121,9 @@ static size_t count_block(void *context, const struct block *block)
 	for (int i = 0;
 	     i < DEBUG_HEADERS_MAX && specimen_member(&start, WORD, WORD) >> 8 == DEBUG_GUARD; i++)
 		start.offset += DEBUG_HEADER_BYTES;
+	if (block->headers != HEADERS_UNKNOWN)
+		return count_object(context, block, start.offset,
+				    block->headers == HEADERS_MANAGED ? MANAGED_HEADER_BYTES : 0);
 	for (size_t before = 0; before <= BEFORE_MAX_BYTES && !end; before += BLOCK_ALIGNMENT)
 		end = count_object(context, block, start.offset, before);
 	return end;
@@ -136,11 +152,7 @@ static void gather_rows(const struct census_types *types, struct census *census)
 
 		if (index == census->rows.len)
 			vec_push(&census->rows, (struct census_row){ .type = xstrdup(type->name) });
-		struct census_sums *sums = &census->rows.items[index].sums;
-
-		sums->count += type->sums.count;
-		sums->bytes += type->sums.bytes;
-		sums->tracked += type->sums.tracked;
+		census_sums_add(&census->rows.items[index].sums, type->sums);
 	}
 	qsort(census->rows.items, census->rows.len, sizeof(struct census_row), by_bytes);
 }
@@ -164,6 +176,7 @@ bool census_take(const struct objects *objects, struct census_files files, int64
 				   .visit = count_block,
 				   .context = &counter };
 
+	counter.walk = &walk;
 	blocks_walk(&walk);
 	// Every interpreter has classes, and they are too large for pymalloc.
 	bool guessed = !sweep_expired(sweep) &&

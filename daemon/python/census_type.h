@@ -7,6 +7,7 @@
 #define CENSUS_TYPES_MAX 500000
 #define CENSUS_REFUSED_SLOTS 4096
 #define GC_HEADER_BYTES 16
+#define MANAGED_HEADER_BYTES 16
 
 /* Whose __sizeof__ a type has inherited. */
 enum size_rule {
@@ -31,6 +32,13 @@ struct census_sums {
 	uint64_t count, bytes;
 	uint64_t tracked; /* of the count, those that the garbage collector follows */
 };
+
+static inline void census_sums_add(struct census_sums *into, struct census_sums from)
+{
+	into->count += from.count;
+	into->bytes += from.bytes;
+	into->tracked += from.tracked;
+}
 
 struct census_type {
 	char *name; /* with its module, unless it is built in */
