@@ -19,6 +19,7 @@ enum to_tracer_type {
 	LINK_VERDICT,
 	LINK_OPEN_FILE,
 	LINK_SURVEY,   /* for a snapshot; LINK_FILE answers it */
+	LINK_PAGEMAP,  /* the same, with /proc/PID/pagemap */
 	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
 	LINK_UNSETTLE, /* copy them again */
 };

@@ -4,6 +4,7 @@
 
 #define WORD sizeof(uint64_t)
 #define LENGTH_MAX (UINT64_C(1) << 44)
+#define ADDRESS_BITS 47
 #define INT_TAG_BITS 3
 /* The bits of a string's state, from where its kind begins. */
 #define STATE_KIND 7U
@@ -109,7 +110,7 @@ static uint64_t item_count(const struct census_types *types, const struct specim
 }
 
 /* A guess needs more proof, since a false one with a great length would hide all behind it. */
-static bool is_terminated(const struct census_types *types, const struct specimen *object,
+static bool is_convincing(const struct census_types *types, const struct specimen *object,
 			  size_t bytes)
 {
 	enum size_rule rule = object->type->rule;
@@ -117,7 +118,9 @@ static bool is_terminated(const struct census_types *types, const struct specime
 
 	if (!object->block->guessed || (rule != SIZE_BYTES && rule != SIZE_STRING))
 		return true;
-	return sweep_peek(types->sweep, object->block->address + object->offset + bytes - 1, &last,
+	// The hash follows the length. It is -1 or fills its word, as no count or address does.
+	return word(object, offsets(types)->object_length + WORD) >> ADDRESS_BITS &&
+	       sweep_peek(types->sweep, object->block->address + object->offset + bytes - 1, &last,
 			  sizeof(last)) &&
 	       !last;
 }
@@ -143,7 +146,7 @@ size_t census_size_within(const struct census_types *types, const struct specime
 			return 0;
 	}
 	// A time without a zone is allocated without its last member.
-	if (!bytes || bytes > room + WORD || !is_terminated(types, object, bytes))
+	if (!bytes || bytes > room + WORD || !is_convincing(types, object, bytes))
 		return 0;
 	return unknown && !object->block->guessed ? room : bytes;
 }

@@ -26,5 +26,7 @@ struct image_files channel_take_files(struct channel *channel, uint32_t image);
 int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping);
 /* Has it write the image's thread_facts to a file; -1 if it cannot. */
 int channel_survey(struct channel *channel, uint32_t image);
+/* For a snapshot: which of the pages are in use, or -1. */
+int channel_open_pagemap(struct channel *channel, uint32_t image);
 void channel_discard_records(struct channel *channel);
 void channel_send(struct channel *channel, const struct to_tracer *message);

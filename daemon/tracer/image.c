@@ -11,6 +11,7 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -206,6 +207,26 @@ static int open_mapped_file(const struct target *target, struct link_mapping map
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+/* Opened with CAP_SYS_ADMIN, the file would tell whoever holds it the physical addresses too. */
+static int open_pagemap(const struct target *target)
+{
+	static const cap_value_t admin = CAP_SYS_ADMIN;
+	cap_t usual = cap_get_proc(), fewer = cap_dup(usual);
+	struct proc_status status;
+	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int fd = -1;
+
+	if (fewer && cap_set_flag(fewer, CAP_EFFECTIVE, 1, &admin, CAP_CLEAR) == 0 &&
+	    cap_set_proc(fewer) == 0) {
+		fd = openat(dir, "pagemap", O_RDONLY | O_CLOEXEC);
+		cap_set_proc(usual);
+	}
+	cap_free(usual);
+	cap_free(fewer);
+	// After an exec it is another program's.
+	return remote_file_alive(target->mem_fd) ? fd_take(&fd) : -1;
+}
+
 static void update_settled(struct target *target, const struct link_codes *codes, bool settle)
 {
 	for (size_t i = 0; i < MIN(codes->count, LINK_CODES_PER_PACKET); i++) {
@@ -229,6 +250,11 @@ void image_on_request(struct recording *rec, struct link *link, struct to_tracer
 	} else if (request->type == LINK_SURVEY) {
 		AUTO(fd_release)
 		int fd = target && rec->settings.snapshot ? survey_write(rec, target) : -1;
+
+		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
+	} else if (request->type == LINK_PAGEMAP) {
+		AUTO(fd_release)
+		int fd = target && rec->settings.snapshot ? open_pagemap(target) : -1;
 
 		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
 	} else if (target && request->type == LINK_VERDICT) {
