@@ -10,7 +10,9 @@ recorded, it does nothing.
 from __future__ import annotations
 
 import atexit
+import contextvars
 import functools
+import gc
 import inspect
 import itertools
 import json
@@ -134,6 +136,8 @@ class _Link:
 
 _link = _Link()
 _handles = itertools.count(1)
+# The handles of the windows that a task was started in, innermost first. profd finds it by name.
+_inside: contextvars.ContextVar[tuple[int, ...]] = contextvars.ContextVar("profd.windows")
 
 
 def _start_afresh() -> None:
@@ -165,17 +169,32 @@ def _caller() -> dict[str, object]:
     return caller
 
 
+def _hand_down(handle: int, parameters: dict[str, object]) -> object:
+    """Lets tasks inherit a window. The result must live as long as it, to keep its address."""
+    outer = tuple(each for each in _inside.get(()) if each in _link.open)
+    _inside.set((handle, *outer))
+    # Every copy of a context shares this one object, until it sets a variable of its own.
+    for variables in gc.get_referents(contextvars.copy_context())[-1:]:
+        parameters["context"] = id(variables)
+        if outer:
+            parameters["outer"] = outer[0]
+        return variables
+    return None
+
+
 class _Scope:
     """A context manager and a decorator. Many threads and tasks may be inside one at once."""
 
     def __init__(self, **parameters: object) -> None:
         self._parameters = parameters
-        self._entered: list[tuple[dict[str, object], int]] = []
+        self._entered: list[tuple[dict[str, object], int, object]] = []
 
     def __enter__(self) -> None:
         caller, handle = _caller(), next(_handles)
-        self._entered.append((caller, handle))
-        _link.open_window(handle, {**self._parameters, **caller, "handle": handle})
+        parameters = {**self._parameters, **caller, "handle": handle}
+        variables = _hand_down(handle, parameters) if "name" in parameters else None
+        self._entered.append((caller, handle, variables))
+        _link.open_window(handle, parameters)
 
     def __exit__(self, *_: object) -> None:
         caller = _caller()
@@ -233,7 +252,7 @@ def window(name: str) -> _Scope: ...
 @overload
 def window(name: _Function) -> _Function: ...
 def window(name: Any) -> Any:
-    """Names what the calling thread or asyncio task does, for `profctl report --window NAME`."""
+    """Names what the calling thread or task, and the tasks it starts, do: see `--window`."""
     return _Scope(name=_name_of(name))(name) if callable(name) else _Scope(name=_fit(name))
 
 

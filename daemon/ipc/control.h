@@ -93,6 +93,10 @@ struct control_window {
 	/* Unless both are 0: only samples with a frame in this range, which is an asyncio task's.
 	 */
 	uint64_t frame_start, frame_end;
+	/* Unless `context` is 0: also the tasks that inherit it. See OpenWindow in
+	 * profd-protocol(7).
+	 */
+	uint64_t context, handle, outer_handle;
 	int32_t pid;	   /* 0 for every process */
 	int32_t inner_tid; /* as the process itself knows it; 0 for every thread */
 	uint32_t open;

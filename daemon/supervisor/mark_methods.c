@@ -105,6 +105,10 @@ static bool check_opening(const struct request *request, struct error *err)
 		return fail(err, ERR_USAGE, "a window on the calling process needs a handle");
 	if (!request->self && (request->skip || request->thread || request->frame_end))
 		return fail(err, ERR_USAGE, "skip, thread and frame_end need self");
+	if ((request->context && (!request->self || request->skip)) ||
+	    (request->outer && !request->context))
+		return fail(err, ERR_USAGE,
+			    "context needs self and a name, and outer needs context");
 	if (!request->frame_start != !request->frame_end ||
 	    request->frame_start > request->frame_end)
 		return fail(err, ERR_USAGE, "frame_start and frame_end go together, in that order");
@@ -120,6 +124,9 @@ bool method_open_window(struct call *call, struct tick *tick, struct error *err)
 		.row.uid = call->peer->uid,
 		.window = { .frame_start = (uint64_t)request->frame_start,
 			    .frame_end = (uint64_t)request->frame_end,
+			    .context = (uint64_t)request->context,
+			    .handle = (uint64_t)request->handle,
+			    .outer_handle = (uint64_t)request->outer,
 			    .pid = request->self ? call->peer->pid : 0,
 			    .inner_tid = (int32_t)request->thread,
 			    .skip = request->skip },

@@ -77,6 +77,8 @@ static const struct parameter {
 	{ "settings", IN(METHOD_SNAPSHOT), TYPE_OBJECT, AT(settings), 0, 0 },
 	{ "nonblocking", IN(METHOD_SNAPSHOT), TYPE_BOOLEAN, AT(nonblocking), 0, 0 },
 	{ "subprocesses", IN(METHOD_SNAPSHOT), TYPE_BOOLEAN, AT(subprocesses), 0, 0 },
+	{ "context", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(context), 1, INT64_MAX },
+	{ "outer", IN(METHOD_OPEN_WINDOW), TYPE_INTEGER, AT(outer), 1, INT64_MAX },
 	{ "skip", IN(METHOD_OPEN_WINDOW), TYPE_BOOLEAN, AT(skip), 0, 0 },
 };
 
