@@ -7,6 +7,8 @@
 #include "cli/view/summary.h"
 #include "common/profile/saved.h"
 
+#include <math.h>
+
 /* Without FILE, so many of the hottest files are shown, if they have this share. */
 #define HOT_FILES_MAX 5
 #define HOT_FILE_SHARE 0.01
@@ -86,8 +88,18 @@ static void choose_named(struct inquiry *inquiry, const struct table *files, con
 		choose_by_copy(inquiry, files, local, chosen);
 }
 
+static double own_in_source(const struct answer *answer, const char *file)
+{
+	struct sums sums = { .basis = answer->table.sums.basis };
+
+	VEC_EACH(row, &answer->table.rows)
+		if (table_place(&answer->table, row).file == file)
+			columns_add(sums.own, row->sums.own);
+	return metric_value(answer->query.sort, &sums, answer->profile->cores);
+}
+
 static void choose_hottest(const struct answer *answer, const struct table *files,
-			   place_vec *chosen)
+			   struct code_cache *cache, place_vec *chosen)
 {
 	metric_id metric = answer->query.sort;
 	double least = HOT_FILE_SHARE * metric_value(metric, &files->sums, files->profile->cores);
@@ -96,7 +108,12 @@ static void choose_hottest(const struct answer *answer, const struct table *file
 		struct place place = table_place(files, row);
 		double value = table_value(files, row, metric);
 
-		if (*place.file && value > 0 && value >= least && chosen->len < HOT_FILES_MAX)
+		// A file whose time is all in the native code that it calls has none of its own.
+		if (!*place.library)
+			value = fmax(value, own_in_source(answer, place.file));
+		if (*place.file && value > 0 && value >= least && chosen->len < HOT_FILES_MAX &&
+		    (!*place.library ||
+		     code_get(cache, files->profile, place.file, place.process)->lines.len))
 			vec_push(chosen, place);
 	}
 }
@@ -165,7 +182,7 @@ static bool run(const struct options *options, struct error *err)
 
 	query.by = BY_SOURCE_LINE;
 	if (!open_target(&inquiry, options, &file, &maybe_file, err) ||
-	    !inquiry_load(&inquiry, &query, err))
+	    !inquiry_load(&inquiry, &query, err) || !inquiry_find_leaks(&inquiry, err))
 		return false;
 	table_init(&files, answer->profile, BY_FILE);
 	table_sort(&files, answer->query.sort, query.mode);
@@ -178,7 +195,7 @@ static bool run(const struct options *options, struct error *err)
 			    "%s has no samples in %s. See its files: profctl report --by file",
 			    file, fact_text(answer->recording, "name"));
 	if (excerpt)
-		choose_hottest(answer, &files, &chosen);
+		choose_hottest(answer, &files, &inquiry.code, &chosen);
 	print_files(&inquiry, &chosen, excerpt, options->given & FLAG(JSON));
 	vec_deinit(&chosen);
 	return true;

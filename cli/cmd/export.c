@@ -1,6 +1,5 @@
 #include "cli/cmd/command.h"
 #include "cli/cmd/inquiry.h"
-#include "cli/cmd/selection.h"
 #include "cli/export/output.h"
 #include "cli/export/series.h"
 #include "cli/query/facts.h"
@@ -154,23 +153,7 @@ static bool add_to_series(void *series, const struct piece *piece, struct error 
 /* A second reading, as only the first can tell how wide a slot is and which lines matter. */
 static bool fill_series(void *context, struct series *series, struct error *err)
 {
-	struct inquiry *inquiry = context;
-	struct time_range range = { series->extent.start_ns, series->extent.end_ns };
-	// The answer refers to the recording as it was, and a reading replaces that.
-	struct source source = inquiry->source;
-
-	json_incref(source.recording);
-	const struct period *period = &inquiry->answer.query.period;
-	struct query windowed = { .period = { .window = period->window,
-					      .since_ns = period->asked.start_ns,
-					      .until_ns = period->asked.end_ns } };
-	bool filled =
-		!range.until_ns ||
-		(period->window ? selection_read(&source, &windowed, add_to_series, series, err)
-				: source_each(&source, range, add_to_series, series, err));
-
-	json_decref(source.recording);
-	return filled;
+	return inquiry_reread(context, 0, add_to_series, series, err);
 }
 
 static bool write_file(const struct export_job *job, const struct query *query,
@@ -183,6 +166,8 @@ static bool write_file(const struct export_job *job, const struct query *query,
 		format->begin(out);
 	if (!inquiry_load_each(inquiry, query, format->add_chunk ? copy_chunk : NULL, &copying,
 			       err))
+		return false;
+	if (format->uses & USES_LEAKS && !inquiry_find_leaks(inquiry, err))
 		return false;
 	if (format->render)
 		return format->render(out, job, err);

@@ -44,6 +44,51 @@ bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct e
 	return answer_check(&inquiry->answer, err);
 }
 
+bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on_piece,
+		    void *context, struct error *err)
+{
+	struct span extent = profile_extent(&inquiry->profile);
+	const struct period *period = &inquiry->answer.query.period;
+	struct query windowed = { .period = { .window = period->window,
+					      .since_ns = period->asked.start_ns,
+					      .until_ns = period->asked.end_ns } };
+	// The answer refers to the recording as it was, and a reading replaces that.
+	struct source source = inquiry->source;
+
+	if (!extent.end_ns)
+		return true;
+	json_incref(source.recording);
+	source.step_ns = step_ns;
+	bool ok = period->window
+			  ? selection_read(&source, &windowed, on_piece, context, err)
+			  : source_each(&source,
+					(struct time_range){ extent.start_ns, extent.end_ns },
+					on_piece, context, err);
+
+	json_decref(source.recording);
+	return ok;
+}
+
+static bool add_to_leaks(void *leaks, const struct piece *piece, struct error *err)
+{
+	(void)err;
+	leaks_add(leaks, piece->profile);
+	return true;
+}
+
+bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err)
+{
+	if ((inquiry->profile.measured & COLUMNS_LEAKS) != COLUMNS_LEAKS)
+		return true;
+	inquiry->leaks.filter = &inquiry->answer.query.filter;
+	if (!inquiry_reread(inquiry, leaks_step_ns(profile_duration_ns(&inquiry->profile)),
+			    add_to_leaks, &inquiry->leaks, err))
+		return false;
+	leaks_judge(&inquiry->leaks);
+	answer_set_leaks(&inquiry->answer, &inquiry->leaks);
+	return true;
+}
+
 void inquiry_print(struct inquiry *inquiry, const struct options *options, bool rates)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
@@ -69,6 +114,7 @@ void inquiry_print_notes(const struct inquiry *inquiry)
 void inquiry_deinit(struct inquiry *inquiry)
 {
 	code_cache_deinit(&inquiry->code);
+	leaks_deinit(&inquiry->leaks);
 	answer_deinit(&inquiry->answer);
 	profile_deinit(&inquiry->profile);
 	source_deinit(&inquiry->source);

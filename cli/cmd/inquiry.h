@@ -8,6 +8,7 @@ struct inquiry {
 	struct source source;
 	struct profile profile;
 	struct answer answer;
+	struct leaks leaks;
 	struct code_cache code;
 };
 
@@ -23,6 +24,11 @@ MUST_CHECK bool inquiry_load_each(struct inquiry *inquiry, const struct query *q
 /* Works out the answer from the profile as it stands. */
 MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
 			       struct error *err);
+/* Gives the answer's chunks once more, or sums of them as the source's step_ns allows. */
+MUST_CHECK bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on_piece,
+			       void *context, struct error *err);
+/* Marks the answer's leaks. It reads again, so it does nothing unless a heap was sampled. */
+MUST_CHECK bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err);
 /* Prints the rows, as JSON if the options say so, and then the notes. */
 void inquiry_print(struct inquiry *inquiry, const struct options *options, bool rates);
 /* To standard error, after whatever is waiting to go to standard output. */

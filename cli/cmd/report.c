@@ -6,7 +6,7 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !inquiry_load(&inquiry, &options->query, err))
+	    !inquiry_load(&inquiry, &options->query, err) || !inquiry_find_leaks(&inquiry, err))
 		return false;
 	inquiry_print(&inquiry, options, false);
 	return true;

@@ -5,6 +5,8 @@
 
 #include "cli/cmd/command.h"
 #include "cli/cmd/inquiry.h"
+#include "cli/cmd/leak_watch.h"
+#include "cli/query/findings.h"
 #include "cli/source/feed.h"
 #include "cli/view/terminal.h"
 #include "common/base/clock.h"
@@ -51,7 +53,15 @@ static void prepare_chunk(const struct feed *feed, struct profile *chunk)
 	}
 }
 
-static void update(struct top *top, struct feed *feed)
+static void show(struct top *top, struct feed *feed, struct leak_watch *leaks, const char *trouble)
+{
+	footprint_settle(&feed->profile);
+	if (!trouble && feed->profile.measured & COLUMNS_HEAP)
+		leak_watch_update(leaks, feed->source, &top->query);
+	top_set_data(top, &feed->profile, feed->source->recording, trouble);
+}
+
+static void update(struct top *top, struct feed *feed, struct leak_watch *leaks)
 {
 	struct error err;
 	bool ok = has_moved(top, feed)
@@ -63,11 +73,11 @@ static void update(struct top *top, struct feed *feed)
 	top->query.last_ns = feed->window_ns;
 	top->query.period.since_ns = feed->range.since_ns;
 	top->query.period.until_ns = feed->range.until_ns;
-	footprint_settle(&feed->profile);
-	top_set_data(top, &feed->profile, feed->source->recording, ok ? NULL : err.message);
+	show(top, feed, leaks, ok ? NULL : err.message);
 }
 
-static void watch(struct top *top, struct feed *feed, const struct terminal *terminal)
+static void watch(struct top *top, struct feed *feed, struct leak_watch *leaks,
+		  const struct terminal *terminal)
 {
 	int64_t due_ns = clock_monotonic_ns() + REFRESH_NS;
 	int key;
@@ -77,7 +87,9 @@ static void watch(struct top *top, struct feed *feed, const struct terminal *ter
 		bool due = clock_monotonic_ns() >= due_ns;
 
 		if ((due && !top->frozen && feed->source->fd < 0) || has_moved(top, feed))
-			update(top, feed);
+			update(top, feed, leaks);
+		else if (!top->trouble && leak_watch_is_off(leaks, &top->query))
+			show(top, feed, leaks, NULL);
 		if (due)
 			due_ns = clock_monotonic_ns() + (top->trouble ? RETRY_NS : REFRESH_NS);
 		top_draw(top, &canvas, terminal_height(terminal));
@@ -91,6 +103,7 @@ static bool run_screen(struct source *source, const struct query *query,
 {
 	AUTO(feed_deinit) struct feed feed;
 	AUTO(top_deinit) struct top top;
+	AUTO(leak_watch_deinit) struct leak_watch leaks = { 0 };
 	struct rss_thinner thinner = { 0 };
 
 	feed_init(&feed, source, query->last_ns);
@@ -101,12 +114,12 @@ static bool run_screen(struct source *source, const struct query *query,
 	feed.wanted = &query->period;
 	if (!feed_set_window(&feed, query->last_ns, wanted_range(&top), err))
 		return false;
+	top.leaks = &leaks.leaks;
+	show(&top, &feed, &leaks, NULL);
 	source->patience_s = POLL_PATIENCE_S;
-	footprint_settle(&feed.profile);
-	top_set_data(&top, &feed.profile, source->recording, NULL);
 	if (!answer_check(&top.answer, err))
 		return false;
-	watch(&top, &feed, terminal);
+	watch(&top, &feed, &leaks, terminal);
 	return true;
 }
 
@@ -133,8 +146,9 @@ static bool run(const struct options *options, struct error *err)
 		if (terminal_open(&terminal))
 			return run_screen(&inquiry.source, &shown, &terminal, err);
 	}
-	if (!inquiry_load(&inquiry, &query, err))
+	if (!inquiry_load(&inquiry, &query, err) || !inquiry_find_leaks(&inquiry, err))
 		return false;
+	answer_warn(&inquiry.answer, findings_rising(&inquiry.answer));
 	inquiry_print(&inquiry, options, true);
 	return true;
 }

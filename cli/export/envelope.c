@@ -2,6 +2,7 @@
 
 #include "cli/export/export.h"
 #include "cli/query/facts.h"
+#include "cli/query/footprint.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -21,26 +22,28 @@ static bool is_wall(metric_id metric)
 	return metric == METRIC_WALL || metric == METRIC_WALL_TOTAL;
 }
 
+void envelope_set_metric(json_t *object, metric_id metric, double value)
+{
+	const struct column *info = metric_info(metric);
+
+	if (!info->heading || isnan(value))
+		return;
+	json_object_set_new(object, info->name,
+			    info->unit == UNIT_NS ? seconds(value)
+			    : info->unit == UNIT_RATIO
+				    ? json_real(round(value * 1e6) / 1e6)
+				    : json_integer(llround(CLAMP(value, -0x1p62, 0x1p62))));
+}
+
 static void add_metrics(json_t *object, const struct answer *answer, const struct sums *sums)
 {
 	bool wall = answer->query.mode == MODE_WALL || is_wall(answer->query.sort);
 
-	for (metric_id metric = 0; metric < METRIC_COUNT; metric++) {
-		const struct column *info = metric_info(metric);
-		double value = metric_value(metric, sums, answer->profile->cores);
-
-		if (!info->heading || !metric_available(metric, answer->profile->measured) ||
-		    isnan(value) || (is_wall(metric) && !wall))
-			continue;
-		if (info->unit == UNIT_NS)
-			json_object_set_new(object, info->name, seconds(value));
-		else if (info->unit == UNIT_RATIO)
-			json_object_set_new(object, info->name,
-					    json_real(round(value * 1e6) / 1e6));
-		else
-			json_object_set_new(object, info->name,
-					    json_integer(llround(CLAMP(value, -0x1p62, 0x1p62))));
-	}
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric_available(metric, answer->profile->measured) &&
+		    (wall || !is_wall(metric)))
+			envelope_set_metric(object, metric,
+					    metric_value(metric, sums, answer->profile->cores));
 }
 
 static json_t *frame_of(struct place place, enum grouping by)
@@ -114,6 +117,12 @@ json_t *envelope_row(const struct answer *answer, const struct table_row *row)
 		json_object_set_new(object, "host",
 				    fact_string(profile_string(answer->profile, host)));
 	add_metrics(object, answer, &row->sums);
+	const struct leak *leak = answer_leak(answer, row);
+
+	if (leak)
+		json_object_update_new(
+			object, json_pack("{s:f, s:f}", "leak_probability", leak->trend.probability,
+					  "leak_bytes_per_s", round(leak->trend.bytes_per_s)));
 	return object;
 }
 
@@ -129,22 +138,88 @@ json_t *envelope_samples(const struct profile *profile)
 			 seconds((double)counts[COUNTER_LOST_CPU_NS]));
 }
 
-static json_t *memory_of(const struct rss *rss)
+/* `key` and `max_key` name the size and its maximum. */
+static json_t *sizes_of(const struct rss *rss, const char *key, const char *max_key)
 {
 	json_t *timeline = json_array();
-	json_t *memory = json_pack("{s:o, s:o}", "rss_bytes", count(rss->bytes), "max_rss_bytes",
-				   count(rss->max_bytes));
+	json_t *memory =
+		json_pack("{s:o, s:o}", key, count(rss->bytes), max_key, count(rss->max_bytes));
 
 	if (!isnan(rss->growth_bytes_per_s))
 		json_object_set_new(memory, "growth_bytes_per_s",
 				    json_real(round(rss->growth_bytes_per_s)));
 	VEC_EACH(point, &rss->points)
 		json_array_append_new(timeline, json_pack("{s:I, s:o, s:o}", "time_ns",
-							  (json_int_t)point->time_ns, "rss_bytes",
-							  count(point->bytes), "max_rss_bytes",
+							  (json_int_t)point->time_ns, key,
+							  count(point->bytes), max_key,
 							  count(point->max_bytes)));
 	json_object_set_new(memory, "timeline", timeline);
 	return memory;
+}
+
+static json_t *heap_of(const struct answer *answer)
+{
+	const struct profile *profile = answer->profile;
+	struct footprint all = footprint_of(profile);
+	const struct heap_state *top = all.highest;
+	json_t *heap = answer->heap.points.len
+			       ? sizes_of(&answer->heap, "heap_bytes", "max_heap_bytes")
+			       : json_object();
+	json_t *peak = json_pack("{s:i, s:I, s:o, s:o}", "pid",
+				 profile_process(profile, top->process)->pid, "time_ns",
+				 (json_int_t)top->peak_ns, "bytes", count(top->peak_bytes),
+				 "python_bytes", count(top->python_peak_bytes));
+	struct table lines = { .profile = profile, .by = BY_LINE };
+
+	if (top->peak_stack != NO_CALLER && intern_count(&profile->threads))
+		json_object_update_new(peak,
+				       frame_of(table_stack_place(&lines, &(struct table_row){ 0 },
+								  top->peak_stack),
+						BY_LINE));
+	json_object_update_new(heap, json_pack("{s:b, s:o, s:I, s:o, s:o, s:o}", "estimated",
+					       all.interval_bytes > 1, "interval_bytes",
+					       count(all.interval_bytes), "since_ns",
+					       (json_int_t)all.sampled.start_ns, "live_bytes",
+					       count(all.live_bytes), "python_live_bytes",
+					       count(all.python_live_bytes), "peak", peak));
+	return heap;
+}
+
+static json_t *blockers_of(const struct answer *answer)
+{
+	json_t *list = json_array();
+
+	VEC_EACH(blocker, &answer->blockers) {
+		const struct sums *sums = &blocker->row.sums;
+		json_t *object = frame_of(blocker->place, BY_LINE);
+
+		for (metric_id id = 0; id < METRIC_COUNT; id++)
+			if (metric_info(id)->needs &
+			    COLUMN_RANGE(COLUMN_LOOP_BLOCK, COLUMN_LONGEST_BLOCK))
+				envelope_set_metric(object, id, metric_value(id, sums, 0));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+/* Members that only some recordings have. */
+static void add_extras(json_t *envelope, const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+
+	if (answer->rss.points.len)
+		json_object_set_new(envelope, "memory",
+				    sizes_of(&answer->rss, "rss_bytes", "max_rss_bytes"));
+	if (answer->profile->heaps.len)
+		json_object_set_new(envelope, "heap", heap_of(answer));
+	if (whole->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK))
+		json_object_set_new(envelope, "loop_blockers", blockers_of(answer));
+	if (whole->measured & COLUMNS_GPU)
+		json_object_update_new(
+			envelope,
+			json_pack("{s:b, s:o}", "gpu_device_wide",
+				  whole->counters[COUNTER_GPU_DEVICE_WIDE] > 0, "gpu_lost_s",
+				  seconds((double)whole->counters[COUNTER_GPU_LOST_NS])));
 }
 
 static json_t *span_of(int64_t start_ns, int64_t end_ns)
@@ -238,8 +313,7 @@ json_t *envelope_create(const struct answer *answer, json_t *rows)
 
 	add_metrics(totals, answer, &answer->table.sums);
 	add_coverage(envelope, answer->whole);
-	if (answer->rss.points.len)
-		json_object_set_new(envelope, "memory", memory_of(&answer->rss));
+	add_extras(envelope, answer);
 	json_object_set_new(envelope, "events", events_of(answer->whole));
 	add_marks(envelope, answer->whole);
 	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording));

@@ -12,5 +12,8 @@ json_t *envelope_create(const struct answer *answer, json_t *rows);
 json_t *envelope_row(const struct answer *answer, const struct table_row *row);
 json_t *envelope_samples(const struct profile *profile);
 
+/* Under its name and in its unit. NAN, and a column that is never shown, are left out. */
+void envelope_set_metric(json_t *object, metric_id metric, double value);
+
 /* Prints it in ASCII, which is safe on any terminal, and releases it. */
 void envelope_print(FILE *out, json_t *document);

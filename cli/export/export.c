@@ -17,7 +17,7 @@ const struct exporter exporters[] = {
 		.name = "html",
 		.suffixes = { ".html", ".htm" },
 		.help = "a report in one offline page, with source",
-		.uses = USES_FILTER | USES_MODE | USES_COLUMN,
+		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_LEAKS,
 		.render = html_render,
 	},
 	{
@@ -69,7 +69,7 @@ const struct exporter exporters[] = {
 		.name = "json",
 		.suffixes = { ".json" },
 		.help = "what report --json prints",
-		.uses = USES_FILTER | USES_MODE | USES_GROUPING | USES_ORDER,
+		.uses = USES_FILTER | USES_MODE | USES_GROUPING | USES_ORDER | USES_LEAKS,
 		.write = envelope_write,
 	},
 	{

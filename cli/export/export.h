@@ -13,6 +13,7 @@ enum export_uses {
 	USES_ORDER = 1 << 3,  /* sort and limit */
 	USES_COLUMN = 1 << 4, /* the query's sort is what stacks are weighed by */
 	USES_PRUNING = 1 << 5,
+	USES_LEAKS = 1 << 15, /* the answer's, which take a second reading */
 };
 
 struct series;

@@ -2,6 +2,7 @@
 
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/findings.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -36,7 +37,37 @@ void answer_init(struct answer *answer, const struct query *query, const struct 
 	answer->why_empty = explain_emptiness(answer);
 	if (answer->why_empty)
 		vec_push(&answer->notes, answer->why_empty);
+	blocking_find(&answer->table, &answer->blockers);
+	findings_warn(answer, &answer->notes);
 	explain_caveats(answer, &answer->notes);
+	answer->warnings = answer->notes.len;
+	findings_qualify(answer, &answer->notes);
+}
+
+void answer_warn(struct answer *answer, char *note)
+{
+	if (!note)
+		return;
+	vec_push(&answer->notes, NULL);
+	char **at = answer->notes.items + answer->warnings++;
+
+	memmove(at + 1, at, (answer->notes.len - answer->warnings) * sizeof(*at));
+	*at = note;
+}
+
+void answer_set_leaks(struct answer *answer, const struct leaks *leaks)
+{
+	answer->leaks = leaks;
+	answer_warn(answer, findings_leak(leaks));
+}
+
+const struct leak *answer_leak(const struct answer *answer, const struct table_row *row)
+{
+	if (!answer->leaks || (answer->table.by != BY_LINE && answer->table.by != BY_SOURCE_LINE))
+		return NULL;
+	struct place place = table_place(&answer->table, row);
+
+	return leaks_find(answer->leaks, place.file, place.line);
 }
 
 void answer_deinit(struct answer *answer)
@@ -50,6 +81,7 @@ void answer_deinit(struct answer *answer)
 	table_deinit(&answer->table);
 	rss_deinit(&answer->rss);
 	rss_deinit(&answer->heap);
+	vec_deinit(&answer->blockers);
 	VEC_EACH(note, &answer->notes)
 		free(*note);
 	vec_deinit(&answer->notes);

@@ -1,7 +1,9 @@
 /* A question about a profile, and its answer: all that a view or an exporter works from. */
 #pragma once
 
+#include "cli/query/blocking.h"
 #include "cli/query/filter.h"
+#include "cli/query/leaks.h"
 #include "cli/query/period.h"
 #include "cli/query/rss.h"
 #include "cli/query/table.h"
@@ -16,6 +18,7 @@ struct query {
 	const char *label; /* the key, for BY_LABEL */
 	enum mode mode;
 	metric_id sort;	 /* or SORT_BY_MODE */
+	metric_id lead;	 /* chooses the columns on a screen; 0 leaves that to the sort */
 	size_t limit;	 /* rows to show; 0 for all */
 	int64_t last_ns; /* the stretch that was asked for; 0 for all */
 	struct period period;
@@ -32,14 +35,24 @@ struct answer {
 	struct sums whole_sums;
 	struct table table;   /* sorted, and not cut to the limit */
 	struct rss rss, heap; /* `heap` has no points unless one was sampled */
-	char *why_empty;      /* a sentence if there is little or nothing to show; otherwise NULL */
-	note_vec notes;	      /* what else the reader should know, `why_empty` first */
+	blocker_vec blockers;
+	const struct leaks *leaks; /* NULL unless they were looked for */
+	char *why_empty; /* a sentence if there is little or nothing to show; otherwise NULL */
+	note_vec notes;	 /* what else the reader should know, `why_empty` first */
+	size_t warnings; /* how many of the notes are news; the rest only qualify the figures */
 };
 
 /* The arguments must outlive the answer. All zeroes may be given to answer_deinit. */
 void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
 		 const json_t *recording);
 void answer_deinit(struct answer *answer);
+
+/* Marks the rows that leak, and says so in a note. The leaks must outlive the answer. */
+void answer_set_leaks(struct answer *answer, const struct leaks *leaks);
+/* NULL unless the row is a line that leaks. */
+const struct leak *answer_leak(const struct answer *answer, const struct table_row *row);
+/* Takes over a note, or NULL, and puts it after the other warnings. */
+void answer_warn(struct answer *answer, char *note);
 
 /* Fails if the query rests on a column that this profile does not have. */
 MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);

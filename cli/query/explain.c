@@ -91,8 +91,9 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
 		return xasprintf(
 			"%s: the process was %.0f%% idle. Try --mode wall (-i) to see where it "
-			"waits",
-			count, floor((1 - busy) * 100 + 0.05));
+			"waits%s",
+			count, floor((1 - busy) * 100 + 0.05),
+			answer->whole->measured & COLUMNS_ASYNC ? ", or: profctl tasks" : "");
 	if (answer->query.last_ns && duration_ns >= answer->query.last_ns)
 		return xasprintf("%s in the last %s. Try a longer --last", count,
 				 units_duration(answer->query.last_ns).text);
@@ -139,9 +140,14 @@ char *explain_emptiness(const struct answer *answer)
 		return xasprintf("%s CPU samples were lost (%s). See: profctl status",
 				 taken ? "most" : "all", losses);
 	}
+	if (answer->query.sort == COLUMN_LIVE && answer->whole_sums.own[COLUMN_ALLOC] &&
+	    !answer->whole_sums.own[COLUMN_LIVE] && !answer->rss.bytes)
+		return xstrdup("nothing is live: the processes have ended. Try --sort at_peak, or: "
+			       "profctl leaks");
 	if (!whole->rows.len)
 		return explain_few_samples(answer, taken);
-	if (!(metric_info(answer->query.sort)->needs & ~COLUMNS_CPU) && taken < FEW_SAMPLES)
+	if (!(metric_info(answer->query.sort)->needs & ~(COLUMNS_CPU | COLUMN_BIT(COLUMN_GIL))) &&
+	    taken < FEW_SAMPLES)
 		return explain_few_samples(answer, taken);
 	if (!answer->query.filter.mine && !filter_is_empty(&answer->query.filter) &&
 	    !mode_ns(answer->query.mode, answer->table.sums.total) &&

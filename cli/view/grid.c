@@ -19,11 +19,19 @@ void grid_add(struct grid *grid, enum style style, const char *text)
 	grid_take(grid, style, xstrdup(text));
 }
 
+void grid_add_badge(struct grid *grid, const char *badge)
+{
+	while (grid->badges.len * grid->columns.len < grid->cells.len)
+		vec_push(&grid->badges, "");
+	grid->badges.items[grid->badges.len - 1] = badge;
+}
+
 void grid_deinit(struct grid *grid)
 {
 	VEC_EACH(cell, &grid->cells)
 		free(cell->text);
 	vec_deinit(&grid->cells);
+	vec_deinit(&grid->badges);
 	vec_deinit(&grid->columns);
 }
 
@@ -92,18 +100,21 @@ static int *choose_widths(const struct grid *grid, int room)
 }
 
 static void draw_cell(const struct grid *grid, struct canvas *canvas, size_t index, int width,
-		      enum style style, const char *text)
+		      int edge, struct run cell)
 {
 	const struct grid_column *column = &grid->columns.items[index];
 
 	if (width == LEFT_OUT)
 		return;
 	int start = canvas_column(canvas) ? canvas_column(canvas) + gap_before(grid, index) : 0;
-	int end = MIN(start + width, canvas->width);
-	AUTO(mem_release) char *fitted = canvas_fit(text, end - start, column->keep_end);
+	int end = MIN(start + width, edge);
+
+	if (end <= start && edge < canvas->width)
+		return;
+	AUTO(mem_release) char *fitted = canvas_fit(cell.text, end - start, column->keep_end);
 
 	canvas_pad(canvas, column->right ? end - canvas_measure(fitted) : start);
-	canvas_put(canvas, style, fitted);
+	canvas_put(canvas, cell.style, fitted);
 	canvas_pad(canvas, end);
 }
 
@@ -116,13 +127,20 @@ void grid_draw(const struct grid *grid, struct canvas *canvas, size_t cursor)
 	for (size_t i = 0; i < count; i++) {
 		const struct grid_column *column = &grid->columns.items[i];
 
-		draw_cell(grid, canvas, i, widths[i], column->sorted ? STYLE_SORTED : STYLE_HEADING,
-			  column->heading);
+		draw_cell(grid, canvas, i, widths[i], canvas->width,
+			  (struct run){ column->sorted ? STYLE_SORTED : STYLE_HEADING,
+					(char *)column->heading });
 	}
-	for (size_t cell = 0; count && cell < grid->cells.len; cell++) {
-		if (cell % count == 0)
-			canvas_line(canvas, cell / count == cursor ? BAR_CURSOR : BAR_NONE);
-		draw_cell(grid, canvas, cell % count, widths[cell % count],
-			  grid->cells.items[cell].style, grid->cells.items[cell].text);
+	for (size_t row = 0; count && (row + 1) * count <= grid->cells.len; row++) {
+		const char *badge = row < grid->badges.len ? grid->badges.items[row] : "";
+		int edge = canvas->width - (*badge ? (int)strlen(badge) + 1 : 0);
+
+		canvas_line(canvas, row == cursor ? BAR_CURSOR : BAR_NONE);
+		for (size_t i = 0; i < count; i++)
+			draw_cell(grid, canvas, i, widths[i], edge,
+				  grid->cells.items[row * count + i]);
+		if (*badge)
+			canvas_printf(canvas, STYLE_HOT, "%s%s",
+				      canvas_column(canvas) < edge ? "  " : " ", badge);
 	}
 }

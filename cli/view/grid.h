@@ -17,12 +17,15 @@ struct grid_column {
 struct grid {
 	VEC(struct grid_column) columns;
 	VEC(struct run) cells;
+	VEC(const char *) badges; /* by row; those past the end have none */
 };
 
 void grid_add_column(struct grid *grid, struct grid_column column);
 void grid_add(struct grid *grid, enum style style, const char *text);
 /* Takes over the text. */
 void grid_take(struct grid *grid, enum style style, char *text);
+/* A word for the end of the latest row, which covers its text if it must. It is borrowed. */
+void grid_add_badge(struct grid *grid, const char *badge);
 void grid_deinit(struct grid *grid);
 
 /* Draws the headings and every row, with a bar on row `cursor`. */

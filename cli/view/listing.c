@@ -1,5 +1,6 @@
 #include "cli/view/listing.h"
 
+#include "cli/view/badge.h"
 #include "common/base/text.h"
 
 #define CONTEXT_LINES 3
@@ -103,6 +104,7 @@ void listing_draw(struct canvas *canvas, const struct listing *listing,
 		else
 			grid_add(&grid, STYLE_DIM, line->row ? "?" : "...");
 		add_source_cell(&grid, listing, numbers->answer, line);
+		grid_add_badge(&grid, badge_of(numbers->answer, line->row));
 	}
 	grid_draw(&grid, canvas, viewport.cursor - viewport.first);
 }

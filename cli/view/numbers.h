@@ -9,7 +9,9 @@ struct numbers {
 	const struct answer *answer;
 	metric_id metrics[METRIC_COUNT];
 	size_t count;
-	bool rates; /* per second of the recording, as top shows them; otherwise amounts */
+	bool rates;   /* per second of the recording, as top shows them; otherwise amounts */
+	bool reasons; /* a last column says why a row waits */
+	int spares[METRIC_COUNT];
 };
 
 /* Chooses those that suit the answer's mode and sort, and that were measured. */
@@ -26,3 +28,5 @@ enum style numbers_heat(const struct answer *answer, const struct sums *sums);
 
 /* "41.2", "<0.1" or "1250", for a ratio. */
 struct short_text numbers_percent(double ratio);
+/* "+2.2M" or "-512K" */
+struct short_text numbers_signed_bytes(double bytes);

@@ -74,6 +74,21 @@ static void draw_labels(struct canvas *canvas, json_t *labels)
 		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, fact_text(labels, key));
 }
 
+static void draw_options(struct canvas *canvas, const json_t *recording)
+{
+	static const char *const keys[] = { "heap", "native", "timeline" };
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+		if (!json_is_true(json_object_get(recording, keys[i])))
+			continue;
+		if (!any)
+			start_field(canvas, "with");
+		canvas_printf(canvas, STYLE_PLAIN, "%s--%s", any ? " " : "", keys[i]);
+		any = true;
+	}
+}
+
 static void draw_sampling(struct canvas *canvas, const json_t *recording)
 {
 	double asked_hz = fact_number(recording, "rate_hz");
@@ -81,6 +96,7 @@ static void draw_sampling(struct canvas *canvas, const json_t *recording)
 	double cap_percent = fact_number(recording, "max_overhead_percent");
 
 	draw_text_field(canvas, recording, "trigger");
+	draw_options(canvas, recording);
 	start_field(canvas, "rate");
 	canvas_printf(canvas, STYLE_PLAIN, "%.0f Hz asked", asked_hz);
 	if (current_hz > 0)
@@ -152,6 +168,8 @@ void recording_draw(struct canvas *canvas, json_t *recording)
 
 	draw_title(canvas, recording);
 	draw_text_field(canvas, recording, "file");
+	if (!fact_is_live(recording))
+		draw_text_field(canvas, recording, "host");
 	draw_text_field(canvas, recording, "command");
 	draw_text_field(canvas, recording, "unit");
 	draw_text_field(canvas, recording, "cgroup");

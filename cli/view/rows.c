@@ -1,5 +1,6 @@
 #include "cli/view/rows.h"
 
+#include "cli/view/badge.h"
 #include "common/base/text.h"
 
 /* Makes `tail`, which points into `path`, one folder longer. */
@@ -226,6 +227,7 @@ void rows_draw(struct canvas *canvas, const struct numbers *numbers, struct code
 	     i++) {
 		numbers_add_cells(numbers, &grid, &rows->items[i]->sums);
 		add_name_cells(&grid, table, cache, rows->items[i], &paths);
+		grid_add_badge(&grid, badge_of(numbers->answer, rows->items[i]));
 	}
 	grid_draw(&grid, canvas, viewport.cursor - viewport.first);
 }

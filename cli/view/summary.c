@@ -9,6 +9,8 @@
 #include <math.h>
 
 #define GAP "   "
+/* From this width, the GIL and the collector stand beside the CPU. */
+#define WIDE_COLUMNS 110
 #define SPARK_MIN 4
 #define SPARK_MAX 24
 /* The sparkline spans at least this part of the maximum, so that noise looks flat. */
@@ -115,7 +117,7 @@ static void draw_sparkline(struct canvas *canvas, const struct rss *rss, size_t 
 }
 
 /* `after` is the width of what is to follow on the line. */
-static void draw_memory(struct canvas *canvas, const struct rss *rss, int after)
+static void draw_memory(struct canvas *canvas, const char *label, const struct rss *rss, int after)
 {
 	AUTO(buffer_deinit) struct buffer rest = { 0 };
 	double growth = rss->growth_bytes_per_s;
@@ -124,8 +126,8 @@ static void draw_memory(struct canvas *canvas, const struct rss *rss, int after)
 		return;
 	buffer_printf(&rest, " max %s", units_bytes((double)rss->max_bytes).text);
 	if (!isnan(growth))
-		buffer_printf(&rest, " %s%s/s", growth < 0 ? "" : "+", units_bytes(growth).text);
-	canvas_put(canvas, STYLE_PLAIN, GAP "RSS");
+		buffer_printf(&rest, " %s/s", numbers_signed_bytes(growth).text);
+	canvas_printf(canvas, STYLE_PLAIN, "%s%s", canvas_column(canvas) ? GAP : "", label);
 	if (rss->bytes)
 		canvas_printf(canvas, STYLE_BOLD, " %s", units_bytes((double)rss->bytes).text);
 	int room = canvas->width - canvas_column(canvas) - (int)rest.len - after - 1;
@@ -167,6 +169,49 @@ static char *describe_sampling(const struct answer *answer)
 	return buffer_take(&text);
 }
 
+/* A time as a share of what was recorded, as the CPU's is. */
+static void draw_share(struct canvas *canvas, const struct answer *answer, const char *label,
+		       enum column_id column)
+{
+	double duration_ns = (double)profile_duration_ns(answer->whole);
+	double ns = (double)answer->whole_sums.own[column];
+
+	if (!column_available(column, answer->whole->measured) || !(duration_ns > 0))
+		return;
+	canvas_printf(canvas, STYLE_PLAIN, "%s%s ", canvas_column(canvas) ? GAP : "", label);
+	canvas_printf(canvas, STYLE_BOLD, "%.*f%%", ns > 0 && ns < duration_ns / 10,
+		      100 * ns / duration_ns);
+}
+
+static void draw_interpreter(struct canvas *canvas, const struct answer *answer)
+{
+	draw_share(canvas, answer, "GIL wait", COLUMN_GIL_WAIT);
+	draw_share(canvas, answer, "GC", COLUMN_GC);
+}
+
+/* A line for what not every recording has. */
+static void draw_extras(struct canvas *canvas, const struct answer *answer)
+{
+	uint64_t measured = answer->whole->measured;
+	uint64_t gpu_bytes = answer->whole_sums.own[COLUMN_MAX_GPU_BYTES];
+	bool narrow = canvas->width < WIDE_COLUMNS;
+
+	if (!answer->heap.points.len && !(measured & COLUMNS_GPU) &&
+	    !(narrow && measured & (COLUMN_BIT(COLUMN_GIL_WAIT) | COLUMN_BIT(COLUMN_GC))))
+		return;
+	canvas_line(canvas, BAR_NONE);
+	if (narrow)
+		draw_interpreter(canvas, answer);
+	const char *gpu = answer->whole->counters[COUNTER_GPU_DEVICE_WIDE] ? "whole GPU" : "GPU";
+
+	draw_share(canvas, answer, gpu, COLUMN_GPU);
+	if (gpu_bytes && !(measured & COLUMN_BIT(COLUMN_GPU)))
+		canvas_printf(canvas, STYLE_PLAIN, "%s%s", canvas_column(canvas) ? GAP : "", gpu);
+	if (gpu_bytes)
+		canvas_printf(canvas, STYLE_PLAIN, " max %s", units_bytes((double)gpu_bytes).text);
+	draw_memory(canvas, "heap (est.)", &answer->heap, 0);
+}
+
 static void draw_figures(struct canvas *canvas, const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
@@ -185,7 +230,10 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 			      100 * cpu_ns / duration_ns);
 	else
 		canvas_put(canvas, STYLE_DIM, "-");
-	draw_memory(canvas, &answer->rss, (int)(strlen(label) + strlen(sampling) + strlen(losses)));
+	if (canvas->width >= WIDE_COLUMNS)
+		draw_interpreter(canvas, answer);
+	draw_memory(canvas, "RSS", &answer->rss,
+		    (int)(strlen(label) + strlen(sampling) + strlen(losses)));
 	canvas_put(canvas, STYLE_DIM, label);
 	if (canvas_column(canvas) + (int)(strlen(sampling) + strlen(losses)) <= canvas->width)
 		canvas_put(canvas, STYLE_DIM, sampling);
@@ -196,4 +244,5 @@ void summary_draw(struct canvas *canvas, const struct answer *answer)
 {
 	draw_title(canvas, answer);
 	draw_figures(canvas, answer);
+	draw_extras(canvas, answer);
 }

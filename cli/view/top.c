@@ -1,5 +1,6 @@
 #include "cli/view/top.h"
 
+#include "cli/query/findings.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -15,6 +16,8 @@ static const struct view {
 	{ 'c', BY_LINE, MODE_CPU, COLUMN_CPU },	  { 'm', BY_LINE, MODE_CPU, COLUMN_TOUCHED },
 	{ 'w', BY_LINE, MODE_WALL, COLUMN_WAIT }, { 'f', BY_FUNCTION, MODE_CPU, COLUMN_CPU },
 	{ 't', BY_THREAD, MODE_CPU, COLUMN_CPU }, { 'p', BY_PROCESS, MODE_CPU, COLUMN_CPU },
+	{ 'a', BY_TASK, MODE_CPU, COLUMN_AWAIT }, { 'b', BY_LINE, MODE_CPU, METRIC_LOOP_SHARE },
+	{ 'i', BY_LINE, MODE_GIL, COLUMN_GIL },	  { 'u', BY_LINE, MODE_CPU, COLUMN_GPU },
 };
 
 static void replace_text(char **slot, char *text)
@@ -27,6 +30,7 @@ static void close_source(struct top_source *source)
 {
 	free(source->file);
 	free(source->function);
+	free(source->library);
 	listing_deinit(&source->listing);
 	table_deinit(&source->callers);
 	*source = (struct top_source){ 0 };
@@ -47,6 +51,7 @@ void top_deinit(struct top *top)
 	code_cache_deinit(&top->code);
 	buffer_deinit(&top->search);
 	vec_deinit(&top->rows);
+	free(top->owner);
 	free(top->followed);
 	free(top->trouble);
 }
@@ -55,12 +60,20 @@ static char *name_row(const struct table *table, const struct table_row *row)
 {
 	struct place place = table_place(table, row);
 
+	if (grouping_is_owner(table->by))
+		return table_owner(table->profile, row->thread, table->by, table->label);
 	if (!grouping_is_code(table->by))
 		return xasprintf("%d", table->by == BY_THREAD ? place.tid : place.process->pid);
 	if (table->by == BY_FILE)
-		return xstrdup(*place.file ? place.file : place.function);
-	return xasprintf("%d %d %s %s", place.line, table->by == BY_OPCODE ? place.offset : 0,
-			 place.function, place.file);
+		return xstrdup(*place_home(place) ? place_home(place) : place.function);
+	struct buffer name = { 0 };
+
+	buffer_printf(&name, "%d %d %s %s", place.line, table->by == BY_OPCODE ? place.offset : 0,
+		      place.function, place_home(place));
+	for (uint32_t id = row->stack; table->by == BY_STACK && id != NO_CALLER;
+	     id = profile_stack(table->profile, id)->caller)
+		buffer_printf(&name, " %d", table_stack_place(table, row, id).line);
+	return buffer_take(&name);
 }
 
 static void refresh_list(struct top *top)
@@ -80,6 +93,13 @@ static void refresh_list(struct top *top)
 	}
 }
 
+metric_id top_callers_metric(const struct top *top)
+{
+	metric_id total = metric_with_callees(top->answer.query.sort);
+
+	return metric_is_total(total) ? total : mode_total_metric(top->query.mode);
+}
+
 static void find_callers(struct top *top)
 {
 	struct top_source *source = &top->source;
@@ -91,10 +111,12 @@ static void find_callers(struct top *top)
 	if (!intern_find(&profile->strings, source->function, strlen(source->function),
 			 &function.name) ||
 	    !intern_find(&profile->strings, source->file, strlen(source->file), &function.file) ||
+	    !intern_find(&profile->strings, source->library, strlen(source->library),
+			 &function.library) ||
 	    !intern_find(&profile->functions, &function, sizeof(function), &id))
 		return;
 	table_init_callers(&source->callers, profile, id);
-	table_sort(&source->callers, mode_total_metric(top->query.mode), top->query.mode);
+	table_sort(&source->callers, top_callers_metric(top), top->query.mode);
 }
 
 static void refresh_source(struct top *top)
@@ -119,6 +141,9 @@ static void refresh(struct top *top)
 	top->rows.len = 0;
 	answer_deinit(&top->answer);
 	answer_init(&top->answer, &query, top->profile, top->recording);
+	if (top->leaks && top->profile->measured & COLUMNS_HEAP)
+		answer_set_leaks(&top->answer, top->leaks);
+	answer_warn(&top->answer, findings_rising(&top->answer));
 	if (top->source.file)
 		refresh_source(top);
 	else
@@ -137,6 +162,7 @@ void top_set_data(struct top *top, const struct profile *profile, const json_t *
 static void show_function(struct top_source *source, struct place place)
 {
 	replace_text(&source->function, xstrdup(place.function));
+	replace_text(&source->library, xstrdup(place.library));
 	source->first_line = place.first_line;
 }
 
@@ -150,6 +176,25 @@ static void open_source(struct top *top, struct place place)
 	top->source.viewport.first = SIZE_MAX; // drawing then puts the line in the middle
 }
 
+/* A native frame with no source opens at the nearest caller that has some. */
+static struct place place_with_source(const struct table *table, const struct table_row *row)
+{
+	struct place place = table_place(table, row);
+
+	for (uint32_t id = row->stack; id != NO_CALLER && *place.library && !*place.file;
+	     id = profile_stack(table->profile, id)->caller)
+		place = table_stack_place(table, row, id);
+	return place;
+}
+
+static void set_owner(struct top *top, char *owner)
+{
+	replace_text(&top->owner, owner);
+	top->query.filter.owner = owner;
+	top->query.filter.owner_by = top->query.by;
+	top->query.filter.label = top->query.label;
+}
+
 static void open_row(struct top *top)
 {
 	if (top->source.file || !top->rows.len)
@@ -159,11 +204,15 @@ static void open_row(struct top *top)
 
 	if (grouping_is_code(top->query.by)) {
 		replace_text(&top->followed, name_row(&top->answer.table, row));
-		open_source(top, place);
+		open_source(top, place_with_source(&top->answer.table, row));
 		return;
 	}
-	top->query.filter.pid = place.process->pid;
-	top->query.filter.tid = top->query.by == BY_THREAD ? place.tid : 0;
+	if (grouping_is_owner(top->query.by)) {
+		set_owner(top, name_row(&top->answer.table, row));
+	} else {
+		top->query.filter.pid = place.process->pid;
+		top->query.filter.tid = top->query.by == BY_THREAD ? place.tid : 0;
+	}
 	top->query.by = BY_LINE;
 	buffer_truncate(&top->search, 0);
 	replace_text(&top->followed, NULL);
@@ -182,6 +231,10 @@ static void go_back(struct top *top)
 		replace_text(&top->followed,
 			     xasprintf("%d", filter->tid ? filter->tid : filter->pid));
 		filter->pid = filter->tid = 0;
+	} else if (filter->owner) {
+		top->query.by = filter->owner_by;
+		replace_text(&top->followed, xstrdup(filter->owner));
+		set_owner(top, NULL);
 	}
 }
 
@@ -194,9 +247,14 @@ static bool switch_view(struct top *top, int key)
 			close_source(&top->source);
 		if (!grouping_is_code(view->by))
 			top->query.filter.pid = top->query.filter.tid = 0;
+		if (view->by == BY_TASK && top->query.filter.owner_by == BY_TASK)
+			set_owner(top, NULL);
 		top->query.by = view->by;
+		top->query.lead = 0;
 		top->query.mode = view->mode;
 		top->query.sort = view->sort;
+		if (key == 'm' && top->profile->measured & COLUMN_BIT(COLUMN_LIVE))
+			top->query.sort = COLUMN_LIVE;
 		replace_text(&top->followed, NULL);
 		return true;
 	}
@@ -212,6 +270,7 @@ static void shift_sort(struct top *top, bool forward)
 		return;
 	while (at < numbers.count && numbers.metrics[at] != top->answer.query.sort)
 		at++;
+	top->query.lead = top->query.lead ?: top->answer.query.sort;
 	top->query.sort = numbers.metrics[(at + (forward ? 1 : numbers.count - 1)) % numbers.count];
 	replace_text(&top->followed, NULL);
 }
@@ -336,7 +395,7 @@ static void command(struct top *top, int key)
 	struct table *callers = &top->source.callers;
 
 	if (key >= '1' && key < '1' + (int)MIN(callers->rows.len, TOP_CALLERS_MAX))
-		open_source(top, table_place(callers, &callers->rows.items[key - '1']));
+		open_source(top, place_with_source(callers, &callers->rows.items[key - '1']));
 	else if (key == PRESS_ENTER || key == PRESS_RIGHT)
 		open_row(top);
 	else if (key == PRESS_ESCAPE || key == PRESS_LEFT || key == PRESS_BACKSPACE)

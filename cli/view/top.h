@@ -10,7 +10,7 @@
 /* The source screen. Its place is kept by name, since ids change with each new profile. */
 struct top_source {
 	char *file; /* NULL while the list is shown */
-	char *function;
+	char *function, *library;
 	int32_t first_line, line;
 	struct listing listing;
 	struct table callers; /* of the function, largest first */
@@ -26,6 +26,8 @@ struct top {
 
 	const struct profile *profile;
 	const json_t *recording;
+	const struct leaks *leaks; /* the caller's to set, before top_set_data; or NULL */
+	char *owner;		   /* what the filter's `owner` points to */
 	struct code_cache code;
 	struct answer answer;
 
@@ -44,6 +46,9 @@ void top_set_data(struct top *top, const struct profile *profile, const json_t *
 		  const char *trouble);
 /* False to quit. If query.last_ns or query.period has changed, the caller is to load that. */
 bool top_press(struct top *top, int key);
+
+/* What the callers of the source screen are ranked by. */
+metric_id top_callers_metric(const struct top *top);
 
 /* Draws exactly `height` lines, and scrolls so that the cursor is among them. */
 void top_draw(struct top *top, struct canvas *canvas, size_t height);

@@ -1,3 +1,4 @@
+#include "cli/query/explain.h"
 #include "cli/view/summary.h"
 #include "cli/view/top.h"
 #include "common/base/text.h"
@@ -13,11 +14,14 @@ struct hint {
 };
 
 static const struct hint list_hints[] = {
-	{ "c", "cpu", 3 },	  { "m", "memory", 3 },	 { "w", "wait", 3 },
-	{ "f", "functions", 6 },  { "t", "threads", 4 }, { "p", "processes", 10 },
-	{ "Enter", "source", 1 }, { "/", "filter", 2 },	 { "s", "sort", 7 },
-	{ "o", "own code", 9 },	  { "r", "range", 8 },	 { "[ ]", "time", 3 },
-	{ "?", "help", 0 },	  { "q", "quit", 0 },	 { 0 },
+	{ "c", "cpu", 3 },	  { "m", "memory", 3 },
+	{ "w", "wait", 3 },	  { "f", "functions", 6 },
+	{ "t", "threads", 4 },	  { "a", "tasks", 4 },
+	{ "p", "processes", 10 }, { "Enter", "source", 1 },
+	{ "/", "filter", 2 },	  { "s", "sort", 7 },
+	{ "o", "own code", 9 },	  { "r", "range", 8 },
+	{ "[ ]", "time", 3 },	  { "?", "help", 0 },
+	{ "q", "quit", 0 },	  { 0 },
 };
 
 static const struct hint source_hints[] = {
@@ -28,8 +32,9 @@ static const struct hint source_hints[] = {
 };
 
 static const struct hint help_lines[] = {
-	{ "c m w", "lines by CPU, by memory touched, by time spent waiting", 0 },
-	{ "f t p", "functions, threads, processes", 0 },
+	{ "c m w", "lines by CPU, by memory (live, or else touched), by waiting", 0 },
+	{ "i b u", "lines by holding the GIL, by blocking the event loop, by GPU", 0 },
+	{ "f t a p", "functions, threads, asyncio tasks, processes", 0 },
 	{ "s < >", "sort by another column", 0 },
 	{ "/", "keep the rows whose name or source holds some text", 0 },
 	{ "o", "own code: charge library time to your line that called it", 0 },
@@ -37,15 +42,16 @@ static const struct hint help_lines[] = {
 	{ "[ ]", "step back and forth in time", 0 },
 	{ "Space", "freeze the numbers, or let them run", 0 },
 	{ "↑ ↓ j k", "move; also PgUp, PgDn, Home, End", 0 },
-	{ "Enter →", "a line's source and callers; a thread's or process's lines", 0 },
+	{ "Enter →", "a line's source and callers; the lines of any other row", 0 },
 	{ "n N 1-5", "in source: the next or previous sampled line; go to a caller", 0 },
-	{ "Esc ←", "back", 0 },
-	{ "q", "quit", 0 },
+	{ "Esc ←  q", "back; quit", 0 },
 	{ "", "", 0 },
 	{ "CPU%", "of one core: PY% bytecode + NAT% C code + SYS% the kernel", 0 },
 	{ "TOTAL%", "with callees; recursion counts once", 0 },
 	{ "WAIT%", "off the CPU, summed over threads; UTIL% is CPU over CPU + wait", 0 },
 	{ "TOUCHED/s", "pages first touched: what makes RSS grow, not what keeps it", 0 },
+	{ "LIVE", "with --heap, estimated: in use now; GROWTH/s is ALLOC/s less frees", 0 },
+	{ "AWAITING", "tasks suspended here, on average; BLOCKING% is of the loop's time", 0 },
 	{ "cost, lost", "profd's overhead; samples that could not be used", 0 },
 	{ 0 },
 };
@@ -62,24 +68,32 @@ static void draw_help(struct canvas *canvas)
 	}
 }
 
-static int hints_width(const struct hint *hints, int spare_below)
+/* On a narrow screen, a program with an event loop has its tasks in place of the keys for time. */
+static int spare_of(const struct top *top, const struct hint *hint)
+{
+	if (!(top->profile->measured & COLUMNS_ASYNC))
+		return hint->spare;
+	return hint->spare - text_equal(hint->key, "a") + text_equal(hint->key, "[ ]");
+}
+
+static int hints_width(const struct top *top, const struct hint *hints, int spare_below)
 {
 	int width = -2;
 
 	for (; hints->key; hints++)
-		if (hints->spare < spare_below)
+		if (spare_of(top, hints) < spare_below)
 			width += (int)(strlen(hints->key) + strlen(hints->action)) + 3;
 	return width;
 }
 
-static void draw_hints(struct canvas *canvas, const struct hint *hints)
+static void draw_hints(const struct top *top, struct canvas *canvas, const struct hint *hints)
 {
 	int spare_below = (int)ARRAY_LEN(list_hints);
 
-	while (spare_below > 1 && hints_width(hints, spare_below) > canvas->width)
+	while (spare_below > 1 && hints_width(top, hints, spare_below) > canvas->width)
 		spare_below--;
 	for (; hints->key; hints++) {
-		if (hints->spare >= spare_below)
+		if (spare_of(top, hints) >= spare_below)
 			continue;
 		canvas_pad(canvas, canvas_column(canvas) ? canvas_column(canvas) + 2 : 0);
 		canvas_put(canvas, STYLE_KEY, hints->key);
@@ -97,7 +111,7 @@ static void draw_footer(const struct top *top, struct canvas *canvas)
 		canvas_printf(canvas, STYLE_BOLD, "%s▏", top->search.data);
 		canvas_put(canvas, STYLE_DIM, "   Enter keeps it, Esc clears it");
 	} else {
-		draw_hints(canvas, top->source.file ? source_hints : list_hints);
+		draw_hints(top, canvas, top->source.file ? source_hints : list_hints);
 	}
 }
 
@@ -110,7 +124,7 @@ static const char *source_problem(struct top *top)
 		return NULL;
 	struct place place = table_place(&top->answer.table, top->rows.items[top->viewport.cursor]);
 
-	if (!*place.file || *place.file == '<')
+	if (!*place.file || *place.file == '<' || *place.library)
 		return NULL;
 	return code_get(&top->code, top->answer.profile, place.file, place.process)->problem;
 }
@@ -125,7 +139,7 @@ static const char *most_urgent_note(struct top *top)
 		return top->trouble;
 	if (source_problem(top))
 		return source_problem(top);
-	return first < answer->notes.len ? answer->notes.items[first] : "";
+	return first < answer->warnings ? answer->notes.items[first] : "";
 }
 
 static void draw_status(struct top *top, struct canvas *canvas)
@@ -142,6 +156,11 @@ static void draw_status(struct top *top, struct canvas *canvas)
 	if (filter->pid)
 		canvas_printf(canvas, STYLE_KEY, "[%s %d] ", filter->tid ? "thread" : "process",
 			      filter->tid ? filter->tid : filter->pid);
+	if (filter->owner)
+		canvas_printf(canvas, STYLE_KEY, *filter->owner ? "[%s %s] " : "[no %s%s] ",
+			      filter->owner_by == BY_LABEL ? filter->label
+							   : grouping_names[filter->owner_by],
+			      filter->owner);
 	if (top->search.len && !top->source.file)
 		canvas_printf(canvas, STYLE_KEY, "[/%s] ", top->search.data);
 	canvas_put(canvas, top->trouble ? STYLE_HOT : STYLE_WARM, most_urgent_note(top));
@@ -165,10 +184,8 @@ static char *explain_no_rows(const struct top *top)
 	const char *why = answer->why_empty,
 		   *advice = why ? strstr(why, ". Try --mode wall") : NULL;
 
-	if (answer->whole->rows.len &&
-	    !metric_available(answer->query.sort, answer->whole->measured))
-		return xasprintf("%s is not measured in this recording. See: profctl status",
-				 metric_info(answer->query.sort)->name);
+	if (answer_missing(answer) != METRIC_COUNT)
+		return explain_missing(answer, answer_missing(answer));
 	if (top->search.len && answer->table.rows.len)
 		return xasprintf("No row holds \"%s\". Esc clears the filter", top->search.data);
 	if (advice)
@@ -202,8 +219,7 @@ static void draw_list(struct top *top, struct canvas *canvas, size_t height)
 static void draw_callers(struct top *top, struct canvas *canvas, size_t count)
 {
 	const struct table *callers = &top->source.callers;
-	metric_id total = mode_total_metric(top->query.mode);
-	struct numbers numbers = { &top->answer, { total }, 1, true };
+	struct numbers numbers = { &top->answer, { top_callers_metric(top) }, 1, .rates = true };
 	AUTO(grid_deinit) struct grid grid = { 0 };
 	AUTO(map_deinit) struct map paths = { 0 };
 
@@ -269,7 +285,7 @@ void top_draw(struct top *top, struct canvas *canvas, size_t height)
 {
 	size_t body_end = height - (height >= FOOTER_NEEDS_LINES);
 
-	if (height >= SUMMARY_NEEDS_LINES) {
+	if (height >= SUMMARY_NEEDS_LINES && !top->helping) {
 		summary_draw(canvas, &top->answer);
 		draw_status(top, canvas);
 	}

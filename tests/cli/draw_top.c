@@ -3,6 +3,7 @@
  * For each size it presses the keys afresh and prints the last screen, with a first column that
  * is ">" on the cursor's line. A KEY is a name below, or else text to type.
  */
+#include "cli/query/footprint.h"
 #include "cli/source/feed.h"
 #include "cli/view/top.h"
 #include "common/base/clock.h"
@@ -34,6 +35,7 @@ static void load(struct session *session)
 
 	if (!feed_set_window(&session->feed, query->last_ns, range, &err))
 		abort();
+	footprint_settle(&session->feed.profile);
 	top_set_data(&session->top, &session->feed.profile, session->feed.source->recording, NULL);
 }
 

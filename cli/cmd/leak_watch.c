@@ -1,0 +1,63 @@
+#include "cli/cmd/leak_watch.h"
+
+#include "cli/query/facts.h"
+#include "common/base/clock.h"
+#include "common/profile/chunk.h"
+
+#define REACH_NS (3600 * NS_PER_S)
+#define EVERY_NS (3 * NS_PER_S)
+
+static bool take_chunk(void *leaks, const void *data, size_t bytes, struct error *err)
+{
+	AUTO(profile_deinit) struct profile chunk;
+
+	profile_init(&chunk);
+	if (!chunk_decode(data, bytes, &chunk, err))
+		return false;
+	leaks_add(leaks, &chunk);
+	return true;
+}
+
+bool leak_watch_is_off(const struct leak_watch *watch, const struct query *query)
+{
+	return watch->restart_ns && (watch->filter.mine != query->filter.mine ||
+				     watch->until_ns != query->period.until_ns);
+}
+
+void leak_watch_update(struct leak_watch *watch, struct source *source, const struct query *query)
+{
+	int64_t now_ns = clock_monotonic_ns(),
+		generation = fact_integer(source->recording, "generation");
+	struct span all = period_of_recording(source->recording);
+	struct error ignored;
+
+	if (!watch->restart_ns || now_ns >= watch->restart_ns || generation != watch->generation ||
+	    leak_watch_is_off(watch, query)) {
+		leaks_deinit(&watch->leaks);
+		*watch = (struct leak_watch){
+			.leaks.filter = &watch->filter,
+			.filter = { query->filter.include, query->filter.exclude,
+				    .mine = query->filter.mine },
+			.generation = generation,
+			.until_ns = query->period.until_ns,
+			.restart_ns = now_ns + REACH_NS,
+		};
+	}
+	if (now_ns < watch->due_ns)
+		return;
+	struct fetch fetch = { { MAX((watch->until_ns ?: all.end_ns) - REACH_NS, 0),
+				 watch->until_ns },
+			       watch->after,
+			       take_chunk,
+			       &watch->leaks };
+
+	if (source_fetch(source, &fetch, &ignored))
+		leaks_judge(&watch->leaks);
+	watch->after = fetch.after;
+	watch->due_ns = now_ns + EVERY_NS;
+}
+
+void leak_watch_deinit(struct leak_watch *watch)
+{
+	leaks_deinit(&watch->leaks);
+}

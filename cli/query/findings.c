@@ -1,0 +1,126 @@
+#include "cli/query/findings.h"
+
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/query/footprint.h"
+#include "common/base/clock.h"
+
+#include <inttypes.h>
+
+#define BLOCKERS_NAMED 3
+#define STALE_AFTER_NS (5 * NS_PER_S)
+/* RSS keeps rising if it rose in each quarter of this much time, and by this much in all. */
+#define RISING_PARTS 4
+#define RISING_NEEDS_NS (4 * NS_PER_S)
+#define RISING_NEEDS_BYTES (1 << 20)
+#define RISING_NEEDS_SHARE 0.005
+
+static char *name_line(const char *file, int32_t line, const char *function)
+{
+	if (!*file)
+		return xstrdup(function);
+	return xasprintf("%s:%d", filter_library_path(file) ?: text_basename(file), line);
+}
+
+static char *describe_blocker(const struct blocker *blocker)
+{
+	const struct sums *sums = &blocker->row.sums;
+	struct place place = blocker->place;
+	AUTO(mem_release) char *line = name_line(place.file, place.line, place.function);
+	double percent = 100 * metric_value(METRIC_LOOP_SHARE, sums, 0);
+	char share[24] = "under 0.1";
+
+	if (percent >= 0.1)
+		snprintf(share, sizeof(share), "%.*f", percent < 10, percent);
+	return xasprintf(
+		"%s blocks the event loop: %s%% of the time, up to %s at once", line, share,
+		units_duration((int64_t)MIN(sums->own[COLUMN_LONGEST_BLOCK], INT64_MAX)).text);
+}
+
+void findings_warn(const struct answer *answer, note_vec *notes)
+{
+	const struct profile *whole = answer->whole;
+	struct footprint heap = footprint_of(whole);
+
+	for (size_t i = 0; i < MIN(answer->blockers.len, BLOCKERS_NAMED); i++)
+		vec_push(notes, describe_blocker(&answer->blockers.items[i]));
+	if (heap.live_bytes && heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
+		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
+					  explain_time(heap.sampled.end_ns).text));
+	if (whole->counters[COUNTER_GPU_DEVICE_WIDE])
+		vec_push(notes, xstrdup("GPU figures are device-wide: they include other programs' "
+					"work and memory"));
+	if (whole->counters[COUNTER_GPU_LOST_NS])
+		vec_push(
+			notes,
+			xasprintf("the GPU's driver gave no reading for %s, so GPU time is too low",
+				  units_duration((int64_t)MIN(whole->counters[COUNTER_GPU_LOST_NS],
+							      INT64_MAX))
+					  .text));
+}
+
+static bool shows(const struct answer *answer, uint64_t family)
+{
+	return answer->whole->measured & family &&
+	       (answer->sort_by_mode || metric_info(answer->query.sort)->needs & family);
+}
+
+void findings_qualify(const struct answer *answer, note_vec *notes)
+{
+	struct footprint heap = footprint_of(answer->whole);
+
+	if (shows(answer, COLUMNS_HEAP) && heap.interval_bytes > 1)
+		vec_push(notes, xasprintf("heap figures are estimates (a sample per %s) of blocks "
+					  "allocated since %s",
+					  units_bytes((double)heap.interval_bytes).text,
+					  explain_time(heap.sampled.start_ns).text));
+	if (shows(answer, COLUMNS_GPU))
+		vec_push(notes,
+			 xstrdup("GPU figures for lines are estimates: the driver's readings "
+				 "are coarse"));
+}
+
+char *findings_leak(const struct leaks *leaks)
+{
+	if (!leaks->found)
+		return NULL;
+	const struct leak *worst = leaks->lines.items;
+	AUTO(mem_release) char *line = name_line(worst->file, worst->line, worst->function);
+	char more[48] = "";
+
+	if (leaks->found > 1)
+		snprintf(more, sizeof(more), ", and %zu more line%s", leaks->found - 1,
+			 leaks->found == 2 ? " leaks" : "s leak");
+	return xasprintf("%s leaks about %s/s%s. See: profctl leaks", line,
+			 units_bytes(worst->trend.bytes_per_s).text, more);
+}
+
+static bool keeps_rising(const struct rss *rss)
+{
+	size_t len = rss->points.len;
+
+	if (len <= RISING_PARTS)
+		return false;
+	const struct rss_point *points = rss->points.items, *last = points + len - 1;
+
+	for (size_t part = 0; part < RISING_PARTS; part++)
+		if (points[(part + 1) * (len - 1) / RISING_PARTS].bytes <=
+		    points[part * (len - 1) / RISING_PARTS].bytes)
+			return false;
+	// The first part may hold the start-up.
+	uint64_t gain = last->bytes - points[(len - 1) / RISING_PARTS].bytes;
+
+	return last->time_ns - points->time_ns >= RISING_NEEDS_NS && gain >= RISING_NEEDS_BYTES &&
+	       (double)gain >= RISING_NEEDS_SHARE * (double)last->bytes;
+}
+
+char *findings_rising(const struct answer *answer)
+{
+	if (answer->whole->measured & COLUMNS_HEAP || !keeps_rising(&answer->rss) ||
+	    json_is_true(json_object_get(answer->recording, "heap")))
+		return NULL;
+	if (!fact_is_live(answer->recording))
+		return xstrdup("RSS keeps rising. To see which lines keep it, record with --heap");
+	return xasprintf("RSS keeps rising. To see why: sudo profd attach --heap %" PRId64,
+			 fact_integer(answer->recording, "pid"));
+}

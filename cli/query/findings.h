@@ -1,0 +1,14 @@
+/* Sentences on what the heap, an event loop or a GPU shows. The caller frees them. */
+#pragma once
+
+#include "cli/query/answer.h"
+
+/* Appends notes on lines that block a loop, and on figures that are not what they seem. */
+void findings_warn(const struct answer *answer, note_vec *notes);
+/* Appends notes that say which of the figures are estimates. */
+void findings_qualify(const struct answer *answer, note_vec *notes);
+
+/* NULL if nothing leaks. */
+char *findings_leak(const struct leaks *leaks);
+/* Suggests --heap if RSS keeps rising and no heap is sampled; otherwise NULL. */
+char *findings_rising(const struct answer *answer);
