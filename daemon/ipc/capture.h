@@ -11,7 +11,9 @@
 /* A deeper stack keeps this many frames at its leaf, and the rest at its root. */
 #define CAPTURE_MAX_FRAMES 1024
 #define CAPTURE_LEAF_FRAMES 768
+/* Of the native stack: enough to tell the kind of time, and the most that --native copies. */
 #define CAPTURE_STACK_BYTES 1536
+#define CAPTURE_NATIVE_STACK_BYTES (128 * 1024)
 #define CAPTURE_MAX_COPIES 768
 #define CAPTURE_COPIED_BYTES (128 * 1024)
 #define CAPTURE_TEXT_BYTES 1024
@@ -23,7 +25,8 @@ enum record_type {
 	RECORD_START, /* struct record_start */
 	RECORD_CLOSE, /* struct record_close */
 	RECORD_THREAD,
-	RECORD_THREAD_END, /* only the header */
+	RECORD_THREAD_END, /* struct record_close */
+	RECORD_SETTINGS,
 	RECORD_SAMPLE,
 	RECORD_AGAIN,
 	RECORD_MEMORY,
@@ -64,6 +67,13 @@ struct record_close {
 	int64_t time_ns;
 };
 
+/* The first record, and again whenever they change. */
+struct record_settings {
+	struct record header;
+	int64_t time_ns;
+	struct control_settings settings;
+};
+
 /* A new thread, or a new name. */
 struct record_thread {
 	struct record header;
@@ -73,6 +83,7 @@ struct record_thread {
 
 struct amounts {
 	uint64_t user_ns, system_ns, wait_ns, touched_bytes;
+	uint64_t blocked_ns; /* the part of `wait_ns` that was no wait for a CPU */
 };
 
 /* The reader remembers a stack of each kind for each thread, to be charged again without a copy. */
@@ -90,6 +101,9 @@ enum sample_flag {
 	SAMPLE_UNSTOPPED = 1 << 1,
 	SAMPLE_TORN = 1 << 2, /* no stack could be had; the amounts stand */
 	SAMPLE_CUT = 1 << 3,  /* frames are missing after CAPTURE_LEAF_FRAMES */
+	SAMPLE_ASLEEP = 1 << 4,
+	SAMPLE_ATTACHED = 1 << 5, /* it may run Python code: where there is a GIL, it holds it */
+	SAMPLE_COLLECTING = 1 << 6,
 };
 
 enum captured_frame_flag {
@@ -107,15 +121,25 @@ struct captured_copy {
 	uint32_t at, bytes; /* within the copied bytes */
 };
 
-/* What unwinding needs. `pc` is 0 when nothing is known, and `sp` when only that is. */
+/* What unwinding needs. Each is 0 when unknown: a sleeper shows only the first two. */
 struct captured_registers {
-	uint64_t pc, sp, fp;
+	uint64_t pc, sp, fp, bx;
+};
+
+/* What a sleeper is in. */
+struct captured_wait {
+	int64_t call; /* the number of a system call, or -1 for none, as in a page fault */
+	uint64_t arguments[6];
+	uint64_t state; /* the kernel's letter for it; 0 if nothing is known */
 };
 
 /* Followed by the frames, leaf first; the copies; the native stack; and the copied bytes. */
 struct record_sample {
 	struct record header;
 	struct amounts amounts;
+	int64_t time_ns;
+	uint64_t pthread; /* 0 if unknown */
+	struct captured_wait wait;
 	struct captured_registers registers;
 	uint64_t anchor; /* an address in the C frame of the innermost evaluation loop, or 0 */
 	uint32_t flags;
@@ -127,6 +151,7 @@ struct record_again {
 	struct record header;
 	struct amounts amounts;
 	uint64_t memo;
+	int64_t time_ns;
 };
 
 struct record_memory {
@@ -154,6 +179,7 @@ struct record_event {
 struct record_window {
 	struct record header;
 	struct control_window window;
+	int64_t time_ns;
 };
 
 struct record_gpu {

@@ -28,6 +28,15 @@ struct capture_plan {
 	uint32_t state_base_frame;	     /* optional: a whole chain ends here */
 	uint32_t state_turn, state_context, context_variables;
 
+	/* The first of these three that is not 0 tells whether a state is attached. */
+	uint32_t state_attached;
+	uint64_t current_state; /* the address of the pointer to the one that is */
+	uint32_t interp_gil, gil_holder, gil_locked;
+	/* The flag of a collection: at this address, or else at this offset. */
+	uint64_t collecting;
+	uint32_t interp_collecting;
+	uint32_t interp_stopper; /* optional: the state that has stopped all others */
+
 	uint32_t frame_previous, frame_code;
 	uint32_t frame_position, frame_position_bytes;
 	uint32_t frame_extra, frame_extra_bytes; /* optional: one more value for the reader */

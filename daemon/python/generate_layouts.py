@@ -63,6 +63,7 @@ FIELDS = [
     Field("runtime_gc", "_PyRuntimeState, gc", last=8),
     Field("interp_gc", f"{INTERP}, gc", 9, debug="interpreter_state.gc"),
     Field("gc_collecting", "struct _gc_runtime_state, collecting", debug="gc.collecting"),
+    Field("interp_stopper", f"{INTERP}, stoptheworld.requester", 13, free_threaded_only=True),
     Field("state_attached", f"{STATE}, state", 13),
     Field("state_context", f"{STATE}, context"),
     Field("state_turn", f"{STATE}, context_ver"),

@@ -67,6 +67,8 @@ bool layout_adopt_debug_offsets(struct interpreter *python, struct remote *mem)
 
 	// The table leaves these out, but they move with a neighbour that it has.
 	at->code_first_traceable += at->code_bytecode - usual->code_bytecode;
+	if (at->interp_stopper)
+		at->interp_stopper += at->interp_modules - usual->interp_modules;
 	if (at->interp_tasks)
 		at->interp_tasks += at->interp_modules - usual->interp_modules;
 	at->code_version += at->code_file - usual->code_file;
@@ -96,6 +98,15 @@ struct capture_plan layout_plan(const struct interpreter *python)
 		.state_turn = at->state_turn,
 		.state_context = at->state_context,
 		.context_variables = at->context_variables,
+		.state_attached = at->state_attached,
+		.current_state =
+			at->runtime_current_state ? python->runtime + at->runtime_current_state : 0,
+		.interp_gil = at->interp_gil,
+		.gil_holder = at->gil_holder,
+		.gil_locked = at->gil_locked,
+		.collecting = at->runtime_gc ? python->runtime + at->runtime_gc + at->gc_collecting : 0,
+		.interp_collecting = at->interp_gc + at->gc_collecting,
+		.interp_stopper = at->interp_stopper,
 		.frame_previous = at->frame_previous,
 		.frame_code = at->frame_code,
 		.frame_position = at->frame_position,

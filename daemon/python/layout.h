@@ -14,6 +14,7 @@ struct python_offsets {
 	/* The GIL lies in the runtime before 3.12; then each interpreter points to one. */
 	uint32_t runtime_gil, runtime_current_state, interp_gil, gil_holder, gil_locked, gil_bytes;
 	uint32_t runtime_gc, interp_gc, gc_collecting;
+	uint32_t interp_stopper; /* when free-threaded: the state that has stopped the world */
 	uint32_t state_attached; /* 1 attached, 0 detached, 2 suspended */
 	uint32_t state_context, context_variables;
 	uint32_t state_turn; /* counts the contexts that the thread enters and leaves */

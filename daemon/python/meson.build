@@ -21,6 +21,7 @@ python_dep = declare_dependency(
     'qualname.c',
     'runtime.c',
     'states.c',
+    'threadname.c',
     dependencies: [remote_dep, ipc_dep],
   ),
 )

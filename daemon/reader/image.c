@@ -59,6 +59,8 @@ void image_destroy(struct image *image)
 	map_deinit(&image->kinds);
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
+	gils_deinit(&image->gils);
+	thread_roster_deinit(&image->roster);
 	windows_deinit(&image->windows);
 	gpu_ledger_destroy(image->gpu);
 	maps_deinit(&image->modules);
@@ -79,6 +81,7 @@ struct image_thread *image_thread(struct image *image, pid_t tid)
 	thread->tally = (struct tally_thread){ .process = &image->process, .tid = tid };
 	for (size_t i = 0; i < MEMO_COUNT; i++)
 		thread->memos[i].stack = NO_STACK;
+	thread->track.place.stack = NO_STACK;
 	map_put(&image->threads, (uint64_t)tid, thread);
 	return thread;
 }

@@ -3,10 +3,12 @@
 
 #include "daemon/native/shelf.h"
 #include "daemon/python/object.h"
+#include "daemon/python/threadname.h"
 #include "daemon/reader/channel.h"
 #include "daemon/reader/codes.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/tally.h"
+#include "daemon/reader/waits.h"
 #include "daemon/reader/windows.h"
 
 /* Where a sample was charged. */
@@ -14,12 +16,31 @@ struct place {
 	uint32_t stack;	    /* in the tally, or NO_STACK */
 	raddr_t task_frame; /* as windows_task_frame gave it */
 	enum gpu_stance gpu;
+	enum wait_reason reason;
+};
+
+/* See steps.h. */
+struct thread_track {
+	struct place place; /* where it was last seen */
+	enum step_state state;
+	uint64_t written; /* stands for its last step; 0 if it has none, or has ended */
+	int64_t written_ns;
+};
+
+/* See names.h. */
+struct thread_naming {
+	raddr_t object; /* its Thread, or 0 */
+	int64_t next_look_ns;
+	uint32_t failed_looks;
+	bool from_python;
 };
 
 struct image_thread {
 	struct tally_thread tally;
 	pid_t inner_tid;
 	struct place memos[MEMO_COUNT];
+	struct thread_track track;
+	struct thread_naming naming;
 	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };
 
@@ -44,6 +65,9 @@ struct image {
 	struct map kinds;		/* for struct objects */
 	struct map eval_callers;	/* functions that have been seen to enter the loop */
 	struct code_cache codes;
+	struct gils gils;
+	struct thread_roster roster;
+	int64_t roster_read_ns;
 };
 
 struct image *image_create(struct channel *channel, const struct record_open *record);

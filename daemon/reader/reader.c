@@ -2,8 +2,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "daemon/reader/names.h"
 #include "daemon/reader/probe.h"
 #include "daemon/reader/sample.h"
+#include "daemon/reader/steps.h"
 #include "daemon/sys/sandbox.h"
 
 #include <signal.h>
@@ -57,6 +59,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 	const struct record_close *record = (const void *)header;
 
 	if (image->sampling) {
+		steps_end_all(&reader->sampler.tally, image, record->time_ns);
 		add_memory_point(reader, image,
 				 (struct memory_point){ .time_ns = record->time_ns });
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
@@ -71,14 +74,30 @@ static void on_thread(struct reader *reader, struct image *image, const struct r
 
 	(void)reader;
 	thread->inner_tid = record->inner_tid;
-	memcpy(thread->tally.name, record->name, CAPTURE_NAME_BYTES);
-	thread->tally.chunk = 0;
+	names_set_kernel(thread, record->name);
 }
 
 static void on_thread_end(struct reader *reader, struct image *image, const struct record *header)
 {
-	(void)reader;
+	steps_end(&reader->sampler.tally, image_thread(image, header->tid),
+		  ((const struct record_close *)header)->time_ns);
 	image_forget_thread(image, header->tid);
+}
+
+static void on_settings(struct reader *reader, struct image *unused, const struct record *header)
+{
+	const struct record_settings *record = (const void *)header;
+	struct tally *tally = &reader->sampler.tally;
+
+	(void)unused;
+	reader->sampler.settings = record->settings;
+	tally->timeline = record->settings.timeline;
+	MAP_EACH(slot, &reader->images) {
+		if (tally->timeline)
+			steps_review(tally, slot->value, record->time_ns);
+		else
+			steps_end_all(tally, slot->value, record->time_ns);
+	}
 }
 
 static void on_sample(struct reader *reader, struct image *image, const struct record *header)
@@ -119,8 +138,10 @@ static void on_event(struct reader *reader, struct image *unused, const struct r
 
 static void on_window(struct reader *reader, struct image *image, const struct record *header)
 {
-	(void)reader;
-	windows_apply(&image->windows, &((const struct record_window *)header)->window);
+	const struct record_window *record = (const void *)header;
+
+	windows_apply(&image->windows, &record->window);
+	steps_review(&reader->sampler.tally, image, record->time_ns);
 }
 
 static void on_gpu(struct reader *reader, struct image *image, const struct record *header)
@@ -133,12 +154,15 @@ static void renew_catalogue(struct reader *reader)
 {
 	VEC(uint32_t *) in_use = { 0 };
 
-	MAP_EACH(image, &reader->images)
-		MAP_EACH(thread, &((struct image *)image->value)->threads)
+	MAP_EACH(image, &reader->images) {
+		MAP_EACH(slot, &((struct image *)image->value)->threads) {
+			struct image_thread *thread = slot->value;
+
 			for (size_t memo = 0; memo < MEMO_COUNT; memo++)
-				vec_push(
-					&in_use,
-					&((struct image_thread *)thread->value)->memos[memo].stack);
+				vec_push(&in_use, &thread->memos[memo].stack);
+			vec_push(&in_use, &thread->track.place.stack);
+		}
+	}
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
 }
@@ -158,6 +182,8 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
 		renew_catalogue(reader);
+	MAP_EACH(slot, &reader->images)
+		steps_review(tally, slot->value, record->time_ns);
 }
 
 static const struct handler {
@@ -169,7 +195,8 @@ static const struct handler {
 	[RECORD_START] = { on_start, sizeof(struct record_start), true },
 	[RECORD_CLOSE] = { on_close, sizeof(struct record_close), true },
 	[RECORD_THREAD] = { on_thread, sizeof(struct record_thread), true },
-	[RECORD_THREAD_END] = { on_thread_end, sizeof(struct record), true },
+	[RECORD_THREAD_END] = { on_thread_end, sizeof(struct record_close), true },
+	[RECORD_SETTINGS] = { on_settings, sizeof(struct record_settings), false },
 	[RECORD_SAMPLE] = { on_sample, sizeof(struct record_sample), true },
 	[RECORD_AGAIN] = { on_again, sizeof(struct record_again), true },
 	[RECORD_MEMORY] = { on_memory, sizeof(struct record_memory), true },

@@ -2,6 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/cursor.h"
+#include "daemon/reader/names.h"
+#include "daemon/reader/steps.h"
 #include "daemon/reader/timekind.h"
 
 /* Objects that may be looked at for qualified names: at once, and for each millisecond after. */
@@ -117,12 +119,6 @@ static uint32_t frame_of(struct tally *tally, const struct image *image,
 	return profile_add_frame(&tally->catalogue, frame);
 }
 
-static uint32_t push_marker(struct tally *tally, uint32_t stack, const char *name)
-{
-	return profile_add_stack(&tally->catalogue, stack,
-				 profile_add_marker_frame(&tally->catalogue, name));
-}
-
 static uint32_t build_stack(struct tally *tally, const struct image *image,
 			    const struct capture *capture, const struct located_frame *located,
 			    size_t leaf)
@@ -133,7 +129,7 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 
 	for (size_t i = capture->frame_count; i-- > leaf;) {
 		if (cut && i == CAPTURE_LEAF_FRAMES - 1)
-			stack = push_marker(tally, stack, FRAME_CUT);
+			stack = tally_marker(tally, stack, FRAME_CUT);
 		if (!located[i].entry)
 			continue;
 		stack = profile_add_stack(&tally->catalogue, stack,
@@ -142,7 +138,7 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 		    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
 			located[i].entry->code->units[located[i].unit].calls_python = true;
 	}
-	return stack == NO_STACK ? push_marker(tally, stack, FRAME_NO_PYTHON) : stack;
+	return stack == NO_STACK ? tally_marker(tally, stack, FRAME_NO_PYTHON) : stack;
 }
 
 static enum leaf_activity activity_of(const struct image *image, struct located_frame leaf)
@@ -173,12 +169,14 @@ static struct row *charge(struct tally *tally, struct image *image, struct image
 	struct cover cover = windows_cover(&image->windows, thread->inner_tid, place.task_frame);
 
 	if (cover.skipped || place.stack == NO_STACK)
-		place.stack =
-			push_marker(tally, NO_STACK, cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
+		place.stack = tally_marker(tally, NO_STACK,
+					   cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
 	struct row *row = tally_row(tally, place.stack, &thread->tally, cover.names);
 
 	row->values[COLUMN_SYSTEM] += amounts.system_ns;
 	row->values[COLUMN_WAIT] += amounts.wait_ns;
+	if (place.reason)
+		row->values[wait_reason_column(place.reason)] += amounts.blocked_ns;
 	row->values[COLUMN_TOUCHED] += amounts.touched_bytes;
 	gpu_note(tally, image, row, place.stack, place.gpu, amounts);
 	return row;
@@ -199,6 +197,30 @@ static void lose(struct tally *tally, struct image *image, struct image_thread *
 	}
 }
 
+/* A free-threaded build has a GIL only while an extension or an option turns it on. */
+static bool look_for_gil(struct sampler *sampler, struct image *image)
+{
+	struct objects objects = image_objects(image);
+
+	gils_refresh(&image->gils, &objects, sampler->now_ns);
+	if (image->python.layout->free_threaded && !image->gils.starts.len)
+		return false;
+	sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL) | COLUMN_BIT(COLUMN_GIL_WAIT);
+	return true;
+}
+
+static void charge_cpu(struct row *row, const struct record_sample *record, bool native,
+		       bool has_gil)
+{
+	uint64_t cpu_ns = record->amounts.user_ns + record->amounts.system_ns;
+
+	row->values[native ? COLUMN_NATIVE : COLUMN_PYTHON] += record->amounts.user_ns;
+	if (record->flags & SAMPLE_ATTACHED && has_gil)
+		row->values[COLUMN_GIL] += cpu_ns;
+	if (record->flags & SAMPLE_COLLECTING)
+		row->values[COLUMN_GC] += cpu_ns;
+}
+
 /* Returns where it was charged, or `nowhere` with the reason. */
 static struct place add(struct sampler *sampler, struct image *image, struct image_thread *thread,
 			const struct record_sample *record, enum counter_id *out_loss)
@@ -217,9 +239,13 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 		return nowhere;
 	while (leaf < capture.frame_count && !located[leaf].entry)
 		leaf++;
+	bool has_gil = look_for_gil(sampler, image);
+
+	names_update(image, thread, record->pthread, sampler->now_ns);
 	struct place place = {
 		build_stack(tally, image, &capture, located, leaf),
 		windows_task_frame(&image->windows, capture.frames, capture.frame_count),
+		.reason = wait_reason_of(&record->wait, &image->gils),
 		.gpu = leaf == capture.frame_count ? GPU_NO_PYTHON
 						   : gpu_stance(image, &sampler->shelf,
 								record->registers, capture.stack),
@@ -227,7 +253,7 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
-	row->values[native ? COLUMN_NATIVE : COLUMN_PYTHON] += record->amounts.user_ns;
+	charge_cpu(row, record, native, has_gil);
 	if (record->flags & SAMPLE_CPU) {
 		row->values[COLUMN_SAMPLES]++;
 		tally->chunk.counters[COUNTER_TAKEN]++;
@@ -247,6 +273,8 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
+	steps_note(&sampler->tally, image, thread, place,
+		   record->flags & SAMPLE_ASLEEP ? STEP_WAITING : STEP_RUNNING, record->time_ns);
 }
 
 void sample_add_again(struct sampler *sampler, struct image *image,

@@ -10,6 +10,7 @@ struct sampler {
 	uint64_t batch, sample;
 	int64_t now_ns;
 	struct naming naming;
+	struct control_settings settings;
 };
 
 /* Moves on to the next batch: the records that were in the ring before this call. */

@@ -114,19 +114,32 @@ static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, con
 	return profile_add_thread(&tally->chunk, facts);
 }
 
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows)
+{
+	if (windows)
+		return add_thread(tally, thread, windows);
+	if (thread->chunk != tally->chunk_number) {
+		thread->id = add_thread(tally, thread, "");
+		thread->chunk = tally->chunk_number;
+	}
+	return thread->id;
+}
+
 uint32_t tally_stack(struct tally *tally, uint32_t stack)
 {
 	return copy_stack(&tally->copier, &tally->chunk, &tally->catalogue, stack);
 }
 
+uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name)
+{
+	return profile_add_stack(&tally->catalogue, stack,
+				 profile_add_marker_frame(&tally->catalogue, name));
+}
+
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
 		      const char *windows)
 {
-	if (!windows && thread->chunk != tally->chunk_number) {
-		thread->id = add_thread(tally, thread, "");
-		thread->chunk = tally->chunk_number;
-	}
-	uint32_t thread_id = windows ? add_thread(tally, thread, windows) : thread->id;
+	uint32_t thread_id = tally_thread(tally, thread, windows);
 
 	return profile_add_row(&tally->chunk, tally_stack(tally, stack), thread_id);
 }
@@ -137,6 +150,8 @@ void tally_start_image(struct tally *tally, const struct record_start *record)
 		tally->span_start_ns = record->time_ns;
 	tally->cores = MAX(tally->cores, record->cores);
 	tally->measured |= COLUMN_BIT(COLUMN_SAMPLES) | COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT) |
+			   COLUMN_BIT(COLUMN_GC) |
+			   COLUMN_RANGE(COLUMN_SLEEP_WAIT, COLUMN_CHILD_WAIT) |
 			   (record->sees_faults ? COLUMN_BIT(COLUMN_TOUCHED) : 0);
 }
 

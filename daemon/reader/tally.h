@@ -11,6 +11,7 @@
 #define NO_STACK NO_CALLER
 /* Counting every caller's stack too. */
 #define CHUNK_MAX_STACKS 200000
+#define THREAD_NAME_BYTES 128
 
 struct tally_process {
 	struct process facts; /* without its strings */
@@ -22,7 +23,7 @@ struct tally_process {
 struct tally_thread {
 	struct tally_process *process;
 	int32_t tid;
-	char name[CAPTURE_NAME_BYTES + 1];
+	char name[THREAD_NAME_BYTES];
 	uint32_t id, chunk; /* set `chunk` to 0 after a change of name */
 };
 
@@ -42,6 +43,7 @@ struct tally {
 	uint32_t cores, rate_hz;
 	size_t sampling_images;
 	int64_t span_start_ns;
+	bool timeline; /* chunks get steps */
 };
 
 void tally_init(struct tally *tally);
@@ -55,6 +57,9 @@ struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *
 		      const char *windows);
 /* The chunk's copy of a stack of the catalogue. */
 uint32_t tally_stack(struct tally *tally, uint32_t stack);
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows);
+/* In the catalogue: FRAME_CUT or its like on top of a stack, or of NO_STACK. */
+uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name);
 uint32_t tally_process(struct tally *tally, struct tally_process *process);
 
 /* Time counts as recorded while at least one image is sampled. */

@@ -23,6 +23,7 @@ enum stat_field {
 	STAT_STIME = 15,
 	STAT_THREADS = 20,
 	STAT_STARTTIME = 22,
+	STAT_STARTSTACK = 28,
 	STAT_SIGNAL = 31,
 	STAT_BLOCKED = 32,
 	STAT_EXIT_CODE = 52,
@@ -76,6 +77,7 @@ bool procfs_reread_stat(int fd, struct proc_stat *out)
 	out->system_ticks = fields[STAT_STIME];
 	out->threads = (uint32_t)fields[STAT_THREADS];
 	out->start_ticks = fields[STAT_STARTTIME];
+	out->stack_top = fields[STAT_STARTSTACK];
 	out->pending_signals = (uint32_t)fields[STAT_SIGNAL];
 	out->blocked_signals = (uint32_t)fields[STAT_BLOCKED];
 	out->exit_status = (int)fields[STAT_EXIT_CODE];
@@ -91,6 +93,20 @@ bool procfs_reread_schedstat(int fd, struct proc_schedstat *out)
 	out->cpu_ns = strtoll(at, &at, 10);
 	out->queued_ns = strtoll(at, &at, 10);
 	out->slices = strtoull(at, &at, 10);
+	return true;
+}
+
+bool procfs_reread_syscall(int fd, struct proc_syscall *out)
+{
+	char text[192], *at = text;
+
+	if (!reread(fd, text, sizeof(text)) || text_starts_with(text, "running"))
+		return false;
+	*out = (struct proc_syscall){ .call = strtoll(at, &at, 10) };
+	for (size_t i = 0; out->call >= 0 && i < ARRAY_LEN(out->arguments); i++)
+		out->arguments[i] = strtoull(at, &at, 16);
+	out->sp = strtoull(at, &at, 16);
+	out->pc = strtoull(at, &at, 16);
 	return true;
 }
 

@@ -19,6 +19,7 @@ struct proc_stat {
 	uint32_t threads;
 	uint64_t user_ticks, system_ticks; /* of sysconf(_SC_CLK_TCK) */
 	uint64_t start_ticks;
+	uint64_t stack_top;			   /* of the main thread */
 	uint32_t pending_signals, blocked_signals; /* bit N - 1 for signal N, up to 31 */
 	int exit_status;			   /* of a zombie, as wait gives it */
 };
@@ -39,6 +40,13 @@ struct proc_schedstat {
 	uint64_t slices; /* how often it has been given a CPU */
 };
 
+/* Where a thread that is off the CPU has entered the kernel. */
+struct proc_syscall {
+	int64_t call; /* -1 if not by a system call */
+	uint64_t arguments[6];
+	uint64_t sp, pc;
+};
+
 typedef VEC(pid_t) pid_vec;
 
 /* ERR_NOT_FOUND when there is no such process. A thread's id opens too. */
@@ -49,6 +57,8 @@ MUST_CHECK bool procfs_status(int dir, struct proc_status *out, struct error *er
 /* For files that are kept open and read again and again. False once the thread is gone. */
 MUST_CHECK bool procfs_reread_stat(int fd, struct proc_stat *out);
 MUST_CHECK bool procfs_reread_schedstat(int fd, struct proc_schedstat *out);
+/* Also false while it runs. */
+MUST_CHECK bool procfs_reread_syscall(int fd, struct proc_syscall *out);
 
 /* The arguments joined by spaces, cut to fit; empty if unreadable. */
 void procfs_command(int dir, char *out, size_t out_bytes);

@@ -30,6 +30,13 @@ static bool any_clockless(const struct recording *rec)
 	return false;
 }
 
+/* A timeline shows where each wait begins, and so is as fine as the samples. */
+static int64_t wait_period_ns(const struct recording *rec)
+{
+	return MAX(governor_period_ns(&rec->governor),
+		   rec->settings.timeline ? 0 : SHORTEST_WAIT_POLL_NS);
+}
+
 int64_t poll_schedule(struct recording *rec)
 {
 	if (rec->next_poll_ns)
@@ -43,10 +50,11 @@ int64_t poll_schedule(struct recording *rec)
 		return INT64_MAX;
 	}
 	if (!is_trigger)
-		period_ns = MAX(period_ns, SHORTEST_WAIT_POLL_NS);
+		period_ns = wait_period_ns(rec);
 	if (!rec->last_poll_ns)
 		rec->last_poll_ns = rec->now_ns;
-	rec->steady = !is_trigger && rec->governor.rate_hz <= STEADY_HIGHEST_HZ &&
+	rec->steady = !is_trigger && !rec->settings.timeline &&
+		      rec->governor.rate_hz <= STEADY_HIGHEST_HZ &&
 		      rec->now_ns - rec->restless_ns > STEADY_AFTER_NS;
 	if (rec->steady)
 		return rec->next_poll_ns = rec->last_poll_ns + STEADY_POLL_NS;
@@ -59,15 +67,11 @@ int64_t poll_schedule(struct recording *rec)
 
 static void charge_rest_until(struct thread *thread, int64_t until_ns)
 {
-	struct amounts amounts = { .wait_ns = (uint64_t)(until_ns - thread->rest_charged_ns) };
+	uint64_t rest_ns = (uint64_t)(until_ns - thread->rest_charged_ns);
+	struct amounts amounts = { .wait_ns = rest_ns, .blocked_ns = rest_ns };
 
 	if (until_ns > thread->rest_charged_ns && sample_again(thread, MEMO_RESTING, amounts))
 		thread->rest_charged_ns = until_ns;
-}
-
-static int64_t wait_period_ns(const struct recording *rec)
-{
-	return MAX(governor_period_ns(&rec->governor), SHORTEST_WAIT_POLL_NS);
 }
 
 /* Up to where it would have been charged had it been polled all along. */
@@ -110,6 +114,16 @@ void poll_note_running(struct recording *rec, struct thread *thread)
 	thread_watch_faults(rec, thread);
 }
 
+void poll_forget_sleepers(struct recording *rec)
+{
+	MAP_EACH(slot, &rec->threads) {
+		struct thread *thread = slot->value;
+
+		poll_note_running(rec, thread);
+		thread->resting_slices = NOT_RESTING;
+	}
+}
+
 static void go_dormant(struct recording *rec, struct thread *thread)
 {
 	if (clocks_running(&thread->clocks)) {
@@ -127,12 +141,13 @@ static void go_dormant(struct recording *rec, struct thread *thread)
 	thread_set_dormant(rec, thread, true);
 }
 
-static void read_sleeper(struct recording *rec, struct thread *thread, int64_t since_ns)
+static void read_sleeper(struct recording *rec, struct thread *thread, char state, int64_t since_ns)
 {
-	struct amounts amounts = { .wait_ns = (uint64_t)(rec->last_poll_ns - since_ns) };
+	uint64_t rest_ns = (uint64_t)(rec->last_poll_ns - since_ns);
+	struct amounts amounts = { .wait_ns = rest_ns, .blocked_ns = rest_ns };
 	uint64_t slices = thread->sched.slices;
 
-	sample_copy_asleep(rec, thread);
+	sample_copy_asleep(rec, thread, state);
 	thread_note_sleep_at(thread, sample_leaf(rec));
 	thread->asleep_ns = rec->now_ns;
 	thread->rest_charged_ns = rec->last_poll_ns;
@@ -205,7 +220,7 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 			note_missed_wait(rec, thread, off_cpu_ns);
 	} else if (stat.state != 't' || !thread->target->traced || thread->listening) {
 		rec->restless_ns = rec->now_ns;
-		read_sleeper(rec, thread,
+		read_sleeper(rec, thread, stat.state,
 			     rec->steady ? rec->last_poll_ns - MAX(off_cpu_ns, 0) : since_ns);
 	}
 	return true;

@@ -17,5 +17,7 @@ void poll_run(struct recording *rec);
 void poll_note_new_thread(struct recording *rec);
 /* Something shows that the thread has run, so it is dormant no longer. */
 void poll_note_running(struct recording *rec, struct thread *thread);
+/* Has every sleeper read afresh. */
+void poll_forget_sleepers(struct recording *rec);
 /* Brings a dormant thread's waiting time up to date. */
 void poll_charge_dormant(struct recording *rec, struct thread *thread);

@@ -40,7 +40,8 @@ static inline bool registers_get(pid_t tid, struct registers *out)
 
 static inline struct captured_registers registers_for_unwinding(const struct registers *regs)
 {
-	return (struct captured_registers){ regs->raw.rip, regs->raw.rsp, regs->raw.rbp };
+	return (struct captured_registers){ regs->raw.rip, regs->raw.rsp, regs->raw.rbp,
+					    regs->raw.rbx };
 }
 
 /* The thread's pthread_t. */

@@ -15,10 +15,11 @@ struct scratch {
 	struct pages pages;
 	struct walk walks[2];
 	struct code_copies copies;
-	_Alignas(8) char stack[CAPTURE_STACK_BYTES];
+	_Alignas(8) char stack[CAPTURE_NATIVE_STACK_BYTES];
 
 	struct walk *walk;
 	struct captured_registers registers;
+	struct captured_wait wait;
 	size_t stack_bytes;
 	enum sample_flag flags;
 };
@@ -54,6 +55,7 @@ static void begin(struct scratch *scratch, struct captured_registers registers,
 {
 	scratch->walk = &scratch->walks[0];
 	scratch->registers = registers;
+	scratch->wait = (struct captured_wait){ 0 };
 	scratch->stack_bytes = 0;
 	scratch->flags = flags;
 }
@@ -69,34 +71,60 @@ static void finish(struct scratch *scratch, struct thread *thread, struct remote
 	// see.
 	if ((scratch->flags & SAMPLE_UNSTOPPED) && !remote_file_alive(target->mem_fd)) {
 		scratch->walk->count = 0;
-		scratch->copies.count = scratch->copies.used_bytes = 0;
+		scratch->copies.count = scratch->copies.used_bytes = scratch->stack_bytes = 0;
+		scratch->registers = (struct captured_registers){ 0 };
+		scratch->wait = (struct captured_wait){ 0 };
 		whole = false;
 	}
 	if (!whole)
 		scratch->flags |= SAMPLE_TORN;
+	else if (scratch->walk->attached)
+		scratch->flags |=
+			SAMPLE_ATTACHED | (scratch->walk->collecting ? SAMPLE_COLLECTING : 0);
+}
+
+/* The C library puts a thread's descriptor at the top of its stack, unless it is the main one. */
+static size_t whole_stack_bytes(const struct thread *thread, raddr_t sp)
+{
+	return MIN(MIN(thread->identity.pthread - sp, thread->main_stack_top - sp),
+		   (uint64_t)CAPTURE_NATIVE_STACK_BYTES);
+}
+
+/* With --native all of the native stack comes along, and otherwise `usual_bytes` of it. */
+static void copy_still(struct recording *rec, struct thread *thread, size_t usual_bytes)
+{
+	struct remote_thread mem = remote_thread(thread->tid);
+	struct scratch *scratch = rec->scratch;
+	raddr_t sp = scratch->registers.sp;
+	struct remote_block stack = { sp, scratch->stack,
+				      rec->settings.native ? whole_stack_bytes(thread, sp)
+							   : usual_bytes };
+	bool wanted = sp && stack.bytes;
+	bool whole = read_frames(scratch, thread, &mem.remote, wanted ? &stack : NULL);
+
+	scratch->stack_bytes = wanted ? stack.bytes - stack.bytes % 8 : 0;
+	finish(scratch, thread, &mem.remote, whole);
 }
 
 void sample_copy_stopped(struct recording *rec, struct thread *thread, const struct registers *regs)
 {
-	struct remote_thread mem = remote_thread(thread->tid);
-	struct scratch *scratch = rec->scratch;
-
-	begin(scratch, registers_for_unwinding(regs), 0);
-	struct remote_block stack = { scratch->registers.sp, scratch->stack,
-				      sizeof(scratch->stack) };
-
+	begin(rec->scratch, registers_for_unwinding(regs), 0);
 	thread->identity.pthread = registers_pthread(regs);
-	finish(scratch, thread, &mem.remote, read_frames(scratch, thread, &mem.remote, &stack));
-	scratch->stack_bytes = stack.bytes - stack.bytes % 8;
+	copy_still(rec, thread, CAPTURE_STACK_BYTES);
 }
 
-void sample_copy_asleep(struct recording *rec, struct thread *thread)
+void sample_copy_asleep(struct recording *rec, struct thread *thread, char state)
 {
-	struct remote_thread mem = remote_thread(thread->tid);
 	struct scratch *scratch = rec->scratch;
+	struct proc_syscall entry;
 
-	begin(scratch, (struct captured_registers){ 0 }, SAMPLE_UNSTOPPED);
-	finish(scratch, thread, &mem.remote, read_frames(scratch, thread, &mem.remote, NULL));
+	begin(scratch, (struct captured_registers){ 0 }, SAMPLE_UNSTOPPED | SAMPLE_ASLEEP);
+	if (thread_read_syscall(thread, &entry)) {
+		scratch->registers = (struct captured_registers){ .pc = entry.pc, .sp = entry.sp };
+		scratch->wait = (struct captured_wait){ entry.call, .state = (uint64_t)state };
+		memcpy(scratch->wait.arguments, entry.arguments, sizeof(entry.arguments));
+	}
+	copy_still(rec, thread, 0);
 }
 
 bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc)
@@ -167,6 +195,9 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 	struct record_sample sample = {
 		.header = thread_record(thread, RECORD_SAMPLE),
 		.amounts = amounts,
+		.time_ns = clock_wall_ns(),
+		.pthread = thread->identity.pthread,
+		.wait = scratch->wait,
 		.registers = scratch->registers,
 		.anchor = scratch->walk->anchor,
 		.flags = flags | scratch->flags | (scratch->walk->cut ? SAMPLE_CUT : 0),
@@ -194,6 +225,9 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 	thread->memos |= memos;
 	link->has_fresh_code |=
 		sample.copy_count && rec->now_ns - thread->target->changed_ns < YOUTH_NS;
+	// So may a new thread, and with it its name.
+	link->has_fresh_code |= !thread->has_been_sampled;
+	thread->has_been_sampled = true;
 	link_wake_if_due(link, rec->now_ns);
 	return !(sample.flags & SAMPLE_TORN);
 }
@@ -201,7 +235,8 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 bool sample_again(struct thread *thread, enum memo memo, struct amounts amounts)
 {
 	struct link *link = thread->target->link;
-	struct record_again again = { thread_record(thread, RECORD_AGAIN), amounts, memo };
+	struct record_again again = { thread_record(thread, RECORD_AGAIN), amounts, memo,
+				      clock_wall_ns() };
 	struct record *room = link_reserve(link, sizeof(again));
 
 	if (!room)

@@ -10,8 +10,8 @@ struct scratch *scratch_create(void);
 
 void sample_copy_stopped(struct recording *rec, struct thread *thread,
 			 const struct registers *regs);
-/* For a thread whose frames cannot move, since it sleeps. */
-void sample_copy_asleep(struct recording *rec, struct thread *thread);
+/* For a thread whose frames cannot move, since it sleeps. `state` is the kernel's letter. */
+void sample_copy_asleep(struct recording *rec, struct thread *thread, char state);
 /*
  * For a thread that runs on: the stack counts only if it reads the same several times over. True
  * if even the leaf held still. `pc` is where the thread was, or 0.

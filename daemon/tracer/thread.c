@@ -67,6 +67,13 @@ bool thread_read_sched(struct thread *thread)
 	return true;
 }
 
+bool thread_read_syscall(struct thread *thread, struct proc_syscall *out)
+{
+	if (thread->syscall_fd < 0)
+		thread->syscall_fd = open_task_file(thread, "syscall");
+	return procfs_reread_syscall(thread->syscall_fd, out);
+}
+
 static pid_t find_inner_tid(const struct thread *thread)
 {
 	struct proc_status status;
@@ -148,6 +155,7 @@ static void thread_destroy(struct thread *thread)
 	sites_deinit(&thread->sites);
 	fd_release(&thread->stat_fd);
 	fd_release(&thread->schedstat_fd);
+	fd_release(&thread->syscall_fd);
 	vec_deinit(&thread->hints);
 	free(thread);
 }
@@ -187,6 +195,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 		.tid = tid,
 		.stat_fd = -1,
 		.schedstat_fd = -1,
+		.syscall_fd = -1,
 		.clocks = CLOCKS_INIT,
 		.faults = FAULTS_INIT,
 		.sites = SITES_INIT,
@@ -209,6 +218,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 		thread->charged_queued_ns = thread->sched.queued_ns;
 		thread->system_ticks = stat.system_ticks;
 	}
+	thread->main_stack_top = stat.stack_top;
 	memcpy(thread->name, stat.name, sizeof(thread->name));
 	map_put(&rec->threads, (uint64_t)tid, thread);
 	map_put(&target->threads, (uint64_t)thread->identity.inner_tid, thread);
@@ -223,13 +233,13 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 
 void thread_remove(struct recording *rec, struct thread *thread)
 {
-	struct record end = thread_record(thread, RECORD_THREAD_END);
+	struct record_close end = { thread_record(thread, RECORD_THREAD_END), clock_wall_ns() };
 	int fds[] = { thread->clocks.user_fd, thread->clocks.kernel_fd, thread->clocks.switch_fd,
 		      thread->faults.user.fd, thread->faults.kernel.fd };
 
 	touch_finish(thread);
 	kernel_bequeath(thread);
-	link_write(thread->target->link, &end, sizeof(end));
+	link_write(thread->target->link, &end.header, sizeof(end));
 	thread_set_dormant(rec, thread, true);
 	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
 		map_remove(&rec->events, (uint64_t)fds[i]);
@@ -254,6 +264,7 @@ void thread_set_dormant(struct recording *rec, struct thread *thread, bool dorma
 	vec_swap_remove(&rec->awake, thread->awake_index);
 	thread->target->awake_threads--;
 	fd_release(&thread->stat_fd);
+	fd_release(&thread->syscall_fd);
 }
 
 bool thread_has_slept_at(const struct thread *thread, uint64_t leaf)

@@ -19,7 +19,8 @@ struct thread {
 	struct target *target;
 	pid_t tid;
 	char name[PROC_NAME_BYTES];
-	int stat_fd, schedstat_fd; /* opened when needed */
+	int stat_fd, schedstat_fd, syscall_fd; /* opened when needed */
+	raddr_t main_stack_top;
 	struct identity identity;
 	page_hints hints;
 	uint32_t memos; /* bit N: the reader has a stack for memo N */
@@ -40,7 +41,7 @@ struct thread {
 	uint64_t system_ticks;
 	int64_t owed_system_ns;
 
-	bool born, dormant, has_woken;
+	bool born, dormant, has_woken, has_been_sampled;
 	bool ran_through_poll; /* it has not left its CPU since the poll before */
 	size_t awake_index;
 	uint64_t resting_slices; /* when its resting stack was read; or NOT_RESTING */
@@ -68,6 +69,8 @@ void thread_set_dormant(struct recording *rec, struct thread *thread, bool dorma
 /* False once the thread has gone. The first also passes on a change of name. */
 MUST_CHECK bool thread_read_stat(struct thread *thread, struct proc_stat *out);
 bool thread_read_sched(struct thread *thread);
+/* Also false while it runs. */
+MUST_CHECK bool thread_read_syscall(struct thread *thread, struct proc_syscall *out);
 
 bool thread_has_slept_at(const struct thread *thread, uint64_t leaf);
 void thread_note_sleep_at(struct thread *thread, uint64_t leaf);

@@ -105,6 +105,15 @@ static void do_chores(struct tracer *tracer)
 		link_wake_if_due(&rec->links[i], rec->now_ns);
 }
 
+static void tell_settings(const struct recording *rec, struct link *link)
+{
+	struct record_settings record = { { .type = RECORD_SETTINGS },
+					  clock_wall_ns(),
+					  rec->settings };
+
+	link_write(link, &record.header, sizeof(record));
+}
+
 static void configure(struct tracer *tracer, const struct control_settings *settings)
 {
 	struct recording *rec = &tracer->rec;
@@ -116,15 +125,24 @@ static void configure(struct tracer *tracer, const struct control_settings *sett
 	tracer->configured = true;
 	rec->settings.only_uid = settings->only_uid;
 	rec->settings.keep_alive = settings->keep_alive;
+	rec->settings.timeline = settings->timeline;
+	if (rec->settings.native != settings->native)
+		poll_forget_sleepers(rec);
+	rec->settings.native = settings->native;
+	for (size_t i = 0; i < rec->link_count; i++)
+		tell_settings(rec, &rec->links[i]);
 	governor_configure(&rec->governor, MIN(settings->rate_hz, RATE_MAX_HZ),
 			   settings->max_overhead_ppm);
 }
 
 static void connect_reader(struct recording *rec, uid_t uid, int *socket)
 {
-	for (size_t i = 0; i < rec->link_count; i++)
-		if (rec->links[i].uid == uid && rec->links[i].state == LINK_ASKED_FOR)
-			link_connect(&rec->links[i], fd_take(socket));
+	for (struct link *link = rec->links; link < rec->links + rec->link_count; link++) {
+		if (link->uid != uid || link->state != LINK_ASKED_FOR)
+			continue;
+		link_connect(link, fd_take(socket));
+		tell_settings(rec, link);
+	}
 	MAP_EACH(slot, &rec->targets)
 		target_look_after(rec, slot->value, 0);
 }

@@ -51,8 +51,9 @@ static void take_frame(struct walker *w, raddr_t frame)
 
 	// A shim stands in the C frame of the evaluation loop that runs the frames above it.
 	if (owner >= OWNER_FIRST_SHIM) {
-		if (w->depth)
-			slot_at_depth(w->walk, w->depth - 1)->flags |= FRAME_ENTRY;
+		if (!w->depth)
+			return;
+		slot_at_depth(w->walk, w->depth - 1)->flags |= FRAME_ENTRY;
 		if (!w->walk->anchor)
 			w->walk->anchor = frame;
 		return;
@@ -82,6 +83,58 @@ static raddr_t top_frame(struct walker *w, raddr_t state)
 	return cframe ? pointer_at(w, cframe, w->plan->cframe_frame) : 0;
 }
 
+/* For what the frames can do without: 0 if it cannot be read. */
+static uint64_t peek(struct walker *w, raddr_t address, size_t bytes)
+{
+	uint64_t value;
+
+	return pages_read(w->pages, address, bytes, &value) ? value : 0;
+}
+
+static bool is_attached(struct walker *w, raddr_t state, raddr_t interp)
+{
+	const struct capture_plan *plan = w->plan;
+
+	if (plan->state_attached)
+		return peek(w, state + plan->state_attached, sizeof(int)) == 1;
+	if (plan->current_state)
+		return peek(w, plan->current_state, sizeof(raddr_t)) == state;
+	raddr_t gil = peek(w, interp + plan->interp_gil, sizeof(raddr_t));
+
+	return gil && peek(w, gil + plan->gil_locked, sizeof(int)) == 1 &&
+	       peek(w, gil + plan->gil_holder, sizeof(raddr_t)) == state;
+}
+
+/*
+ * The collector's flag names no thread, so the one with the GIL is taken for it. Without a GIL it
+ * is the one that stopped the others, which run again while it frees the garbage.
+ */
+static bool is_collecting(struct walker *w, raddr_t state, raddr_t interp)
+{
+	const struct capture_plan *plan = w->plan;
+	bool under_way =
+		peek(w, plan->collecting ? plan->collecting : interp + plan->interp_collecting,
+		     sizeof(int));
+
+	if (!plan->interp_stopper)
+		return under_way;
+	raddr_t stopper = under_way ? peek(w, interp + plan->interp_stopper, sizeof(raddr_t)) : 0;
+
+	w->who->began_collection =
+		stopper ? stopper == state : under_way && w->who->began_collection;
+	return w->who->began_collection;
+}
+
+static void take_activity(struct walker *w, raddr_t state)
+{
+	raddr_t interp = peek(w, state + w->plan->state_interp, sizeof(raddr_t));
+
+	if (!is_attached(w, state, interp))
+		return;
+	w->walk->attached = true;
+	w->walk->collecting = is_collecting(w, state, interp);
+}
+
 /* Appends a state's frames to the walk, and says whether it had any. */
 static bool take_chain(struct walker *w, raddr_t state)
 {
@@ -89,6 +142,7 @@ static bool take_chain(struct walker *w, raddr_t state)
 	raddr_t frame = top_frame(w, state), last = 0, milestone = 0;
 	uint32_t before = w->depth;
 
+	take_activity(w, state);
 	if (frame && !before) {
 		w->walk->anchor = plan->state_cframe ? pointer_at(w, state, plan->state_cframe) : 0;
 		w->walk->turn = number_at(w, state, plan->state_turn, sizeof(uint64_t));
@@ -233,6 +287,7 @@ bool walk_thread(struct walk *walk, struct pages *pages, const struct capture_pl
 	};
 
 	walk->anchor = walk->turn = walk->context = 0;
+	walk->attached = walk->collecting = false;
 	take_thread(&w);
 	walk->cut = w.depth > CAPTURE_MAX_FRAMES;
 	walk->count = MIN(w.depth, CAPTURE_MAX_FRAMES);

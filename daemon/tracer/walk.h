@@ -15,6 +15,7 @@ struct identity {
 	raddr_t state;
 	uint64_t searched_list; /* stands for the list of states in which it was not found */
 	uint32_t failed_searches;
+	bool began_collection; /* the one that was under way at its last walk */
 };
 
 /* Gives the identity of another thread, or NULL; one search then serves them all. */
@@ -27,9 +28,10 @@ struct walk {
 	struct captured_frame frames[CAPTURE_MAX_FRAMES]; /* leaf first */
 	uint32_t count;
 	bool cut;
-	raddr_t anchor;	 /* as in struct record_sample */
-	uint64_t turn;	 /* changes with each callback of an event loop */
-	raddr_t context; /* the thread's contextvars.Context, or 0 */
+	bool attached, collecting; /* as the flags of a sample have them */
+	raddr_t anchor;		   /* as in struct record_sample */
+	uint64_t turn;		   /* changes with each callback of an event loop */
+	raddr_t context;	   /* the thread's contextvars.Context, or 0 */
 };
 
 /* False when the chain is torn. A thread that runs no Python code has no frames. */

@@ -6,7 +6,8 @@
 static void tell(const struct target *target, const struct control_window *window)
 {
 	struct record_window record = { { .type = RECORD_WINDOW, .image = target->image },
-					*window };
+					*window,
+					clock_wall_ns() };
 
 	link_write(target->link, &record.header, sizeof(record));
 }

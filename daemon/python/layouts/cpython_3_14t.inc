@@ -12,6 +12,7 @@
 	.gil_bytes = 216,
 	.interp_gc = 7408,
 	.gc_collecting = 192,
+	.interp_stopper = 10864,
 	.state_attached = 44,
 	.state_context = 208,
 	.state_turn = 216,

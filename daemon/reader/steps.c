@@ -1,0 +1,90 @@
+#include "daemon/reader/steps.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+/* Keeps a chunk within its limit however many threads there are. */
+#define CHUNK_MAX_STEPS 200000
+
+/* Stands for a stack's lines: moving on within the leaf's line is no change. */
+static uint64_t lines_of(const struct profile *catalogue, uint32_t id)
+{
+	const struct stack *stack = profile_stack(catalogue, id);
+	const struct frame *frame = profile_frame(catalogue, stack->frame);
+	uint32_t key[] = { stack->caller, frame->function, (uint32_t)frame->line };
+
+	return XXH3_64bits(key, sizeof(key));
+}
+
+static void add_step(struct tally *tally, struct thread_track *track, struct step step)
+{
+	// The wall clock can be set back.
+	step.time_ns = track->written_ns = MAX(step.time_ns, track->written_ns);
+	vec_push(&tally->chunk.steps, step);
+}
+
+static void write_if_changed(struct tally *tally, struct image *image, struct image_thread *thread,
+			     int64_t time_ns)
+{
+	struct thread_track *track = &thread->track;
+	struct place place = track->place;
+
+	if (!tally->timeline || place.stack == NO_STACK || tally_is_full(tally) ||
+	    tally->chunk.steps.len >= CHUNK_MAX_STEPS)
+		return;
+	struct cover cover = windows_cover(&image->windows, thread->inner_tid, place.task_frame);
+
+	if (cover.skipped)
+		place.stack = tally_marker(tally, NO_STACK, FRAME_SKIPPED);
+	struct step step = { .time_ns = time_ns,
+			     .thread = tally_thread(tally, &thread->tally, cover.names),
+			     .state = track->state };
+	uint64_t key[] = { tally->chunk_number, lines_of(&tally->catalogue, place.stack),
+			   step.thread, step.state, step.task };
+	uint64_t written = XXH3_64bits(key, sizeof(key)) | 1;
+
+	if (written == track->written)
+		return;
+	track->written = written;
+	step.stack = tally_stack(tally, place.stack);
+	add_step(tally, track, step);
+}
+
+void steps_note(struct tally *tally, struct image *image, struct image_thread *thread,
+		struct place place, enum step_state state, int64_t time_ns)
+{
+	// Where a running thread's sample is lost, the last step is as good a guess as any.
+	if (place.stack == NO_STACK && state == STEP_RUNNING && thread->track.state == state)
+		return;
+	if (place.stack == NO_STACK)
+		place.stack = tally_marker(tally, NO_STACK, FRAME_UNKNOWN);
+	thread->track.place = place;
+	thread->track.state = state;
+	write_if_changed(tally, image, thread, time_ns);
+}
+
+void steps_end(struct tally *tally, struct image_thread *thread, int64_t time_ns)
+{
+	if (!thread->track.written)
+		return;
+	thread->track.written = 0;
+	add_step(tally, &thread->track,
+		 (struct step){ .time_ns = time_ns,
+				.stack = NO_CALLER,
+				.thread = tally_thread(tally, &thread->tally, NULL),
+				.state = STEP_ENDED });
+}
+
+void steps_review(struct tally *tally, struct image *image, int64_t time_ns)
+{
+	if (!tally->timeline)
+		return;
+	MAP_EACH(slot, &image->threads)
+		write_if_changed(tally, image, slot->value, time_ns);
+}
+
+void steps_end_all(struct tally *tally, struct image *image, int64_t time_ns)
+{
+	MAP_EACH(slot, &image->threads)
+		steps_end(tally, slot->value, time_ns);
+}
