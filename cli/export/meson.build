@@ -3,6 +3,7 @@ export_sources = files(
   'callgraph.c',
   'callgrind.c',
   'calltree.c',
+  'census.c',
   'collapsed.c',
   'dot.c',
   'envelope.c',

@@ -3,6 +3,7 @@ reader_dep = declare_dependency(
   dependencies: reader_deps,
   link_with: static_library(
     'reader',
+    'census.c',
     'channel.c',
     'codes.c',
     'gpu.c',

@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/reader/census.h"
 #include "daemon/reader/probe.h"
 #include "daemon/sys/sandbox.h"
 
@@ -15,6 +16,7 @@ static const struct kind {
 	const char *name;
 	snapshot_fn *answer;
 } kinds[] = {
+	{ "census", census_answer },
 	{ NULL, NULL },
 };
 

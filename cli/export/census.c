@@ -1,0 +1,74 @@
+#include "cli/export/census.h"
+
+#include "cli/export/envelope.h"
+
+static void set_integer(json_t *object, const char *key, int64_t value)
+{
+	json_object_set_new(object, key, json_integer(value));
+}
+
+static json_t *with_numbers(json_t *object, const struct census_line *line, bool compared)
+{
+	set_integer(object, "count", line->count);
+	set_integer(object, "bytes", line->bytes);
+	set_integer(object, "tracked_count", line->tracked_count);
+	if (compared) {
+		set_integer(object, "count_change", line->count_change);
+		set_integer(object, "bytes_change", line->bytes_change);
+	}
+	return object;
+}
+
+static json_t *process_of(const struct census_table *table)
+{
+	static const char *const copied[] = {
+		"pid",	      "command",	 "python",     "time_ns",
+		"duration_s", "allocated_bytes", "read_bytes", "doubtful_bytes",
+		"running",    "guessed",	 "unfinished", "paused_s",
+	};
+	json_t *process = json_object();
+
+	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
+		json_object_set(process, copied[i], json_object_get(table->answer, copied[i]));
+	if (table->previous_ns)
+		set_integer(process, "previous_ns", table->previous_ns);
+	json_object_set_new(process, "exact", json_boolean(table->exact));
+	return with_numbers(process, &table->total, table->previous_ns);
+}
+
+static void add_rows(json_t *rows, const struct census_table *table, size_t limit)
+{
+	json_int_t pid = fact_integer(table->answer, "pid");
+
+	for (size_t i = 0; i < table->lines.len && (!limit || i < limit); i++) {
+		const struct census_line *line = &table->lines.items[i];
+		json_t *row = json_pack("{s:s, s:I}", "type", line->type, "pid", pid);
+
+		json_array_append_new(rows, with_numbers(row, line, table->previous_ns));
+	}
+}
+
+json_t *census_envelope(const struct census_table *tables, size_t count, size_t limit)
+{
+	json_t *rows = json_array(), *processes = json_array(), *notes = json_array();
+	struct census_line total = { 0 };
+	bool compared = true, exact = true;
+	double duration_s = 0;
+
+	for (const struct census_table *table = tables; table < tables + count; table++) {
+		add_rows(rows, table, limit);
+		json_array_append_new(processes, process_of(table));
+		VEC_EACH(note, &table->notes)
+			json_array_append_new(
+				notes,
+				json_sprintf("%.0f: %s", fact_number(table->answer, "pid"), *note));
+		census_line_add(&total, &table->total);
+		compared = compared && table->previous_ns;
+		exact = exact && table->exact;
+		duration_s += CLAMP(fact_number(table->answer, "duration_s"), 0, INT32_MAX);
+	}
+	return json_pack("{s:i, s:f, s:{s:i, s:{}}, s:o, s:o, s:b, s:o, s:o}", "format",
+			 ENVELOPE_FORMAT, "duration_s", duration_s, "samples", "taken", 0, "lost",
+			 "totals", with_numbers(json_object(), &total, compared), "rows", rows,
+			 "exact", exact, "processes", processes, "notes", notes);
+}

@@ -1,0 +1,7 @@
+/* Censuses in the JSON envelope. profd-memory(7) describes the members. */
+#pragma once
+
+#include "cli/query/census.h"
+
+/* With at most `limit` rows from each table, or all for 0. The caller owns it. */
+json_t *census_envelope(const struct census_table *tables, size_t count, size_t limit);

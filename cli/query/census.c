@@ -1,0 +1,149 @@
+#include "cli/query/census.h"
+
+#include "common/base/intern.h"
+#include "common/base/units.h"
+
+const char *const census_sort_names[CENSUS_SORT_COUNT] = {
+	[CENSUS_BY_BYTES] = "bytes",
+	[CENSUS_BY_COUNT] = "count",
+	[CENSUS_BY_BYTES_CHANGE] = "bytes_change",
+	[CENSUS_BY_COUNT_CHANGE] = "count_change",
+	[CENSUS_BY_TYPE] = "type",
+};
+
+/* A damaged heap can claim any size. */
+static int64_t plus(int64_t a, int64_t b)
+{
+	int64_t sum;
+
+	if (__builtin_add_overflow(a, b, &sum))
+		return b > 0 ? INT64_MAX : -INT64_MAX;
+	return sum;
+}
+
+void census_line_add(struct census_line *into, const struct census_line *from)
+{
+	into->count = plus(into->count, from->count);
+	into->bytes = plus(into->bytes, from->bytes);
+	into->tracked_count = plus(into->tracked_count, from->tracked_count);
+	into->count_change = plus(into->count_change, from->count_change);
+	into->bytes_change = plus(into->bytes_change, from->bytes_change);
+}
+
+static bool is_set(const json_t *answer, const char *key)
+{
+	return json_is_true(json_object_get(answer, key));
+}
+
+static bool is_comparable(const json_t *answer, const json_t *previous)
+{
+	return json_is_array(json_object_get(previous, "rows")) &&
+	       text_equal(fact_text(answer, "identity"), fact_text(previous, "identity")) &&
+	       !is_set(answer, "unfinished") && !is_set(previous, "unfinished");
+}
+
+static void add_rows(struct census_table *table, struct intern *types, const json_t *answer)
+{
+	bool earlier = answer != table->answer;
+	int sign = earlier ? -1 : table->previous_ns != 0;
+	size_t i;
+	json_t *row;
+
+	json_array_foreach(json_object_get(answer, "rows"), i, row) {
+		const char *type = fact_text(row, "type");
+		uint32_t index = intern_add(types, type, strlen(type));
+		struct census_line line = { .count_change = sign * fact_integer(row, "count"),
+					    .bytes_change = sign * fact_integer(row, "bytes") };
+
+		if (!earlier) {
+			line.count = fact_integer(row, "count");
+			line.bytes = fact_integer(row, "bytes");
+			line.tracked_count = fact_integer(row, "tracked_count");
+		}
+		if (index == table->lines.len)
+			vec_push(&table->lines, (struct census_line){ .type = type });
+		census_line_add(&table->lines.items[index], &line);
+		census_line_add(&table->total, &line);
+	}
+}
+
+static int64_t key_of(const struct census_line *line, enum census_sort sort)
+{
+	const int64_t keys[CENSUS_SORT_COUNT] = {
+		[CENSUS_BY_BYTES] = line->bytes,
+		[CENSUS_BY_COUNT] = line->count,
+		[CENSUS_BY_BYTES_CHANGE] = line->bytes_change,
+		[CENSUS_BY_COUNT_CHANGE] = line->count_change,
+	};
+
+	return keys[sort];
+}
+
+static int compare(const void *left, const void *right, void *context)
+{
+	const struct census_line *a = left, *b = right;
+	enum census_sort sort = *(enum census_sort *)context;
+
+	if (key_of(a, sort) != key_of(b, sort))
+		return key_of(a, sort) > key_of(b, sort) ? -1 : 1;
+	if (sort != CENSUS_BY_TYPE && a->bytes != b->bytes)
+		return a->bytes > b->bytes ? -1 : 1;
+	return strcmp(a->type, b->type);
+}
+
+static void add_doubts(struct census_table *table)
+{
+	const json_t *answer = table->answer;
+	bool running = is_set(answer, "running");
+	double doubtful = fact_number(answer, "doubtful_bytes");
+
+	if (is_set(answer, "unfinished"))
+		vec_push(&table->notes, xstrdup("the heap is too large to finish; every figure is "
+						"only a lower bound"));
+	if (running)
+		vec_push(&table->notes,
+			 xstrdup("the process ran during the census, so objects "
+				 "made or freed meanwhile may or may not be counted"));
+	if (doubtful > 0)
+		vec_push(&table->notes,
+			 xasprintf("%s of the heap %s; objects there may be missed",
+				   units_bytes(doubtful).text,
+				   running ? "changed while it was read, or is damaged"
+					   : "is damaged, or was stopped in mid-change"));
+	if (is_set(answer, "guessed"))
+		vec_push(&table->notes,
+			 xstrdup("its malloc is not glibc's, so objects that come from malloc "
+				 "were told by their looks alone; their counts are estimates"));
+}
+
+void census_table_init(struct census_table *table, const json_t *answer, const json_t *previous,
+		       enum census_sort sort)
+{
+	AUTO(intern_deinit) struct intern types = { 0 };
+
+	*table = (struct census_table){ .answer = answer, .sort = sort };
+	if (is_comparable(answer, previous))
+		table->previous_ns = fact_integer(previous, "time_ns");
+	add_rows(table, &types, answer);
+	if (table->previous_ns)
+		add_rows(table, &types, previous);
+	add_doubts(table);
+	table->exact = !table->notes.len;
+	if (!table->previous_ns &&
+	    (sort == CENSUS_BY_BYTES_CHANGE || sort == CENSUS_BY_COUNT_CHANGE)) {
+		table->sort = sort == CENSUS_BY_BYTES_CHANGE ? CENSUS_BY_BYTES : CENSUS_BY_COUNT;
+		vec_push(&table->notes, xasprintf("no earlier census to compare with; sorted by %s",
+						  census_sort_names[table->sort]));
+	}
+	if (table->lines.len)
+		qsort_r(table->lines.items, table->lines.len, sizeof(struct census_line), compare,
+			&table->sort);
+}
+
+void census_table_deinit(struct census_table *table)
+{
+	VEC_EACH(note, &table->notes)
+		free(*note);
+	vec_deinit(&table->notes);
+	vec_deinit(&table->lines);
+}

@@ -1,0 +1,40 @@
+/* One process's objects by type, beside those of its previous census. */
+#pragma once
+
+#include "cli/query/facts.h"
+#include "common/base/vec.h"
+
+enum census_sort {
+	CENSUS_BY_BYTES,
+	CENSUS_BY_COUNT,
+	CENSUS_BY_BYTES_CHANGE,
+	CENSUS_BY_COUNT_CHANGE,
+	CENSUS_BY_TYPE,
+	CENSUS_SORT_COUNT,
+};
+
+extern const char *const census_sort_names[CENSUS_SORT_COUNT];
+
+struct census_line {
+	const char *type;
+	int64_t count, bytes, tracked_count;
+	int64_t count_change, bytes_change;
+};
+
+/* It points into the answers that it was made from. */
+struct census_table {
+	const json_t *answer;
+	int64_t previous_ns; /* when the census that changes count from was taken; 0 for none */
+	enum census_sort sort;
+	VEC(struct census_line) lines; /* with the types that have gone since then */
+	struct census_line total;
+	bool exact;
+	VEC(char *) notes; /* what is uncertain */
+};
+
+/* `previous` may be NULL, and is passed over unless it is of the same run of the same process. */
+void census_table_init(struct census_table *table, const json_t *answer, const json_t *previous,
+		       enum census_sort sort);
+void census_table_deinit(struct census_table *table);
+
+void census_line_add(struct census_line *into, const struct census_line *from);
