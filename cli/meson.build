@@ -1,6 +1,7 @@
 cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw'), dependency('zlib')]
 
 subdir('export')
+subdir('serve')
 
 # All but the commands, so that tests can draw screens without a terminal.
 cli_dep = declare_dependency(
@@ -83,6 +84,7 @@ profctl = executable(
   'cmd/timeline.c',
   'cmd/top.c',
   'cmd/window.c',
-  dependencies: cli_dep,
+  serve_sources,
+  dependencies: [cli_dep, serve_dep],
   install: true,
 )

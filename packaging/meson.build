@@ -7,6 +7,14 @@ configure_file(
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: unit_dir,
 )
+if serve_dep.found()
+  configure_file(
+    input: 'profd-serve.service.in',
+    output: 'profd-serve.service',
+    configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+    install_dir: unit_dir,
+  )
+endif
 install_data('profd.socket', install_dir: unit_dir)
 install_data('profd.sysusers', rename: 'profd.conf', install_dir: 'lib/sysusers.d')
 meson.add_install_script('install-config', files('profd.conf'))

@@ -52,6 +52,10 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_SUBPROCESSES] = { "subprocesses", 's', NULL, "with a pid: its descendants too" },
 	[FLAG_NONBLOCKING] = { "nonblocking", 0, NULL,
 			       "never pause the process, at some cost in accuracy" },
+	[FLAG_LISTEN] = { "listen", 0, "ADDR", "HOST:PORT; or :PORT for every interface" },
+	[FLAG_TOKEN_FILE] = { "token-file", 0, "FILE",
+			      "what clients must send; also PROFD_SERVE_TOKEN" },
+	[FLAG_ALLOW_HOST] = { "allow-host", 0, "NAME", "another name for this server; may repeat" },
 	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
 	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
@@ -225,6 +229,9 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 		return true;
 	case FLAG_FORMAT:
 		return parse_format(value, &options->format, err);
+	case FLAG_ALLOW_HOST:
+		vec_push(&options->allowed_hosts, value);
+		return true;
 	case FLAG_OUTPUT:
 		options->output = value;
 		return true;
@@ -345,6 +352,7 @@ bool options_parse(struct options *options, char *const *args, const char *comma
 void options_deinit(struct options *options)
 {
 	vec_deinit(&options->arguments);
+	vec_deinit(&options->allowed_hosts);
 	filter_deinit(&options->query.filter);
 }
 

@@ -43,6 +43,9 @@ enum flag_id {
 	FLAG_FULL_FILENAMES,
 	FLAG_SUBPROCESSES,
 	FLAG_NONBLOCKING,
+	FLAG_LISTEN,
+	FLAG_TOKEN_FILE,
+	FLAG_ALLOW_HOST,
 	FLAG_JSON,
 	FLAG_SOCKET,
 	FLAG_HELP,
@@ -80,6 +83,7 @@ struct options {
 	struct query query;
 	const struct exporter *format;
 	const char *output;
+	VEC(const char *) allowed_hosts;
 	unsigned locals;      /* how often --locals was given */
 	char decimal_pid[24]; /* for one that was typed in hex */
 };

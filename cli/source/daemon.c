@@ -103,13 +103,20 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 	return call_for_recording(source, "Fetch", parameters, fetch, &source->recording, err);
 }
 
-bool daemon_open(struct source *source, const struct selector *selector, struct error *err)
+struct source daemon_listed(const struct selector *selector, const json_t *recording)
 {
 	static const struct source_kind kind = { .fetch = fetch_chunks };
-	struct source daemon = { .kind = &kind,
-				 .path = protocol_socket_path(selector->socket),
-				 .fd = -1,
-				 .patience_s = selector->patience_s };
+
+	return (struct source){ .kind = &kind,
+				.recording = json_deep_copy(recording),
+				.path = protocol_socket_path(selector->socket),
+				.fd = -1,
+				.patience_s = selector->patience_s };
+}
+
+bool daemon_open(struct source *source, const struct selector *selector, struct error *err)
+{
+	struct source daemon = daemon_listed(selector, NULL);
 	json_t *parameters = daemon_parameters(selector);
 	struct fetch nothing = { 0 };
 

@@ -9,6 +9,9 @@
 MUST_CHECK bool daemon_open(struct source *source, const struct selector *selector,
 			    struct error *err);
 
+/* A source for a recording of daemon_list, which costs no call and ends no chunk. */
+struct source daemon_listed(const struct selector *selector, const json_t *recording);
+
 /* The selector as a method's parameters, which the caller owns. */
 json_t *daemon_parameters(const struct selector *selector);
 /* Any method that sends no chunks, as client_call() has it. */

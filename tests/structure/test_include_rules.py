@@ -32,6 +32,7 @@ MAY_INCLUDE = {
     "cli/export": {"cli/query", PROFILE},
     "cli/view": {"cli/query", PROFILE},
     "cli/cmd": {*CLI, PROTO, PROFILE},
+    "cli/serve": {*CLI, PROTO, PROFILE},
     "cli": {"cli/cmd"},
 }
 

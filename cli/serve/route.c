@@ -1,0 +1,41 @@
+#include "cli/serve/route.h"
+
+#include "cli/source/daemon.h"
+#include "common/base/units.h"
+#include "common/proto/protocol.h"
+
+const char *request_parameter(const struct request *request, const char *name)
+{
+	const json_t *values = json_object_get(request->parameters, name);
+
+	return json_string_value(json_array_get(values, json_array_size(values) - 1));
+}
+
+bool request_names_recording(const struct request *request)
+{
+	return request_parameter(request, "recording") || request_parameter(request, "id");
+}
+
+bool request_open(const struct request *request, struct source *out, struct error *err)
+{
+	struct selector selector = { .target = request_parameter(request, "recording"),
+				     .socket = request->socket,
+				     .patience_s = ROUTE_PATIENCE_S };
+	const char *id = request_parameter(request, "id");
+
+	if (id && selector.target)
+		return fail(err, ERR_USAGE, "recording and id both name a recording; give one");
+	if (id && !units_parse_integer(id, 1, AFTER_EVERY_CHUNK, &selector.id, err))
+		return wrap(err, "id");
+	return daemon_open(out, &selector, err);
+}
+
+bool request_list(const struct request *request, json_t **out_recordings, struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+
+	if (!daemon_list(request->socket, &reply, err))
+		return false;
+	*out_recordings = json_incref(json_object_get(reply, "recordings"));
+	return true;
+}
