@@ -124,7 +124,8 @@ void sample_copy_asleep(struct recording *rec, struct thread *thread, char state
 		scratch->wait = (struct captured_wait){ entry.call, .state = (uint64_t)state };
 		memcpy(scratch->wait.arguments, entry.arguments, sizeof(entry.arguments));
 	}
-	copy_still(rec, thread, 0);
+	// The native stack shows whether it waits for a GPU.
+	copy_still(rec, thread, thread->target->uses_gpu ? CAPTURE_STACK_BYTES : 0);
 }
 
 bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc)

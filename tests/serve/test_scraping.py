@@ -1,0 +1,159 @@
+"""What `profctl serve` offers, read by pprof and promtool."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+from pytest import approx
+
+from support import process, wait_until
+from support.interpreters import missing
+
+ODD_NAME = 'w"e\\b<i>'
+
+
+def pprof(profd, url, *flags, check=True):
+    """With the flags that a user would give, so that it may ask the server for symbols too."""
+    programs = sorted(Path("/usr/lib").glob("go-*/pkg/tool/*/pprof")) or missing("Go's pprof")
+    return profd.run([programs[-1], *flags, url], env={"PPROF_TMPDIR": str(profd.cwd)}, check=check)
+
+
+def own_amount(top, target, mark):
+    """In the output of pprof -top -lines."""
+    row = rf"^ *([\d.]+)\w+ .*{target.script.name}:{target.line(mark)}$"
+    return sum(map(float, re.findall(row, top, re.M)))
+
+
+def metrics(profd, server, tool):
+    reply = server.get("/metrics")
+    assert reply.status == 200, reply.text
+    checked = profd.run([tool("promtool"), "check", "metrics"], input=reply.text)
+    assert checked.stdout + checked.stderr == ""
+    series = (line.rsplit(" ", 1) for line in reply.text.splitlines() if line[0] != "#")
+    return {name: float(value) for name, value in series}
+
+
+def total(series, prefix):
+    found = [value for name, value in series.items() if name.startswith(prefix)]
+    assert found, f"no {prefix} in {series}"
+    return sum(found)
+
+
+def test_a_cpu_profile_is_of_the_seconds_asked_for_and_of_every_recording(profd, spawn, serve):
+    busy, idle = spawn("busy"), spawn("idle_threads")
+    profd.profd("attach", busy.pid, "--name", "web", "--label", "env=prod")
+    profd.profd("attach", idle.pid, "--name", "idle")
+    url = serve().url + "/debug/pprof/profile"
+    busy.burn(1)
+    before = process.cpu_seconds(busy.pid)
+    top = pprof(profd, url, "-top", "-lines", "-unit=ms", "-seconds=1").stdout
+    used = process.cpu_seconds(busy.pid) - before
+
+    assert "Type: cpu" in top
+    assert 0 < own_amount(top, busy, "HOT") / 1000 < used + 0.1
+    tags = pprof(profd, url + "?seconds=1", "-tags").stdout
+    busy.finish()
+    assert re.search(r"recording:.*: web$", tags, re.M | re.S) and ": prod" in tags
+    assert "busy.py" not in pprof(profd, url + "?recording=idle&seconds=1", "-raw").stdout
+    refused = pprof(profd, url + "?recording=nothing", "-top", check=False)
+    assert refused.returncode and "404" in refused.stderr and '"nothing"' in refused.stderr
+
+
+def test_metrics_agree_with_the_report_and_never_fall(profd, spawn, serve, tool):
+    profd.serve()
+    server = serve()
+    assert metrics(profd, server, tool) == {}
+    target = spawn("busy")
+    profd.profd("attach", target.pid, "--name", ODD_NAME, "--label", 'team.name=a"b')
+    for _ in range(2):
+        target.burn(0.4)
+        profd.report()
+        running = metrics(profd, server, tool)
+    running = wait_until(
+        lambda: "profd_overhead" in str(found := metrics(profd, server, tool)) and found,
+        interval=0.3,
+    )
+    resident = int(process.status(target.pid)["VmRSS"].split()[0]) * 1024
+    profd.profd("pause", target.pid)
+    target.send_signal(signal.SIGSTOP)
+    report, series = profd.report(), metrics(profd, server, tool)
+
+    assert total(running, "profd_resident_memory_bytes") == approx(resident, rel=0.1)
+    assert 0 < total(running, "profd_overhead_ratio") < 1
+    assert total(series, "profd_cost_seconds_total") > 0
+    cpu_s = report["totals"]["cpu_s"] + report["samples"]["lost_cpu_s"]
+    assert total(series, "profd_cpu_seconds_total") == approx(cpu_s, abs=1e-4)
+    assert total(series, "profd_samples_total") == report["samples"]["taken"]
+    assert total(series, "profd_lost_samples_total") == sum(report["samples"]["lost"].values())
+    assert "profd_heap_live_bytes" not in str(series)
+    (info,) = [name for name in series if name.startswith("profd_recording_info")]
+    assert f"recording={json.dumps(ODD_NAME)}" in info and r'label_team_name="a\"b"' in info
+
+    profd.profctl("reset", target.pid)
+    assert total(metrics(profd, server, tool), "profd_cpu_seconds_total") == approx(cpu_s, abs=1e-4)
+
+
+def test_the_page_lists_recordings_and_reports_on_any_range(profd, spawn, serve):
+    target = spawn("busy")
+    profd.profd("attach", target.pid, "--name", ODD_NAME)
+    target.burn(0.3)
+    target.finish()
+    whole = profd.report()
+    profd.profctl("export", "-o", "saved.profd")
+    server = serve()
+    index = server.get("/")
+    (link,) = re.findall(r'href="(\?id=\d+)"', index.text)
+
+    def data(query):
+        reply = server.get("/" + query)
+        assert (reply.status, reply.headers.get_content_type()) == (200, "text/html"), reply.text
+        return json.loads(re.search(r'id="data">(.*?)</script>', reply.text)[1])
+
+    assert "<i>" not in index.text and "w&#34;e\\b&#60;i&#62;" in index.text
+    assert data(link)["totals"]["cpu_s"] == approx(whole["totals"]["cpu_s"])
+    assert data(f"?recording={target.pid}&since=1+hour+ago&until=")["name"] == ODD_NAME
+    assert data(link + "&exclude=*busy.py&mine")["filtered"]
+    for query, status, why in [
+        (link + "&until=2001-01-01", 404, "no data"),
+        (link + "&since=teatime", 400, "teatime"),
+        (link + "&output=x.html", 400, "no parameter"),
+        ("?id=-1", 400, "id"),
+        ("?recording=saved.profd", 404, "saved.profd"),
+        (f"debug/pprof/profile{link}", 404, "has ended"),
+        ("debug/pprof/profile?seconds=0", 400, "seconds"),
+        ("debug/pprof/heap", 404, "--heap"),
+        (f"debug/pprof/allocs{link}", 404, "--heap"),
+        ("debug/pprof/goroutine", 404, "/metrics"),
+    ]:
+        reply = server.get("/" + query)
+        assert (reply.status, why in reply.text) == (status, True), (query, reply.text)
+    assert server.log.read_text().count("\n") == 1
+
+
+def test_slow_scrapes_hold_up_no_other_and_end_with_their_clients(profd, serve):
+    profd.serve()
+    server = serve()
+    slow = [server.send("/debug/pprof/profile?seconds=3600") for _ in range(64)]
+    wait_until(lambda: len(server.workers()) == 64, "all to be under way")
+
+    assert server.get("/debug/pprof/profile?seconds=1").status == 503
+    assert [server.get(path).status for path in ("/metrics", "/")] == [200, 200]
+    for link in slow[2:]:
+        link.close()
+    wait_until(lambda: len(server.workers()) == 2, "the others to end")
+    assert server.get("/debug/pprof/profile?seconds=1").status == 200
+    workers = server.workers()
+    server.stop()
+    assert not any(map(process.alive, workers))
+
+
+def test_the_server_outlasts_the_daemon_and_its_own_workers(profd, serve):
+    server = serve()
+    assert server.get("/metrics").status == 503
+    profd.serve()
+    link = server.send("/debug/pprof/profile?seconds=3600")
+    process.kill(*wait_until(server.workers))
+
+    assert link.getresponse().status == 500
+    assert server.get("/metrics").status == 200
