@@ -39,7 +39,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Shows the hottest lines of the last 60 seconds as rates, and updates every
 	second; see *KEYS*. For an ended recording or a file, that is the last 60
 	seconds of the data. If the daemon stops or hangs, *top* keeps the screen and carries
-	on when it is back. In a pipe, it prints one frame.
+	on when it is back. In a pipe, it prints one frame. It suggests *--heap* when
+	RSS keeps rising.
 
 *profctl report* [_target_]
 	Prints the 25 hottest lines of the whole recording. A narrow terminal gets
@@ -52,9 +53,9 @@ Control characters and undecodable bytes in names are shown as escapes.
 	parts of the five hottest files. See *SOURCE FILES*.
 
 *profctl timeline* [_target_]
-	Charts CPU use and the highest RSS of each minute, with marks, windows,
-	worker events and gaps. Past three hours a line stands for longer; *--slot*
-	sets its length. *~* marks an average over a longer, rolled-up chunk.
+	Charts CPU and GPU use and the highest RSS and heap of each minute, with marks,
+	windows, worker events and gaps. *--line* narrows it to one line of source.
+	Past three hours a line stands for longer; *--slot* sets its length. *~* marks an average over a longer, rolled-up chunk.
 
 *profctl diff* _before_ _after_, *profctl diff* [_target_] *--mark* _name_
 	Shows what changed; see *COMPARING*.
@@ -62,7 +63,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl merge* _target_... *-o* _file_
 	Joins saved files and recordings from any hosts, and adds them to _file_ if
 	it exists. Data that is given twice counts once, as the coarser copy.
-	Processes with equal pids stay apart by their start times. Rates are the
+	Each process keeps its host's name and its labels, for *--by*. Processes
+	with equal pids stay apart by their start times. Rates are the
 	sum over hosts. On an error _file_ stays as it was.
 
 *profctl record* *--pid* _pid_ | *--* _command_...
@@ -127,28 +129,32 @@ Control characters and undecodable bytes in names are shown as escapes.
 	recording's latest 10,000 windows count; a note says so when it has more.
 	*top* shows the openings that there were when it started.
 
-*--by* line|function|file|thread|process|opcode
+*--by* line|function|file|stack|opcode|thread|task|process|host|label:_key_
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
-	are short for two of them.
+	are short for two of them. A stack is a line with its chain of callers.
+	asyncio tasks go by the name that they were given, or else by their coroutine.
 
 *--sort* _column_
-	Largest first. The unit may be left off: _cpu_ for _cpu\_s_.
+	Largest first. The unit may be left off: _cpu_ for _cpu\_s_. A column of
+	the heap, of tasks or of the GPU brings its fellows onto the screen.
 
 *--limit* _n_
 	At most _n_ rows; 0 for all. JSON has all by default.
 
-*--mode* cpu|wall
-	_wall_ counts waiting as well as CPU time. *-i*, *--idle* is short for it.
+*--mode* cpu|wall|gil
+	_wall_ counts waiting as well as CPU time, and _gil_ only the CPU time in
+	which the GIL was held. *-i*, *--idle* and *-g*, *--gil* are short for them.
 
 *--mine*
-	Charges the time and memory of the standard library and installed packages
-	to your line that called them. A stack with none of your code becomes
+	Charges the time and memory of the standard library, installed packages and
+	native frames to your line that called them. A stack with none of your code becomes
 	_[library code]_. If your program is itself installed as a package, say
 	which code is yours with *--include*.
 
 *--include* _glob_, *--exclude* _glob_
 	Only, or not, the code that matches. The glob is tried on the function's
-	name, the file's path, and each end of the path that follows a slash. Both
+	name, the path of its file or native library, and each end of that path that
+	follows a slash. Both
 	may repeat. Time in code that is left out still counts in its callers'
 	totals; exported stacks show it as _[filtered out]_. With *--mine* it
 	becomes the caller's own.
@@ -178,6 +184,11 @@ Control characters and undecodable bytes in names are shown as escapes.
 *--slot* _duration_
 	What a line of *timeline* stands for; at least _1s_.
 
+*--line* _file_:_line_
+	For *timeline*, the CPU time and heap of this line and what it calls. _file_
+	is the end of a path. The line's own highest heap is exact for each slot; that
+	of its callees is seen at the end of each chunk and at the process's peak.
+
 *--mark* _name_, *--fail-above* _percent_
 	See *COMPARING*.
 
@@ -203,7 +214,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 :  Unix seconds
 
 After a *--since* with a time of day, an *--until* without a date is the next such
-time. These are refused with the reason: a time that daylight saving repeated or
+time. These are refused with the reason: two times that are probably the wrong way
+round, as they reach past midnight and 20 hours or into the future; a time that daylight saving repeated or
 skipped, _03/04_, and a zone such as _IST_ that has several meanings.
 
 Data comes in chunks of about a second, which are rolled up with age. A chunk is
@@ -227,7 +239,8 @@ A side of *diff* is a _target_, or a part of one:
 the previous one. *--since* and *--until* bound them, or *--last* gives the length
 of each.
 
-The column is that of *--sort*, per recorded second; rows are functions, or with
+The column is that of *--sort*, per recorded second. Live bytes, maxima, means and
+ratios are compared as they stand. Rows are functions, or with
 *--by* lines or files. A function is matched by its name and file, and a line by
 its distance from the function's start. Two files match if their paths end alike
 and no process ran both, so the release folder may change.
@@ -260,8 +273,9 @@ each time. _chrometrace_ is refused.
 # COLUMNS
 
 Numbers are the row's own unless they say total. In *top* a time is a percentage
-of one core, and an amount is per second. SHARE is a row's part of the sorted
-column, before any filter.
+of one core, and an amount whose heading ends in _/s_ is per second. SHARE is a
+row's part of the sorted column, before any filter. A column that was not measured
+is absent. *profctl report --help* lists them all.
 
 _cpu\_s_ (CPU)
 	The sum of _python\_s_ (PY: bytecode and its runtime), _native\_s_ (NAT: C
@@ -280,6 +294,42 @@ _wall\_s_ (WALL), _wall\_total\_s_ (TOTAL)
 _utilization_ (UTIL), _core\_utilization_ (CORES)
 	CPU time over wall time; the same as a share of all cores.
 
+_gil\_s_ (GIL), _gc\_s_ (GC)
+	CPU time while holding the GIL, and while collecting garbage.
+
+_gil\_wait\_s_, _sleep\_wait\_s_, _lock\_wait\_s_, _socket\_wait\_s_, _disk\_wait\_s_, _child\_wait\_s_
+	The parts of _wait\_s_ whose reason is known. WHY names a row's main one.
+
+_await\_s_ (AWAIT)
+	Time that asyncio tasks were suspended here, summed over tasks. *top* shows it
+	as AWAITING, the mean number of them.
+
+_loop\_block\_s_, _loop\_block\_share_ (BLOCKING), _longest\_block\_s_ (LONGEST)
+	Time that the line held up an event loop; that as a part of the loops' time;
+	and its longest stretch. From 1% or 100 ms the row is marked BLOCKS, and a note
+	names your line that made the call.
+
+_alloc\_bytes_ (ALLOC), _freed\_bytes_, _growth\_bytes_ (GROWTH), _copy\_bytes_ (COPY)
+	With *--heap*, and like all its columns estimated: bytes allocated here; those
+	of them that were freed, wherever; the difference; bytes copied.
+	_alloc\_bytes\_per\_s_ and _growth\_bytes\_per\_s_ are over the time in which
+	the heap was sampled. _native\_alloc\_share_ (NATIVE) is the part that did not
+	go through CPython's allocators.
+
+_live\_bytes_ (LIVE), _max\_live\_bytes_ (MAXLIVE), _at\_peak\_bytes_ (ATPEAK)
+	Bytes in use at the end of the range, which is none for a process that has
+	exited; the most that one line had in one process; and bytes in use at each
+	process's peak. *--mine* has no MAXLIVE once it moves a library's blocks. A
+	line that *profctl leaks* would name is marked LEAK; on its screen, *top* judges
+	that over the last hour.
+
+_gpu\_s_ (GPU), _gpu\_bytes_ (GPUMEM), _max\_gpu\_bytes_ (GPUMAX)
+	GPU time, and the process's mean and highest GPU memory while it was here. See
+	*profd-gpu*(7).
+
+_gil\_total\_s_, _await\_total\_s_, _alloc\_total\_bytes_, _live\_total\_bytes_, _at\_peak\_total\_bytes_, _gpu\_total\_s_ (TOTAL)
+	The same with callees.
+
 _touched\_bytes_ (TOUCHED)
 	Pages first touched. This is the line that made the process grow, which need
 	not be the line that keeps the memory. It is not measured where perf events
@@ -288,6 +338,10 @@ _touched\_bytes_ (TOUCHED)
 _samples_ (SAMPLES)
 	CPU samples. Each is weighted by measured CPU time, so the count is not
 	proportional to time.
+
+A native frame is a row like any other; without debug information, its library
+stands in for its file. Beside source code, its numbers also count as the own of
+the Python line that called it.
 
 Lost samples are in no row; the heading shows their share. RSS is summed over
 the recording's processes, so a page that they share counts in each. Its growth
@@ -299,9 +353,11 @@ means of what is shown if that lies in the past.
 # KEYS
 
 |[ *c*, *m*, *w*
-:< lines by CPU, by memory touched, by waiting
-|  *f*, *t*, *p*
-:  functions, threads, processes
+:< lines by CPU, by memory (live, or else touched), by waiting
+|  *i*, *b*, *u*
+:  lines by holding the GIL, by blocking the event loop, by GPU time
+|  *f*, *t*, *a*, *p*
+:  functions, threads, asyncio tasks, processes
 |  *s*, *<*, *>*
 :  sort by another column
 |  */*
@@ -317,7 +373,7 @@ means of what is shown if that lies in the past.
 |  *Up*, *Down*, *j*, *k*
 :  move; also PgUp, PgDn, Home, End
 |  *Enter*, *Right*
-:  source and callers; the lines of a thread or process
+:  source and callers; the lines of a thread, task or process
 |  *n*, *N*
 :  in source, the next or previous sampled line
 |  *1* to *5*
@@ -362,13 +418,28 @@ _totals_
 
 _rows_
 	In order. Each has the columns that were measured and, by grouping: _file_,
-	_line_, _function_; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_,
-	_python_. Rows that only call or only wait are included. *annotate* adds
+	_line_, _function_, and for native code _library_; _stack_, a list of those from
+	the root; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_, _python_;
+	_host_; _task_; _label_, _value_. Rows with no CPU time are included. A line
+	that leaks has _leak\_probability_ and _leak\_bytes\_per\_s_. *annotate* adds
 	_source_, and orders by line.
 
 _memory_
 	_rss\_bytes_ (the latest; 0 after exit), _max\_rss\_bytes_,
 	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points.
+
+_heap_
+	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
+	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_ and _estimated_; and the
+	highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
+	and the line that set it.
+
+_loop\_blockers_
+	Where there is an event loop: the lines that block it, the worst first.
+
+_gpu\_device\_wide_, _gpu\_lost\_s_
+	Where there is a GPU: whether the figures include other programs, and for how
+	long its driver gave no reading.
 
 _events_
 	In order of _time\_ns_, each with a _pid_ and a _kind_: _start_ (with
@@ -379,7 +450,7 @@ _marks_, _windows_
 	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_.
 
 _recording_
-	As in *profd-protocol*(7). For a file, _state_ is _saved_ and _file_ is its
+	As in *profd-protocol*(7), with the name of its _host_. For a file, _state_ is _saved_ and _file_ is its
 	path.
 
 _notes_
@@ -391,7 +462,8 @@ second), _significant_, and _change_: 1 is doubled, and null is new.
 
 *timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
 _duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
-_max\_rss\_bytes_ and _averaged_.
+_max\_rss\_bytes_, _averaged_ and, where measured, _heap\_bytes_ (at the slot's
+end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_.
 
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
 and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,

@@ -31,7 +31,7 @@ Without *-f*, the suffix of _FILE_ chooses the format.
 :  .callgrind
 :  KCachegrind, callgrind_annotate
 |  dot
-:  .dot .gv .png .pdf
+:  .dot .gv .png .pdf .dot.svg
 :  Graphviz, an image viewer
 |  pstats
 :  .pstats .prof
@@ -46,15 +46,16 @@ Without *-f*, the suffix of _FILE_ chooses the format.
 :  .profd
 :  profctl
 
-Stacks are weighed by CPU time, or by wall time with *--mode wall*. All formats
-but pstats, json and profd take *--column* with any column that adds up, such as
-*touched*, *wait* or *native*. The time ranges of *profctl*(1) apply to every
+Stacks are weighed by CPU time, or as *--mode* says. All formats but pstats, json
+and profd take *--column* with any column that adds up, such as *wait*, *await*,
+*gpu*, *alloc*, *live* or *at_peak*; not a ratio, a maximum or growth. The time ranges of *profctl*(1) apply to every
 format, and its filters to all but profd. A flag that a format would ignore is
 refused.
 
 Amounts are estimates from samples. Where a format has a count, it is the time
 divided by the sampling period that was asked for, and never a number of calls.
-Recursion counts once in a total.
+For the heap it is bytes divided by the sampling interval. Recursion counts once in
+a total. A native function without debug information has its library for a file.
 
 Names are written as text in every format. Control characters and bytes that are
 not UTF-8 become escapes, such as *\\n* and *\\xff*; json and profd keep more.
@@ -66,12 +67,14 @@ not UTF-8 become escapes, such as *\\n* and *\\xff*; json and profd keep more.
 One page that loads nothing from the network. It needs JavaScript, and follows
 the browser's light or dark setting. It shows:
 
-- findings: the lines that have at least 10% of the CPU time, of the memory
-  touched or of the waiting; memory growth; killed processes; notes on lost samples
-- CPU time and resident memory over time, with marks and gaps
-- flame graphs by function, for CPU time, wall time and memory touched
+- findings: lines that leak or block an event loop; those that have at least 10% of
+  the CPU or GPU time, of the memory or of the waiting; the heap's peak; memory
+  growth; killed processes; notes on lost samples
+- CPU and GPU time, resident memory and the heap over time, with marks and gaps
+- flame graphs by function, for each kind of time and memory that was measured
 - the source of each file, with bars for Python, native and system time. A line
-  with more than 0.2% of the CPU time or of the memory touched has sparklines
+  with more than 0.2% of the CPU time or of the memory has sparklines
+- tables of the heap's lines, of waits with their reasons, and of asyncio tasks
 - a table of functions that sorts by any column
 
 *--mode* or *--column* chooses what the page opens with. Timelines have up to 120
@@ -84,13 +87,13 @@ line. Bear that in mind before you send it.
 ## flamegraph
 
 An SVG with callers above callees and siblings in order of name. Your code is
-orange and libraries are blue. In a browser, click a frame to zoom, and type to
+orange, libraries are blue and native code is green. In a browser, click a frame to zoom, and type to
 mark the frames whose name or path holds that text. Frames under 0.01% are left
 out, and wider ones as needed to stay within 6,000 frames. They still count in
 their callers, but a search does not find them.
 
 There is a frame for each line. *--by* gives one for each function, file or
-opcode, or puts each thread or process in a frame of its own.
+opcode, or puts each thread, task, process, host or label in a frame of its own.
 
 The differential graph of *profctl diff* is red where a function grew per second
 and blue where it shrank. Widths are the mean of both sides, so code that vanished
@@ -98,15 +101,22 @@ is seen too. Functions match by name and the base name of their file.
 
 ## speedscope
 
-One sampled profile, or one for each thread or process with *--by*. Each stack
+One sampled profile, or one for each thread, task, process, host or label with *--by*. Each stack
 appears once, so the "Time Order" view says nothing about time. *-F* merges the
 lines of a function.
 
 ## pprof
 
-A gzipped protocol buffer with one sample type, such as _cpu/nanoseconds_,
-_wall/nanoseconds_ or _touched/bytes_. Samples have the labels _pid_, _tid_ and
-_thread_. Notes become comments.
+A gzipped protocol buffer. It opens with _cpu/nanoseconds_, or the mode's time,
+and has a sample type for every other column that adds up and has data, such as
+_gil\_wait_; *pprof -sample_index* chooses one. With *--column* it has only that one.
+
+The heap has the four types of Go's heap profiles: _alloc\_objects_,
+_alloc\_space_, _inuse\_objects_ and _inuse\_space_. *--column live* and *--column alloc*
+write just those four, and open with _inuse\_space_ and _alloc\_space_.
+
+Samples have the labels _pid_, _tid_, _thread_, _task_ and _host_, and those of the
+recording. Notes become comments.
 
 ```
 profctl export web -o web.pb.gz && go tool pprof -top -lines web.pb.gz
@@ -132,7 +142,8 @@ and about how many samples or pages that is.
 	Leave out calls under this share. The default is 0.01.
 
 If _FILE_ ends in .png, .svg or .pdf, Graphviz's *dot* draws it and must be on
-PATH. An .svg needs *-f dot*, as that suffix alone means a flame graph.
+PATH. As .svg alone means a flame graph, end the name in .dot.svg, or give *-f dot*
+or a flag for pruning.
 
 ## pstats
 

@@ -202,18 +202,11 @@ static json_t *row_json(const struct comparison *comparison, const struct contra
 	if (*contrast_function(contrast, row))
 		json_object_set_new(object, "function",
 				    fact_string(contrast_function(contrast, row)));
-	for (metric_id metric = 0; metric < METRIC_COUNT; metric++) {
-		const struct column *info = metric_info(metric);
-		double value = metric_value(metric, &row->tallies[SIDE_AFTER].sums, after->cores);
-
-		if (metric_available(metric, after->measured) && !isnan(value))
-			json_object_set_new(
-				object, info->name,
-				info->unit == UNIT_NS ? json_real(value / NS_PER_S)
-				: info->unit == UNIT_RATIO
-					? json_real(value)
-					: json_integer((json_int_t)fmin(value, 0x1p62)));
-	}
+	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric_available(metric, after->measured))
+			envelope_set_metric(
+				object, metric,
+				metric_value(metric, &row->tallies[SIDE_AFTER].sums, after->cores));
 	json_object_update_new(object, change_json(contrast, row));
 	return object;
 }
@@ -268,9 +261,9 @@ static void print_table(const struct comparison *comparison, const struct option
 		draw_heading(&canvas, &comparison->sides[side], side);
 	canvas_line(&canvas, BAR_NONE);
 	canvas_printf(&canvas, STYLE_DIM, "%s%s; ~ is within noise", info->name,
-		      info->unit == UNIT_NS	 ? " per second, where 100% is one core or thread"
-		      : info->unit == UNIT_RATIO ? ""
-						 : " per second");
+		      !metric_is_flow(contrast->query.sort) ? ""
+		      : info->unit == UNIT_NS ? " per second, where 100% is one core or thread"
+					      : " per second");
 	canvas_line(&canvas, BAR_NONE);
 	changes_draw(&canvas, contrast, count);
 	canvas_print(&canvas, stdout);
@@ -287,9 +280,12 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct answer *answer = &comparison->sides[side].inquiry.answer;
 
+		int64_t ns = metric_is_heap(answer->query.sort)
+				     ? answer->whole_sums.basis.heap_ns
+				     : profile_duration_ns(answer->whole);
+
 		sides[side] = (struct flame_side){ comparison->sides[side].label, answer->profile,
-						   (double)profile_duration_ns(answer->whole) /
-							   NS_PER_S };
+						   (double)ns / NS_PER_S };
 	}
 	if (!output_open(&output, path, err))
 		return false;
@@ -333,8 +329,12 @@ static bool check_options(const struct options *options, const struct query *que
 	if (path && !options->format && !text_equal(path, "-") &&
 	    exporter_for_path(path) != exporter_named("flamegraph"))
 		return fail(err, ERR_USAGE, "-o writes a flame graph, so end its name in .svg");
-	if (path && metric_info(query->sort)->unit == UNIT_RATIO)
-		return fail(err, ERR_USAGE, "a flame graph cannot show a ratio. Try --sort cpu");
+	if (path && !metric_adds_up(query->sort))
+		return fail(err, ERR_USAGE, "a flame graph cannot show %s. Try --sort %s",
+			    metric_info(query->sort)->unit == UNIT_RATIO
+				    ? "a ratio"
+				    : metric_info(query->sort)->name,
+			    metric_is_heap(query->sort) ? "live" : "cpu");
 	return true;
 }
 
@@ -351,6 +351,10 @@ static bool judge(const struct options *options, bool *out_found, struct error *
 		contrast->query.by = BY_FUNCTION;
 	if (contrast->query.sort == SORT_BY_MODE)
 		contrast->query.sort = mode_metric(contrast->query.mode);
+	// Every flow is compared per second anyway.
+	if (contrast->query.sort == METRIC_ALLOC_RATE || contrast->query.sort == METRIC_GROWTH_RATE)
+		contrast->query.sort =
+			contrast->query.sort == METRIC_ALLOC_RATE ? COLUMN_ALLOC : METRIC_GROWTH;
 	if (!check_options(options, &contrast->query, err) ||
 	    (options->given & FLAG(FAIL_ABOVE) &&
 	     !parse_limit(options->values[FLAG_FAIL_ABOVE], &limit, err)) ||

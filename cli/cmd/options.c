@@ -38,6 +38,7 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT", "dot: leave out smaller functions (0.1)" },
 	[FLAG_PRUNE_EDGES] = { "prune-edges", 0, "PCT", "dot: leave out smaller calls (0.01)" },
 	[FLAG_SLOT] = { "slot", 0, "DURATION", "what a line stands for: 5s, 1m, 1h" },
+	[FLAG_LINE] = { "line", 0, "FILE:LINE", "only this line, with what it calls" },
 	[FLAG_MARK] = { "mark", 0, "NAME", "compare the two sides of this mark in one TARGET" },
 	[FLAG_FAIL_ABOVE] = { "fail-above", 0, "PCT",
 			      "exit 3 if something surely rose by more: 10%" },

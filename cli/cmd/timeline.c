@@ -33,6 +33,29 @@ static bool choose_slot(const struct options *options, const json_t *recording, 
 	return true;
 }
 
+/* Takes FILE:LINE. The caller frees *out_file. */
+static bool parse_line(const char *text, char **out_file, int32_t *out_line, struct error *err)
+{
+	const char *colon = strrchr(text, ':');
+	int64_t line;
+
+	if (!colon || colon == text)
+		return fail(err, ERR_USAGE, "--line: \"%s\" is not FILE:LINE, such as app.py:12",
+			    text);
+	if (!units_parse_integer(colon + 1, 1, INT32_MAX, &line, err))
+		return wrap(err, "--line");
+	if (text_starts_with(text, "./"))
+		text += strlen("./");
+	*out_file = xasprintf("%.*s", (int)(colon - text), text);
+	*out_line = (int32_t)line;
+	return true;
+}
+
+static void set_bytes(json_t *object, const char *key, uint64_t bytes)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)MIN(bytes, INT64_MAX)));
+}
+
 static void set_seconds(json_t *object, const char *key, uint64_t ns)
 {
 	json_object_set_new(object, key, json_real((double)ns / NS_PER_S));
@@ -56,8 +79,15 @@ static json_t *slot_json(const struct slots *slots, size_t index)
 	set_seconds(row, "system_s", slot->system_ns);
 	set_seconds(row, "lost_cpu_s", slot->cpu_ns - kept_ns);
 	if (slot->max_rss_bytes)
-		json_object_set_new(row, "max_rss_bytes",
-				    json_integer((json_int_t)MIN(slot->max_rss_bytes, INT64_MAX)));
+		set_bytes(row, "max_rss_bytes", slot->max_rss_bytes);
+	if (slot->has_heap) {
+		set_bytes(row, "heap_bytes", slot->heap_bytes);
+		set_bytes(row, "max_heap_bytes", slot->max_heap_bytes);
+	}
+	if (slot->has_heap || slot->alloc_bytes)
+		set_bytes(row, "alloc_bytes", slot->alloc_bytes);
+	if (slots->measured & COLUMN_BIT(COLUMN_GPU))
+		set_seconds(row, "gpu_s", slot->gpu_ns);
 	json_object_set_new(row, "averaged", json_boolean(slot->averaged));
 	return row;
 }
@@ -70,6 +100,10 @@ static void print_json(const struct answer *answer, const struct slots *slots)
 		json_array_append_new(rows, slot_json(slots, index));
 	json_object_set_new(envelope, "by", json_string("slot"));
 	set_seconds(envelope, "slot_s", (uint64_t)slots->slot_ns);
+	if (slots->file)
+		json_object_update_new(envelope,
+				       json_pack("{s:o, s:i}", "file", fact_string(slots->file),
+						 "line", slots->line));
 	envelope_print(stdout, envelope);
 }
 
@@ -78,17 +112,31 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(slots_deinit) struct slots slots = { 0 };
+	AUTO(mem_release) char *file = NULL;
+	const char *line = options->values[FLAG_LINE];
 
+	if (line && !parse_line(line, &file, &slots.line, err))
+		return false;
+	slots.file = file;
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
 	    !choose_slot(options, inquiry.source.recording, &slots.slot_ns, err) ||
 	    !inquiry_load_each(&inquiry, &options->query, add_piece, &slots, err))
 		return false;
+	if (line && !slots.line_seen)
+		return fail(err, ERR_NOT_FOUND,
+			    "%s has no samples in %s. See its lines: profctl report --limit 0",
+			    line, fact_text(inquiry.source.recording, "name"));
 	slots_finish(&slots, &inquiry.profile);
 	if (options->given & FLAG(JSON)) {
 		print_json(&inquiry.answer, &slots);
 	} else {
 		summary_draw(&canvas, &inquiry.answer);
 		canvas_line(&canvas, BAR_NONE);
+		if (line) {
+			canvas_put(&canvas, STYLE_PLACE, line);
+			canvas_put(&canvas, STYLE_PLAIN,
+				   " and what it calls; RSS is of the whole recording");
+		}
 		if (slots.all.len)
 			chart_draw(&canvas, &slots, &inquiry.profile);
 		canvas_print(&canvas, stdout);
@@ -103,14 +151,15 @@ const struct command timeline_command = {
 	.name = "timeline",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(JSON),
+	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(JSON),
 	.summary = "chart CPU and memory over time",
-	.description = "Prints a line for each minute, with CPU use, highest RSS, marks, "
-		       "windows,\n"
-		       "worker events and gaps. Past three hours, a line stands for longer.\n",
+	.description =
+		"Prints a line for each minute, with CPU use, highest RSS and heap, marks,\n"
+		"windows, worker events and gaps. Past three hours, a line stands for longer.\n",
 	.examples =
 		"  profctl timeline web --since yesterday\n"
 		"  profctl timeline web --at 03:12 --slot 2s    then: profctl top web --at 03:12\n"
+		"  profctl timeline web --line app.py:12        that line's CPU and heap\n"
 		"  profctl timeline --json | jq '.rows | max_by(.cpu_s)'\n",
 	.run = run,
 };

@@ -1,5 +1,6 @@
 #include "cli/query/contrast.h"
 
+#include "cli/query/footprint.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -17,30 +18,41 @@
 struct scale {
 	double seconds, chunks, grain;
 	uint32_t cores;
+	struct basis basis;
 };
 
-/* A ratio is as uncertain as the CPU time in it. */
+/* A ratio is as uncertain as the amount in it. */
 static metric_id counted_metric(const struct contrast *contrast)
 {
-	return metric_info(contrast->query.sort)->unit == UNIT_RATIO ? COLUMN_CPU
-								     : contrast->query.sort;
+	metric_id sort = contrast->query.sort;
+
+	if (metric_info(sort)->unit != UNIT_RATIO)
+		return sort;
+	return sort == METRIC_NATIVE_SHARE ? COLUMN_ALLOC
+	       : sort == METRIC_LOOP_SHARE ? COLUMN_LOOP_BLOCK
+					   : COLUMN_CPU;
 }
 
 static void add_tally(struct tally *sum, const struct tally *part)
 {
-	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++) {
-		sum->sums.own[column] += part->sums.own[column];
-		sum->sums.total[column] += part->sums.total[column];
-	}
+	columns_add(sum->sums.own, part->sums.own);
+	columns_add(sum->sums.total, part->sums.total);
 	sum->squares += part->squares;
 }
 
+/* Flows come chunk by chunk, and levels once, from the merged profile. */
 static void add_sums(const struct contrast *contrast, struct tally *sum, const struct sums *sums,
-		     double seconds)
+		     double seconds, bool levels)
 {
-	double amount = metric_value(counted_metric(contrast), sums, 0);
+	metric_id metric = counted_metric(contrast);
+	struct tally part = { .sums = *sums };
 
-	add_tally(sum, &(struct tally){ *sums, seconds > 0 ? amount * amount / seconds : 0 });
+	for (size_t id = 0; id < STORED_COLUMN_COUNT; id++)
+		if ((columns[id].merge != MERGE_SUM) != levels)
+			part.sums.own[id] = part.sums.total[id] = 0;
+	if (metric_is_flow(metric) && seconds > 0)
+		part.squares = pow(metric_value(metric, &part.sums, 0), 2) / seconds;
+	add_tally(sum, &part);
 }
 
 /* The row with this file, function and offset, which is added if it is new. */
@@ -59,7 +71,8 @@ static struct contrast_row *find_row(struct contrast *contrast, const struct con
 	return &contrast->rows.items[id];
 }
 
-void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk)
+static void add_profile(struct contrast *contrast, enum side side, const struct profile *chunk,
+			bool levels)
 {
 	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
 	AUTO(profile_deinit) struct profile filtered;
@@ -74,9 +87,10 @@ void contrast_add(struct contrast *contrast, enum side side, const struct profil
 	table_init(&table, chunk, by);
 	VEC_EACH(row, &table.rows) {
 		struct place place = table_place(&table, row);
-		const char *name = by == BY_FILE && *place.file ? "" : place.function;
+		const char *name = by == BY_FILE && *place_home(place) ? "" : place.function;
 		struct contrast_row like = {
-			.file = twins_add(&contrast->twins, place.file, side, place.process->pid),
+			.file = twins_add(&contrast->twins, place_home(place), side,
+					  place.process->pid),
 			.function = intern_add(&contrast->names, name, strlen(name)),
 			.line = by == BY_FILE ? 0 : place.line,
 			.offset = by == BY_LINE ? (int32_t)((int64_t)place.line - place.first_line)
@@ -84,9 +98,14 @@ void contrast_add(struct contrast *contrast, enum side side, const struct profil
 		};
 
 		add_sums(contrast, &find_row(contrast, &like, like.file)->tallies[side], &row->sums,
-			 seconds);
+			 seconds, levels);
 	}
-	add_sums(contrast, &contrast->total.tallies[side], &table.sums, seconds);
+	add_sums(contrast, &contrast->total.tallies[side], &table.sums, seconds, levels);
+}
+
+void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk)
+{
+	add_profile(contrast, side, chunk, false);
 	contrast->chunks[side]++;
 }
 
@@ -117,14 +136,48 @@ static struct scale scale_of(const struct contrast *contrast, enum side side,
 	// The rate may have been lowered, and then each sample stands for more.
 	double sample_ns = fmax((double)answer_sample_ns(answer), taken > 0 ? cpu_ns / taken : 0);
 
-	return (struct scale){
+	struct scale scale = {
 		.seconds = (double)profile_duration_ns(answer->whole) / NS_PER_S,
 		.chunks = contrast->chunks[side],
 		.grain = unit == UNIT_NS      ? sample_ns
 			 : unit == UNIT_BYTES ? TOUCHED_GRAIN_BYTES
 					      : 1,
 		.cores = answer->whole->cores,
+		.basis = answer->whole_sums.basis,
 	};
+
+	if (metric_is_heap(counted_metric(contrast))) {
+		scale.seconds = (double)scale.basis.heap_ns / NS_PER_S;
+		if (unit == UNIT_BYTES)
+			scale.grain = fmax((double)footprint_of(answer->whole).interval_bytes, 1);
+	}
+	if (!metric_is_flow(counted_metric(contrast)))
+		scale.seconds = 1;
+	return scale;
+}
+
+/* A sampled block stands for more blocks the smaller they are, so each row has its own grain. */
+static double grain_of(const struct contrast *contrast, const struct contrast_row *row,
+		       const struct scale *scale)
+{
+	metric_id metric = counted_metric(contrast);
+	double blocks = 0, samples = 0;
+
+	if (!metric_is_heap(metric) || metric_info(metric)->unit != UNIT_COUNT)
+		return scale->grain;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		blocks += (double)row->tallies[side].sums.total[COLUMN_ALLOC_COUNT];
+		samples += (double)row->tallies[side].sums.total[COLUMN_ALLOC_SAMPLES];
+	}
+	return fmax(blocks / fmax(samples, 1), 1);
+}
+
+static double amount_in(const struct contrast *contrast, const struct contrast_row *row,
+			enum side side)
+{
+	double amount = metric_value(counted_metric(contrast), &row->tallies[side].sums, 0);
+
+	return isnan(amount) ? 0 : amount;
 }
 
 static void judge(const struct contrast *contrast, struct contrast_row *row,
@@ -135,14 +188,15 @@ static void judge(const struct contrast *contrast, struct contrast_row *row,
 	double amounts[SIDE_COUNT], variance = 0;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct sums *sums = &row->tallies[side].sums;
+		struct sums *sums = &row->tallies[side].sums;
 
-		amounts[side] = metric_value(counted_metric(contrast), sums, 0);
+		sums->basis = scales[side].basis;
+		amounts[side] = amount_in(contrast, row, side);
 		row->rates[side] = is_ratio
 					   ? fmax(metric_value(metric, sums, scales[side].cores), 0)
 					   : amounts[side] / scales[side].seconds;
 	}
-	double pooled = (amounts[SIDE_BEFORE] + amounts[SIDE_AFTER]) /
+	double pooled = (fabs(amounts[SIDE_BEFORE]) + fabs(amounts[SIDE_AFTER])) /
 			(scales[SIDE_BEFORE].seconds + scales[SIDE_AFTER].seconds);
 	double difference = row->rates[SIDE_AFTER] - row->rates[SIDE_BEFORE];
 
@@ -151,15 +205,14 @@ static void judge(const struct contrast *contrast, struct contrast_row *row,
 		double scatter =
 			row->tallies[side].squares - amounts[side] * amounts[side] / scale->seconds;
 
-		variance += fmax(pooled * scale->grain, scatter / fmax(scale->chunks - 1, 1)) /
+		variance += fmax(pooled * grain_of(contrast, row, scale),
+				 scatter / fmax(scale->chunks - 1, 1)) /
 			    scale->seconds;
 	}
 	row->noise = errors * sqrt(variance);
 	if (is_ratio && pooled > 0)
 		row->noise *= (row->rates[SIDE_BEFORE] + row->rates[SIDE_AFTER]) / 2 / pooled;
-	row->change = difference == 0		    ? 0
-		      : row->rates[SIDE_BEFORE] > 0 ? difference / row->rates[SIDE_BEFORE]
-						    : INFINITY;
+	row->change = difference == 0 ? 0 : difference / fabs(row->rates[SIDE_BEFORE]);
 	row->significant = fabs(difference) > row->noise;
 }
 
@@ -183,13 +236,14 @@ void contrast_finish(struct contrast *contrast, const struct answer *before,
 {
 	struct scale scales[] = { scale_of(contrast, SIDE_BEFORE, before),
 				  scale_of(contrast, SIDE_AFTER, after) };
-	metric_id metric = counted_metric(contrast);
 	size_t kept = 0;
 
+	add_profile(contrast, SIDE_BEFORE, before->whole, true);
+	add_profile(contrast, SIDE_AFTER, after->whole, true);
 	join_twins(contrast);
 	VEC_EACH(row, &contrast->rows)
-		if (metric_value(metric, &row->tallies[SIDE_BEFORE].sums, 0) > 0 ||
-		    metric_value(metric, &row->tallies[SIDE_AFTER].sums, 0) > 0)
+		if (amount_in(contrast, row, SIDE_BEFORE) != 0 ||
+		    amount_in(contrast, row, SIDE_AFTER) != 0)
 			contrast->rows.items[kept++] = *row;
 	contrast->rows.len = kept;
 	double errors = fmax(FEWEST_ERRORS, sqrt(2 * log((double)(kept + 1) / FALSE_ALARM_RATE)));

@@ -4,6 +4,7 @@
  * The standard error of a rate is the larger of two: what counting so many samples allows, and how
  * much the rate varied from chunk to chunk. A row has changed when its difference passes a number
  * of standard errors that rises with the number of rows, since many rows give chance many tries.
+ * What does not pile up over time, such as live bytes or a maximum, is compared as it stands.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ struct contrast_row {
 	int32_t line, offset;	 /* as of the later side; the offset is from the function's start */
 	struct tally tallies[SIDE_COUNT];
 
-	double rates[SIDE_COUNT]; /* in the column's unit per second; a ratio is as it is */
+	double rates[SIDE_COUNT]; /* in the column's unit per second; as it is unless a flow */
 	double noise;		  /* the largest difference that chance explains */
 	double change;		  /* 1 is doubled; infinite for a new row */
 	bool significant;

@@ -48,7 +48,7 @@ static bool seen_after(const struct profile *profile, uint32_t process, int64_t 
 	return false;
 }
 
-static bool has_ended(const struct profile *profile, const struct heap_state *heap)
+bool footprint_has_ended(const struct profile *profile, const struct heap_state *heap)
 {
 	const struct process *process = profile_process(profile, heap->process);
 
@@ -74,7 +74,7 @@ void footprint_settle(struct profile *profile)
 	bool any = false;
 
 	VEC_EACH(heap, &profile->heaps) {
-		if (heap->live_bytes && has_ended(profile, heap)) {
+		if (heap->live_bytes && footprint_has_ended(profile, heap)) {
 			heap->live_bytes = heap->python_live_bytes = 0;
 			any = ended[heap->process] = true;
 		}

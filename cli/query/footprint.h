@@ -15,5 +15,7 @@ struct footprint footprint_of(const struct profile *profile);
 /* The recorded time in which a heap was sampled; all of it if the profile has no heap state. */
 int64_t footprint_sampled_ns(const struct profile *profile);
 
-/* Call after merging: a process that has exited, or run another program, has nothing live. */
+/* Whether its process has exited, or run another program, by the end of the profile. */
+bool footprint_has_ended(const struct profile *profile, const struct heap_state *heap);
+/* Call after merging, so that such a process has nothing live. */
 void footprint_settle(struct profile *profile);

@@ -7,6 +7,8 @@
 #include "common/base/clock.h"
 
 #define HALF_DAY_NS (43200 * NS_PER_S)
+/* A longer night is more likely two times of one day, the wrong way round. */
+#define LONGEST_NIGHT_NS (20 * INT64_C(3600) * NS_PER_S)
 #define STRETCHES_LISTED 4
 #define STILL_NOW_NS (3 * NS_PER_S)
 /* Far enough from the end of 64 bits that a day can be added to what a file claims. */
@@ -33,6 +35,30 @@ static struct moment_context context_for(const json_t *recording)
 					false };
 }
 
+static int day_of(int64_t time_ns)
+{
+	time_t then = time_ns / NS_PER_S;
+	struct tm local = { 0 };
+
+	localtime_r(&then, &local);
+	return local.tm_yday;
+}
+
+/* Whether an end with no date has slipped to the next day, and was hardly meant to. */
+static bool is_reversed(const struct period *period, struct moment_context context)
+{
+	int64_t length_ns = period->until_ns - period->since_ns;
+	struct moment earlier;
+	struct error ignored;
+
+	context.anchor_ns = period->since_ns;
+	context.after_anchor = false;
+	return period->since && day_of(period->since_ns) != day_of(period->until_ns) &&
+	       length_ns > (period->until_ns > context.now_ns ? HALF_DAY_NS : LONGEST_NIGHT_NS) &&
+	       moment_parse(period->until, context, &earlier, &ignored) &&
+	       earlier.start_ns != period->until_ns;
+}
+
 static bool resolve_bounds(struct period *period, const json_t *recording, struct error *err)
 {
 	struct moment_context context = context_for(recording);
@@ -54,6 +80,12 @@ static bool resolve_bounds(struct period *period, const json_t *recording, struc
 			return wrap(err, "--until");
 	}
 	period->until_ns = until.start_ns;
+	if (is_reversed(period, context))
+		return fail(
+			err, ERR_USAGE,
+			"the range ends (%s) no later than it starts (%s). If it ends on the next "
+			"day, give that date",
+			period->until, period->since);
 	return period->since_ns < period->until_ns ||
 	       fail(err, ERR_USAGE, "the range ends (%s) no later than it starts (%s)",
 		    explain_time(period->until_ns).text, explain_time(period->since_ns).text);

@@ -1,6 +1,7 @@
 #include "cli/query/slots.h"
 
-#include "cli/query/table.h"
+#include "cli/query/filter.h"
+#include "cli/query/footprint.h"
 #include "common/base/clock.h"
 
 #include <string.h>
@@ -79,48 +80,132 @@ static uint64_t take_share(uint64_t *left, int64_t part_ns, int64_t left_ns)
 	return share;
 }
 
-static void spread_cpu(struct slots *slots, const struct profile *chunk)
+static bool is_the_line(const struct slots *slots, const struct profile *chunk,
+			const struct frame *frame)
 {
-	struct sums sums = table_sums_of(chunk);
-	uint64_t lost_ns = chunk->counters[COUNTER_LOST_CPU_NS];
+	return frame->line == slots->line &&
+	       filter_path_matches(
+		       slots->file,
+		       profile_string(chunk, profile_function(chunk, frame->function)->file));
+}
+
+/* For each stack, whether it counts: all do, unless a line is asked for. */
+static bool *choose_stacks(struct slots *slots, const struct profile *chunk)
+{
+	bool *chosen = xcalloc(intern_count(&chunk->stacks), sizeof(*chosen));
+
+	for (uint32_t id = 0; id < intern_count(&chunk->stacks); id++) {
+		const struct stack *stack = profile_stack(chunk, id);
+
+		chosen[id] = !slots->file ||
+			     (stack->caller != NO_CALLER && chosen[stack->caller]) ||
+			     is_the_line(slots, chunk, profile_frame(chunk, stack->frame));
+		slots->line_seen |= chosen[id];
+	}
+	return chosen;
+}
+
+static void spread_flows(struct slots *slots, const struct profile *chunk, const bool *chosen)
+{
+	uint64_t left[STORED_COLUMN_COUNT] = { 0 };
+	uint64_t lost_ns = slots->file ? 0 : chunk->counters[COUNTER_LOST_CPU_NS];
 	int64_t left_ns = profile_duration_ns(chunk), part_ns;
 	bool averaged = left_ns / 2 > slots->slot_ns;
 
+	VEC_EACH(row, &chunk->rows)
+		if (chosen[row->stack])
+			columns_add(left, row->values);
 	VEC_EACH(whole, &chunk->spans) {
 		struct span span = *whole;
 
 		for (struct slot *slot; (slot = next_part(slots, &span, &part_ns));
 		     left_ns -= part_ns) {
-			uint64_t python_ns = take_share(&sums.own[COLUMN_PYTHON], part_ns, left_ns);
-			uint64_t native_ns = take_share(&sums.own[COLUMN_NATIVE], part_ns, left_ns);
-			uint64_t system_ns = take_share(&sums.own[COLUMN_SYSTEM], part_ns, left_ns);
+			uint64_t python_ns = take_share(&left[COLUMN_PYTHON], part_ns, left_ns);
+			uint64_t native_ns = take_share(&left[COLUMN_NATIVE], part_ns, left_ns);
+			uint64_t system_ns = take_share(&left[COLUMN_SYSTEM], part_ns, left_ns);
 
 			slot->python_ns += python_ns;
 			slot->native_ns += native_ns;
 			slot->system_ns += system_ns;
 			slot->cpu_ns += python_ns + native_ns + system_ns +
 					take_share(&lost_ns, part_ns, left_ns);
+			slot->alloc_bytes += take_share(&left[COLUMN_ALLOC], part_ns, left_ns);
+			slot->gpu_ns += take_share(&left[COLUMN_GPU], part_ns, left_ns);
 			slot->averaged |= averaged;
 		}
 	}
 }
 
 /* Notes the process's size, and gives that of all the others. */
-static uint64_t replace_resident(struct slots *slots, struct resident resident, int64_t time_ns)
+static uint64_t replace_resident(resident_vec *residents, struct resident resident, int64_t time_ns)
 {
 	uint64_t others_bytes = 0;
 
-	for (size_t i = slots->residents.len; i-- > 0;) {
-		const struct resident *other = &slots->residents.items[i];
+	for (size_t i = residents->len; i-- > 0;) {
+		const struct resident *other = &residents->items[i];
 
 		if (other->until_ns < time_ns ||
 		    (other->pid == resident.pid && other->start_ns == resident.start_ns))
-			vec_swap_remove(&slots->residents, i);
+			vec_swap_remove(residents, i);
 		else
 			others_bytes += other->bytes;
 	}
-	vec_push(&slots->residents, resident);
+	vec_push(residents, resident);
 	return others_bytes;
+}
+
+/* A size speaks of the time up to it. */
+static struct slot *slot_before(struct slots *slots, struct span extent, int64_t time_ns)
+{
+	time_ns = CLAMP(time_ns - 1, extent.start_ns, extent.end_ns - 1);
+	return &slots->all.items[(time_ns - slots->start_ns) / slots->slot_ns];
+}
+
+static struct resident resident_of(const struct profile *chunk, uint32_t id, uint64_t bytes)
+{
+	const struct process *process = profile_process(chunk, id);
+
+	return (struct resident){ process->pid, process->start_ns,
+				  profile_extent(chunk).end_ns + SILENCE_NS, bytes };
+}
+
+static void add_heap(struct slots *slots, const struct profile *chunk, struct memory_point point)
+{
+	struct slot *slot = slot_before(slots, profile_extent(chunk), point.time_ns);
+	uint64_t others_bytes = replace_resident(
+		&slots->heaps, resident_of(chunk, point.process, point.heap_bytes), point.time_ns);
+
+	slot->has_heap = true;
+	slot->heap_bytes = others_bytes + point.heap_bytes;
+	slot->max_heap_bytes = MAX(slot->max_heap_bytes,
+				   others_bytes + MAX(point.heap_bytes, point.max_heap_bytes));
+}
+
+/* A line's maximum is exact for its own blocks. Its callees are seen at the end and at the peak. */
+static void add_line_heaps(struct slots *slots, const struct profile *chunk, const bool *chosen)
+{
+	VEC_EACH(heap, &chunk->heaps) {
+		uint64_t sums[STORED_COLUMN_COUNT] = { 0 }, own_max_bytes = 0;
+
+		VEC_EACH(row, &chunk->rows) {
+			const struct frame *leaf =
+				profile_frame(chunk, profile_stack(chunk, row->stack)->frame);
+
+			if (!chosen[row->stack] ||
+			    profile_thread(chunk, row->thread)->process != heap->process)
+				continue;
+			columns_add(sums, row->values);
+			if (is_the_line(slots, chunk, leaf))
+				own_max_bytes = MAX(own_max_bytes, row->values[COLUMN_MAX_LIVE]);
+		}
+		add_heap(slots, chunk,
+			 (struct memory_point){
+				 heap->time_ns, heap->process,
+				 .heap_bytes =
+					 footprint_has_ended(chunk, heap) ? 0 : sums[COLUMN_LIVE],
+				 .max_heap_bytes = MAX(MAX(own_max_bytes, sums[COLUMN_LIVE]),
+						       sums[COLUMN_AT_PEAK]) });
+	}
 }
 
 static int compare_points(const void *a_pointer, const void *b_pointer)
@@ -142,16 +227,15 @@ static void add_memory(struct slots *slots, const struct profile *chunk)
 
 	qsort(points, len, sizeof(*points), compare_points);
 	for (const struct memory_point *point = points; point < points + len; point++) {
-		const struct process *process = profile_process(chunk, point->process);
-		struct resident resident = { process->pid, process->start_ns,
-					     extent.end_ns + SILENCE_NS, point->rss_bytes };
-		uint64_t bytes = replace_resident(slots, resident, point->time_ns) +
+		struct resident resident = resident_of(chunk, point->process, point->rss_bytes);
+		uint64_t bytes = replace_resident(&slots->residents, resident, point->time_ns) +
 				 MAX(point->rss_bytes, point->max_rss_bytes);
-		// A point speaks of the time up to it.
-		int64_t time_ns = CLAMP(point->time_ns - 1, extent.start_ns, extent.end_ns - 1);
-		struct slot *slot = &slots->all.items[(time_ns - slots->start_ns) / slots->slot_ns];
+		struct slot *slot = slot_before(slots, extent, point->time_ns);
 
 		slot->max_rss_bytes = MAX(slot->max_rss_bytes, bytes);
+		if (!slots->file &&
+		    (point->max_heap_bytes || profile_find_heap(chunk, point->process)))
+			add_heap(slots, chunk, *point);
 	}
 }
 
@@ -161,8 +245,13 @@ bool slots_add(struct slots *slots, const struct profile *chunk, struct error *e
 		return true;
 	if (!make_room(slots, profile_extent(chunk), err))
 		return false;
-	spread_cpu(slots, chunk);
+	AUTO(mem_release) bool *chosen = choose_stacks(slots, chunk);
+
+	slots->measured |= chunk->measured;
+	spread_flows(slots, chunk, chosen);
 	add_memory(slots, chunk);
+	if (slots->file)
+		add_line_heaps(slots, chunk, chosen);
 	return true;
 }
 
@@ -181,4 +270,5 @@ void slots_deinit(struct slots *slots)
 {
 	vec_deinit(&slots->all);
 	vec_deinit(&slots->residents);
+	vec_deinit(&slots->heaps);
 }

@@ -9,7 +9,10 @@
 struct slot {
 	uint64_t cpu_ns, python_ns, native_ns, system_ns; /* the first includes lost samples */
 	uint64_t max_rss_bytes;				  /* 0 if unknown */
+	uint64_t heap_bytes, max_heap_bytes;		  /* the first as last seen in the slot */
+	uint64_t alloc_bytes, gpu_ns;
 	int64_t recorded_ns;
+	bool has_heap;
 	bool averaged; /* a chunk that is much longer than a slot was spread over it */
 };
 
@@ -18,11 +21,19 @@ struct resident {
 	uint64_t bytes;
 };
 
+typedef VEC(struct resident) resident_vec;
+
 struct slots {
-	int64_t slot_ns; /* set this, and leave the rest zero */
+	int64_t slot_ns; /* set this and perhaps the line, and leave the rest zero */
+	/* Unless NULL, all but RSS is of this line and its callees. The file is as --include has
+	 * it. */
+	const char *file;
+	int32_t line;
+	bool line_seen;
+	uint64_t measured;
 	int64_t start_ns;
 	VEC(struct slot) all;
-	VEC(struct resident) residents;
+	resident_vec residents, heaps;
 };
 
 /* Chunks must come roughly in order. Fails past SLOTS_MAX. */

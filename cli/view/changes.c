@@ -9,41 +9,45 @@ struct short_text changes_relative(const struct contrast_row *row)
 {
 	struct short_text out;
 
-	if (isinf(row->change) || row->change == -1)
-		snprintf(out.text, sizeof(out.text), "%s", row->change > 0 ? "new" : "gone");
+	if (isinf(row->change) || (row->change != 0 && row->rates[SIDE_AFTER] == 0))
+		snprintf(out.text, sizeof(out.text), "%s", isinf(row->change) ? "new" : "gone");
 	else
 		snprintf(out.text, sizeof(out.text), "%+.*f%%", fabs(row->change) < 0.1,
 			 100 * row->change);
 	return out;
 }
 
-static char *spell_rate(enum column_unit unit, const char *sign, double rate)
+static char *spell_rate(metric_id metric, const char *sign, double rate)
 {
+	enum column_unit unit = metric_info(metric)->unit;
+
 	if (rate == 0)
 		return xstrdup("-");
 	if (unit == UNIT_BYTES)
 		return xasprintf("%s%s", sign, units_bytes(rate).text);
+	if (unit == UNIT_NS && !metric_is_flow(metric))
+		return xasprintf("%s%s", sign, units_duration((int64_t)fmin(rate, 0x1p62)).text);
 	if (unit == UNIT_COUNT)
-		return xasprintf("%s%.1f", sign, rate);
+		return xasprintf("%s%.*f", sign, metric_is_flow(metric), rate);
 	return xasprintf("%s%s%%", sign,
 			 numbers_percent(unit == UNIT_NS ? rate / NS_PER_S : rate).text);
 }
 
-static void add_numbers(struct grid *grid, enum column_unit unit, const struct contrast_row *row)
+static void add_numbers(struct grid *grid, metric_id metric, const struct contrast_row *row)
 {
 	double difference = row->rates[SIDE_AFTER] - row->rates[SIDE_BEFORE];
 	enum style style = !row->significant ? STYLE_DIM : difference > 0 ? STYLE_HOT : STYLE_GOOD;
 
-	grid_take(grid, STYLE_PLAIN, spell_rate(unit, "", row->rates[SIDE_BEFORE]));
-	grid_take(grid, STYLE_PLAIN, spell_rate(unit, "", row->rates[SIDE_AFTER]));
-	grid_take(grid, style, spell_rate(unit, difference > 0 ? "+" : "-", fabs(difference)));
-	grid_take(grid, STYLE_DIM, spell_rate(unit, "±", row->noise));
+	grid_take(grid, STYLE_PLAIN, spell_rate(metric, "", row->rates[SIDE_BEFORE]));
+	grid_take(grid, STYLE_PLAIN, spell_rate(metric, "", row->rates[SIDE_AFTER]));
+	grid_take(grid, style, spell_rate(metric, difference > 0 ? "+" : "-", fabs(difference)));
+	grid_take(grid, STYLE_DIM, spell_rate(metric, "±", row->noise));
 	grid_add(grid, style, row->significant ? changes_relative(row).text : "~");
 }
 
 void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t count)
 {
-	enum column_unit unit = metric_info(contrast->query.sort)->unit;
+	metric_id metric = contrast->query.sort;
 	AUTO(grid_deinit) struct grid grid = { 0 };
 
 	grid_add_column(&grid, (struct grid_column){ "BEFORE", .right = true });
@@ -56,7 +60,7 @@ void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t
 	grid_add_column(&grid,
 			(struct grid_column){ "FUNCTION", .keep_end = true, .narrowest = 16 });
 	grid_add_column(&grid, (struct grid_column){ "WHERE", .keep_end = true, .narrowest = 16 });
-	add_numbers(&grid, unit, &contrast->total);
+	add_numbers(&grid, metric, &contrast->total);
 	grid_add(&grid, STYLE_BOLD, "[total]");
 	grid_add(&grid, STYLE_PLAIN, "");
 	for (size_t i = 0; i < count; i++) {
@@ -64,7 +68,7 @@ void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t
 		const char *path = contrast_file(contrast, row);
 
 		path = filter_library_path(path) ?: path;
-		add_numbers(&grid, unit, row);
+		add_numbers(&grid, metric, row);
 		grid_add(&grid, STYLE_PLAIN, contrast_function(contrast, row));
 		grid_take(&grid, STYLE_PLACE,
 			  row->line ? xasprintf("%s:%d", path, row->line) : xstrdup(path));

@@ -9,6 +9,7 @@
 #define BAR_MIN 4
 #define BAR_MAX 30
 #define TEXT_WIDTH 44 /* the time, the numbers and room for an event */
+#define NUMBER_WIDTH 6
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
 
 struct chart {
@@ -17,6 +18,7 @@ struct chart {
 	const struct profile *profile;
 	double full_cpu, full_bytes; /* what a whole bar stands for */
 	int bar_width, time_width, events_column;
+	bool has_heap, has_gpu;
 	char day[32];
 };
 
@@ -57,6 +59,20 @@ static void draw_cpu(const struct chart *chart, const struct slot *slot)
 		drawn = through;
 	}
 	canvas_pad(chart->canvas, end);
+}
+
+/* The heap is the solid part of the bar, and the rest of RSS is shaded. */
+static void draw_heap(const struct chart *chart, const struct slot *slot)
+{
+	double cells_per_byte = chart->bar_width / chart->full_bytes;
+	long heap = lround((double)slot->max_heap_bytes * cells_per_byte);
+	long rss = chart->slots->file ? 0 : lround((double)slot->max_rss_bytes * cells_per_byte);
+
+	canvas_printf(chart->canvas, STYLE_PLAIN, " %5s %5s ",
+		      slot->max_rss_bytes ? units_bytes((double)slot->max_rss_bytes).text : "-",
+		      slot->has_heap ? units_bytes((double)slot->max_heap_bytes).text : "-");
+	put_cells(chart->canvas, STYLE_PLACE, "█", heap);
+	put_cells(chart->canvas, STYLE_DIM, "░", rss - heap);
 }
 
 static void draw_memory(const struct chart *chart, const struct slot *slot)
@@ -176,7 +192,13 @@ static size_t draw_slot(struct chart *chart, size_t index)
 				     MAX(span.start_ns, extent.start_ns) - slot->recorded_ns;
 
 		draw_cpu(chart, slot);
-		draw_memory(chart, slot);
+		if (chart->has_gpu)
+			canvas_printf(chart->canvas, STYLE_PLAIN, " %4.0f%%",
+				      100 * (double)slot->gpu_ns / (double)slot->recorded_ns);
+		if (chart->has_heap)
+			draw_heap(chart, slot);
+		else
+			draw_memory(chart, slot);
 		if (missing_ns >= NOTEWORTHY_GAP_NS)
 			put_event(chart, STYLE_WARM,
 				  xasprintf("%s not recorded", units_duration(missing_ns).text));
@@ -203,6 +225,12 @@ static void draw_legend(const struct chart *chart, bool averaged)
 	canvas_printf(canvas, STYLE_DIM, "░ lost   a line is %s%s",
 		      units_duration(chart->slots->slot_ns).text,
 		      averaged ? "; ~ a longer average" : "");
+	if (!chart->has_heap)
+		return;
+	canvas_line(canvas, BAR_NONE);
+	canvas_put(canvas, STYLE_PLACE, "█ heap, estimated  ");
+	canvas_printf(canvas, STYLE_DIM, "%s sizes are the highest of each line",
+		      chart->slots->file ? "" : "░ other RSS  ");
 }
 
 void chart_draw(struct canvas *canvas, const struct slots *slots, const struct profile *profile)
@@ -213,25 +241,32 @@ void chart_draw(struct canvas *canvas, const struct slots *slots, const struct p
 		.profile = profile,
 		.full_cpu = 1,
 		.full_bytes = 1,
-		.bar_width = CLAMP((canvas->width - TEXT_WIDTH) / 2, BAR_MIN, BAR_MAX),
+		.has_heap = slots->measured & COLUMN_BIT(COLUMN_LIVE),
+		.has_gpu = slots->measured & COLUMN_BIT(COLUMN_GPU),
 		.time_width = slots->slot_ns % (60 * NS_PER_S) ? 8 : 5,
 	};
+	int extra_width = NUMBER_WIDTH * (chart.has_heap + chart.has_gpu);
+
+	chart.bar_width = CLAMP((canvas->width - TEXT_WIDTH - extra_width) / 2, BAR_MIN, BAR_MAX);
 	int numbers_width = (int)strlen(" ~ 100% "),
 	    memory_column = chart.time_width + numbers_width + chart.bar_width;
 	bool averaged = false;
 
-	chart.events_column = memory_column + numbers_width + chart.bar_width + 1;
+	chart.events_column = memory_column + numbers_width + extra_width + chart.bar_width + 1;
 	VEC_EACH(slot, &slots->all) {
 		if (slot->recorded_ns)
 			chart.full_cpu = fmax(chart.full_cpu,
 					      (double)slot->cpu_ns / (double)slot->recorded_ns);
-		chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_rss_bytes);
+		if (!slots->file || !chart.has_heap)
+			chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_rss_bytes);
+		chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_heap_bytes);
 		averaged |= slot->averaged;
 	}
 	canvas_line(canvas, BAR_HEADING);
 	canvas_printf(canvas, STYLE_HEADING, "%-*s    CPU", chart.time_width, "TIME");
 	canvas_pad(canvas, memory_column);
-	canvas_put(canvas, STYLE_HEADING, "   RSS max");
+	canvas_printf(canvas, STYLE_HEADING, "%s   RSS %s", chart.has_gpu ? "   GPU" : "",
+		      chart.has_heap ? " HEAP" : "max");
 	canvas_pad(canvas, chart.events_column);
 	canvas_put(canvas, STYLE_HEADING, "EVENTS");
 	for (size_t index = 0; index < slots->all.len;)
