@@ -101,6 +101,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl reset* [_target_]
 	Deletes a recording's samples. Recording goes on.
 
+*profctl serve*
+	Offers reports, pprof profiles and Prometheus metrics over HTTP; see
+	*profd-fleet*(7).
+
 # FLAGS
 
 *profctl* _command_ *--help* lists those that a command takes, with examples.
@@ -487,6 +491,9 @@ file's owner could.
 *PROFD_SOCKET*
 	The daemon's socket, if not _/run/profd/profd.sock_.
 
+*PROFD_SERVE_TOKEN*
+	What clients of *serve* must send, unless *--token-file* is given.
+
 *NO_COLOR*
 	Turns colour off. A pipe never gets colour.
 
@@ -534,4 +541,4 @@ profctl export slow.profd -o slow.pstats && snakeviz slow.pstats
 # SEE ALSO
 
 *profd*(8), *profd.conf*(5), *profd-formats*(7), *profd-protocol*(7),
-*profd-safety*(7)
+*profd-safety*(7), *profd-fleet*(7), *profd-gpu*(7)

@@ -190,7 +190,9 @@ reader for each user, which runs as uid 65534 with no capabilities, can open no
 path or socket, and has that user's processes only, read-only. A process that
 gains privilege is moved to root's reader, at an exec at once and otherwise
 within a second. The daemon never decodes a profile,
-opens no path that a client names, and never uses the network.
+opens no path that a client names, and never uses the network. A GPU driver's
+library is loaded only into a process of its own, which has the daemon's
+privileges and reads no target's memory; see *profd-gpu*(7).
 
 # SEE ALSO
 

@@ -257,4 +257,4 @@ with 126 if that cannot be executed and 127 if it is not found.
 # SEE ALSO
 
 *profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-python*(3),
-*profd-safety*(7)
+*profd-safety*(7), *profd-gpu*(7)
