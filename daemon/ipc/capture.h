@@ -142,6 +142,8 @@ struct record_sample {
 	struct captured_wait wait;
 	struct captured_registers registers;
 	uint64_t anchor; /* an address in the C frame of the innermost evaluation loop, or 0 */
+	uint64_t turn;	 /* changes with each callback of an event loop */
+	uint64_t context_variables; /* while a window is open: as in struct control_window, or 0 */
 	uint32_t flags;
 	uint32_t memos; /* bit N: remember this stack as memo N */
 	uint32_t frame_count, copy_count, stack_bytes, copied_bytes;

@@ -3,6 +3,8 @@
 #include "common/base/io.h"
 #include "daemon/ipc/packet.h"
 
+#include <poll.h>
+
 /* Waits for one packet. For LINK_FILE, returns true and sets *out_file. */
 static bool receive(struct channel *channel, int *out_file)
 {
@@ -27,12 +29,20 @@ static bool receive(struct channel *channel, int *out_file)
 	return message.type == LINK_FILE;
 }
 
-bool channel_wait(struct channel *channel)
+bool channel_wait_for(struct channel *channel, int patience_ms)
 {
-	while (!channel->woken && !channel->closed)
+	struct pollfd socket = { .fd = channel->socket, .events = POLLIN };
+
+	while (!channel->woken && !channel->closed &&
+	       (patience_ms < 0 || poll(&socket, 1, patience_ms) > 0))
 		receive(channel, NULL);
 	channel->woken = false;
 	return !channel->closed;
+}
+
+bool channel_wait(struct channel *channel)
+{
+	return channel_wait_for(channel, -1);
 }
 
 struct image_files channel_take_files(struct channel *channel, uint32_t image)

@@ -20,6 +20,8 @@ struct channel {
 
 /* Waits until there may be records. False when the tracer has gone; some may still be left. */
 bool channel_wait(struct channel *channel);
+/* The same, but for about that long at most; -1 for no limit. */
+bool channel_wait_for(struct channel *channel, int patience_ms);
 /* The descriptors are the caller's; -1 if they never came. */
 struct image_files channel_take_files(struct channel *channel, uint32_t image);
 /* Has the tracer open a mapped file; -1 if it cannot. */

@@ -18,7 +18,13 @@ struct cached_code {
 	int64_t first_seen_ns, compared_ns;
 	uint64_t checked_batch, used_batch, identified_sample;
 	bool settled, was_replaced;
-	bool stale; /* something else lies there now */
+	bool stale;   /* something else lies there now */
+	uint8_t role; /* see task_frames.c; 0 until asked for */
+};
+
+struct located_frame {
+	struct cached_code *entry; /* NULL for a hidden frame */
+	size_t unit;
 };
 
 struct code_cache {

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "daemon/reader/blocking.h"
 
 #include <string.h>
 
@@ -50,10 +51,17 @@ void image_inherit(struct image *image, const struct image *parent)
 	copy_map(&image->eval_callers, &parent->eval_callers);
 }
 
+static void thread_destroy(struct image_thread *thread)
+{
+	if (thread)
+		blocking_destroy(thread->stretch);
+	free(thread);
+}
+
 void image_destroy(struct image *image)
 {
 	MAP_EACH(slot, &image->threads)
-		free(slot->value);
+		thread_destroy(slot->value);
 	map_deinit(&image->threads);
 	map_deinit(&image->refused_files);
 	map_deinit(&image->kinds);
@@ -88,7 +96,18 @@ struct image_thread *image_thread(struct image *image, pid_t tid)
 
 void image_forget_thread(struct image *image, pid_t tid)
 {
-	free(map_remove(&image->threads, (uint64_t)tid));
+	thread_destroy(map_remove(&image->threads, (uint64_t)tid));
+}
+
+struct row *image_row(struct tally *tally, struct image *image, struct image_thread *thread,
+		      struct place *place)
+{
+	struct cover cover = windows_cover(&image->windows, thread->inner_tid, &place->claim);
+
+	if (cover.skipped || place->stack == NO_STACK)
+		place->stack = tally_marker(tally, NO_STACK,
+					    cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
+	return tally_row(tally, place->stack, &thread->tally, cover.names, place->task.kind);
 }
 
 struct objects image_objects(struct image *image)

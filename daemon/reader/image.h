@@ -11,10 +11,18 @@
 #include "daemon/reader/waits.h"
 #include "daemon/reader/windows.h"
 
+/* A sample's part in an event loop. All zeroes is none. */
+struct place_task {
+	uint64_t turn;	  /* tells one callback of the loop from the next */
+	const char *kind; /* of its task, or NULL; lasts as long as the image */
+	uint64_t id;	  /* with the timeline on, of a task that is followed */
+};
+
 /* Where a sample was charged. */
 struct place {
-	uint32_t stack;	    /* in the tally, or NO_STACK */
-	raddr_t task_frame; /* as windows_task_frame gave it */
+	uint32_t stack; /* in the tally, or NO_STACK */
+	struct claim claim;
+	struct place_task task;
 	enum gpu_stance gpu;
 	enum wait_reason reason;
 };
@@ -41,6 +49,7 @@ struct image_thread {
 	struct place memos[MEMO_COUNT];
 	struct thread_track track;
 	struct thread_naming naming;
+	struct stretch *stretch; /* see blocking.h; NULL unless it has run a loop's callback */
 	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };
 
@@ -52,7 +61,8 @@ struct image {
 	struct tally_process process;
 	struct map threads; /* by tid */
 	struct windows windows;
-	struct gpu_ledger *gpu; /* NULL unless it uses a GPU */
+	struct gpu_ledger *gpu;	  /* NULL unless it uses a GPU */
+	struct task_watch *tasks; /* NULL unless it runs an event loop */
 	bool sampling;
 
 	module_vec modules;
@@ -77,6 +87,9 @@ void image_destroy(struct image *image);
 
 struct image_thread *image_thread(struct image *image, pid_t tid);
 void image_forget_thread(struct image *image, pid_t tid);
+/* The row of a place. One that a window skips, or that has no stack, is given a marker's. */
+struct row *image_row(struct tally *tally, struct image *image, struct image_thread *thread,
+		      struct place *place);
 
 /* Its objects as they are now. */
 struct objects image_objects(struct image *image);

@@ -6,6 +6,7 @@
 #include "daemon/reader/probe.h"
 #include "daemon/reader/sample.h"
 #include "daemon/reader/steps.h"
+#include "daemon/reader/task_watch.h"
 #include "daemon/sys/sandbox.h"
 
 #include <signal.h>
@@ -58,6 +59,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 {
 	const struct record_close *record = (const void *)header;
 
+	task_watch_end(&reader->sampler, image, record->time_ns);
 	if (image->sampling) {
 		steps_end_all(&reader->sampler.tally, image, record->time_ns);
 		add_memory_point(reader, image,
@@ -179,6 +181,9 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	tally->chunk.counters[COUNTER_LOST_CPU_NS] += record->overrun_cpu_ns;
 	MAP_EACH(slot, &reader->images)
 		gpu_notice_silence(tally, slot->value, record->time_ns);
+	MAP_EACH(slot, &reader->images)
+		task_watch_charge(tally, slot->value, record->time_ns);
+	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
 		renew_catalogue(reader);
@@ -221,7 +226,7 @@ static void read_batch(struct reader *reader)
 	struct sampler *sampler = &reader->sampler;
 	uint64_t end = ring->shared ? ring_end(ring) : 0;
 
-	if (!ring_peek(ring, end))
+	if (!task_watches_look(sampler, &reader->images) && !ring_peek(ring, end))
 		return;
 	reader->latest_ns = clock_wall_ns();
 	sampler_begin_batch(sampler);
@@ -232,6 +237,7 @@ static void read_batch(struct reader *reader)
 	MAP_EACH(slot, &reader->images) {
 		struct image *image = slot->value;
 
+		task_watch_apply(sampler, image);
 		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
 				     sampler->now_ns);
 	}
@@ -257,7 +263,7 @@ int reader_main(void)
 	tally_init(&reader.sampler.tally);
 	reader.excused_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (bool open = true; open && !reader.supervisor_gone;) {
-		open = channel_wait(&reader.channel);
+		open = channel_wait_for(&reader.channel, task_watches_patience_ms(&reader.sampler));
 		read_batch(&reader);
 	}
 	// Whatever a tracer that was killed had gathered since its last chunk.

@@ -2,8 +2,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/cursor.h"
+#include "daemon/reader/blocking.h"
 #include "daemon/reader/names.h"
 #include "daemon/reader/steps.h"
+#include "daemon/reader/task_watch.h"
 #include "daemon/reader/timekind.h"
 
 /* Objects that may be looked at for qualified names: at once, and for each millisecond after. */
@@ -17,11 +19,6 @@ struct capture {
 	size_t frame_count;
 	struct remote_block stack;
 	struct remote_block copies[CAPTURE_MAX_COPIES];
-};
-
-struct located_frame {
-	struct cached_code *entry; /* NULL for a hidden frame */
-	size_t unit;
 };
 
 static const struct place nowhere = { .stack = NO_STACK };
@@ -97,8 +94,8 @@ static bool locate_frames(struct sampler *sampler, struct image *image,
 	return true;
 }
 
-static uint32_t frame_of(struct tally *tally, const struct image *image,
-			 struct located_frame located, bool is_leaf)
+uint32_t sample_frame(struct tally *tally, const struct image *image, struct located_frame located,
+		      bool is_leaf)
 {
 	struct cached_code *entry = located.entry;
 	const struct code *code = entry->code;
@@ -133,7 +130,7 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 		if (!located[i].entry)
 			continue;
 		stack = profile_add_stack(&tally->catalogue, stack,
-					  frame_of(tally, image, located[i], i == leaf));
+					  sample_frame(tally, image, located[i], i == leaf));
 		if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
 		    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
 			located[i].entry->code->units[located[i].unit].calls_python = true;
@@ -166,12 +163,7 @@ static bool is_native(struct sampler *sampler, struct image *image, const struct
 static struct row *charge(struct tally *tally, struct image *image, struct image_thread *thread,
 			  struct place place, struct amounts amounts)
 {
-	struct cover cover = windows_cover(&image->windows, thread->inner_tid, place.task_frame);
-
-	if (cover.skipped || place.stack == NO_STACK)
-		place.stack = tally_marker(tally, NO_STACK,
-					   cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
-	struct row *row = tally_row(tally, place.stack, &thread->tally, cover.names);
+	struct row *row = image_row(tally, image, thread, &place);
 
 	row->values[COLUMN_SYSTEM] += amounts.system_ns;
 	row->values[COLUMN_WAIT] += amounts.wait_ns;
@@ -244,12 +236,15 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	names_update(image, thread, record->pthread, sampler->now_ns);
 	struct place place = {
 		build_stack(tally, image, &capture, located, leaf),
-		windows_task_frame(&image->windows, capture.frames, capture.frame_count),
+		.claim.frame =
+			windows_task_frame(&image->windows, capture.frames, capture.frame_count),
 		.reason = wait_reason_of(&record->wait, &image->gils),
 		.gpu = leaf == capture.frame_count ? GPU_NO_PYTHON
 						   : gpu_stance(image, &sampler->shelf,
 								record->registers, capture.stack),
 	};
+
+	task_watch_place(sampler, image, record, capture.frames, located, &place);
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
@@ -273,6 +268,7 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
+	blocking_note(&sampler->tally, image, thread, &place, record->amounts, record->time_ns);
 	steps_note(&sampler->tally, image, thread, place,
 		   record->flags & SAMPLE_ASLEEP ? STEP_WAITING : STEP_RUNNING, record->time_ns);
 }
@@ -285,4 +281,7 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 
 	charge(&sampler->tally, image, thread, known ? thread->memos[record->memo] : nowhere,
 	       record->amounts);
+	if (known)
+		blocking_prolong(&sampler->tally, image, thread, &thread->memos[record->memo],
+				 record->amounts.wait_ns);
 }

@@ -1,5 +1,7 @@
 #include "daemon/reader/steps.h"
 
+#include "daemon/reader/task_steps.h"
+
 #include <string.h>
 #include <xxhash.h>
 
@@ -23,30 +25,36 @@ static void add_step(struct tally *tally, struct thread_track *track, struct ste
 	vec_push(&tally->chunk.steps, step);
 }
 
+bool steps_have_room(const struct tally *tally)
+{
+	return tally->timeline && !tally_is_full(tally) && tally->chunk.steps.len < CHUNK_MAX_STEPS;
+}
+
 static void write_if_changed(struct tally *tally, struct image *image, struct image_thread *thread,
 			     int64_t time_ns)
 {
 	struct thread_track *track = &thread->track;
 	struct place place = track->place;
 
-	if (!tally->timeline || place.stack == NO_STACK || tally_is_full(tally) ||
-	    tally->chunk.steps.len >= CHUNK_MAX_STEPS)
+	if (place.stack == NO_STACK || !steps_have_room(tally))
 		return;
-	struct cover cover = windows_cover(&image->windows, thread->inner_tid, place.task_frame);
+	struct cover cover = windows_cover(&image->windows, thread->inner_tid, &place.claim);
 
 	if (cover.skipped)
 		place.stack = tally_marker(tally, NO_STACK, FRAME_SKIPPED);
 	struct step step = { .time_ns = time_ns,
-			     .thread = tally_thread(tally, &thread->tally, cover.names),
+			     .thread = tally_thread(tally, &thread->tally, cover.names,
+						    place.task.kind),
 			     .state = track->state };
 	uint64_t key[] = { tally->chunk_number, lines_of(&tally->catalogue, place.stack),
-			   step.thread, step.state, step.task };
+			   step.thread, step.state, place.task.id };
 	uint64_t written = XXH3_64bits(key, sizeof(key)) | 1;
 
 	if (written == track->written)
 		return;
 	track->written = written;
 	step.stack = tally_stack(tally, place.stack);
+	task_steps_share(tally, image, place.task.id, &step);
 	add_step(tally, track, step);
 }
 
@@ -58,6 +66,9 @@ void steps_note(struct tally *tally, struct image *image, struct image_thread *t
 		return;
 	if (place.stack == NO_STACK)
 		place.stack = tally_marker(tally, NO_STACK, FRAME_UNKNOWN);
+	// The task may have awaited since, though the thread was never seen anywhere else.
+	if (task_steps_move(tally, image, thread, &place, time_ns) && thread->track.written)
+		thread->track.written = STEP_UNLIKE_ANY;
 	thread->track.place = place;
 	thread->track.state = state;
 	write_if_changed(tally, image, thread, time_ns);
@@ -71,7 +82,7 @@ void steps_end(struct tally *tally, struct image_thread *thread, int64_t time_ns
 	add_step(tally, &thread->track,
 		 (struct step){ .time_ns = time_ns,
 				.stack = NO_CALLER,
-				.thread = tally_thread(tally, &thread->tally, NULL),
+				.thread = tally_thread(tally, &thread->tally, NULL, NULL),
 				.state = STEP_ENDED });
 }
 

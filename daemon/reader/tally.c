@@ -105,21 +105,24 @@ uint32_t tally_process(struct tally *tally, struct tally_process *process)
 	return process->id;
 }
 
-static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, const char *windows)
+static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
+			   const char *task)
 {
 	struct thread facts = { tally_process(tally, thread->process), thread->tid,
 				profile_add_string(&tally->chunk, thread->name),
-				.windows = add_text(&tally->copier, &tally->chunk, windows) };
+				.windows = add_text(&tally->copier, &tally->chunk, windows),
+				.task = add_text(&tally->copier, &tally->chunk, task) };
 
 	return profile_add_thread(&tally->chunk, facts);
 }
 
-uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows)
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
+		      const char *task)
 {
-	if (windows)
-		return add_thread(tally, thread, windows);
+	if (windows || task)
+		return add_thread(tally, thread, windows ? windows : "", task ? task : "");
 	if (thread->chunk != tally->chunk_number) {
-		thread->id = add_thread(tally, thread, "");
+		thread->id = add_thread(tally, thread, "", "");
 		thread->chunk = tally->chunk_number;
 	}
 	return thread->id;
@@ -137,9 +140,9 @@ uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name)
 }
 
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
-		      const char *windows)
+		      const char *windows, const char *task)
 {
-	uint32_t thread_id = tally_thread(tally, thread, windows);
+	uint32_t thread_id = tally_thread(tally, thread, windows, task);
 
 	return profile_add_row(&tally->chunk, tally_stack(tally, stack), thread_id);
 }

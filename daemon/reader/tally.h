@@ -52,12 +52,13 @@ void tally_init(struct tally *tally);
 bool tally_is_full(const struct tally *tally);
 uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 			int32_t first_line);
-/* `stack` is the catalogue's; `windows` is as in struct thread, or NULL. */
+/* `stack` is the catalogue's; `windows` and `task` are as in struct thread, or NULL. */
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
-		      const char *windows);
+		      const char *windows, const char *task);
 /* The chunk's copy of a stack of the catalogue. */
 uint32_t tally_stack(struct tally *tally, uint32_t stack);
-uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows);
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
+		      const char *task);
 /* In the catalogue: FRAME_CUT or its like on top of a stack, or of NO_STACK. */
 uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name);
 uint32_t tally_process(struct tally *tally, struct tally_process *process);

@@ -9,6 +9,15 @@
 struct windows {
 	VEC(struct control_window) open; /* in order of name */
 	struct buffer names;
+	uint64_t changes;
+};
+
+#define CLAIM_MAX_HANDLES 8
+
+/* What puts an asyncio task in windows. All zeroes is nothing. */
+struct claim {
+	raddr_t frame;			     /* as windows_task_frame gave it */
+	uint64_t handles[CLAIM_MAX_HANDLES]; /* of those that it was started in */
 };
 
 struct cover {
@@ -22,4 +31,7 @@ void windows_deinit(struct windows *windows);
 /* The frame, nearest the leaf, of a task that has a window open; 0 if there is none. */
 raddr_t windows_task_frame(const struct windows *windows, const struct captured_frame *frames,
 			   size_t count);
-struct cover windows_cover(struct windows *windows, pid_t inner_tid, raddr_t task_frame);
+bool windows_can_be_inherited(const struct windows *windows);
+/* False unless these context variables are the very ones that an open window hands down. */
+bool windows_inherit(const struct windows *windows, raddr_t context_variables, struct claim *claim);
+struct cover windows_cover(struct windows *windows, pid_t inner_tid, const struct claim *claim);

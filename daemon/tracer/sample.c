@@ -21,6 +21,7 @@ struct scratch {
 	struct captured_registers registers;
 	struct captured_wait wait;
 	size_t stack_bytes;
+	uint64_t context_variables;
 	enum sample_flag flags;
 };
 
@@ -40,14 +41,22 @@ static struct identity *find_identity(void *context, pid_t inner_tid)
 	return thread ? &thread->identity : NULL;
 }
 
-static bool read_frames(struct scratch *scratch, struct thread *thread, struct remote *mem,
+static bool read_frames(struct recording *rec, struct thread *thread, struct remote *mem,
 			struct remote_block *native_stack)
 {
 	struct identities others = { find_identity, thread->target };
+	const struct capture_plan *plan = &thread->target->plan;
+	struct scratch *scratch = rec->scratch;
 
 	pages_begin(&scratch->pages, mem, &thread->hints, native_stack);
-	return walk_thread(scratch->walk, &scratch->pages, &thread->target->plan, &thread->identity,
-			   &others);
+	if (!walk_thread(scratch->walk, &scratch->pages, plan, &thread->identity, &others))
+		return false;
+	// Only windows need this, and it lies on a page of each task's own.
+	if (!rec->windows.len || !scratch->walk->context ||
+	    !pages_read(&scratch->pages, scratch->walk->context + plan->context_variables,
+			sizeof(raddr_t), &scratch->context_variables))
+		scratch->context_variables = 0;
+	return true;
 }
 
 static void begin(struct scratch *scratch, struct captured_registers registers,
@@ -100,7 +109,7 @@ static void copy_still(struct recording *rec, struct thread *thread, size_t usua
 				      rec->settings.native ? whole_stack_bytes(thread, sp)
 							   : usual_bytes };
 	bool wanted = sp && stack.bytes;
-	bool whole = read_frames(scratch, thread, &mem.remote, wanted ? &stack : NULL);
+	bool whole = read_frames(rec, thread, &mem.remote, wanted ? &stack : NULL);
 
 	scratch->stack_bytes = wanted ? stack.bytes - stack.bytes % 8 : 0;
 	finish(scratch, thread, &mem.remote, whole);
@@ -140,7 +149,7 @@ bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t 
 		const struct walk *before = scratch->walk;
 		const struct walk *walk = scratch->walk = &scratch->walks[read % 2];
 
-		if (!read_frames(scratch, thread, &mem.remote, NULL))
+		if (!read_frames(rec, thread, &mem.remote, NULL))
 			agreeing = 0;
 		else if (agreeing && walk_same_calls(before, walk))
 			agreeing++;
@@ -201,6 +210,8 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 		.wait = scratch->wait,
 		.registers = scratch->registers,
 		.anchor = scratch->walk->anchor,
+		.turn = scratch->walk->count ? scratch->walk->turn : 0,
+		.context_variables = scratch->walk->count ? scratch->context_variables : 0,
 		.flags = flags | scratch->flags | (scratch->walk->cut ? SAMPLE_CUT : 0),
 		.memos = memos,
 		.frame_count = scratch->walk->count,
