@@ -60,6 +60,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl diff* _before_ _after_, *profctl diff* [_target_] *--mark* _name_
 	Shows what changed; see *COMPARING*.
 
+*profctl census* [_target_]
+	Counts a running process's objects and their bytes by type, with the change
+	since the last census. It needs no recording; see *profd-memory*(7).
+
 *profctl merge* _target_... *-o* _file_
 	Joins saved files and recordings from any hosts, and adds them to _file_ if
 	it exists. Data that is given twice counts once, as the coarser copy.
@@ -496,6 +500,9 @@ file's owner could.
 
 *NO_COLOR*
 	Turns colour off. A pipe never gets colour.
+
+*XDG_CACHE_HOME*
+	Where *census* keeps its last result, if not _~/.cache_.
 
 *COLUMNS*
 	The width to fit, also in a pipe.

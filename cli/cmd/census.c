@@ -15,6 +15,7 @@
 #include <inttypes.h>
 
 #define DEFAULT_ROWS 25
+#define FAILURES_MAX 3
 
 struct series {
 	const struct options *options;
@@ -149,15 +150,19 @@ static bool take_rounds(struct series *series, struct error *err)
 
 	if (!take_round(series, err))
 		return false;
-	while (series->every_ns) {
+	for (int failures = 0; series->every_ns;) {
 		await_turn(start_ns, series->every_ns);
-		if (take_round(series, err))
+		failures = take_round(series, err) ? 0 : failures + 1;
+		if (!failures)
 			continue;
-		if (err->kind != ERR_NOT_FOUND && err->kind != ERR_UNAVAILABLE)
+		if (err->kind == ERR_NOT_FOUND) {
+			log_line("no process is left to count");
+			break;
+		}
+		// One round can fail to an exec, an exit or a restart of the daemon.
+		if (failures == FAILURES_MAX || ferror(stdout))
 			return false;
 		log_line("%s", err->message);
-		if (err->kind == ERR_NOT_FOUND)
-			break;
 	}
 	return true;
 }

@@ -57,11 +57,13 @@ static enum chunk_state examine(struct sweep *sweep, struct address_range rest, 
 	if (!is_size(size))
 		return CHUNK_NONSENSE;
 	// The free space at the top, which may have grown or shrunk since the map was read.
+	bool may_be_top = size & PREVIOUS_IN_USE && end % SWEEP_PAGE_BYTES == 0;
+
 	if (end >= rest.end || !sweep_peek(sweep, end, &next, sizeof(next)))
-		return end % SWEEP_PAGE_BYTES ? CHUNK_NONSENSE : CHUNK_LAST;
+		return may_be_top ? CHUNK_LAST : CHUNK_NONSENSE;
 	*out_bytes = bytes;
 	if (!is_size(next.size) && rest.end - end > FENCE_MAX_BYTES)
-		return end % SWEEP_PAGE_BYTES || next.size ? CHUNK_NONSENSE : CHUNK_LAST;
+		return may_be_top && !next.size ? CHUNK_LAST : CHUNK_NONSENSE;
 	if (next.size & PREVIOUS_IN_USE)
 		return CHUNK_IN_USE;
 	return next.previous_bytes == bytes ? CHUNK_FREE : CHUNK_NONSENSE;

@@ -1,0 +1,109 @@
+profd-memory(7)
+
+# NAME
+
+profd-memory - what fills the heap of a running Python process
+
+# CENSUS
+
+*profctl census* [_TARGET_] counts a process's objects and their bytes by type.
+It reads from outside, in the sandboxed reader. Nothing is injected, the process
+is never paused, and objects of any age count. It needs the right to attach, but
+no recording and no daemon. Each process of a recording or unit gets its own
+table.
+
+```
+$ sudo profctl census 19212 --sort change --limit 3
+19212 (CPython 3.11.2)   14:41:45   python3 app.py
+808387 objects take 86M; 97M is allocated   read in 147 ms, no pause
+-228030 objects, -14M since the census 7.4 s before
+
+ BYTES  CHANGE     %    COUNT  CHANGE  EACH  TYPE
+   12M   +1.8M  13.5    59000   +9000  208B  generator
+   12M   +1.3M  13.6    81321   +9000  152B  function
+  5.9M   +914K   6.8    59001   +9000  104B  decimal.Decimal
+   57M    -18M  66.1   609065 -255030   98B  [520 more types]
+```
+
+*--sort* _COLUMN_
+	*bytes* (the default), *count*, *bytes_change* (or *change*),
+	*count_change* or *type*.
+
+*--limit* _N_
+	At most _N_ types for each process; 0 for all. The default is 25, and all
+	in JSON.
+
+*--every* _DURATION_
+	Repeats until it is interrupted or the process ends. Three failures in a
+	row end it too.
+
+*-s*, *--subprocesses*
+	With a pid: its descendants too.
+
+Changes are since your last census of that process, by this command or an earlier
+one. It is kept in _~/.cache/profd/census_, or under *XDG_CACHE_HOME*, until a
+census finds that the process has ended. An exec starts afresh.
+
+## What is counted
+
+Every object on the heap, in every interpreter: those of *gc.get_objects*(), and
+also strings, numbers, bytes and containers that the collector does not track or
+has frozen. Garbage in a cycle counts until it is collected. Classes with the
+same module and name share a row.
+
+Bytes are those of *sys.getsizeof*(): the object, with the table of a list, dict,
+set or deque and the buffer that a bytearray, *array.array* or numpy array owns,
+but not the objects that it refers to. A generator, coroutine or frame counts as
+its whole block, and a class without the keys that its instances share.
+
+These are not seen:
+
+- Buffers of other types written in C, such as *io.BytesIO*, a compiled pattern
+  or a tensor. The object counts, at its own size.
+- From 3.11, an instance's array of attribute values, which *sys.getsizeof*()
+  leaves out too.
+- Static objects, which are part of the program: built-in types, *None* and,
+  from 3.11, small integers and built-in names.
+- Objects that an extension carves out of its own memory.
+- Who allocated an object, or who keeps it. Use *--heap* and *profctl leaks*.
+
+The heading sets the objects' bytes beside all that pymalloc, mimalloc and glibc's
+malloc have handed out. A gap that grows is memory that belongs to no object.
+
+## How sure it is
+
+The census reads each block of the heap once, in order of address. An object that
+outlives the walk is counted exactly once. A census is exact unless its heading
+says "about", and a note gives the reason:
+
+[[ *running*
+:[ A thread ran meanwhile. Objects that were made or freed during the walk may or may not be counted.
+|  *doubtful_bytes*
+:  So much of the heap changed while it was read, or is damaged. Objects there may be missed.
+|  *guessed*
+:  Its malloc is not glibc's, as with jemalloc or musl. Objects over 512 bytes (all, with PYTHONMALLOC=malloc) are told by their looks, which is slower and also finds some that have moved.
+|  *unfinished*
+:  The walk took 100 s, or met 500,000 types. Figures are lower bounds, and are not compared.
+
+The time goes with the number of objects, and the reader's memory with the number
+of types. Large buffers and pages that were never touched are stepped over. Parts
+of the heap that are in swap are brought back.
+
+## JSON
+
+*--json* prints the envelope of *profctl*(1), or with *--every* one on each line.
+*duration_s* is the time of the walks, and *samples* counts none.
+
+Each row has *type*, *pid*, *count*, *bytes* and *tracked_count*, the part of the
+count that the collector tracks. With an earlier census it has *count_change* and
+*bytes_change*, and a type that has gone has a row with a count of 0. *totals*
+has the same sums over all types, whatever the limit.
+
+*exact* is true if it is for every process. Each of *processes* has its own sums,
+*exact*, the four members above, *pid*, *command*, *python*, *time_ns*,
+*previous_ns* if it was compared, *duration_s*, *paused_s* (0), *read_bytes* and,
+unless *guessed*, *allocated_bytes*.
+
+# SEE ALSO
+
+*profctl*(1), *profd*(8), *profd-safety*(7)
