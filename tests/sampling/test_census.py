@@ -12,6 +12,7 @@ from support import process
 from support.interpreters import missing, only
 
 JEMALLOC = f"/usr/lib/{os.uname().machine}-linux-gnu/libjemalloc.so.2"
+READ_CALL = {"x86_64": 0, "aarch64": 63}[os.uname().machine]
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +24,9 @@ def asleep(target):
     """Waits until the target is back in its read of standard input, with no other thread."""
 
     def waiting():
-        with open(f"/proc/{target.pid}/wchan") as file:
-            return "pipe" in file.read() and len(process.threads(target.pid)) == 1
+        with open(f"/proc/{target.pid}/syscall") as file:
+            reading = file.read().startswith(f"{READ_CALL} 0x0 ")
+        return reading and len(process.threads(target.pid)) == 1
 
     process.wait_until(waiting, "the target to sleep")
     return target.pid
