@@ -23,13 +23,13 @@ struct python_offsets {
 	uint32_t state_frame, state_cframe, cframe_frame, state_base_frame;
 	uint32_t frame_previous, frame_code, frame_position, frame_globals;
 	uint32_t frame_owner, frame_is_entry, frame_copy_index;
-	uint32_t frame_locals, frame_stack, frame_state;
+	uint32_t frame_locals, frame_stack, frame_state, frame_block_count, frame_blocks;
 	/* A pointer up to 3.9 and from 3.14; a depth in 3.10; otherwise an index into the locals.
 	 */
 	uint32_t frame_stack_top;
 	uint32_t code_flags, code_arguments, code_keyword_arguments, code_stack_size;
 	uint32_t code_global_names, code_local_names, code_local_kinds;
-	uint32_t code_cell_names, code_free_names;
+	uint32_t code_cell_names, code_free_names, code_exceptions;
 	uint32_t code_name; /* the qualified one, where there is one */
 	uint32_t code_file, code_lines, code_first_line, code_constants;
 	uint32_t code_bytecode; /* a pointer to bytes before 3.11; then the instructions themselves

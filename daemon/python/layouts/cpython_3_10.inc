@@ -27,6 +27,8 @@
 	.frame_position = 96,
 	.frame_globals = 48,
 	.frame_locals = 352,
+	.frame_block_count = 104,
+	.frame_blocks = 112,
 	.frame_stack = 64,
 	.frame_stack_top = 80,
 	.frame_state = 108,

@@ -37,6 +37,7 @@
 	.code_file = 128,
 	.code_lines = 152,
 	.code_first_line = 84,
+	.code_exceptions = 56,
 	.code_flags = 64,
 	.code_arguments = 68,
 	.code_keyword_arguments = 76,

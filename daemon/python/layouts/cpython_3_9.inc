@@ -26,6 +26,8 @@
 	.frame_position = 104,
 	.frame_globals = 48,
 	.frame_locals = 360,
+	.frame_block_count = 112,
+	.frame_blocks = 120,
 	.frame_stack = 64,
 	.frame_stack_top = 72,
 	.frame_state = 116,
