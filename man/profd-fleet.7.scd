@@ -73,7 +73,7 @@ _/metrics_
 |  *profd_lost_samples_total*
 :  by *reason*; see *profd-safety*(7)
 |  *profd_recording_info*
-:  1, with *state*, *python* and each label as *label\_*_KEY_
+:  1, with *state*, *python* and the labels, as in *label_env*
 
 Counters start at 0 with the server and are up to a second behind. They do not
 fall when history expires or is reset.

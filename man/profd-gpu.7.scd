@@ -34,7 +34,7 @@ driver gives whole percentages of periods that last from 1/6 s to 1 s. profd see
 neither single kernels nor which line launched them.
 
 *None of this has been run on a real GPU.* The tests use a stand-in for NVIDIA's
-library, written from its header, and fdinfo samples in the kernel's documented
+library, which follows its documented interface, and fdinfo samples in the kernel's documented
 format.
 
 # WHICH LINES GET THE TIME
@@ -81,7 +81,8 @@ One process, *profd-gpu*, makes every call into a driver. It runs only while the
 host has _/dev/nvidiactl_ or a render node and something is recorded. Nothing
 waits for it. If it dies, or is silent for 10 s, the daemon logs that once and
 starts another after a pause that grows from 1 s to 5 min. All other columns go
-on, and views say for how long there was no reading.
+on, and views say for how long there was no reading. The CPU time of *profd-gpu* is
+not part of any recording's cost.
 
 _profd.service_ allows NVIDIA's devices and no others; fdinfo needs none.
 

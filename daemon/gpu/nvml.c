@@ -295,6 +295,8 @@ static bool read_device(struct nvml *nvml, struct device *device, const struct m
 
 void nvml_read(struct nvml *nvml, const struct map *users, int64_t now_ns)
 {
+	bool failed = false;
+
 	for (size_t i = 0; i < nvml->device_count; i++) {
 		if (read_device(nvml, &nvml->devices[i], users, now_ns))
 			continue;
@@ -303,5 +305,12 @@ void nvml_read(struct nvml *nvml, const struct map *users, int64_t now_ns)
 
 			user->unreadable |= (user->nvidia_devices & nvml->devices[i].bit) != 0;
 		}
+		failed = true;
+	}
+	// One that was found nowhere may be on the device that failed.
+	MAP_EACH(slot, users) {
+		struct gpu_user *user = slot->value;
+
+		user->unreadable |= failed && user->has_nvidia_open && !user->reading.flags;
 	}
 }

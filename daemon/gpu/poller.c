@@ -11,6 +11,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
 
 #define SEARCH_EVERY_NS (900 * NS_PER_MS)
 /* A process with very many descriptors is searched for at most one part in this many of the time.
@@ -114,8 +116,8 @@ static void take_readings(struct poller *poller)
 
 		user->reading =
 			(struct gpu_reading){ .pid = (int32_t)slot->key, .time_ns = now_ns };
-		user->unreadable = false;
 		drm_read(user);
+		user->unreadable = user->has_nvidia_open && !poller->nvml && !user->reading.flags;
 	}
 	if (wants_nvml && poller->nvml)
 		nvml_read(poller->nvml, &poller->users, now_ns);
@@ -141,6 +143,8 @@ int poller_main(void)
 	struct poller poller = { 0 };
 	struct gpu_request request;
 
+	// Inside a driver, it would not see the socket close.
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	while (packet_receive(GPU_FD, &request, sizeof(request), NULL, 0) == PACKET_OK) {
 		follow_request(&poller, &request);
 		take_readings(&poller);

@@ -36,8 +36,9 @@ typedef VEC(struct visit) visit_vec;
 
 struct gpu_ledger {
 	visit_vec recent; /* since the last reading */
-	visit_vec kept;	  /* the earlier ones that may get GPU time, oldest first */
+	visit_vec kept;	  /* the earlier ones that may get GPU time */
 	uint32_t catalogue_epoch;
+	bool knows_lead; /* from its time in a library, and not by a guess */
 	int64_t read_ns, accounted_ns;
 };
 
@@ -104,6 +105,13 @@ void gpu_note(struct tally *tally, struct image *image, const struct row *row, u
 				 .wall_ns = wall_ns });
 }
 
+static void keep_visits_of(visit_vec *kept, pid_t tid)
+{
+	for (size_t i = kept->len; i-- > 0;)
+		if (kept->items[i].key.thread.tid != tid)
+			vec_swap_remove(kept, i);
+}
+
 static pid_t elect_lead(struct image *image)
 {
 	double most_library_ns = 0, most_cpu_ns = 0;
@@ -123,6 +131,10 @@ static pid_t elect_lead(struct image *image)
 		thread->gpu_library_ns *= DECAY;
 		thread->gpu_cpu_ns *= DECAY;
 	}
+	// An earlier guess may have been an idle thread.
+	if (by_library && !image->gpu->knows_lead)
+		keep_visits_of(&image->gpu->kept, by_library);
+	image->gpu->knows_lead = by_library != 0;
 	return by_library ? by_library : by_cpu;
 }
 

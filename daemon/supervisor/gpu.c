@@ -35,9 +35,10 @@ static void dismiss(struct gpu_watch *watch)
 {
 	if (watch->life)
 		kill(watch->pid, SIGKILL);
-	if (watch->socket)
+	if (watch->socket) {
+		watch->socket = sd_event_source_disable_unref(watch->socket);
 		fd_release(&watch->fd);
-	watch->socket = sd_event_source_disable_unref(watch->socket);
+	}
 	watch->awaits_answer = false;
 }
 

@@ -30,6 +30,19 @@ profctl status --json > status.json
 as {BOB} profctl status --json > stranger.json
 cat /proc/[0-9]*/status > processes
 
+echo secret > /etc/profd/serve.token
+chmod 600 /etc/profd/serve.token
+echo 'OPTIONS=--listen 127.0.0.1:8000' > /etc/profd/serve.env
+systemctl start profd-serve.service
+get() {{
+    exec 3<>/dev/tcp/127.0.0.1/8000 || return
+    printf 'GET %s HTTP/1.0\\nHost: localhost\\nAuthorization: Bearer secret\\n\\n' "$1" >&3
+    cat <&3
+}}
+until (get '/?recording=web' > served.html); do sleep 0.2; done
+cat "/proc/$(systemctl show --value -p MainPID profd-serve.service)/status" > server
+systemctl stop profd-serve.service
+
 systemctl reload profd.service
 systemctl restart web.service
 systemctl restart profd.service
@@ -82,8 +95,9 @@ def test_install_puts_everything_down_and_keeps_an_existing_configuration(instal
     assert config.read_text() == "# mine\n"
 
 
-def test_systemd_rates_the_exposure_at_4_or_less(installed):
-    (unit,) = installed.rglob("profd.service")
+@pytest.mark.parametrize("name", ["profd.service", "profd-serve.service"])
+def test_systemd_rates_the_exposure_at_4_or_less(installed, name):
+    (unit,) = installed.rglob(name)
     command = ["systemd-analyze", "security", "--offline=true", "--threshold=40", unit]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -96,10 +110,11 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     for name, text in UNITS.items():
         (units / name).write_text(text)
     # There is no journal here; nothing else about the service is changed.
-    (units / "profd.service.d").mkdir()
-    (units / "profd.service.d/log.conf").write_text(
-        "[Service]\nStandardOutput=append:/shared/profd.log\n"
-    )
+    for name in ("profd", "profd-serve"):
+        (units / f"{name}.service.d").mkdir()
+        (units / f"{name}.service.d/log.conf").write_text(
+            f"[Service]\nStandardOutput=append:/shared/{name}.log\n"
+        )
     (shared / "drive").write_text(DRIVE)
     enter = f'echo $$ > {own_slice}/cgroup.procs && exec "$@"'
     unshare = "unshare --pid --fork --kill-child --mount --net --uts --ipc --cgroup".split()
@@ -125,6 +140,9 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     (recording,) = json.loads((shared / "status.json").read_text())["recordings"]
     assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "cpu-clock", [])
     assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
+    assert "Cart.total" in (shared / "served.html").read_text()
+    server = (shared / "server").read_text()
+    assert "Uid:\t0\t" not in server and "CapBnd:\t0000000000000000" in server
     (reader,) = re.findall(
         r"(?s)Name:\tprofd-reader.*?Seccomp:", (shared / "processes").read_text()
     )

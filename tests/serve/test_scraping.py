@@ -60,6 +60,14 @@ def test_a_cpu_profile_is_of_the_seconds_asked_for_and_of_every_recording(profd,
     assert refused.returncode and "404" in refused.stderr and '"nothing"' in refused.stderr
 
 
+def test_pprof_can_give_the_token_as_a_password(profd, serve):
+    profd.serve()
+    url = serve(env={"PROFD_SERVE_TOKEN": "secret"}).url + "/debug/pprof/profile?seconds=1"
+
+    assert "401" in pprof(profd, url, "-raw", check=False).stderr
+    assert "cpu/nanoseconds" in pprof(profd, url.replace("//", "//me:secret@"), "-raw").stdout
+
+
 def test_metrics_agree_with_the_report_and_never_fall(profd, spawn, serve, tool):
     profd.serve()
     server = serve()
