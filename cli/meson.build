@@ -1,6 +1,7 @@
 cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw'), dependency('zlib')]
 
 subdir('export')
+subdir('fleet')
 subdir('serve')
 
 # All but the commands, so that tests can draw screens without a terminal.
@@ -74,6 +75,7 @@ profctl = executable(
   'cmd/naming.c',
   'cmd/options.c',
   'cmd/ps.c',
+  'cmd/push.c',
   'cmd/record.c',
   'cmd/report.c',
   'cmd/reset.c',
@@ -85,6 +87,6 @@ profctl = executable(
   'cmd/top.c',
   'cmd/window.c',
   serve_sources,
-  dependencies: [cli_dep, serve_dep],
+  dependencies: [cli_dep, fleet_dep, serve_dep],
   install: true,
 )

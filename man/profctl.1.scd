@@ -105,6 +105,9 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl reset* [_target_]
 	Deletes a recording's samples. Recording goes on.
 
+*profctl push* [_TARGET_] *--to* _URL_
+	Sends history to ClickHouse, for *--fleet*. See *profd-fleet*(7).
+
 *profctl serve*
 	Offers reports, pprof profiles and Prometheus metrics over HTTP; see
 	*profd-fleet*(7).
@@ -199,6 +202,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *--mark* _name_, *--fail-above* _percent_
 	See *COMPARING*.
+
+*--fleet* _url_, *--label* _key_=_value_, *--partial*, *--credentials* _file_, *--ca-file* _file_
+	Asks the ClickHouse that many hosts push to, in place of the daemon. See
+	*profd-fleet*(7).
 
 *--socket* _path_
 	The daemon's socket.
@@ -497,6 +504,9 @@ file's owner could.
 
 *PROFD_SERVE_TOKEN*
 	What clients of *serve* must send, unless *--token-file* is given.
+
+*PROFD_FLEET_USER*, *PROFD_FLEET_PASSWORD*, *PROFD_FLEET_CREDENTIALS*, *PROFD_FLEET_CA_FILE*
+	How *push* and *--fleet* reach ClickHouse. See *profd-fleet*(7).
 
 *NO_COLOR*
 	Turns colour off. A pipe never gets colour.

@@ -15,6 +15,14 @@ if serve_dep.found()
     install_dir: unit_dir,
   )
 endif
+if curl_dep.found()
+  configure_file(
+    input: 'profd-push.service.in',
+    output: 'profd-push.service',
+    configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+    install_dir: unit_dir,
+  )
+endif
 install_data('profd.socket', install_dir: unit_dir)
 install_data('profd.sysusers', rename: 'profd.conf', install_dir: 'lib/sysusers.d')
 meson.add_install_script('install-config', files('profd.conf'))

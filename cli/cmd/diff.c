@@ -6,6 +6,7 @@
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/view/changes.h"
+#include "cli/view/summary.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
@@ -93,9 +94,12 @@ static bool open_operand(struct operand *operand, const struct options *options,
 	operand->label = xstrdup(word);
 	operand->words = xstrdup(word);
 	// Names of units and files may hold an @ themselves.
-	if (*word != '@' && inquiry_open(&operand->inquiry, options, word, err))
+	if (*word != '@' && !(options->given & FLAG(FLEET) && strchr(word, '@')) &&
+	    inquiry_open(&operand->inquiry, options, word, err))
 		return true;
-	for (char *at = strchr(operand->words, '@'); at; at = strchr(at + 1, '@')) {
+	for (char *at = options->given & FLAG(FLEET) ? strrchr(operand->words, '@')
+						     : strchr(operand->words, '@');
+	     at; at = strchr(at + 1, '@')) {
 		*at = '\0';
 		if (inquiry_open(&operand->inquiry, options,
 				 *operand->words ? operand->words : NULL, err))
@@ -153,7 +157,8 @@ static bool add_piece(void *context, const struct piece *piece, struct error *er
 	struct comparison *comparison = context;
 
 	(void)err;
-	contrast_add(&comparison->contrast, comparison->loading, piece->profile);
+	contrast_add(&comparison->contrast, comparison->loading, piece->profile,
+		     comparison->sides[comparison->loading].inquiry.source.hosts);
 	return true;
 }
 
@@ -234,6 +239,7 @@ static void print_json(const struct comparison *comparison)
 static void draw_heading(struct canvas *canvas, const struct operand *operand, enum side side)
 {
 	const struct profile *profile = &operand->inquiry.profile;
+	AUTO(mem_release) char *hosts = summary_hosts(operand->inquiry.source.recording);
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, STYLE_DIM, "%-8s", side_names[side]);
@@ -242,6 +248,8 @@ static void draw_heading(struct canvas *canvas, const struct operand *operand, e
 		      units_duration(profile_duration_ns(profile)).text,
 		      explain_time(profile_extent(profile).start_ns).text,
 		      (uintmax_t)profile->counters[COUNTER_TAKEN]);
+	if (*hosts)
+		canvas_printf(canvas, STYLE_PLAIN, ", %s", hosts);
 }
 
 static void print_table(const struct comparison *comparison, const struct options *options)
@@ -260,7 +268,11 @@ static void print_table(const struct comparison *comparison, const struct option
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		draw_heading(&canvas, &comparison->sides[side], side);
 	canvas_line(&canvas, BAR_NONE);
-	canvas_printf(&canvas, STYLE_DIM, "%s%s; ~ is within noise", info->name,
+	canvas_printf(&canvas, STYLE_DIM, "%s%s%s; ~ is within noise", info->name,
+		      options->given & FLAG(FLEET) && (metric_is_flow(contrast->query.sort) ||
+						       metric_adds_up(contrast->query.sort))
+			      ? " per host"
+			      : "",
 		      !metric_is_flow(contrast->query.sort) ? ""
 		      : info->unit == UNIT_NS ? " per second, where 100% is one core or thread"
 					      : " per second");
@@ -284,8 +296,10 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 				     ? answer->whole_sums.basis.heap_ns
 				     : profile_duration_ns(answer->whole);
 
-		sides[side] = (struct flame_side){ comparison->sides[side].label, answer->profile,
-						   (double)ns / NS_PER_S };
+		sides[side] = (struct flame_side){
+			comparison->sides[side].label, answer->profile,
+			(double)ns / NS_PER_S * contrast_hosts(&comparison->contrast, side, answer)
+		};
 	}
 	if (!output_open(&output, path, err))
 		return false;
@@ -390,7 +404,7 @@ const struct command diff_command = {
 	.arguments = "BEFORE AFTER",
 	.max_arguments = 2,
 	.flags = (FLAGS_QUERY & ~FLAG(THREADS)) | FLAG(MARK) | FLAG(FAIL_ABOVE) | FLAG(FORMAT) |
-		 FLAG(OUTPUT) | FLAG(JSON),
+		 FLAG(OUTPUT) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "show what changed between two profiles",
 	.description =
 		"Compares one column (--sort) per second, and lists the functions that changed by\n"
@@ -400,6 +414,7 @@ const struct command diff_command = {
 	.examples = "  profctl diff web --mark deploy --last 10m    ten minutes on each side\n"
 		    "  profctl diff web@02:00..03:00 web@03:00..04:00 --sort touched\n"
 		    "  profctl diff train@step-1 train@step-7 -o steps.svg\n"
+		    "  profctl diff --fleet URL web,track!=canary web,track=canary --last 1h\n"
 		    "  profctl diff main.profd branch.profd --fail-above 10%\n",
 	.judge = judge,
 };

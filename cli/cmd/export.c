@@ -230,7 +230,8 @@ const struct command export_command = {
 	.name = "export",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_QUERY | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COLUMN) | FLAGS_PRUNING,
+	.flags = FLAGS_QUERY | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COLUMN) | FLAGS_PRUNING |
+		 FLAGS_FLEET,
 	.summary = "write a file for other tools, or to keep",
 	.description =
 		"Writes the profile to a file: pstats, unless -f or the suffix says otherwise.\n"

@@ -6,13 +6,32 @@
 
 #define DEFAULT_ROWS 25
 
+static bool open_fleet(struct source *source, const struct options *options, const char *target,
+		       struct error *err)
+{
+	struct fleet_choice choice = { options->values[FLAG_FLEET], options->access, target,
+				       &options->labels, options->given & FLAG(PARTIAL) };
+	uint64_t local = FLAGS_TARGET | FLAG(WINDOW) | FLAG(MARK);
+
+	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
+		if ((options->given & (choice.url ? local : FLAGS_FLEET)) >> id & 1)
+			return fail(err, ERR_USAGE, "--%s %s. See: man profd-fleet", flags[id].name,
+				    choice.url ? "is for one host, and not for --fleet"
+					       : "needs --fleet URL");
+	if (!fleet_open(source, &choice, err))
+		return false;
+	source->query = &options->query;
+	return true;
+}
+
 bool inquiry_open(struct inquiry *inquiry, const struct options *options, const char *target,
 		  struct error *err)
 {
 	struct selector selector;
 
 	if (!options_selector(options, target, &selector, err) ||
-	    !source_open(&inquiry->source, &selector, err))
+	    !(options->given & FLAGS_FLEET ? open_fleet(&inquiry->source, options, target, err)
+					   : source_open(&inquiry->source, &selector, err)))
 		return false;
 	profile_init(&inquiry->profile);
 	inquiry->code.author = inquiry->source.author;

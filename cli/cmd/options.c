@@ -57,6 +57,18 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_TOKEN_FILE] = { "token-file", 0, "FILE",
 			      "what clients must send; also PROFD_SERVE_TOKEN" },
 	[FLAG_ALLOW_HOST] = { "allow-host", 0, "NAME", "another name for this server; may repeat" },
+	[FLAG_TO] = { "to", 0, "URL", "ClickHouse's HTTP or HTTPS port" },
+	[FLAG_ONCE] = { "once", 0, NULL, "send all that there is, up to now, and exit" },
+	[FLAG_HOST] = { "host", 0, "NAME", "what to call this host; by default, its name" },
+	[FLAG_INIT] = { "init", 0, NULL, "create or upgrade the tables, at each --to" },
+	[FLAG_CLUSTER] = { "cluster", 0, "NAME", "with --init: spread them over this cluster" },
+	[FLAG_DROP_BEFORE] = { "drop-before", 0, "AGE", "drop older days, at each --to: 30d" },
+	[FLAG_FLEET] = { "fleet", 0, "URL", "ask this ClickHouse; TARGET is then a service" },
+	[FLAG_LABEL] = { "label", 0, "K=V", "with --fleet: only these, or K!=V; may repeat" },
+	[FLAG_PARTIAL] = { "partial", 0, NULL,
+			   "with --fleet: answer without shards that are down" },
+	[FLAG_CREDENTIALS] = { "credentials", 0, "FILE", "it holds USER:PASSWORD for ClickHouse" },
+	[FLAG_CA_FILE] = { "ca-file", 0, "FILE", "the authorities to trust for https://" },
 	[FLAG_JSON] = { "json", 'j', NULL, "print JSON" },
 	[FLAG_SOCKET] = { "socket", 0, "PATH", "the daemon's socket; also PROFD_SOCKET" },
 	[FLAG_HELP] = { "help", 'h', NULL, "show this" },
@@ -233,6 +245,18 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	case FLAG_ALLOW_HOST:
 		vec_push(&options->allowed_hosts, value);
 		return true;
+	case FLAG_TO:
+		vec_push(&options->urls, value);
+		return true;
+	case FLAG_LABEL:
+		vec_push(&options->labels, value);
+		return true;
+	case FLAG_CREDENTIALS:
+		options->access.credentials = value;
+		return true;
+	case FLAG_CA_FILE:
+		options->access.ca_file = value;
+		return true;
 	case FLAG_OUTPUT:
 		options->output = value;
 		return true;
@@ -354,6 +378,8 @@ void options_deinit(struct options *options)
 {
 	vec_deinit(&options->arguments);
 	vec_deinit(&options->allowed_hosts);
+	vec_deinit(&options->urls);
+	vec_deinit(&options->labels);
 	filter_deinit(&options->query.filter);
 }
 

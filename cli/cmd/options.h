@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/export/export.h"
+#include "cli/fleet/fleet.h"
 #include "cli/query/answer.h"
 #include "cli/source/source.h"
 
@@ -47,11 +48,24 @@ enum flag_id {
 	FLAG_LISTEN,
 	FLAG_TOKEN_FILE,
 	FLAG_ALLOW_HOST,
+	FLAG_TO,
+	FLAG_ONCE,
+	FLAG_HOST,
+	FLAG_INIT,
+	FLAG_CLUSTER,
+	FLAG_DROP_BEFORE,
+	FLAG_FLEET,
+	FLAG_LABEL,
+	FLAG_PARTIAL,
+	FLAG_CREDENTIALS,
+	FLAG_CA_FILE,
 	FLAG_JSON,
 	FLAG_SOCKET,
 	FLAG_HELP,
 	FLAG_COUNT,
 };
+
+_Static_assert(FLAG_COUNT <= 64, "a set of flags is 64 bits");
 
 #define FLAG(name) (UINT64_C(1) << FLAG_##name)
 #define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
@@ -61,6 +75,8 @@ enum flag_id {
 #define FLAGS_ORDER (FLAG(SORT) | FLAG(LIMIT))
 #define FLAGS_MODE (FLAG(MODE) | FLAG(IDLE) | FLAG(GIL))
 #define FLAGS_FILTER (FLAG(MINE) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(THREAD))
+#define FLAGS_ACCESS (FLAG(CREDENTIALS) | FLAG(CA_FILE))
+#define FLAGS_FLEET (FLAG(FLEET) | FLAG(LABEL) | FLAG(PARTIAL) | FLAGS_ACCESS)
 #define FLAGS_QUERY \
 	(FLAGS_TARGET | FLAGS_TIME | FLAGS_GROUPING | FLAGS_ORDER | FLAGS_MODE | FLAGS_FILTER)
 
@@ -85,6 +101,8 @@ struct options {
 	const struct exporter *format;
 	const char *output;
 	VEC(const char *) allowed_hosts;
+	text_vec urls, labels;
+	struct fleet_access access;
 	unsigned locals;      /* how often --locals was given */
 	char decimal_pid[24]; /* for one that was typed in hex */
 };

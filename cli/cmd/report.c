@@ -5,8 +5,10 @@ static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 
-	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !inquiry_load(&inquiry, &options->query, err) || !inquiry_find_leaks(&inquiry, err))
+	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err))
+		return false;
+	inquiry.source.use = USE_TABLE;
+	if (!inquiry_load(&inquiry, &options->query, err) || !inquiry_find_leaks(&inquiry, err))
 		return false;
 	inquiry_print(&inquiry, options, false);
 	return true;
@@ -24,7 +26,7 @@ const struct command report_command = {
 	.name = "report",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_QUERY | FLAG(JSON),
+	.flags = FLAGS_QUERY | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "print where time and memory went",
 	.description =
 		"Prints the 25 hottest lines of the whole recording; --json has all of them.\n"

@@ -119,8 +119,11 @@ static bool run(const struct options *options, struct error *err)
 		return false;
 	slots.file = file;
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !choose_slot(options, inquiry.source.recording, &slots.slot_ns, err) ||
-	    !inquiry_load_each(&inquiry, &options->query, add_piece, &slots, err))
+	    !choose_slot(options, inquiry.source.recording, &slots.slot_ns, err))
+		return false;
+	inquiry.source.use = line ? USE_STACKS : USE_TOTALS;
+	inquiry.source.slot_ns = slots.slot_ns;
+	if (!inquiry_load_each(&inquiry, &options->query, add_piece, &slots, err))
 		return false;
 	if (line && !slots.line_seen)
 		return fail(err, ERR_NOT_FOUND,
@@ -140,7 +143,8 @@ static bool run(const struct options *options, struct error *err)
 		if (slots.all.len)
 			chart_draw(&canvas, &slots, &inquiry.profile);
 		canvas_print(&canvas, stdout);
-		if (slots.all.len && slots.all.len < FEW_SLOTS && !(options->given & FLAG(SLOT)))
+		if (slots.all.len && slots.all.len < FEW_SLOTS &&
+		    !(options->given & (FLAG(SLOT) | FLAG(FLEET))))
 			vec_push(&inquiry.answer.notes, xstrdup("for more detail, try --slot 2s"));
 	}
 	inquiry_print_notes(&inquiry);
@@ -151,7 +155,7 @@ const struct command timeline_command = {
 	.name = "timeline",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(JSON),
+	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "chart CPU and memory over time",
 	.description =
 		"Prints a line for each minute, with CPU use, highest RSS and heap, marks,\n"

@@ -17,6 +17,8 @@
 /* Keys wait while the daemon is asked, so one that is silent is soon given up, and asked less. */
 #define OPEN_PATIENCE_S 8
 #define POLL_PATIENCE_S 1
+/* Hosts send whole minutes, and take up to two to do so. */
+#define FLEET_WINDOW_NS (600 * NS_PER_S)
 #define RETRY_NS (3 * NS_PER_S)
 
 static struct time_range wanted_range(const struct top *top)
@@ -56,7 +58,7 @@ static void prepare_chunk(const struct feed *feed, struct profile *chunk)
 static void show(struct top *top, struct feed *feed, struct leak_watch *leaks, const char *trouble)
 {
 	footprint_settle(&feed->profile);
-	if (!trouble && feed->profile.measured & COLUMNS_HEAP)
+	if (!trouble && !feed->source->refresh_ns && feed->profile.measured & COLUMNS_HEAP)
 		leak_watch_update(leaks, feed->source, &top->query);
 	top_set_data(top, &feed->profile, feed->source->recording, trouble);
 }
@@ -68,7 +70,7 @@ static void update(struct top *top, struct feed *feed, struct leak_watch *leaks)
 			  ? feed_set_window(feed, top->query.last_ns, wanted_range(top), &err)
 			  : feed_poll(feed, &err);
 
-	if (!ok && err.kind == ERR_UNAVAILABLE)
+	if (!ok && err.kind == ERR_UNAVAILABLE && !feed->source->refresh_ns)
 		error_set(&err, err.kind, "the daemon does not answer; showing what it last sent");
 	top->query.last_ns = feed->window_ns;
 	top->query.period.since_ns = feed->range.since_ns;
@@ -76,22 +78,34 @@ static void update(struct top *top, struct feed *feed, struct leak_watch *leaks)
 	show(top, feed, leaks, ok ? NULL : err.message);
 }
 
+/* A source that merges has given only what the query needed at the time. */
+static bool needs_other_sums(const struct query *old, const struct query *now)
+{
+	return old->filter.owner != now->filter.owner ||
+	       (old->by != now->by && !(grouping_is_code(old->by) && grouping_is_code(now->by)));
+}
+
 static void watch(struct top *top, struct feed *feed, struct leak_watch *leaks,
 		  const struct terminal *terminal)
 {
-	int64_t due_ns = clock_monotonic_ns() + REFRESH_NS;
+	int64_t refresh_ns = MAX(feed->source->refresh_ns, REFRESH_NS);
+	int64_t due_ns = clock_monotonic_ns() + refresh_ns;
+	struct query asked = top->query;
 	int key;
 
 	do {
 		AUTO(canvas_deinit) struct canvas canvas = { .width = terminal_width(terminal) };
 		bool due = clock_monotonic_ns() >= due_ns;
 
-		if ((due && !top->frozen && feed->source->fd < 0) || has_moved(top, feed))
+		if ((due && !top->frozen && feed->source->fd < 0) || has_moved(top, feed) ||
+		    (feed->source->refresh_ns && needs_other_sums(&asked, &top->query)))
 			update(top, feed, leaks);
 		else if (!top->trouble && leak_watch_is_off(leaks, &top->query))
 			show(top, feed, leaks, NULL);
+		asked = top->query;
 		if (due)
-			due_ns = clock_monotonic_ns() + (top->trouble ? RETRY_NS : REFRESH_NS);
+			due_ns =
+				clock_monotonic_ns() + MAX(top->trouble ? RETRY_NS : 0, refresh_ns);
 		top_draw(top, &canvas, terminal_height(terminal));
 		terminal_show(terminal, &canvas);
 		key = terminal_read_key(terminal, due_ns - clock_monotonic_ns());
@@ -108,6 +122,8 @@ static bool run_screen(struct source *source, const struct query *query,
 
 	feed_init(&feed, source, query->last_ns);
 	top_init(&top, query, source->author);
+	source->query = &top.query;
+	source->step_ns = source->refresh_ns ? SOURCE_COARSEST_NS : 0;
 	feed.compact = thin_memory;
 	feed.context = &thinner;
 	feed.prepare = prepare_chunk;
@@ -133,9 +149,10 @@ static bool run(const struct options *options, struct error *err)
 
 	impatient.selector.patience_s = OPEN_PATIENCE_S;
 	if (!query.last_ns && !query.period.since && !query.period.at && !query.period.window)
-		query.last_ns = TOP_WINDOW_NS;
+		query.last_ns = options->given & FLAG(FLEET) ? FLEET_WINDOW_NS : TOP_WINDOW_NS;
 	if (!inquiry_open(&inquiry, &impatient, options_argument(options, 0), err))
 		return false;
+	inquiry.source.use = USE_TABLE;
 	if (!(options->given & FLAG(JSON)) && isatty(STDOUT_FILENO)) {
 		struct query shown = query;
 
@@ -157,7 +174,7 @@ const struct command top_command = {
 	.name = "top",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_QUERY | FLAG(JSON),
+	.flags = FLAGS_QUERY | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "watch the hottest lines, live",
 	.description = "Shows the hottest lines of the last 60 seconds, and updates every second.\n"
 		       "Press ? for the keys. In a pipe it prints one frame and exits.\n",

@@ -72,9 +72,8 @@ static struct contrast_row *find_row(struct contrast *contrast, const struct con
 }
 
 static void add_profile(struct contrast *contrast, enum side side, const struct profile *chunk,
-			bool levels)
+			double seconds, bool levels)
 {
-	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
 	AUTO(profile_deinit) struct profile filtered;
 	AUTO(table_deinit) struct table table;
 	enum grouping by = contrast->query.by;
@@ -103,10 +102,21 @@ static void add_profile(struct contrast *contrast, enum side side, const struct 
 	add_sums(contrast, &contrast->total.tallies[side], &table.sums, seconds, levels);
 }
 
-void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk)
+void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk,
+		  double hosts)
 {
-	add_profile(contrast, side, chunk, false);
+	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
+
+	add_profile(contrast, side, chunk, hosts > 0 ? hosts * seconds : seconds, false);
 	contrast->chunks[side]++;
+	contrast->host_seconds[side] += hosts * seconds;
+}
+
+double contrast_hosts(const struct contrast *contrast, enum side side, const struct answer *answer)
+{
+	double seconds = (double)profile_duration_ns(answer->whole) / NS_PER_S;
+
+	return contrast->host_seconds[side] > 0 ? contrast->host_seconds[side] / seconds : 1;
 }
 
 static void join_twins(struct contrast *contrast)
@@ -153,6 +163,8 @@ static struct scale scale_of(const struct contrast *contrast, enum side side,
 	}
 	if (!metric_is_flow(counted_metric(contrast)))
 		scale.seconds = 1;
+	if (metric_is_flow(counted_metric(contrast)) || metric_adds_up(counted_metric(contrast)))
+		scale.seconds *= contrast_hosts(contrast, side, answer);
 	return scale;
 }
 
@@ -238,8 +250,8 @@ void contrast_finish(struct contrast *contrast, const struct answer *before,
 				  scale_of(contrast, SIDE_AFTER, after) };
 	size_t kept = 0;
 
-	add_profile(contrast, SIDE_BEFORE, before->whole, true);
-	add_profile(contrast, SIDE_AFTER, after->whole, true);
+	add_profile(contrast, SIDE_BEFORE, before->whole, 0, true);
+	add_profile(contrast, SIDE_AFTER, after->whole, 0, true);
 	join_twins(contrast);
 	VEC_EACH(row, &contrast->rows)
 		if (amount_in(contrast, row, SIDE_BEFORE) != 0 ||

@@ -33,10 +33,14 @@ struct contrast {
 	struct intern names, keys;
 	VEC(struct contrast_row) rows;
 	struct contrast_row total;
-	double chunks[SIDE_COUNT];
+	double chunks[SIDE_COUNT], host_seconds[SIDE_COUNT];
 };
 
-void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk);
+/* Unless `hosts` is 0, the chunk is the sum of that many, and amounts are compared per host. */
+void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk,
+		  double hosts);
+/* How many hosts a side has at a time, on average; 1 unless they were given. */
+double contrast_hosts(const struct contrast *contrast, enum side side, const struct answer *answer);
 /* Matches the rows and judges them. Those that changed come first, the largest difference first. */
 void contrast_finish(struct contrast *contrast, const struct answer *before,
 		     const struct answer *after);

@@ -132,6 +132,8 @@ bool feed_set_window(struct feed *feed, int64_t window_ns, struct time_range ran
 
 bool feed_poll(struct feed *feed, struct error *err)
 {
+	if (feed->source->refresh_ns)
+		return feed_set_window(feed, feed->window_ns, feed->range, err);
 	if (!fetch_new(feed, err))
 		return false;
 	// After a reset, what was fetched before it is no longer part of the recording.

@@ -42,6 +42,8 @@ bool source_open(struct source *source, const struct selector *selector, struct 
 
 void source_deinit(struct source *source)
 {
+	if (source->kind && source->kind->close)
+		source->kind->close(source);
 	json_decref(source->recording);
 	fd_release(&source->fd);
 	*source = SOURCE_INIT;

@@ -39,6 +39,15 @@ struct fetch {
 	void *context;
 };
 
+/* What a command does with the chunks. A source that merges leaves out what that does not need. */
+enum source_use {
+	USE_STACKS,
+	USE_TABLE,  /* it shows the query's rows, and no more */
+	USE_TOTALS, /* it adds each chunk up, into slots of `slot_ns` */
+};
+
+struct query;
+
 struct source {
 	const struct source_kind *kind;
 	json_t *recording; /* as in profd-protocol(7), as of the latest fetch, with its "marks" and
@@ -49,10 +58,19 @@ struct source {
 	int patience_s;	   /* as in the selector */
 	int64_t step_ns; /* unless 0, sums of a length that divides it may stand in for their parts
 			  */
+
+	/* For a source that merges, as a fleet does. The command sets the first three. */
+	const struct query *query;
+	enum source_use use;
+	int64_t slot_ns;
+	int64_t refresh_ns; /* unless 0, it gives new sums this often, and knows no `after` */
+	double hosts;	    /* unless 0, how many the latest chunk has at a time, on average */
+	void *state;
 };
 
 struct source_kind {
 	bool (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
+	void (*close)(struct source *source); /* or NULL */
 };
 
 #define SOURCE_COARSEST_NS INT64_C(86400000000000)

@@ -20,12 +20,25 @@
 #define RATE_NEEDS_SAMPLES 200
 #define RATE_LOWERED_SHARE 0.75
 
+char *summary_hosts(const json_t *recording)
+{
+	const json_t *fleet = json_object_get(recording, "fleet");
+	int64_t hosts = fact_integer(fleet, "hosts");
+
+	return !fleet ? xstrdup("")
+		      : xasprintf("%" PRId64 " host%s%s", hosts, hosts == 1 ? "" : "s",
+				  fact_integer(fleet, "missing_shards") ? ", SHARDS MISSING" : "");
+}
+
 static char *describe_processes(const struct answer *answer)
 {
+	AUTO(mem_release) char *hosts = summary_hosts(answer->recording);
 	AUTO(intern_deinit) struct intern pids = { 0 };
 	const char *python = fact_text(answer->recording, "python");
 	struct buffer text = { 0 };
 
+	if (*hosts)
+		return xasprintf(" (%s)", hosts);
 	for (uint32_t id = 0; id < intern_count(&answer->whole->processes); id++)
 		intern_add(&pids, &profile_process(answer->whole, id)->pid, sizeof(int32_t));
 	buffer_printf(&text, " (pid %" PRId64, fact_integer(answer->recording, "pid"));

@@ -5,3 +5,5 @@
 #include "cli/view/canvas.h"
 
 void summary_draw(struct canvas *canvas, const struct answer *answer);
+/* Such as "12 hosts" for a fleet, and empty for anything else. The caller frees it. */
+char *summary_hosts(const json_t *recording);

@@ -31,12 +31,14 @@ MAY_INCLUDE = {
     "cli/query": {PROTO, PROFILE},
     "cli/export": {"cli/query", PROFILE},
     "cli/view": {"cli/query", PROFILE},
-    "cli/cmd": {*CLI, PROTO, PROFILE},
+    "cli/fleet": {"cli/source", "cli/query", PROTO, PROFILE},
+    "cli/cmd": {*CLI, "cli/fleet", PROTO, PROFILE},
     "cli/serve": {*CLI, PROTO, PROFILE},
     "cli": {"cli/cmd"},
 }
 
 ONLY_CALLER = {
+    "cli/fleet": r"\bcurl_\w+\s*\(",
     "daemon/gpu": r"\bdlopen\s*\(",
     "daemon/tracer": r"\bptrace\s*\(|\b(SYS|__NR)_ptrace\b",
     "daemon/native": r"<(elfutils/\w+|dwarf|libelf|gelf)\.h>|\b(dwfl|dwarf|gelf)_\w+\s*\(",

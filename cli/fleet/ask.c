@@ -1,0 +1,226 @@
+#include "cli/fleet/ask.h"
+
+#include <inttypes.h>
+
+#define IS_LONG "(end_ns > start_ns + 90000000000)"
+/* A sum's samples overstep its slot by under a second. */
+#define FIRST_MINUTE "intDiv(start_ns + 2000000000, 60000000000)"
+#define LAST_MINUTE "intDiv(end_ns - 2000000000, 60000000000)"
+/* Which of a process's states a rule keeps, as in profile_merge. */
+#define LATEST "state_time"
+#define HIGHEST "(state_peak, -toInt64(state_peak_time))"
+#define STATES                                                                                 \
+	"heap_process AS process, heap_time_ns AS state_time, heap_peak_bytes AS state_peak, " \
+	"heap_peak_ns AS state_peak_time"
+
+/* The parts that most queries have. */
+struct clauses {
+	char *all, *local; /* the slices of all shards, and of the one that runs a subquery */
+	char *when, *where, *piece;
+};
+
+static struct clauses clauses_for(const struct question *question)
+{
+	char *when = xasprintf("time >= toDateTime(%u) AND time <= toDateTime(%u)",
+			       question->first_s, question->last_s);
+
+	return (struct clauses){
+		.all = xasprintf("`%s`.slices", question->server->address.database),
+		.local = schema_local_table(question->server, question->schema, TABLE_SLICES),
+		.when = when,
+		.where = xasprintf("%s AND %s", when, question->condition),
+		.piece = question->step_s
+				 ? xasprintf("toUInt64(intDiv(toUInt32(time), %u) * 2 + " IS_LONG
+					     ")",
+					     question->step_s)
+				 : xstrdup("materialize(toUInt64(0))"),
+	};
+}
+
+static void clauses_deinit(struct clauses *sql)
+{
+	free(sql->all);
+	free(sql->local);
+	free(sql->when);
+	free(sql->where);
+	free(sql->piece);
+}
+
+bool ask_survey(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	return server_ask(question->server, out, err,
+			  "SELECT uniqExact(host), min(start_ns), max(end_ns), max(rate_hz), "
+			  "max(cores), groupUniqArrayArray(measured) FROM %s FINAL WHERE %s",
+			  sql.all, sql.where);
+}
+
+bool ask_minutes(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+	AUTO(buffer_deinit) struct buffer inner = { 0 };
+	AUTO(buffer_deinit) struct buffer outer = { 0 };
+
+	for (size_t id = 0; id < COUNTER_COUNT; id++) {
+		buffer_printf(&inner, ", sum(count_%s) AS c%zu", counters[id].name, id);
+		buffer_printf(&outer, ", sum(c%zu)", id);
+	}
+	return server_ask(
+		question->server, out, err,
+		"SELECT piece, min(began), max(ended), count(), sum(recorded)%s FROM ("
+		"SELECT %s AS piece, time, cityHash64(host) AS machine, min(start_ns) AS "
+		"began, max(end_ns) AS ended, max(recorded_ns) AS recorded%s FROM %s FINAL "
+		"WHERE %s GROUP BY piece, time, machine) GROUP BY piece, time ORDER BY "
+		"piece, time",
+		outer.data, sql.piece, inner.data, sql.all, sql.where);
+}
+
+bool ask_memory(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	// A long slice counts in each of its minutes.
+	return server_ask(
+		question->server, out, err,
+		"SELECT toUInt64(max(least(end_ns, toUInt64(minute + 1) * 60000000000))) AS "
+		"moment, "
+		"count(), sum(rss_bytes), sum(max_rss_bytes), sum(heap_bytes), sum(max_heap_bytes) "
+		"FROM %s FINAL ARRAY JOIN range(toUInt32(if(" IS_LONG ", least(toInt64(" LAST_MINUTE
+		" - " FIRST_MINUTE
+		"), 1440) + 1, 1))) AS later WHERE %s AND max_rss_bytes > 0 GROUP "
+		"BY (if(" IS_LONG ", toUInt64(" FIRST_MINUTE
+		"), toUInt64(intDiv(toUInt32(time), 60))) + later) AS minute ORDER BY moment",
+		sql.all, sql.where);
+}
+
+uint64_t ask_columns(const struct question *question, enum column_merge rule)
+{
+	uint64_t wanted = 0;
+
+	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
+		if ((schema_is_held(id) ? columns[id].merge : MERGE_SUM) == rule)
+			wanted |= COLUMN_BIT(id);
+	return wanted & question->measured;
+}
+
+/* All arrays get one length, which is 0 in a slice that is not wanted: WHERE comes too late. */
+static char *list_arrays(const struct question *question, enum column_merge rule)
+{
+	const char *prefix = rule == MERGE_SUM ? "row" : "held";
+	struct buffer list = { 0 };
+
+	buffer_printf(&list,
+		      "arrayResize(%s_stack, (if(%s, length(%s_stack), 0) AS size)) AS stack, "
+		      "arrayResize(%s_task, size) AS task",
+		      prefix, question->condition, prefix, prefix);
+	if (question->threads)
+		buffer_printf(&list, ", arrayResize(%s_thread, size) AS thread", prefix);
+	if (rule != MERGE_SUM)
+		buffer_puts(&list, ", arrayResize(held_process, size) AS holder");
+	else if (question->births)
+		buffer_puts(&list, ", arrayResize(row_born, size) AS born");
+	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++) {
+		AUTO(mem_release) char *name = schema_array_name(id);
+
+		if (ask_columns(question, rule) & COLUMN_BIT(id))
+			buffer_printf(&list, ", arrayResize(%s, size) AS v%u", name, id);
+	}
+	return buffer_take(&list);
+}
+
+bool ask_rows(const struct question *question, enum column_merge rule, struct reply *out,
+	      struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+	AUTO(mem_release) char *arrays = list_arrays(question, rule);
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (!ask_columns(question, rule))
+		return true;
+	buffer_printf(&text, "SELECT %s AS piece, %s AS owner, ", sql.piece, question->group);
+	if (question->births && rule == MERGE_SUM)
+		buffer_printf(&text, "toUInt64(if(born < %u, 0, intDiv(born, %u) * %u))",
+			      question->first_s, question->step_s, question->step_s);
+	else
+		buffer_puts(&text, "materialize(toUInt64(0))");
+	buffer_printf(&text, " AS birth, toUInt64(%s) AS place, %s AS thread_name, task",
+		      question->stack,
+		      question->threads ? "concat(thread, '')" : "materialize('')");
+	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
+		if (ask_columns(question, rule) & COLUMN_BIT(id))
+			buffer_printf(&text, ", %s(v%u)",
+				      columns[id].merge == MERGE_MAX ? "max" : "sum", id);
+	buffer_printf(&text, " FROM %s FINAL ARRAY JOIN %s WHERE %s", sql.all, arrays, sql.when);
+	if (rule != MERGE_SUM)
+		buffer_printf(
+			&text,
+			" AND (holder, first_id) IN (SELECT process, argMax(first_id, %s) FROM "
+			"%s FINAL ARRAY JOIN " STATES " WHERE %s GROUP BY %s, process)",
+			rule == MERGE_LATEST ? LATEST : HIGHEST, sql.local, sql.where, sql.piece);
+	return server_ask(
+		question->server, out, err,
+		"%s GROUP BY piece, owner, birth, place, thread_name, task ORDER BY piece",
+		text.data);
+}
+
+bool ask_heaps(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	return server_ask(
+		question->server, out, err,
+		"SELECT piece, owner, min(a), max(b), max(c), sum(d), sum(e), sum(f), sum(g), "
+		"max(h) "
+		"FROM (SELECT %s AS piece, %s AS owner, min(since) AS a, max(state_time) AS b, "
+		"argMax(state_peak_time, " HIGHEST ") AS c, argMax(live_size, " LATEST ") AS d, "
+		"argMax(python_live, " LATEST ") AS e, max(state_peak) AS f, "
+		"argMax(python_peak, " HIGHEST
+		") AS g, max(distance) AS h FROM %s FINAL ARRAY JOIN " STATES
+		", heap_since_ns AS since, heap_live_bytes AS live_size, heap_python_live_bytes AS "
+		"python_live, heap_python_peak_bytes AS python_peak, heap_interval_bytes AS "
+		"distance "
+		"WHERE %s GROUP BY piece, owner, process) GROUP BY piece, owner ORDER BY piece",
+		sql.piece, question->group, sql.all, sql.where);
+}
+
+static char *days_of(const struct question *question)
+{
+	return xasprintf("time >= toDateTime(%u) AND time <= toDateTime(%u)",
+			 question->first_s / DAY_S * DAY_S, question->last_s);
+}
+
+/* A condition on `stacks`. Without FINAL it may take a few more than are needed. */
+static char *stacks_in_use(const struct question *question)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+	AUTO(mem_release) char *days = days_of(question);
+
+	return xasprintf(
+		"%s AND id IN (SELECT arrayJoin(if(%s, arrayConcat(row_stack, held_stack), "
+		"emptyArrayUInt64())) FROM %s WHERE %s)",
+		days, question->condition, sql.local, sql.when);
+}
+
+bool ask_stacks(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(mem_release) char *wanted = stacks_in_use(question);
+
+	return server_ask(question->server, out, err,
+			  "SELECT id, any(frame_ids) FROM `%s`.stacks WHERE %s GROUP BY id",
+			  question->server->address.database, wanted);
+}
+
+bool ask_frames(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(mem_release)
+	char *stacks = schema_local_table(question->server, question->schema, TABLE_STACKS);
+	AUTO(mem_release) char *wanted = stacks_in_use(question);
+	AUTO(mem_release) char *days = days_of(question);
+
+	return server_ask(question->server, out, err,
+			  "SELECT id, any(function), any(file), any(library), any(opcode), "
+			  "any(first_line), any(line), any(code_offset) FROM `%s`.frames WHERE %s "
+			  "AND id IN (SELECT arrayJoin(frame_ids) FROM %s WHERE %s) GROUP BY id",
+			  question->server->address.database, days, stacks, wanted);
+}

@@ -1,0 +1,241 @@
+/* The pusher: rounds over all recordings, and the waiting between them. It keeps no file. */
+#include "cli/fleet/stream.h"
+#include "cli/query/facts.h"
+#include "cli/source/daemon.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/units.h"
+#include "common/proto/protocol.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <xxhash.h>
+
+#define PATIENCE_S 120
+/* A minute's last chunk is in the store this long after its end, and an ended recording's too. */
+#define SETTLING_NS (3 * NS_PER_S)
+#define ENDING_NS (60 * NS_PER_S)
+/* What is known of the server is asked again this often, in case it has lost its tables. */
+#define TRUST_NS (3600 * NS_PER_S)
+#define FIRST_RETRY_NS (500 * NS_PER_MS)
+#define LONGEST_RETRY_NS (300 * NS_PER_S)
+#define TRIES_OF_ONCE 4
+#define MACHINE_ID_MAX_BYTES 64
+
+struct progress_of_stream {
+	struct stream_cursor cursor;
+	bool complete; /* its recording has ended, and all of it is sent */
+};
+
+struct pusher {
+	const struct fleet_push *wish;
+	char host[HOST_NAME_MAX + 1];
+	uint64_t machine;
+	struct server server;
+	struct batch batch;
+
+	int64_t trusted_until_ns; /* monotonic; for the two below, and what the batch knows */
+	struct schema schema;
+	struct map streams;
+};
+
+static void forget(struct pusher *pusher)
+{
+	MAP_EACH(slot, &pusher->streams)
+		free(slot->value);
+	map_deinit(&pusher->streams);
+	pusher->streams = (struct map){ 0 };
+	batch_deinit(&pusher->batch);
+	pusher->trusted_until_ns = 0;
+}
+
+static void pusher_deinit(struct pusher *pusher)
+{
+	forget(pusher);
+	server_deinit(&pusher->server);
+}
+
+/* Machines made from one image share its recordings. The host's name would do, but it changes. */
+static uint64_t hash_machine(void)
+{
+	AUTO(buffer_deinit) struct buffer id = { 0 };
+
+	return io_read_file(AT_FDCWD, "/etc/machine-id", MACHINE_ID_MAX_BYTES, &id, NULL)
+		       ? XXH3_64bits(id.data, id.len)
+		       : XXH3_64bits("", 0);
+}
+
+static uint64_t stream_of(const struct pusher *pusher, const json_t *recording, int64_t uid)
+{
+	const int64_t key[] = { fact_integer(recording, "id"), fact_integer(recording, "start_ns"),
+				uid };
+	uint64_t hash = XXH3_64bits_withSeed(key, sizeof(key), pusher->machine);
+
+	return hash ? hash : 1;
+}
+
+static bool push_stream(struct pusher *pusher, const json_t *recording, int64_t uid,
+			struct error *err)
+{
+	int64_t now_ns = clock_wall_ns(), end_ns = fact_integer(recording, "end_ns");
+	struct stream_job job = {
+		.batch = &pusher->batch,
+		.socket = pusher->wish->selector.socket,
+		.host = pusher->wish->host ? pusher->wish->host : pusher->host,
+		.recording = recording,
+		.stream = stream_of(pusher, recording, uid),
+		.uid = uid,
+		.dropped_s = pusher->schema.dropped_s,
+		.until_ns = end_ns || !pusher->wish->every_ns ? INT64_MAX : now_ns - SETTLING_NS,
+	};
+	struct progress_of_stream *progress = map_get(&pusher->streams, job.stream);
+
+	if (!progress) {
+		progress = xcalloc(1, sizeof(*progress));
+		map_put(&pusher->streams, job.stream, progress);
+		if (!stream_find_cursor(&pusher->server, job.stream, &progress->cursor, err))
+			return false;
+	}
+	if (progress->complete && end_ns)
+		return true;
+	progress->complete = end_ns && end_ns < now_ns - ENDING_NS;
+	return stream_copy(&job, &progress->cursor, err);
+}
+
+static bool push_recording(struct pusher *pusher, const struct selector *selector,
+			   struct error *err)
+{
+	json_t *parameters = daemon_parameters(selector);
+	AUTO(json_release) json_t *reply = NULL;
+	const json_t *uid;
+	size_t index;
+
+	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
+	json_object_set_new(parameters, "flush", json_boolean(!pusher->wish->every_ns));
+	// No window lies that late, so none is listed.
+	json_object_set_new(parameters, "since_ns", json_integer(INT64_MAX - 1));
+	if (!daemon_call(selector->socket, "Fetch", parameters, &reply, err))
+		return false;
+	if (!json_object_get(reply, "uids"))
+		return fail(err, ERR_UNSUPPORTED,
+			    "the daemon is older than this profctl. Restart it: sudo systemctl "
+			    "restart profd");
+	json_array_foreach(json_object_get(reply, "uids"), index, uid)
+		if (!push_stream(pusher, json_object_get(reply, "recording"),
+				 json_integer_value(uid), err))
+			return false;
+	return true;
+}
+
+static bool push_recordings(struct pusher *pusher, struct error *err)
+{
+	struct selector selector = pusher->wish->selector;
+	AUTO(json_release) json_t *reply = NULL;
+	const json_t *recording;
+	size_t index;
+
+	if (selector.target || selector.pid || selector.unit)
+		return push_recording(pusher, &selector, err);
+	if (!daemon_list(selector.socket, &reply, err))
+		return false;
+	json_array_foreach(json_object_get(reply, "recordings"), index, recording) {
+		selector.id = fact_integer(recording, "id");
+		if (push_recording(pusher, &selector, err))
+			continue;
+		// If it is the recording that has expired meanwhile, the next list lacks it.
+		if (err->kind == ERR_NOT_FOUND && !strstr(err->message, pusher->server.address.url))
+			err->kind = ERR_UNAVAILABLE;
+		return false;
+	}
+	return true;
+}
+
+static bool run_round(struct pusher *pusher, struct error *err)
+{
+	if (clock_monotonic_ns() >= pusher->trusted_until_ns) {
+		forget(pusher);
+		if (!schema_read(&pusher->server, &pusher->schema, err))
+			return false;
+		pusher->trusted_until_ns = clock_monotonic_ns() + TRUST_NS;
+	}
+	if (push_recordings(pusher, err) && batch_send(&pusher->batch, err))
+		return true;
+	forget(pusher);
+	return false;
+}
+
+/* ERR_SYSTEM is a daemon that went away in the middle of an answer, or a full /tmp. */
+static bool may_pass(const struct error *err)
+{
+	return err->kind == ERR_UNAVAILABLE || err->kind == ERR_SYSTEM;
+}
+
+/* Between half of the time and one and a half times, so that hosts do not keep in step. */
+static int64_t jitter(int64_t ns)
+{
+	return ns / 2 + (int64_t)((double)ns * arc4random() / UINT32_MAX);
+}
+
+static void pause_for(int64_t ns)
+{
+	struct timespec left = clock_timespec(ns);
+
+	while (nanosleep(&left, &left) < 0)
+		continue;
+}
+
+/* Repeats a round until it succeeds, fails for good or has had its tries. */
+static bool insist(struct pusher *pusher, struct error *err)
+{
+	int64_t retry_ns = FIRST_RETRY_NS;
+
+	for (int64_t tries = 1; !run_round(pusher, err); tries++) {
+		int64_t wait_ns = jitter(retry_ns);
+
+		if (!may_pass(err) || (!pusher->wish->every_ns && tries == TRIES_OF_ONCE))
+			return false;
+		log_line("%s; trying again in %s", err->message, units_duration(wait_ns).text);
+		pause_for(wait_ns);
+		retry_ns = MIN(2 * retry_ns, LONGEST_RETRY_NS);
+	}
+	if (pusher->wish->every_ns && retry_ns != FIRST_RETRY_NS)
+		log_line("caught up");
+	return true;
+}
+
+static void tell_sent(const struct pusher *pusher)
+{
+	const struct batch *batch = &pusher->batch;
+
+	if (batch->slices)
+		log_line("sent %" PRIu64 " slice%s with %" PRIu64 " samples (%s) to %s",
+			 batch->slices, batch->slices == 1 ? "" : "s", batch->samples,
+			 units_bytes((double)pusher->server.sent_bytes).text,
+			 pusher->server.address.url);
+	else
+		log_line("%s is up to date", pusher->server.address.url);
+}
+
+bool fleet_push(const struct fleet_push *push, struct error *err)
+{
+	AUTO(pusher_deinit) struct pusher pusher = { push, .machine = hash_machine() };
+
+	if (gethostname(pusher.host, sizeof(pusher.host) - 1) < 0)
+		return fail_errno(err, "finding this host's name");
+	pusher.batch.server = &pusher.server;
+	if (!server_init(&pusher.server, push->url, &push->access, err))
+		return false;
+	pusher.server.patience_s = PATIENCE_S;
+	if (!insist(&pusher, err))
+		return false;
+	tell_sent(&pusher);
+	if (!push->every_ns)
+		return true;
+	do
+		pause_for(jitter(push->every_ns));
+	while (insist(&pusher, err));
+	return false;
+}
