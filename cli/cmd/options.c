@@ -5,7 +5,7 @@
 #include "common/base/units.h"
 
 const struct flag flags[FLAG_COUNT] = {
-	[FLAG_PID] = { "pid", 'p', "PID", "the recording that holds, or held, this process" },
+	[FLAG_PID] = { "pid", 'p', "PID", "this process, or the recording that holds or held it" },
 	[FLAG_UNIT] = { "unit", 0, "NAME", "the recording of this systemd unit" },
 	[FLAG_FORMAT] = { "format", 'f', "FORMAT",
 			  "one of those below; by default, from the suffix" },

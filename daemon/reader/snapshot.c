@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "daemon/ipc/packet.h"
 #include "daemon/reader/census.h"
+#include "daemon/reader/dump.h"
 #include "daemon/reader/probe.h"
 #include "daemon/sys/sandbox.h"
 
@@ -17,6 +18,7 @@ static const struct kind {
 	snapshot_fn *answer;
 } kinds[] = {
 	{ "census", census_answer },
+	{ "dump", dump_answer },
 	{ NULL, NULL },
 };
 
@@ -39,6 +41,7 @@ static void describe_process(const struct snapshot *snapshot, json_t *answer)
 	json_object_set_new(answer, "command", snapshot_text(process->command));
 	json_object_set_new(answer, "directory", snapshot_text(process->directory));
 	json_object_set_new(answer, "python", snapshot_text(process->python));
+	json_object_set_new(answer, "start_ns", json_integer(process->facts.start_ns));
 	json_object_set_new(answer, "uid", json_integer(process->facts.uid));
 	json_object_set_new(answer, "own_root", json_boolean(process->facts.own_root));
 	json_object_set_new(answer, "pauses", json_integer(snapshot->pauses));

@@ -6,6 +6,7 @@
 #include "daemon/tracer/pause.h"
 #include "daemon/tracer/stops.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -85,20 +86,19 @@ static int64_t off_cpu_ns(struct cpu_clocks *clocks, int dir)
 
 static void read_call(int dir, struct thread_facts *facts)
 {
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-	char *at;
+	AUTO(fd_release) int fd = openat(dir, "syscall", O_RDONLY | O_CLOEXEC);
+	struct proc_syscall entry;
 
-	facts->call = CALL_RUNNING;
-	if (!io_read_file(dir, "syscall", FILE_MAX_BYTES, &text, NULL) || !text.len)
-		facts->call = CALL_NONE;
-	if (!text.len || text_starts_with(text.data, "running"))
+	// Where the kernel will not tell, the thread sleeps all the same.
+	errno = 0;
+	if (!procfs_reread_syscall(fd, &entry)) {
+		facts->call = errno ? CALL_NONE : CALL_RUNNING;
 		return;
-	facts->call = strtoll(text.data, &at, 10);
-	facts->call = MAX(facts->call, CALL_NONE);
-	for (size_t i = 0; facts->call >= 0 && i < CALL_ARGUMENTS; i++)
-		facts->arguments[i] = strtoull(at, &at, 16);
-	facts->sp = strtoull(at, &at, 16);
-	facts->pc = strtoull(at, &at, 16);
+	}
+	facts->call = MAX(entry.call, CALL_NONE);
+	memcpy(facts->arguments, entry.arguments, sizeof(facts->arguments));
+	facts->sp = entry.sp;
+	facts->pc = entry.pc;
 }
 
 static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t tid,
