@@ -20,6 +20,6 @@ struct command {
 };
 
 extern const struct command annotate_command, census_command, diff_command, dump_command,
-	merge_command, record_command, timeline_command, export_command, ps_command, report_command,
-	reset_command, status_command, top_command, history_command, mark_command, window_command,
-	push_command, serve_command;
+	tasks_command, merge_command, record_command, timeline_command, export_command, ps_command,
+	report_command, reset_command, status_command, top_command, history_command, mark_command,
+	window_command, push_command, serve_command;

@@ -243,7 +243,7 @@ bool asyncio_read_task(struct asyncio *asyncio, const struct objects *objects, r
 		entry & ENTRY_WEAK ? weak_reference_target(objects, entry - ENTRY_WEAK) : entry;
 	bool in_c = written_in_c(asyncio, objects, task);
 
-	*out = (struct task){ .address = task, .first_link = chains->len };
+	*out = (struct task){ .address = task, .in_c = in_c, .first_link = chains->len };
 	if (!(in_c ? read_c_task(asyncio, objects, out) : read_python_task(objects, out)) ||
 	    !out->coroutine)
 		return false;

@@ -18,6 +18,7 @@ struct task {
 	raddr_t address, loop, coroutine, name, context;
 	raddr_t waiter; /* the future that it is suspended on, or 0 */
 	enum coroutine_state state;
+	bool in_c;
 	size_t first_link, link_count; /* in the chains that it was read into */
 };
 

@@ -1,9 +1,14 @@
 #include "daemon/python/coroutine.h"
 
 #include "common/base/text.h"
+#include "daemon/python/states.h"
 
 #define TYPES_MAX 4096
 #define WRAPPERS_MAX 8
+#define RUNNING_MAX_FRAMES 4096
+/* Of a running thread, this many reads in a row must agree, out of at most that many. */
+#define AGREEING_READS 3
+#define MOST_READS 24
 #define OLD_GENERATOR_MAX_BYTES 128
 #define STACK_MAX_SLOTS (1 << 20)
 
@@ -101,28 +106,35 @@ static enum coroutine_state state_of(const struct objects *objects, raddr_t coro
 	return state == numbering->created ? COROUTINE_CREATED : COROUTINE_SUSPENDED;
 }
 
+static struct captured_frame read_frame(const struct objects *objects, raddr_t address)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	struct captured_frame frame = {
+		.address = address,
+		.code = object_in_slot(objects,
+				       remote_word(objects->mem, address + at->frame_code)),
+		.position = remote_word(objects->mem, address + at->frame_position),
+	};
+
+	if (!layout_has_inline_frames(objects->python->layout)) {
+		frame.position = (uint32_t)frame.position;
+		frame.extra = remote_word(objects->mem, address + at->frame_globals);
+	} else if (at->frame_copy_index) {
+		frame.extra = (uint32_t)remote_word(objects->mem, address + at->frame_copy_index);
+	}
+	return frame;
+}
+
 static enum coroutine_state read_link(const struct objects *objects, raddr_t coroutine,
 				      struct chain_link *out)
 {
-	const struct python_offsets *at = &objects->python->offsets;
-	bool is_inline = layout_has_inline_frames(objects->python->layout);
-	raddr_t frame = coroutine + at->generator_frame;
+	raddr_t frame = coroutine + objects->python->offsets.generator_frame;
 
-	if (!is_inline && !(frame = remote_word(objects->mem, frame)))
+	if (!layout_has_inline_frames(objects->python->layout) &&
+	    !(frame = remote_word(objects->mem, frame)))
 		return COROUTINE_FINISHED;
-	*out = (struct chain_link){
-		coroutine,
-		{ .address = frame,
-		  .code = object_in_slot(objects,
-					 remote_word(objects->mem, frame + at->frame_code)),
-		  .position = remote_word(objects->mem, frame + at->frame_position),
-		  .flags = FRAME_GENERATOR },
-	};
-	if (!is_inline)
-		out->frame.extra = remote_word(objects->mem, frame + at->frame_globals);
-	else if (at->frame_copy_index)
-		out->frame.extra =
-			(uint32_t)remote_word(objects->mem, frame + at->frame_copy_index);
+	*out = (struct chain_link){ coroutine, read_frame(objects, frame) };
+	out->frame.flags = FRAME_GENERATOR;
 	enum coroutine_state state = state_of(objects, coroutine, &out->frame);
 
 	return object_kind(objects, out->frame.code) == OBJECT_CODE ? state : COROUTINE_FINISHED;
@@ -172,4 +184,52 @@ enum coroutine_state coroutine_read_chain(const struct objects *objects, struct 
 		vec_push(out, link);
 	}
 	return state;
+}
+
+/* Leaf first, without `root`. */
+static bool frames_above(const struct objects *objects, raddr_t state, raddr_t root, chain_vec *out)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+	raddr_t frame = states_top_frame(objects, state);
+
+	out->len = 0;
+	for (size_t steps = 0; frame && frame != root && steps < RUNNING_MAX_FRAMES; steps++) {
+		uint8_t owner = at->frame_owner ? (uint8_t)remote_word(objects->mem,
+								       frame + at->frame_owner)
+						: 0;
+
+		if (owner < OWNER_FIRST_SHIM)
+			vec_push(out, (struct chain_link){ .frame = read_frame(objects, frame) });
+		frame = remote_word(objects->mem, frame + at->frame_previous);
+	}
+	return frame == root;
+}
+
+/* The leaf may have moved on within its function. */
+static bool same_calls(const chain_vec *a, const chain_vec *b)
+{
+	return a->len == b->len &&
+	       (!a->len || (a->items[0].frame.code == b->items[0].frame.code &&
+			    !memcmp(a->items + 1, b->items + 1, (a->len - 1) * sizeof(*a->items))));
+}
+
+bool coroutine_extend_running(const struct objects *objects, raddr_t state, chain_vec *chain)
+{
+	struct chain_link *root = &chain->items[chain->len - 1];
+	chain_vec reads[2] = { 0 };
+	size_t agreeing = 0, read = 0;
+
+	for (; read < MOST_READS && agreeing < AGREEING_READS; read++) {
+		if (!frames_above(objects, state, root->frame.address, &reads[read % 2]))
+			break;
+		agreeing = same_calls(&reads[0], &reads[1]) ? agreeing + 1 : 1;
+	}
+	if (agreeing == AGREEING_READS) {
+		root->frame.position = read_frame(objects, root->frame.address).position;
+		for (size_t i = reads[0].len; i-- > 0;)
+			vec_push(chain, reads[0].items[i]);
+	}
+	vec_deinit(&reads[0]);
+	vec_deinit(&reads[1]);
+	return agreeing == AGREEING_READS;
 }

@@ -30,3 +30,8 @@ typedef VEC(struct chain_link) chain_vec;
  */
 enum coroutine_state coroutine_read_chain(const struct objects *objects, struct map *types,
 					  raddr_t coroutine, chain_vec *out);
+/*
+ * Where the last link is a coroutine that runs on this thread state, appends the frames that it has
+ * called. False if it does not, or if they would not hold still.
+ */
+bool coroutine_extend_running(const struct objects *objects, raddr_t state, chain_vec *chain);

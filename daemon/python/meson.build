@@ -3,6 +3,7 @@ python_dep = declare_dependency(
   link_with: static_library(
     'python',
     'asyncio.c',
+    'awaited.c',
     'blocks.c',
     'blocks_glibc.c',
     'blocks_mimalloc.c',

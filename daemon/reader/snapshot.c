@@ -8,6 +8,7 @@
 #include "daemon/reader/census.h"
 #include "daemon/reader/dump.h"
 #include "daemon/reader/probe.h"
+#include "daemon/reader/task_snapshot.h"
 #include "daemon/sys/sandbox.h"
 
 #include <signal.h>
@@ -19,6 +20,7 @@ static const struct kind {
 } kinds[] = {
 	{ "census", census_answer },
 	{ "dump", dump_answer },
+	{ "tasks", tasks_answer },
 	{ NULL, NULL },
 };
 

@@ -1,0 +1,228 @@
+#include "cli/view/tasks.h"
+
+#include "cli/query/facts.h"
+#include "cli/query/task_groups.h"
+#include "common/base/clock.h"
+#include "common/base/units.h"
+
+#include <math.h>
+
+#define NAMES_SHOWN 3
+#define LONGEST_SHOWN_S 1e9
+
+static const struct state {
+	const char *name, *words;
+	enum style style;
+} states[] = {
+	{ "running", "running", STYLE_GOOD },
+	{ "ready", "ready to run", STYLE_WARM },
+	{ "new", "not started", STYLE_WARM },
+	{ "waiting", "waiting", STYLE_PLAIN },
+};
+
+struct screen {
+	struct canvas *canvas;
+	const json_t *tasks, *stacks;
+	bool full_filenames;
+};
+
+/* The least and the most of some member over a group. */
+struct extent {
+	double low, high;
+	size_t count;
+};
+
+static struct extent extent_of(const struct task_group *group, const char *member)
+{
+	struct extent extent = { INFINITY, -INFINITY, 0 };
+
+	VEC_EACH(task, &group->tasks) {
+		if (!json_is_number(json_object_get(*task, member)))
+			continue;
+		extent.low = MIN(extent.low, fact_number(*task, member));
+		extent.high = MAX(extent.high, fact_number(*task, member));
+		extent.count++;
+	}
+	return extent;
+}
+
+static struct short_text seconds_text(double seconds)
+{
+	return units_duration((int64_t)(CLAMP(seconds, 0, LONGEST_SHOWN_S) * NS_PER_S));
+}
+
+static void put_extent(struct canvas *canvas, const char *before, struct extent extent)
+{
+	struct short_text low = seconds_text(extent.low), high = seconds_text(extent.high);
+
+	canvas_printf(canvas, STYLE_PLAIN, "%s%s", before, low.text);
+	if (!text_equal(low.text, high.text))
+		canvas_printf(canvas, STYLE_PLAIN, " to %s", high.text);
+}
+
+static void put_times(struct canvas *canvas, const struct task_group *group)
+{
+	struct extent waited = extent_of(group, "waited_s"), due = extent_of(group, "due_in_s");
+
+	if (waited.count < group->tasks.len)
+		waited.low = 0;
+	if (waited.count)
+		put_extent(canvas, due.count == group->tasks.len ? " for " : " for at least ",
+			   waited);
+	if (due.count < group->tasks.len)
+		return;
+	if (due.high < 0)
+		put_extent(canvas, ", overdue by ",
+			   (struct extent){ -due.high, -due.low, due.count });
+	else
+		put_extent(canvas, ", due in ", due);
+}
+
+static void put_doing(const struct screen *screen, const struct task_group *group)
+{
+	const json_t *task = group->tasks.items[0];
+	const char *awaits = fact_text(task, "awaits");
+
+	if (!*awaits) {
+		for (size_t i = 0; i < ARRAY_LEN(states); i++)
+			if (fact_state_is(task, states[i].name))
+				canvas_put(screen->canvas, states[i].style, states[i].words);
+		return;
+	}
+	json_int_t child = json_integer_value(json_array_get(json_object_get(task, "children"), 0));
+
+	if (text_equal(awaits, "Task") && group->tasks.len == 1 && child > 0)
+		awaits = fact_text(json_array_get(screen->tasks, (size_t)child - 1), "name");
+	canvas_put(screen->canvas, STYLE_PLAIN, group->tasks.len == 1 ? "awaits " : "await ");
+	canvas_put(screen->canvas, STYLE_KEY, awaits);
+	put_times(screen->canvas, group);
+}
+
+static void put_names(struct canvas *canvas, enum style style, const struct task_group *group)
+{
+	for (size_t i = 0; i < MIN(group->tasks.len, NAMES_SHOWN); i++)
+		canvas_printf(canvas, style, "%s%s", i ? ", " : "",
+			      fact_text(group->tasks.items[i], "name"));
+	if (group->tasks.len > NAMES_SHOWN)
+		canvas_put(canvas, style, ", \u2026");
+}
+
+static void put_heading(const struct screen *screen, const struct task_group *group)
+{
+	if (group->tasks.len == 1)
+		put_names(screen->canvas, STYLE_BOLD, group);
+	else
+		canvas_printf(screen->canvas, STYLE_BOLD, "%zu tasks", group->tasks.len);
+	canvas_put(screen->canvas, STYLE_PLAIN, "  ");
+	put_doing(screen, group);
+	if (group->tasks.len > 1) {
+		canvas_put(screen->canvas, STYLE_PLAIN, "  ");
+		put_names(screen->canvas, STYLE_DIM, group);
+	}
+}
+
+static bool is_asyncio(const json_t *frame)
+{
+	return json_is_true(json_object_get(frame, "asyncio"));
+}
+
+static void put_frame(const struct screen *screen, const json_t *frame)
+{
+	const char *file = fact_text(frame, "file");
+	bool dim = is_asyncio(frame);
+
+	canvas_printf(screen->canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ",
+		      fact_text(frame, "function"));
+	canvas_printf(screen->canvas, dim ? STYLE_DIM : STYLE_PLACE, "(%s%s:%.0f)",
+		      dim && !screen->full_filenames ? "asyncio/" : "",
+		      screen->full_filenames ? file : text_basename(file),
+		      fact_number(frame, "line"));
+}
+
+/* A tree leaves out asyncio's own frames, since the heading names the one that matters. */
+static void draw_chain(const struct screen *screen, const struct task_group *group,
+		       const char *margin, bool as_tree)
+{
+	const json_t *stack = json_array_get(screen->stacks,
+					     (size_t)fact_integer(group->tasks.items[0], "stack"));
+	json_t *frame;
+	size_t i;
+
+	json_array_foreach(stack, i, frame) {
+		if (as_tree && i && is_asyncio(frame))
+			continue;
+		canvas_line(screen->canvas, BAR_NONE);
+		canvas_put(screen->canvas, STYLE_DIM, margin);
+		put_frame(screen, frame);
+	}
+}
+
+static void draw_groups(const struct screen *screen, const task_group_vec *groups, bool as_tree)
+{
+	AUTO(buffer_deinit) struct buffer margin = { 0 };
+	size_t margin_ends[TASK_TREE_MAX_DEPTH] = { 0 };
+
+	buffer_extend(&margin, 0);
+	VEC_EACH(group, groups) {
+		bool has_children =
+			group + 1 < groups->items + groups->len && group[1].depth > group->depth;
+
+		buffer_truncate(&margin, group->depth ? margin_ends[group->depth - 1] : 0);
+		canvas_line(screen->canvas, BAR_NONE);
+		if (group->depth) {
+			canvas_printf(screen->canvas, STYLE_DIM, "%s%s\u2500 ", margin.data,
+				      group->is_last ? "\u2514" : "\u251c");
+			buffer_puts(&margin, group->is_last ? "   " : "\u2502  ");
+		} else {
+			canvas_line(screen->canvas, BAR_NONE);
+		}
+		margin_ends[group->depth] = margin.len;
+		put_heading(screen, group);
+		buffer_puts(&margin, has_children ? "\u2502   " : "    ");
+		draw_chain(screen, group, margin.data, as_tree);
+	}
+}
+
+static void draw_totals(const struct screen *screen, const json_t *process)
+{
+	size_t total = json_array_size(screen->tasks), index;
+	const char *separator = ": ";
+	json_t *task;
+
+	canvas_line(screen->canvas, BAR_NONE);
+	if (json_is_false(json_object_get(process, "asyncio"))) {
+		canvas_put(screen->canvas, STYLE_PLAIN,
+			   "no tasks: it has not imported asyncio. For its threads, see: profctl "
+			   "dump");
+		return;
+	}
+	canvas_printf(screen->canvas, STYLE_PLAIN, "%zu task%s", total, total == 1 ? "" : "s");
+	for (const struct state *state = states; state < states + ARRAY_LEN(states); state++) {
+		size_t count = 0;
+
+		json_array_foreach(screen->tasks, index, task)
+			count += fact_state_is(task, state->name);
+		if (!count)
+			continue;
+		canvas_put(screen->canvas, STYLE_PLAIN, separator);
+		canvas_printf(screen->canvas, state->style, "%zu %s", count, state->words);
+		separator = ", ";
+	}
+	if (json_is_false(json_object_get(process, "complete")))
+		canvas_put(screen->canvas, STYLE_HOT,
+			   "; there are more, too many or changing too fast to be read");
+}
+
+void tasks_draw(struct canvas *canvas, const json_t *process, bool as_tree, bool full_filenames)
+{
+	struct screen screen = { canvas, json_object_get(process, "tasks"),
+				 json_object_get(process, "stacks"), full_filenames };
+	AUTO(task_groups_deinit) task_group_vec groups = task_groups_create(screen.tasks, as_tree);
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_BOLD, "Process %.0f", fact_number(process, "pid"));
+	canvas_printf(canvas, STYLE_PLAIN, " (CPython %s): %s", fact_text(process, "python"),
+		      fact_text(process, "command"));
+	draw_totals(&screen, process);
+	draw_groups(&screen, &groups, as_tree);
+}

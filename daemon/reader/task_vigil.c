@@ -1,0 +1,83 @@
+#include "daemon/reader/task_vigil.h"
+
+#include "common/base/clock.h"
+
+#include <bsd/stdlib.h>
+#include <poll.h>
+#include <xxhash.h>
+
+/* A task that loops may be back on the same addresses at its next await but one. */
+#define FEWEST_LOOKS 20
+#define LONGEST_GAP_NS (100 * NS_PER_MS)
+
+struct stay {
+	uint64_t await;
+	int64_t since_ns;
+};
+
+static uint64_t await_of(const struct task *task, const chain_vec *chains)
+{
+	raddr_t members[] = { task->waiter, task->name };
+
+	return XXH3_64bits_withSeed(chains->items + task->first_link,
+				    task->link_count * sizeof(*chains->items),
+				    XXH3_64bits(members, sizeof(members)));
+}
+
+static void look(struct vigil *vigil, struct asyncio *asyncio, const struct objects *objects,
+		 struct remote_cache *cache)
+{
+	struct vigil before = *vigil;
+	address_vec entries = { 0 };
+	chain_vec chains = { 0 };
+	struct task task;
+
+	*vigil = (struct vigil){ 0 };
+	vec_reserve(&chains, 1);
+	remote_cache_forget(cache);
+	if (!asyncio_list(asyncio, objects, cache, &entries))
+		entries.len = 0;
+	VEC_EACH(entry, &entries) {
+		chains.len = 0;
+		if (map_get(&vigil->stays, *entry) ||
+		    !asyncio_read_task(asyncio, objects, *entry, &chains, &task) || !task.waiter)
+			continue;
+		struct stay stay = { await_of(&task, &chains),
+				     vigil_since_ns(&before, *entry, &task, &chains) };
+
+		stay.since_ns = stay.since_ns ? stay.since_ns : clock_monotonic_ns();
+		map_put(&vigil->stays, *entry, xmemdup(&stay, sizeof(stay)));
+	}
+	vigil_deinit(&before);
+	vec_deinit(&entries);
+	vec_deinit(&chains);
+}
+
+void vigil_keep(struct vigil *vigil, struct asyncio *asyncio, const struct objects *objects,
+		struct remote_cache *cache, int64_t duration_ns)
+{
+	int64_t gap_ns = MIN(duration_ns / FEWEST_LOOKS, LONGEST_GAP_NS);
+	int64_t end_ns = clock_monotonic_ns() + duration_ns;
+
+	// The gaps are random, or a task that keeps time could be in step with them.
+	while (clock_monotonic_ns() < end_ns) {
+		look(vigil, asyncio, objects, cache);
+		poll(NULL, 0,
+		     (int)((gap_ns / 2 + arc4random_uniform((uint32_t)gap_ns)) / NS_PER_MS));
+	}
+}
+
+int64_t vigil_since_ns(const struct vigil *vigil, raddr_t entry, const struct task *task,
+		       const chain_vec *chains)
+{
+	const struct stay *stay = map_get(&vigil->stays, entry);
+
+	return stay && stay->await == await_of(task, chains) ? stay->since_ns : 0;
+}
+
+void vigil_deinit(struct vigil *vigil)
+{
+	MAP_EACH(slot, &vigil->stays)
+		free(slot->value);
+	map_deinit(&vigil->stays);
+}
