@@ -190,6 +190,8 @@ def main():
             os.write(1, b"null\n")
             os.read(0, 1)
             os._exit(0)
+        # The method cache is the last owner of some names, and frees them as its slots collide.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         harness.answer(result)
     stop.set()
 
