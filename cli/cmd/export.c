@@ -26,6 +26,10 @@ static bool choose_format(const struct options *options, const struct exporter *
 	*out = options->format;
 	if (!*out)
 		*out = options->output ? exporter_for_path(options->output) : exporters;
+	// Two formats write .svg, and only one is pruned.
+	if (!options->format && *out == exporter_named("flamegraph") &&
+	    options->given & FLAGS_PRUNING)
+		*out = exporter_named("dot");
 	if (*out)
 		return true;
 	AUTO(buffer_deinit) struct buffer names = { 0 };
@@ -238,7 +242,7 @@ const struct command export_command = {
 		"Without -o, it makes up a name and prints it. See profd-formats(7).\n",
 	.examples = "  profctl export web -o web.html\n"
 		    "  profctl export web --column touched -o memory.svg\n"
-		    "  profctl export web -f dot --prune-nodes 1 -o calls.svg\n"
+		    "  profctl export web --prune-nodes 1 -o calls.dot.svg\n"
 		    "  profctl export web -o web.pstats && snakeviz web.pstats\n"
 		    "  profctl export --last 5m -o slow.profd && profctl top slow.profd\n",
 	.more_help = list_formats,

@@ -52,7 +52,7 @@ const struct exporter exporters[] = {
 	},
 	{
 		.name = "dot",
-		.suffixes = { ".dot", ".gv", ".png", ".pdf" },
+		.suffixes = { ".dot", ".gv", ".png", ".pdf", ".dot.svg", ".gv.svg" },
 		.help = "a call graph; .png, .svg or .pdf by Graphviz",
 		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_PRUNING,
 		.render = dot_render,
@@ -95,16 +95,19 @@ const struct exporter *exporter_named(const char *name)
 
 const struct exporter *exporter_for_path(const char *path)
 {
-	size_t len = strlen(path);
+	const struct exporter *found = NULL;
+	size_t len = strlen(path), longest = 0;
 
 	for (const struct exporter *exporter = exporters; exporter->name; exporter++) {
 		for (size_t i = 0; i < ARRAY_LEN(exporter->suffixes); i++) {
 			const char *suffix = exporter->suffixes[i];
 
-			if (suffix && strlen(suffix) <= len &&
-			    !strcasecmp(path + len - strlen(suffix), suffix))
-				return exporter;
+			if (suffix && strlen(suffix) <= len && strlen(suffix) > longest &&
+			    !strcasecmp(path + len - strlen(suffix), suffix)) {
+				found = exporter;
+				longest = strlen(suffix);
+			}
 		}
 	}
-	return NULL;
+	return found;
 }

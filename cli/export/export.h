@@ -38,7 +38,7 @@ struct export_job {
 /* Writers leave errors in the stream, for whoever closes it. */
 struct exporter {
 	const char *name, *alias;
-	const char *suffixes[4]; /* the first is for default names */
+	const char *suffixes[6]; /* the first is for default names */
 	const char *help;
 	const char *note; /* for whoever is about to read the file */
 	unsigned uses;
@@ -55,7 +55,7 @@ struct exporter {
 /* The first is the default. One without a name ends the table. */
 extern const struct exporter exporters[];
 
-/* NULL if there is none. */
+/* NULL if there is none. For a path, the longest suffix decides. */
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 

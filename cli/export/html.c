@@ -15,7 +15,7 @@
 
 struct page {
 	const struct export_job *job;
-	struct answer lines, functions; /* the job's answer, each with a table of its own */
+	struct answer lines, functions, tasks; /* the job's answer, each with a table of its own */
 	struct series series;
 };
 
@@ -40,23 +40,40 @@ static json_t *timeline_of(const struct series *series)
 	json_t *timeline = json_object();
 
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-		json_object_set_new(timeline, columns[column].name,
-				    slots_of(series, series->all[column],
-					     columns[column].unit == UNIT_NS ? NS_PER_S : 1));
+		if (column <= COLUMN_TOUCHED || column == COLUMN_GPU)
+			json_object_set_new(
+				timeline, columns[column].name,
+				slots_of(series, series->all[column],
+					 columns[column].unit == UNIT_NS ? NS_PER_S : 1));
 	return timeline;
 }
 
 static json_t *row_of(const struct answer *answer, const struct table_row *row)
 {
 	struct place place = table_place(&answer->table, row);
-	json_t *object = envelope_row(answer, row);
+	json_t *object = envelope_row(answer, row), *value;
+	const char *key;
+	void *spare;
 
+	json_object_foreach_safe(object, spare, key, value)
+	{
+		if (json_is_number(value) && json_number_value(value) == 0 &&
+		    !text_equal(key, "line"))
+			json_object_del(object, key);
+	}
+	if (answer->table.by == BY_TASK) {
+		json_object_set_new(object, "task",
+				    printable(*place.task ? place.task : "[no task]"));
+		return object;
+	}
 	json_object_set_new(object, "file", printable(place.file));
 	json_object_set_new(object, "function", printable(place.function));
+	if (*place.library)
+		json_object_set_new(object, "library", printable(place.library));
 	return object;
 }
 
-static json_t *functions_of(const struct answer *answer)
+static json_t *rows_of(const struct answer *answer)
 {
 	json_t *rows = json_array();
 
@@ -75,12 +92,13 @@ static json_t *lines_of(const struct page *page)
 		const struct series_line *line = series_find(series, place.file, place.line);
 		json_t *object = row_of(&page->lines, row);
 
-		if (line)
-			json_object_set_new(object, "timeline",
-					    json_pack("{s:o, s:o}", "cpu_s",
-						      slots_of(series, line->cpu_ns, NS_PER_S),
-						      "touched_bytes",
-						      slots_of(series, line->touched_bytes, 1)));
+		if (line && *place.file)
+			json_object_set_new(
+				object, "timeline",
+				json_pack("{s:o, s:o, s:o}", "live_bytes",
+					  slots_of(series, line->live_byte_s, 1), "cpu_s",
+					  slots_of(series, line->cpu_ns, NS_PER_S), "touched_bytes",
+					  slots_of(series, line->touched_bytes, 1)));
 		json_array_append_new(rows, object);
 	}
 	return rows;
@@ -113,8 +131,9 @@ static json_t *files_of(const struct page *page)
 
 		if (!file) {
 			file = json_pack("{s:b, s:o, s:{}}", "library",
-					 filter_library_path(place.file) != NULL, "problem",
-					 printable(source.problem ? source.problem : ""), "source");
+					 *place.library || filter_library_path(place.file),
+					 "problem", printable(source.problem ? source.problem : ""),
+					 "source");
 			json_object_set_new(files, path, file);
 		}
 		add_source_line(file, &source, place.first_line);
@@ -128,13 +147,16 @@ static json_t *files_of(const struct page *page)
 static void put_data(FILE *out, const struct page *page)
 {
 	const struct answer *answer = page->job->answer;
-	json_t *data = envelope_create(&page->functions, functions_of(&page->functions));
+	json_t *data = envelope_create(&page->functions, rows_of(&page->functions));
 
 	json_object_update_new(data, json_pack("{s:s, s:o, s:o, s:o, s:o}", "column",
 					       metric_info(answer->query.sort)->name, "name",
 					       printable(fact_text(answer->recording, "name")),
 					       "lines", lines_of(page), "files", files_of(page),
 					       "timeline", timeline_of(&page->series)));
+	json_object_set_new(data, "tasks",
+			    answer->whole->measured & COLUMNS_ASYNC ? rows_of(&page->tasks)
+								    : json_array());
 	json_object_set_new(data, "filtered", json_boolean(answer->profile != answer->whole));
 	AUTO(mem_release) char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
@@ -159,7 +181,9 @@ static void put_flame(FILE *out, const struct answer *answer, metric_id metric)
 
 static void put_page(FILE *out, const struct page *page)
 {
-	static const metric_id usual[] = { COLUMN_CPU, METRIC_WALL, COLUMN_TOUCHED };
+	static const metric_id usual[] = { COLUMN_CPU,	 METRIC_WALL, COLUMN_GIL,
+					   COLUMN_AWAIT, COLUMN_GPU,  COLUMN_TOUCHED,
+					   COLUMN_ALLOC, COLUMN_LIVE, COLUMN_AT_PEAK };
 	const struct answer *answer = page->job->answer;
 	bool is_usual = false;
 
@@ -170,14 +194,16 @@ static void put_page(FILE *out, const struct page *page)
 	for (size_t i = 0; i < ARRAY_LEN(usual); i++) {
 		is_usual |= usual[i] == answer->query.sort;
 		if (usual[i] == answer->query.sort ||
-		    metric_available(usual[i], answer->profile->measured))
+		    (metric_available(usual[i], answer->profile->measured) &&
+		     (usual[i] == COLUMN_TOUCHED || usual[i] >= STORED_COLUMN_COUNT ||
+		      answer->table.sums.total[usual[i]])))
 			put_flame(out, answer, usual[i]);
 	}
 	if (!is_usual)
 		put_flame(out, answer, answer->query.sort);
 	put_data(out, page);
-	fprintf(out, "<script>\n%s%s%s%s</script>\n</html>\n", web_flame_js, web_parts_js,
-		web_charts_js, web_report_js);
+	fprintf(out, "<script>\n%s%s%s%s%s</script>\n</html>\n", web_flame_js, web_parts_js,
+		web_charts_js, web_tables_js, web_report_js);
 }
 
 static struct answer regroup(const struct answer *answer, enum grouping by)
@@ -186,6 +212,7 @@ static struct answer regroup(const struct answer *answer, enum grouping by)
 
 	view.query.mode = MODE_WALL; // so that rows have every column
 	table_init(&view.table, answer->profile, by);
+	table_set_basis(&view.table, answer->whole_sums.basis);
 	return view;
 }
 
@@ -193,7 +220,8 @@ bool html_render(FILE *out, const struct export_job *job, struct error *err)
 {
 	struct page page = { .job = job,
 			     .lines = regroup(job->answer, BY_SOURCE_LINE),
-			     .functions = regroup(job->answer, BY_FUNCTION) };
+			     .functions = regroup(job->answer, BY_FUNCTION),
+			     .tasks = regroup(job->answer, BY_TASK) };
 
 	series_init(&page.series, job->answer, &page.lines.table);
 	bool filled = job->fill_series(job->context, &page.series, err);
@@ -203,5 +231,6 @@ bool html_render(FILE *out, const struct export_job *job, struct error *err)
 	series_deinit(&page.series);
 	table_deinit(&page.lines.table);
 	table_deinit(&page.functions.table);
+	table_deinit(&page.tasks.table);
 	return filled;
 }

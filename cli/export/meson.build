@@ -36,6 +36,7 @@ export_sources += custom_target(
     'web/report.js',
     'web/svg.css',
     'web/svg.js',
+    'web/tables.js',
   ],
   output: 'web.c',
   command: [find_program('python3'), files('embed.py'), '@INPUT@'],

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A line is followed if it has this much of the CPU time or of the memory touched. */
+/* A line is followed if it has this much of the CPU time or of some kind of memory. */
 #define LEAST_SHARE 0.002
 
 static char *key_of(const char *file, int32_t line)
@@ -28,7 +28,8 @@ void series_init(struct series *series, const struct answer *answer, const struc
 				   .extent = extent,
 				   .slots = (size_t)CLAMP(seconds, 1, SERIES_MAX_SLOTS) };
 	VEC_EACH(row, &lines->rows) {
-		if (!is_heavy(lines, row, COLUMN_CPU) && !is_heavy(lines, row, COLUMN_TOUCHED))
+		if (!is_heavy(lines, row, COLUMN_CPU) && !is_heavy(lines, row, COLUMN_TOUCHED) &&
+		    !is_heavy(lines, row, COLUMN_LIVE) && !is_heavy(lines, row, COLUMN_AT_PEAK))
 			continue;
 		struct place place = table_place(lines, row);
 		AUTO(mem_release) char *key = key_of(place.file, place.line);
@@ -71,10 +72,36 @@ static void find_shares(const struct series *series, const struct profile *chunk
 	}
 }
 
-static void spread(double *slots, const double *shares, uint64_t amount)
+static void spread(double *slots, const double *shares, double amount)
 {
-	for (size_t i = 0; amount && i < SERIES_MAX_SLOTS; i++)
-		slots[i] += shares[i] * (double)amount;
+	for (size_t i = 0; amount > 0 && i < SERIES_MAX_SLOTS; i++)
+		slots[i] += shares[i] * amount;
+}
+
+/* As in a table by source line, a native frame's numbers are also those of its Python caller. */
+static void add_row(struct series *series, const struct profile *chunk, const struct row *row,
+		    const double *shares)
+{
+	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
+
+	for (uint32_t id = row->stack; id != NO_CALLER; id = profile_stack(chunk, id)->caller) {
+		const struct frame *frame = profile_frame(chunk, profile_stack(chunk, id)->frame);
+		const struct function *function = profile_function(chunk, frame->function);
+
+		if (function->library && id != row->stack)
+			continue;
+		struct series_line *line =
+			series_find(series, profile_string(chunk, function->file), frame->line);
+
+		if (line && function->file) {
+			spread(line->cpu_ns, shares, (double)row_cpu_ns(row));
+			spread(line->touched_bytes, shares, (double)row->values[COLUMN_TOUCHED]);
+			spread(line->live_byte_s, shares,
+			       (double)row->values[COLUMN_LIVE] * seconds);
+		}
+		if (!function->library)
+			break;
+	}
 }
 
 void series_add(struct series *series, const struct profile *chunk)
@@ -92,17 +119,8 @@ void series_add(struct series *series, const struct profile *chunk)
 	struct sums sums = table_sums_of(chunk);
 
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-		spread(series->all[column], shares, sums.own[column]);
-	VEC_EACH(row, &chunk->rows) {
-		const struct frame *frame =
-			profile_frame(chunk, profile_stack(chunk, row->stack)->frame);
-		const char *file =
-			profile_string(chunk, profile_function(chunk, frame->function)->file);
-		struct series_line *line = series_find(series, file, frame->line);
-
-		if (line) {
-			spread(line->cpu_ns, shares, row_cpu_ns(row));
-			spread(line->touched_bytes, shares, row->values[COLUMN_TOUCHED]);
-		}
-	}
+		if (metric_is_flow((metric_id)column))
+			spread(series->all[column], shares, (double)sums.own[column]);
+	VEC_EACH(row, &chunk->rows)
+		add_row(series, chunk, row, shares);
 }

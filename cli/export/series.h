@@ -7,14 +7,15 @@
 
 struct series_line {
 	double cpu_ns[SERIES_MAX_SLOTS], touched_bytes[SERIES_MAX_SLOTS];
+	double live_byte_s[SERIES_MAX_SLOTS]; /* over a slot's recorded seconds, this is its mean */
 };
 
 struct series {
 	const struct answer *answer;
 	struct span extent;
 	size_t slots;
-	double all[STORED_COLUMN_COUNT][SERIES_MAX_SLOTS];
-	struct intern keys; /* of the lines that are followed */
+	double all[STORED_COLUMN_COUNT][SERIES_MAX_SLOTS]; /* of the columns that are flows */
+	struct intern keys;				   /* of the lines that are followed */
 	struct series_line *lines;
 };
 

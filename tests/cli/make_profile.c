@@ -136,6 +136,10 @@ static void fill(struct profile *profile, const json_t *chunk)
 		add_heap(profile, in);
 	json_array_foreach(json_object_get(chunk, "steps"), index, in)
 		add_step(profile, in);
+	json_array_foreach(json_object_get(chunk, "events"), index, in)
+		vec_push(&profile->events, (struct event){ fact_integer(in, "time_ns"),
+							   (enum event_kind)small(in, "kind"),
+							   small(in, "pid"), small(in, "value") });
 	json_array_foreach(json_object_get(chunk, "memory"), index, in) {
 		struct memory_point point = { fact_integer(in, "time_ns"),
 					      add_process(profile, in),

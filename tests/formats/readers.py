@@ -90,7 +90,7 @@ def graphviz(profd, page, source, *flags):
     reading = Reading(amount(title.split(", ")[-2]))
     for node in drawing.iterfind(f".//{SVG}g[@class='node']"):
         name, *place, total, own, _ = (text.text for text in node.iter(f"{SVG}text"))
-        line = int(place[0].rsplit(":", 1)[1]) if place else 0
+        line = int(place[0].rsplit(":", 1)[1]) if place and ":" in place[0] else 0
         reading.own[name, line] = amount(own.split("(")[1][:-1])
         reading.with_callees[name] = amount(total.split("(")[1][:-1])
     return reading

@@ -77,8 +77,8 @@ function drawChart(section, { top, label, plot, describe }) {
   );
 }
 
-function drawCpu(section) {
-  const kinds = Object.keys(KINDS);
+// Bars of time per second, with a part for each of `kinds`.
+function drawLoad(section, kinds) {
   const slots = RECORDED_S.map((time, slot) => kinds.map((kind) => rate(data.timeline[kind][slot], time)));
   const totals = slots.map((parts) => parts.reduce((a, b) => a + b));
   const column = (x, y, parts, slot) => {
@@ -101,25 +101,33 @@ function drawCpu(section) {
   });
 }
 
-function drawMemory(section) {
+// A line for the size, over an area that reaches the highest since the point before.
+function drawSize(section, sizes, key) {
   // The last point of a process that exited is 0, which is no measure of it.
-  const points = data.memory.timeline.map((point) => [point.time_ns, point.rss_bytes]);
-  while (points.length > 1 && !points.at(-1)[1]) points.pop();
+  const points = sizes.timeline.map((point) => [point.time_ns, point[key], point[`max_${key}`]]);
+  while (points.length > 1 && !points.at(-1)[1] && !points.at(-1)[2]) points.pop();
   drawChart(section, {
-    top: data.memory.max_rss_bytes || 1,
+    top: sizes[`max_${key}`] || 1,
     label: bytes,
     plot(x, y) {
-      const line = points.map(([time, size]) => `${x(time)},${y(size)}`).join(" ");
+      const line = points.filter(([, size], i) => size || i < points.length - 1)
+        .map(([time, size]) => `${x(time)},${y(size)}`).join(" ");
+      const roof = points.map(([time, size, most]) => `${x(time)},${y(Math.max(size, most))}`).join(" ");
       const floor = `${x(points.at(-1)[0])},${y(0)} ${x(points[0][0])},${y(0)}`;
-      return [svg("polygon", { points: `${line} ${floor}` }), svg("polyline", { points: line })];
+      return [svg("polygon", { points: `${roof} ${floor}` }), svg("polyline", { points: line })];
     },
     describe: (timeNs) => bytes((points.findLast(([time]) => time <= timeNs) ?? points[0])[1]),
   });
 }
 
 function drawCharts() {
-  byId("cpu-chart").hidden = !(SPAN_NS > 0);
-  byId("memory-chart").hidden = !(SPAN_NS > 0 && data.memory);
-  if (!byId("cpu-chart").hidden) drawCpu(byId("cpu-chart"));
-  if (!byId("memory-chart").hidden) drawMemory(byId("memory-chart"));
+  const charts = [
+    ["cpu-chart", true, (section) => drawLoad(section, Object.keys(KINDS))],
+    ["memory-chart", data.memory, (section) => drawSize(section, data.memory, "rss_bytes")],
+    ["heap-chart", data.heap?.timeline, (section) => drawSize(section, data.heap, "heap_bytes")],
+    ["gpu-chart", measured("gpu_s"), (section) => drawLoad(section, ["gpu_s"])],
+  ];
+  // A chart's width depends on which others are there.
+  for (const [id, present] of charts) byId(id).hidden = !(SPAN_NS > 0 && present);
+  for (const [id, , draw] of charts) if (!byId(id).hidden) draw(byId(id));
 }

@@ -5,6 +5,8 @@ const KINDS = { python_s: "Python", native_s: "Native", system_s: "System" };
 const byId = (id) => document.getElementById(id);
 const measured = (column) => column in data.totals;
 const baseName = (path) => path.match(/([^/]*\/__init__\.py|[^/]*)$/)[0];
+// A native frame's numbers are also those of the Python line that called it.
+const pythonLines = () => data.lines.filter((row) => !row.library);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 const sortedBy = (rows, column) => [...rows].sort((a, b) => (b[column] ?? 0) - (a[column] ?? 0));
 
@@ -40,7 +42,11 @@ function bytes(value) {
 
 // Empty for zero, so that the numbers that matter stand out.
 function amount(row, column) {
-  return row?.[column] ? (column.endsWith("_bytes") ? bytes : seconds)(row[column]) : "";
+  const value = row?.[column];
+  if (!value) return "";
+  if (column.endsWith("_share")) return percent(value);
+  if (column.endsWith("_bytes_per_s")) return `${value > 0 ? "+" : ""}${bytes(value)}/s`;
+  return column.endsWith("_bytes") ? bytes(value) : seconds(value);
 }
 
 function moment(timeNs, withDate) {

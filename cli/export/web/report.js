@@ -1,6 +1,7 @@
 
 // The sections of the report, from top to bottom.
-const { totals, memory, recording } = data;
+const { totals, memory, heap, recording } = data;
+const blockers = data.loop_blockers ?? [];
 const files = new Map(Object.entries(data.files));
 const shareOf = (row, column, whole = column) => (row?.[column] ?? 0) / (totals[whole] || Infinity);
 const FINDING_SHARE = 0.1;
@@ -8,13 +9,25 @@ const HOT_SHARE = 0.05;
 const FIRST_FUNCTIONS = 50;
 
 function linkTo(row) {
-  if (!row.file) return row.function;
+  if (!files.has(row.file)) return row.library ? `${row.function} in ${baseName(row.library)}` : row.function;
   const click = (event) => {
     event.preventDefault();
     showSource(row.file, row.line);
   };
   const text = `${baseName(row.file)}:${row.line}`;
   return html("a", { href: "#source-section", title: row.file, click }, text);
+}
+
+function placeOf(row) {
+  const text = files.get(row.file)?.source[row.line]?.trim().slice(0, 80);
+  return [linkTo(row), " ", text && html("code", {}, text)];
+}
+
+function badges(row) {
+  const blocks = row && blockers.some(({ file, line }) => file === row.file && line === row.line);
+  return [row?.leak_probability && "leak", blocks && "blocks the loop"]
+    .filter(Boolean)
+    .map((text) => html("span", { class: "badge" }, text));
 }
 
 function showHeader() {
@@ -58,43 +71,72 @@ function showFigures() {
     const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
     add("Peak memory", bytes(memory.max_rss_bytes), trend);
   }
+  if (totals.gil_wait_s || totals.gc_s) {
+    add("Waiting for the GIL", seconds(totals.gil_wait_s ?? 0), `${seconds(totals.gc_s ?? 0)} collecting garbage`);
+  }
+  if (heap) {
+    const most = Math.max(heap.max_heap_bytes ?? 0, heap.peak.bytes);
+    add("Peak heap, estimated", bytes(most), `${bytes(heap.live_bytes)} live at the end`);
+  }
+  if (measured("gpu_s") || measured("max_gpu_bytes")) {
+    const held = totals.max_gpu_bytes ? `${bytes(totals.max_gpu_bytes)} at most` : "estimated";
+    add(data.gpu_device_wide ? "Whole GPU" : "GPU time", measured("gpu_s") ? seconds(totals.gpu_s) : "-", held);
+  }
   if ("cost" in recording) add("Profiler's cost", percent(recording.cost), `at export, ${recording.rate_hz} Hz asked`);
 }
 
 function showFindings() {
   const add = (...parts) => byId("findings").append(html("li", {}, ...parts));
-  const place = (row) => {
-    const text = files.get(row.file)?.source[row.line]?.trim().slice(0, 80);
-    return [linkTo(row), " ", text && html("code", {}, text)];
-  };
   const heaviest = (column) =>
-    sortedBy(data.lines, column).filter((row) => shareOf(row, column) >= FINDING_SHARE);
+    sortedBy(pythonLines(), column).filter((row) => shareOf(row, column) >= FINDING_SHARE);
   const strong = (row, column, what) => html("b", {}, `${percent(shareOf(row, column))} of ${what}`);
 
+  for (const row of sortedBy(data.lines.filter((each) => each.leak_probability), "leak_bytes_per_s").slice(0, 3)) {
+    const odds = ` (probability ${Math.floor(100 * row.leak_probability)}%) at `;
+    add(html("b", {}, `About ${bytes(row.leak_bytes_per_s)} a second leaks`), odds, placeOf(row));
+  }
+  for (const row of blockers.slice(0, 3)) {
+    const what = `The event loop is blocked ${percent(row.loop_block_share)} of the time`;
+    add(html("b", {}, what), `, up to ${seconds(row.longest_block_s)} at once, by `, placeOf(row));
+  }
   for (const row of heaviest("cpu_s").slice(0, 3)) {
     const kind = Object.keys(KINDS).find((each) => row[each] > row.cpu_s / 2);
     const where = { python_s: "Python", native_s: "native code", system_s: "the kernel" }[kind];
-    add(strong(row, "cpu_s", "CPU time"), kind && `, mostly in ${where},`, " is at ", place(row));
+    add(strong(row, "cpu_s", "CPU time"), kind && `, mostly in ${where},`, " is at ", placeOf(row));
   }
   if (totals.cpu_s && !heaviest("cpu_s").length) {
-    const [row] = sortedBy(data.lines, "cpu_s");
-    add("No line dominates. The busiest has ", strong(row, "cpu_s", "CPU time"), ": ", place(row));
+    const [row] = sortedBy(pythonLines().length ? pythonLines() : data.lines, "cpu_s");
+    add("No line dominates. The busiest has ", strong(row, "cpu_s", "CPU time"), ": ", placeOf(row));
   }
   const growth = memory?.growth_bytes_per_s;
   if (growth * data.duration_s > FINDING_SHARE * memory?.max_rss_bytes) {
     add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(memory.max_rss_bytes)}.`);
   }
-  for (const row of heaviest("touched_bytes").slice(0, 1)) {
+  if (heap?.peak.bytes) {
+    const { peak } = heap;
+    const detail = ` at ${moment(peak.time_ns)}, ${percent(peak.python_bytes / peak.bytes)} of it Python's`;
+    add(html("b", {}, `The heap of process ${peak.pid} peaked at ${bytes(peak.bytes)}`), detail,
+      ...(peak.function ? [", set by ", placeOf(peak)] : ["."]));
+  }
+  for (const row of heaviest("live_bytes").slice(0, 1)) {
+    add(strong(row, "live_bytes", "the live heap"), ` (${bytes(row.live_bytes)}) is from `, placeOf(row));
+  }
+  for (const row of heaviest("gpu_s").slice(0, 1)) add(strong(row, "gpu_s", "GPU time"), " is at ", placeOf(row));
+  for (const row of totals.gil_wait_s > FINDING_SHARE * data.duration_s ? heaviest("gil_s").slice(0, 1) : []) {
+    add(`Threads waited ${seconds(totals.gil_wait_s)} for the GIL. `, strong(row, "gil_s", "holding it"), " is at ", placeOf(row));
+  }
+  for (const row of heap ? [] : heaviest("touched_bytes").slice(0, 1)) {
     const size = ` (${bytes(row.touched_bytes)}) is at `;
-    add(strong(row, "touched_bytes", "newly touched memory"), size, place(row));
+    add(strong(row, "touched_bytes", "newly touched memory"), size, placeOf(row));
   }
   for (const row of totals.wait_s > totals.cpu_s ? heaviest("wait_s").slice(0, 1) : []) {
-    add("Threads waited more than they ran. ", strong(row, "wait_s", "waiting"), " is at ", place(row));
+    add("Threads waited more than they ran. ", strong(row, "wait_s", "waiting"), " is at ", placeOf(row));
   }
   for (const event of data.events.filter((each) => "signal" in each).slice(-3)) {
     add(`Process ${event.pid} was killed by signal ${event.signal} at ${moment(event.time_ns)}.`);
   }
-  for (const note of data.notes) byId("findings").append(html("li", { class: "note" }, note));
+  const said = / blocks the event loop: | leaks about /;
+  for (const note of data.notes.filter((each) => !said.test(each))) byId("findings").append(html("li", { class: "note" }, note));
 }
 
 function showFlames() {
@@ -119,7 +161,10 @@ function showFlames() {
   choose(tabs.find((tab) => tab.column === data.column));
 }
 
-function sourceColumns(most) {
+function sourceColumns(rows) {
+  const most = largest(rows.map((row) => row.cpu_s ?? 0));
+  const usual = ["cpu_s", "wait_s", ...(heap ? [] : ["touched_bytes"])];
+  const has = (column) => (usual.includes(column) ? measured(column) : rows.some((row) => row[column]));
   const share = (column) => (row) => (row?.[column] ? percent(shareOf(row, column, "cpu_s")) : "");
   return [
     ["cpu_s", "CPU", share("cpu_s")],
@@ -127,16 +172,22 @@ function sourceColumns(most) {
     ["cpu_s", "over time", (row) => sparkline(row, "cpu_s")],
     ["cpu_s", "With callees", share("cpu_total_s")],
     ["wait_s", "Waiting", (row) => amount(row, "wait_s")],
+    ["await_s", "Suspended", (row) => amount(row, "await_s")],
+    ["gpu_s", "GPU", (row) => amount(row, "gpu_s")],
+    ["gpu_bytes", "GPU memory", (row) => amount(row, "gpu_bytes")],
+    ["alloc_bytes", "Allocated", (row) => amount(row, "alloc_bytes")],
+    ["live_bytes", "Live", (row) => amount(row, "live_bytes")],
+    ["live_bytes", "over time", (row) => sparkline(row, "live_bytes")],
     ["touched_bytes", "Touched", (row) => amount(row, "touched_bytes")],
     ["touched_bytes", "over time", (row) => sparkline(row, "touched_bytes")],
-  ].filter(([column]) => measured(column));
+  ].filter(([column]) => has(column) && !(heap && column === "touched_bytes"));
 }
 
 function showSource(path, chosenLine) {
   const { source, problem } = files.get(path);
   const rows = new Map(data.lines.filter((row) => row.file === path).map((row) => [row.line, row]));
   const numbers = [...new Set([...Object.keys(source).map(Number), ...rows.keys()])].sort((a, b) => a - b);
-  const columns = sourceColumns(largest([...rows.values()].map((row) => row.cpu_s ?? 0)));
+  const columns = sourceColumns([...rows.values()]);
   const line = (number, index) => {
     const row = rows.get(number);
     const element = html(
@@ -144,7 +195,7 @@ function showSource(path, chosenLine) {
       { "data-line": number },
       columns.map(([, , cell]) => html("td", {}, cell(row))),
       html("td", { class: "dim" }, number),
-      html("td", { class: "code" }, number in source ? highlighted(source[number]) : `in ${row.function}`),
+      html("td", { class: "code" }, number in source ? highlighted(source[number]) : `in ${row.function}`, badges(row)),
     );
     element.classList.toggle("after-gap", index > 0 && numbers[index - 1] < number - 1);
     element.classList.toggle("hot", shareOf(row, data.column) >= HOT_SHARE);
@@ -184,7 +235,12 @@ function showFunctions() {
     cpu_s: "CPU", cpu_total_s: "With callees", ...KINDS,
     wait_s: "Waiting", wall_s: "Wall", touched_bytes: "Touched",
   };
-  const shown = Object.keys(amounts).filter(measured);
+  const more = {
+    gil_s: "GIL", gc_s: "GC", await_s: "Suspended", alloc_bytes: "Allocated", live_bytes: "Live",
+    at_peak_bytes: "At the peak", gpu_s: "GPU", gpu_bytes: "GPU memory", max_gpu_bytes: "at most",
+  };
+  const shown = [...Object.keys(amounts).filter(measured), ...Object.keys(more).filter((each) => totals[each])];
+  Object.assign(amounts, more);
   const most = largest(data.rows.map((row) => row.cpu_s ?? 0));
   let [sort, reversed, limit] = [data.column, false, FIRST_FUNCTIONS];
 
@@ -202,7 +258,7 @@ function showFunctions() {
       "tr",
       {},
       html("td", { class: "text", title: row.function }, row.function),
-      html("td", { class: "text" }, row.file && linkTo(row)),
+      html("td", { class: "text" }, row.file ? linkTo(row) : baseName(row.library ?? "")),
       html("td", {}, stackedBar(row, most)),
       shown.map((column) => html("td", {}, amount(row, column))),
     );
@@ -230,6 +286,7 @@ showHeader();
 showFigures();
 showFindings();
 showFlames();
+showTables();
 showFiles();
 showFunctions();
 drawCharts();
