@@ -12,6 +12,7 @@ base_dep = declare_dependency(
     'base/io.c',
     'base/log.c',
     'base/map.c',
+    'base/procfs_stat.c',
     'base/text.c',
     'base/units.c',
     include_directories: top_include,

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/procfs_stat.h"
 #include "common/base/text.h"
 
 #include <ctype.h>
@@ -14,16 +15,6 @@
 #define BUSY_MEASURE_NS (250 * NS_PER_MS)
 /* Start times are worked out from the wall clock, which NTP moves a little. */
 #define START_SLACK_NS (2 * NS_PER_S)
-
-/* Numbered as in proc(5). */
-enum stat_field {
-	STAT_PARENT = 4,
-	STAT_USER_TICKS = 14,
-	STAT_SYSTEM_TICKS = 15,
-	STAT_THREADS = 20,
-	STAT_START_TICKS = 22,
-	STAT_RSS_PAGES = 24,
-};
 
 static int open_folder(pid_t pid)
 {
@@ -41,24 +32,18 @@ static bool read_file(int dir, const char *name, struct buffer *out)
 /* False for a process that has ended, even if nobody has waited for it yet. */
 static bool read_stat(int dir, struct host_process *process)
 {
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-	int64_t fields[STAT_RSS_PAGES + 1] = { 0 }, tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-	char *at = read_file(dir, "stat", &text) ? strrchr(text.data, ')') : NULL;
+	AUTO(fd_release) int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
+	struct proc_stat stat;
 
-	if (!at || strlen(at) < strlen(") S"))
+	if (fd < 0 || !procfs_reread_stat(fd, &stat))
 		return false;
-	char state = at[2];
-
-	at += strlen(") S");
-	for (size_t i = STAT_PARENT; i < ARRAY_LEN(fields); i++)
-		fields[i] = strtoll(at, &at, 10);
-	process->parent_pid = (pid_t)fields[STAT_PARENT];
-	process->threads = (uint32_t)fields[STAT_THREADS];
-	process->cpu_ns = (fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
-	process->rss_bytes = (uint64_t)(fields[STAT_RSS_PAGES] * sysconf(_SC_PAGESIZE));
-	process->start_ns = clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) +
-			    fields[STAT_START_TICKS] * tick_ns;
-	return state != 'Z' || process->threads > 1;
+	process->parent_pid = stat.parent_pid;
+	process->threads = stat.threads;
+	process->cpu_ns =
+		(int64_t)(stat.user_ticks + stat.system_ticks) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	process->rss_bytes = stat.rss_pages * (uint64_t)sysconf(_SC_PAGESIZE);
+	process->start_ns = procfs_start_ns(stat.start_ticks);
+	return stat.state != 'Z' || stat.threads > 1;
 }
 
 static char *status_field(const struct buffer *status, const char *label)

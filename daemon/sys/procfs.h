@@ -5,24 +5,11 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/procfs_stat.h"
 #include "common/base/vec.h"
 
 #include <stdint.h>
 #include <sys/types.h>
-
-#define PROC_NAME_BYTES 16
-
-struct proc_stat {
-	char name[PROC_NAME_BYTES];
-	char state; /* R, S, D, T, t, Z, ... */
-	pid_t parent_pid;
-	uint32_t threads;
-	uint64_t user_ticks, system_ticks; /* of sysconf(_SC_CLK_TCK) */
-	uint64_t start_ticks;
-	uint64_t stack_top;			   /* of the main thread */
-	uint32_t pending_signals, blocked_signals; /* bit N - 1 for signal N, up to 31 */
-	int exit_status;			   /* of a zombie, as wait gives it */
-};
 
 struct proc_status {
 	pid_t tgid, tracer_pid;
@@ -54,8 +41,7 @@ MUST_CHECK bool procfs_open(pid_t pid, int *out_dir, struct error *err);
 MUST_CHECK bool procfs_stat(int dir, struct proc_stat *out, struct error *err);
 MUST_CHECK bool procfs_status(int dir, struct proc_status *out, struct error *err);
 
-/* For files that are kept open and read again and again. False once the thread is gone. */
-MUST_CHECK bool procfs_reread_stat(int fd, struct proc_stat *out);
+/* For a file that is kept open and read again and again. False once the thread is gone. */
 MUST_CHECK bool procfs_reread_schedstat(int fd, struct proc_schedstat *out);
 /* Also false while it runs. */
 MUST_CHECK bool procfs_reread_syscall(int fd, struct proc_syscall *out);
@@ -73,6 +59,3 @@ MUST_CHECK bool procfs_list(int dir, const char *path, pid_vec *out, struct erro
  * dumpable and it has no capabilities, or is in a user namespace of their making. Otherwise 0.
  */
 uid_t procfs_owner(int dir, const struct proc_status *status);
-
-/* The wall-clock time of a process's start_ticks. */
-int64_t procfs_start_ns(uint64_t start_ticks);

@@ -1,0 +1,70 @@
+#include "common/base/procfs_stat.h"
+
+#include "common/base/clock.h"
+#include "common/base/macro.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STAT_BYTES 1280
+
+/* Field numbers as proc(5) gives them. */
+enum stat_field {
+	STAT_PPID = 4,
+	STAT_UTIME = 14,
+	STAT_STIME = 15,
+	STAT_THREADS = 20,
+	STAT_STARTTIME = 22,
+	STAT_RSS = 24,
+	STAT_STARTSTACK = 28,
+	STAT_SIGNAL = 31,
+	STAT_BLOCKED = 32,
+	STAT_EXIT_CODE = 52,
+};
+
+bool procfs_reread_stat(int fd, struct proc_stat *out)
+{
+	uint64_t fields[STAT_EXIT_CODE + 1] = { 0 };
+	char text[STAT_BYTES];
+	ssize_t got = pread(fd, text, sizeof(text) - 1, 0);
+
+	if (got == 0)
+		errno = ESRCH;
+	if (got <= 0)
+		return false;
+	text[got] = '\0';
+	// The name may hold spaces and brackets, so it ends at the last bracket.
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+
+	if (!name || !at || at < name || strlen(at) < 4) {
+		errno = EINVAL;
+		return false;
+	}
+	*out = (struct proc_stat){ .state = at[2] };
+	memcpy(out->name, name + 1, MIN((size_t)(at - name - 1), sizeof(out->name) - 1));
+	at += 3;
+	for (size_t field = STAT_PPID; field < ARRAY_LEN(fields); field++)
+		fields[field] = strtoull(at, &at, 10);
+	out->parent_pid = (pid_t)fields[STAT_PPID];
+	out->user_ticks = fields[STAT_UTIME];
+	out->system_ticks = fields[STAT_STIME];
+	out->threads = (uint32_t)fields[STAT_THREADS];
+	out->start_ticks = fields[STAT_STARTTIME];
+	out->rss_pages = fields[STAT_RSS];
+	out->stack_top = fields[STAT_STARTSTACK];
+	out->pending_signals = (uint32_t)fields[STAT_SIGNAL];
+	out->blocked_signals = (uint32_t)fields[STAT_BLOCKED];
+	out->exit_status = (int)fields[STAT_EXIT_CODE];
+	return true;
+}
+
+int64_t procfs_start_ns(uint64_t start_ticks)
+{
+	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	int64_t boot_ns = clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME);
+
+	// Rounded, so that one process gets the same answer each time.
+	return (boot_ns / tick_ns + (int64_t)start_ticks) * tick_ns;
+}
