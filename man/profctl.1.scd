@@ -281,8 +281,7 @@ still runs gets SIGTERM. The samples stay in the store as an ended recording.
 If the process is recorded already, *record* reads that recording and leaves it
 as it is, rate included. A command cannot be started from inside a recording.
 
-Paths are always whole. *--gil* and *--native* cannot be honoured, *--nolineno* acts
-as *-F*, and of *-F*, *-t* and *-s* only the first shapes the stacks; a note says so
+Paths are always whole. *--nolineno* acts as *-F*, and of *-F*, *-t* and *-s* only the first shapes the stacks; a note says so
 each time. _chrometrace_ is refused.
 
 # COLUMNS

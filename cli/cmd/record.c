@@ -107,14 +107,11 @@ static void take_switch(struct request *request, int option)
 	request->functions |= option == 'F' || option == OPTION_NO_LINE_NUMBERS;
 	request->threads |= option == 't';
 	request->help |= option == 'h';
-	if (option == 'i')
+	request->session->native |= option == 'n';
+	if (option == 'i' && request->export.query.mode != MODE_GIL)
 		request->export.query.mode = MODE_WALL;
 	if (option == 'g')
-		log_line("--gil: who holds the GIL is not recorded, so code that released it is "
-			 "included");
-	if (option == 'n')
-		log_line("--native: native frames are not recorded; their time goes to the Python "
-			 "line that called them");
+		request->export.query.mode = MODE_GIL;
 	if (option == OPTION_NO_LINE_NUMBERS)
 		log_line("--nolineno: a function's lines are added up, and its first line is still "
 			 "shown");
@@ -216,7 +213,8 @@ static void list_flags(void)
 	     "  -i, --idle             count waiting as well as CPU time\n"
 	     "      --nonblocking      never stop the process, at some cost in accuracy\n"
 	     "      --full-filenames   keep whole paths, as profd always does\n"
-	     "  -g, --gil  -n, --native  not recorded; a note says what you get instead");
+	     "  -g, --gil              count only the time of the thread that holds the GIL\n"
+	     "  -n, --native           C, C++, Rust and Cython frames too");
 }
 
 const struct command record_command = {

@@ -167,6 +167,8 @@ static bool borrow(struct session *session, struct error *err)
 		 session->pid, name, (intmax_t)fact_integer(session->recording, "rate_hz"),
 		 fact_text(session->recording, "trigger"),
 		 session->children ? ", all its processes" : "");
+	if (session->native && !json_is_true(json_object_get(session->recording, "native")))
+		log_line("--native: that recording has no native frames. See: profd attach --help");
 	session->since_ns = clock_wall_ns();
 	return refresh(session, true, err);
 }
@@ -192,6 +194,8 @@ static bool start_on_pid(struct session *session, struct error *err)
 		json_pack("{s:I, s:b, s:b}", "rate_hz", (json_int_t)session->rate_hz, "children",
 			  session->children, "nonblocking", session->nonblocking);
 
+	if (session->native)
+		json_object_set_new(options, "native", json_true());
 	// The daemon keeps the time too, in case this program is killed.
 	if (session->duration_ns)
 		json_object_set_new(options, "duration_ns",
@@ -234,6 +238,8 @@ static bool start_command(struct session *session, struct error *err)
 		vec_push(&words, xstrdup("--no-children"));
 	if (session->nonblocking)
 		vec_push(&words, xstrdup("--nonblocking"));
+	if (session->native)
+		vec_push(&words, xstrdup("--native"));
 	vec_push(&words, xstrdup("--"));
 	for (char **word = session->command; *word; word++)
 		vec_push(&words, xstrdup(*word));

@@ -26,10 +26,11 @@ for _ in range(40):
 
 def test_a_pid_gets_a_recording_of_its_own_which_ends(profd, spawn):
     target = spawn("busy")
-    profd.profctl("record", "-p", hex(target.pid), "-d", "1", "-r=200", "-f", "raw", "-o", "p.txt")
+    profd.profctl("record", "-p", hex(target.pid), "-d", "1", "-r=200", "-nfraw", "-o", "p.txt")
     assert f"busy.py:{target.line('HOT')})" in (profd.cwd / "p.txt").read_text()
     (recording,) = profd.recordings()
     assert (recording["state"], recording["rate_hz"], target.poll()) == ("ended", 200, None)
+    assert recording["native"]
 
 
 def test_a_running_recording_stays_as_it_was(profd, spawn):
@@ -38,8 +39,9 @@ def test_a_running_recording_stays_as_it_was(profd, spawn):
     target.burn(0.3)
     before = profd.report()
     done = profd.profctl("record", "--pid", target.pid, "-d1", "-r9", "-gn", "-f", "json", "-o-")
-    assert all(word in done.stderr for word in ("stays as it is", "--gil", "--native"))
+    assert all(word in done.stderr for word in ("stays as it is", "--native"))
     part = json.loads(done.stdout)
+    assert part["mode"] == "gil"
     assert part["start_ns"] >= before["end_ns"] and part["totals"]["cpu_s"] > 0
     (recording,) = profd.recordings()
     assert [recording[key] for key in ("name", "state", "rate_hz")] == ["web", "recording", 150]
