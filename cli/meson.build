@@ -47,6 +47,7 @@ cli_dep = declare_dependency(
     'view/code_open.c',
     'view/code_text.c',
     'view/dump.c',
+    'view/frame_line.c',
     'view/grid.c',
     'view/listing.c',
     'view/numbers.c',

@@ -1,7 +1,7 @@
 #include "cli/view/dump.h"
 
 #include "cli/query/facts.h"
-#include "cli/view/code.h"
+#include "cli/view/frame_line.h"
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/units.h"
@@ -9,7 +9,6 @@
 #include <inttypes.h>
 
 #define INDENT 4
-#define SOURCE_COLUMN_MAX 64
 /* A frame that repeats, as in recursion, is shown this often. */
 #define REPEATS_SHOWN 3
 #define LONGEST_S 1e9
@@ -17,11 +16,8 @@
 struct page {
 	struct canvas *canvas;
 	const json_t *answer;
-	bool full_filenames;
 	struct map threads; /* by tid */
-	struct profile profile;
-	struct process process;
-	struct code_cache sources;
+	struct frame_lines lines;
 };
 
 typedef VEC(const json_t *) thread_vec;
@@ -47,34 +43,6 @@ static bool member_is(const json_t *object, const char *key, const char *text)
 static struct short_text duration(double seconds)
 {
 	return units_duration((int64_t)(CLAMP(seconds, 0, LONGEST_S) * NS_PER_S));
-}
-
-/* As it would be imported, where that can be told. */
-static const char *shorten(const struct page *page, const char *path)
-{
-	const char *directory = fact_text(page->answer, "directory"), *at;
-
-	if (page->full_filenames || *path != '/')
-		return path;
-	if ((at = strstr(path, "-packages/")))
-		return at + strlen("-packages/");
-	if ((at = strstr(path, "/lib/python3.")) && (at = strchr(at + strlen("/lib/"), '/')))
-		return at + 1;
-	if (strlen(directory) > 1 && text_starts_with(path, directory) &&
-	    path[strlen(directory)] == '/')
-		return path + strlen(directory) + 1;
-	return text_basename(path);
-}
-
-static char *place_of(const struct page *page, const json_t *frame)
-{
-	const char *file = fact_text(frame, "file"), *library = fact_text(frame, "library");
-
-	if (!*file)
-		return xasprintf("(%s)", page->full_filenames ? library : text_basename(library));
-	if (!fact_integer(frame, "line"))
-		return xasprintf("(%s)", shorten(page, file));
-	return xasprintf("(%s:%" PRId64 ")", shorten(page, file), fact_integer(frame, "line"));
 }
 
 static void append_name(struct buffer *out, const json_t *thread)
@@ -205,8 +173,6 @@ static void draw_heading(struct page *page, const thread_vec *group)
 
 static void draw_frame(struct page *page, const json_t *frame, int source_column)
 {
-	AUTO(mem_release) char *place = place_of(page, frame);
-	const char *file = fact_text(frame, "file"), *source = "";
 	bool native = json_object_get(frame, "library") != NULL;
 	struct canvas *canvas = page->canvas;
 	const json_t *variable;
@@ -214,21 +180,7 @@ static void draw_frame(struct page *page, const json_t *frame, int source_column
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_pad(canvas, INDENT);
-	canvas_printf(canvas, native ? STYLE_DIM : STYLE_PLAIN, "%s ",
-		      fact_text(frame, "function"));
-	canvas_put(canvas, native ? STYLE_DIM : STYLE_PLACE, place);
-	if (*file && !native) {
-		const struct code *code =
-			code_get(&page->sources, &page->profile, file, &page->process);
-
-		// A file that has changed since the process began may say something else there.
-		if (!code->problem)
-			source = code_statement(code, (int32_t)fact_integer(frame, "line"));
-	}
-	if (*source) {
-		canvas_pad(canvas, MAX(source_column, canvas_column(canvas) + 2));
-		canvas_put(canvas, STYLE_DIM, source);
-	}
+	frame_line_put(&page->lines, canvas, frame, native, source_column);
 	json_array_foreach(json_object_get(frame, "locals"), index, variable) {
 		canvas_line(canvas, BAR_NONE);
 		canvas_pad(canvas, 2 * INDENT);
@@ -247,27 +199,11 @@ static void put_aside(struct page *page, char *text)
 	free(text);
 }
 
-static int source_column_for(const struct page *page, const json_t *frames)
-{
-	int widest = 0;
-
-	for (size_t i = 0; i < json_array_size(frames); i++) {
-		const json_t *frame = json_array_get(frames, i);
-		AUTO(mem_release) char *place = place_of(page, frame);
-		int width =
-			canvas_measure(fact_text(frame, "function")) + 1 + canvas_measure(place);
-
-		if (!json_object_get(frame, "library") && width <= SOURCE_COLUMN_MAX)
-			widest = MAX(widest, width);
-	}
-	return INDENT + widest + 2;
-}
-
 static void draw_stack(struct page *page, const json_t *thread)
 {
 	const json_t *frames = json_array_get(json_object_get(page->answer, "stacks"),
 					      (size_t)fact_integer(thread, "stack"));
-	int source_column = source_column_for(page, frames);
+	int source_column = frame_lines_source_column(&page->lines, frames, INDENT);
 	size_t count = json_array_size(frames), repeats = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -374,20 +310,11 @@ static void draw_summary(struct page *page)
 
 void dump_draw(struct canvas *canvas, const json_t *process, bool full_filenames)
 {
-	struct page page = { .canvas = canvas,
-			     .answer = process,
-			     .full_filenames = full_filenames };
+	struct page page = { .canvas = canvas, .answer = process };
 	json_t *item;
 	size_t index;
 
-	profile_init(&page.profile);
-	page.process = (struct process){
-		.start_ns = fact_integer(process, "start_ns"),
-		.own_root = is_true(process, "own_root"),
-		.pid = (int32_t)fact_integer(process, "pid"),
-		.uid = (uint32_t)fact_integer(process, "uid"),
-		.directory = profile_add_string(&page.profile, fact_text(process, "directory")),
-	};
+	frame_lines_init(&page.lines, process, full_filenames);
 	json_array_foreach(json_object_get(process, "threads"), index, item)
 		if (fact_integer(item, "tid"))
 			map_put(&page.threads, (uint64_t)fact_integer(item, "tid"), item);
@@ -396,6 +323,5 @@ void dump_draw(struct canvas *canvas, const json_t *process, bool full_filenames
 		draw_deadlock(&page, item);
 	draw_groups(&page);
 	map_deinit(&page.threads);
-	code_cache_deinit(&page.sources);
-	profile_deinit(&page.profile);
+	frame_lines_deinit(&page.lines);
 }

@@ -2,12 +2,14 @@
 
 #include "cli/query/facts.h"
 #include "cli/query/task_groups.h"
+#include "cli/view/frame_line.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 
 #include <math.h>
 
 #define NAMES_SHOWN 3
+#define NEARLY 0.75
 #define LONGEST_SHOWN_S 1e9
 
 static const struct state {
@@ -23,7 +25,7 @@ static const struct state {
 struct screen {
 	struct canvas *canvas;
 	const json_t *tasks, *stacks;
-	bool full_filenames;
+	struct frame_lines *lines;
 };
 
 /* The least and the most of some member over a group. */
@@ -60,17 +62,34 @@ static void put_extent(struct canvas *canvas, const char *before, struct extent 
 		canvas_printf(canvas, STYLE_PLAIN, " to %s", high.text);
 }
 
+/* Lower bounds have no range to give, so this gives the longest and how many come near it. */
+static void put_least_time(struct canvas *canvas, const struct task_group *group, double most_s)
+{
+	double least_s = most_s;
+	size_t count = 0;
+
+	VEC_EACH(task, &group->tasks) {
+		if (fact_number(*task, "waited_s") < most_s * NEARLY)
+			continue;
+		least_s = MIN(least_s, fact_number(*task, "waited_s"));
+		count++;
+	}
+	if (count < group->tasks.len)
+		canvas_printf(canvas, STYLE_PLAIN, ", %zu of them", count);
+	canvas_printf(canvas, STYLE_PLAIN, " for at least %s", seconds_text(least_s).text);
+}
+
 static void put_times(struct canvas *canvas, const struct task_group *group)
 {
 	struct extent waited = extent_of(group, "waited_s"), due = extent_of(group, "due_in_s");
 
-	if (waited.count < group->tasks.len)
-		waited.low = 0;
-	if (waited.count)
-		put_extent(canvas, due.count == group->tasks.len ? " for " : " for at least ",
-			   waited);
-	if (due.count < group->tasks.len)
+	if (!waited.count)
 		return;
+	if (due.count < group->tasks.len) {
+		put_least_time(canvas, group, waited.high);
+		return;
+	}
+	put_extent(canvas, " for ", waited);
 	if (due.high < 0)
 		put_extent(canvas, ", overdue by ",
 			   (struct extent){ -due.high, -due.low, due.count });
@@ -126,35 +145,27 @@ static bool is_asyncio(const json_t *frame)
 	return json_is_true(json_object_get(frame, "asyncio"));
 }
 
-static void put_frame(const struct screen *screen, const json_t *frame)
-{
-	const char *file = fact_text(frame, "file");
-	bool dim = is_asyncio(frame);
-
-	canvas_printf(screen->canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ",
-		      fact_text(frame, "function"));
-	canvas_printf(screen->canvas, dim ? STYLE_DIM : STYLE_PLACE, "(%s%s:%.0f)",
-		      dim && !screen->full_filenames ? "asyncio/" : "",
-		      screen->full_filenames ? file : text_basename(file),
-		      fact_number(frame, "line"));
-}
-
 /* A tree leaves out asyncio's own frames, since the heading names the one that matters. */
 static void draw_chain(const struct screen *screen, const struct task_group *group,
 		       const char *margin, bool as_tree)
 {
 	const json_t *stack = json_array_get(screen->stacks,
 					     (size_t)fact_integer(group->tasks.items[0], "stack"));
-	json_t *frame;
+	json_t *shown = json_array(), *frame;
 	size_t i;
 
-	json_array_foreach(stack, i, frame) {
-		if (as_tree && i && is_asyncio(frame))
-			continue;
+	json_array_foreach(stack, i, frame)
+		if (!as_tree || !i || !is_asyncio(frame))
+			json_array_append(shown, frame);
+	int source_column = frame_lines_source_column(screen->lines, shown, canvas_measure(margin));
+
+	json_array_foreach(shown, i, frame) {
 		canvas_line(screen->canvas, BAR_NONE);
 		canvas_put(screen->canvas, STYLE_DIM, margin);
-		put_frame(screen, frame);
+		frame_line_put(screen->lines, screen->canvas, frame, is_asyncio(frame),
+			       source_column);
 	}
+	json_decref(shown);
 }
 
 static void draw_groups(const struct screen *screen, const task_group_vec *groups, bool as_tree)
@@ -190,6 +201,7 @@ static void draw_totals(const struct screen *screen, const json_t *process)
 	json_t *task;
 
 	canvas_line(screen->canvas, BAR_NONE);
+	canvas_printf(screen->canvas, STYLE_PLAIN, "CPython %s, ", fact_text(process, "python"));
 	if (json_is_false(json_object_get(process, "asyncio"))) {
 		canvas_put(screen->canvas, STYLE_PLAIN,
 			   "no tasks: it has not imported asyncio. For its threads, see: profctl "
@@ -215,14 +227,16 @@ static void draw_totals(const struct screen *screen, const json_t *process)
 
 void tasks_draw(struct canvas *canvas, const json_t *process, bool as_tree, bool full_filenames)
 {
+	struct frame_lines lines;
 	struct screen screen = { canvas, json_object_get(process, "tasks"),
-				 json_object_get(process, "stacks"), full_filenames };
+				 json_object_get(process, "stacks"), &lines };
 	AUTO(task_groups_deinit) task_group_vec groups = task_groups_create(screen.tasks, as_tree);
 
+	frame_lines_init(&lines, process, full_filenames);
 	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_BOLD, "Process %.0f", fact_number(process, "pid"));
-	canvas_printf(canvas, STYLE_PLAIN, " (CPython %s): %s", fact_text(process, "python"),
-		      fact_text(process, "command"));
+	canvas_printf(canvas, STYLE_BOLD, "Process %.0f: ", fact_number(process, "pid"));
+	canvas_put(canvas, STYLE_PLAIN, fact_text(process, "command"));
 	draw_totals(&screen, process);
 	draw_groups(&screen, &groups, as_tree);
+	frame_lines_deinit(&lines);
 }

@@ -95,7 +95,7 @@ def test_ten_thousand_tasks_fit_a_screen(profd, spawn, python):
     settled(profd, target, count, "--watch", "0")
     text = profd.profctl("tasks", target.pid, "--watch", "0").stdout
     assert f"{count} tasks: {count} waiting" in text and text.count("\n") < 70
-    assert re.search(r"^10000 tasks +await Queue\.get.*\n +consume \(task_zoo\.py:\d+\)", text, re.M)
+    assert re.search(r"^10000 tasks +await Queue\.get.*\n +consume .* +await queue\.get", text, re.M)
     assert "\x1b" not in text
 
 
@@ -103,7 +103,8 @@ def test_the_tree_goes_through_gather_wait_and_task_groups(profd, spawn):
     target = spawn("task_zoo", 2)
     settled(profd, target, len(target.ask("describe")["chains"]), "--watch", "0")
     lines = profd.profctl("tasks", target.pid, "--tree", "--watch", "0").stdout.splitlines()
-    headings = [re.sub(r" for .*?(  |$)", r"\1", line) for line in lines if "await" in line]
+    headings = [re.sub(r" for .*?(  |$)", r"\1", line) for line in lines if ".py:" not in line]
+    headings = [line for line in headings if "await" in line]
     main = headings.index("main  awaits gather")
     assert headings[main + 1 : main + 4] == [
         "├─ 2 tasks  await sleep  a, b",

@@ -1,0 +1,92 @@
+#include "cli/view/frame_line.h"
+
+#include "cli/query/facts.h"
+
+#include <inttypes.h>
+
+#define SOURCE_COLUMN_MAX 64
+
+void frame_lines_init(struct frame_lines *lines, const json_t *answer, bool full_filenames)
+{
+	*lines = (struct frame_lines){ .answer = answer, .full_filenames = full_filenames };
+	profile_init(&lines->profile);
+	lines->process = (struct process){
+		.start_ns = fact_integer(answer, "start_ns"),
+		.own_root = json_is_true(json_object_get(answer, "own_root")),
+		.pid = (int32_t)fact_integer(answer, "pid"),
+		.uid = (uint32_t)fact_integer(answer, "uid"),
+		.directory = profile_add_string(&lines->profile, fact_text(answer, "directory")),
+	};
+}
+
+void frame_lines_deinit(struct frame_lines *lines)
+{
+	code_cache_deinit(&lines->sources);
+	profile_deinit(&lines->profile);
+}
+
+/* As it would be imported, where that can be told. */
+static const char *shorten(const struct frame_lines *lines, const char *path)
+{
+	const char *directory = fact_text(lines->answer, "directory"), *at;
+
+	if (lines->full_filenames || *path != '/')
+		return path;
+	if ((at = strstr(path, "-packages/")))
+		return at + strlen("-packages/");
+	if ((at = strstr(path, "/lib/python3.")) && (at = strchr(at + strlen("/lib/"), '/')))
+		return at + 1;
+	if (strlen(directory) > 1 && text_starts_with(path, directory) &&
+	    path[strlen(directory)] == '/')
+		return path + strlen(directory) + 1;
+	return text_basename(path);
+}
+
+static char *place_of(const struct frame_lines *lines, const json_t *frame)
+{
+	const char *file = fact_text(frame, "file"), *library = fact_text(frame, "library");
+
+	if (!*file)
+		return xasprintf("(%s)", lines->full_filenames ? library : text_basename(library));
+	if (!fact_integer(frame, "line"))
+		return xasprintf("(%s)", shorten(lines, file));
+	return xasprintf("(%s:%" PRId64 ")", shorten(lines, file), fact_integer(frame, "line"));
+}
+
+int frame_lines_source_column(const struct frame_lines *lines, const json_t *frames, int indent)
+{
+	int widest = 0;
+
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		const json_t *frame = json_array_get(frames, i);
+		AUTO(mem_release) char *place = place_of(lines, frame);
+		int width =
+			canvas_measure(fact_text(frame, "function")) + 1 + canvas_measure(place);
+
+		if (!json_object_get(frame, "library") && width <= SOURCE_COLUMN_MAX)
+			widest = MAX(widest, width);
+	}
+	return indent + widest + 2;
+}
+
+void frame_line_put(struct frame_lines *lines, struct canvas *canvas, const json_t *frame, bool dim,
+		    int source_column)
+{
+	AUTO(mem_release) char *place = place_of(lines, frame);
+	const char *file = fact_text(frame, "file"), *source = "";
+
+	canvas_printf(canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ", fact_text(frame, "function"));
+	canvas_put(canvas, dim ? STYLE_DIM : STYLE_PLACE, place);
+	if (*file && !json_object_get(frame, "library")) {
+		const struct code *code =
+			code_get(&lines->sources, &lines->profile, file, &lines->process);
+
+		// A file that has changed since the process began may say something else there.
+		if (!code->problem)
+			source = code_statement(code, (int32_t)fact_integer(frame, "line"));
+	}
+	if (*source) {
+		canvas_pad(canvas, MAX(source_column, canvas_column(canvas) + 2));
+		canvas_put(canvas, STYLE_DIM, source);
+	}
+}
