@@ -7,11 +7,12 @@
 
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
+#define SPARE_WHEN_EMPTY 14
 #define END METRIC_COUNT
 /* In a set: the sorted metric with its callees. */
 #define WITH_CALLEES (METRIC_COUNT + 1)
 
-/* A column, and how soon a narrow screen does without it. Equals go together. */
+/* A column, and how soon a narrow screen does without it. Equals go together. FUNCTION has 30. */
 struct choice {
 	metric_id metric;
 	int spare;
@@ -20,9 +21,9 @@ struct choice {
 static const struct choice cpu_set[] = {
 	{ COLUMN_CPU, 4 },	   { COLUMN_PYTHON, 8 },
 	{ COLUMN_NATIVE, 8 },	   { COLUMN_SYSTEM, 8 },
-	{ COLUMN_CPU_TOTAL, 3 },   { COLUMN_GC, 12 },
-	{ COLUMN_WAIT, 13 },	   { COLUMN_AWAIT, 13 },
-	{ METRIC_LOOP_SHARE, 11 }, { COLUMN_TOUCHED, 7 },
+	{ COLUMN_CPU_TOTAL, 3 },   { COLUMN_GC, 31 },
+	{ COLUMN_WAIT, 13 },	   { COLUMN_AWAIT, 33 },
+	{ METRIC_LOOP_SHARE, 32 }, { COLUMN_TOUCHED, 7 },
 	{ COLUMN_ALLOC, 7 },	   { COLUMN_LIVE, 5 },
 	{ METRIC_GROWTH, 6 },	   { COLUMN_GPU, 4 },
 	{ METRIC_GPU_BYTES, 9 },   { END, 0 },
@@ -186,7 +187,7 @@ static int spare_of(const struct numbers *numbers, size_t index)
 	// A live screen keeps an empty column, or it would jump when the column fills.
 	if (!numbers->rates && !(fabs(metric_value(metric, &answer->table.sums, 1)) > 0) &&
 	    metric != METRIC_GROWTH)
-		return 14;
+		return MAX(numbers->spares[index], SPARE_WHEN_EMPTY);
 	if (metric == COLUMN_TOUCHED && numbers->rates)
 		return numbers->spares[index] + 3;
 	return numbers->spares[index];

@@ -7,6 +7,7 @@
 #define SUMMARY_NEEDS_LINES 8
 #define FOOTER_NEEDS_LINES 4
 #define CALLERS_NEED_LINES 12
+#define SECOND_NOTE_NEEDS_LINES 16
 
 struct hint {
 	const char *key, *action;
@@ -166,6 +167,18 @@ static void draw_status(struct top *top, struct canvas *canvas)
 	canvas_put(canvas, top->trouble ? STYLE_HOT : STYLE_WARM, most_urgent_note(top));
 }
 
+/* What is said of memory comes last, and a standing note on something else must not hide it. */
+static void draw_last_warning(struct top *top, struct canvas *canvas)
+{
+	const struct answer *answer = &top->answer;
+	const char *last = answer->warnings > 1 ? answer->notes.items[answer->warnings - 1] : NULL;
+
+	if (last && last != most_urgent_note(top)) {
+		canvas_line(canvas, BAR_NONE);
+		canvas_put(canvas, STYLE_WARM, last);
+	}
+}
+
 static void scroll_to_cursor(struct viewport *viewport, size_t len, size_t height)
 {
 	size_t cursor = viewport->cursor, first = viewport->first;
@@ -288,6 +301,8 @@ void top_draw(struct top *top, struct canvas *canvas, size_t height)
 	if (height >= SUMMARY_NEEDS_LINES && !top->helping) {
 		summary_draw(canvas, &top->answer);
 		draw_status(top, canvas);
+		if (height >= SECOND_NOTE_NEEDS_LINES)
+			draw_last_warning(top, canvas);
 	}
 	if (top->helping)
 		draw_help(canvas);

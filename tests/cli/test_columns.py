@@ -234,7 +234,8 @@ def test_top_heads_the_screen_with_the_gil_the_gpu_and_the_heap_and_marks_leaks(
     terminal.start("top", saved)
     shown = terminal.expect("LEAK", "a tasks")
     assert "GIL wait 30%   GC 5.0%   GPU 25% max 300M   heap (est.) 40M max 116M +2.0M/s" in shown
-    assert words(shown, "app.py:6 ")[-1] == "LEAK"
+    assert words(shown, "CACHE.append")[-1] == "LEAK"
+    assert "app.py:12 blocks the event loop" in shown and "app.py:6 leaks about 2.0M/s" in shown
 
 
 @pytest.mark.parametrize(
