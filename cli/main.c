@@ -13,10 +13,11 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&ps_command,	 &status_command, &top_command,	     &report_command,  &annotate_command,
-	&dump_command,	 &tasks_command,  &timeline_command, &diff_command,    &export_command,
-	&record_command, &merge_command,  &census_command,   &history_command, &mark_command,
-	&window_command, &reset_command,  &push_command,     &serve_command,
+	&ps_command,	 &status_command, &top_command,	    &report_command,   &annotate_command,
+	&tree_command,	 &dump_command,	  &tasks_command,   &timeline_command, &diff_command,
+	&export_command, &record_command, &merge_command,   &leaks_command,    &peak_command,
+	&growth_command, &census_command, &history_command, &mark_command,     &window_command,
+	&reset_command,	 &push_command,	  &serve_command,
 };
 
 /* What people will type here that belongs to the other program. */

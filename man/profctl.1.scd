@@ -18,7 +18,8 @@ through sudo.
 A _target_ is a pid, a recording's name or a saved file. Leave it out when there
 is one recording, or one live one. A pid that has exited still finds its data. A
 word is a file if it holds a slash, ends in _.profd_ or names a file that
-*profctl export* saved; *-* is standard input.
+*profctl export* saved; *-* is standard input. A tracemalloc dump, or a folder of
+them, is a _target_ too; see *profd-memory*(7).
 
 Data goes to standard output and notes to standard error. Output is UTF-8.
 Control characters and undecodable bytes in names are shown as escapes.
@@ -52,6 +53,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 	path, a glob, or the path of your own copy. Without it, prints the sampled
 	parts of the five hottest files. See *SOURCE FILES*.
 
+*profctl tree* [_target_]
+	Prints the call tree, top-down or *--inverted*, or with *--trace* each call
+	in order of time; see *profd-waits*(7).
+
 *profctl timeline* [_target_]
 	Charts CPU and GPU use and the highest RSS and heap of each minute, with marks,
 	windows, worker events and gaps. *--line* narrows it to one line of source.
@@ -59,6 +64,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl diff* _before_ _after_, *profctl diff* [_target_] *--mark* _name_
 	Shows what changed; see *COMPARING*.
+
+*profctl leaks* [_target_], *profctl peak* [_target_], *profctl growth* [_target_]
+	With *--heap*: the lines that leak; the heap at its highest; the tracebacks
+	that grew between two times. See *profd-memory*(7).
 
 *profctl census* [_target_]
 	Counts a running process's objects and their bytes by type, with the change
@@ -185,15 +194,25 @@ Control characters and undecodable bytes in names are shown as escapes.
 	folder and prints it.
 
 *--column* _column_
-	For *export*, weighs stacks by this column, such as _touched_ or _wait_, in
+	For *export* and *tree*, weighs stacks by this column, such as _touched_ or _wait_, in
 	place of CPU time.
 
 *--prune-nodes* _percent_, *--prune-edges* _percent_
 	For _dot_, leaves out functions and calls under these shares; by default
-	0.1% and 0.01%.
+	0.1% and 0.01%. *tree* takes the first, where it is 1%.
 
-*--slot* _duration_
-	What a line of *timeline* stands for; at least _1s_.
+*--depth* _n_
+	At most _n_ levels of a tree, or frames of a stack; 0 for all.
+
+*--every* _duration_, *--baseline*, *--imports*
+	Repeats *growth*, *census* or an export for tracemalloc; see *profd-memory*(7).
+
+*--python* _version_
+	The CPython that is to load an export for tracemalloc.
+
+*--slot* _duration_|_n_
+	What a line of *timeline* stands for; at least _1s_. Of a folder of tracemalloc
+	dumps, the one to read.
 
 *--line* _file_:_line_
 	For *timeline*, the CPU time and heap of this line and what it calls. _file_
@@ -282,7 +301,8 @@ If the process is recorded already, *record* reads that recording and leaves it
 as it is, rate included. A command cannot be started from inside a recording.
 
 Paths are always whole. *--nolineno* acts as *-F*, and of *-F*, *-t* and *-s* only the first shapes the stacks; a note says so
-each time. _chrometrace_ is refused.
+each time. _chrometrace_ switches *--timeline* on; a recording that runs already
+must have it.
 
 # COLUMNS
 

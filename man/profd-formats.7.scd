@@ -39,6 +39,12 @@ Without *-f*, the suffix of _FILE_ chooses the format.
 |  collapsed
 :  .collapsed .folded .txt
 :  flamegraph.pl
+|  chrometrace
+:  .trace.json .trace
+:  Perfetto, Chrome's DevTools, speedscope
+|  tracemalloc
+:  .profile .tracemalloc
+:  Python's tracemalloc
 |  json
 :  .json
 :  scripts; see *profctl*(1)
@@ -46,8 +52,7 @@ Without *-f*, the suffix of _FILE_ chooses the format.
 :  .profd
 :  profctl
 
-Stacks are weighed by CPU time, or as *--mode* says. All formats but pstats, json
-and profd take *--column* with any column that adds up, such as *wait*, *await*,
+Stacks are weighed by CPU time, or as *--mode* says. All formats but pstats, chrometrace, tracemalloc, json and profd take *--column* with any column that adds up, such as *wait*, *await*,
 *gpu*, *alloc*, *live* or *at_peak*; not a ratio, a maximum or growth. The time ranges of *profctl*(1) apply to every
 format, and its filters to all but profd. A flag that a format would ignore is
 refused.
@@ -157,6 +162,42 @@ names. For memory the count is bytes. A semicolon in a name becomes *\\x3b*.
 ```
 main (app.py:9);total (app.py:4) 312
 ```
+
+## chrometrace
+
+Trace events for a recording made with *--timeline*: a complete event for each
+call, on a track for each thread and each asyncio task, and the counters _RSS_ and
+_heap_ for each process. Times are microseconds since the Unix epoch, and only as
+exact as the sampling interval, which _otherData_ gives. See *profd-waits*(7).
+
+Tasks, and a pid that two hosts share, get ids from 10000000; a process's name
+has its real pid and its host. The process _marks and windows_ has those at their
+exact times.
+
+## tracemalloc
+
+What was live at the end of the selected time, in all processes, for a recording
+made with *--heap*. *statistics*, *compare_to* and *filter_traces* work on it.
+
+```
+profctl export web --until 02:00 -o a.profile && profctl export web -o b.profile
+python -c 'from tracemalloc import Snapshot as S
+print(*S.load("b.profile").compare_to(S.load("a.profile"), "lineno")[:10], sep="\\n")'
+```
+
+*--python* _version_
+	The CPython that is to load it, by default the recorded one. A file for 3.8
+	or earlier does not work in 3.9 or later, nor the other way round.
+
+*--every* _duration_ *-o* _dir_
+	Writes _heap-00000.profile_ and onward, one at the end of each period, and
+	prints their names. Numbers go on after the files that _dir_ has. A live
+	recording is followed until it ends or Ctrl-C; history and saved files are
+	gone through at once. Each file's time is that of its snapshot.
+
+A traceback has its estimated number of blocks, all of the mean size. Past 50
+million blocks, one trace stands for several. Native frames are left out.
+*profd-memory*(7) says how *profctl* reads such files.
 
 # SEE ALSO
 

@@ -4,6 +4,97 @@ profd-memory(7)
 
 profd-memory - what fills the heap of a running Python process
 
+# LEAKS
+
+*profctl leaks* [_TARGET_] lists the lines that keep ever more memory, the fastest
+first, each with the stack that kept most. It needs *--heap*, and about a minute of
+it is a good start.
+
+```
+GROWTH/s PROB  KEPT  FREED  LINE              FUNCTION  SOURCE
+   +2.2M  99%  132M  0/198  app.py:12         remember  CACHE.append(blob)
+                            ← app.py:21       handle    remember(body)
+```
+
+The first quarter of the selected time is warm-up. GROWTH/s (_leak\_bytes\_per\_s_)
+is over the rest, and so is FREED: how many of the line's sampled blocks were freed,
+of how many (_sampled\_freed\_count_, _sampled\_count_). KEPT includes the warm-up.
+
+PROB (_leak\_probability_) is (kept + 1) / (all + 2) over those blocks. A line that
+also makes temporaries, or grows one list or buffer by realloc, frees most of its
+blocks. So the rule is applied to the rises of the line's level too, where a rise is
+kept if the level never falls back, and the higher result counts. A line leaks if:
+
+- PROB is at least 95%, which takes 18 kept blocks, or five rises that sampling
+  cannot explain
+- it rose at four or more different times
+- in the last quarter it still grew, at a third or more of its earlier rate
+- it does not grow only early in the life of each worker
+
+Notes name the lines that grew much and are no leak, and say why. A cache that is
+still filling cannot be told from a leak, and a leak that began in the last quarter
+needs a shorter *--last*. Processes are added up, so a leak shows across recycled
+workers. A process's last second before its exit, in which the interpreter frees
+everything, is not judged.
+
+# PEAK
+
+*profctl peak* [_TARGET_] prints the highest that one process's heap has been, when,
+the share that came from CPython's allocators, the stack that set it, and what was
+live then. A peak of milliseconds counts. Of several processes it is the highest
+one's, or that of the worker whose pid is _TARGET_. *--by* groups the rows.
+
+JSON has the rows with _at\_peak\_bytes_, and _peak_: _bytes_, _time\_ns_, _pid_,
+_python\_bytes_, _python\_share_ and, where it is known, the _file_, _line_,
+_function_ and _stack_ that set it.
+
+# GROWTH
+
+*profctl growth* [_TARGET_] lists the 40 tracebacks that grew most between *--since*
+and *--until*, with their change in bytes and blocks (_growth\_bytes_,
+_growth\_count_). _Acquired_ is the sum of all tracebacks that grew and _released_ of
+those that shrank; JSON has _acquired\_bytes_, _released\_bytes_ and their counts in
+_totals_. The highest RSS stands beside them.
+
+*--every* _duration_
+	Repeats. The first period is warm-up, and each report is of the period since
+	the one before. A live recording is followed until it ends or Ctrl-C; history
+	and saved files are gone through at once. With *--json*, a report is one line.
+
+*--baseline*
+	Each report is of all the time since the warm-up.
+
+*-o* _file_
+	Writes there. With *--every*, reports are added to the file.
+
+*--imports*
+	Keeps the frames of the import machinery and of tracemalloc, and what they
+	allocate themselves.
+
+*--depth* _n_
+	Here and in *leaks* and *peak*, the frames of each stack to print: 12 by
+	default, 0 for all. JSON has the whole _stack_, root first.
+
+# TRACEMALLOC DUMPS
+
+A file from *tracemalloc.Snapshot.dump* of any CPython, or a folder of them, is a
+_TARGET_ for *report*, *timeline*, *growth*, *peak*, *tree* and the exports that
+take *--column*. The pickle is parsed as data; nothing in it is imported or run.
+*profd-formats*(7) has the other direction.
+
+```
+profctl timeline dumps/                      a line for each dump, with its slot
+profctl report dumps/ --slot 3               without --slot, the last one
+profctl growth dumps/                        the last against the first
+profctl growth dumps/ --slot 3 [--baseline]  against slot 2, or slot 0
+profctl export dumps/ --slot 3 -f dot -o heap.svg
+```
+
+Slots count from 0 in order of name, with numbers by value. A dump's time is its
+file's; if copying has lost those, they are shown one second apart. A dump names no
+functions, so each line is one of its own, and it does not say what was freed, so
+*leaks* cannot use it. A file may have up to 2 GiB.
+
 # CENSUS
 
 *profctl census* [_TARGET_] counts a process's objects and their bytes by type.

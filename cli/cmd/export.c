@@ -1,4 +1,6 @@
 #include "cli/cmd/command.h"
+#include "cli/cmd/dump_series.h"
+#include "cli/cmd/heap.h"
 #include "cli/cmd/inquiry.h"
 #include "cli/export/output.h"
 #include "cli/export/series.h"
@@ -24,6 +26,8 @@ static bool choose_format(const struct options *options, const struct exporter *
 			  struct error *err)
 {
 	*out = options->format;
+	if (!*out && options->given & FLAG(EVERY))
+		*out = exporter_named("tracemalloc");
 	if (!*out)
 		*out = options->output ? exporter_for_path(options->output) : exporters;
 	// Two formats write .svg, and only one is pruned.
@@ -48,7 +52,8 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 			  (format->uses & USES_GROUPING ? 0 : FLAGS_GROUPING) |
 			  (format->uses & USES_ORDER ? 0 : FLAGS_ORDER) |
 			  (format->uses & USES_COLUMN ? 0 : FLAG(COLUMN)) |
-			  (format->uses & USES_PRUNING ? 0 : FLAGS_PRUNING);
+			  (format->uses & USES_PRUNING ? 0 : FLAGS_PRUNING) |
+			  (format->uses & USES_HEAP ? 0 : FLAG(PYTHON) | FLAG(EVERY));
 
 	if (options->given & unused & FLAG(SORT) && format->uses & USES_COLUMN)
 		return fail(err, ERR_USAGE, "the %s format has no rows to sort; try --column %s",
@@ -57,9 +62,10 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 		if ((options->given & unused) >> id & 1)
 			return fail(err, ERR_USAGE, "--%s has no effect on the %s format%s",
 				    flags[id].name, format->name,
-				    format->add_chunk ? ", which keeps everything. Use it when you "
-							"read the file"
-						      : "; leave it out");
+				    format->add_chunk && id != FLAG_EVERY && id != FLAG_PYTHON
+					    ? ", which keeps everything. Use it when you "
+					      "read the file"
+					    : "; leave it out");
 	if (!(options->given & FLAG(COLUMN)))
 		return true;
 	if (options->given & FLAGS_MODE)
@@ -72,25 +78,6 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 			    info->unit == UNIT_RATIO ? "is a ratio, which does" : "does",
 			    metric_is_heap(options->query.sort) ? "alloc, live or at_peak"
 								: "cpu, wall or touched");
-	return true;
-}
-
-/* Takes "0.5" or "0.5%", and leaves `share` alone if the flag was not given. */
-static bool parse_share(const struct options *options, enum flag_id id, double *share,
-			struct error *err)
-{
-	const char *text = options->values[id];
-	char *end;
-
-	if (!text)
-		return true;
-	double percent = strtod(text, &end);
-
-	if (end == text || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
-		return fail(err, ERR_USAGE,
-			    "--%s: \"%s\" is not a percentage from 0 to 100, such as 0.5",
-			    flags[id].name, text);
-	*share = percent / 100;
 	return true;
 }
 
@@ -118,14 +105,6 @@ static char *default_path(const json_t *recording, const struct exporter *format
 		path = xasprintf("%s-%u%s", stem, copy, format->suffixes[0]);
 	}
 	return path;
-}
-
-static bool is_same_file(int fd, const char *path)
-{
-	struct stat a, b;
-
-	return fd >= 0 && fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
 }
 
 static bool copy_chunk(void *context, const struct piece *piece, struct error *err)
@@ -160,6 +139,28 @@ static bool fill_series(void *context, struct series *series, struct error *err)
 	return inquiry_reread(context, 0, add_to_series, series, err);
 }
 
+static bool load(struct inquiry *inquiry, struct query query, struct copying *copying,
+		 struct error *err)
+{
+	const struct exporter *format = copying->format;
+
+	if (format->uses & USES_STEPS)
+		return inquiry_load_steps(inquiry, &query, err);
+	if (fact_is_dumps(inquiry->source.recording) && !format->add_chunk &&
+	    !(format->uses & (USES_COLUMN | USES_ORDER | USES_HEAP)))
+		return fail(err, ERR_UNSUPPORTED,
+			    "%s holds time, and tracemalloc dumps have none. Try -f dot",
+			    format->name);
+	if (!(format->uses & USES_HEAP))
+		return inquiry_load_each(inquiry, &query, format->add_chunk ? copy_chunk : NULL,
+					 copying, err);
+	query.sort = COLUMN_LIVE;
+	if (!heap_load(inquiry, &query, COLUMN_LIVE, err))
+		return false;
+	heap_answer(inquiry, &query);
+	return true;
+}
+
 static bool write_file(const struct export_job *job, const struct query *query,
 		       const struct exporter *format, FILE *out, struct error *err)
 {
@@ -168,8 +169,7 @@ static bool write_file(const struct export_job *job, const struct query *query,
 
 	if (format->add_chunk)
 		format->begin(out);
-	if (!inquiry_load_each(inquiry, query, format->add_chunk ? copy_chunk : NULL, &copying,
-			       err))
+	if (!load(inquiry, *query, &copying, err))
 		return false;
 	if (format->uses & USES_LEAKS && !inquiry_find_leaks(inquiry, err))
 		return false;
@@ -191,18 +191,23 @@ static bool run(const struct options *options, struct error *err)
 		.find_source = find_source,
 		.fill_series = fill_series,
 	};
+	const char *python = options->values[FLAG_PYTHON];
 	const struct exporter *format;
 
+	if (python && !tracemalloc_parse_version(python, &job.python_minor, err))
+		return wrap(err, "--python");
 	if (!choose_format(options, &format, err) || !check_flags(options, format, err) ||
-	    !parse_share(options, FLAG_PRUNE_NODES, &job.least_node_share, err) ||
-	    !parse_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
+	    !options_share(options, FLAG_PRUNE_NODES, &job.least_node_share, err) ||
+	    !options_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
+	if (options->given & FLAG(EVERY))
+		return dump_series_write(&inquiry, options, job, err);
 	AUTO(mem_release)
 	char *path = options->output ? xstrdup(options->output)
 				     : default_path(inquiry.source.recording, format);
 
-	if (is_same_file(inquiry.source.fd, path))
+	if (source_reads(&inquiry.source, path))
 		return fail(err, ERR_USAGE, "%s is the file being read. Give -o another name",
 			    path);
 	if (!output_open(&output, path, err))
@@ -235,7 +240,7 @@ const struct command export_command = {
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
 	.flags = FLAGS_QUERY | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COLUMN) | FLAGS_PRUNING |
-		 FLAGS_FLEET,
+		 FLAG(EVERY) | FLAG(PYTHON) | FLAG(DUMP_SLOT) | FLAGS_FLEET,
 	.summary = "write a file for other tools, or to keep",
 	.description =
 		"Writes the profile to a file: pstats, unless -f or the suffix says otherwise.\n"
@@ -244,6 +249,7 @@ const struct command export_command = {
 		    "  profctl export web --column touched -o memory.svg\n"
 		    "  profctl export web --prune-nodes 1 -o calls.dot.svg\n"
 		    "  profctl export web -o web.pstats && snakeviz web.pstats\n"
+		    "  profctl export web -f tracemalloc --every 1m -o dumps/\n"
 		    "  profctl export --last 5m -o slow.profd && profctl top slow.profd\n",
 	.more_help = list_formats,
 	.run = run,

@@ -1,6 +1,8 @@
 #include "cli/cmd/inquiry.h"
 
 #include "cli/cmd/selection.h"
+#include "cli/query/facts.h"
+#include "cli/source/file.h"
 #include "cli/view/report.h"
 #include "common/base/log.h"
 
@@ -33,6 +35,10 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 	    !(options->given & FLAGS_FLEET ? open_fleet(&inquiry->source, options, target, err)
 					   : source_open(&inquiry->source, &selector, err)))
 		return false;
+	if (options->given & FLAG(DUMP_SLOT) &&
+	    (!target || !fact_is_dumps(inquiry->source.recording) || file_is_saved(target)))
+		return fail(err, ERR_USAGE,
+			    "--slot chooses among tracemalloc dumps. For a time, use --at");
 	profile_init(&inquiry->profile);
 	inquiry->code.author = inquiry->source.author;
 	return true;
@@ -55,6 +61,19 @@ bool inquiry_load_each(struct inquiry *inquiry, const struct query *query, piece
 
 	inquiry->source.step_ns = 0;
 	return loaded && inquiry_answer(inquiry, &resolved, err);
+}
+
+bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query, struct error *err)
+{
+	struct query resolved = *query;
+
+	inquiry->source.step_ns = 0;
+	if (!selection_load(&inquiry->source, &resolved, &inquiry->profile, NULL, NULL, err))
+		return false;
+	resolved.mode = MODE_WALL;
+	answer_init(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
+	answer_drop_emptiness(&inquiry->answer);
+	return true;
 }
 
 bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct error *err)

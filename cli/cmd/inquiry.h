@@ -21,6 +21,9 @@ MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query,
 /* The same, and gives each chunk to `on_piece` as well. */
 MUST_CHECK bool inquiry_load_each(struct inquiry *inquiry, const struct query *query,
 				  piece_fn *on_piece, void *context, struct error *err);
+/* The same from the finest chunks, which alone have the order of samples. */
+MUST_CHECK bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query,
+				   struct error *err);
 /* Works out the answer from the profile as it stands. */
 MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
 			       struct error *err);

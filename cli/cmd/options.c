@@ -25,6 +25,13 @@ const struct flag flags[FLAG_COUNT] = {
 			       "bytes, count, bytes_change, count_change or type" },
 	[FLAG_EVERY] = { "every", 0, "DURATION", "repeat this often: 60s, 5m" },
 	[FLAG_LIMIT] = { "limit", 0, "N", "at most this many rows; 0 for all" },
+	[FLAG_BASELINE] = { "baseline", 0, NULL,
+			    "compare with the first, not with the one before" },
+	[FLAG_IMPORTS] = { "imports", 0, NULL, "keep Python's import machinery" },
+	[FLAG_INVERTED] = { "inverted", 0, NULL,
+			    "start at the busy functions, with callers below" },
+	[FLAG_TRACE] = { "trace", 0, NULL, "each call, with its start, end and elapsed time" },
+	[FLAG_DEPTH] = { "depth", 0, "N", "at most this many frames of a stack; 0 for all" },
 	[FLAG_MODE] = { "mode", 0, "MODE",
 			"cpu; wall counts waiting too; gil only the GIL's holder" },
 	[FLAG_IDLE] = { "idle", 'i', NULL, "the same as --mode wall" },
@@ -35,9 +42,14 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_THREAD] = { "thread", 0, "ID|GLOB", "only this thread, by id or name; may repeat" },
 	[FLAG_COLUMN] = { "column", 0, "COLUMN",
 			  "what to weigh by: cpu, wall, touched or another" },
-	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT", "dot: leave out smaller functions (0.1)" },
+	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT",
+			       "leave out smaller functions (dot: 0.1, tree: 1)" },
 	[FLAG_PRUNE_EDGES] = { "prune-edges", 0, "PCT", "dot: leave out smaller calls (0.01)" },
-	[FLAG_SLOT] = { "slot", 0, "DURATION", "what a line stands for: 5s, 1m, 1h" },
+	[FLAG_PYTHON] = { "python", 0, "VERSION",
+			  "tracemalloc: the one that will load it, such as 3.8" },
+	[FLAG_SLOT] = { "slot", 0, "DURATION",
+			"what a line stands for: 5s, 1h; or a dump's number" },
+	[FLAG_DUMP_SLOT] = { "slot", 0, "N", "this one of a folder of tracemalloc dumps, from 0" },
 	[FLAG_LINE] = { "line", 0, "FILE:LINE", "only this line, with what it calls" },
 	[FLAG_MARK] = { "mark", 0, "NAME", "compare the two sides of this mark in one TARGET" },
 	[FLAG_FAIL_ABOVE] = { "fail-above", 0, "PCT",
@@ -243,6 +255,10 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	case FLAG_SOCKET:
 		options->selector.socket = value;
 		return true;
+	case FLAG_SLOT:
+	case FLAG_DUMP_SLOT:
+		options->selector.slot = value;
+		return true;
 	case FLAG_FORMAT:
 		return parse_format(value, &options->format, err);
 	case FLAG_ALLOW_HOST:
@@ -396,5 +412,34 @@ bool options_selector(const struct options *options, const char *target, struct 
 		return fail(err, ERR_USAGE, "TARGET is empty. See the recordings: profctl status");
 	*out = options->selector;
 	out->target = target;
+	return true;
+}
+
+bool options_share(const struct options *options, enum flag_id id, double *out, struct error *err)
+{
+	const char *text = options->values[id];
+	char *end;
+
+	if (!text)
+		return true;
+	double percent = strtod(text, &end);
+
+	if (end == text || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
+		return fail(err, ERR_USAGE,
+			    "--%s: \"%s\" is not a percentage from 0 to 100, such as 0.5",
+			    flags[id].name, text);
+	*out = percent / 100;
+	return true;
+}
+
+bool options_depth(const struct options *options, size_t *out, struct error *err)
+{
+	int64_t depth;
+
+	if (!options->values[FLAG_DEPTH])
+		return true;
+	if (!units_parse_integer(options->values[FLAG_DEPTH], 0, INT32_MAX, &depth, err))
+		return wrap(err, "--depth");
+	*out = (size_t)depth;
 	return true;
 }

@@ -23,6 +23,11 @@ enum flag_id {
 	FLAG_CENSUS_SORT,
 	FLAG_LIMIT,
 	FLAG_EVERY,
+	FLAG_BASELINE,
+	FLAG_IMPORTS,
+	FLAG_INVERTED,
+	FLAG_TRACE,
+	FLAG_DEPTH,
 	FLAG_MODE,
 	FLAG_IDLE,
 	FLAG_GIL,
@@ -33,7 +38,9 @@ enum flag_id {
 	FLAG_COLUMN,
 	FLAG_PRUNE_NODES,
 	FLAG_PRUNE_EDGES,
+	FLAG_PYTHON,
 	FLAG_SLOT,
+	FLAG_DUMP_SLOT,
 	FLAG_LINE,
 	FLAG_MARK,
 	FLAG_FAIL_ABOVE,
@@ -117,6 +124,17 @@ void options_deinit(struct options *options);
 /* The selector with `target`, which may be NULL. Fails if that names the recording twice. */
 MUST_CHECK bool options_selector(const struct options *options, const char *target,
 				 struct selector *out, struct error *err);
+
+/* These leave `out` alone if the flag was not given. A share is typed as "0.5" or "0.5%". */
+MUST_CHECK bool options_share(const struct options *options, enum flag_id id, double *out,
+			      struct error *err);
+MUST_CHECK bool options_depth(const struct options *options, size_t *out, struct error *err);
+
+/* The rows to print, or 0 for all: as --limit says, or else all of JSON and `usual` of text. */
+static inline size_t options_limit(const struct options *options, size_t usual)
+{
+	return options->given & (FLAG(LIMIT) | FLAG(JSON)) ? options->query.limit : usual;
+}
 
 static inline const char *options_argument(const struct options *options, size_t index)
 {

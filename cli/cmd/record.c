@@ -64,10 +64,10 @@ static bool parse_pid(const char *text, int32_t *out, struct error *err)
 static bool parse_format(const char *name, const struct exporter **out, struct error *err)
 {
 	*out = exporter_named(name);
-	if (!*out && !strcasecmp(name, "chrometrace"))
+	if (*out && (*out)->uses & USES_HEAP)
 		return fail(err, ERR_UNSUPPORTED,
-			    "chrometrace needs the order of the samples, which is not recorded. "
-			    "Try -f speedscope");
+			    "%s needs the heap. Use profd attach --heap, and then profctl export",
+			    name);
 	return *out ||
 	       fail(err, ERR_USAGE, "unknown format \"%s\". See: profctl export --help", name);
 }
@@ -183,7 +183,9 @@ static bool run_words(char **words, bool *out_help, struct error *err)
 		if (!output_open(&trial, export->output, err))
 			return false;
 	}
-	choose_grouping(&request);
+	session.timeline = export->format->uses & USES_STEPS;
+	if (!session.timeline)
+		choose_grouping(&request);
 	if (!session_start(&session, err) || !session_finish(&session, err))
 		return false;
 	AUTO(mem_release) char *pid = xasprintf("%d", session.pid);
@@ -203,8 +205,8 @@ static void list_flags(void)
 {
 	puts("  -p, --pid PID          the process, in decimal or hex\n"
 	     "  -o, --output FILE      by default it makes up a name and prints it\n"
-	     "  -f, --format FORMAT    flamegraph (the default), raw, speedscope, or as "
-	     "export\n"
+	     "  -f, --format FORMAT    flamegraph (the default), raw, speedscope, chrometrace,\n"
+	     "                         or as export\n"
 	     "  -d, --duration SECONDS by default, until Ctrl-C or the process exits\n"
 	     "  -r, --rate HZ          samples a second (100)\n"
 	     "  -s, --subprocesses     its descendants too\n"

@@ -26,7 +26,7 @@ const struct command report_command = {
 	.name = "report",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_QUERY | FLAG(JSON) | FLAGS_FLEET,
+	.flags = FLAGS_QUERY | FLAG(DUMP_SLOT) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "print where time and memory went",
 	.description =
 		"Prints the 25 hottest lines of the whole recording; --json has all of them.\n"

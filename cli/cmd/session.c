@@ -163,6 +163,11 @@ static bool borrow(struct session *session, struct error *err)
 		return fail(err, ERR_UNAVAILABLE,
 			    "%d is in the recording %s, which is paused. See: profd resume --help",
 			    session->pid, name);
+	if (session->timeline && !json_is_true(json_object_get(session->recording, "timeline")))
+		return fail(err, ERR_UNSUPPORTED,
+			    "%d is in the recording %s, which does not keep the order of samples. "
+			    "Switch that on: sudo profd attach --timeline %d",
+			    session->pid, name, session->pid);
 	log_line("%d is in the recording %s, which stays as it is: %jd Hz, trigger %s%s",
 		 session->pid, name, (intmax_t)fact_integer(session->recording, "rate_hz"),
 		 fact_text(session->recording, "trigger"),
@@ -196,6 +201,8 @@ static bool start_on_pid(struct session *session, struct error *err)
 
 	if (session->native)
 		json_object_set_new(options, "native", json_true());
+	if (session->timeline)
+		json_object_set_new(options, "timeline", json_true());
 	// The daemon keeps the time too, in case this program is killed.
 	if (session->duration_ns)
 		json_object_set_new(options, "duration_ns",
@@ -240,6 +247,8 @@ static bool start_command(struct session *session, struct error *err)
 		vec_push(&words, xstrdup("--nonblocking"));
 	if (session->native)
 		vec_push(&words, xstrdup("--native"));
+	if (session->timeline)
+		vec_push(&words, xstrdup("--timeline"));
 	vec_push(&words, xstrdup("--"));
 	for (char **word = session->command; *word; word++)
 		vec_push(&words, xstrdup(*word));

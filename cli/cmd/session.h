@@ -13,7 +13,7 @@ struct session {
 	int32_t pid; /* of a command, once it runs */
 	char **command;
 	int64_t rate_hz, duration_ns; /* a duration of 0 has no end */
-	bool children, nonblocking, native;
+	bool children, timeline, nonblocking, native;
 
 	json_t *recording;
 	bool owned;

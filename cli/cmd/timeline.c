@@ -1,4 +1,5 @@
 #include "cli/cmd/command.h"
+#include "cli/cmd/dump_series.h"
 #include "cli/cmd/inquiry.h"
 #include "cli/export/envelope.h"
 #include "cli/query/facts.h"
@@ -118,8 +119,11 @@ static bool run(const struct options *options, struct error *err)
 	if (line && !parse_line(line, &file, &slots.line, err))
 		return false;
 	slots.file = file;
-	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !choose_slot(options, inquiry.source.recording, &slots.slot_ns, err))
+	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err))
+		return false;
+	if (fact_is_dumps(inquiry.source.recording))
+		return dump_series_print(&inquiry, options, err);
+	if (!choose_slot(options, inquiry.source.recording, &slots.slot_ns, err))
 		return false;
 	inquiry.source.use = line ? USE_STACKS : USE_TOTALS;
 	inquiry.source.slot_ns = slots.slot_ns;

@@ -81,26 +81,26 @@ static json_t *owner_of(const struct table *table, const struct table_row *row)
 	return json_pack("{s:o}", grouping_names[table->by], fact_string(name));
 }
 
-static json_t *names_of(const struct answer *answer, const struct table_row *row)
+json_t *envelope_names(const struct table *table, const struct table_row *row)
 {
-	struct place place = table_place(&answer->table, row);
-	enum grouping by = answer->table.by;
+	struct place place = table_place(table, row);
+	enum grouping by = table->by;
 
 	if (grouping_is_owner(by))
-		return owner_of(&answer->table, row);
+		return owner_of(table, row);
 	if (by == BY_THREAD)
 		return json_pack("{s:i, s:i, s:o}", "pid", place.process->pid, "tid", place.tid,
 				 "thread", fact_string(place.thread_name));
 	if (by == BY_PROCESS)
 		return json_pack(
 			"{s:i, s:o, s:o}", "pid", place.process->pid, "command",
-			fact_string(profile_string(answer->profile, place.process->command)),
+			fact_string(profile_string(table->profile, place.process->command)),
 			"python",
-			fact_string(profile_string(answer->profile, place.process->python)));
+			fact_string(profile_string(table->profile, place.process->python)));
 	json_t *names = frame_of(place, by);
 
 	if (by == BY_STACK)
-		json_object_set_new(names, "stack", stack_of(&answer->table, row));
+		json_object_set_new(names, "stack", stack_of(table, row));
 	if (by == BY_OPCODE && place.offset != NO_OFFSET) {
 		json_object_set_new(names, "offset", json_integer(place.offset));
 		json_object_set_new(names, "opcode", fact_string(place.opcode));
@@ -110,7 +110,7 @@ static json_t *names_of(const struct answer *answer, const struct table_row *row
 
 json_t *envelope_row(const struct answer *answer, const struct table_row *row)
 {
-	json_t *object = names_of(answer, row);
+	json_t *object = envelope_names(&answer->table, row);
 	uint32_t host = table_place(&answer->table, row).process->host;
 
 	if (host && (answer->table.by == BY_THREAD || answer->table.by == BY_PROCESS))

@@ -10,6 +10,8 @@
 /* The caller owns what these return. The envelope takes over `rows`. */
 json_t *envelope_create(const struct answer *answer, json_t *rows);
 json_t *envelope_row(const struct answer *answer, const struct table_row *row);
+/* What a row is called, without its numbers. */
+json_t *envelope_names(const struct table *table, const struct table_row *row);
 json_t *envelope_samples(const struct profile *profile);
 
 /* Under its name and in its unit. NAN, and a column that is never shown, are left out. */

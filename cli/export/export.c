@@ -1,5 +1,6 @@
 #include "cli/export/export.h"
 
+#include "cli/query/trace.h"
 #include "common/base/text.h"
 #include "common/profile/saved.h"
 
@@ -64,6 +65,22 @@ const struct exporter exporters[] = {
 		.help = "a stack on each line, for flame graph tools",
 		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_GROUPING,
 		.write = collapsed_write,
+	},
+	{
+		.name = "chrometrace",
+		.suffixes = { ".trace.json", ".trace" },
+		.help = "calls over time, for Perfetto; needs --timeline",
+		.note = TRACE_CAVEAT,
+		.uses = USES_FILTER | USES_STEPS,
+		.render = chrometrace_render,
+	},
+	{
+		.name = "tracemalloc",
+		.suffixes = { ".profile", ".tracemalloc" },
+		.help = "the live heap, for tracemalloc.Snapshot.load",
+		.uses = USES_FILTER | USES_HEAP,
+		.binary = true,
+		.render = tracemalloc_render,
 	},
 	{
 		.name = "json",

@@ -14,6 +14,8 @@ enum export_uses {
 	USES_COLUMN = 1 << 4, /* the query's sort is what stacks are weighed by */
 	USES_PRUNING = 1 << 5,
 	USES_LEAKS = 1 << 15, /* the answer's, which take a second reading */
+	USES_HEAP = 1 << 16,  /* what is live at one moment */
+	USES_STEPS = 1 << 17,
 };
 
 struct series;
@@ -29,6 +31,7 @@ struct export_job {
 	const struct answer *answer;
 	const char *path;
 	double least_node_share, least_edge_share;
+	int python_minor; /* of the CPython 3 that will read it; 0 for the recording's */
 	void *context;
 	struct export_source (*find_source)(void *context, const struct place *place);
 	/* Calls series_add for each chunk of the answer. */
@@ -67,6 +70,10 @@ void pprof_write(FILE *out, const struct answer *answer);
 void speedscope_write(FILE *out, const struct answer *answer);
 MUST_CHECK bool dot_render(FILE *out, const struct export_job *job, struct error *err);
 MUST_CHECK bool html_render(FILE *out, const struct export_job *job, struct error *err);
+MUST_CHECK bool chrometrace_render(FILE *out, const struct export_job *job, struct error *err);
+MUST_CHECK bool tracemalloc_render(FILE *out, const struct export_job *job, struct error *err);
+/* Takes "3.12", "3.12.1" or "python3.12". */
+MUST_CHECK bool tracemalloc_parse_version(const char *text, int *out_minor, struct error *err);
 void pstats_write(FILE *out, const struct answer *answer);
 void saved_begin(FILE *out);
 void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes);

@@ -4,6 +4,7 @@ export_sources = files(
   'callgrind.c',
   'calltree.c',
   'census.c',
+  'chrometrace.c',
   'collapsed.c',
   'dot.c',
   'envelope.c',
@@ -11,12 +12,14 @@ export_sources = files(
   'flame.c',
   'html.c',
   'markup.c',
+  'outline.c',
   'output.c',
   'pprof.c',
   'pstats.c',
   'saved.c',
   'series.c',
   'speedscope.c',
+  'tracemalloc.c',
 )
 
 export_sources += custom_target(

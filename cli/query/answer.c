@@ -21,7 +21,9 @@ void answer_init(struct answer *answer, const struct query *query, const struct 
 		.whole_sums = table_sums_of(profile),
 	};
 	if (query->sort == SORT_BY_MODE)
-		answer->query.sort = mode_metric(query->mode);
+		answer->query.sort = fact_is_dumps(recording) && query->mode == MODE_CPU
+					     ? COLUMN_LIVE
+					     : mode_metric(query->mode);
 	if (!filter_is_empty(&query->filter)) {
 		struct profile *filtered = xcalloc(1, sizeof(*filtered));
 
@@ -53,6 +55,16 @@ void answer_warn(struct answer *answer, char *note)
 
 	memmove(at + 1, at, (answer->notes.len - answer->warnings) * sizeof(*at));
 	*at = note;
+}
+
+void answer_drop_emptiness(struct answer *answer)
+{
+	if (!answer->why_empty)
+		return;
+	free(answer->why_empty);
+	answer->why_empty = NULL;
+	answer->warnings--;
+	memmove(answer->notes.items, answer->notes.items + 1, --answer->notes.len * sizeof(char *));
 }
 
 void answer_set_leaks(struct answer *answer, const struct leaks *leaks)
@@ -90,7 +102,10 @@ void answer_deinit(struct answer *answer)
 
 metric_id answer_missing(const struct answer *answer)
 {
-	const metric_id needed[] = { answer->query.sort, mode_metric(answer->query.mode) };
+	const metric_id needed[] = { answer->query.sort,
+				     fact_is_dumps(answer->recording)
+					     ? COLUMN_LIVE
+					     : mode_metric(answer->query.mode) };
 
 	for (size_t i = 0; i < ARRAY_LEN(needed) && answer->whole->rows.len; i++)
 		if (!metric_available(needed[i], answer->profile->measured))

@@ -54,6 +54,9 @@ const struct leak *answer_leak(const struct answer *answer, const struct table_r
 /* Takes over a note, or NULL, and puts it after the other warnings. */
 void answer_warn(struct answer *answer, char *note);
 
+/* For a view to which it does not matter how few CPU samples there are. */
+void answer_drop_emptiness(struct answer *answer);
+
 /* Fails if the query rests on a column that this profile does not have. */
 MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
 

@@ -39,6 +39,12 @@ static inline bool fact_is_live(const json_t *recording)
 	return !fact_state_is(recording, "ended") && !fact_state_is(recording, "saved");
 }
 
+/* Whether it is made of tracemalloc dumps, which have live bytes and no time or process. */
+static inline bool fact_is_dumps(const json_t *recording)
+{
+	return json_is_array(json_object_get(recording, "dumps"));
+}
+
 /* A JSON string of text from a target, which need not be valid UTF-8. */
 static inline json_t *fact_string(const char *text)
 {

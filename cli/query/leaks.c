@@ -57,10 +57,17 @@ static const char *keep_name(struct leak_tally *tally, const char *name)
 	return intern_get(&tally->names, intern_add(&tally->names, name, strlen(name)));
 }
 
+/* What native code allocates belongs to the Python line that called it. */
 static struct leak leaf_of(const struct profile *profile, uint32_t stack)
 {
-	const struct frame *frame = profile_frame(profile, profile_stack(profile, stack)->frame);
-	const struct function *function = profile_function(profile, frame->function);
+	const struct function *function;
+	const struct frame *frame;
+
+	do {
+		frame = profile_frame(profile, profile_stack(profile, stack)->frame);
+		function = profile_function(profile, frame->function);
+		stack = profile_stack(profile, stack)->caller;
+	} while (function->library && stack != NO_CALLER);
 
 	return (struct leak){ .file = profile_string(profile, function->file),
 			      .function = profile_string(profile, function->name),

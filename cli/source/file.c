@@ -178,13 +178,27 @@ static bool read_recording(int fd, json_t **out_recording, struct error *err)
 	return true;
 }
 
-bool file_open(struct source *source, const char *path, struct error *err)
+bool file_adopt(struct source *source, int *fd, const char *path, uid_t author, struct error *err)
 {
 	static const struct source_kind kind = { .fetch = fetch_chunks };
+	json_t *recording = NULL;
+
+	if (!read_recording(*fd, &recording, err))
+		return wrap(err, "%s", path);
+	json_object_set_new(recording, "file", protocol_text(path));
+	*source = (struct source){ .kind = &kind,
+				   .recording = recording,
+				   .path = path,
+				   .fd = fd_take(fd),
+				   .author = author };
+	return true;
+}
+
+bool file_open(struct source *source, const char *path, struct error *err)
+{
 	bool standard_input = text_equal(path, "-");
 	AUTO(fd_release)
 	int fd = standard_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	json_t *recording = NULL;
 	struct stat status;
 
 	if (standard_input)
@@ -194,16 +208,9 @@ bool file_open(struct source *source, const char *path, struct error *err)
 	if (S_ISDIR(status.st_mode) || isatty(fd))
 		return fail(err, ERR_INVALID, "%s is a %s, not a saved profile", path,
 			    S_ISDIR(status.st_mode) ? "folder" : "terminal");
-	if (!check_header(fd, err) || (!S_ISREG(status.st_mode) && !spool(&fd, err)) ||
-	    !read_recording(fd, &recording, err))
+	if (!check_header(fd, err) || (!S_ISREG(status.st_mode) && !spool(&fd, err)))
 		return wrap(err, "%s", path);
-	json_object_set_new(recording, "file", protocol_text(path));
-	*source = (struct source){ .kind = &kind,
-				   .recording = recording,
-				   .path = path,
-				   .fd = fd_take(&fd),
-				   .author = status.st_uid };
-	return true;
+	return file_adopt(source, &fd, path, status.st_uid, err);
 }
 
 bool file_is_saved(const char *path)

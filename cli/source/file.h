@@ -6,5 +6,9 @@
 /* Checks the whole file. `path` may be a pipe, and "-" is standard input. */
 MUST_CHECK bool file_open(struct source *source, const char *path, struct error *err);
 
+/* The same for an open file whose header is not read. On success it takes over `fd`. */
+MUST_CHECK bool file_adopt(struct source *source, int *fd, const char *path, uid_t author,
+			   struct error *err);
+
 /* Whether this is a regular file that starts as a saved one does. */
 bool file_is_saved(const char *path);

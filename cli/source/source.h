@@ -7,11 +7,20 @@
 #include <jansson.h>
 #include <sys/types.h>
 
+/* Which other dump is read beside the one that a slot names. */
+enum slot_beside {
+	BESIDE_NONE,
+	BESIDE_PREVIOUS,
+	BESIDE_FIRST
+};
+
 /* What the user typed. Any of these may be NULL; they must outlive the source. */
 struct selector {
 	const char *target; /* a pid, a name or a file */
 	const char *pid, *unit, *socket;
-	int64_t id;	/* in place of those, for a recording that has been found before */
+	int64_t id;	  /* in place of those, for a recording that has been found before */
+	const char *slot; /* of a folder of tracemalloc dumps: the number of one */
+	enum slot_beside slot_beside;
 	int patience_s; /* how long the daemon may stay silent; 0 for the usual time */
 };
 
@@ -91,6 +100,8 @@ void source_add_marks(const struct source *source, struct time_range range, stru
 /* The `last_ns` up to now or, once the recording has ended, up to its end. All of it for 0. */
 struct time_range source_last(const struct source *source, int64_t last_ns);
 
+/* Whether that is the file which the source was opened on. */
+bool source_reads(const struct source *source, const char *path);
 /* Whether a TARGET is meant as a file, and not as a name. */
 bool source_names_file(const char *target);
 

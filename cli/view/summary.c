@@ -253,8 +253,24 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 	canvas_put(canvas, lost >= LOST_WARNING_SHARE ? STYLE_WARM : STYLE_DIM, losses);
 }
 
+static void draw_dumps(struct canvas *canvas, const struct answer *answer)
+{
+	const uint64_t *own = answer->whole_sums.own;
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_put(canvas, STYLE_BOLD, fact_text(answer->recording, "name"));
+	canvas_printf(canvas, STYLE_PLAIN,
+		      " (tracemalloc)" GAP "%s live in %" PRIu64 " blocks at %s",
+		      units_bytes((double)own[COLUMN_LIVE]).text, own[COLUMN_LIVE_COUNT],
+		      explain_time(profile_extent(answer->whole).end_ns).text);
+}
+
 void summary_draw(struct canvas *canvas, const struct answer *answer)
 {
+	if (fact_is_dumps(answer->recording)) {
+		draw_dumps(canvas, answer);
+		return;
+	}
 	draw_title(canvas, answer);
 	draw_figures(canvas, answer);
 	draw_extras(canvas, answer);

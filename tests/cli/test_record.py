@@ -63,7 +63,7 @@ def test_ctrl_c_writes_the_flame_graph_and_ends_the_command(profd):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("-f chrometrace -- true", "-f speedscope"),
+        ("-f tracemalloc -- true", "--heap"),
         ("-o p.svg", "either --pid"),
         ("--pid x", "not a process id"),
         ("--bogus true", "unknown flag --bogus"),
