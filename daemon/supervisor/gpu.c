@@ -90,12 +90,15 @@ static int on_socket(sd_event_source *source, int fd, uint32_t events, void *con
 	return 0;
 }
 
-static int on_exit_of_poller(sd_event_source *source, const siginfo_t *info, void *context)
+static int on_change(sd_event_source *source, const siginfo_t *info, void *context)
 {
 	struct gpu_watch *watch = context;
 
-	(void)source, (void)info;
-	watch->life = sd_event_source_disable_unref(watch->life);
+	(void)source;
+	if (info->si_code == CLD_STOPPED || info->si_code == CLD_TRAPPED)
+		give_up(watch, "the process that asks their drivers was stopped");
+	else
+		watch->life = sd_event_source_disable_unref(watch->life);
 	return 0;
 }
 
@@ -117,7 +120,7 @@ static bool start(struct gpu_watch *watch, struct error *err)
 	fcntl(ours, F_SETFL, O_NONBLOCK);
 	if (!spawn_self(&spawn, &watch->pid, err))
 		return false;
-	errno = -sd_event_add_child(loop, &watch->life, watch->pid, WEXITED, on_exit_of_poller,
+	errno = -sd_event_add_child(loop, &watch->life, watch->pid, WEXITED | WSTOPPED, on_change,
 				    watch);
 	if (!watch->life) {
 		error_set_errno(err, "watching a process");
@@ -126,6 +129,9 @@ static bool start(struct gpu_watch *watch, struct error *err)
 		waitpid(watch->pid, NULL, 0);
 		return false;
 	}
+	// Like a pipeline's children in every way: sd-event leaks when the kinds are mixed.
+	sd_event_source_set_enabled(watch->life, SD_EVENT_ON);
+	sd_event_source_set_priority(watch->life, SD_EVENT_PRIORITY_IMPORTANT);
 	errno = -sd_event_add_io(loop, &watch->socket, ours, EPOLLIN, on_socket, watch);
 	if (!watch->socket)
 		return fail_errno(err, "watching a socket");

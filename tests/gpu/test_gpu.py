@@ -1,8 +1,6 @@
 """The GPU columns, on a host whose driver is the stand-in of this folder."""
 
-import os
 import shutil
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -164,7 +162,8 @@ def test_the_daemon_stops_while_the_driver_hangs(host):
     host.start_job()
     host.wait_for("gpu_s")
     (poller,) = host.pollers()
-    os.kill(poller, signal.SIGSTOP)
+    host.tell_driver(f"mode {HANGS} 0 0")
+    wait_until(lambda: "no reading" in host.profd.profctl("report").stderr, interval=0.5)
     host.profd.profd("stop")
 
     wait_until(lambda: not process.alive(poller), "the poller to end")
