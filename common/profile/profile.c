@@ -10,6 +10,8 @@ const struct counter counters[COUNTER_COUNT] = {
 	[LOST_STACK_LIMIT] = { "stack_limit", "there were too many distinct stacks in one second" },
 	[COUNTER_TAKEN] = { "taken", "CPU samples that were kept" },
 	[COUNTER_UNSTOPPED] = { "unstopped", "of those, the ones read while the thread ran on" },
+	[COUNTER_FAILED_UNWINDS] = { "failed_unwinds",
+				     "with --native, the ones that lack native frames" },
 	[COUNTER_LOST_CPU_NS] = { "lost_cpu_ns", "CPU time that the lost samples stood for" },
 	[COUNTER_COST_NS] = { "cost_ns", "time that threads were held, plus profd's own CPU time" },
 	[COUNTER_GPU_DEVICE_WIDE] = { "gpu_device_wide",

@@ -16,6 +16,7 @@
 /* Frames that stand for no code have these names, an empty file and line 0. */
 #define FRAME_NO_PYTHON "[no Python frame]"
 #define FRAME_CUT "[frames cut]"
+#define FRAME_NATIVE_LOST "[native frames lost]"
 #define FRAME_SKIPPED "[skipped]"
 #define FRAME_UNKNOWN "[unknown line]"
 
@@ -145,6 +146,7 @@ enum counter_id {
 	LOST_STACK_LIMIT,
 	COUNTER_TAKEN,
 	COUNTER_UNSTOPPED,
+	COUNTER_FAILED_UNWINDS,
 	COUNTER_LOST_CPU_NS,
 	COUNTER_COST_NS,
 	COUNTER_GPU_DEVICE_WIDE,

@@ -18,10 +18,11 @@ struct to_reader {
 enum to_tracer_type {
 	LINK_VERDICT,
 	LINK_OPEN_FILE,
-	LINK_SURVEY,   /* for a snapshot; LINK_FILE answers it */
-	LINK_PAGEMAP,  /* the same, with /proc/PID/pagemap */
-	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
-	LINK_UNSETTLE, /* copy them again */
+	LINK_OPEN_PATH, /* a debug file; LINK_FILE answers it */
+	LINK_SURVEY,	/* for a snapshot; LINK_FILE answers it */
+	LINK_PAGEMAP,	/* the same, with /proc/PID/pagemap */
+	LINK_SETTLE,	/* these code objects have proved to last: stop copying them */
+	LINK_UNSETTLE,	/* copy them again */
 };
 
 enum verdict {
@@ -31,6 +32,7 @@ enum verdict {
 	VERDICT_UNSUPPORTED,
 };
 
+#define LINK_PATH_BYTES 1024
 #define LINK_CODES_PER_PACKET 48
 #define SETTLED_CODES_MAX 65536
 
@@ -55,5 +57,6 @@ struct to_tracer {
 		struct link_codes codes;
 		struct link_verdict verdict;
 		struct link_mapping mapping;
+		char path[LINK_PATH_BYTES];
 	};
 };

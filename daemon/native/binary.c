@@ -3,18 +3,16 @@
 #include "common/base/io.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "daemon/native/sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
 
-#define SECTION_MAX_BYTES ((size_t)64 << 20)
 #define TEXT_PIECE_BYTES 65536
-#define HEADERS_MAX 4096
 #define RULES_MAX 32768
 #define PAGE_MASK UINT64_C(4095)
-#define DWARF_FP 6
-#define DWARF_SP 7
 
 /* An entry of the sorted table in .eh_frame_hdr; both count from the table's header. */
 struct function_entry {
@@ -23,6 +21,7 @@ struct function_entry {
 
 struct binary {
 	int fd;
+	void *copy; /* in place of a file */
 	Elf *elf;
 	uint64_t base;
 	struct address_range data;
@@ -54,22 +53,49 @@ static void read_segments(struct binary *binary)
 	}
 }
 
-struct binary *binary_create(int fd)
+static struct binary *adopt(int fd, Elf *elf, void *copy)
 {
 	struct binary *binary = xcalloc(1, sizeof(*binary));
 	GElf_Ehdr header;
 
-	elf_version(EV_CURRENT);
-	binary->fd = fd;
-	binary->elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (gelf_getehdr(binary->elf, &header) && header.e_machine == EM_X86_64 &&
+	*binary = (struct binary){ .fd = fd, .elf = elf, .copy = copy };
+	if (gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 &&
 	    header.e_ident[EI_CLASS] == ELFCLASS64) {
 		read_segments(binary);
-		if (binary->base != UINT64_MAX)
-			return binary;
+		return binary;
 	}
 	binary_destroy(binary);
 	return NULL;
+}
+
+struct binary *binary_create_for_debugging(int fd)
+{
+	elf_version(EV_CURRENT);
+	return adopt(fd, elf_begin(fd, ELF_C_READ, NULL), NULL);
+}
+
+struct binary *binary_create(int fd)
+{
+	struct binary *binary = binary_create_for_debugging(fd);
+
+	if (!binary || binary->base != UINT64_MAX)
+		return binary;
+	binary_destroy(binary);
+	return NULL;
+}
+
+struct binary *binary_create_vdso(void)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return NULL;
+	// Its section headers come last.
+	size_t bytes = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	void *copy = xmemdup(header, bytes);
+
+	elf_version(EV_CURRENT);
+	return adopt(-1, elf_memory(copy, bytes), copy);
 }
 
 static void forget_rules(struct binary *binary)
@@ -88,7 +114,20 @@ void binary_destroy(struct binary *binary)
 		dwarf_cfi_end(binary->frames);
 	elf_end(binary->elf);
 	fd_release(&binary->fd);
+	free(binary->copy);
 	free(binary);
+}
+
+Elf *binary_elf(const struct binary *binary)
+{
+	return binary->elf;
+}
+
+int64_t binary_modified_s(const struct binary *binary)
+{
+	struct stat file;
+
+	return fstat(binary->fd, &file) == 0 ? file.st_mtime : 0;
 }
 
 uint64_t binary_base(const struct binary *binary)
@@ -101,39 +140,12 @@ struct address_range binary_data(const struct binary *binary)
 	return binary->data;
 }
 
-/* By name if one is given, otherwise by type. */
-static Elf_Scn *find_section(struct binary *binary, const char *name, GElf_Word type,
-			     GElf_Shdr *out)
-{
-	Elf_Scn *section = NULL;
-	size_t names = 0;
-
-	if (name && elf_getshdrstrndx(binary->elf, &names) < 0)
-		return NULL;
-	for (size_t i = 0; i < HEADERS_MAX && (section = elf_nextscn(binary->elf, section)); i++) {
-		if (!gelf_getshdr(section, out))
-			continue;
-		const char *found = name ? elf_strptr(binary->elf, names, out->sh_name) : NULL;
-
-		if (name ? found && text_equal(found, name) : out->sh_type == type)
-			return section;
-	}
-	return NULL;
-}
-
-static Elf_Data *contents(Elf_Scn *section, const GElf_Shdr *header)
-{
-	Elf_Data *data =
-		section && header->sh_size <= SECTION_MAX_BYTES ? elf_getdata(section, NULL) : NULL;
-
-	return data && data->d_buf ? data : NULL;
-}
-
 static bool search_symbols(struct binary *binary, GElf_Word type, const char *const *names,
 			   size_t count, struct address_range *out)
 {
 	GElf_Shdr header;
-	Elf_Data *table = contents(find_section(binary, NULL, type, &header), &header);
+	Elf_Data *table =
+		sections_contents(sections_find(binary->elf, NULL, type, &header), &header);
 	bool found = false;
 	GElf_Sym symbol;
 
@@ -165,7 +177,7 @@ uint64_t binary_section_address(struct binary *binary, const char *name)
 {
 	GElf_Shdr header;
 
-	return find_section(binary, name, 0, &header) ? header.sh_addr : 0;
+	return sections_find(binary->elf, name, 0, &header) ? header.sh_addr : 0;
 }
 
 bool binary_has_text(struct binary *binary, const char *text)
@@ -220,25 +232,6 @@ static uint64_t function_at(const struct binary *binary, uint64_t address)
 	return low ? binary->frame_index.p_vaddr + (uint64_t)binary->functions[low - 1].start : 0;
 }
 
-static struct frame_rule work_out_rule(struct binary *binary, uint64_t address)
-{
-	struct frame_rule rule = { .function = function_at(binary, address) };
-	AUTO(mem_release) Dwarf_Frame *frame = NULL;
-	Dwarf_Op room[3], *ops;
-	size_t count;
-
-	if (!binary->frames || dwarf_cfi_addrframe(binary->frames, address, &frame) != 0 ||
-	    dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
-	    (ops->number != DWARF_SP && ops->number != DWARF_FP))
-		return rule;
-	rule.base = ops->number == DWARF_SP ? CFA_FROM_SP : CFA_FROM_FP;
-	rule.cfa_offset = (int32_t)ops->number2;
-	if (dwarf_frame_register(frame, DWARF_FP, room, &ops, &count) == 0 && count == 2 &&
-	    ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
-		rule.fp_offset = (int32_t)ops[1].number;
-	return rule;
-}
-
 struct frame_rule binary_frame_rule(struct binary *binary, uint64_t address)
 {
 	const struct frame_rule *known = map_get(&binary->rules, address);
@@ -250,8 +243,10 @@ struct frame_rule binary_frame_rule(struct binary *binary, uint64_t address)
 		binary->frames = dwarf_getcfi_elf(binary->elf);
 		load_function_table(binary);
 	}
-	struct frame_rule rule = work_out_rule(binary, address);
+	struct frame_rule rule = rule_at(binary->frames, address);
 
+	if (rule.cfa.base != BASE_NONE)
+		rule.function = function_at(binary, address);
 	if (binary->rules.len >= RULES_MAX)
 		forget_rules(binary);
 	if (address)

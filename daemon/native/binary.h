@@ -4,25 +4,31 @@
  */
 #pragma once
 
+#include "daemon/native/rule.h"
 #include "daemon/remote/maps.h"
 
 struct binary;
+struct Elf;
 
-/* How to get from a function's frame to its caller's. */
-struct frame_rule {
-	enum {
-		CFA_UNKNOWN,
-		CFA_FROM_SP,
-		CFA_FROM_FP
-	} base;
-	int32_t cfa_offset;
-	int32_t fp_offset; /* from the CFA to the saved frame pointer; 0 if it is not saved */
-	uint64_t function; /* where the function starts, or 0 */
+/* How a reader comes by a target's files. Each gives a descriptor, or -1. */
+struct file_source {
+	int (*open)(void *context, const struct module *module);
+	/* Only for a debug file, or C that Cython wrote. */
+	int (*open_path)(void *context, const char *path);
+	void *context;
 };
 
 /* Takes over the descriptor. NULL unless it is an executable or library for this machine. */
 struct binary *binary_create(int fd);
+/* The same for a debug file, which need not have any segment. */
+struct binary *binary_create_for_debugging(int fd);
+/* The kernel gives every process the same one, so this is the caller's own. NULL without one. */
+struct binary *binary_create_vdso(void);
 void binary_destroy(struct binary *binary);
+
+struct Elf *binary_elf(const struct binary *binary);
+/* When the file was last written, in seconds since the epoch. */
+int64_t binary_modified_s(const struct binary *binary);
 
 /* The address of the page that the first mapping holds. */
 uint64_t binary_base(const struct binary *binary);

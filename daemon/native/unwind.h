@@ -7,7 +7,16 @@
 struct unwinder {
 	struct captured_registers registers; /* of the current frame */
 	struct remote_block stack;
+	/*
+	 * Optional. With the process's code to check them against, return addresses are also found
+	 * where there is no rule, or no frame pointer for a rule that needs one.
+	 */
+	struct remote *mem;
+	const module_vec *modules;
+
 	size_t depth;
+	bool interrupted; /* the current frame was left for a signal's handler */
+	bool reached_root;
 };
 
 struct native_frame {
@@ -19,8 +28,8 @@ struct native_frame {
 raddr_t unwind_address(const struct unwinder *unwinder);
 
 /*
- * Describes the current frame, whose code lies in `module`, and moves to its caller. False when
- * the rules or the copy run out; what could be told of the frame is still filled in.
+ * Describes the current frame, whose code lies in `module`, and moves to its caller. False at the
+ * root, and when the rules or the copy run out; what could be told of the frame is still filled in.
  */
 bool unwind_step(struct unwinder *unwinder, const struct module *module, struct binary *binary,
 		 struct native_frame *out);

@@ -3,6 +3,8 @@
 #include "common/base/io.h"
 #include "daemon/ipc/packet.h"
 
+#include <string.h>
+
 #include <poll.h>
 
 /* Waits for one packet. For LINK_FILE, returns true and sets *out_file. */
@@ -78,6 +80,16 @@ int channel_open_file(struct channel *channel, uint32_t image, struct link_mappi
 	return ask_for_file(
 		channel,
 		(struct to_tracer){ .type = LINK_OPEN_FILE, .image = image, .mapping = mapping });
+}
+
+int channel_open_path(struct channel *channel, uint32_t image, const char *path)
+{
+	struct to_tracer request = { .type = LINK_OPEN_PATH, .image = image };
+
+	if (strlen(path) >= sizeof(request.path))
+		return -1;
+	memcpy(request.path, path, strlen(path) + 1);
+	return ask_for_file(channel, request);
 }
 
 int channel_survey(struct channel *channel, uint32_t image)

@@ -26,6 +26,8 @@ bool channel_wait_for(struct channel *channel, int patience_ms);
 struct image_files channel_take_files(struct channel *channel, uint32_t image);
 /* Has the tracer open a mapped file; -1 if it cannot. */
 int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping);
+/* The same for a debug file, by its path as the target sees it. */
+int channel_open_path(struct channel *channel, uint32_t image, const char *path);
 /* Has it write the image's thread_facts to a file; -1 if it cannot. */
 int channel_survey(struct channel *channel, uint32_t image);
 /* For a snapshot: which of the pages are in use, or -1. */

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/log.h"
 #include "daemon/reader/blocking.h"
 
 #include <string.h>
@@ -115,16 +116,33 @@ struct objects image_objects(struct image *image)
 	return (struct objects){ &image->mem.remote, &image->python, &image->kinds };
 }
 
+void image_refresh_modules(struct image *image, int64_t age_ns)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	struct error err;
+
+	if (now_ns - image->modules_read_ns < age_ns)
+		return;
+	image->modules_read_ns = now_ns;
+	if (!maps_read(image->maps_fd, &image->modules, &err))
+		log_debug("reader: %d: %s", image->process.facts.pid, err.message);
+}
+
 const struct module *image_find_code(struct image *image, raddr_t address)
 {
 	const struct module *module = maps_find_code(&image->modules, address);
 
-	if (module || clock_monotonic_ns() - image->modules_read_ns < REREAD_MAPS_AFTER_NS)
+	if (module)
 		return module;
-	image->modules_read_ns = clock_monotonic_ns();
-	return maps_read(image->maps_fd, &image->modules, NULL)
-		       ? maps_find_code(&image->modules, address)
-		       : NULL;
+	image_refresh_modules(image, REREAD_MAPS_AFTER_NS);
+	return maps_find_code(&image->modules, address);
+}
+
+static int open_path(void *context, const char *path)
+{
+	struct image *image = context;
+
+	return channel_open_path(image->channel, image->id, path);
 }
 
 static int open_file(void *context, const struct module *module)
@@ -143,5 +161,12 @@ static int open_file(void *context, const struct module *module)
 
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module)
 {
-	return shelf_get(shelf, module, &(struct file_source){ open_file, image });
+	return shelf_get(shelf, module, &(struct file_source){ open_file, open_path, image });
+}
+
+const struct source_site *image_name_code(struct image *image, struct shelf *shelf,
+					  const struct module *module, raddr_t address)
+{
+	return shelf_name(shelf, module, address,
+			  &(struct file_source){ open_file, open_path, image });
 }

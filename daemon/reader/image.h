@@ -72,6 +72,7 @@ struct image {
 	struct interpreter python;	/* its layout is NULL until one is found */
 	raddr_t interpreter_module;	/* the start of the module with the interpreter's code */
 	struct address_range eval_loop; /* empty without the symbol */
+	uint64_t loop_frame_bytes;	/* of its C frame; 0 until one has been seen */
 	struct map kinds;		/* for struct objects */
 	struct map eval_callers;	/* functions that have been seen to enter the loop */
 	struct code_cache codes;
@@ -95,4 +96,9 @@ struct row *image_row(struct tally *tally, struct image *image, struct image_thr
 struct objects image_objects(struct image *image);
 /* Reads the memory map again, within limits, for code that is not in it. */
 const struct module *image_find_code(struct image *image, raddr_t address);
+/* Reads it again if it is older than that. */
+void image_refresh_modules(struct image *image, int64_t age_ns);
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module);
+/* As shelf_name. */
+const struct source_site *image_name_code(struct image *image, struct shelf *shelf,
+					  const struct module *module, raddr_t address);

@@ -32,6 +32,7 @@ reader_dep = declare_dependency(
     'task_watch.c',
     'timekind.c',
     'waits.c',
+    'weave.c',
     'windows.c',
     dependencies: reader_deps,
   ),

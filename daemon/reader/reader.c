@@ -241,8 +241,9 @@ static void read_batch(struct reader *reader)
 		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
 				     sampler->now_ns);
 	}
-	atomic_store(&ring->shared->reader_cpu_ns,
-		     clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - reader->excused_cpu_ns);
+	atomic_store(&ring->shared->reader_cpu_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) -
+							   reader->excused_cpu_ns -
+							   reader->sampler.shelf.study_cpu_ns);
 }
 
 int reader_main(void)

@@ -7,6 +7,7 @@
 #include "daemon/reader/steps.h"
 #include "daemon/reader/task_watch.h"
 #include "daemon/reader/timekind.h"
+#include "daemon/reader/weave.h"
 
 /* Objects that may be looked at for qualified names: at once, and for each millisecond after. */
 #define NAMING_BUDGET_MAX 200000
@@ -116,26 +117,58 @@ uint32_t sample_frame(struct tally *tally, const struct image *image, struct loc
 	return profile_add_frame(&tally->catalogue, frame);
 }
 
+/* A stack on its way from the root to the leaf. */
+struct growing_stack {
+	struct tally *tally;
+	uint32_t id;
+	size_t native_room; /* for so many more frames beside the Python ones */
+};
+
+static void push_native(void *context, const struct woven_frame *woven)
+{
+	struct growing_stack *stack = context;
+	struct tally *tally = stack->tally;
+
+	if (!stack->native_room)
+		return;
+	if (--stack->native_room == 0) {
+		stack->id = tally_marker(tally, stack->id, FRAME_CUT);
+		return;
+	}
+	struct frame frame = { tally_native_function(tally, woven->name, woven->file,
+						     woven->first_line, woven->library),
+			       woven->line, .offset = NO_OFFSET };
+
+	stack->id = profile_add_stack(&tally->catalogue, stack->id,
+				      profile_add_frame(&tally->catalogue, frame));
+}
+
+/* `weave` is NULL without native frames. */
 static uint32_t build_stack(struct tally *tally, const struct image *image,
 			    const struct capture *capture, const struct located_frame *located,
-			    size_t leaf)
+			    size_t leaf, const struct weave *weave)
 {
 	bool cut = capture->record->flags & SAMPLE_CUT;
 	bool inlines = layout_has_inline_frames(image->python.layout);
-	uint32_t stack = NO_STACK;
+	struct growing_stack stack = { tally, NO_STACK, CAPTURE_MAX_FRAMES - capture->frame_count };
 
-	for (size_t i = capture->frame_count; i-- > leaf;) {
+	if (leaf == capture->frame_count)
+		stack.id = tally_marker(tally, stack.id, FRAME_NO_PYTHON);
+	for (size_t i = capture->frame_count + 1; i-- > 0;) {
 		if (cut && i == CAPTURE_LEAF_FRAMES - 1)
-			stack = tally_marker(tally, stack, FRAME_CUT);
-		if (!located[i].entry)
-			continue;
-		stack = profile_add_stack(&tally->catalogue, stack,
-					  sample_frame(tally, image, located[i], i == leaf));
-		if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
-		    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
-			located[i].entry->code->units[located[i].unit].calls_python = true;
+			stack.id = tally_marker(tally, stack.id, FRAME_CUT);
+		if (i < capture->frame_count && located[i].entry) {
+			stack.id = profile_add_stack(
+				&tally->catalogue, stack.id,
+				sample_frame(tally, image, located[i], i == leaf));
+			if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
+			    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
+				located[i].entry->code->units[located[i].unit].calls_python = true;
+		}
+		if (weave)
+			weave_visit(weave, i, push_native, &stack);
 	}
-	return stack == NO_STACK ? tally_marker(tally, stack, FRAME_NO_PYTHON) : stack;
+	return stack.id;
 }
 
 static enum leaf_activity activity_of(const struct image *image, struct located_frame leaf)
@@ -158,6 +191,29 @@ static bool is_native(struct sampler *sampler, struct image *image, const struct
 	// Above a hidden frame, the interpreter is in the middle of calling Python code.
 	return timekind_is_native(image, &sampler->shelf, unwinder, record->anchor,
 				  leaf ? LEAF_NO_CALL : activity_of(image, located[leaf]));
+}
+
+static uint32_t build_native_stack(struct sampler *sampler, struct image *image,
+				   const struct capture *capture,
+				   const struct located_frame *located, size_t leaf)
+{
+	const struct record_sample *record = capture->record;
+	struct weave_input input = {
+		.registers = record->registers,
+		.stack = capture->stack,
+		.frames = capture->frames,
+		.frame_count = capture->frame_count,
+		.cut = record->flags & SAMPLE_CUT,
+		.anchor = record->anchor,
+		.in_call = leaf < capture->frame_count &&
+			   is_native(sampler, image, capture, located, leaf),
+	};
+	struct weave weave;
+
+	weave_unwind(&weave, image, &sampler->shelf, &input);
+	if (weave.failed && record->flags & SAMPLE_CPU)
+		sampler->tally.chunk.counters[COUNTER_FAILED_UNWINDS]++;
+	return build_stack(&sampler->tally, image, capture, located, leaf, &weave);
 }
 
 static struct row *charge(struct tally *tally, struct image *image, struct image_thread *thread,
@@ -235,7 +291,9 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 
 	names_update(image, thread, record->pthread, sampler->now_ns);
 	struct place place = {
-		build_stack(tally, image, &capture, located, leaf),
+		sampler->settings.native
+			? build_native_stack(sampler, image, &capture, located, leaf)
+			: build_stack(tally, image, &capture, located, leaf, NULL),
 		.claim.frame =
 			windows_task_frame(&image->windows, capture.frames, capture.frame_count),
 		.reason = wait_reason_of(&record->wait, &image->gils),

@@ -79,16 +79,22 @@ bool tally_is_full(const struct tally *tally)
 	       tally->catalogue_text_bytes >= 4 * CATALOGUE_LARGE_TEXT_BYTES;
 }
 
-uint32_t tally_function(struct tally *tally, const char *name, const char *file, int32_t first_line)
+uint32_t tally_native_function(struct tally *tally, const char *name, const char *file,
+			       int32_t first_line, const char *library)
 {
 	uint32_t known = intern_count(&tally->catalogue.functions);
 	struct function function = { profile_add_string(&tally->catalogue, name),
-				     profile_add_string(&tally->catalogue, file),
-				     .first_line = first_line };
+				     profile_add_string(&tally->catalogue, file), first_line,
+				     profile_add_string(&tally->catalogue, library) };
 	uint32_t id = profile_add_function(&tally->catalogue, function);
 
 	tally->catalogue_text_bytes += id == known ? strlen(name) + strlen(file) : 0;
 	return id;
+}
+
+uint32_t tally_function(struct tally *tally, const char *name, const char *file, int32_t first_line)
+{
+	return tally_native_function(tally, name, file, first_line, "");
 }
 
 uint32_t tally_process(struct tally *tally, struct tally_process *process)

@@ -52,6 +52,8 @@ void tally_init(struct tally *tally);
 bool tally_is_full(const struct tally *tally);
 uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 			int32_t first_line);
+uint32_t tally_native_function(struct tally *tally, const char *name, const char *file,
+			       int32_t first_line, const char *library);
 /* `stack` is the catalogue's; `windows` and `task` are as in struct thread, or NULL. */
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
 		      const char *windows, const char *task);

@@ -19,7 +19,7 @@ struct path {
 	size_t depth;
 };
 
-static bool is_extension(const struct image *image, const struct module *module)
+bool timekind_is_extension(const struct image *image, const struct module *module)
 {
 	// Code from no file comes from a JIT, and only the bytecode can tell whose.
 	if (module->first.start == image->interpreter_module || !module->path[0])
@@ -66,7 +66,7 @@ static struct path follow(struct image *image, struct shelf *shelf, struct unwin
 			break;
 		const struct module *module = image_find_code(image, address);
 
-		path.in_extension = module && is_extension(image, module);
+		path.in_extension = module && timekind_is_extension(image, module);
 		if (!module || path.in_extension)
 			break;
 		more = step(image, shelf, unwinder, module, &frame);

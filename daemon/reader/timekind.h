@@ -16,6 +16,9 @@ enum leaf_activity {
 			      */
 };
 
+/* As against the interpreter, and the C library and its like, which work for either. */
+bool timekind_is_extension(const struct image *image, const struct module *module);
+
 /* `anchor` is as in struct record_sample. */
 bool timekind_is_native(struct image *image, struct shelf *shelf, struct unwinder unwinder,
 			raddr_t anchor, enum leaf_activity leaf);

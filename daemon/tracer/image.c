@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/remote/remote.h"
+#include "daemon/tracer/debugfiles.h"
 #include "daemon/tracer/survey.h"
 
 #include <fcntl.h>
@@ -227,6 +228,18 @@ static int open_pagemap(const struct target *target)
 	return remote_file_alive(target->mem_fd) ? fd_take(&fd) : -1;
 }
 
+static int open_debug_file(const struct target *target, char path[LINK_PATH_BYTES])
+{
+	struct proc_status status;
+	AUTO(fd_release) int dir = open_live_dir(target, &status);
+
+	path[LINK_PATH_BYTES - 1] = '\0';
+	AUTO(fd_release) int fd = dir < 0 ? -1 : debugfiles_open(dir, &status, path);
+
+	// After an exec, those rights are another program's.
+	return remote_file_alive(target->mem_fd) ? fd_take(&fd) : -1;
+}
+
 static void update_settled(struct target *target, const struct link_codes *codes, bool settle)
 {
 	for (size_t i = 0; i < MIN(codes->count, LINK_CODES_PER_PACKET); i++) {
@@ -245,6 +258,10 @@ void image_on_request(struct recording *rec, struct link *link, struct to_tracer
 		target = NULL;
 	if (request->type == LINK_OPEN_FILE) {
 		AUTO(fd_release) int fd = target ? open_mapped_file(target, request->mapping) : -1;
+
+		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
+	} else if (request->type == LINK_OPEN_PATH) {
+		AUTO(fd_release) int fd = target ? open_debug_file(target, request->path) : -1;
 
 		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
 	} else if (request->type == LINK_SURVEY) {

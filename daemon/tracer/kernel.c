@@ -51,7 +51,7 @@ void kernel_on_tick(struct recording *rec, struct thread *thread, struct amounts
 	// little.
 	if (deferrable && entry.is_call && !waiting && defer(thread, owed))
 		return;
-	bool still = sample_copy_running(rec, thread, 0);
+	bool still = sample_copy_running(rec, thread, entry.address);
 
 	if (!still && deferrable && defer(thread, owed))
 		return;

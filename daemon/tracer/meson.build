@@ -5,6 +5,7 @@ tracer_dep = declare_dependency(
     'tracer',
     'clocks.c',
     'codes.c',
+    'debugfiles.c',
     'family.c',
     'faults.c',
     'governor.c',
