@@ -133,9 +133,10 @@ json_t *envelope_samples(const struct profile *profile)
 
 	for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++)
 		json_object_set_new(lost, counters[reason].name, count(counts[reason]));
-	return json_pack("{s:o, s:o, s:o, s:o}", "taken", count(counts[COUNTER_TAKEN]), "lost",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "taken", count(counts[COUNTER_TAKEN]), "lost",
 			 lost, "unstopped", count(counts[COUNTER_UNSTOPPED]), "lost_cpu_s",
-			 seconds((double)counts[COUNTER_LOST_CPU_NS]));
+			 seconds((double)counts[COUNTER_LOST_CPU_NS]), "failed_unwinds",
+			 count(counts[COUNTER_FAILED_UNWINDS]));
 }
 
 /* `key` and `max_key` name the size and its maximum. */
