@@ -93,20 +93,19 @@ static bool open_operand(struct operand *operand, const struct options *options,
 {
 	operand->label = xstrdup(word);
 	operand->words = xstrdup(word);
-	// Names of units and files may hold an @ themselves.
-	if (*word != '@' && !(options->given & FLAG(FLEET) && strchr(word, '@')) &&
-	    inquiry_open(&operand->inquiry, options, word, err))
+	// Names of units and files may hold an @ themselves. So may labels, and K!=V fits any.
+	bool parts_first = options->given & FLAG(FLEET) && strchr(word, '@');
+
+	if (*word != '@' && !parts_first && inquiry_open(&operand->inquiry, options, word, err))
 		return true;
-	for (char *at = options->given & FLAG(FLEET) ? strrchr(operand->words, '@')
-						     : strchr(operand->words, '@');
-	     at; at = strchr(at + 1, '@')) {
+	for (char *at = strchr(operand->words, '@'); at; at = strchr(at + 1, '@')) {
 		*at = '\0';
 		if (inquiry_open(&operand->inquiry, options,
 				 *operand->words ? operand->words : NULL, err))
 			return parse_part(operand, at + 1, err);
 		*at = '@';
 	}
-	return false;
+	return parts_first && *word != '@' && inquiry_open(&operand->inquiry, options, word, err);
 }
 
 /* Each side reaches as far as the range or, without one, as the neighbouring mark of that name. */
