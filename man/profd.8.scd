@@ -211,7 +211,7 @@ deletes a recording's samples at once.
 |  a recorded process
 :  add marks to its recording, and windows on itself
 |  any user, with *user-attach*
-:  record their own processes, and control those recordings
+:  record their own processes, and control those recordings; *--heap* takes *user-heap* too
 
 A process that is setuid, holds capabilities or is not dumpable counts as
 root's. A recording that a user may not read looks as if it did not exist.

@@ -40,6 +40,10 @@ These keys may also come before the first section.
 	when they become so later. Turning it off ends the recordings that users
 	started. Default: *no*.
 
+*user-heap* = *yes*|*no*
+	Whether those users may also use *--heap*, which writes to the process.
+	Turning it off ends their recordings that do. Default: *no*.
+
 *group* = _NAME_|_GID_
 	The group whose members may read every recording. Default: *profd*.
 

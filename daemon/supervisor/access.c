@@ -34,6 +34,8 @@ bool access_allows(const struct policy *policy, const struct peer *peer, enum ac
 		return peer->uid == 0 && policy->daemon_uid == 0;
 	case ACTION_ATTACH_OWN:
 		return policy->daemon_uid == 0 ? policy->user_attach : administrator;
+	case ACTION_INJECT:
+		return administrator || policy->user_heap;
 	case ACTION_SEE:
 		return reads_all || own || (recording && recording_share(recording, peer->uid));
 	case ACTION_SEE_ALL:

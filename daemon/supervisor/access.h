@@ -13,7 +13,7 @@ struct peer {
 struct policy {
 	uid_t daemon_uid;
 	gid_t group; /* whose members read everything */
-	bool user_attach;
+	bool user_attach, user_heap;
 };
 
 enum action {
@@ -21,6 +21,7 @@ enum action {
 	ACTION_ADMINISTER, /* stop the daemon, pass the limits for users */
 	ACTION_ATTACH_ANY, /* to any process, unit or cgroup, and in another user's name */
 	ACTION_ATTACH_OWN, /* to the peer's own dumpable processes without capabilities */
+	ACTION_INJECT,	   /* --heap, in what the peer may attach to */
 
 	ACTION_SEE,	/* that it exists, and the part that belongs to the peer's uid */
 	ACTION_SEE_ALL, /* every user's part */

@@ -329,6 +329,11 @@ bool method_attach(struct call *call, struct tick *tick, struct error *err)
 
 	if (!attach_check_right(call, err))
 		return false;
+	if (json_is_true(json_object_get(call->request.options, "heap")) &&
+	    !allows(call, ACTION_INJECT))
+		return fail(err, ERR_DENIED,
+			    "--heap needs root, unless profd.conf says user-heap = yes; nothing "
+			    "was touched. Try again with sudo");
 	if (selector->unit || selector->cgroup)
 		return attach_service(call, err);
 	if (selector->target && naming_is_pid(selector->target))

@@ -177,6 +177,8 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return options_parse_trigger(value, &config->force_timer, err);
 	if (text_equal(key, "user-attach"))
 		return options_parse_switch(value, &config->user_attach, err);
+	if (text_equal(key, "user-heap"))
+		return options_parse_switch(value, &config->user_heap, err);
 	if (text_equal(key, "gpu"))
 		return options_parse_switch(value, &config->gpu, err);
 	if (text_equal(key, "group"))
@@ -191,9 +193,10 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return parse_age(value, &config->max_age_ns, err);
 	if (text_equal(key, "max-size"))
 		return parse_size(value, &config->max_bytes, err);
-	return fail(err, ERR_USAGE,
-		    "the daemon has no such setting; it has trigger, user-attach, group, gpu, "
-		    "keep-seconds, keep-minutes, keep-ten-minutes, max-age and max-size");
+	return fail(
+		err, ERR_USAGE,
+		"the daemon has no such setting; it has trigger, user-attach, user-heap, "
+		"group, gpu, keep-seconds, keep-minutes, keep-ten-minutes, max-age and max-size");
 }
 
 static bool set_in_rule(struct rule *rule, const char *key, const char *value, struct error *err)

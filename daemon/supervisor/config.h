@@ -17,7 +17,7 @@ struct rule {
 
 struct config {
 	bool force_timer;
-	bool user_attach;
+	bool user_attach, user_heap;
 	bool gpu;
 	gid_t group; /* whose members read everything */
 	int64_t keep_seconds_ns, keep_minutes_ns, keep_ten_minutes_ns, max_age_ns, max_bytes;

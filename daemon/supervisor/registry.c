@@ -26,7 +26,8 @@ void registry_deinit(struct registry *registry)
 
 struct policy registry_policy(const struct registry *registry)
 {
-	return (struct policy){ geteuid(), registry->config.group, registry->config.user_attach };
+	return (struct policy){ geteuid(), registry->config.group, registry->config.user_attach,
+				registry->config.user_heap };
 }
 
 bool registry_allows(const struct registry *registry, const struct peer *peer, enum action action,
@@ -163,7 +164,9 @@ void registry_follow_config(struct registry *registry)
 		if (recording->rule)
 			follow_rule(registry, recording);
 		else if (recording->only_uid != ANY_UID &&
-			 !registry_allows(registry, &starter, ACTION_ATTACH_OWN, NULL))
+			 (!registry_allows(registry, &starter, ACTION_ATTACH_OWN, NULL) ||
+			  (recording->options.heap &&
+			   !registry_allows(registry, &starter, ACTION_INJECT, NULL))))
 			recording_wish(recording, WISH_END);
 	}
 	registry->endings++;
