@@ -11,6 +11,7 @@ pages = [
   'profd-protocol.7',
   'profd-python.3',
   'profd-safety.7',
+  'profd-waits.7',
 ]
 
 foreach page : pages

@@ -68,13 +68,15 @@ def print_case(case, rounds):
             cells[2] = spread([run["cpu"] for run in runs])
         print(f"| {name} | {version} | {' | '.join(cells)} |")
     print()
-    if {("profd", COMMON), ("floor", COMMON)} <= set(rounds):
-        ours, floor = (median(added_stall(rounds, name, COMMON)) for name in ("profd", "floor"))
-        ratio = f"{ours / floor:.2f} times the floor's" if floor > 0 else "lost in the noise"
-        print(f"- profd's added stall is {ratio}.")
+    for pair in (("profd", "floor"), ("profd-native", "profd")):
+        if all((name, COMMON) in rounds for name in pair):
+            ours, base = (median(added_stall(rounds, name, COMMON)) for name in pair)
+            ratio = f"{ours / base:.2f} times that of {pair[1]}" if base > 0 else "lost in the noise"
+            print(f"- {pair[0]}'s added stall is {ratio}.")
     for (name, version), theirs in cpu.items():
-        if SAMPLERS[name].peer and ("profd", version) in cpu:
-            print(f"- profd's CPU is {cpu['profd', version] / theirs:.2f} times that of {name}.")
+        like = "profd-native" if name.endswith("-native") else "profd"
+        if SAMPLERS[name].peer and (like, version) in cpu:
+            print(f"- {like}'s CPU is {cpu[like, version] / theirs:.2f} times that of {name}.")
 
 
 def main():
