@@ -355,7 +355,7 @@ _live\_bytes_ (LIVE), _max\_live\_bytes_ (MAXLIVE), _at\_peak\_bytes_ (ATPEAK)
 	exited; the most that one line had in one process; and bytes in use at each
 	process's peak. *--mine* has no MAXLIVE once it moves a library's blocks. A
 	line that *profctl leaks* would name is marked LEAK; on its screen, *top* judges
-	that over the last hour.
+	that over the last hour. A fleet's rows have no such marks.
 
 _gpu\_s_ (GPU), _gpu\_bytes_ (GPUMEM), _max\_gpu\_bytes_ (GPUMAX)
 	GPU time, and the process's mean and highest GPU memory while it was here. See

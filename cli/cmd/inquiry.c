@@ -116,7 +116,9 @@ static bool add_to_leaks(void *leaks, const struct piece *piece, struct error *e
 
 bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err)
 {
-	if ((inquiry->profile.measured & COLUMNS_LEAKS) != COLUMNS_LEAKS)
+	// For a fleet that is a far heavier query than the one that was asked.
+	if ((inquiry->profile.measured & COLUMNS_LEAKS) != COLUMNS_LEAKS ||
+	    inquiry->source.refresh_ns)
 		return true;
 	inquiry->leaks.filter = &inquiry->answer.query.filter;
 	if (!inquiry_reread(inquiry, leaks_step_ns(profile_duration_ns(&inquiry->profile)),

@@ -10,6 +10,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/profile/chunk.h"
+#include "common/proto/protocol.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -27,7 +28,7 @@ struct merger {
 	VEC(struct entry) entries;
 	size_t input, repeats;
 	json_t *recording;
-	const struct source *source; /* the input that is being read */
+	const json_t *input_facts; /* of the one that is being read */
 	struct intern owners;
 	VEC(struct entry) latest; /* for each owner, its last chunk that was written */
 	struct profile sum;	  /* only spans and counters */
@@ -58,7 +59,7 @@ static bool set_aside(void *context, const struct piece *piece, struct error *er
 	// What the input says of its host and labels would be lost among the others.
 	profile_init(&copy);
 	profile_merge(&copy, piece->profile);
-	if (origin_stamp(&copy, merger->source->recording)) {
+	if (origin_stamp(&copy, merger->input_facts)) {
 		chunk_encode(&copy, &stamped);
 		entry.bytes = stamped.len;
 	}
@@ -109,9 +110,12 @@ static bool read_input(struct merger *merger, const struct options *options, con
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 
 	merger->input++;
-	merger->source = &inquiry.source;
-	if (!inquiry_open(&inquiry, options, target, err) ||
-	    !selection_read(&inquiry.source, &query, set_aside, merger, err))
+	if (!inquiry_open(&inquiry, options, target, err))
+		return false;
+	AUTO(json_release) json_t *facts = json_incref(inquiry.source.recording);
+
+	merger->input_facts = facts;
+	if (!selection_read(&inquiry.source, &query, set_aside, merger, err))
 		return false;
 	if (merger->recording)
 		join_facts(merger->recording, inquiry.source.recording);

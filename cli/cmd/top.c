@@ -128,15 +128,17 @@ static bool run_screen(struct source *source, const struct query *query,
 	feed.context = &thinner;
 	feed.prepare = prepare_chunk;
 	feed.wanted = &query->period;
-	if (!feed_set_window(&feed, query->last_ns, wanted_range(&top), err))
-		return false;
 	top.leaks = &leaks.leaks;
-	show(&top, &feed, &leaks, NULL);
+	bool ok = feed_set_window(&feed, query->last_ns, wanted_range(&top), err);
+
+	if (ok)
+		show(&top, &feed, &leaks, NULL);
 	source->patience_s = POLL_PATIENCE_S;
-	if (!answer_check(&top.answer, err))
-		return false;
-	watch(&top, &feed, &leaks, terminal);
-	return true;
+	ok = ok && answer_check(&top.answer, err);
+	if (ok)
+		watch(&top, &feed, &leaks, terminal);
+	source->query = NULL;
+	return ok;
 }
 
 static bool run(const struct options *options, struct error *err)

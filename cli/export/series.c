@@ -87,8 +87,9 @@ static void add_row(struct series *series, const struct profile *chunk, const st
 	for (uint32_t id = row->stack; id != NO_CALLER; id = profile_stack(chunk, id)->caller) {
 		const struct frame *frame = profile_frame(chunk, profile_stack(chunk, id)->frame);
 		const struct function *function = profile_function(chunk, frame->function);
+		bool native = function_is_below_python(chunk, function);
 
-		if (function->library && id != row->stack)
+		if (native && id != row->stack)
 			continue;
 		struct series_line *line =
 			series_find(series, profile_string(chunk, function->file), frame->line);
@@ -99,7 +100,7 @@ static void add_row(struct series *series, const struct profile *chunk, const st
 			spread(line->live_byte_s, shares,
 			       (double)row->values[COLUMN_LIVE] * seconds);
 		}
-		if (!function->library)
+		if (!native)
 			break;
 	}
 }

@@ -88,7 +88,10 @@ static enum verdict judge(const struct filter *filter, const struct profile *pro
 		return any_fits_code(&filter->include, name, file, library) ? SELECTED : HIDDEN;
 	if (filter->mine && (*library || filter_library_path(file)))
 		return HIDDEN;
-	return filter->mine && file[0] == '<' ? SELECTED_AT_ROOT : SELECTED;
+	if (filter->mine &&
+	    (file[0] == '<' || function_is_below_python(profile, profile_function(profile, id))))
+		return SELECTED_AT_ROOT;
+	return SELECTED;
 }
 
 static bool thread_selected(const struct filter *filter, const struct profile *profile, uint32_t id)

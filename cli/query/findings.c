@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #define BLOCKERS_NAMED 3
+#define NOTEWORTHY_SHARE 0.01
 #define STALE_AFTER_NS (5 * NS_PER_S)
 /* RSS keeps rising if it rose in each quarter of this much time, and by this much in all. */
 #define RISING_PARTS 4
@@ -41,12 +42,18 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 {
 	const struct profile *whole = answer->whole;
 	struct footprint heap = footprint_of(whole);
+	double unwound_badly = (double)whole->counters[COUNTER_FAILED_UNWINDS] /
+			       (double)MAX(whole->counters[COUNTER_TAKEN], 1);
 
 	for (size_t i = 0; i < MIN(answer->blockers.len, BLOCKERS_NAMED); i++)
 		vec_push(notes, describe_blocker(&answer->blockers.items[i]));
 	if (heap.live_bytes && heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
 					  explain_time(heap.sampled.end_ns).text));
+	if (unwound_badly >= NOTEWORTHY_SHARE)
+		vec_push(notes, xasprintf("%.0f%% of CPU samples could not be unwound, and lack "
+					  "native frames",
+					  100 * MIN(unwound_badly, 1)));
 	if (whole->counters[COUNTER_GPU_DEVICE_WIDE])
 		vec_push(notes, xstrdup("GPU figures are device-wide: they include other programs' "
 					"work and memory"));

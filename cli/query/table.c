@@ -127,9 +127,18 @@ static void charge(struct builder *builder, const struct row *sample, uint32_t s
 	builder->last_sample.items[*group - 1] = sample;
 }
 
+bool function_is_below_python(const struct profile *profile, const struct function *function)
+{
+	const char *name = profile_string(profile, function->name);
+
+	return function->library || (!function->file && (text_equal(name, FRAME_NATIVE_LOST) ||
+							 text_equal(name, FRAME_CUT)));
+}
+
 static bool is_native(const struct profile *profile, uint32_t frame)
 {
-	return profile_function(profile, profile_frame(profile, frame)->function)->library;
+	return function_is_below_python(
+		profile, profile_function(profile, profile_frame(profile, frame)->function));
 }
 
 static bool is_hidden(const struct profile *profile, uint32_t frame)

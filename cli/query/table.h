@@ -91,6 +91,9 @@ static inline bool grouping_has_callees(enum grouping by)
 	return grouping_is_code(by) && by != BY_OPCODE && by != BY_STACK;
 }
 
+/* Whether it is native code, or a marker for frames that are missing on the way to some. */
+bool function_is_below_python(const struct profile *profile, const struct function *function);
+
 /* Where code is: its source file or, for want of one, its library. Empty for a marker. */
 static inline uint32_t function_home(const struct function *function)
 {

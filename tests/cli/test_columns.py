@@ -141,6 +141,16 @@ def test_native_frames_belong_to_their_python_line_in_source_and_under_mine(prof
     assert f"{TRAIN} return weights" in cursor(profd, saved, "u", "Enter")
 
 
+def test_frames_that_were_not_unwound_are_owned_up_to_and_keep_nothing(profd, scratch):
+    source, lost = service.write_source(scratch), frame("[native frames lost]", "", 0, 0)
+    stack = frame("train", source, 15, TRAIN), lost, service.native("dgemm_", service.BLAS)
+    path = save(scratch / "p.profd", [chunk(0, [row(*stack, native=1)], failed_unwinds=25)])
+    done = profd.profctl("annotate", path, "--json")
+    assert by_line(json.loads(done.stdout))[TRAIN]["cpu_s"] == 1
+    assert "25% of CPU samples could not be unwound" in done.stderr
+    assert [each["line"] for each in profd.report(path, "--mine")["rows"]] == [TRAIN]
+
+
 def test_merge_keeps_hosts_and_labels(profd, scratch):
     inputs = [
         service.save_service(scratch, seconds, host, NO_PID + seconds, host=host, labels=labels)

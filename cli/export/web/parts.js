@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 const measured = (column) => column in data.totals;
 const baseName = (path) => path.match(/([^/]*\/__init__\.py|[^/]*)$/)[0];
 // A native frame's numbers are also those of the Python line that called it.
-const pythonLines = () => data.lines.filter((row) => !row.library);
+const pythonLines = () => data.lines.filter((row) => !row.library && row.function !== "[frames cut]");
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 const sortedBy = (rows, column) => [...rows].sort((a, b) => (b[column] ?? 0) - (a[column] ?? 0));
 
