@@ -136,6 +136,66 @@ for 200 ms.
 The order is kept for as long as history has single seconds; see
 *profd.conf*(5).
 
+# CALL TREES
+
+*profctl tree* [_TARGET_] prints who calls whom. TOTAL includes callees, OWN does
+not, and SHARE is of everything recorded. Names are qualified, as in _Cart.total_.
+
+```
+ SHARE   TOTAL     OWN  FUNCTION                  WHERE
+100.0%  8.000s       -  <module>                  shop.py:1
+100.0%  8.000s       -  └ serve                   shop.py:11
+ 87.5%  7.000s  5.000s    ├ Cart.total            shop.py:4
+ 25.0%  2.000s  2.000s    │ └ JSONEncoder.encode  json/encoder.py:183
+ 12.5%  1.000s  1.000s    └ grow                  shop.py:8
+```
+
+*--inverted*
+	Starts at the functions that take time themselves, with their callers below.
+	OWN and TOTAL stay those of the top function, when called through that chain.
+	Recursion counts once.
+
+*--prune-nodes* _percent_, *--depth* _n_
+	Adds up siblings under this share in one row, by default 1%, and stops after
+	_n_ levels.
+
+*--exclude* _glob_, *--include* _glob_, *--mine*
+	Fold modules away: their callees move up to the caller that stays. Their own
+	time shows as _[filtered out]_ or, with *--mine*, as the caller's.
+
+*--mode*, *--column*
+	Weigh by wall time, the GIL, or any column that adds up, such as _alloc_.
+
+*--by*
+	A row for each line or file, or a root for each thread, task or process.
+
+JSON has the same rows, unpruned by default, each with its _depth_ and two amounts
+such as _cpu\_s_ and _cpu\_total\_s_. A row of small siblings has _pruned_, their number.
+
+# TRACES
+
+With *profd attach --timeline*, the order of samples is kept for as long as history
+has single seconds. *profctl tree --trace* then prints each call with its start, end
+and elapsed time, and how much of that it waited. It shows the 200 longest; see
+*--limit*. *profctl export -f chrometrace* writes them all for Perfetto, with memory
+as a counter, and *profctl record -f chrometrace* does both steps.
+
+Times are to the sampling interval. A shorter call may be missed, and calls from one
+line with no sample between them are one span. Spans end at a gap in the recording
+and at the edges of the selected time.
+
+Each thread and each asyncio task has a track. A task's calls start at its coroutine
+and go on across its awaits; its thread shows it only while it runs. A named window
+lies around the calls that were made in it, also in a task that was started in it.
+A call that crosses a window's edge is cut in two there.
+
+All processes are on the wall clock, so files from several hosts line up after
+*profctl merge* as well as the hosts' clocks agree.
+
+JSON rows have _pid_, _tid_, _thread_, _depth_, _start\_ns_, _end\_ns_, _elapsed\_s_,
+_wait\_s_, and either _window_ or _function_, _file_ and _line_. A task's also have
+_task_, _task\_name_, _task\_id_ and _await\_s_.
+
 # SEE ALSO
 
 *profctl*(1), *profd*(8), *profd-formats*(7), *profd-safety*(7)

@@ -89,9 +89,10 @@ static void put_node(const struct drawing *drawing, uint32_t id)
 	}
 	put_amount(drawing, "\\ntotal ", amount.total);
 	put_amount(drawing, "\\nown ", amount.own);
-	fprintf(out, "\\n~%" PRIu64 " %s%s\", fillcolor=\"%.3f %.3f 1\"];\n", count,
-		amount_count_noun(answer->query.sort), count == 1 ? "" : "s", 0.12 - 0.1 * heat,
-		0.05 + 0.6 * heat);
+	if (!fact_is_dumps(answer->recording))
+		fprintf(out, "\\n~%" PRIu64 " %s%s", count, amount_count_noun(answer->query.sort),
+			count == 1 ? "" : "s");
+	fprintf(out, "\", fillcolor=\"%.3f %.3f 1\"];\n", 0.12 - 0.1 * heat, 0.05 + 0.6 * heat);
 }
 
 static void put_graph(struct drawing *drawing)
@@ -101,8 +102,9 @@ static void put_graph(struct drawing *drawing)
 
 	fputs("digraph profile {\n  graph [fontname=\"sans-serif\", labelloc=t, label=\"", out);
 	put_text(out, fact_text(answer->recording, "name"));
-	fprintf(out, ": %s, %s, estimated from samples\"];\n", amount_title(answer->query.sort),
-		amount_text(answer->query.sort, (double)drawing->graph.total).text);
+	fprintf(out, ": %s, %s, %s\"];\n", amount_title(answer->query.sort),
+		amount_text(answer->query.sort, (double)drawing->graph.total).text,
+		fact_is_dumps(answer->recording) ? "from tracemalloc" : "estimated from samples");
 	fputs("  node [fontname=\"sans-serif\", fontsize=11, shape=box, "
 	      "style=\"filled,rounded\"];\n"
 	      "  edge [fontname=\"sans-serif\", fontsize=10, color=gray40];\n",

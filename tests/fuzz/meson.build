@@ -2,6 +2,7 @@
 harnesses = {
   'chunk': [profile_dep],
   'lines': [python_dep],
+  'pickle': [cli_dep],
   'request': [supervisor_dep],
   'walk': [tracer_dep, python_dep],
 }

@@ -1,5 +1,5 @@
 """Fetches from conda-forge, where micromamba is on PATH, what neither Debian nor pyenv has,
-and speedscope with npm.
+and with npm speedscope and the trace engine of Chrome's DevTools.
 """
 
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from . import interpreters
-from .paths import CACHE, SPEEDSCOPE
+from .paths import CACHE, SPEEDSCOPE, TRACE_ENGINE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
@@ -28,16 +28,17 @@ def python(name):
     return interpreters.find(name) or fetch(f"python{name}", f"python{name}", package)
 
 
-def fetch_speedscope():
-    if not SPEEDSCOPE.exists() and shutil.which("npm"):
+def fetch_from_npm(name, path, package):
+    if not path.exists() and shutil.which("npm"):
         install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
-        subprocess.run([*install, "--prefix", CACHE / "speedscope", "speedscope@1.25.0"])
-    if not SPEEDSCOPE.exists():
-        print("Not found: speedscope, which npm fetches", file=sys.stderr)
+        subprocess.run([*install, "--prefix", CACHE / name, package])
+    if not path.exists():
+        print(f"Not found: {package}, which npm fetches", file=sys.stderr)
 
 
 def main():
-    fetch_speedscope()
+    fetch_from_npm("speedscope", SPEEDSCOPE, "speedscope@1.25.0")
+    fetch_from_npm("trace_engine", TRACE_ENGINE, "@paulirish/trace_engine@0.0.71")
     absent = [f"CPython {name}" for name in interpreters.selected() if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]
