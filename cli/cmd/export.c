@@ -201,6 +201,7 @@ static bool run(const struct options *options, struct error *err)
 	    !options_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
+	inquiry.source.use = format->uses & USES_ORDER ? USE_TABLE : USE_STACKS;
 	if (options->given & FLAG(EVERY))
 		return dump_series_write(&inquiry, options, job, err);
 	AUTO(mem_release)

@@ -108,23 +108,23 @@ uint64_t ask_columns(const struct question *question, enum column_merge rule)
 static char *list_arrays(const struct question *question, enum column_merge rule)
 {
 	const char *prefix = rule == MERGE_SUM ? "row" : "held";
+	AUTO(mem_release)
+	char *size = xasprintf("if(%s, length(%s_stack), 0)", question->condition, prefix);
 	struct buffer list = { 0 };
 
-	buffer_printf(&list,
-		      "arrayResize(%s_stack, (if(%s, length(%s_stack), 0) AS size)) AS stack, "
-		      "arrayResize(%s_task, size) AS task",
-		      prefix, question->condition, prefix, prefix);
+	buffer_printf(&list, "arrayResize(%s_stack, %s) AS stack, arrayResize(%s_task, %s) AS task",
+		      prefix, size, prefix, size);
 	if (question->threads)
-		buffer_printf(&list, ", arrayResize(%s_thread, size) AS thread", prefix);
+		buffer_printf(&list, ", arrayResize(%s_thread, %s) AS thread", prefix, size);
 	if (rule != MERGE_SUM)
-		buffer_puts(&list, ", arrayResize(held_process, size) AS holder");
+		buffer_printf(&list, ", arrayResize(held_process, %s) AS holder", size);
 	else if (question->births)
-		buffer_puts(&list, ", arrayResize(row_born, size) AS born");
+		buffer_printf(&list, ", arrayResize(row_born, %s) AS born", size);
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++) {
 		AUTO(mem_release) char *name = schema_array_name(id);
 
 		if (ask_columns(question, rule) & COLUMN_BIT(id))
-			buffer_printf(&list, ", arrayResize(%s, size) AS v%u", name, id);
+			buffer_printf(&list, ", arrayResize(%s, %s) AS v%u", name, size, id);
 	}
 	return buffer_take(&list);
 }

@@ -117,8 +117,9 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 	json_object_set_new(parameters, "flush", json_boolean(!pusher->wish->every_ns));
 	// No window lies that late, so none is listed.
 	json_object_set_new(parameters, "since_ns", json_integer(INT64_MAX - 1));
+	// One that was listed a moment ago may have expired since.
 	if (!daemon_call(selector->socket, "Fetch", parameters, &reply, err))
-		return false;
+		return selector->id && err->kind == ERR_NOT_FOUND;
 	if (!json_object_get(reply, "uids"))
 		return fail(err, ERR_UNSUPPORTED,
 			    "the daemon is older than this profctl. Restart it: sudo systemctl "
@@ -143,12 +144,8 @@ static bool push_recordings(struct pusher *pusher, struct error *err)
 		return false;
 	json_array_foreach(json_object_get(reply, "recordings"), index, recording) {
 		selector.id = fact_integer(recording, "id");
-		if (push_recording(pusher, &selector, err))
-			continue;
-		// If it is the recording that has expired meanwhile, the next list lacks it.
-		if (err->kind == ERR_NOT_FOUND && !strstr(err->message, pusher->server.address.url))
-			err->kind = ERR_UNAVAILABLE;
-		return false;
+		if (!push_recording(pusher, &selector, err))
+			return false;
 	}
 	return true;
 }
@@ -215,6 +212,9 @@ static void tell_sent(const struct pusher *pusher)
 			 batch->slices, batch->slices == 1 ? "" : "s", batch->samples,
 			 units_bytes((double)pusher->server.sent_bytes).text,
 			 pusher->server.address.url);
+	else if (!pusher->streams.len)
+		log_line("there is nothing to send yet. Only root and the group profd see every "
+			 "recording");
 	else
 		log_line("%s is up to date", pusher->server.address.url);
 }

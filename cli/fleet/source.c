@@ -11,6 +11,8 @@
 /* Names of files come from any user of any host, so root reads only what nobody could. */
 #define NOBODY 65534
 #define REFRESH_NS (15 * NS_PER_S)
+/* For a command that is impatient because keys wait meanwhile. */
+#define SCREEN_PATIENCE_S 30
 #define PIECES_WANTED 120
 /* A slice lies this close to its `time`, and its middle within the second distance. */
 #define REACH_S 3600
@@ -258,6 +260,7 @@ static bool fetch_sums(struct source *source, struct fetch *fetch, struct error 
 	struct question question = { &fleet->server, .schema = &fleet->schema };
 	struct survey found = { 0 };
 
+	fleet->server.patience_s = source->patience_s ? SCREEN_PATIENCE_S : 0;
 	if (!count_missing(fleet, err))
 		return false;
 	// A range inside of a slice gets that slice, and the caller decides what to make of it.
@@ -290,7 +293,7 @@ static bool find_start(struct source *source, struct error *err)
 	AUTO(reply_deinit) struct reply reply = { 0 };
 
 	if (!server_ask(&fleet->server, &reply, err,
-			"SELECT count(), min(start_ns) FROM `%s`.slices WHERE %s",
+			"SELECT count(), min(start_ns), max(rate_hz) FROM `%s`.slices WHERE %s",
 			fleet->server.address.database, fleet->scope.condition))
 		return false;
 	if (!reply_has_more(&reply) || !reply_number(&reply))
@@ -301,6 +304,8 @@ static bool find_start(struct source *source, struct error *err)
 			    fleet->missing_shards ? " in the shards that answer" : "");
 	source->recording = json_pack("{s:o, s:I}", "name", fact_string(fleet->scope.name),
 				      "start_ns", (json_int_t)reply_time_ns(&reply));
+	json_object_set_new(source->recording, "rate_hz",
+			    json_integer((uint32_t)reply_number(&reply)));
 	return reply_check(&reply, err);
 }
 

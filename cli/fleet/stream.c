@@ -162,7 +162,8 @@ static bool read_store(struct copying *copying, struct error *err)
 			  (json_int_t)job->dropped_s * NS_PER_S);
 
 	if (!client_stream(&client, "Fetch", parameters, take_chunk, copying, NULL, err))
-		return false;
+		return !copying->slice.first_id &&
+		       err->kind == ERR_NOT_FOUND; // it has just expired
 	return (copying->slice.time_s + MINUTE_S) * NS_PER_S > job->until_ns ||
 	       offer_slice(copying, err);
 }

@@ -60,6 +60,10 @@ static char *explain_no_time(const struct answer *answer)
 
 		return xasprintf("no data %s. See: profctl timeline", asked);
 	}
+	if (json_object_get(recording, "fleet") && answer->query.last_ns)
+		return xasprintf("no samples in the last %s, and hosts send only finished minutes. "
+				 "Try a longer --last",
+				 units_duration(answer->query.last_ns).text);
 	if (fact_state_is(recording, "paused"))
 		return xasprintf("no samples: %s is paused. See: profctl status", name);
 	if (fact_state_is(recording, "restarting"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from daemon.helpers import ALICE, BOB
-from support import marked_line, paths, wait_until
+from support import clickhouse, marked_line, paths, wait_until
 from support.daemon import SANITIZER_REPORT
 
 DRIVE = f"""
@@ -21,7 +21,7 @@ has_samples() {{ as {ALICE} profctl report --json web > $1 && grep -q Cart.total
 
 systemd-sysusers
 grep ^profd: /etc/group
-systemctl start profd.socket web.service
+systemctl start profd.socket web.service clickhouse.service
 as {BOB} profctl status
 systemctl is-active profd.service
 profd attach --unit web
@@ -53,6 +53,21 @@ systemctl kill --kill-whom=main --signal=KILL profd.service
 until [ "$(systemctl show --value -p NRestarts profd.service)" = 1 ]; do sleep 0.2; done
 profctl reset web
 until has_samples recovered.json; do sleep 0.2; done
+
+profd detach web
+profctl report --json web > local.json
+url=http://127.0.0.1:8123
+until profctl push --init --to $url; do sleep 0.2; done
+echo URL=$url > /etc/profd/push.env
+push_until() {{
+    systemctl restart profd-push.service
+    until grep -qs "$1" profd-push.log; do sleep 0.2; done
+}}
+push_until 'sent '
+profctl report --json --fleet $url > fleet.json
+cat "/proc/$(systemctl show --value -p MainPID profd-push.service)/status" > pusher
+(umask 077; echo pusher:wrong > /etc/profd/push.credentials)
+push_until 'Wrong password'
 profd stop
 touch passed
 """
@@ -64,6 +79,10 @@ UNITS = {
 ExecStart=/usr/bin/setpriv --reuid={ALICE} --regid={ALICE} --clear-groups \\
     /usr/bin/python3 /shared/targets/busy.py
 StandardOutput=append:/shared/web.log
+""",
+    "clickhouse.service": f"""[Service]
+ExecStart={clickhouse.SERVER} --config-file=/shared/config.xml
+StandardOutput=append:/shared/clickhouse.log
 """,
     "drive.service": """[Service]
 Type=oneshot
@@ -95,7 +114,7 @@ def test_install_puts_everything_down_and_keeps_an_existing_configuration(instal
     assert config.read_text() == "# mine\n"
 
 
-@pytest.mark.parametrize("name", ["profd.service", "profd-serve.service"])
+@pytest.mark.parametrize("name", ["profd.service", "profd-serve.service", "profd-push.service"])
 def test_systemd_rates_the_exposure_at_4_or_less(installed, name):
     (unit,) = installed.rglob(name)
     command = ["systemd-analyze", "security", "--offline=true", "--threshold=40", unit]
@@ -110,12 +129,19 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     for name, text in UNITS.items():
         (units / name).write_text(text)
     # There is no journal here; nothing else about the service is changed.
-    for name in ("profd", "profd-serve"):
+    for name in ("profd", "profd-serve", "profd-push"):
         (units / f"{name}.service.d").mkdir()
         (units / f"{name}.service.d/log.conf").write_text(
             f"[Service]\nStandardOutput=append:/shared/{name}.log\n"
         )
     (shared / "drive").write_text(DRIVE)
+    # The network is the namespace's own, so any port is free.
+    (shared / "users.xml").write_text(clickhouse.USERS)
+    (shared / "config.xml").write_text(
+        clickhouse.CONFIG.format(
+            http=8123, tcp=9000, folder="/var/lib", shards=clickhouse.SHARD.format(9000), secure=""
+        )
+    )
     enter = f'echo $$ > {own_slice}/cgroup.procs && exec "$@"'
     unshare = "unshare --pid --fork --kill-child --mount --net --uts --ipc --cgroup".split()
     boot = Path(__file__).with_name("boot-systemd")
@@ -141,8 +167,11 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "cpu-clock", [])
     assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
     assert "Cart.total" in (shared / "served.html").read_text()
-    server = (shared / "server").read_text()
-    assert "Uid:\t0\t" not in server and "CapBnd:\t0000000000000000" in server
+    local, fleet = (json.loads((shared / f"{x}.json").read_text()) for x in ("local", "fleet"))
+    assert fleet["totals"] == local["totals"]
+    for name in ("server", "pusher"):
+        status = (shared / name).read_text()
+        assert "Uid:\t0\t" not in status and "CapBnd:\t0000000000000000" in status
     (reader,) = re.findall(
         r"(?s)Name:\tprofd-reader.*?Seccomp:", (shared / "processes").read_text()
     )
