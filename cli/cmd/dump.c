@@ -70,8 +70,8 @@ const struct command dump_command = {
 	.name = "dump",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAG(LOCALS) | FLAG(FULL_FILENAMES) | FLAG(SUBPROCESSES) |
-		 FLAG(NONBLOCKING) | FLAG(JSON),
+	.flags = FLAGS_TARGET | FLAG(NATIVE) | FLAG(LOCALS) | FLAG(FULL_FILENAMES) |
+		 FLAG(SUBPROCESSES) | FLAG(NONBLOCKING) | FLAG(JSON),
 	.summary = "every thread's stack now, with locks and deadlocks",
 	.description =
 		"Shows what every thread is doing, for how long, who holds the GIL and who holds\n"

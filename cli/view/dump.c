@@ -168,7 +168,7 @@ static void draw_heading(struct page *page, const thread_vec *group)
 	if (member_is(first, "certainty", "unread"))
 		remark(page, STYLE_WARM, "no stack: it could not be stopped, and never kept still");
 	if (is_true(first, "native_failed"))
-		remark(page, STYLE_DIM, "native frames are missing: the unwinding failed");
+		remark(page, STYLE_DIM, "some native frames are missing");
 }
 
 static void draw_frame(struct page *page, const json_t *frame, int source_column)

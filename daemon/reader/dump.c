@@ -6,13 +6,13 @@
 
 #include "common/base/clock.h"
 
-#define PAUSE_NS (100 * NS_PER_MS)
 #define ROUNDS 5
 #define AGREEING_READS 4
 #define UNSTOPPED_READS 200
 #define VALUE_BYTES_PER_LEVEL 128
 #define VALUE_LEVELS_MAX 32
 #define LOCALS_MAX_BYTES ((size_t)4 << 20)
+#define ASKING_CPU_NS (500 * NS_PER_US)
 /* No tracer of ours keeps a thread this long. */
 #define LONGEST_SAMPLE_STOP_NS (500 * NS_PER_MS)
 
@@ -48,7 +48,8 @@ static struct dump_thread *thread_for(struct dumper *dumper, const struct thread
 		thread = xcalloc(1, sizeof(*thread));
 		map_put(&dumper->threads, (uint64_t)facts->tid, thread);
 	}
-	thread->was_waiting_for_gil |= dump_wait_reason(&dumper->dump, facts) == WAIT_GIL;
+	if (dump_wait_reason(&dumper->dump, facts) == WAIT_GIL)
+		thread->asking_until_cpu_ns = facts->cpu_ns + ASKING_CPU_NS;
 	return thread;
 }
 
@@ -77,7 +78,8 @@ static void keep(struct dumper *dumper, struct dump_thread *thread,
 	thread->running = stopped_by_us || facts->state == 'R';
 	thread->reason = thread->running ? WAIT_UNKNOWN : dump_wait_reason(&dumper->dump, facts);
 	// A thread that waits for the GIL wakes every few milliseconds, to ask for it.
-	if (thread->running && thread->was_waiting_for_gil && !thread->reading.holds_gil) {
+	if (thread->running && facts->cpu_ns < thread->asking_until_cpu_ns &&
+	    !thread->reading.holds_gil) {
 		thread->running = false;
 		thread->reason = WAIT_GIL;
 	}
@@ -112,30 +114,36 @@ static bool is_exact(const struct round *round, const struct thread_facts *facts
 	return kept_still(round, facts->tid) || (holder && kept_still(round, holder->tid));
 }
 
+static bool is_settled(const struct dump *dump, const struct dump_thread *thread)
+{
+	return thread->certainty == STACK_EXACT &&
+	       (!dump->native || thread->reading.native_stack.len);
+}
+
 static void read_threads(struct dumper *dumper, struct round *round, bool all_that_moved)
 {
 	struct dump *dump = &dumper->dump;
 
-	look_at_states(dump);
-	note_gil_holders(dump, round);
 	VEC_EACH(facts, &round->before) {
 		dump->some_sleep_on_locks |= dump_wait_reason(dump, facts) == WAIT_LOCK;
 		if (snapshot_held(dump->snapshot, facts->tid))
 			map_put(&round->held, (uint64_t)facts->tid, round);
 	}
+	look_at_states(dump);
+	note_gil_holders(dump, round);
 	round->attempts = xcalloc(round->before.len, sizeof(*round->attempts));
 	for (size_t i = 0; i < round->before.len; i++) {
 		const struct thread_facts *facts = &round->before.items[i];
 		const struct dump_thread *thread = thread_for(dumper, facts);
 
-		if (thread->certainty != STACK_EXACT ||
+		if (!is_settled(dump, thread) ||
 		    (all_that_moved && (thread->facts.slices != facts->slices || thread->running)))
 			round->attempts[i].read =
 				dump_read_thread(dump, facts, &round->attempts[i].reading);
 	}
 }
 
-/* Returns how many threads still have no exact stack. */
+/* Returns how many threads need another look. */
 static size_t judge(struct dumper *dumper, struct round *round, bool first_round)
 {
 	size_t left = 0;
@@ -148,11 +156,15 @@ static size_t judge(struct dumper *dumper, struct round *round, bool first_round
 
 		if (attempt->read && is_exact(round, facts, &attempt->reading) &&
 		    !(first_round && (passing || facts->state == 'R'))) {
+			// Another thread's GIL holds the Python frames still, but not those of C.
+			if (!kept_still(round, facts->tid))
+				buffer_deinit(&attempt->reading.native_stack);
 			keep(dumper, thread, facts, &attempt->reading,
 			     passing || map_get(&round->held, (uint64_t)facts->tid));
 			thread->certainty = STACK_EXACT;
 		}
-		left += thread->certainty != STACK_EXACT && survey_find(&round->after, facts->tid);
+		left += !is_settled(&dumper->dump, thread) &&
+			survey_find(&round->after, facts->tid);
 		reading_deinit(&attempt->reading);
 	}
 	return left;
@@ -171,15 +183,15 @@ static bool run_round(struct dumper *dumper, size_t number, size_t *out_left, st
 	struct round round = { 0 };
 
 	if (number)
-		snapshot_pause(snapshot, PAUSE_NS);
+		snapshot_pause(snapshot, PAUSE_MAX_NS);
 	bool ok = snapshot_survey(snapshot, &round.before, err);
 
 	if (!number)
 		copy_survey(&dumper->first, &round.before);
 	read_threads(dumper, &round, number == 1);
-	ok = ok && snapshot_survey(snapshot, &round.after, err);
 	if (!snapshot_resume(snapshot))
 		map_deinit(&round.held);
+	ok = ok && snapshot_survey(snapshot, &round.after, err);
 	*out_left = judge(dumper, &round, !number);
 	copy_survey(&dumper->last, &round.after);
 	vec_deinit(&round.before);

@@ -72,7 +72,8 @@ struct dump_thread {
 	enum certainty certainty;
 	bool running;
 	enum wait_reason reason;
-	bool was_waiting_for_gil;
+	int64_t asking_until_cpu_ns; /* it was seen to wait for the GIL, and has done little since
+				      */
 	bool slept_throughout; /* from before the first thread was read until after the last */
 	size_t deadlock;       /* counts from 1 */
 };

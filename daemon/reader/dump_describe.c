@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "daemon/python/qualname.h"
 #include "daemon/python/threadname.h"
+#include "daemon/reader/weave.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,7 @@ struct writer {
 	struct intern stack_texts;
 	json_t *stacks;
 	size_t naming_budget;
+	struct weave *weave;
 };
 
 static json_t *describe_frame(struct writer *w, const struct dump_reading *reading, size_t index)
@@ -33,12 +35,64 @@ static json_t *describe_frame(struct writer *w, const struct dump_reading *readi
 			 snapshot_text(code->file), "line", MAX(code->lines[frame->unit], 0));
 }
 
-static json_t *describe_stack(struct writer *w, const struct dump_reading *reading)
+/* A sleeper is in a call. A thread that runs may be in the runtime of its own bytecode. */
+static bool is_in_call(const struct dump *dump, const struct dump_thread *thread)
 {
+	const struct dump_frame *leaf = thread->reading.frames.items;
+
+	if (!thread->running || !leaf || !leaf->code)
+		return !thread->running;
+	return dump->objects.python->layout->opcodes[leaf->code->code->units[leaf->unit].opcode]
+		.may_call_c;
+}
+
+static void unwind(struct writer *w, const struct dump_thread *thread)
+{
+	const struct dump_reading *reading = &thread->reading;
+	bool cut = reading->captured.len > CAPTURE_MAX_FRAMES;
+	struct weave_input input = {
+		.registers = reading->registers,
+		.stack = { reading->registers.sp, reading->native_stack.data,
+			   reading->native_stack.len },
+		.frames = reading->captured.items,
+		.frame_count = cut ? CAPTURE_MAX_FRAMES : reading->captured.len,
+		.cut = cut,
+		.anchor = reading->anchor,
+		.in_call = is_in_call(w->dump, thread),
+	};
+
+	weave_unwind(w->weave, w->dump->snapshot->image, w->dump->snapshot->shelf, &input);
+}
+
+struct insertion {
+	json_t *frames;
+	size_t at;
+};
+
+/* They come outermost first, so each goes in front of the one before. */
+static void insert_native(void *context, const struct woven_frame *frame)
+{
+	const struct insertion *insertion = context;
+
+	if (*frame->library || *frame->file)
+		json_array_insert_new(
+			insertion->frames, insertion->at,
+			json_pack("{s:o, s:o, s:i, s:o}", "function", snapshot_text(frame->name),
+				  "file", snapshot_text(frame->file), "line", MAX(frame->line, 0),
+				  "library", snapshot_text(frame->library)));
+}
+
+static json_t *describe_stack(struct writer *w, const struct dump_reading *reading, bool woven)
+{
+	size_t count = reading->frames.len;
+	size_t woven_through = count > CAPTURE_MAX_FRAMES ? CAPTURE_LEAF_FRAMES - 1 : count;
 	json_t *frames = json_array();
 
-	for (size_t i = 0; i < reading->frames.len; i++) {
-		if (!reading->frames.items[i].code)
+	for (size_t i = 0; i <= count; i++) {
+		if (woven && i <= woven_through)
+			weave_visit(w->weave, i, insert_native,
+				    &(struct insertion){ frames, json_array_size(frames) });
+		if (i == count || !reading->frames.items[i].code)
 			continue;
 		json_t *frame = describe_frame(w, reading, i);
 
@@ -142,7 +196,15 @@ static json_t *describe_thread(struct writer *w, const struct dump_thread *threa
 	json_object_set_new(out, "certainty", json_string(certainties[thread->certainty]));
 	if (thread->reading.cut)
 		json_object_set_new(out, "cut", json_true());
-	json_object_set_new(out, "stack", share_stack(w, describe_stack(w, &thread->reading)));
+	bool woven = w->dump->native && thread->certainty == STACK_EXACT &&
+		     thread->reading.native_stack.len;
+
+	if (woven)
+		unwind(w, thread);
+	if (w->dump->native && (!woven || w->weave->failed))
+		json_object_set_new(out, "native_failed", json_true());
+	json_object_set_new(out, "stack",
+			    share_stack(w, describe_stack(w, &thread->reading, woven)));
 	return out;
 }
 
@@ -175,6 +237,7 @@ static json_t *describe_deadlocks(const struct dump *dump)
 void dump_describe(struct dump *dump, json_t *answer)
 {
 	struct writer w = { .dump = dump, .stacks = json_array(), .naming_budget = NAMING_BUDGET };
+	AUTO(mem_release) struct weave *weave = w.weave = xcalloc(1, sizeof(*weave));
 	json_t *threads = json_array();
 
 	VEC_EACH(it, &dump->threads)

@@ -147,6 +147,24 @@ static void read_all_locals(struct dump *dump, struct dump_reading *reading)
 				read_locals(dump, &reading->captured.items[i], &budget);
 }
 
+/* Of a sleeper, the kernel tells only the two registers that unwinding needs most. */
+static void copy_native_stack(struct dump *dump, const struct thread_facts *facts,
+			      struct dump_reading *out)
+{
+	const struct captured_registers *held = snapshot_held(dump->snapshot, facts->tid);
+
+	out->registers =
+		held ? *held : (struct captured_registers){ .pc = facts->pc, .sp = facts->sp };
+	if (!out->registers.sp)
+		return;
+	struct remote_block stack = { out->registers.sp,
+				      buffer_extend(&out->native_stack, CAPTURE_NATIVE_STACK_BYTES),
+				      CAPTURE_NATIVE_STACK_BYTES };
+
+	dump->objects.mem->read(dump->objects.mem, &stack, 1);
+	buffer_truncate(&out->native_stack, stack.bytes);
+}
+
 bool dump_read_thread(struct dump *dump, const struct thread_facts *facts, struct dump_reading *out)
 {
 	bool has_state = false;
@@ -167,6 +185,8 @@ bool dump_read_thread(struct dump *dump, const struct thread_facts *facts, struc
 	}
 	if ((!has_state && !dump->states_whole) || !locate_frames(dump, out))
 		return false;
+	if (dump->native)
+		copy_native_stack(dump, facts, out);
 	if (dump->value_bytes)
 		read_all_locals(dump, out);
 	if (dump_wait_reason(dump, facts) == WAIT_LOCK)

@@ -8,6 +8,7 @@ tracer_dep = declare_dependency(
     'debugfiles.c',
     'family.c',
     'faults.c',
+    'glance.c',
     'governor.c',
     'gpu.c',
     'image.c',

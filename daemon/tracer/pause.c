@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "daemon/ipc/packet.h"
 #include "daemon/ipc/snapshot.h"
+#include "daemon/tracer/glance.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/target.h"
 
@@ -88,9 +89,11 @@ static void end(struct recording *rec, struct pause *pause)
 static void begin(struct recording *rec, struct pause *pause, int64_t most_ns)
 {
 	struct target *target = target_of(rec, pause);
+	bool may = target && !pause->until_ns && rec->now_ns >= pause->not_before_ns;
 
-	if (pause->until_ns || rec->now_ns < pause->not_before_ns || !target ||
-	    !target_can_stop(rec, target)) {
+	if (may && rec->settings.snapshot)
+		glance_seize(rec, target);
+	if (!may || !target->sampling || !target->traced) {
 		tell(pause, (struct pause_message){ .type = PAUSE_REFUSED });
 		return;
 	}
@@ -138,7 +141,6 @@ void pause_serve(struct recording *rec)
 	for (size_t i = rec->pauses.len; i-- > 0;) {
 		struct pause *pause = rec->pauses.items[i];
 
-		rec->turn_is_fixed = true;
 		hear(rec, pause);
 		if (pause->socket >= 0)
 			continue;
@@ -201,8 +203,9 @@ void pause_step(struct recording *rec)
 	}
 }
 
-void pause_end_all(struct recording *rec)
+void pause_end_due(struct recording *rec, int64_t by_ns)
 {
 	VEC_EACH(it, &rec->pauses)
-		end(rec, *it);
+		if ((*it)->until_ns <= by_ns)
+			end(rec, *it);
 }

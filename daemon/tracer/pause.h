@@ -17,4 +17,5 @@ bool pause_keep(struct recording *rec, struct thread *thread, const struct regis
 /* When pause_step is next due; INT64_MAX while nothing is paused. */
 int64_t pause_due_ns(const struct recording *rec);
 void pause_step(struct recording *rec);
-void pause_end_all(struct recording *rec);
+/* Ends those whose time is up by then. It changes no list, so any long loop may call it. */
+void pause_end_due(struct recording *rec, int64_t by_ns);

@@ -37,7 +37,8 @@ struct recording {
 	VEC(struct thread *) awake;
 	VEC(struct birth) births;
 	VEC(struct pause *) pauses;
-	struct map windows; /* the open ones, by id */
+	struct map surveyed; /* by tid; see survey.h */
+	struct map windows;  /* the open ones, by id */
 	uint32_t last_image;
 	size_t most_events; /* so that descriptors are left for the threads that get none */
 
@@ -46,7 +47,7 @@ struct recording {
 	int64_t last_poll_ns, next_poll_ns;
 	int64_t restless_ns; /* when a thread was last known to sleep, wake or start */
 	bool steady;	     /* see poll.h */
-	int64_t woke_ns;
+	int64_t woke_ns, linger_until_ns;
 	int64_t served_ns;	  /* when stops were last looked for */
 	bool turn_is_fixed;	  /* this turn of the loop did work that no rate would spare */
 	uint32_t failed_releases; /* in a row */

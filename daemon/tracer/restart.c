@@ -147,6 +147,14 @@ void restart_cancel(struct restarts *restarts, pid_t tid)
 		registers_put(tid, &restart->interrupted);
 }
 
+bool restarts_have_transfers(const struct restarts *restarts)
+{
+	MAP_EACH(slot, &restarts->calls)
+		if (registers_result(&((struct restart *)slot->value)->interrupted) > 0)
+			return true;
+	return false;
+}
+
 bool restarts_interrupt_transfers(const struct restarts *restarts)
 {
 	bool any = false;

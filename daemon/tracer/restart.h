@@ -25,5 +25,7 @@ bool restart_is_active(const struct restarts *restarts, pid_t tid);
 void restart_on_call_stop(struct restarts *restarts, pid_t tid);
 /* At a stop: lets the interruption stand, as it must before a signal handler runs. */
 void restart_cancel(struct restarts *restarts, pid_t tid);
+/* Whether a call that was taken up again would end short if the tracer left now. */
+bool restarts_have_transfers(const struct restarts *restarts);
 /* Asks for a stop of each thread whose call would return a wrong count without the tracer. */
 bool restarts_interrupt_transfers(const struct restarts *restarts);

@@ -1,8 +1,6 @@
 #include "daemon/tracer/seize.h"
 
 #include "common/base/io.h"
-#include "common/base/text.h"
-#include "daemon/ipc/snapshot.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/stops.h"
 
@@ -15,7 +13,7 @@
 /* Only a thread that is not seized yet can make one that the next pass must catch. */
 #define MOST_PASSES 32
 
-static bool seize_thread(const struct recording *rec, pid_t tid)
+bool seize_thread(const struct recording *rec, pid_t tid)
 {
 	// Never PTRACE_O_EXITKILL: the death of the tracer must set its threads free.
 	long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
@@ -24,6 +22,13 @@ static bool seize_thread(const struct recording *rec, pid_t tid)
 	if (rec->settings.children)
 		options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
 	return ptrace(PTRACE_SEIZE, tid, 0, options) == 0;
+}
+
+static bool is_traced(const struct target *target)
+{
+	struct proc_status status;
+
+	return !procfs_status(target->dir, &status, NULL) || status.tracer_pid;
 }
 
 static void explain_refusal(struct target *target, int why)
@@ -43,25 +48,14 @@ static void explain_refusal(struct target *target, int why)
 			 strerror(why));
 }
 
-bool seize_must_wait(const struct target *target)
-{
-	AUTO(fd_release) int dir = -1;
-	struct proc_status status;
-	struct proc_stat tracer;
-
-	return procfs_status(target->dir, &status, NULL) && status.tracer_pid &&
-	       procfs_open(status.tracer_pid, &dir, NULL) && procfs_stat(dir, &tracer, NULL) &&
-	       tracer.parent_pid == getppid() && text_equal(tracer.name, SNAPSHOT_TRACER_NAME);
-}
-
-void seize_process(struct recording *rec, struct target *target)
+bool seize_process(struct recording *rec, struct target *target)
 {
 	struct map tried = { 0 };
-	struct proc_status status;
 	pid_vec tids = { 0 };
 	int why = EPERM;
+	bool taken = is_traced(target);
 
-	if (procfs_status(target->dir, &status, NULL) && !status.tracer_pid) {
+	if (!taken) {
 		watchdog_arm(&rec->watchdog);
 		for (size_t pass = 0, seized = 1; seized && pass < MOST_PASSES; pass++) {
 			tids.len = seized = 0;
@@ -75,6 +69,11 @@ void seize_process(struct recording *rec, struct target *target)
 					seized++;
 				else
 					why = errno;
+				// Of two tracers, the one that gets the main thread gets the
+				// process.
+				taken = !seized && *tid == target->pid && is_traced(target);
+				if (taken)
+					break;
 				stops_keep_up(rec);
 			}
 			target->traced |= seized != 0;
@@ -84,6 +83,7 @@ void seize_process(struct recording *rec, struct target *target)
 		explain_refusal(target, why);
 	map_deinit(&tried);
 	vec_deinit(&tids);
+	return !taken;
 }
 
 static bool count_is_unchanged(const struct target *target)

@@ -3,10 +3,12 @@
 
 #include "daemon/tracer/target.h"
 
-/* Whether a snapshot's tracer, started by the same supervisor, has the process for a moment. */
-bool seize_must_wait(const struct target *target);
-/* Sets `traced`, or else says in the target's note why it will be sampled without stops. */
-void seize_process(struct recording *rec, struct target *target);
+bool seize_thread(const struct recording *rec, pid_t tid);
+/*
+ * Sets `traced`, or else says in the target's note why it will be sampled without stops. False if
+ * the reason is another tracer.
+ */
+bool seize_process(struct recording *rec, struct target *target);
 
 /*
  * Brings the target's threads into line with /proc. Unless `thorough`, a large process is listed

@@ -290,6 +290,7 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 static void note_served(struct recording *rec)
 {
 	rec->served_ns = rec->now_ns = clock_monotonic_ns();
+	pause_end_due(rec, rec->now_ns);
 	watchdog_feed(&rec->watchdog, rec->now_ns);
 }
 

@@ -2,8 +2,6 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
-#include "daemon/ipc/snapshot.h"
-#include "daemon/tracer/pause.h"
 #include "daemon/tracer/stops.h"
 
 #include <errno.h>
@@ -101,7 +99,7 @@ static void read_call(int dir, struct thread_facts *facts)
 	facts->pc = entry.pc;
 }
 
-static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t tid,
+static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t tid, int schedstat,
 		  struct thread_facts *out)
 {
 	struct proc_schedstat sched;
@@ -111,7 +109,6 @@ static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t 
 
 	snprintf(path, sizeof(path), "task/%d", tid);
 	AUTO(fd_release) int dir = openat(target->dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO(fd_release) int schedstat = openat(dir, "schedstat", O_RDONLY | O_CLOEXEC);
 
 	if (!procfs_reread_schedstat(schedstat, &sched) || !procfs_stat(dir, &stat, NULL) ||
 	    strchr("ZX", stat.state) ||
@@ -139,24 +136,74 @@ static bool study(const struct target *target, struct cpu_clocks *clocks, pid_t 
 	return true;
 }
 
-int survey_write(struct recording *rec, const struct target *target)
+/* False if the thread has gone. */
+static bool refresh(const struct target *target, struct cpu_clocks *clocks, pid_t tid,
+		    struct surveyed *entry)
 {
-	AUTO(fd_release) int file = memfd_create("survey", MFD_CLOEXEC);
-	AUTO(buffer_deinit) struct buffer all = { 0 };
+	struct thread_facts *facts = &entry->facts;
+	int64_t now_ns = clock_monotonic_ns(), passed_ns = now_ns - entry->at_ns;
+	struct proc_schedstat sched;
+	char path[48];
+
+	entry->at_ns = now_ns;
+	snprintf(path, sizeof(path), "task/%d/schedstat", tid);
+	if (entry->schedstat_fd < 0)
+		entry->schedstat_fd = openat(target->dir, path, O_RDONLY | O_CLOEXEC);
+	if (!facts->tid || facts->state == 'R' ||
+	    !procfs_reread_schedstat(entry->schedstat_fd, &sched) || sched.slices != facts->slices)
+		return study(target, clocks, tid, entry->schedstat_fd, facts);
+	if (facts->off_cpu_ns >= 0)
+		facts->off_cpu_ns += passed_ns;
+	return true;
+}
+
+static void forget(struct surveyed *entry)
+{
+	fd_release(&entry->schedstat_fd);
+	free(entry);
+}
+
+bool survey_update(struct recording *rec, const struct target *target)
+{
 	struct cpu_clocks clocks = { .may_move = !target->traced };
+	struct map present = { 0 };
 	pid_vec tids = { 0 };
 	bool listed = procfs_list(target->dir, "task", &tids, NULL);
 
 	VEC_EACH(tid, &tids) {
-		struct thread_facts facts;
+		struct surveyed *entry = map_remove(&rec->surveyed, (uint64_t)*tid);
 
-		if (study(target, &clocks, *tid, &facts))
-			buffer_append(&all, &facts, sizeof(facts));
+		if (!entry)
+			entry = xmemdup(&(struct surveyed){ .schedstat_fd = -1 }, sizeof(*entry));
+		bool alive = refresh(target, &clocks, *tid, entry);
+
+		if (present.len >= rec->most_events)
+			fd_release(&entry->schedstat_fd);
+		if (alive)
+			map_put(&present, (uint64_t)*tid, entry);
+		else
+			forget(entry);
 		stops_keep_up(rec);
-		pause_step(rec);
 	}
+	MAP_EACH(slot, &rec->surveyed)
+		forget(slot->value);
+	map_deinit(&rec->surveyed);
+	rec->surveyed = present;
 	vec_deinit(&tids);
-	if (!listed || !io_write_all(file, all.data, all.len, NULL) || lseek(file, 0, SEEK_SET) < 0)
+	return listed;
+}
+
+int survey_write(struct recording *rec, const struct target *target)
+{
+	AUTO(fd_release) int file = memfd_create("survey", MFD_CLOEXEC);
+	AUTO(buffer_deinit) struct buffer all = { 0 };
+
+	if (!survey_update(rec, target))
+		return -1;
+	MAP_EACH(slot, &rec->surveyed)
+		buffer_append(&all, &((struct surveyed *)slot->value)->facts,
+			      sizeof(struct thread_facts));
+	if (!io_write_all(file, all.data, all.len, NULL) || lseek(file, 0, SEEK_SET) < 0)
 		return -1;
 	return fd_take(&file);
 }

@@ -2,7 +2,17 @@
  */
 #pragma once
 
+#include "daemon/ipc/snapshot.h"
 #include "daemon/tracer/target.h"
 
-/* A file of `struct thread_facts`, which the caller closes; -1 on failure. */
+/* A thread that has not run since the last survey costs the next one a single read. */
+struct surveyed {
+	struct thread_facts facts;
+	int64_t at_ns;
+	int schedstat_fd; /* -1 where descriptors are short */
+};
+
+/* Brings the recording's `surveyed` up to date. */
+MUST_CHECK bool survey_update(struct recording *rec, const struct target *target);
+/* The same, as a file of `struct thread_facts`, which the caller closes; -1 on failure. */
 int survey_write(struct recording *rec, const struct target *target);

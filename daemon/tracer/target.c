@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/tracer/family.h"
+#include "daemon/tracer/glance.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/seize.h"
@@ -295,8 +296,7 @@ static bool check_owner(const struct recording *rec, const struct target *target
 	return true;
 }
 
-/* Whether it is still the image and the user that the verdict was about. */
-static bool unchanged(const struct recording *rec, const struct target *target)
+bool target_is_unchanged(const struct recording *rec, const struct target *target)
 {
 	struct proc_status status;
 	uid_t uid;
@@ -312,7 +312,7 @@ static void on_python(struct recording *rec, struct target *target)
 
 	target->note[0] = '\0';
 	if (rec->settings.snapshot) {
-		target->next_probe_ns = INT64_MAX;
+		target->next_probe_ns = NEVER_PROBE_AGAIN;
 		return;
 	}
 	if (rec->settings.probe_only) {
@@ -321,28 +321,16 @@ static void on_python(struct recording *rec, struct target *target)
 		return;
 	}
 	// It is probed again, and a snapshot is soon over.
-	if (!rec->settings.nonblocking && seize_must_wait(target))
+	if (target_is_unchanged(rec, target) && !rec->settings.nonblocking && !target->traced &&
+	    !seize_process(rec, target) && glance_was_in_the_way(target))
 		return;
-	if (unchanged(rec, target) && !rec->settings.nonblocking && !target->traced)
-		seize_process(rec, target);
-	if (!unchanged(rec, target)) {
+	if (!target_is_unchanged(rec, target)) {
 		watch_again(rec, target);
 		return;
 	}
 	start_sampling(rec, target, THREAD_FOUND);
 	family_scan(rec, target);
 	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-}
-
-bool target_can_stop(struct recording *rec, struct target *target)
-{
-	if (rec->settings.snapshot && !target->traced && target->next_probe_ns == INT64_MAX &&
-	    unchanged(rec, target)) {
-		seize_process(rec, target);
-		if (target->traced && unchanged(rec, target))
-			start_sampling(rec, target, THREAD_FOUND);
-	}
-	return target->sampling && target->traced;
 }
 
 static void on_unsupported(struct recording *rec, struct target *target)

@@ -62,8 +62,8 @@ void target_look_after(struct recording *rec, struct target *target, int64_t del
 void target_review(struct recording *rec, struct target *target);
 
 void target_on_verdict(struct recording *rec, struct target *target, struct link_verdict *verdict);
-/* Whether its threads can be stopped. A snapshot's tracer gets hold of them only now. */
-bool target_can_stop(struct recording *rec, struct target *target);
+/* Whether it is still the image and the user that the verdict was about. */
+bool target_is_unchanged(const struct recording *rec, const struct target *target);
 void target_on_exec(struct recording *rec, struct target *target);
 /* `wait_status` is -1 when it is not known. Destroys the target. */
 void target_on_exit(struct recording *rec, struct target *target, int wait_status);

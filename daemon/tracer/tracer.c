@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "daemon/ipc/packet.h"
 #include "daemon/ipc/snapshot.h"
+#include "daemon/tracer/glance.h"
 #include "daemon/tracer/gpu.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/kernel.h"
@@ -253,7 +254,7 @@ static bool is_done(struct tracer *tracer)
 			log_line("tracer: lost the reader for uid %u", rec->links[i].uid);
 	}
 	if (tracer->stopping || rec->failed)
-		return true;
+		return rec->failed || !glance_must_linger(rec);
 	if (!tracer->has_had_targets || rec->targets.len || rec->settings.keep_alive)
 		return false;
 	// Another process may be waiting to be added.
@@ -316,7 +317,7 @@ static void wind_down(struct tracer *tracer)
 	struct recording *rec = &tracer->rec;
 	struct proc_status status;
 
-	pause_end_all(rec);
+	pause_end_due(rec, INT64_MAX);
 	stops_wind_down(rec);
 	for (struct map_slot *slot; (slot = map_next(&rec->targets, NULL));) {
 		struct target *target = slot->value;

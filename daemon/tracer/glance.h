@@ -1,0 +1,17 @@
+/*
+ * How a snapshot's own tracer holds a process that nothing records: only once a pause is wanted,
+ * and only the main thread and those that have run lately.
+ */
+#pragma once
+
+#include "daemon/tracer/target.h"
+
+/* The `next_probe_ns` of a target in which the reader has found Python. */
+#define NEVER_PROBE_AGAIN INT64_MAX
+
+/* Gets hold of the threads that the next pause may have to stop. */
+void glance_seize(struct recording *rec, struct target *target);
+/* Whether the other tracer that had the process is a snapshot's, or has gone already. */
+bool glance_was_in_the_way(const struct target *target);
+/* Whether to stay on after being told to stop, since leaving would cut a write short. */
+bool glance_must_linger(struct recording *rec);
