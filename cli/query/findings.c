@@ -81,6 +81,10 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 					  "allocated since %s",
 					  units_bytes((double)heap.interval_bytes).text,
 					  explain_time(heap.sampled.start_ns).text));
+	if (answer->table.by == BY_LINE && answer->table.rows.len && !answer->query.filter.mine &&
+	    *table_place(&answer->table, answer->table.rows.items).library)
+		vec_push(notes, xstrdup("native frames have rows of their own; --mine charges them "
+					"to your lines"));
 	if (shows(answer, COLUMNS_GPU))
 		vec_push(notes,
 			 xstrdup("GPU figures for lines are estimates: the driver's readings "

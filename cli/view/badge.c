@@ -11,7 +11,7 @@ static bool blocks(const struct answer *answer, const struct table_row *row, str
 		if (blocker->place.file == place.file && blocker->place.line == place.line &&
 		    *place.file)
 			return true;
-	return blocking_matters(&row->sums);
+	return !*place.library && blocking_matters(&row->sums);
 }
 
 const char *badge_of(const struct answer *answer, const struct table_row *row)

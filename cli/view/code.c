@@ -197,6 +197,17 @@ static char *absolute_path(const struct profile *profile, const char *file,
 	return xasprintf("%s/%s", directory[1] ? directory : "", file);
 }
 
+static bool is_native(const struct profile *profile, const char *file)
+{
+	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
+		const struct function *function = profile_function(profile, id);
+
+		if (function->library && text_equal(profile_string(profile, function->file), file))
+			return true;
+	}
+	return false;
+}
+
 const struct code *code_get(struct code_cache *cache, const struct profile *profile,
 			    const char *file, const struct process *process)
 {
@@ -205,6 +216,11 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 	struct code *code = entry_for(cache, path, &is_new);
 
 	if (!is_new)
+		return code;
+	bool native = is_native(profile, file);
+
+	// A compiler's relative path starts at a folder of the machine that built the library.
+	if (native && file[0] != '/')
 		return code;
 	if (path[0] != '/') {
 		code->problem =
@@ -221,6 +237,11 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 				  path, text_basename(path));
 	else
 		read_code(code, &request, profile, file, loaded_after_ns(profile, process));
+	// Nobody expects the source of a compiled library to be on the host.
+	if (native && !code->lines.len) {
+		free(code->problem);
+		code->problem = NULL;
+	}
 	return code;
 }
 

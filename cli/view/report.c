@@ -1,24 +1,10 @@
 #include "cli/view/report.h"
 
 #include "cli/view/summary.h"
-#include "common/base/text.h"
 
 #define SOURCE_NOTES_MAX 3
 
-/* The source of a compiled library is seldom on the host, and nobody expects it. */
-static bool is_native(const struct profile *profile, const char *path)
-{
-	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
-		const struct function *function = profile_function(profile, id);
-
-		if (function->library && text_equal(profile_string(profile, function->file), path))
-			return true;
-	}
-	return false;
-}
-
-static void note_sources(const struct profile *profile, const struct code_cache *cache,
-			 note_vec *notes)
+static void note_sources(const struct code_cache *cache, note_vec *notes)
 {
 	size_t count = 0;
 
@@ -27,8 +13,7 @@ static void note_sources(const struct profile *profile, const struct code_cache 
 		const char *problem = cache->files.items[id]->problem;
 
 		// Nobody expects source for <string> or a frozen module.
-		if (problem && path[0] == '/' && !is_native(profile, path) &&
-		    count++ < SOURCE_NOTES_MAX)
+		if (problem && path[0] == '/' && count++ < SOURCE_NOTES_MAX)
 			vec_push(notes, xstrdup(problem));
 	}
 	if (count > SOURCE_NOTES_MAX)
@@ -52,7 +37,7 @@ void report_draw(struct canvas *canvas, const struct answer *answer, struct code
 		vec_push(notes, xasprintf("no row has any %s. Try another --sort",
 					  metric_info(answer->query.sort)->name));
 	}
-	note_sources(answer->profile, cache, notes);
+	note_sources(cache, notes);
 	if (more && !answer->query.limit)
 		vec_push(notes, xasprintf("%zu more row%s; --limit 0 shows all", more,
 					  more == 1 ? "" : "s"));

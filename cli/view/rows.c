@@ -36,10 +36,19 @@ static const char *short_path(const struct profile *profile, const char *path)
 	return tail;
 }
 
+/* An extension's name, or a symbol made of it, without the tag that all extensions share. */
+static char *without_abi_tag(const char *name)
+{
+	const char *tag = strstr(name, ".cpython-"), *end = tag ? strstr(tag, ".so") : NULL;
+
+	return end ? xasprintf("%.*s%s", (int)(tag - name), name, end) : xstrdup(name);
+}
+
 char *rows_location(const struct profile *profile, struct place place, struct map *memo)
 {
 	if (!*place.file)
-		return xstrdup(*place.library ? text_basename(place.library) : place.function);
+		return without_abi_tag(*place.library ? text_basename(place.library)
+						      : place.function);
 	const char *path = map_get(memo, (uintptr_t)place.file);
 
 	if (!path) {
@@ -88,7 +97,9 @@ size_t rows_select(const struct answer *answer, struct code_cache *cache, const 
 	size_t more = 0;
 
 	VEC_EACH(row, &table->rows) {
-		if (!numbers_matter(answer, &row->sums) ||
+		bool marked = answer->query.sort == COLUMN_CPU && *badge_of(answer, row);
+
+		if (!(marked || numbers_matter(answer, &row->sums)) ||
 		    (*search && !holds(table, cache, row, search)))
 			continue;
 		if (limit && out->len >= limit)
@@ -149,16 +160,17 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 			   struct place place, struct map *paths)
 {
 	const char *source = rows_source(table->profile, cache, place);
+	AUTO(mem_release) char *function = without_abi_tag(place.function);
 
 	grid_take(grid, STYLE_PLACE, rows_location(table->profile, place, paths));
 	if (table->by == BY_OPCODE && place.offset == NO_OFFSET)
 		grid_add(grid, STYLE_DIM, "     -");
 	else if (table->by == BY_OPCODE)
 		grid_take(grid, STYLE_PLAIN, xasprintf("%6d %s", place.offset, place.opcode));
-	grid_add(grid, STYLE_PLAIN, *place_home(place) ? place.function : "");
+	grid_add(grid, STYLE_PLAIN, *place_home(place) ? function : "");
 	// A narrow screen has no column of functions, and this row would have no words at all.
 	if (!*source && *place_home(place))
-		grid_take(grid, STYLE_DIM, xasprintf("(in %s)", place.function));
+		grid_take(grid, STYLE_DIM, xasprintf("(in %s)", function));
 	else
 		grid_add(grid, STYLE_PLAIN, source);
 }
@@ -202,10 +214,10 @@ static void add_name_cells(struct grid *grid, const struct table *table, struct 
 	} else if (table->by == BY_STACK) {
 		grid_take(grid, STYLE_PLACE,
 			  *place.file ? rows_location(table->profile, place, paths)
-				      : xstrdup(place.function));
+				      : without_abi_tag(place.function));
 		grid_take(grid, STYLE_PLAIN, describe_callers(table, row, paths));
 	} else if (table->by == BY_FUNCTION) {
-		grid_add(grid, STYLE_PLAIN, place.function);
+		grid_take(grid, STYLE_PLAIN, without_abi_tag(place.function));
 		grid_take(grid, STYLE_PLACE,
 			  *place_home(place) ? rows_location(table->profile, place, paths)
 					     : xstrdup(""));

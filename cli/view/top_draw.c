@@ -125,7 +125,7 @@ static const char *source_problem(struct top *top)
 		return NULL;
 	struct place place = table_place(&top->answer.table, top->rows.items[top->viewport.cursor]);
 
-	if (!*place.file || *place.file == '<' || *place.library)
+	if (!*place.file || *place.file == '<')
 		return NULL;
 	return code_get(&top->code, top->answer.profile, place.file, place.process)->problem;
 }

@@ -151,6 +151,26 @@ def test_frames_that_were_not_unwound_are_owned_up_to_and_keep_nothing(profd, sc
     assert [each["line"] for each in profd.report(path, "--mine")["rows"]] == [TRAIN]
 
 
+def test_native_rows_are_short_and_expect_no_source(profd, scratch):
+    library = "/x/_fast.cpython-311-x86_64-linux-gnu.so"
+    source = service.write_source(scratch)
+    leaves = [
+        service.native("_fast.cpython-311-x86_64-linux-gnu.so+0x10", library),
+        service.native("read", library, "app.py", LEAK),
+        service.native("write", library, "/no/such/write.c", 3),
+    ]
+    owner = process(directory=scratch)
+    rows = [row(frame("train", source, 15, TRAIN), leaf, owner=owner, native=1) for leaf in leaves]
+    done = profd.profctl("report", save(scratch / "p.profd", [chunk(0, rows)]))
+    assert words(done.stdout, "+0x10")[-4:] == [
+        "_fast.so",
+        "_fast.so+0x10",
+        "(in",
+        "_fast.so+0x10)",
+    ]
+    assert "CACHE" not in done.stdout and "no source" not in done.stderr
+
+
 def test_merge_keeps_hosts_and_labels(profd, scratch):
     inputs = [
         service.save_service(scratch, seconds, host, NO_PID + seconds, host=host, labels=labels)
