@@ -1,3 +1,4 @@
+subdir('agent')
 subdir('sys')
 subdir('ipc')
 subdir('remote')

@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_EVENT,
 	RECORD_WINDOW,
 	RECORD_GPU,
+	RECORD_HEAP, /* see heap.h */
 	RECORD_CHUNK_END,
 	RECORD_TYPE_COUNT,
 };
@@ -92,6 +93,7 @@ enum memo {
 	MEMO_TOUCHING,
 	MEMO_TOUCHING_IN_KERNEL,
 	MEMO_TOUCHING_HUGE,
+	MEMO_ALLOCATING, /* Python's frames alone, with no amounts */
 	MEMO_COUNT,
 	MEMO_UNKNOWN = MEMO_COUNT, /* no stack is known */
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ipc/control.h"
+#include "daemon/ipc/heap.h"
 #include "daemon/ipc/plan.h"
 
 enum to_reader_type {
@@ -21,8 +22,10 @@ enum to_tracer_type {
 	LINK_OPEN_PATH, /* a debug file; LINK_FILE answers it */
 	LINK_SURVEY,	/* for a snapshot; LINK_FILE answers it */
 	LINK_PAGEMAP,	/* the same, with /proc/PID/pagemap */
-	LINK_SETTLE,	/* these code objects have proved to last: stop copying them */
-	LINK_UNSETTLE,	/* copy them again */
+	LINK_PATCHES,
+	LINK_HOOK_PLAN,
+	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
+	LINK_UNSETTLE, /* copy them again */
 };
 
 enum verdict {
@@ -57,6 +60,8 @@ struct to_tracer {
 		struct link_codes codes;
 		struct link_verdict verdict;
 		struct link_mapping mapping;
+		struct link_patches patches;
+		struct hook_plan hook_plan;
 		char path[LINK_PATH_BYTES];
 	};
 };

@@ -1,4 +1,11 @@
 ipc_dep = declare_dependency(
   dependencies: base_dep,
-  link_with: static_library('ipc', 'control.c', 'packet.c', 'ring.c', dependencies: base_dep),
+  link_with: static_library(
+    'ipc',
+    'control.c',
+    'packet.c',
+    'ring.c',
+    agent_source,
+    dependencies: base_dep,
+  ),
 )

@@ -16,6 +16,7 @@ native_dep = declare_dependency(
     'debugfile.c',
     'debuginfo.c',
     'demangle.c',
+    'linkage.c',
     'rule.c',
     'sections.c',
     'shelf.c',

@@ -11,6 +11,7 @@ python_dep = declare_dependency(
     'census.c',
     'census_size.c',
     'census_type.c',
+    'allocators.c',
     'code.c',
     'container.c',
     'context.c',

@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/reader/blocking.h"
+#include "daemon/reader/heap.h"
 
 #include <string.h>
 
@@ -68,6 +69,7 @@ void image_destroy(struct image *image)
 	map_deinit(&image->kinds);
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
+	heap_destroy(image->heap);
 	gils_deinit(&image->gils);
 	thread_roster_deinit(&image->roster);
 	windows_deinit(&image->windows);
@@ -100,15 +102,23 @@ void image_forget_thread(struct image *image, pid_t tid)
 	thread_destroy(map_remove(&image->threads, (uint64_t)tid));
 }
 
-struct row *image_row(struct tally *tally, struct image *image, struct image_thread *thread,
-		      struct place *place)
+const char *image_cover(struct tally *tally, struct image *image, const struct image_thread *thread,
+			struct place *place)
 {
 	struct cover cover = windows_cover(&image->windows, thread->inner_tid, &place->claim);
 
 	if (cover.skipped || place->stack == NO_STACK)
 		place->stack = tally_marker(tally, NO_STACK,
 					    cover.skipped ? FRAME_SKIPPED : FRAME_UNKNOWN);
-	return tally_row(tally, place->stack, &thread->tally, cover.names, place->task.kind);
+	return cover.names;
+}
+
+struct row *image_row(struct tally *tally, struct image *image, struct image_thread *thread,
+		      struct place *place)
+{
+	const char *windows = image_cover(tally, image, thread, place);
+
+	return tally_row(tally, place->stack, &thread->tally, windows, place->task.kind);
 }
 
 struct objects image_objects(struct image *image)
@@ -145,10 +155,8 @@ static int open_path(void *context, const char *path)
 	return channel_open_path(image->channel, image->id, path);
 }
 
-static int open_file(void *context, const struct module *module)
+int image_open_file(struct image *image, const struct module *module)
 {
-	struct image *image = context;
-
 	if (map_get(&image->refused_files, module->first.start))
 		return -1;
 	int fd = channel_open_file(image->channel, image->id,
@@ -157,6 +165,11 @@ static int open_file(void *context, const struct module *module)
 	if (fd < 0 && module->first.start)
 		map_put(&image->refused_files, module->first.start, image);
 	return fd;
+}
+
+static int open_file(void *context, const struct module *module)
+{
+	return image_open_file(context, module);
 }
 
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module)

@@ -76,6 +76,7 @@ struct image {
 	struct map kinds;		/* for struct objects */
 	struct map eval_callers;	/* functions that have been seen to enter the loop */
 	struct code_cache codes;
+	struct heap *heap; /* NULL unless it is sampled */
 	struct gils gils;
 	struct thread_roster roster;
 	int64_t roster_read_ns;
@@ -92,12 +93,18 @@ void image_forget_thread(struct image *image, pid_t tid);
 struct row *image_row(struct tally *tally, struct image *image, struct image_thread *thread,
 		      struct place *place);
 
+/* Where a sample at that place belongs: its windows, or NULL. It may change the place's stack. */
+const char *image_cover(struct tally *tally, struct image *image, const struct image_thread *thread,
+			struct place *place);
+
 /* Its objects as they are now. */
 struct objects image_objects(struct image *image);
 /* Reads the memory map again, within limits, for code that is not in it. */
 const struct module *image_find_code(struct image *image, raddr_t address);
 /* Reads it again if it is older than that. */
 void image_refresh_modules(struct image *image, int64_t age_ns);
+/* A descriptor that is the caller's, or -1. */
+int image_open_file(struct image *image, const struct module *module);
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module);
 /* As shelf_name. */
 const struct source_site *image_name_code(struct image *image, struct shelf *shelf,

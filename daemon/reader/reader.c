@@ -2,6 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "daemon/reader/heap.h"
+#include "daemon/reader/hooks.h"
 #include "daemon/reader/names.h"
 #include "daemon/reader/probe.h"
 #include "daemon/reader/sample.h"
@@ -18,6 +20,7 @@ struct reader {
 	struct channel channel;
 	struct sampler sampler;
 	struct probe_memory probe_memory;
+	struct linkages linkages;
 	struct map images;
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
@@ -51,6 +54,7 @@ static void on_start(struct reader *reader, struct image *image, const struct re
 
 static void add_memory_point(struct reader *reader, struct image *image, struct memory_point point)
 {
+	heap_fill_point(image, &point);
 	point.process = tally_process(&reader->sampler.tally, &image->process);
 	vec_push(&reader->sampler.tally.chunk.memory, point);
 }
@@ -152,9 +156,23 @@ static void on_gpu(struct reader *reader, struct image *image, const struct reco
 			&((const struct record_gpu *)header)->reading);
 }
 
+static void on_heap(struct reader *reader, struct image *image, const struct record *header)
+{
+	const struct record_heap *record = (const void *)header;
+
+	if (record->kind != HEAP_PLAN && record->kind != HEAP_PLAN_IMPORTS) {
+		heap_apply(&reader->sampler.tally, image, record);
+		return;
+	}
+	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	hooks_plan(image, &reader->linkages, record->kind == HEAP_PLAN);
+	reader->excused_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+}
+
 static void renew_catalogue(struct reader *reader)
 {
-	VEC(uint32_t *) in_use = { 0 };
+	stack_refs in_use = { 0 };
 
 	MAP_EACH(image, &reader->images) {
 		MAP_EACH(slot, &((struct image *)image->value)->threads) {
@@ -164,9 +182,12 @@ static void renew_catalogue(struct reader *reader)
 				vec_push(&in_use, &thread->memos[memo].stack);
 			vec_push(&in_use, &thread->track.place.stack);
 		}
+		heap_list_stacks(image->value, &in_use);
 	}
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
+	MAP_EACH(image, &reader->images)
+		heap_reindex(image->value);
 }
 
 static void on_chunk_end(struct reader *reader, struct image *unused, const struct record *header)
@@ -179,10 +200,11 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	tally->chunk.counters[COUNTER_COST_NS] += record->cost_ns;
 	tally->chunk.counters[LOST_OVERRUN] += record->overruns;
 	tally->chunk.counters[COUNTER_LOST_CPU_NS] += record->overrun_cpu_ns;
-	MAP_EACH(slot, &reader->images)
+	MAP_EACH(slot, &reader->images) {
 		gpu_notice_silence(tally, slot->value, record->time_ns);
-	MAP_EACH(slot, &reader->images)
 		task_watch_charge(tally, slot->value, record->time_ns);
+		heap_end_chunk(tally, slot->value, record->time_ns);
+	}
 	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
@@ -208,6 +230,7 @@ static const struct handler {
 	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
 	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), true },
 	[RECORD_GPU] = { on_gpu, sizeof(struct record_gpu), true },
+	[RECORD_HEAP] = { on_heap, sizeof(struct record_heap), true },
 	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
 };
 
@@ -268,6 +291,8 @@ int reader_main(void)
 		read_batch(&reader);
 	}
 	// Whatever a tracer that was killed had gathered since its last chunk.
+	MAP_EACH(slot, &reader.images)
+		heap_end_chunk(&reader.sampler.tally, slot->value, reader.latest_ns);
 	tally_send(&reader.sampler.tally, reader.latest_ns, 0);
 	// Exit handlers, a sanitizer's above all, expect more than the sandbox allows.
 	_exit(EXIT_SUCCESS);

@@ -269,6 +269,11 @@ static void charge_cpu(struct row *row, const struct record_sample *record, bool
 		row->values[COLUMN_GC] += cpu_ns;
 }
 
+static bool is_for_heap(const struct record_sample *record)
+{
+	return record->memos & 1U << MEMO_ALLOCATING;
+}
+
 /* Returns where it was charged, or `nowhere` with the reason. */
 static struct place add(struct sampler *sampler, struct image *image, struct image_thread *thread,
 			const struct record_sample *record, enum counter_id *out_loss)
@@ -291,7 +296,7 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 
 	names_update(image, thread, record->pthread, sampler->now_ns);
 	struct place place = {
-		sampler->settings.native
+		sampler->settings.native && !is_for_heap(record)
 			? build_native_stack(sampler, image, &capture, located, leaf)
 			: build_stack(tally, image, &capture, located, leaf, NULL),
 		.claim.frame =
@@ -303,6 +308,8 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	};
 
 	task_watch_place(sampler, image, record, capture.frames, located, &place);
+	if (is_for_heap(record))
+		return place;
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
@@ -326,6 +333,8 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
+	if (is_for_heap(record))
+		return;
 	blocking_note(&sampler->tally, image, thread, &place, record->amounts, record->time_ns);
 	steps_note(&sampler->tally, image, thread, place,
 		   record->flags & SAMPLE_ASLEEP ? STEP_WAITING : STEP_RUNNING, record->time_ns);

@@ -187,7 +187,7 @@ bool tally_send(struct tally *tally, int64_t end_ns, uint64_t flush_token)
 
 	if (tally->sampling_images)
 		end_span(tally, end_ns);
-	chunk->measured = tally->measured;
+	chunk->measured |= tally->measured;
 	chunk->cores = tally->cores;
 	chunk->rate_hz = tally->rate_hz;
 	buffer_extend(&out, sizeof(header));

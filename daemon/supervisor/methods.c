@@ -122,6 +122,9 @@ bool reply_when_settled(struct call *call, struct tick *tick, struct error *err)
 	if (call->recording->wish == WISH_RECORD && !recording_is_settled(call->recording) &&
 	    !call_waited(call, tick, SETTLE_PATIENCE_NS))
 		return true;
+	// The tracer puts a flush off until no allocation can be missed.
+	if (call->recording->options.heap && !call_flushed(call, tick))
+		return true;
 	return call_reply_recording(call, json_pack("{s:s*}", "outcome", call->outcome));
 }
 

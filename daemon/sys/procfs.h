@@ -17,8 +17,9 @@ struct proc_status {
 	uid_t uids[4];	 /* real, effective, saved, filesystem */
 	gid_t gids[4];
 	uint64_t permitted_capabilities;
-	uint64_t ignored_signals, caught_signals; /* bit N - 1 for signal N */
+	uint64_t ignored_signals, caught_signals, blocked_signals; /* bit N - 1 for signal N */
 	uint64_t rss_bytes, max_rss_bytes;
+	bool has_seccomp, has_shadow_stack;
 };
 
 struct proc_schedstat {

@@ -10,8 +10,7 @@
 #define FIRST_LOOK_AFTER_NS (5 * NS_PER_MS)
 #define CHILDREN_FILE_MAX_BYTES ((size_t)1 << 20)
 
-/* A child that an unprivileged tracer holds would not gain its rights from a setuid program. */
-static bool keeps_children(void)
+bool family_keeps_children(void)
 {
 	return geteuid() == 0;
 }
@@ -22,8 +21,9 @@ bool family_must_let_go(const struct recording *rec, pid_t id)
 	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
-	return !keeps_children() && !(target && target->traced) && procfs_open(id, &dir, NULL) &&
-	       procfs_status(dir, &status, NULL) && status.tgid == id;
+	return !family_keeps_children() && !(target && target->traced) &&
+	       procfs_open(id, &dir, NULL) && procfs_status(dir, &status, NULL) &&
+	       status.tgid == id;
 }
 
 static void adopt_process(struct recording *rec, const struct target *parent, struct birth birth)
@@ -35,7 +35,7 @@ static void adopt_process(struct recording *rec, const struct target *parent, st
 	if (child)
 		target_look_after(rec, child, FIRST_LOOK_AFTER_NS);
 	// It runs already, and may have exec'd and been let go by now.
-	if (!child || birth.is_vfork || !keeps_children() ||
+	if (!child || birth.is_vfork || !family_keeps_children() ||
 	    !procfs_status(child->dir, &status, NULL) || status.tracer_pid != getpid())
 		return;
 	child->traced = true;

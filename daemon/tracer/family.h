@@ -10,3 +10,5 @@ bool family_must_let_go(const struct recording *rec, pid_t id);
 void family_adopt_births(struct recording *rec);
 /* Starts to watch the children that the target has now. */
 void family_scan(struct recording *rec, const struct target *target);
+/* A child that an unprivileged tracer holds would not gain its rights from a setuid program. */
+bool family_keeps_children(void);

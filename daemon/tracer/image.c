@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "daemon/remote/remote.h"
 #include "daemon/tracer/debugfiles.h"
+#include "daemon/tracer/heap.h"
 #include "daemon/tracer/survey.h"
 
 #include <fcntl.h>
@@ -16,8 +17,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* The folder of a thread that still has the memory: the main one may have exited first. */
-static int open_live_dir(const struct target *target, struct proc_status *status)
+int image_open_live_dir(const struct target *target, struct proc_status *status)
 {
 	pid_vec tids = { 0 };
 	int dir = -1;
@@ -39,7 +39,7 @@ static int open_live_dir(const struct target *target, struct proc_status *status
 bool image_has_successor(const struct target *target)
 {
 	struct proc_status status;
-	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
 
 	return dir >= 0;
 }
@@ -76,7 +76,7 @@ bool image_open(struct recording *rec, struct target *target, uint32_t forked_fr
 		struct error *err)
 {
 	struct proc_status status;
-	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
 
 	if (dir < 0)
 		return fail(err, ERR_NOT_FOUND, "it is exiting");
@@ -152,7 +152,7 @@ void image_note_rss(struct target *target)
 
 bool image_record_memory(struct target *target, struct proc_status *out_status)
 {
-	AUTO(fd_release) int dir = open_live_dir(target, out_status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, out_status);
 
 	if (dir < 0 || !remote_file_alive(target->mem_fd))
 		return false;
@@ -193,7 +193,7 @@ static int open_mapped_file(const struct target *target, struct link_mapping map
 	struct proc_status status;
 	struct stat file;
 	char path[64];
-	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
 
 	snprintf(path, sizeof(path), "map_files/%" PRIx64 "-%" PRIx64, mapping.start, mapping.end);
 	AUTO(fd_release) int found = openat(dir, path, O_PATH | O_CLOEXEC);
@@ -214,7 +214,7 @@ static int open_pagemap(const struct target *target)
 	static const cap_value_t admin = CAP_SYS_ADMIN;
 	cap_t usual = cap_get_proc(), fewer = cap_dup(usual);
 	struct proc_status status;
-	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
 	AUTO(fd_release) int fd = -1;
 
 	if (fewer && cap_set_flag(fewer, CAP_EFFECTIVE, 1, &admin, CAP_CLEAR) == 0 &&
@@ -231,7 +231,7 @@ static int open_pagemap(const struct target *target)
 static int open_debug_file(const struct target *target, char path[LINK_PATH_BYTES])
 {
 	struct proc_status status;
-	AUTO(fd_release) int dir = open_live_dir(target, &status);
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
 
 	path[LINK_PATH_BYTES - 1] = '\0';
 	AUTO(fd_release) int fd = dir < 0 ? -1 : debugfiles_open(dir, &status, path);
@@ -271,11 +271,15 @@ void image_on_request(struct recording *rec, struct link *link, struct to_tracer
 		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
 	} else if (request->type == LINK_PAGEMAP) {
 		AUTO(fd_release)
-		int fd = target && rec->settings.snapshot ? open_pagemap(target) : -1;
+		int fd = target && (rec->settings.snapshot || rec->settings.heap)
+				 ? open_pagemap(target)
+				 : -1;
 
 		link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
 	} else if (target && request->type == LINK_VERDICT) {
 		target_on_verdict(rec, target, &request->verdict);
+	} else if (target && (request->type == LINK_PATCHES || request->type == LINK_HOOK_PLAN)) {
+		heap_on_plan(rec, target, request);
 	} else if (target) {
 		update_settled(target, &request->codes, request->type == LINK_SETTLE);
 	}

@@ -6,6 +6,7 @@
 #include "daemon/sys/procfs.h"
 #include "daemon/tracer/governor.h"
 #include "daemon/tracer/link.h"
+#include "daemon/tracer/pace.h"
 #include "daemon/tracer/restart.h"
 #include "daemon/tracer/watchdog.h"
 
@@ -22,6 +23,7 @@ struct birth {
 struct recording {
 	struct control_settings settings;
 	struct governor governor;
+	struct pace pace;
 	struct watchdog watchdog;
 	struct restarts restarts;
 	struct scratch *scratch;

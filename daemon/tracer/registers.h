@@ -82,6 +82,29 @@ static inline void registers_set_argument(struct registers *regs, size_t index, 
 	*arguments[index] = value;
 }
 
+static inline void registers_set_pc(struct registers *regs, uint64_t pc)
+{
+	regs->raw.rip = pc;
+}
+
+/* What has to lie on the stack of a thread that is sent to the agent's boot code. */
+struct diversion {
+	uint64_t address;
+	uint64_t words[2];
+};
+
+/* The other half is MACHINE_BOOT_CODE. */
+static inline struct diversion registers_divert(struct registers *regs, uint64_t code,
+						uint64_t argument)
+{
+	const uint64_t red_zone_bytes = 128;
+	struct diversion pushed = { .words = { regs->raw.rip, argument } };
+
+	pushed.address = regs->raw.rsp -= red_zone_bytes + sizeof(pushed.words);
+	regs->raw.rip = code;
+	return pushed;
+}
+
 static inline bool registers_put(pid_t tid, const struct registers *regs)
 {
 	return ptrace(PTRACE_SETREGS, tid, 0, &regs->raw) == 0;

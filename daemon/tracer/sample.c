@@ -122,6 +122,17 @@ void sample_copy_stopped(struct recording *rec, struct thread *thread, const str
 	copy_still(rec, thread, CAPTURE_STACK_BYTES);
 }
 
+enum stack_worth sample_copy_frames(struct recording *rec, struct thread *thread,
+				    const struct registers *regs)
+{
+	begin(rec->scratch, (struct captured_registers){ 0 }, 0);
+	thread->identity.pthread = registers_pthread(regs);
+	copy_still(rec, thread, 0);
+	if (rec->scratch->flags & SAMPLE_TORN)
+		return STACK_TORN;
+	return rec->scratch->copies.count ? STACK_FRESH : STACK_LASTING;
+}
+
 void sample_copy_asleep(struct recording *rec, struct thread *thread, char state)
 {
 	struct scratch *scratch = rec->scratch;

@@ -10,6 +10,16 @@ struct scratch *scratch_create(void);
 
 void sample_copy_stopped(struct recording *rec, struct thread *thread,
 			 const struct registers *regs);
+
+enum stack_worth {
+	STACK_TORN,
+	STACK_FRESH, /* some of its code has not proved to last */
+	STACK_LASTING,
+};
+
+/* Of a stopped thread, Python's frames alone. */
+enum stack_worth sample_copy_frames(struct recording *rec, struct thread *thread,
+				    const struct registers *regs);
 /* For a thread whose frames cannot move, since it sleeps. `state` is the kernel's letter. */
 void sample_copy_asleep(struct recording *rec, struct thread *thread, char state);
 /*

@@ -2,6 +2,9 @@
 
 #include "common/base/io.h"
 #include "daemon/tracer/family.h"
+#include "daemon/tracer/heap.h"
+#include "daemon/tracer/heap_log.h"
+#include "daemon/tracer/heap_stops.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/pause.h"
 #include "daemon/tracer/poll.h"
@@ -118,6 +121,7 @@ static void take_sample(struct recording *rec, const struct stop *stop, struct t
 		return;
 	}
 	tick_while_stopped(rec, stop->thread, &tick, &regs);
+	heap_try_to_boot(rec, stop->thread);
 	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
 	if (!pause_keep(rec, stop->thread, &regs))
 		resume(rec, stop, 0);
@@ -139,6 +143,10 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 	struct registers regs;
 
 	rec->turn_is_fixed = true;
+	if (heap_rescue(stop->thread, stop->signal)) {
+		resume(rec, stop, 0);
+		return;
+	}
 	if (registers_get(stop->tid, &regs) && restart_applies(stop->tid, &regs) &&
 	    is_ignored(stop->tid, stop->signal))
 		restart(rec, stop, &regs);
@@ -149,25 +157,33 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 }
 
 /* Takes the sample if the thread is stopped by one of our events; needs no wait status. */
-static bool try_sample(struct recording *rec, struct thread *thread)
+static bool try_sample(struct recording *rec, pid_t tid, struct thread *thread)
 {
+	struct stop stop = { .tid = tid, .thread = thread };
+	struct heap_stop for_heap;
 	siginfo_t info;
 
-	if (!thread || ptrace(PTRACE_GETSIGINFO, thread->tid, 0, &info) < 0 ||
-	    info.si_signo != STOP_SIGNAL || info.si_code != POLL_IN)
+	if (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) < 0 || info.si_signo != STOP_SIGNAL)
+		return false;
+	if (heap_while_stopped(rec, tid, thread, &info, &for_heap)) {
+		resume(rec, &stop, 0);
+		heap_after_stop(rec, thread, for_heap);
+		return true;
+	}
+	if (!thread || info.si_code != POLL_IN)
 		return false;
 	struct tick tick = tick_from(thread, info.si_fd);
 
 	if (tick.cause == TICK_NONE)
 		return false;
 	thread->listening = false;
-	take_sample(rec, &(struct stop){ .tid = thread->tid, .thread = thread }, tick);
+	take_sample(rec, &stop, tick);
 	return true;
 }
 
 static void on_signal(struct recording *rec, const struct stop *stop)
 {
-	if (stop->signal != STOP_SIGNAL || !try_sample(rec, stop->thread))
+	if (stop->signal != STOP_SIGNAL || !try_sample(rec, stop->tid, stop->thread))
 		pass_signal(rec, stop);
 }
 
@@ -210,6 +226,8 @@ static void on_exiting(struct recording *rec, const struct stop *stop)
 	struct thread *thread = stop->thread;
 	struct proc_status status;
 
+	if (thread)
+		heap_drain(rec, thread->target);
 	// The last chance to learn how high the memory went.
 	if (thread && (thread->tid == thread->target->pid || thread->target->threads.len == 1))
 		image_record_memory(thread->target, &status);
@@ -300,7 +318,7 @@ void stops_serve(struct recording *rec, pid_t first)
 	size_t served = 0;
 
 	// Waiting for a named thread is quick; for any, the kernel goes through them all.
-	if (first > 0 && !try_sample(rec, map_get(&rec->threads, (uint64_t)first)))
+	if (first > 0 && !try_sample(rec, first, map_get(&rec->threads, (uint64_t)first)))
 		stop = peek(rec, first);
 
 	dispatch(rec, &stop);

@@ -4,6 +4,8 @@
 #include "common/base/text.h"
 #include "daemon/tracer/family.h"
 #include "daemon/tracer/glance.h"
+#include "daemon/tracer/heap.h"
+#include "daemon/tracer/heap_log.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/seize.h"
@@ -41,10 +43,20 @@ static void report(struct recording *rec, struct target *target, enum process_st
 	};
 
 	strlcpy(message.process.python, target->python, sizeof(message.process.python));
-	strlcpy(message.process.note, target->note, sizeof(message.process.note));
+	// The heap's comes first: it is why something that was asked for is missing.
+	strlcpy(message.process.note, target->heap_note, sizeof(message.process.note));
+	if (target->heap_note[0] && target->note[0])
+		strlcat(message.process.note, "; ", sizeof(message.process.note));
+	strlcat(message.process.note, target->note, sizeof(message.process.note));
 	recording_tell(rec, &message);
 	target->announced = true;
 	target->owes_answer = target->must_be_python = false;
+}
+
+void target_report_change(struct recording *rec, struct target *target)
+{
+	if (target->sampling && target->recorded)
+		report(rec, target, PROCESS_SAMPLING);
 }
 
 static void report_refusal(struct recording *rec, pid_t pid, uint64_t start_ticks,
@@ -171,6 +183,7 @@ static void stop_sampling(struct recording *rec, struct target *target)
 {
 	pid_vec tids = { 0 };
 
+	heap_end(rec, target);
 	MAP_EACH(slot, &target->threads)
 		vec_push(&tids, ((struct thread *)slot->value)->tid);
 	VEC_EACH(tid, &tids) {
@@ -282,8 +295,11 @@ void target_inherit(struct recording *rec, struct target *target, const struct t
 	target->link = parent->link;
 	target->plan = parent->plan;
 	memcpy(target->python, parent->python, sizeof(target->python));
-	if (image_open(rec, target, parent->image, NULL))
-		start_sampling(rec, target, blocks ? THREAD_BORN_BLOCKING : THREAD_BORN);
+	if (!image_open(rec, target, parent->image, NULL))
+		return;
+	start_sampling(rec, target, blocks ? THREAD_BORN_BLOCKING : THREAD_BORN);
+	heap_inherit(rec, target, parent);
+	heap_follow_settings(rec, target);
 }
 
 /* Whose it is now; false if that puts it out of bounds. */
@@ -329,6 +345,7 @@ static void on_python(struct recording *rec, struct target *target)
 		return;
 	}
 	start_sampling(rec, target, THREAD_FOUND);
+	heap_follow_settings(rec, target);
 	family_scan(rec, target);
 	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
@@ -495,8 +512,10 @@ void target_review(struct recording *rec, struct target *target)
 	struct proc_status status;
 	uid_t uid;
 
+	heap_drain(rec, target);
 	if (!target->sampling || !image_record_memory(target, &status))
 		return;
+	heap_review(rec, target, &status);
 	// A process without memory is on its way out, and its files have passed to root.
 	if (!check_owner(rec, target, &status, &uid, NULL) || uid != target->uid)
 		if (procfs_status(target->dir, &status, NULL) && status.rss_bytes)

@@ -42,6 +42,9 @@ struct target {
 	clockid_t cpu_clock;
 	int64_t process_cpu_ns, explained_cpu_ns; /* the second sums what its threads showed */
 
+	struct heap *heap; /* NULL without --heap */
+	char heap_note[NOTE_BYTES / 2];
+
 	int statm_fd;
 	uint64_t peak_rss_bytes;    /* seen since the last memory record */
 	uint64_t kernel_peak_bytes; /* VmHWM at that time */
@@ -69,6 +72,8 @@ void target_on_exec(struct recording *rec, struct target *target);
 void target_on_exit(struct recording *rec, struct target *target, int wait_status);
 /* For a thread of an untraced target that turns out to have gone. */
 void target_lose_thread(struct recording *rec, struct thread *thread);
+/* Tells the supervisor of a new note. */
+void target_report_change(struct recording *rec, struct target *target);
 /* Tells the user, once, that some of its threads are left out. */
 void target_note_thread_limit(struct recording *rec, struct target *target);
 void target_destroy(struct recording *rec, struct target *target);

@@ -93,6 +93,12 @@ void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *
 		       SAMPLE_CPU, 0);
 }
 
+void tick_hurry(struct recording *rec, struct thread *thread)
+{
+	thread->ticks_on_period = UNSTOPPED_TICKS_PER_PERIOD;
+	clocks_set_period(&thread->clocks, AT_ONCE_NS, rec->now_ns);
+}
+
 /* A thread is stopped only once it has been seen running with the signal let through. */
 static bool try_stops(struct recording *rec, struct thread *thread)
 {
@@ -114,8 +120,7 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 		// The stop that is about to come takes over this tick's weight.
 		thread->extra_cpu_ns += tick_ns;
 		thread->charged_cpu_ns += tick_ns;
-		thread->ticks_on_period = UNSTOPPED_TICKS_PER_PERIOD;
-		clocks_set_period(&thread->clocks, AT_ONCE_NS, rec->now_ns);
+		tick_hurry(rec, thread);
 		return;
 	}
 	struct amounts amounts = charge(thread, tick_ns);

@@ -23,6 +23,9 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 			const struct registers *regs);
 void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *tick);
 
+/* Has the thread's next tick come as soon as it runs. */
+void tick_hurry(struct recording *rec, struct thread *thread);
+
 /* A NOTICE_SIGNAL came from this descriptor. */
 void tick_on_notice(struct recording *rec, int fd);
 

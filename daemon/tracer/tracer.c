@@ -6,6 +6,7 @@
 #include "daemon/ipc/snapshot.h"
 #include "daemon/tracer/glance.h"
 #include "daemon/tracer/gpu.h"
+#include "daemon/tracer/heap.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/kernel.h"
 #include "daemon/tracer/pause.h"
@@ -36,6 +37,7 @@ struct tracer {
 	timer_t timer;
 	int64_t timer_due_ns, next_chores_ns, next_chunk_ns;
 	int64_t unreported_cost_ns, turn_cpu_ns;
+	uint64_t owed_flush_token;
 	bool configured, has_had_targets, stopping;
 };
 
@@ -98,6 +100,7 @@ static void do_chores(struct tracer *tracer)
 	MAP_EACH(slot, &rec->targets)
 		if (((struct target *)slot->value)->awake_threads)
 			image_note_rss(slot->value);
+	heaps_tend(rec);
 	if (governor_due(&rec->governor, rec->now_ns))
 		update_governor(tracer);
 	if (rec->now_ns >= tracer->next_chunk_ns)
@@ -134,6 +137,8 @@ static void configure(struct tracer *tracer, const struct control_settings *sett
 		tell_settings(rec, &rec->links[i]);
 	governor_configure(&rec->governor, MIN(settings->rate_hz, RATE_MAX_HZ),
 			   settings->max_overhead_ppm);
+	MAP_EACH(slot, &rec->targets)
+		heap_follow_settings(rec, slot->value);
 }
 
 static void connect_reader(struct recording *rec, uid_t uid, int *socket)
@@ -172,7 +177,7 @@ static enum packet_result serve_supervisor(struct tracer *tracer)
 	} else if (message.type == CONTROL_GPU) {
 		gpu_pass_on(&tracer->rec, &message.gpu);
 	} else if (message.type == CONTROL_FLUSH) {
-		end_chunk(tracer, message.token);
+		tracer->owed_flush_token = message.token;
 	} else {
 		tracer->stopping = true;
 	}
@@ -268,6 +273,11 @@ static void end_turn(struct tracer *tracer)
 
 	if (rec->steady && rec->next_poll_ns && rec->now_ns >= rec->next_poll_ns)
 		run_what_is_due(tracer);
+	// An attach waits for a flush, and so for the agents.
+	if (tracer->owed_flush_token && !heaps_are_starting(rec)) {
+		end_chunk(tracer, tracer->owed_flush_token);
+		tracer->owed_flush_token = 0;
+	}
 	if (rec->now_ns - rec->served_ns > CHORES_EVERY_NS / 2)
 		stops_serve(rec, 0);
 	if (!rec->turn_is_fixed)
@@ -318,6 +328,8 @@ static void wind_down(struct tracer *tracer)
 	struct proc_status status;
 
 	pause_end_due(rec, INT64_MAX);
+	MAP_EACH(slot, &rec->targets)
+		heap_end(rec, slot->value);
 	stops_wind_down(rec);
 	for (struct map_slot *slot; (slot = map_next(&rec->targets, NULL));) {
 		struct target *target = slot->value;
@@ -327,7 +339,7 @@ static void wind_down(struct tracer *tracer)
 		target_destroy(rec, target);
 	}
 	update_governor(tracer);
-	end_chunk(tracer, 0);
+	end_chunk(tracer, tracer->owed_flush_token);
 }
 
 /* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. Best effort. */

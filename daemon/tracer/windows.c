@@ -1,5 +1,6 @@
 #include "daemon/tracer/windows.h"
 
+#include "daemon/tracer/heap_log.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/touch.h"
 
@@ -20,6 +21,11 @@ static void settle(struct recording *rec, struct thread *thread)
 		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
 }
 
+static bool follows_task(const struct control_window *window)
+{
+	return window->frame_end || window->context;
+}
+
 static void pass_on(struct recording *rec, struct target *target,
 		    const struct control_window *window)
 {
@@ -27,6 +33,9 @@ static void pass_on(struct recording *rec, struct target *target,
 		return;
 	struct thread *only = map_get(&target->threads, (uint64_t)window->inner_tid);
 
+	heap_drain(rec, target);
+	if (follows_task(window))
+		heap_forget_fingerprints(target);
 	if (only)
 		settle(rec, only);
 	if (!window->inner_tid)
@@ -34,6 +43,17 @@ static void pass_on(struct recording *rec, struct target *target,
 			settle(rec, slot->value);
 	tell(target, window);
 	link_wake_if_due(target->link, rec->now_ns);
+}
+
+bool windows_follow_tasks(const struct recording *rec, const struct target *target)
+{
+	MAP_EACH(slot, &rec->windows) {
+		const struct control_window *window = slot->value;
+
+		if (window->pid == target->pid && follows_task(window))
+			return true;
+	}
+	return false;
 }
 
 void windows_change(struct recording *rec, const struct control_window *window)

@@ -1,0 +1,192 @@
+"""The agent comes and goes without harm, and says so where it cannot come."""
+
+import signal
+
+import pytest
+from pytest import approx
+
+from support import process
+from support.profiles import on_line
+
+MB = 1 << 20
+
+
+def live(profd, target, mark, *flags):
+    return on_line(profd.report(*flags), target, mark, "live_bytes")
+
+
+def assert_sampled(profd, target):
+    size = target.ask("large")
+    assert live(profd, target, "LARGE", target.pid) == approx(size, rel=0.01)
+    target.ask("drop")
+
+
+def assert_unhooks(target):
+    def is_unhooked():
+        target.ask("churn")
+        return not target.ask("is_hooked")
+
+    process.wait_until(is_unhooked, "the agent's leave", 20, interval=0.05)
+
+
+def code_without_a_file(pid):
+    with open(f"/proc/{pid}/maps") as maps:
+        return [line for line in maps if line.split()[1:] == ["r-xp", "00000000", "00:00", "0"]]
+
+
+def test_nothing_is_written_without_the_flag_and_it_can_be_switched(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid)
+    target.ask("medium")
+    assert "live_bytes" not in profd.report()["totals"]
+    assert not code_without_a_file(target.pid) and not target.ask("is_hooked")
+
+    profd.profd("attach", target.pid, "--heap")
+    assert_sampled(profd, target)
+    assert target.ask("is_hooked")
+
+    profd.profd("attach", target.pid, "--no-heap")
+    assert_unhooks(target)
+    assert profd.recordings()[0]["restarts"] == 0
+    target.finish()
+
+
+@pytest.mark.parametrize("between", ["idle", "busy"])
+def test_attaching_again_uses_the_same_agent(profd, spawn, between):
+    target = spawn("allocations")
+    for _ in range(4):
+        profd.profd("attach", target.pid, "--heap")
+        assert_sampled(profd, target)
+        profd.profd("detach", target.pid)
+        if between == "busy":
+            assert_unhooks(target)
+    assert len(code_without_a_file(target.pid)) == 1
+    assert_unhooks(target)
+    target.finish()
+
+
+def test_the_agent_leaves_by_itself_when_profd_is_killed(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    target.ask("small")
+    for pid in sorted(profd.processes()):
+        process.kill(pid)
+
+    assert_unhooks(target)
+    target.ask("drop")
+    target.finish()
+
+
+def test_a_new_tracer_takes_the_agent_over(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    assert_sampled(profd, target)
+    [tracer] = [pid for pid, words in profd.processes().items() if "--role=tracer" in words]
+    process.kill(tracer)
+    process.wait_until(lambda: process.tracer_pid(target.pid) not in (0, tracer), "a tracer", 20)
+
+    profd.profd("attach", target.pid)
+    assert_sampled(profd, target)
+    assert len(code_without_a_file(target.pid)) == 1
+
+
+def test_a_stopped_process_stays_stopped_and_is_sampled_once_it_runs(profd, spawn):
+    target = spawn("allocations")
+    target.send_signal(signal.SIGSTOP)
+    process.wait_until(lambda: process.state(target.pid) == "T", "the stop")
+    profd.profd("attach", target.pid, "--heap")
+    assert process.state(target.pid) in "Tt" and not code_without_a_file(target.pid)
+
+    target.send_signal(signal.SIGCONT)
+    assert_sampled(profd, target)
+    target.finish()
+
+
+def test_a_forked_child_has_a_heap_of_its_own(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    size = target.ask("large")
+    child = target.ask("forked")
+
+    rows = profd.report("--by", "process")["rows"]
+    assert {row["pid"]: row["live_bytes"] for row in rows} == approx(
+        {target.pid: size, child: 120 * MB}, rel=0.1
+    )
+    assert live(profd, target, "MEDIUM") == approx(120 * MB, rel=0.1)
+
+
+def test_a_child_that_is_left_out_runs_on(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap", "--no-children")
+    target.ask("churn")
+    assert process.tracer_pid(target.ask("forked")) == 0
+    assert live(profd, target, "MEDIUM") == 0
+    assert_sampled(profd, target)
+
+
+def test_the_program_after_an_exec_gets_an_agent_too(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    target.ask("medium")
+    assert live(profd, target, "MEDIUM") > 100 * MB
+    target.send("execute")
+    target.expect("ready")
+
+    process.wait_until(lambda: target.ask("is_hooked"), "the new agent", 20)
+    assert_sampled(profd, target)
+    assert live(profd, target, "MEDIUM") == 0
+
+
+def test_under_a_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spawn):
+    target = spawn("allocations")
+    assert target.ask("sandbox") == 0
+    said = profd.profd("attach", target.pid, "--heap").stderr
+    target.ask("small")
+
+    assert "seccomp" in said and "only its CPU" in said
+    report = profd.report()
+    assert report["totals"]["cpu_s"] > 0 and "live_bytes" not in report["totals"]
+    assert not code_without_a_file(target.pid)
+    target.finish()
+
+
+def test_a_filter_installed_later_does_not_kill_the_process(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    assert_sampled(profd, target)
+    assert target.ask("sandbox") == 0
+    target.ask("mixed")
+
+    def says_so():
+        return any("seccomp" in note for note in profd.recordings()[0]["notes"])
+
+    process.wait_until(says_so, "the note", 20, interval=0.2)
+    target.ask("copy")
+    target.finish()
+
+
+def test_without_ptrace_it_says_so(profd, spawn):
+    target = spawn("allocations")
+    assert "takes ptrace" in profd.profd("attach", target.pid, "--heap", "--nonblocking").stderr
+
+
+def test_the_timer_brings_the_agent_in_too(profd, spawn):
+    target = spawn("busy")
+    profd.profd("attach", target.pid, "--heap", "--trigger", "timer")
+    process.wait_until(lambda: profd.report()["totals"].get("alloc_bytes"), "a sample", 20, 0.1)
+    target.finish()
+
+
+def test_the_heap_is_a_permission_of_its_own(profd, spawn):
+    target = spawn("allocations", user=4242)
+    profd.config.write_text("user-attach = yes\n")
+    profd.serve()
+    refused = profd.profd("attach", target.pid, "--heap", user=4242, check=False)
+    assert refused.returncode == 1 and "user-heap" in refused.stderr
+    assert not profd.recordings()
+
+    profd.profd("stop")
+    profd.config.write_text("user-attach = yes\nuser-heap = yes\n")
+    profd.serve()
+    profd.profd("attach", target.pid, "--heap", user=4242)
+    assert_sampled(profd, target)

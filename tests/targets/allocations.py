@@ -1,0 +1,176 @@
+"""Allocates known amounts on request, and answers with the bytes that the marked line keeps."""
+
+import ctypes
+import mmap
+import os
+import signal
+import sys
+import threading
+import tracemalloc
+
+import harness
+
+MB = 1 << 20
+TOTAL = 120 * MB
+kept = []
+
+
+def small():
+    out = [None] * (TOTAL // 128)
+    for i in range(len(out)):
+        out[i] = bytes(95)  # SMALL
+    kept.append(out)
+    return len(out) * sys.getsizeof(out[0])
+
+
+def medium():
+    out = [None] * (TOTAL // 4000)
+    for i in range(len(out)):
+        out[i] = bytes(4000)  # MEDIUM
+    kept.append(out)
+    return len(out) * sys.getsizeof(out[0])
+
+
+def large():
+    kept.append(bytes(TOTAL))  # LARGE
+    return TOTAL
+
+
+def shrunk():
+    """Blocks that begin in malloc and are cut down to a size that pymalloc would serve."""
+    out = [None] * (TOTAL // 4 // 433)
+    source = bytes(400)
+    for i in range(len(out)):
+        out[i] = bytearray(2000)
+        out[i][:] = source  # SHRUNK
+    kept.append(out)
+    return len(out) * out[0].__alloc__()
+
+
+def mixed():
+    """Keeps one in three of what a line allocates."""
+    out = []
+    for i in range(3 * TOTAL // 1000):
+        block = bytes(967)  # MIXED
+        if i % 3 == 0:
+            out.append(block)
+    kept.append(out)
+    return len(out) * sys.getsizeof(block)
+
+
+def spike():
+    block = bytes(3 * TOTAL)  # SPIKE
+    return len(block)
+
+
+def copy():
+    source, copied = bytearray(50_000), bytearray(50_000)
+    for _ in range(TOTAL // len(source)):
+        copied[:] = source  # COPY
+    return TOTAL
+
+
+def mappings():
+    reserved = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)  # RESERVED
+    used = mmap.mmap(-1, 4 * TOTAL, flags=mmap.MAP_PRIVATE)  # USED
+    with open(sys.executable, "rb") as file:
+        on_disk = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)  # FILE
+    brief = mmap.mmap(-1, 2 * TOTAL)  # BRIEF
+    for at in range(0, TOTAL, mmap.PAGESIZE):
+        used[at] = brief[at] = 1
+    on_disk.find(b"no such text, so that every page is read")
+    brief.close()
+    kept.extend([reserved, used, on_disk])
+    return TOTAL
+
+
+def native(path, kind):
+    """Loads the library only now; `kind` names one of its ways to allocate."""
+    take = ctypes.CDLL(path)["take_" + kind]
+    take(ctypes.c_size_t(3000), ctypes.c_size_t(TOTAL // 3000))  # NATIVE
+    return TOTAL
+
+
+def release(path, kind):
+    ctypes.CDLL(path)["release_" + kind]()
+
+
+def throws(path):
+    return ctypes.CDLL(path).failed_new_throws()
+
+
+def plugin(path):
+    return ctypes.CDLL(path).opens_its_neighbour()
+
+
+def in_thread(block_signals):
+    def work():
+        if block_signals == "blocked":
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        results.append(medium())
+        results.append(sorted(signal.sigpending()))
+
+    results = []
+    thread = threading.Thread(target=work, name="worker")
+    thread.start()
+    thread.join()
+    assert results[1] == []
+    return results[0]
+
+
+def forked():
+    """The child allocates as its first act, and lives until the parent ends."""
+    done, parent = os.pipe(), os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        medium()
+        os.close(parent[1])
+        os.write(done[1], b".")
+        os.read(parent[0], 1)
+        os._exit(0)
+    os.read(done[0], 1)
+    return pid
+
+
+def execute():
+    os.execv(sys.executable, [sys.executable, *sys.argv])
+
+
+def drop():
+    kept.clear()
+
+
+def trace(switch):
+    tracemalloc.start() if switch == "on" else tracemalloc.stop()
+
+
+def traced(line):
+    statistics = tracemalloc.take_snapshot().statistics("lineno")
+    ours = [s for s in statistics if s.traceback[0].filename == __file__]
+    return sum(s.size for s in ours if s.traceback[0].lineno == int(line))
+
+
+def is_hooked():
+    """Whether the allocator of objects is outside every file."""
+    table = (ctypes.c_void_p * 5)()
+    ctypes.pythonapi.PyMem_GetAllocator(2, table)
+    return not ctypes.CDLL(None).dladdr(ctypes.c_void_p(table[1]), (ctypes.c_void_p * 4)())
+
+
+def churn():
+    for _ in range(2000):
+        bytes(1000)
+
+
+def sandbox():
+    """Installs a filter that kills the process at the call by which the agent stops itself."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
+    call = seccomp.seccomp_syscall_resolve_name(b"rt_tgsigqueueinfo")
+    assert seccomp.seccomp_rule_add(context, 0x80000000, call, 0) == 0
+    return seccomp.seccomp_load(context)
+
+
+for name, *arguments in harness.requests():
+    harness.answer(globals()[name](*arguments))
