@@ -69,6 +69,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 	With *--heap*: the lines that leak; the heap at its highest; the tracebacks
 	that grew between two times. See *profd-memory*(7).
 
+*profctl dump* [_target_]
+	Shows every thread's stack and state now, with lock owners and deadlocks. It
+	takes the flags of *py-spy dump* and needs no recording; see *profd-waits*(7).
+
 *profctl census* [_target_]
 	Counts a running process's objects and their bytes by type, with the change
 	since the last census. It needs no recording; see *profd-memory*(7).
@@ -539,7 +543,7 @@ file's owner could.
 # EXIT STATUS
 
 0 when done, also for an empty profile; 1 on failure; 2 for a wrong command
-line; 3 when *diff* finds a rise past *--fail-above*.
+line; 3 when *diff* finds a rise past *--fail-above*, or *dump* a deadlock.
 
 # EXAMPLES
 

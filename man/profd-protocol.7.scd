@@ -156,9 +156,57 @@ users who read only their own part of the recording.
 *Pause*, *Resume*
 	Reply with _recording_ once the processes are free, or sampled again.
 
+*Snapshot*
+	Looks into running processes, which needs the right to attach. The selector
+	means the process with that pid, with its descendants if _subprocesses_ is
+	true; all processes of a unit or cgroup; or a recording's live ones. _kind_
+	and _settings_ are under *SNAPSHOTS*. With _nonblocking_ no process is paused.
+
+	A reply that continues comes for each process, with its _pid_. It has either
+	_error_, a name without the prefix, and _message_; or _bytes_, and that much
+	JSON follows. The last reply is empty. Nothing is stored.
+
 *Stop*
 	Replies with the daemon's _pid_ and the number of recordings _suspended_
 	until its next start. Then the daemon exits.
+
+# SNAPSHOTS
+
+An answer is written by a sandboxed reader from what the process holds, and the
+daemon passes it on unread; check it like any other input. It is an object of at
+most 16 MiB. On failure it has only _error_, a sentence. Otherwise it has
+_time_ns_; the process's _command_, _directory_, _python_, _uid_, _start_ns_ and
+_own_root_; _pauses_, _paused_s_ and _longest_pause_s_; and what its kind adds.
+
+One snapshot of a process runs at a time, for at most 120 s. A user other than
+root has two at once, and starts none while four run. Others wait up to 60 s.
+
+## dump
+
+The settings are _native_, a boolean, and _locals_, how often *-l* was given. The
+answer has _gil_, false where none is in use; _locals_cut_? if variables were
+left out; and these arrays:
+
+_threads_
+	By _tid_. Each has _os_name_, _cpu_s_ since its start and _holds_gil_, and
+	from Python _name_? and _ident_?. _state_ is *running*, *waiting* or
+	*stopped*, and has lasted _state_s_?. _reason_? is *gil*, *sleep*, *lock*,
+	*socket*, *disk* or *child*. _stack_ is an index into _stacks_, and its
+	_certainty_ is *exact*, *unverified* or *unread*. _cut_? and _native_failed_?
+	say that frames are missing.
+
+	_waits_for_? has _type_, _address_?, the boolean _timeout_ and, if the type
+	can have one, _owner_: null if unknown, or else with _tid_ or _ended_, and
+	_evidence_, which is *recorded* or *inferred*. For a Lock it also has
+	_through_, *with* or *acquire*, and the _frame_ that took it.
+
+_stacks_
+	Arrays of frames, innermost first, each with _function_, _file_ and _line_.
+	A native one has _library_. _locals_? is an array of _name_, _value_ as text,
+	and the boolean _argument_.
+
+_deadlocks_
+	Each has _evidence_ and _tids_, in which each thread waits for the next.
 
 # RECORDING
 

@@ -36,6 +36,17 @@ exits passes through profd, which holds the thread as a sample does. Signals
 arrive as they were sent; a stopped process stays stopped; exit status, core
 dumps and the parent's *wait*(2) are as without profd.
 
+## Snapshots
+
+*profctl dump*, *tasks* and *census* may pause the threads that run, and say for
+how long they did. A thread stops as it does for a sample, after 0.1 ms of its own
+code, and is not resumed until the pause ends; sleepers are left alone. The tracer
+ends a pause after 200 ms, whatever becomes of the reader, and the process then
+runs for at least as long before the next. A recording's own tracer does this,
+and the pause shows in that recording as waiting. Any other process is traced from
+its first pause until the answer is there, and only its main thread and those
+that ran in the last 2 s. Meanwhile, all that this page says of tracing holds.
+
 # WHAT IT COSTS
 
 The cost that *profctl* shows is the time that threads were held plus the CPU
@@ -183,6 +194,9 @@ whole table.
 A profile holds function and file names, line numbers, command lines and working
 folders. It holds no variable's value and no source; *profctl* reads source
 itself, and under sudo only what the target's owner could read.
+
+A snapshot can show the values of variables. It therefore takes the right to attach,
+and not just to read a recording.
 
 Whatever a target holds is treated as hostile. The tracer, which is root, follows
 a bounded number of pointers and parses nothing. Everything else is done by a

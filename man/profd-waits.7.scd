@@ -7,11 +7,116 @@ profd-waits - native stacks, the GIL, and who waits for whom
 # SYNOPSIS
 
 ```
+sudo profctl dump 8597
 sudo profd attach 8597 --native --timeline
 profctl top --mode wall
 profctl report --mode gil
 profctl export -o native.svg
 ```
+
+# THREAD DUMPS
+
+*profctl dump* [_TARGET_] shows what every thread is doing now. _TARGET_ is a
+pid, or a recording's name or *--unit* for each of its Python processes. It needs
+the right to attach, but no recording. Where no daemon answers, it runs a *profd*
+that exits with the answer. The process may be recorded, stopped or held by gdb.
+
+```
+Process 8597: python3 bank.py
+CPython 3.11.2, 6 threads, GIL free
+
+Deadlock (recorded)
+  8601 "a" waits for RLock 0x7f568c3da400, held by 8602 "b" (recorded)
+  8602 "b" waits for RLock 0x7f568c3da3c0, held by 8601 "a" (recorded)
+
+3 threads: waiting on a lock for 12 min
+  8598 "pool_0", 8599 "pool_1", 8600 "pool_2"
+  waits for Queue 0x7f568c3caad0
+    Condition.wait (threading.py:320)  waiter.acquire()
+    Queue.get (queue.py:171)           self.not_empty.wait()
+```
+
+The innermost frame comes first, and at most 4096 are read. Threads with the same
+stack, state and lock are shown once. The flags are those of *py-spy dump*, except
+*--core*:
+
+*-n*, *--native*
+	Native frames too; see *NATIVE STACKS*. Of a sleeper only the stack pointer is
+	known, so the frames above one that needs another register may be missing.
+
+*-l*, *--locals*
+	Each frame's variables: None, bools, floats, strings, bytes, integers of up to
+	63 bits and built-in containers as *repr* shows them, and any other object by
+	its type and address. None of the process's code is run. A value is cut at 128
+	bytes for each *-l*, and all threads share 4 MiB. Values may be secrets; profd
+	stores and logs none.
+
+*-s*, *--subprocesses*
+	With a pid, its descendants too.
+
+*--nonblocking*
+	Never pause the process.
+
+*--full-filenames*
+	Whole paths, as the JSON always has them.
+
+*-j*, *--json*
+	An object with _format_ and _processes_. Each is an answer as in
+	*profd-protocol*(7), with its _pid_, and with each thread's stack as its
+	_frames_.
+
+## States
+
+A thread is running, stopped by a signal or a debugger, or waiting for one of the
+reasons under *WHY A THREAD WAITS*. The time is that since it last had a CPU, as the
+scheduler noted it. A loop of short sleeps therefore shows a short time, and so
+does a thread that a signal or a debugger has just woken. Time that a hypervisor
+took is left out. There is no time for a running thread, for one that waits for
+the GIL, since it wakes every 5 ms, or on a kernel without _/proc/PID/sched_.
+
+## Exact stacks
+
+A sleeping thread is read as it sleeps, and its scheduler counts then prove that
+it did not run. If all threads sleep, the process is not even traced. Otherwise
+those that run are paused, as *profd-safety*(7) describes, and the heading says
+for how long.
+
+A running thread cannot be paused under *--nonblocking*, in a recording with that
+flag, while gdb or strace traces it, while it blocks SIGURG, or in a long system
+call. Without perf events it is paused only if its frames are seen to move. Its
+stack is still exact if another thread that keeps still has the GIL. Failing
+that, it is marked *unverified* if four readings in a row agree, and left out if
+they never do.
+
+## Locks and deadlocks
+
+[[ *Waits for*
+:[ *Its owner is*
+|  RLock, import lock
+:  recorded in the lock
+|  *Thread.join*
+:  recorded: the thread that is joined
+|  the GIL
+:  recorded by the interpreter
+|  Lock
+:  inferred, or unknown
+|  a C mutex of glibc
+:  inferred from the shape of the memory that the thread sleeps on
+|  Event, Condition, Queue, Semaphore, Barrier, Future
+:  nobody
+
+A plain Lock does not know who took it. Its owner is taken to be the one thread
+that is inside a *with* block on it, or on a Condition around it that the thread
+is not waiting on. Failing that, it is the one thread with a frame whose code has
+a statement such as _self.lock.acquire()_ above the current line, and no
+_release()_ after it. That can be wrong where one thread releases another's lock,
+or the statement was skipped. A lock that was taken by a function that has
+returned has no known owner.
+
+Threads that wait for each other in a circle are a deadlock, and the exit status
+is 3. None of them may have a timeout, and each must have slept through the whole
+dump or wait for the GIL. The deadlock is *inferred* if any of its owners is.
+Locks between processes, and those of asyncio and gevent, are not followed.
 
 # THE GIL AND THE COLLECTOR
 

@@ -166,7 +166,7 @@ static void draw_heading(struct page *page, const thread_vec *group)
 	if (member_is(first, "certainty", "unverified"))
 		remark(page, STYLE_WARM, "unverified: it ran while it was read");
 	if (member_is(first, "certainty", "unread"))
-		remark(page, STYLE_WARM, "no stack: it could not be stopped, and never kept still");
+		remark(page, STYLE_WARM, "no stack: its frames never kept still, or are damaged");
 	if (is_true(first, "native_failed"))
 		remark(page, STYLE_DIM, "some native frames are missing");
 }

@@ -43,11 +43,12 @@ enum pause_type {
 	/* To the tracer. */
 	PAUSE_BEGIN, /* `ns`: for this long at most */
 	PAUSE_END,
-	/* To the reader. REFUSED or BEGUN answers a BEGIN, and ENDED comes once for each BEGUN. */
+	/* To the reader. REFUSED or BEGUN answers a BEGIN, and ENDED or LAPSED follows a BEGUN. */
 	PAUSE_REFUSED,
 	PAUSE_BEGUN,
-	PAUSE_HELD,  /* `tid` and `registers` */
-	PAUSE_ENDED, /* `ns`: how long the first thread was held */
+	PAUSE_HELD,   /* `tid` and `registers` */
+	PAUSE_ENDED,  /* `ns`: how long the first thread was held */
+	PAUSE_LAPSED, /* the same, before the reader asked */
 };
 
 struct pause_message {

@@ -17,7 +17,7 @@ struct snapshot {
 	const json_t *options; /* from the client, unchecked */
 
 	int pause_socket;
-	bool paused;
+	bool paused, ended_as_asked;
 	struct map held; /* the captured_registers of each thread that the pause holds, by tid */
 	int64_t may_pause_ns;
 	int64_t pauses, paused_ns, longest_pause_ns;

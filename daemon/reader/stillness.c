@@ -89,7 +89,9 @@ static bool hear(struct snapshot *snapshot, int64_t patience_ns)
 	}
 	if (message.type == PAUSE_BEGUN) {
 		snapshot->paused = true;
-	} else if (message.type == PAUSE_ENDED) {
+		snapshot->ended_as_asked = false;
+	} else if (message.type == PAUSE_ENDED || message.type == PAUSE_LAPSED) {
+		snapshot->ended_as_asked = message.type == PAUSE_ENDED;
 		note_end(snapshot, message.ns);
 	} else if (message.type == PAUSE_HELD && message.tid > 0) {
 		free(map_remove(&snapshot->held, (uint64_t)message.tid));
@@ -170,7 +172,7 @@ bool snapshot_resume(struct snapshot *snapshot)
 		fd_release(&snapshot->pause_socket);
 		note_end(snapshot, 0);
 	}
-	return true;
+	return snapshot->ended_as_asked;
 }
 
 const struct captured_registers *snapshot_held(struct snapshot *snapshot, pid_t tid)

@@ -66,7 +66,7 @@ static void calm(struct recording *rec, struct target *target)
 	}
 }
 
-static void end(struct recording *rec, struct pause *pause)
+static void end(struct recording *rec, struct pause *pause, enum pause_type how)
 {
 	struct target *target = target_of(rec, pause);
 
@@ -83,7 +83,7 @@ static void end(struct recording *rec, struct pause *pause)
 	map_deinit(&pause->held);
 	pause->until_ns = 0;
 	pause->not_before_ns = now_ns + held_ns;
-	tell(pause, (struct pause_message){ .type = PAUSE_ENDED, .ns = held_ns });
+	tell(pause, (struct pause_message){ .type = how, .ns = held_ns });
 }
 
 static void begin(struct recording *rec, struct pause *pause, int64_t most_ns)
@@ -131,7 +131,7 @@ static void hear(struct recording *rec, struct pause *pause)
 		if (message.type == PAUSE_BEGIN)
 			begin(rec, pause, message.ns);
 		else
-			end(rec, pause);
+			end(rec, pause, PAUSE_ENDED);
 	}
 	kill(getpid(), SIGIO);
 }
@@ -144,7 +144,7 @@ void pause_serve(struct recording *rec)
 		hear(rec, pause);
 		if (pause->socket >= 0)
 			continue;
-		end(rec, pause);
+		end(rec, pause, PAUSE_LAPSED);
 		free(pause);
 		vec_swap_remove(&rec->pauses, i);
 	}
@@ -191,7 +191,7 @@ void pause_step(struct recording *rec)
 		struct target *target = target_of(rec, pause);
 
 		if (!target || pause->socket < 0 || rec->now_ns >= pause->until_ns)
-			end(rec, pause);
+			end(rec, pause, PAUSE_LAPSED);
 		if (!pause->until_ns || rec->now_ns < pause->step_ns)
 			continue;
 		pause->step_ns = rec->now_ns + STEP_NS;
@@ -207,5 +207,5 @@ void pause_end_due(struct recording *rec, int64_t by_ns)
 {
 	VEC_EACH(it, &rec->pauses)
 		if ((*it)->until_ns <= by_ns)
-			end(rec, *it);
+			end(rec, *it, PAUSE_LAPSED);
 }

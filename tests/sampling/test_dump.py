@@ -247,8 +247,23 @@ def test_a_process_that_gdb_holds_is_dumped(profd, spawn, tool):
     target.finish()
 
 
-def test_the_damage_in_a_process_costs_a_dump_nothing_but_those_stacks(profd, spawn):
+def test_damaged_frames_are_not_shown(profd, spawn):
     target = spawn("corrupt")
-    target.ask("go")
-    assert dump(profd, target, "--locals", "--native")["threads"]
+    damage, seen = target.ask("wait"), {}
+    while isinstance(damage, str):
+        wait_until(lambda: process.state(target.pid) == "S")
+        (thread,) = dump(profd, target, "--locals")["threads"]
+        seen[damage] = (thread["certainty"], thread["frames"])
+        damage = target.ask()
+    assert list(seen.values()) == [("unread", [])] * 7, seen
     target.finish()
+
+
+def test_threads_in_another_pid_namespace_have_their_stacks(profd, spawn):
+    (child,) = process.children(spawn("pid_namespace").pid)
+    done = profd.profctl("dump", child, "--json")
+    main, parked = json.loads(done.stdout)["processes"][0]["threads"]
+
+    assert [main["tid"], parked["tid"]] == process.threads(child)
+    assert "<module>" in functions(main) and "Thread._bootstrap" in functions(parked)
+    assert main["name"] == "MainThread"

@@ -1,6 +1,7 @@
 """Damages its own interpreter's structures, works a while, and repairs them.
 
-Nothing that the work itself does looks at what is damaged.
+Nothing that the work itself does looks at what is damaged. Asked to `wait`, it names each damage
+and waits for a line in place of the work.
 """
 
 import ctypes
@@ -58,7 +59,11 @@ def spin(total=0):
 def damaged(name):
     place, value = DAMAGE[name](sys._getframe(1))
     sound, place.value = place.value, value
-    spin()
+    if waits:
+        answer(name)
+        sys.stdin.readline()
+    else:
+        spin()
     place.value = sound
 
 
@@ -75,7 +80,8 @@ def attempt(number, name):
     space[f"victim_{number}"](functools.partial(damaged, name))
 
 
-for _ in requests():
+for words in requests():
+    waits = words == ["wait"]
     for number, name in enumerate(DAMAGE):
         attempt(number, name)
     answer(healthy())
