@@ -123,11 +123,13 @@ static void set_spans(struct folder *folder)
 	files[0].span.start_ns = files[0].span.end_ns - NS_PER_S;
 }
 
-static bool read_dump(const struct dump_file *file, struct profile *chunk, struct heapdump *dump,
-		      struct error *err)
+/* `start_ns` stands for that of the process, after which its source should not have changed. */
+static bool read_dump(const struct dump_file *file, int64_t start_ns, struct profile *chunk,
+		      struct heapdump *dump, struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer bytes = { 0 };
-	uint32_t process = profile_add_process(chunk, (struct process){ .uid = file->owner });
+	uint32_t process =
+		profile_add_process(chunk, (struct process){ start_ns, .uid = file->owner });
 	uint32_t thread = profile_add_thread(chunk, (struct thread){ .process = process });
 	int64_t time_ns = file->span.end_ns;
 
@@ -166,7 +168,7 @@ static bool convert(struct folder *folder, size_t slot, int fd, struct error *er
 	struct heapdump dump;
 
 	profile_init(&chunk);
-	if (!read_dump(file, &chunk, &dump, err))
+	if (!read_dump(file, folder->files.items->span.end_ns, &chunk, &dump, err))
 		return false;
 	folder->cut_depth = MAX(folder->cut_depth, dump.cut_depth);
 	json_array_append_new(folder->listed,

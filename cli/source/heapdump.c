@@ -99,7 +99,7 @@ static bool add_frame(struct reader *reader, struct pickle_value value, uint32_t
 			       : (int32_t)pair.items[1].number;
 	struct function function = { .file = add_file(reader, pair.items[0]), .first_line = line };
 
-	snprintf(name, sizeof(name), "line %d", line);
+	snprintf(name, sizeof(name), "<line %d>", line);
 	function.name = profile_add_string(reader->profile, name);
 	*out_frame = profile_add_frame(
 		reader->profile, (struct frame){ profile_add_function(reader->profile, function),

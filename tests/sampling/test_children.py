@@ -1,18 +1,15 @@
 """A recording is a whole service: its children, present and future, in one profile."""
 
-import http.client
 import json
 import signal
-import socket
-from collections import Counter
 
 import pytest
 from pytest import approx
 
 from support import marked_line, process
+from support.gunicorn import Gunicorn
 from support.interpreters import SYSTEM, each_layout, only
 from support.profiles import FULL_RATE, TRIGGERS, attach, on_line, record, share, stacks
-from support.target import Target
 
 WORKER_CPU_S = 0.4
 
@@ -123,25 +120,6 @@ def test_run_looks_through_a_shell_wrapper(profd, public):
 
     assert (top["file"], top["line"]) == (str(script), marked_line(script, "HOT"))
     assert top["cpu_s"] == approx(WORKER_CPU_S, rel=0.25)
-
-
-class Gunicorn(Target):
-    def __init__(self, targets, *flags):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port, fd = listener.getsockname()[1], listener.fileno()
-            command = [SYSTEM, "-m", "gunicorn", f"--bind=fd://{fd}", *flags, "web_app"]
-            super().__init__(command, script=targets / "web_app.py", cwd=targets, pass_fds=[fd])
-
-    def serve(self, requests):
-        """The hot line's CPU time in each worker, by its own clock."""
-        spent = Counter()
-        for _ in range(requests):
-            link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=process.PATIENCE_S)
-            link.request("GET", "/")
-            pid, cpu = json.load(link.getresponse())
-            link.close()
-            spent[pid] += cpu
-        return spent
 
 
 @pytest.fixture

@@ -1,0 +1,128 @@
+"""What `profctl leaks` makes of programs whose behaviour is known."""
+
+import json
+
+import pytest
+from pytest import approx
+
+from cli import profiles
+from cli.heaps import FOREVER, resized, simulate, small
+from cli.profiles import MB, NO_PID
+
+STEADY, SLOW, MIXED, BUFFER, OLD_BUFFER, BURSTS = LEAKS = range(1, 7)
+TEMPORARY, FULL_CACHE, LATE_CACHE, LRU, SAWTOOTH, LOADED, RARE = range(11, 18)
+PROGRAM = {
+    STEADY: lambda rng, age: small(rng, 8 * MB, FOREVER),
+    SLOW: lambda rng, age: small(rng, MB / 4, FOREVER),
+    # Of what this line allocates, it keeps a tenth.
+    MIXED: lambda rng, age: small(rng, 30 * MB, lambda: FOREVER if rng.random() < 0.1 else 0.3),
+    BUFFER: lambda rng, age: resized(age, MB),
+    OLD_BUFFER: lambda rng, age: resized(age, 2 * MB, head_start=40),
+    BURSTS: lambda rng, age: small(rng, 10 * MB, FOREVER) if age % 20 == 3 else (),
+    TEMPORARY: lambda rng, age: small(rng, 40 * MB, 0.5),
+    FULL_CACHE: lambda rng, age: small(rng, 20 * MB, FOREVER) if age < 30 else (),
+    LATE_CACHE: lambda rng, age: small(rng, 5 * MB, FOREVER) if age < 160 else (),
+    LRU: lambda rng, age: small(rng, 10 * MB, lambda: rng.expovariate(1 / 15)),
+    SAWTOOTH: lambda rng, age: small(rng, 5 * MB, 35 - age % 35),
+    LOADED: lambda rng, age: small(rng, 90 * MB, FOREVER) if age in (149, 150, 199) else (),
+    RARE: lambda rng, age: small(rng, MB / 50, FOREVER),
+}
+
+
+def leaks(profd, *args):
+    return json.loads(profd.profctl("leaks", "--json", *args).stdout)
+
+
+def by_line(report):
+    return {row["line"]: row for row in report["rows"]}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return profiles.save(tmp_path_factory.mktemp("leaks") / "a.profd", simulate(PROGRAM, 200))
+
+
+def test_only_lines_that_keep_growing_leak(profd, program):
+    report = leaks(profd, program)
+    rows = by_line(report)
+
+    assert sorted(rows) == list(LEAKS)
+    rates = [row["leak_bytes_per_s"] for row in report["rows"]]
+    assert rates == sorted(rates, reverse=True)
+    for line, rate in {STEADY: 8, MIXED: 3, BUFFER: 1, OLD_BUFFER: 2, BURSTS: 0.5}.items():
+        assert rows[line]["leak_bytes_per_s"] == approx(rate * MB, rel=0.2)
+    assert all(0.95 <= row["leak_probability"] < 1 for row in report["rows"])
+    slow = rows[SLOW]
+    assert slow["sampled_freed_count"] == 0
+    assert slow["leak_probability"] >= 1 - 1 / (slow["sampled_count"] + 2) - 1e-6
+    assert [(each["function"], each["line"]) for each in slow["stack"]] == [
+        ("<module>", 999),
+        ("f2", SLOW),
+    ]
+
+
+def test_the_screen_has_the_stack_and_says_why_a_large_line_is_no_leak(profd, program):
+    done = profd.profctl("leaks", program, "--limit", 1)
+
+    assert "6 lines leak" in done.stdout
+    assert "app.py:1 " in done.stdout and "← app.py:999" in done.stdout
+    assert "app.py:3 " not in done.stdout
+    assert f"app.py:{LATE_CACHE} grew by" in done.stderr and "has stopped" in done.stderr
+
+
+def test_filters_and_times_apply(profd, program):
+    assert STEADY not in by_line(leaks(profd, program, "--exclude", "f1"))
+    assert list(by_line(leaks(profd, program, "--include", "f2"))) == [SLOW]
+    assert LATE_CACHE in by_line(leaks(profd, program, "--until", "@1700000150"))
+
+
+def test_sampling_noise_is_no_leak(profd, scratch):
+    """300 lines at a steady level, with blocks that live from a second to most of the time."""
+
+    def steady(rate, mean_life):
+        return lambda rng, age: small(rng, rate, lambda: rng.expovariate(1 / mean_life))
+
+    shapes = [(rate * MB, life) for rate in (0.05, 0.2, 0.5) for life in (1, 5, 20, 40)] * 25
+    lines = {line: steady(*shape) for line, shape in enumerate(shapes, 1)}
+    path = profiles.save(scratch / "a.profd", list(simulate(lines, 260))[160:])
+
+    assert leaks(profd, path)["rows"] == []
+    assert leaks(profd, path, "--last", "20s")["rows"] == []
+
+
+def test_a_leak_shows_across_recycled_workers_and_their_caches_do_not(profd, scratch):
+    lines = {
+        STEADY: PROGRAM[STEADY],
+        TEMPORARY: PROGRAM[TEMPORARY],
+        FULL_CACHE: lambda rng, age: small(rng, 20 * MB, FOREVER) if age < 2 else (),
+    }
+    chunks = [*simulate({}, 120)]
+    for n in range(10):
+        chunks += simulate(lines, 12, start=12 * n, pid=NO_PID + 1 + n, seed=n, exits=True)
+    path = profiles.save(scratch / "a.profd", sorted(chunks, key=lambda each: each["end_ns"]))
+    report = leaks(profd, path)
+
+    assert list(by_line(report)) == [STEADY]
+    assert report["rows"][0]["leak_bytes_per_s"] == approx(8 * MB, rel=0.1)
+    assert any("only early in the life" in note for note in report["notes"])
+
+
+def test_hosts_add_up_and_a_gap_counts_for_nothing(profd, scratch):
+    lines = {STEADY: PROGRAM[STEADY]}
+    for host in (0, 1):
+        chunks = [*simulate(lines, 20, pid=NO_PID + host, seed=host)]
+        chunks += simulate(lines, 20, start=90000, pid=NO_PID + 2 + host, seed=2 + host)
+        profiles.save(scratch / f"{host}.profd", chunks)
+    profd.profctl("merge", scratch / "0.profd", scratch / "1.profd", "-o", scratch / "all.profd")
+    [row] = leaks(profd, scratch / "all.profd")["rows"]
+
+    assert row["leak_bytes_per_s"] == approx(16 * MB, rel=0.1)
+
+
+@pytest.mark.parametrize("command", ["leaks", "peak", "growth", "export -f tracemalloc"])
+def test_without_the_heap_it_says_what_to_run(profd, shop, command):
+    done = profd.profctl(*command.split(), shop, check=False)
+
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "profd attach --heap" in done.stderr
+    assert list(profd.cwd.iterdir()) == []
