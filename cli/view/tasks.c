@@ -50,7 +50,9 @@ static struct extent extent_of(const struct task_group *group, const char *membe
 
 static struct short_text seconds_text(double seconds)
 {
-	return units_duration((int64_t)(CLAMP(seconds, 0, LONGEST_SHOWN_S) * NS_PER_S));
+	if (seconds <= 0)
+		return (struct short_text){ "0 ms" };
+	return units_duration((int64_t)(MIN(seconds, LONGEST_SHOWN_S) * NS_PER_S));
 }
 
 static void put_extent(struct canvas *canvas, const char *before, struct extent extent)

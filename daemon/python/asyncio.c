@@ -165,6 +165,8 @@ static bool add_lists(struct asyncio *asyncio, const struct objects *objects,
 	raddr_t interp = 0;
 
 	VEC_EACH(state, &states) {
+		if (!whole)
+			break;
 		whole &= add_list(asyncio, objects, cache, state->address + at->state_tasks, out);
 		if (state->interp != interp)
 			whole &= add_list(asyncio, objects, cache,
@@ -253,6 +255,16 @@ bool asyncio_read_task(struct asyncio *asyncio, const struct objects *objects, r
 	if (out->state == COROUTINE_OPAQUE)
 		return !in_c || !c_task_is_done(asyncio, objects, task);
 	return out->state != COROUTINE_FINISHED;
+}
+
+bool asyncio_task_woke(const struct asyncio *asyncio, const struct objects *objects,
+		       const struct task *task)
+{
+	if (!task->waiter)
+		return false;
+	return task->waiter !=
+	       (task->in_c ? remote_word(objects->mem, task->address + asyncio->task_waiter)
+			   : instance_attribute(objects, task->address, "_fut_waiter"));
 }
 
 bool asyncio_task_name(const struct objects *objects, const struct task *task, struct buffer *out)

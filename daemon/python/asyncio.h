@@ -35,6 +35,9 @@ MUST_CHECK bool asyncio_list(struct asyncio *asyncio, const struct objects *obje
 /* False for a task that has finished or gone. Its chain of coroutines is appended to `chains`. */
 MUST_CHECK bool asyncio_read_task(struct asyncio *asyncio, const struct objects *objects,
 				  raddr_t entry, chain_vec *chains, struct task *out);
+/* Whether a task that was read as waiting has since been woken. */
+bool asyncio_task_woke(const struct asyncio *asyncio, const struct objects *objects,
+		       const struct task *task);
 /* Appends its name, and says whether the program gave it that. */
 bool asyncio_task_name(const struct objects *objects, const struct task *task, struct buffer *out);
 

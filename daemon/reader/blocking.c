@@ -9,7 +9,7 @@ struct part {
 };
 
 struct line_time {
-	uint32_t function;
+	uint32_t file;
 	int32_t line;
 	int64_t ns;
 };
@@ -28,13 +28,13 @@ static int64_t add_to_line(struct stretch *stretch, const struct profile *catalo
 {
 	const struct frame *leaf =
 		profile_frame(catalogue, profile_stack(catalogue, part->place.stack)->frame);
+	uint32_t file = profile_function(catalogue, leaf->function)->file;
 
 	VEC_EACH(known, &stretch->lines)
-		if (known->function == leaf->function && known->line == leaf->line)
+		if (known->file == file && known->line == leaf->line)
 			return known->ns += part->ns;
 	if (stretch->lines.len < LINES_MAX)
-		vec_push(&stretch->lines,
-			 (struct line_time){ leaf->function, leaf->line, part->ns });
+		vec_push(&stretch->lines, (struct line_time){ file, leaf->line, part->ns });
 	return part->ns;
 }
 

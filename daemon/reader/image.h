@@ -63,6 +63,8 @@ struct image {
 	struct windows windows;
 	struct gpu_ledger *gpu;	  /* NULL unless it uses a GPU */
 	struct task_watch *tasks; /* NULL unless it runs an event loop */
+	size_t modules_searched;  /* how many there were when `has_uvloop` was set */
+	bool has_uvloop;
 	bool sampling;
 
 	module_vec modules;

@@ -63,13 +63,13 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 {
 	const struct record_close *record = (const void *)header;
 
-	task_watch_end(&reader->sampler, image, record->time_ns);
 	if (image->sampling) {
 		steps_end_all(&reader->sampler.tally, image, record->time_ns);
 		add_memory_point(reader, image,
 				 (struct memory_point){ .time_ns = record->time_ns });
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
 	}
+	task_watch_end(&reader->sampler, image, record->time_ns);
 	image_destroy(map_remove(&reader->images, image->id));
 }
 
@@ -85,8 +85,10 @@ static void on_thread(struct reader *reader, struct image *image, const struct r
 
 static void on_thread_end(struct reader *reader, struct image *image, const struct record *header)
 {
-	steps_end(&reader->sampler.tally, image_thread(image, header->tid),
-		  ((const struct record_close *)header)->time_ns);
+	int64_t time_ns = ((const struct record_close *)header)->time_ns;
+
+	task_watch_charge(&reader->sampler.tally, image, time_ns);
+	steps_end(&reader->sampler.tally, image_thread(image, header->tid), time_ns);
 	image_forget_thread(image, header->tid);
 }
 

@@ -10,7 +10,8 @@
 #include <math.h>
 
 #define LONGEST_WATCH_NS (60 * NS_PER_S)
-#define LISTING_TRIES 5
+#define TRIES_MAX 5
+#define CACHE_LASTS_NS (200 * NS_PER_US)
 #define NAMING_BUDGET 2000000
 #define NAME_MAX_BYTES 200
 /* The answer must fit in 16 MiB; a task takes this much beside its name, and so does a frame. */
@@ -23,6 +24,10 @@
 struct listed_task {
 	struct task task;
 	int64_t read_ns, watched_ns;
+	struct await_timer timer;
+	bool has_timer;
+	size_t first_future, future_count;
+	raddr_t group_parent;
 	json_t *json;
 };
 
@@ -35,11 +40,12 @@ struct listing {
 	struct code_moment moment;
 	thread_state_vec states;
 	survey threads;
-	int64_t surveyed_ns;
+	int64_t surveyed_ns, cached_ns;
 
 	VEC(struct listed_task) tasks; /* a task's id is its index plus one */
 	struct map ids;		       /* by address */
-	chain_vec chains;
+	chain_vec chains;	       /* of the task that is being read */
+	address_vec futures;	       /* that the tasks wait for */
 	struct intern stack_keys;
 	json_t *stacks;
 	size_t bytes;
@@ -62,6 +68,7 @@ static void listing_deinit(struct listing *all)
 	vec_deinit(&all->threads);
 	vec_deinit(&all->tasks);
 	vec_deinit(&all->chains);
+	vec_deinit(&all->futures);
 	map_deinit(&all->ids);
 	intern_deinit(&all->stack_keys);
 	json_decref(all->stacks);
@@ -142,7 +149,7 @@ static json_t *name_awaited(struct listing *all, const struct task *task)
 	if (called)
 		return snapshot_text(text_equal(called, "TaskGroup.__aexit__") ? "TaskGroup"
 									       : called);
-	if (map_get(&all->ids, task->waiter))
+	if (object_is_instance(&all->objects, task->waiter, "_asyncio.Task"))
 		return json_string("Task");
 	type_read_name(&all->objects, object_type(&all->objects, task->waiter), type);
 	if (text_equal(type, "_GatheringFuture"))
@@ -181,22 +188,12 @@ static double least_wait_s(const struct listing *all, const struct listed_task *
 static void describe_wait(struct listing *all, const struct listed_task *listed,
 			  const struct thread_facts *thread)
 {
-	const struct task *task = &listed->task;
 	double least_s = least_wait_s(all, listed, thread),
 	       now_s = (double)listed->read_ns / NS_PER_S;
 	double most_s = (double)(clock_wall_ns() - all->image->process.facts.start_ns) / NS_PER_S;
-	const struct chain_link *last =
-		task->link_count ? &all->chains.items[task->first_link + task->link_count - 1]
-				 : NULL;
-	struct await_timer timer;
-	const char *function = last ? asyncio_function(all, last) : NULL;
+	struct await_timer timer = listed->timer;
 
-	// A future written in Python has a frame of its own.
-	if (function && text_ends_with(function, "__await__") && task->link_count > 1)
-		function = asyncio_function(all, --last);
-	json_object_set_new(listed->json, "awaits", name_awaited(all, task));
-	if (function && awaited_timer(&all->objects, &last->frame, function, &timer) &&
-	    now_s - timer.start_s > least_s - TIMER_SLACK_S &&
+	if (listed->has_timer && now_s - timer.start_s > least_s - TIMER_SLACK_S &&
 	    now_s - timer.start_s < most_s + TIMER_SLACK_S) {
 		set_seconds(listed->json, "waited_s", MAX(now_s - timer.start_s, 0));
 		set_seconds(listed->json, "due_in_s", timer.end_s - now_s);
@@ -219,62 +216,106 @@ static void add_child(struct listing *all, size_t parent, size_t child)
 	all->bytes += CHILD_BYTES;
 }
 
-static void link_children(struct listing *all, const struct task *task, size_t id)
+static void link_children(struct listing *all, const struct listed_task *listed, size_t id)
 {
 	AUTO(map_deinit) struct map added = { 0 };
-	address_vec futures = { 0 };
 
-	awaited_futures(&all->objects, task, &futures);
-	for (size_t i = 0; i < task->link_count && task->waiter; i++) {
+	for (size_t i = 0; i < listed->future_count; i++) {
+		size_t child =
+			(size_t)map_get(&all->ids, all->futures.items[listed->first_future + i]);
+
+		if (!child || map_get(&added, child) ||
+		    all->tasks.items[child - 1].group_parent == listed->task.address)
+			continue;
+		map_put(&added, child, all);
+		add_child(all, id, child);
+	}
+	add_child(all, (size_t)map_get(&all->ids, listed->group_parent), id);
+}
+
+static void read_wait(struct listing *all, struct listed_task *listed)
+{
+	const struct task *task = &listed->task;
+
+	json_object_set_new(listed->json, "awaits", name_awaited(all, task));
+	awaited_futures(&all->objects, task, &all->futures);
+	for (size_t i = 0; i < task->link_count; i++) {
 		const struct chain_link *link = &all->chains.items[task->first_link + i];
 		const char *function = asyncio_function(all, link);
 
-		if (function)
-			awaited_in_frame(&all->objects, &link->frame, function, &futures);
-	}
-	VEC_EACH(future, &futures) {
-		size_t child = (size_t)map_get(&all->ids, *future);
-
-		if (!child || map_get(&added, child))
+		// A future written in Python has a frame of its own, after the one that awaits it.
+		if (function && text_ends_with(function, "__await__"))
 			continue;
-		map_put(&added, child, all);
-		if (awaited_by_group(&all->objects, &all->tasks.items[child - 1].task) !=
-		    task->address)
-			add_child(all, id, child);
+		listed->has_timer = function && awaited_timer(&all->objects, &link->frame, function,
+							      &listed->timer);
+		if (function)
+			awaited_in_frame(&all->objects, &link->frame, function, &all->futures);
 	}
-	add_child(all, (size_t)map_get(&all->ids, awaited_by_group(&all->objects, task)), id);
-	vec_deinit(&futures);
+	listed->future_count = all->futures.len - listed->first_future;
 }
 
-/* Whatever is only there while the task stays as it is, is read at once. */
+static void read_running(struct listing *all, struct task *task)
+{
+	struct objects fresh = image_objects(all->image);
+
+	VEC_EACH(state, &all->states)
+		if (coroutine_extend_running(&fresh, state->address, &all->chains))
+			break;
+	task->link_count = all->chains.len - task->first_link;
+	task->waiter = 0;
+}
+
+/* False if it has finished. Otherwise the caller owns its JSON. */
+static bool read_task(struct listing *all, const struct vigil *vigil, raddr_t entry,
+		      struct listed_task *out)
+{
+	AUTO(buffer_deinit) struct buffer name = { 0 };
+	struct task *task = &out->task;
+
+	*out = (struct listed_task){ .read_ns = clock_monotonic_ns(),
+				     .first_future = all->futures.len };
+	if (out->read_ns - all->cached_ns > CACHE_LASTS_NS) {
+		remote_cache_forget(all->cache);
+		all->cached_ns = out->read_ns;
+	}
+	all->chains.len = 0;
+	if (!asyncio_read_task(&all->asyncio, &all->objects, entry, &all->chains, task) ||
+	    map_get(&all->ids, task->address))
+		return false;
+	int64_t since_ns = vigil_since_ns(vigil, &all->objects, entry, task, &all->chains);
+
+	out->watched_ns = since_ns ? out->read_ns - since_ns : 0;
+	out->group_parent = awaited_by_group(&all->objects, task);
+	if (task->state == COROUTINE_RUNNING)
+		read_running(all, task);
+	asyncio_task_name(&all->objects, task, &name);
+	buffer_truncate(&name, MIN(name.len, NAME_MAX_BYTES));
+	out->json = json_pack("{s:I, s:o, s:s, s:o}", "id", (json_int_t)all->tasks.len + 1, "name",
+			      snapshot_text(name.data), "state", state_of(task), "stack",
+			      stack_of(all, task));
+	if (task->waiter)
+		read_wait(all, out);
+	return true;
+}
+
+/* A task that woke while it was read is read again. */
 static void add_task(struct listing *all, const struct vigil *vigil, raddr_t entry)
 {
 	struct objects fresh = image_objects(all->image);
-	AUTO(buffer_deinit) struct buffer name = { 0 };
-	struct listed_task listed = { .read_ns = clock_monotonic_ns() };
-	struct task *task = &listed.task;
+	struct listed_task listed;
 
-	if (!asyncio_read_task(&all->asyncio, &all->objects, entry, &all->chains, task) ||
-	    map_get(&all->ids, task->address))
+	for (size_t tries = 1; read_task(all, vigil, entry, &listed); tries++) {
+		if (tries < TRIES_MAX && asyncio_task_woke(&all->asyncio, &fresh, &listed.task)) {
+			json_decref(listed.json);
+			all->futures.len = listed.first_future;
+			all->cached_ns = 0;
+			continue;
+		}
+		all->bytes += ITEM_BYTES + json_string_length(json_object_get(listed.json, "name"));
+		vec_push(&all->tasks, listed);
+		map_put(&all->ids, listed.task.address, (void *)all->tasks.len);
 		return;
-	int64_t since_ns = vigil_since_ns(vigil, entry, task, &all->chains);
-
-	listed.watched_ns = since_ns ? listed.read_ns - since_ns : 0;
-	if (task->state == COROUTINE_RUNNING) {
-		VEC_EACH(state, &all->states)
-			if (coroutine_extend_running(&fresh, state->address, &all->chains))
-				break;
-		task->link_count = all->chains.len - task->first_link;
-		task->waiter = 0;
 	}
-	asyncio_task_name(&all->objects, task, &name);
-	buffer_truncate(&name, MIN(name.len, NAME_MAX_BYTES));
-	listed.json = json_pack("{s:I, s:o, s:s, s:o}", "id", (json_int_t)all->tasks.len + 1,
-				"name", snapshot_text(name.data), "state", state_of(task), "stack",
-				stack_of(all, task));
-	all->bytes += ITEM_BYTES + name.len;
-	vec_push(&all->tasks, listed);
-	map_put(&all->ids, task->address, (void *)all->tasks.len);
 }
 
 /* False if some may be missing. */
@@ -283,7 +324,7 @@ static bool add_tasks(struct listing *all, const struct vigil *vigil)
 	address_vec entries = { 0 };
 	bool whole = false;
 
-	for (size_t tries = 0; tries < LISTING_TRIES && !whole; tries++) {
+	for (size_t tries = 0; tries < TRIES_MAX && !whole; tries++) {
 		entries.len = 0;
 		remote_cache_forget(all->cache);
 		whole = asyncio_list(&all->asyncio, &all->objects, all->cache, &entries);
@@ -310,7 +351,7 @@ static json_t *describe_tasks(struct listing *all)
 		if (listed->task.waiter)
 			describe_wait(all, listed, thread);
 		json_array_append(tasks, listed->json);
-		link_children(all, &listed->task, json_array_size(tasks));
+		link_children(all, listed, json_array_size(tasks));
 	}
 	return tasks;
 }

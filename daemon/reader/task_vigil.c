@@ -15,13 +15,23 @@ struct stay {
 	int64_t since_ns;
 };
 
-static uint64_t await_of(const struct task *task, const chain_vec *chains)
+/* A new task may lie where the last one lay, but its name is another. */
+static uint64_t await_of(const struct objects *objects, const struct task *task,
+			 const chain_vec *chains)
 {
-	raddr_t members[] = { task->waiter, task->name };
+	AUTO(buffer_deinit) struct buffer name = { 0 };
 
+	asyncio_task_name(objects, task, &name);
 	return XXH3_64bits_withSeed(chains->items + task->first_link,
 				    task->link_count * sizeof(*chains->items),
-				    XXH3_64bits(members, sizeof(members)));
+				    XXH3_64bits_withSeed(name.data, name.len, task->waiter));
+}
+
+static int64_t since_ns(const struct vigil *vigil, raddr_t entry, uint64_t await)
+{
+	const struct stay *stay = map_get(&vigil->stays, entry);
+
+	return stay && stay->await == await ? stay->since_ns : 0;
 }
 
 static void look(struct vigil *vigil, struct asyncio *asyncio, const struct objects *objects,
@@ -42,10 +52,10 @@ static void look(struct vigil *vigil, struct asyncio *asyncio, const struct obje
 		if (map_get(&vigil->stays, *entry) ||
 		    !asyncio_read_task(asyncio, objects, *entry, &chains, &task) || !task.waiter)
 			continue;
-		struct stay stay = { await_of(&task, &chains),
-				     vigil_since_ns(&before, *entry, &task, &chains) };
+		struct stay stay = { .await = await_of(objects, &task, &chains) };
 
-		stay.since_ns = stay.since_ns ? stay.since_ns : clock_monotonic_ns();
+		if (!(stay.since_ns = since_ns(&before, *entry, stay.await)))
+			stay.since_ns = clock_monotonic_ns();
 		map_put(&vigil->stays, *entry, xmemdup(&stay, sizeof(stay)));
 	}
 	vigil_deinit(&before);
@@ -57,22 +67,21 @@ void vigil_keep(struct vigil *vigil, struct asyncio *asyncio, const struct objec
 		struct remote_cache *cache, int64_t duration_ns)
 {
 	int64_t gap_ns = MIN(duration_ns / FEWEST_LOOKS, LONGEST_GAP_NS);
-	int64_t end_ns = clock_monotonic_ns() + duration_ns;
+	int64_t end_ns = 0;
 
-	// The gaps are random, or a task that keeps time could be in step with them.
-	while (clock_monotonic_ns() < end_ns) {
+	while (duration_ns && (!end_ns || clock_monotonic_ns() < end_ns)) {
 		look(vigil, asyncio, objects, cache);
+		end_ns = end_ns ? end_ns : clock_monotonic_ns() + duration_ns;
+		// At random, or a task that keeps time could be in step with the looks.
 		poll(NULL, 0,
 		     (int)((gap_ns / 2 + arc4random_uniform((uint32_t)gap_ns)) / NS_PER_MS));
 	}
 }
 
-int64_t vigil_since_ns(const struct vigil *vigil, raddr_t entry, const struct task *task,
-		       const chain_vec *chains)
+int64_t vigil_since_ns(const struct vigil *vigil, const struct objects *objects, raddr_t entry,
+		       const struct task *task, const chain_vec *chains)
 {
-	const struct stay *stay = map_get(&vigil->stays, entry);
-
-	return stay && stay->await == await_of(task, chains) ? stay->since_ns : 0;
+	return since_ns(vigil, entry, await_of(objects, task, chains));
 }
 
 void vigil_deinit(struct vigil *vigil)

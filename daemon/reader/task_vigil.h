@@ -15,6 +15,6 @@ struct vigil {
 void vigil_keep(struct vigil *vigil, struct asyncio *asyncio, const struct objects *objects,
 		struct remote_cache *cache, int64_t duration_ns);
 /* Since when, on the monotonic clock, a task has been as it was just read; 0 if it has moved. */
-int64_t vigil_since_ns(const struct vigil *vigil, raddr_t entry, const struct task *task,
-		       const chain_vec *chains);
+int64_t vigil_since_ns(const struct vigil *vigil, const struct objects *objects, raddr_t entry,
+		       const struct task *task, const chain_vec *chains);
 void vigil_deinit(struct vigil *vigil);

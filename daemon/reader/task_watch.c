@@ -7,6 +7,7 @@
 
 #include <bsd/stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #define LOOK_EVERY_NS (50 * NS_PER_MS)
 #define TIMELINE_LOOK_EVERY_NS (10 * NS_PER_MS)
@@ -299,12 +300,21 @@ void task_watch_apply(struct sampler *sampler, struct image *image)
 	watch->unapplied = LOOK_NONE;
 }
 
-static bool has_uvloop(const struct image *image)
+/* uvloop has no frames: it shows only by the tasks that it runs, and by how it waits. */
+static bool is_in_uvloop(struct image *image, const struct record_sample *record, size_t root)
 {
-	VEC_EACH(module, &image->modules)
-		if (strstr(module->path, "/uvloop/"))
-			return true;
-	return false;
+	bool polls = record->wait.state && record->wait.call == SYS_epoll_pwait;
+
+#ifdef SYS_epoll_wait
+	polls |= record->wait.state && record->wait.call == SYS_epoll_wait;
+#endif
+	if (root == NO_ROOT && !polls)
+		return false;
+	if (image->modules_searched != image->modules.len)
+		VEC_EACH(module, &image->modules)
+			image->has_uvloop |= strstr(module->path, "/uvloop/") != NULL;
+	image->modules_searched = image->modules.len;
+	return image->has_uvloop;
 }
 
 static void note_loop(struct sampler *sampler, struct image *image, pid_t tid)
@@ -362,7 +372,7 @@ void task_watch_place(struct sampler *sampler, struct image *image,
 {
 	struct loop_frames found = task_frames_study(located, record->frame_count);
 
-	if (!found.in_loop && (found.root == NO_ROOT || !has_uvloop(image)))
+	if (!found.in_loop && !is_in_uvloop(image, record, found.root))
 		return;
 	note_loop(sampler, image, record->header.tid);
 	if (found.in_callback || found.root != NO_ROOT)

@@ -1,5 +1,6 @@
 """Tasks in recordings, against the clocks of the tasks themselves."""
 
+import json
 import shutil
 
 import pytest
@@ -18,7 +19,14 @@ def by(profd, grouping, column, *flags):
 
 
 def test_awaits_tasks_and_blocking_lines_are_told_apart(profd, spawn, python):
-    target = spawn("event_loop", python=python)
+    check_mixed(profd, spawn("event_loop", python=python))
+
+
+def test_uvloop_on_a_stripped_interpreter_is_no_different(profd, spawn):
+    check_mixed(profd, spawn("event_loop", "uvloop"))
+
+
+def check_mixed(profd, target):
     attach(profd, target.pid)
     spent = target.ask("mixed")
     report = profd.report("--sort", "await_s")
@@ -31,7 +39,8 @@ def test_awaits_tasks_and_blocking_lines_are_told_apart(profd, spawn, python):
     report = profd.report("--sort", "loop_block_s")
     for mark in ("BLOCKS", "SPINS"):
         assert on_line(report, target, mark, "loop_block_s") == near(sum(spent[mark])), mark
-        assert on_line(report, target, mark, "longest_block_s") == near(max(spent[mark])), mark
+        rows = [row for row in report["rows"] if row["line"] == target.line(mark)]
+        assert max(row.get("longest_block_s", 0) for row in rows) == near(max(spent[mark])), mark
     # A loaded machine may hold any callback up now and then, but not every one.
     blocking = by(profd, "task", "loop_block_s")
     assert blocking.get("anonymous", 0) + blocking.get("named", 0) < spent["polite wall"] * 0.75
@@ -42,6 +51,37 @@ def test_a_process_without_a_loop_has_none_of_these_columns(profd, spawn):
     attach(profd, target.pid)
     wait_until(lambda: profd.report("--mode", "wall")["rows"], "a sample")
     assert not {"await_s", "loop_block_s"} & set(profd.report()["totals"])
+
+
+@interpreters.only("3.8", "3.14t")
+def test_awaits_go_to_the_thread_of_their_loop(profd, spawn, python):
+    target = spawn("event_loop", python=python)
+    attach(profd, target.pid)
+    spent = target.ask("beside")
+    awaits = by(profd, "task", "await_s", "--thread", "second")
+    assert awaits["outer"] == near(spent["SLEEPS"]) and "play" not in awaits
+
+
+@interpreters.only("3.12", "3.15")
+def test_an_eager_task_is_not_taken_for_the_one_that_starts_it(profd, spawn, python):
+    target = spawn("event_loop", python=python)
+    attach(profd, target.pid)
+    spent = target.ask("eager")
+    assert by(profd, "task", "cpu_s")["hasty"] == near(spent["hasty"], 0.4)
+
+
+@interpreters.only("3.8", "3.14t")
+def test_a_tasks_span_continues_across_its_awaits(profd, spawn, python):
+    target = spawn("event_loop", python=python)
+    attach(profd, target.pid, "--timeline")
+    spent = target.ask("traced")
+    trace = profd.profctl("export", "-f", "chrometrace", "-o", "-").stdout
+    events = json.loads(trace)["traceEvents"]
+    (track,) = [e["tid"] for e in events if e["ph"] == "M" and e["args"].get("name") == "story"]
+    spans = [e for e in events if e["ph"] == "X" and e["tid"] == track]
+    story, inner = ([e["dur"] / 1e6 for e in spans if e["name"] == n] for n in ("story", "inner"))
+    assert story == [near(spent["story"])]
+    assert len(inner) == 2 and sum(inner) == near(spent["SLEEPS"])
 
 
 def test_a_forked_worker_neither_awaits_nor_blocks_for_its_parent(profd, spawn):

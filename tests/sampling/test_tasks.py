@@ -79,6 +79,7 @@ def check_zoo(profd, target, python):
 def test_a_busy_loop_and_the_task_that_blocks_it(profd, spawn, python):
     target = spawn("task_zoo", 1, python=python)
     target.ask("tick")
+    target.ask("describe")
     tasks = snapshot(profd, target, "--watch", "1s")
     assert tasks["Task-2"]["waited_s"] >= 0.8 > tasks["ticker"].get("waited_s", 0)
     assert target.ask("hog") == "holding"

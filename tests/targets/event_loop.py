@@ -3,6 +3,8 @@
 import asyncio
 import collections
 import contextvars
+import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -151,6 +153,22 @@ async def pooled():
         await asyncio.get_running_loop().run_in_executor(pool, time.sleep, 0.5)  # POOLED
 
 
+async def beside():
+    thread = threading.Thread(target=asyncio.run, args=[outer(1)], name="second")
+    thread.start()
+    await asyncio.sleep(2)
+    thread.join()
+
+
+async def hasty():
+    burn("hasty", 0.15)
+
+
+async def eager():
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    await asyncio.create_task(hasty())
+
+
 async def play(scene):
     # The first sample in the loop is what starts the watch.
     await asyncio.sleep(0.4)
@@ -159,7 +177,12 @@ async def play(scene):
 
 
 if __name__ == "__main__":
+    run = asyncio.run
+    if sys.argv[1:] == ["uvloop"]:
+        import uvloop
+
+        run = uvloop.new_event_loop().run_until_complete
     for (name,) in requests():
         spent.clear()
-        asyncio.run(play(name))
+        run(play(name))
         answer({**spent, **stretches})
