@@ -60,6 +60,27 @@ def test_a_cpu_profile_is_of_the_seconds_asked_for_and_of_every_recording(profd,
     assert refused.returncode and "404" in refused.stderr and '"nothing"' in refused.stderr
 
 
+def test_heap_profiles_have_what_is_live_and_all_that_was_allocated(profd, spawn, serve, tool):
+    target = spawn("keep_and_drop")
+    profd.profd("attach", spawn("idle_threads").pid)
+    profd.profd("attach", target.pid, "--heap", "--max-overhead", "0")
+    server = serve()
+
+    def megabytes(path, kind):
+        top = pprof(profd, f"{server.url}/debug/pprof/{path}", "-top", "-lines", "-unit=MB").stdout
+        assert f"Type: {kind}" in top
+        return own_amount(top, target, "KEPT"), own_amount(top, target, "DROPPED")
+
+    wait_until(lambda: "profd_heap_live_bytes{" in server.get("/metrics").text, interval=0.3)
+    for _ in range(2):
+        kept = target.ask("60")
+        assert megabytes("heap", "inuse_space") == approx((kept, 0), rel=0.25, abs=3)
+        assert megabytes("allocs", "alloc_space") == approx((kept, 3 * kept), rel=0.25)
+    assert megabytes("allocs?seconds=1", "alloc_space") == (0, 0)
+    live_bytes = total(metrics(profd, server, tool), "profd_heap_live_bytes")
+    assert live_bytes == approx(kept << 20, rel=0.25)
+
+
 def test_pprof_can_give_the_token_as_a_password(profd, serve):
     profd.serve()
     url = serve(env={"PROFD_SERVE_TOKEN": "secret"}).url + "/debug/pprof/profile?seconds=1"
