@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <pwd.h>
 #include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -25,18 +28,38 @@ static const int plain_calls[] = {
 	SCMP_SYS(sigaltstack),	SCMP_SYS(exit),		  SCMP_SYS(exit_group),
 };
 
+/*
+ * As nobody, a reader can be signalled by every other service that runs as nobody. This is not
+ * getpwnam, which may load modules and wait for a directory server.
+ */
+static uid_t sandbox_uid(void)
+{
+	FILE *users = fopen("/etc/passwd", "re");
+	uid_t uid = SANDBOX_ID;
+
+	if (!users)
+		return uid;
+	for (const struct passwd *user; (user = fgetpwent(users));)
+		if (strcmp(user->pw_name, SANDBOX_USER) == 0 && user->pw_uid != 0)
+			uid = user->pw_uid;
+	fclose(users);
+	return uid;
+}
+
 static bool drop_privileges(struct error *err)
 {
 	if (geteuid() == 0) {
+		uid_t uid = sandbox_uid();
+
 		// Best effort: with no_new_privs and no exec, the bounding set cannot be drawn on.
 		for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 			cap_drop_bound(capability);
 		// In a user namespace that maps root alone, there is nobody to become.
 		if ((setgroups(0, NULL) < 0 && errno != EPERM) ||
 		    ((setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0 ||
-		      setresuid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0) &&
+		      setresuid(uid, uid, uid) < 0) &&
 		     errno != EINVAL))
-			return fail_errno(err, "becoming uid %d", SANDBOX_ID);
+			return fail_errno(err, "becoming uid %u", uid);
 	}
 	cap_t none = cap_init();
 	bool dropped = none && cap_set_proc(none) == 0;

@@ -3,7 +3,9 @@
 
 #include "common/base/error.h"
 
-/* The user and group that root becomes. */
+/* Root becomes this user, if there is one. */
+#define SANDBOX_USER "profd"
+/* The user otherwise, and always the group. */
 #define SANDBOX_ID 65534
 
 /*

@@ -21,6 +21,7 @@ has_samples() {{ as {ALICE} profctl report --json web > $1 && grep -q Cart.total
 
 systemd-sysusers
 grep ^profd: /etc/group
+id -u profd > reader-uid
 systemctl start profd.socket web.service clickhouse.service
 as {BOB} profctl status
 systemctl is-active profd.service
@@ -175,4 +176,5 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     (reader,) = re.findall(
         r"(?s)Name:\tprofd-reader.*?Seccomp:", (shared / "processes").read_text()
     )
-    assert "Uid:\t65534" in reader and "CapPrm:\t0000000000000000" in reader
+    assert f"Uid:\t{int((shared / 'reader-uid').read_text())}\t" in reader
+    assert "Gid:\t65534" in reader and "CapPrm:\t0000000000000000" in reader

@@ -1,12 +1,14 @@
 """The running reader is confined, as the kernel tells it. unit/test_sandbox.c tries the calls."""
 
 import os
+import pwd
 import re
 from pathlib import Path
 
 from support.profiles import attach
 
 NOBODY = "65534"
+READER = next((str(user.pw_uid) for user in pwd.getpwall() if user.pw_name == "profd"), NOBODY)
 
 
 def pid_of_reader(profd):
@@ -20,7 +22,7 @@ def test_the_reader_holds_no_privilege(profd, spawn):
 
     rows = Path(f"/proc/{pid_of_reader(profd)}/status").read_text().splitlines()
     status = {key: value.split() for key, value in (row.split(":", 1) for row in rows)}
-    assert status["Uid"] == status["Gid"] == [NOBODY] * 4
+    assert (status["Uid"], status["Gid"]) == ([READER] * 4, [NOBODY] * 4)
     assert status["Groups"] == []
     assert {int(status[name][0], 16) for name in ("CapPrm", "CapEff", "CapBnd", "CapAmb")} == {0}
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
