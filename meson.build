@@ -30,4 +30,6 @@ subdir('daemon')
 subdir('cli')
 subdir('man')
 subdir('packaging')
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

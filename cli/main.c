@@ -3,6 +3,7 @@
 #include "cli/cmd/suggest.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/complete/complete.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -12,12 +13,13 @@ enum {
 	EXIT_FOUND = 3
 };
 
-static const struct command *const commands[] = {
-	&ps_command,	 &status_command, &top_command,	    &report_command,   &annotate_command,
-	&tree_command,	 &dump_command,	  &tasks_command,   &timeline_command, &diff_command,
-	&export_command, &record_command, &merge_command,   &leaks_command,    &peak_command,
-	&growth_command, &census_command, &history_command, &mark_command,     &window_command,
-	&reset_command,	 &push_command,	  &serve_command,
+const struct command *const commands[] = {
+	&ps_command,	   &status_command,  &top_command,    &report_command,
+	&annotate_command, &tree_command,    &dump_command,   &tasks_command,
+	&timeline_command, &diff_command,    &export_command, &record_command,
+	&merge_command,	   &leaks_command,   &peak_command,   &growth_command,
+	&census_command,   &history_command, &mark_command,   &window_command,
+	&reset_command,	   &push_command,    &serve_command,  NULL,
 };
 
 /* What people will type here that belongs to the other program. */
@@ -29,7 +31,7 @@ static void print_overview(FILE *out)
 	      "Shows where the Python programs that profd records spend time and memory.\n\n"
 	      "Commands:\n",
 	      out);
-	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+	for (size_t i = 0; commands[i]; i++)
 		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nTARGET is a pid, a recording's name or a saved .profd file. Leave it out when\n"
 	      "there is one recording.\n\n"
@@ -68,7 +70,7 @@ static bool find_command(const char *name, const struct command **out, struct er
 {
 	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = name };
 
-	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		*out = commands[i];
 		if (text_equal(name, commands[i]->name))
 			return true;
@@ -151,6 +153,10 @@ int main(int argc, char **argv)
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_USAGE;
+	}
+	if (text_equal(argv[1], COMPLETE_FLAG)) {
+		command_complete(argv + 2);
+		return EXIT_SUCCESS;
 	}
 	bool found = false, ok = dispatch(argv + 1, &found, &err);
 

@@ -79,6 +79,7 @@ profctl = executable(
   'cmd/cadence.c',
   'cmd/census.c',
   'cmd/census_cache.c',
+  'cmd/complete.c',
   'cmd/diff.c',
   'cmd/dump.c',
   'cmd/dump_series.c',
@@ -110,6 +111,6 @@ profctl = executable(
   'cmd/tree_trace.c',
   'cmd/window.c',
   serve_sources,
-  dependencies: [cli_dep, fleet_dep, serve_dep],
+  dependencies: [cli_dep, complete_dep, fleet_dep, serve_dep],
   install: true,
 )

@@ -22,3 +22,4 @@ base_dep = declare_dependency(
 
 subdir('profile')
 subdir('proto')
+subdir('complete')

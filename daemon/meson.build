@@ -15,6 +15,6 @@ profd = executable(
   'profd',
   'main.c',
   cmd_sources,
-  dependencies: [supervisor_dep, tracer_dep, reader_dep, gpu_dep],
+  dependencies: [complete_dep, supervisor_dep, tracer_dep, reader_dep, gpu_dep],
   install: true,
 )

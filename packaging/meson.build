@@ -44,3 +44,5 @@ install_data(
   rename: ['__init__.py', 'py.typed'],
   install_dir: module_dir / 'profd',
 )
+
+subdir('completion')

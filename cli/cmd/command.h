@@ -3,11 +3,14 @@
 
 #include "cli/cmd/options.h"
 
+struct option;
+
 struct command {
 	const char *name;
 	const char *arguments; /* for the usage line */
 	size_t max_arguments;
-	uint64_t flags; /* besides FLAGS_ALWAYS */
+	uint64_t flags;			/* besides FLAGS_ALWAYS */
+	const struct option *own_flags; /* of one with run_words, as getopt_long takes them */
 	const char *summary, *description, *examples;
 	void (*more_help)(void); /* or NULL */
 
@@ -24,3 +27,9 @@ extern const struct command annotate_command, census_command, growth_command, le
 	record_command, timeline_command, export_command, ps_command, report_command, reset_command,
 	status_command, top_command, history_command, mark_command, window_command, push_command,
 	serve_command;
+
+/* In the order of --help, up to a NULL. */
+extern const struct command *const commands[];
+
+/* Answers a shell; see common/complete/complete.h. */
+void command_complete(char *const *words);

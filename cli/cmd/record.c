@@ -229,5 +229,6 @@ const struct command record_command = {
 	.examples = "  sudo profctl record -o profile.svg --pid 8597 -d 30\n"
 		    "  sudo profctl record -f speedscope -o run.json -s -- python train.py\n",
 	.more_help = list_flags,
+	.own_flags = long_options,
 	.run_words = run_words,
 };

@@ -80,6 +80,15 @@ void arguments_print_flags(FILE *out, unsigned takes)
 	}
 }
 
+void arguments_list_flags(struct completion *completion, unsigned takes)
+{
+	for (const struct flag *it = flags; it < flags + ARRAY_LEN(flags); it++)
+		if ((it->needs & takes) == it->needs)
+			vec_push(&completion->flags,
+				 (struct completion_flag){ it->name, it->letter, it->value,
+							   it->help, 0 });
+}
+
 static bool add_selector(struct arguments *arguments, const char *key, const char *text,
 			 struct error *err)
 {

@@ -1,6 +1,7 @@
 #include "daemon/cmd/command.h"
 
 #include "common/base/log.h"
+#include "common/base/text.h"
 
 #define ALL_FLAGS (~0U)
 
@@ -88,6 +89,10 @@ int command_main(int argc, char **argv)
 	AUTO(arguments_deinit) struct arguments arguments = { 0 };
 	struct error err;
 
+	if (argc > 1 && text_equal(argv[1], COMPLETE_FLAG)) {
+		command_complete(argv + 2);
+		return EXIT_SUCCESS;
+	}
 	if (!arguments_parse(argc, argv, &arguments, &err))
 		return command_failed(&err);
 	if (arguments.version)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/vec.h"
+#include "common/complete/complete.h"
 #include "common/proto/client.h"
 #include "daemon/supervisor/supervisor.h"
 
@@ -41,9 +42,12 @@ extern const struct command commands[];
 MUST_CHECK bool arguments_parse(int argc, char **argv, struct arguments *out, struct error *err);
 void arguments_deinit(struct arguments *arguments);
 void arguments_print_flags(FILE *out, unsigned takes);
+void arguments_list_flags(struct completion *completion, unsigned takes);
 
 /* All of profd but the roles. */
 int command_main(int argc, char **argv);
+/* Answers a shell; see common/complete/complete.h. */
+void command_complete(char *const *words);
 /* Logs the error and returns the exit status for it. */
 int command_failed(const struct error *err);
 

@@ -2,6 +2,7 @@ cmd_sources = files(
   'arguments.c',
   'attach.c',
   'command.c',
+  'complete.c',
   'control.c',
   'doctor.c',
   'launch.c',

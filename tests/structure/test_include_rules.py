@@ -7,7 +7,7 @@ import pytest
 from support.paths import ROOT
 
 SYS, IPC, REMOTE = "daemon/sys", "daemon/ipc", "daemon/remote"
-PROFILE, PROTO = "common/profile", "common/proto"
+PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
 CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/cmd"}
 
 # What each folder may include, besides itself and common/base.
@@ -15,6 +15,7 @@ MAY_INCLUDE = {
     "common/base": set(),
     PROFILE: set(),
     PROTO: set(),
+    COMPLETE: {PROTO},
     SYS: set(),
     "daemon/agent": set(),
     IPC: {"daemon/agent"},
@@ -26,16 +27,16 @@ MAY_INCLUDE = {
     "daemon/gpu": {SYS, IPC},
     "daemon/store": {SYS, IPC, PROTO},
     "daemon/supervisor": {SYS, IPC, PROTO, "daemon/store"},
-    "daemon/cmd": {SYS, IPC, PROTO, "daemon/supervisor"},
+    "daemon/cmd": {SYS, IPC, PROTO, COMPLETE, "daemon/supervisor"},
     "daemon": {IPC, "daemon/cmd", "daemon/tracer", "daemon/reader", "daemon/gpu"},
     "cli/source": {PROTO, PROFILE},
     "cli/query": {PROTO, PROFILE},
     "cli/export": {"cli/query", PROFILE},
     "cli/view": {"cli/query", PROFILE},
     "cli/fleet": {"cli/source", "cli/query", PROTO, PROFILE},
-    "cli/cmd": {*CLI, "cli/fleet", PROTO, PROFILE},
+    "cli/cmd": {*CLI, "cli/fleet", COMPLETE, PROTO, PROFILE},
     "cli/serve": {*CLI, PROTO, PROFILE},
-    "cli": {"cli/cmd"},
+    "cli": {"cli/cmd", COMPLETE},
 }
 
 ONLY_CALLER = {
