@@ -19,20 +19,40 @@ def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, and one variant of each in tests/sampling and tests/safety",
+        help="no test marked `long`, and one variant of each in tests/{heap,safety,sampling}",
+    )
+    parser.addoption(
+        "--every-heap",
+        action="store_true",
+        help="run every variant in tests/safety with --heap too, not only one of each test",
     )
 
 
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("brief"):
-        return
+def thin(items, is_thinned):
+    """Variants take turns, so that every interpreter and trigger is used somewhere."""
     groups = {}
     for item in items:
-        if not item.get_closest_marker("long"):
-            thinned = item.path.parent.name in ("sampling", "safety")
-            groups.setdefault(item.function if thinned else item, []).append(item)
-    # Variants take turns, so that every interpreter and trigger is used somewhere.
-    items[:] = [group[turn % len(group)] for turn, group in enumerate(groups.values())]
+        groups.setdefault(item.function if is_thinned(item) else item, []).append(item)
+    return [group[turn % len(group)] for turn, group in enumerate(groups.values())]
+
+
+def parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def has_heap(item):
+    return bool(parameters(item).get("heap_flags"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("every_heap"):
+        # Only under the usual trigger does the agent get into every target.
+        usual = [i for i in items if parameters(i).get("trigger", "cpu-clock") == "cpu-clock"]
+        kept = set(thin(usual, has_heap))
+        items[:] = [item for item in items if item in kept or not has_heap(item)]
+    if config.getoption("brief"):
+        short = [item for item in items if not item.get_closest_marker("long")]
+        items[:] = thin(short, lambda item: item.path.parent.name in ("sampling", "safety", "heap"))
 
 
 def pytest_sessionstart(session):

@@ -130,6 +130,8 @@ static void configure(struct tracer *tracer, const struct control_settings *sett
 	rec->settings.only_uid = settings->only_uid;
 	rec->settings.keep_alive = settings->keep_alive;
 	rec->settings.timeline = settings->timeline;
+	rec->settings.heap = settings->heap;
+	rec->settings.heap_interval_bytes = settings->heap_interval_bytes;
 	if (rec->settings.native != settings->native)
 		poll_forget_sleepers(rec);
 	rec->settings.native = settings->native;

@@ -34,10 +34,10 @@ def outcomes(profd, prefix, python, module, patterns):
     return {case.get("name"): outcome(case) for case in ElementTree.parse(results).iter("testcase")}
 
 
-def compare(profd, python, module, patterns):
+def compare(profd, python, module, patterns, flags):
     """Prints and returns the number of cases that differ."""
     alone = outcomes(profd, [], python, module, patterns)
-    run = [profd.profd_path, "run", "--name", module, *FULL_RATE, "--"]
+    run = [profd.profd_path, "run", "--name", module, *FULL_RATE, *flags, "--"]
     profiled = outcomes(profd, run, python, module, patterns)
     samples = profd.report(module)["samples"]["taken"]
     assert samples and "passed" in alone.values(), f"{module} showed nothing"
@@ -54,6 +54,7 @@ def main():
     parser.add_argument("modules", nargs="*", default=MODULES)
     parser.add_argument("--python", default=SYSTEM, help="needs the package `test`")
     parser.add_argument("--match", action="append", default=[], help="only such cases or classes")
+    parser.add_argument("--heap", action="store_true", help="with the agent injected")
     args = parser.parse_args()
     patterns = [f"--match={pattern}" for pattern in args.match]
     with tempfile.TemporaryDirectory(prefix="profd-regression-", dir="/tmp") as folder:
@@ -62,7 +63,10 @@ def main():
         for binary in ("daemon/profd", "cli/profctl"):
             shutil.copy(paths.BUILD / binary, binaries)
         with closing(Profd(binaries, parent=folder)) as profd:
-            differing = sum(compare(profd, args.python, name, patterns) for name in args.modules)
+            flags = ["--heap", "--heap-interval", "16K"] if args.heap else []
+            differing = sum(
+                compare(profd, args.python, name, patterns, flags) for name in args.modules
+            )
     return 1 if differing else 0
 
 

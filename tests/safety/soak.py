@@ -27,15 +27,16 @@ LONGEST_HOLD_S = 0.25
 VICTIMS = ["tracer", "tracer", "tracer", "reader", "serve", "attach", "all"]
 
 
-def strike(profd, target, chance):
+def strike(profd, target, chance, flags):
     """Returns what was done, to how many processes, and for how long the target was held."""
     victim, number = chance.choice(VICTIMS), chance.choice([signal.SIGKILL, signal.SIGSTOP])
     trigger = chance.choice([[], [], ["--trigger", "timer"]])
     while_attaching = victim == "attach" or chance.random() < 0.25
-    delay = chance.uniform(0, 0.02 if while_attaching else 0.1)
+    delay = chance.uniform(0, (0.05 if flags else 0.02) if while_attaching else 0.1)
 
     profd.serve()
     command = [profd.profd_path, "attach", str(target.pid), "-r", "10000", "--max-overhead", "0"]
+    command += flags
     client = subprocess.Popen(
         [*command, *trigger], env=profd.env, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
     )
@@ -63,7 +64,7 @@ def strike(profd, target, chance):
     return f"{number.name} to {victim} {' '.join(trigger)}", len(struck), held
 
 
-def soak(folder, seed, count):
+def soak(folder, seed, count, flags):
     """Returns the number of moments at which the target was held too long."""
     binaries = folder / "bin"
     binaries.mkdir()
@@ -74,7 +75,7 @@ def soak(folder, seed, count):
         target.expect("ready")
         while len(holds) < count:
             with closing(Profd(binaries, parent=folder)) as profd:
-                what, struck, held = strike(profd, target, chance)
+                what, struck, held = strike(profd, target, chance, flags)
             if held > LONGEST_HOLD_S:
                 print(f"moment {len(holds)}: {what}: held for {held * 1000:.0f} ms")
             if struck or held > LONGEST_HOLD_S:
@@ -90,10 +91,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--count", type=int, default=1000, help="moments (1000)")
+    parser.add_argument("--heap", action="store_true", help="with the agent injected")
     args = parser.parse_args()
     print(f"seed {args.seed}", flush=True)
     with tempfile.TemporaryDirectory(prefix="profd-soak-", dir="/tmp") as folder:
-        return 1 if soak(Path(folder), args.seed, args.count) else 0
+        flags = ["--heap", "--heap-interval", "4K"] if args.heap else []
+        return 1 if soak(Path(folder), args.seed, args.count, flags) else 0
 
 
 if __name__ == "__main__":

@@ -33,14 +33,15 @@ def run_script(name, *args):
 
 
 @pytest.mark.long
-def test_killing_or_freezing_profd_never_holds_the_target():
-    run_script("soak.py", "--seed=1", "--count=30")
+def test_killing_or_freezing_profd_never_holds_the_target(heap_flags):
+    run_script("soak.py", "--seed=1", "--count=30", *heap_flags)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("module", REGRESSION_SAMPLE)
-def test_cpythons_own_tests_give_the_same_results(module):
-    run_script("regression.py", module, *(f"--match={name}" for name in REGRESSION_SAMPLE[module]))
+def test_cpythons_own_tests_give_the_same_results(module, heap_flags):
+    patterns = [f"--match={name}" for name in REGRESSION_SAMPLE[module]]
+    run_script("regression.py", module, *patterns, *heap_flags)
 
 
 @pytest.mark.parametrize("role", ["tracer", "reader"])

@@ -41,6 +41,7 @@ class Profd:
             "PROFD_CONFIG": str(self.config),
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
+        self.recording_flags = ()  # added to each attach and run
         self.final_log = ""
         self._served = []
 
@@ -64,6 +65,8 @@ class Profd:
         return done
 
     def profd(self, *args, **options):
+        if args[:1] in (("attach",), ("run",)):
+            args = (args[0], *self.recording_flags, *args[1:])
         return self.run([self.profd_path, *args], **options)
 
     def profctl(self, *args, **options):

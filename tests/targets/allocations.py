@@ -162,6 +162,11 @@ def churn():
         bytes(1000)
 
 
+def checked_work():
+    numbers = [str(number) * 20 for number in range(20000)]
+    return sum(int(text[: len(text) // 20]) for text in numbers)
+
+
 def sandbox():
     """Installs a filter that kills the process at the call by which the agent stops itself."""
     seccomp = ctypes.CDLL("libseccomp.so.2")

@@ -39,7 +39,9 @@ threading.Thread(target=sleeper, daemon=True).start()
 ready()
 last, worst, turn = held_so_far(), 0.0, 0
 while True:
-    sum(range(30000))  # HOT
+    assert sum(range(30000)) == 449985000  # HOT
+    blocks = [b"%d" % size * size for size in range(1000, 1020)]
+    assert all(bytearray(block) == block[:4] * int(block[:4]) for block in blocks)
     turn += 1
     if turn % 20 == 0:
         _thread.start_new_thread(int, ())
