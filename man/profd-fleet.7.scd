@@ -72,6 +72,8 @@ _/metrics_
 :  CPU samples that were kept
 |  *profd_lost_samples_total*
 :  by *reason*; see *profd-safety*(7)
+|  *profd_lost_heap_samples_total*
+:  only with *--heap*
 |  *profd_recording_info*
 :  1, with *state*, *python* and the labels, as in *label_env*
 

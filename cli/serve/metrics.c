@@ -239,6 +239,13 @@ static void put_lost(const char *name, const struct entry *entry)
 			   (double)entry->account.counters[id]);
 }
 
+static void put_heap_lost(const char *name, const struct entry *entry)
+{
+	if (json_is_true(json_object_get(entry->recording, "heap")))
+		put_series(name, entry, NULL, NULL,
+			   (double)entry->account.counters[COUNTER_HEAP_LOST]);
+}
+
 static const struct family {
 	const char *name, *help;
 	void (*put)(const char *name, const struct entry *entry);
@@ -252,6 +259,7 @@ static const struct family {
 	{ "overhead_ratio", "What profd costs now, as the overhead cap counts it.", put_overhead },
 	{ "samples_total", "CPU samples that were kept.", put_taken },
 	{ "lost_samples_total", "CPU samples that were lost.", put_lost },
+	{ "lost_heap_samples_total", "Heap samples that were lost.", put_heap_lost },
 };
 
 static bool answer(const struct request *request, struct error *err)

@@ -77,8 +77,9 @@ def test_heap_profiles_have_what_is_live_and_all_that_was_allocated(profd, spawn
         assert megabytes("heap", "inuse_space") == approx((kept, 0), rel=0.25, abs=3)
         assert megabytes("allocs", "alloc_space") == approx((kept, 3 * kept), rel=0.25)
     assert megabytes("allocs?seconds=1", "alloc_space") == (0, 0)
-    live_bytes = total(metrics(profd, server, tool), "profd_heap_live_bytes")
-    assert live_bytes == approx(kept << 20, rel=0.25)
+    series = metrics(profd, server, tool)
+    assert total(series, "profd_heap_live_bytes") == approx(kept << 20, rel=0.25)
+    assert total(series, "profd_lost_heap_samples_total") == 0
 
 
 def test_pprof_can_give_the_token_as_a_password(profd, serve):
