@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#define RING_BYTES ((size_t)1 << 20)
+#define RING_BYTES ((size_t)4 << 20)
 
 struct ring_shared {
 	_Alignas(64) _Atomic uint64_t written;

@@ -275,6 +275,19 @@ static bool is_start_up(const struct weave *weave, size_t index)
 	       text_starts_with(text_basename(module->path), "python");
 }
 
+/* Where a thread without Python frames has left its start-up behind, if it ever does. */
+static size_t skip_start_up(const struct weave *weave, struct weave_segment segment)
+{
+	for (size_t to = segment.to; to > segment.from; to--) {
+		const struct native_call *call = &weave->calls[to - 1];
+
+		if ((call->kind == CALL_INTERPRETER && call->frame.end) ||
+		    !is_start_up(weave, to - 1))
+			return to;
+	}
+	return segment.to;
+}
+
 void weave_visit(const struct weave *weave, size_t caller, weave_visitor *visitor, void *context)
 {
 	struct weave_segment segment = weave->segments[caller];
@@ -284,6 +297,8 @@ void weave_visit(const struct weave *weave, size_t caller, weave_visitor *visito
 	bool in_builtin = !caller && weave->input.in_call;
 	bool shows_generated = in_builtin;
 
+	if (!weave->input.frame_count && !segment.broken)
+		segment.to = (uint16_t)skip_start_up(weave, segment);
 	for (size_t i = segment.to; i-- > segment.from;) {
 		const struct native_call *call = &weave->calls[i];
 

@@ -15,7 +15,7 @@ bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns)
 				       .sample_type = PERF_SAMPLE_REGS_USER };
 	struct perf_request user = { PERF_COUNT_SW_TASK_CLOCK, PERF_USER,
 				     .period = (uint64_t)first_period_ns,
-				     .sample_type = PERF_SAMPLE_IP };
+				     .sample_type = PERF_SAMPLE_REGS_USER };
 	struct perf_request switches = { PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_KERNEL | PERF_USER,
 					 .period = 1, .disabled = true };
 
@@ -69,17 +69,23 @@ void clocks_watch_switch(struct clocks *clocks)
 	clocks->switch_armed = true;
 }
 
-uint64_t clocks_last_pc(struct clocks *clocks)
+static void take_last_entry(struct perf_ring *ring, struct kernel_entry *entry)
 {
 	struct perf_record record;
-	uint64_t pc = 0;
 
-	if (!clocks->ring.page && !perf_ring_map(&clocks->ring, clocks->user_fd, 1))
-		return 0;
-	while (perf_ring_next(&clocks->ring, &record))
-		if (record.header.type == PERF_RECORD_SAMPLE)
-			pc = record.words[0];
-	return pc;
+	while (perf_ring_next(ring, &record))
+		if (record.header.type == PERF_RECORD_SAMPLE &&
+		    record.words[0] == PERF_SAMPLE_REGS_ABI_64)
+			*entry = kernel_entry_of(record.words + 1);
+}
+
+struct captured_registers clocks_last_registers(struct clocks *clocks)
+{
+	struct kernel_entry entry = { 0 };
+
+	if (clocks->ring.page || perf_ring_map(&clocks->ring, clocks->user_fd, 1))
+		take_last_entry(&clocks->ring, &entry);
+	return entry.registers;
 }
 
 void clocks_watch_entries(struct clocks *clocks, int other_fd)
@@ -90,11 +96,6 @@ void clocks_watch_entries(struct clocks *clocks, int other_fd)
 
 struct kernel_entry clocks_last_entry(struct clocks *clocks)
 {
-	struct perf_record record;
-
-	while (perf_ring_next(&clocks->kernel_ring, &record))
-		if (record.header.type == PERF_RECORD_SAMPLE &&
-		    record.words[0] == PERF_SAMPLE_REGS_ABI_64)
-			clocks->entry = kernel_entry_of(record.words + 1);
+	take_last_entry(&clocks->kernel_ring, &clocks->entry);
 	return clocks->entry;
 }

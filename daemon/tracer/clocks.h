@@ -35,8 +35,8 @@ void clocks_set_period(struct clocks *clocks, int64_t period_ns, int64_t now_ns)
 int64_t clocks_tick_ns(const struct clocks *clocks, int64_t now_ns);
 /* Asks for one notice, when the thread next leaves a CPU. */
 void clocks_watch_switch(struct clocks *clocks);
-/* Where the user clock last found the thread; 0 on the first call. */
-uint64_t clocks_last_pc(struct clocks *clocks);
+/* Where the user clock last found the thread; all zeroes on the first call. */
+struct captured_registers clocks_last_registers(struct clocks *clocks);
 /* From now on, notes where the kernel was entered at each of its ticks, and at `other_fd`'s. */
 void clocks_watch_entries(struct clocks *clocks, int other_fd);
 struct kernel_entry clocks_last_entry(struct clocks *clocks);

@@ -49,9 +49,11 @@ void kernel_on_tick(struct recording *rec, struct thread *thread, struct amounts
 
 	// Frames that hold still may be in some C function by now, so for a call that proves
 	// little.
-	if (deferrable && entry.is_call && !waiting && defer(thread, owed))
+	if (deferrable && entry.is_call && !waiting && defer(thread, owed)) {
+		thread->tick_sp = entry.registers.sp;
 		return;
-	bool still = sample_copy_running(rec, thread, entry.address);
+	}
+	bool still = sample_copy_at_tick(rec, thread, entry.registers);
 
 	if (!still && deferrable && defer(thread, owed))
 		return;

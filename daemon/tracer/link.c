@@ -9,8 +9,8 @@
 #include <string.h>
 
 /* Samples leave this much of the ring to the records that must not be lost. */
-#define SPARE_BYTES (RING_BYTES / 4)
-#define WAKE_AT_BYTES (RING_BYTES / 4)
+#define SPARE_BYTES (RING_BYTES / 16)
+#define WAKE_AT_BYTES (RING_BYTES / 16)
 #define WAKE_AFTER_NS (250 * NS_PER_MS)
 #define WAKE_FOR_CODE_AFTER_NS (20 * NS_PER_MS)
 #define PATIENCE_MS 100

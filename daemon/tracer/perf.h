@@ -53,7 +53,7 @@ struct perf_ring {
 /* A record, with the first words of its body. */
 struct perf_record {
 	struct perf_event_header header;
-	uint64_t words[3];
+	uint64_t words[6];
 };
 
 /* `pages` is a power of two. */

@@ -22,15 +22,21 @@ struct registers {
 struct kernel_entry {
 	uint64_t address; /* 0 if unknown */
 	bool is_call;	  /* as against a fault or an interrupt */
+	struct captured_registers registers;
 };
 
-#define KERNEL_ENTRY_REGISTERS (1U << PERF_REG_X86_CX | 1U << PERF_REG_X86_IP)
+#define KERNEL_ENTRY_REGISTERS                                                   \
+	(1U << PERF_REG_X86_BX | 1U << PERF_REG_X86_CX | 1U << PERF_REG_X86_BP | \
+	 1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
 
 /* From those registers of a perf sample. The syscall instruction leaves its return address in CX.
  */
 static inline struct kernel_entry kernel_entry_of(const uint64_t *registers)
 {
-	return (struct kernel_entry){ registers[1], registers[0] == registers[1] };
+	uint64_t bx = registers[0], cx = registers[1], fp = registers[2], sp = registers[3],
+		 pc = registers[4];
+
+	return (struct kernel_entry){ pc, cx == pc, { pc, sp, fp, bx } };
 }
 
 static inline bool registers_get(pid_t tid, struct registers *out)

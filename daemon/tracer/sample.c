@@ -174,6 +174,30 @@ bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t 
 	return still;
 }
 
+bool sample_copy_at_tick(struct recording *rec, struct thread *thread,
+			 struct captured_registers registers)
+{
+	bool still = sample_copy_running(rec, thread, registers.pc);
+	// The native stack goes with those registers only if the thread stays in one function, as
+	// one does that was at the same depth a whole tick earlier.
+	bool stays = still && registers.sp && registers.sp == thread->tick_sp;
+
+	thread->tick_sp = registers.sp;
+	if (!rec->settings.native || !stays)
+		return still;
+	struct remote_thread mem = remote_thread(thread->tid);
+	struct scratch *scratch = rec->scratch;
+	struct remote_block stack = { registers.sp, scratch->stack,
+				      whole_stack_bytes(thread, registers.sp) };
+
+	mem.remote.read(&mem.remote, &stack, 1);
+	if (remote_file_alive(thread->target->mem_fd)) {
+		scratch->registers = registers;
+		scratch->stack_bytes = stack.bytes - stack.bytes % 8;
+	}
+	return still;
+}
+
 uint64_t sample_leaf(const struct recording *rec)
 {
 	const struct walk *walk = rec->scratch->walk;

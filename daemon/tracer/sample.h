@@ -27,6 +27,9 @@ void sample_copy_asleep(struct recording *rec, struct thread *thread, char state
  * if even the leaf held still. `pc` is where the thread was, or 0.
  */
 bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t pc);
+/* The same, with the registers that a clock noted a moment ago. */
+bool sample_copy_at_tick(struct recording *rec, struct thread *thread,
+			 struct captured_registers registers);
 
 /* Stands for the instruction that the last copy's leaf was at; 0 if there is none. */
 uint64_t sample_leaf(const struct recording *rec);

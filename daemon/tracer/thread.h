@@ -21,6 +21,7 @@ struct thread {
 	char name[PROC_NAME_BYTES];
 	int stat_fd, schedstat_fd, syscall_fd; /* opened when needed */
 	raddr_t main_stack_top;
+	raddr_t tick_sp; /* at the last tick that did not stop it */
 	struct identity identity;
 	page_hints hints;
 	uint32_t memos; /* bit N: the reader has a stack for memo N */

@@ -133,7 +133,7 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 		if (faults_drain(&thread->faults))
 			faults_chase_run(&thread->faults);
 	} else {
-		sample_copy_running(rec, thread, clocks_last_pc(&thread->clocks));
+		sample_copy_at_tick(rec, thread, clocks_last_registers(&thread->clocks));
 		sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	}
 	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)

@@ -9,6 +9,7 @@ unit_tests = {
   'merge': [model, profile_dep],
   'chunk': [model, profile_dep],
   'fdinfo': [[], gpu_dep],
+  'names': [[], [native_dep, base_dep]],
   'sandbox': [[], sys_dep],
 }
 
