@@ -7,7 +7,11 @@
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
 
+#include <math.h>
+
 #define USUAL_SPANS 200
+/* Anything shorter would be printed as 0.000. */
+#define SHORTEST_PRINTED_NS (500 * NS_PER_US)
 
 /* A caller lasts at least as long as its callee and comes before it, so it is taken first. */
 static int compare_spans(const void *a_pointer, const void *b_pointer, void *context)
@@ -122,8 +126,10 @@ bool tree_trace_print(struct inquiry *inquiry, const struct options *options, do
 	if (!trace_check(&trace, &inquiry->profile, answer->recording, err))
 		return false;
 	AUTO(mem_release) bool *shown = xcalloc(trace.spans.len, sizeof(*shown));
-	size_t more = choose_spans(&trace, least_share * (double)profile_duration_ns(answer->whole),
-				   depth, options_limit(options, USUAL_SPANS), shown);
+	double least_ns = fmax(least_share * (double)profile_duration_ns(answer->whole),
+			       options->given & FLAG(JSON) ? 0 : SHORTEST_PRINTED_NS);
+	size_t more =
+		choose_spans(&trace, least_ns, depth, options_limit(options, USUAL_SPANS), shown);
 	int64_t origin_ns = INT64_MAX;
 
 	VEC_EACH(track, &trace.tracks)

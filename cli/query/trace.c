@@ -7,7 +7,9 @@
 
 /* Nothing is known of what ran in a longer gap between two chunks, so spans end there. */
 #define BRIDGED_GAP_NS (200 * NS_PER_MS)
+#define SNAP_NS (25 * NS_PER_MS)
 #define OPEN_WINDOWS_MAX 32
+#define NO_NEIGHBOUR UINT32_MAX
 
 /* What a step shows at one depth. */
 struct item {
@@ -17,6 +19,12 @@ struct item {
 };
 
 typedef VEC(struct item) path;
+
+/* How a step follows the one before it. */
+struct joint {
+	uint32_t shared; /* calls that go on; NO_NEIGHBOUR where the track starts or ends */
+	bool same;
+};
 
 /* The consecutive steps of a track that are in one window, and how many calls outlast them. */
 struct stay {
@@ -30,6 +38,7 @@ struct builder {
 	const struct step *steps; /* of one track */
 	size_t count;
 	path calls, earlier;
+	VEC(struct joint) joints; /* for each step, and for the end */
 	VEC(struct stay) stays;
 	VEC(size_t) active;	    /* stays */
 	VEC(size_t) open;	    /* spans, by depth */
@@ -79,7 +88,7 @@ static uint32_t shared_depth(const path *a, const path *b)
 	return depth;
 }
 
-static void enter_window(struct builder *builder, uint32_t name, size_t step, uint32_t shared)
+static void enter_window(struct builder *builder, uint32_t name, size_t step)
 {
 	VEC_EACH(index, &builder->active) {
 		if (builder->stays.items[*index].name == name) {
@@ -90,7 +99,7 @@ static void enter_window(struct builder *builder, uint32_t name, size_t step, ui
 	if (builder->active.len == OPEN_WINDOWS_MAX)
 		return;
 	vec_push(&builder->active, builder->stays.len);
-	vec_push(&builder->stays, (struct stay){ name, shared, step, step + 1 });
+	vec_push(&builder->stays, (struct stay){ .name = name, .first = step, .end = step + 1 });
 }
 
 /* Keeps the order of those that go on past the step. */
@@ -104,33 +113,71 @@ static void leave_windows(struct builder *builder, size_t step)
 	builder->active.len = kept;
 }
 
+/*
+ * A window's edge is known at once, and the call that came with it only at the next sample. So an
+ * edge at which the calls stay the same moves to a step close by at which they change.
+ */
+static size_t snap_edge(const struct builder *builder, size_t at, size_t low, size_t high)
+{
+	const struct step *steps = builder->steps;
+	const struct joint *joints = builder->joints.items;
+
+	if (at == builder->count || !joints[at].same)
+		return at;
+	for (size_t i = at + 1;
+	     i <= high && i < builder->count && steps[i].time_ns - SNAP_NS < steps[at].time_ns; i++)
+		if (!joints[i].same)
+			return i;
+	for (size_t i = at; i-- > low && steps[at].time_ns - SNAP_NS < steps[i].time_ns;)
+		if (!joints[i].same)
+			return i;
+	return at;
+}
+
+static void fit_stay(const struct builder *builder, struct stay *stay)
+{
+	const struct joint *joints = builder->joints.items;
+
+	stay->first = snap_edge(builder, stay->first, 0, stay->end - 1);
+	stay->end = snap_edge(builder, stay->end, stay->first + 1, builder->count);
+	if (joints[stay->first].shared == NO_NEIGHBOUR && joints[stay->end].shared == NO_NEIGHBOUR)
+		return;
+	stay->depth = NO_NEIGHBOUR;
+	for (size_t i = stay->first; i <= stay->end; i++)
+		stay->depth = MIN(stay->depth, joints[i].shared);
+}
+
 static void find_stays(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
 
-	builder->stays.len = builder->active.len = builder->earlier.len = 0;
+	builder->stays.len = builder->active.len = builder->joints.len = 0;
 	for (size_t i = 0; i < builder->count; i++) {
 		const struct step *step = &builder->steps[i];
 		const char *names =
 			profile_string(profile, profile_thread(profile, step->thread)->windows);
+		struct joint joint = { .shared = NO_NEIGHBOUR };
 		path spare = builder->earlier;
 
 		list_calls(profile, step, &builder->calls);
-		uint32_t shared = shared_depth(&builder->earlier, &builder->calls);
-
-		VEC_EACH(index, &builder->active)
-			builder->stays.items[*index].depth =
-				MIN(builder->stays.items[*index].depth, shared);
+		if (i && step[-1].state != STEP_ENDED && step->state != STEP_ENDED) {
+			joint.shared = shared_depth(&builder->earlier, &builder->calls);
+			joint.same = joint.shared == MAX(builder->earlier.len, builder->calls.len);
+		}
+		vec_push(&builder->joints, joint);
 		for (const char *end; step->state != STEP_ENDED && (end = strchr(names, '\n'));
 		     names = end + 1) {
 			AUTO(mem_release) char *name = xasprintf("%.*s", (int)(end - names), names);
 
-			enter_window(builder, profile_add_string(profile, name), i, shared);
+			enter_window(builder, profile_add_string(profile, name), i);
 		}
 		leave_windows(builder, i);
 		builder->earlier = builder->calls;
 		builder->calls = spare;
 	}
+	vec_push(&builder->joints, (struct joint){ .shared = NO_NEIGHBOUR });
+	VEC_EACH(stay, &builder->stays)
+		fit_stay(builder, stay);
 }
 
 /* Of windows that open together, the one that lasts longer is the outer one. */
@@ -289,6 +336,7 @@ void trace_init(struct trace *trace, const struct profile *profile, const struct
 			compare_tracks, trace);
 	vec_deinit(&builder.calls);
 	vec_deinit(&builder.earlier);
+	vec_deinit(&builder.joints);
 	vec_deinit(&builder.stays);
 	vec_deinit(&builder.active);
 	vec_deinit(&builder.open);

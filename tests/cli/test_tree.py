@@ -162,6 +162,27 @@ def test_a_call_lasts_while_its_callers_stay_on_their_lines(profd, scratch):
     assert "sampling interval" in screen.stdout
 
 
+def test_a_windows_edge_cuts_no_call_that_it_need_not(profd, scratch):
+    steps = [
+        step(0, call("main", 1), call("f", 10)),
+        step(1, call("main", 1), call("f", 10), windows="a\n"),
+        step(1.01, call("main", 2), call("g", 20), windows="a\n"),
+        step(2, call("main", 2), call("g", 20)),
+        step(2.01, call("main", 3)),
+        step(3, call("main", 4), call("f", 10), windows="b\n"),
+        step(4, state=ENDED),
+    ]
+
+    assert spans(profd, save_steps(scratch / "a.profd", steps)) == [
+        ("main", 0, 4),
+        ("  f", 0, 1.01),
+        ("  [a]", 1.01, 2.01),
+        ("    g", 1.01, 2.01),
+        ("  [b]", 3, 4),
+        ("    f", 3, 4),
+    ]
+
+
 def test_a_task_goes_on_across_its_awaits_and_its_thread_does_not(profd, scratch):
     loop = call("main", 1), frame("Handle._run", "/usr/lib/python3.11/asyncio/events.py", 78, 80)
     own = call("handle", 5), call("fetch", 9)
