@@ -156,6 +156,9 @@ static void draw_heading(struct page *page, const thread_vec *group)
 	put_durations(page, group);
 	if (is_true(first, "holds_gil"))
 		canvas_put(canvas, STYLE_WARM, ", holds the GIL");
+	if (group->len == 1 && member_is(first, "state", "running"))
+		canvas_printf(canvas, STYLE_PLAIN, ", %s of CPU so far",
+			      duration(fact_number(first, "cpu_s")).text);
 	if (group->len > 1)
 		remark(page, STYLE_DIM, names.data);
 	if (blocker && !member_is(blocker, "type", "GIL")) {

@@ -149,7 +149,8 @@ static bool refresh(const struct target *target, struct cpu_clocks *clocks, pid_
 	snprintf(path, sizeof(path), "task/%d/schedstat", tid);
 	if (entry->schedstat_fd < 0)
 		entry->schedstat_fd = openat(target->dir, path, O_RDONLY | O_CLOEXEC);
-	if (!facts->tid || facts->state == 'R' ||
+	// A thread that a tracer has let go may not have been given a CPU yet.
+	if (!facts->tid || facts->state == 'R' || facts->state == 't' ||
 	    !procfs_reread_schedstat(entry->schedstat_fd, &sched) || sched.slices != facts->slices)
 		return study(target, clocks, tid, entry->schedstat_fd, facts);
 	if (facts->off_cpu_ns >= 0)

@@ -174,13 +174,12 @@ def assert_possible(thread):
 
 
 def assert_exact_dumps(profd, target, count=8):
-    for _ in range(count):
-        answer = dump(profd, target)
+    answers = [dump(profd, target) for _ in range(count)]
+    assert any(answer["pauses"] for answer in answers)
+    for answer in answers:
         (thread,) = answer["threads"]
         assert thread["certainty"] == "exact"
         assert_possible(thread)
-        if thread["state"] == "running":
-            assert answer["pauses"] >= 1
 
 
 @each_layout
@@ -267,3 +266,51 @@ def test_threads_in_another_pid_namespace_have_their_stacks(profd, spawn):
     assert [main["tid"], parked["tid"]] == process.threads(child)
     assert "<module>" in functions(main) and "Thread._bootstrap" in functions(parked)
     assert main["name"] == "MainThread"
+
+
+LIBRARY = """\
+#include <unistd.h>
+int doze(void) { return pause() + 1; }
+int relay(int (*callback)(void)) { return callback() + 1; }
+"""
+
+CALLER = """\
+import ctypes, sys, threading
+library = ctypes.CDLL(sys.argv[1])
+def inner():
+    print("ready", flush=True)
+    while True: pass
+def outer():
+    library.relay(ctypes.CFUNCTYPE(ctypes.c_int)(inner))
+def sleeper():
+    library.doze()
+threading.Thread(target=sleeper, name="sleeper").start()
+outer()
+"""
+
+
+@only("3.8", "3.13")
+def test_native_frames_stand_between_the_python_ones(profd, spawn, scratch, python):
+    (scratch / "library.c").write_text(LIBRARY)
+    (scratch / "caller.py").write_text(CALLER)
+    compiler = ["cc", "-O2", "-g", "-shared", "-fPIC", "-o", "library.so", "library.c"]
+    subprocess.run(compiler, cwd=scratch, check=True)
+    target = spawn(scratch / "caller.py", scratch / "library.so", python=python)
+
+    def ours(thread):
+        frames = [frame for frame in thread["frames"] if frame["file"].startswith(str(scratch))]
+        return [(frame["function"], frame["line"], "library" in frame) for frame in frames]
+
+    def at_rest():
+        threads = by_name(dump(profd, target, "--native"))
+        in_place = threads["sleeper"].get("reason") == "sleep"
+        return in_place and threads["MainThread"]["frames"][0]["line"] == 5 and threads
+
+    threads = wait_until(at_rest)
+    assert ours(threads["sleeper"]) == [("doze", 2, True), ("sleeper", 9, False)]
+    assert ours(threads["MainThread"]) == [
+        ("inner", 5, False),
+        ("relay", 3, True),
+        ("outer", 7, False),
+        ("<module>", 11, False),
+    ]
