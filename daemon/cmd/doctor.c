@@ -6,19 +6,15 @@
 #include "common/base/units.h"
 #include "daemon/cmd/probe.h"
 #include "daemon/supervisor/config.h"
+#include "daemon/sys/kernel.h"
 #include "daemon/sys/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <linux/capability.h>
-#include <linux/perf_event.h>
 #include <stdarg.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
-#define SETTING_MAX_BYTES 64
-#define SETTING_ABSENT (-100)
 #define LOW_DISK_BYTES (100e6)
 
 enum verdict {
@@ -40,8 +36,8 @@ static const struct {
 } capabilities[] = {
 	{ CAP_SYS_PTRACE, FAIL, "CAP_SYS_PTRACE", "attach to other users' processes" },
 	{ CAP_DAC_READ_SEARCH, WARN, "CAP_DAC_READ_SEARCH", "read other users' memory and files" },
-	{ CAP_SETUID, FAIL, "CAP_SETUID", "run readers as nobody" },
-	{ CAP_SETGID, FAIL, "CAP_SETGID", "run readers as nobody" },
+	{ CAP_SETUID, FAIL, "CAP_SETUID", "run readers without privilege" },
+	{ CAP_SETGID, FAIL, "CAP_SETGID", "run readers without privilege" },
 	{ CAP_SETPCAP, WARN, "CAP_SETPCAP", "empty the readers' bounding set" },
 	{ CAP_SYS_NICE, WARN, "CAP_SYS_NICE", "keep stops short on a busy host" },
 };
@@ -65,15 +61,6 @@ static PRINTF(4, 5) void say(struct doctor *doctor, enum verdict verdict, const 
 static bool has(const struct doctor *doctor, unsigned capability)
 {
 	return doctor->capabilities >> capability & 1;
-}
-
-static long kernel_setting(const char *path)
-{
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-
-	if (!io_read_file(AT_FDCWD, path, SETTING_MAX_BYTES, &text, NULL) || !text.len)
-		return SETTING_ABSENT;
-	return strtol(text.data, NULL, 10);
 }
 
 static void check_capabilities(struct doctor *doctor)
@@ -104,53 +91,32 @@ static void check_capabilities(struct doctor *doctor)
 		say(doctor, FINE, "capabilities", "root, with all that profd uses");
 }
 
-/* Tries one on this very process, since seccomp filters and patched kernels have a say too. */
-static bool can_open_clock(bool with_kernel)
-{
-	struct perf_event_attr attributes = { .size = sizeof(attributes),
-					      .type = PERF_TYPE_SOFTWARE,
-					      .config = PERF_COUNT_SW_TASK_CLOCK,
-					      .disabled = 1,
-					      .exclude_kernel = !with_kernel };
-	AUTO(fd_release)
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-	return fd >= 0;
-}
-
 static void check_perf(struct doctor *doctor)
 {
-	long paranoid = kernel_setting("/proc/sys/kernel/perf_event_paranoid");
+	long paranoid = kernel_perf_paranoid();
 
-	if (can_open_clock(true) && paranoid > 2)
-		say(doctor, WARN, "perf events",
-		    "allowed here, but at perf_event_paranoid %ld some kernels refuse them to "
-		    "profd.service, which has no CAP_SYS_ADMIN. Fix: sysctl "
-		    "kernel.perf_event_paranoid=2",
-		    paranoid);
-	else if (can_open_clock(true))
+	if (kernel_allows_perf_clock(true))
 		say(doctor, FINE, "perf events", "allowed (perf_event_paranoid is %ld)", paranoid);
-	else if (can_open_clock(false))
+	else if (kernel_allows_perf_clock(false))
 		say(doctor, WARN, "perf events",
 		    "allowed outside the kernel only (perf_event_paranoid is %ld), so system calls "
-		    "are "
-		    "seen less exactly. Fix: CAP_PERFMON, or sysctl kernel.perf_event_paranoid=1",
+		    "are seen less exactly. Fix: CAP_PERFMON, or sysctl "
+		    "kernel.perf_event_paranoid=1",
 		    paranoid);
 	else
 		say(doctor, WARN, "perf events",
 		    "refused (%s), so a timer takes the samples and touched memory is not "
-		    "measured. "
-		    "Fix: %s",
+		    "measured. Fix: %s",
 		    strerror(errno),
-		    paranoid > 2 ? "sysctl kernel.perf_event_paranoid=2"
+		    paranoid > 2 ? "root with CAP_SYS_ADMIN, or sysctl kernel.perf_event_paranoid=2"
 				 : "allow perf_event_open; in a container: --cap-add PERFMON");
 }
 
 static void check_yama(struct doctor *doctor)
 {
-	long scope = kernel_setting("/proc/sys/kernel/yama/ptrace_scope");
+	long scope = kernel_yama_scope();
 
-	if (scope == SETTING_ABSENT)
+	if (scope == KERNEL_SETTING_ABSENT)
 		say(doctor, FINE, "ptrace", "Yama is not in use");
 	else if (scope >= 3)
 		say(doctor, FAIL, "ptrace",
@@ -273,7 +239,9 @@ static void check_process(struct doctor *doctor, pid_t pid)
 	}
 	say(doctor, FINE, "process", "%d is CPython %s, and can be sampled", pid, answer.python);
 	if (answer.note[0])
-		say(doctor, WARN, "process", "%s", answer.note);
+		say(doctor, WARN, "heap", "--heap would be refused: %s", answer.note);
+	else
+		say(doctor, FINE, "heap", "nothing stands in the way of --heap");
 }
 
 int command_doctor(const struct arguments *arguments)

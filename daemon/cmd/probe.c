@@ -54,6 +54,7 @@ bool probe_process(struct identity process, bool force_timer, struct control_pro
 	struct control_settings settings = { .rate_hz = ATTACH_RATE_HZ,
 					     .only_uid = geteuid() == 0 ? ANY_UID : geteuid(),
 					     .force_timer = force_timer,
+					     .heap = true,
 					     .probe_only = true };
 	struct pipeline_hooks hooks = { out, on_process, on_chunk };
 	AUTO(sd_event_unrefp) sd_event *loop = NULL;

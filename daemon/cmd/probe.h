@@ -4,6 +4,9 @@
 #include "daemon/ipc/control.h"
 #include "daemon/supervisor/target.h"
 
-/* Fails with the reason if the process could not be sampled. Blocks SIGCHLD. */
+/*
+ * Fails with the reason if the process could not be sampled. The answer's note is why its heap
+ * could not be, or empty. Blocks SIGCHLD.
+ */
 MUST_CHECK bool probe_process(struct identity process, bool force_timer,
 			      struct control_process *out, struct error *err);

@@ -2,8 +2,10 @@
 
 #include "common/base/text.h"
 #include "common/proto/protocol.h"
+#include "daemon/sys/kernel.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #define NOTES_MAX 8
 #define PPM 1e6
@@ -215,6 +217,11 @@ static json_t *list_troubles(const struct registry *registry, const struct peer 
 		add_note(notes, xasprintf("the last reload failed, so the earlier configuration is "
 					  "in force: %s",
 					  registry->config_failure.message));
+	if (!registry->config.force_timer && geteuid() == 0 && kernel_wants_admin_for_perf())
+		add_note(notes,
+			 xstrdup("this kernel refuses perf events to the daemon, which has no "
+				 "CAP_SYS_ADMIN. Give it that, or set "
+				 "kernel.perf_event_paranoid=2"));
 	return notes;
 }
 

@@ -4,6 +4,7 @@ sys_dep = declare_dependency(
   link_with: static_library(
     'sys',
     'folder.c',
+    'kernel.c',
     'procfs.c',
     'sandbox.c',
     'spawn.c',

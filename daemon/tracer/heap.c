@@ -4,9 +4,11 @@
 #include "daemon/tracer/family.h"
 #include "daemon/tracer/heap_log.h"
 #include "daemon/tracer/image.h"
+#include "daemon/tracer/seize.h"
 #include "daemon/tracer/stops.h"
 
 #include <bsd/stdlib.h>
+#include <bsd/string.h>
 #include <stdio.h>
 
 #define PLAN_PATIENCE_NS (2 * NS_PER_S)
@@ -57,6 +59,16 @@ static const char *danger_in(const struct proc_status *status)
 }
 
 /* Each thread has a filter of its own. */
+static const char *danger_in_thread(pid_t tid)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+
+	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL)
+		       ? danger_in(&status)
+		       : NULL;
+}
+
 static const char *find_danger(struct recording *rec, const struct target *target)
 {
 	const char *danger = NULL;
@@ -65,15 +77,30 @@ static const char *find_danger(struct recording *rec, const struct target *targe
 	MAP_EACH(slot, &target->threads)
 		vec_push(&tids, ((struct thread *)slot->value)->tid);
 	for (size_t i = 0; i < tids.len && !danger; i++) {
-		AUTO(fd_release) int dir = -1;
-		struct proc_status status;
-
-		if (procfs_open(tids.items[i], &dir, NULL) && procfs_status(dir, &status, NULL))
-			danger = danger_in(&status);
+		danger = danger_in_thread(tids.items[i]);
 		stops_keep_up(rec);
 	}
 	vec_deinit(&tids);
 	return danger;
+}
+
+void heap_foresee(struct target *target)
+{
+	struct proc_status status;
+	AUTO(fd_release) int dir = image_open_live_dir(target, &status);
+	struct implant implant = { .mem_fd = -1 };
+	pid_vec tids = { 0 };
+	struct error err;
+	const char *danger = seize_foresee(target, &err) ? NULL : err.message;
+
+	if (procfs_list(target->dir, "task", &tids, NULL))
+		for (size_t i = 0; i < tids.len && !danger; i++)
+			danger = danger_in_thread(tids.items[i]);
+	if (!danger && !implant_open(&implant, dir, &err))
+		danger = err.message;
+	strlcpy(target->heap_note, danger ? danger : "", sizeof(target->heap_note));
+	implant_deinit(&implant);
+	vec_deinit(&tids);
 }
 
 static bool open_implant(struct target *target, struct error *err)

@@ -39,6 +39,8 @@ struct heap {
 
 /* Starts or ends it as the settings say, and tries again where it was refused. */
 void heap_follow_settings(struct recording *rec, struct target *target);
+/* Puts in `heap_note` why it would be refused, if it would, without touching the process. */
+void heap_foresee(struct target *target);
 /* A forked child has its parent's agent and hooks. */
 void heap_inherit(struct recording *rec, struct target *target, const struct target *parent);
 /* Tells the agent to unhook itself, which it does at its next sample. */

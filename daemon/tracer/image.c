@@ -3,10 +3,12 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/remote/remote.h"
+#include "daemon/sys/kernel.h"
 #include "daemon/tracer/debugfiles.h"
 #include "daemon/tracer/heap.h"
 #include "daemon/tracer/survey.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -72,6 +74,17 @@ static void announce(struct target *target, int dir, uint32_t forked_from, pid_t
 	link_write(target->link, &record.header, sizeof(record));
 }
 
+static bool fail_to_read(struct error *err)
+{
+	int why = errno;
+
+	if (why == EACCES && kernel_yama_forbids())
+		return fail(err, ERR_DENIED, "cannot be read, as Yama's ptrace_scope is %ld",
+			    kernel_yama_scope());
+	errno = why;
+	return fail_errno(err, "does not let its memory be read");
+}
+
 bool image_open(struct recording *rec, struct target *target, uint32_t forked_from,
 		struct error *err)
 {
@@ -84,7 +97,7 @@ bool image_open(struct recording *rec, struct target *target, uint32_t forked_fr
 	AUTO(fd_release) int maps = mem < 0 ? -1 : openat(dir, "maps", O_RDONLY | O_CLOEXEC);
 
 	if (maps < 0)
-		return fail_errno(err, "does not let its memory be read");
+		return fail_to_read(err);
 	// It may have exec'd something privileged between the check of its owner and the opening.
 	if (!procfs_status(dir, &status, err) || !remote_file_alive(mem) ||
 	    (target->uid && procfs_owner(dir, &status) != target->uid))

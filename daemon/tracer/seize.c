@@ -31,17 +31,38 @@ static bool is_traced(const struct target *target)
 	return !procfs_status(target->dir, &status, NULL) || status.tracer_pid;
 }
 
-static void explain_refusal(struct target *target, int why)
+/* 0 if it has none. */
+static pid_t find_tracer(const struct target *target, struct proc_stat *out)
 {
 	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
-	struct proc_stat tracer;
+	bool found = procfs_status(target->dir, &status, NULL) && status.tracer_pid &&
+		     procfs_open(status.tracer_pid, &dir, NULL) && procfs_stat(dir, out, NULL);
 
-	if (procfs_status(target->dir, &status, NULL) && status.tracer_pid &&
-	    procfs_open(status.tracer_pid, &dir, NULL) && procfs_stat(dir, &tracer, NULL))
+	return found ? status.tracer_pid : 0;
+}
+
+bool seize_foresee(const struct target *target, struct error *err)
+{
+	struct proc_stat tracer;
+	pid_t pid = find_tracer(target, &tracer);
+
+	if (pid && strcmp(tracer.name, "profd-tracer") != 0)
+		return fail(err, ERR_DENIED, "it is traced by %s (pid %d)", tracer.name, pid);
+	// Opening its memory took the same right, which leaves only a filter on the call itself.
+	return ptrace(PTRACE_CONT, 0, 0, 0) == 0 || errno == ESRCH ||
+	       fail_errno(err, "ptrace is refused here");
+}
+
+static void explain_refusal(struct target *target, int why)
+{
+	struct proc_stat tracer;
+	pid_t pid = find_tracer(target, &tracer);
+
+	if (pid)
 		snprintf(target->note, sizeof(target->note),
 			 "%d is traced by %s (pid %d); sampling without stops", target->pid,
-			 tracer.name, status.tracer_pid);
+			 tracer.name, pid);
 	else
 		snprintf(target->note, sizeof(target->note),
 			 "ptrace of %d is refused (%s); sampling without stops", target->pid,

@@ -9,6 +9,8 @@ bool seize_thread(const struct recording *rec, pid_t tid);
  * the reason is another tracer.
  */
 bool seize_process(struct recording *rec, struct target *target);
+/* Fails if that would, as far as can be told without trying. A tracer of profd is no obstacle. */
+MUST_CHECK bool seize_foresee(const struct target *target, struct error *err);
 
 /*
  * Brings the target's threads into line with /proc. Unless `thorough`, a large process is listed

@@ -2,6 +2,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "daemon/sys/kernel.h"
 #include "daemon/tracer/family.h"
 #include "daemon/tracer/glance.h"
 #include "daemon/tracer/heap.h"
@@ -332,6 +333,8 @@ static void on_python(struct recording *rec, struct target *target)
 		return;
 	}
 	if (rec->settings.probe_only) {
+		if (rec->settings.heap)
+			heap_foresee(target);
 		report(rec, target, PROCESS_SAMPLING);
 		target_destroy(rec, target);
 		return;
@@ -350,6 +353,18 @@ static void on_python(struct recording *rec, struct target *target)
 	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
 
+/* Like refuse(), but a process that is just watched says once why it is not sampled. */
+static void refuse_aloud(struct recording *rec, struct target *target, const struct error *why)
+{
+	if (target->must_be_python) {
+		refuse(rec, target, why);
+	} else if (!target->note[0] || target->owes_answer) {
+		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid,
+			 why->message);
+		report(rec, target, PROCESS_WATCHING);
+	}
+}
+
 static void on_unsupported(struct recording *rec, struct target *target)
 {
 	struct error why;
@@ -357,12 +372,7 @@ static void on_unsupported(struct recording *rec, struct target *target)
 	error_set(&why, ERR_UNSUPPORTED,
 		  "runs CPython %s, and profd supports 3.8 to 3.15 and free-threaded 3.14",
 		  target->python);
-	if (target->must_be_python) {
-		refuse(rec, target, &why);
-	} else if (!target->note[0]) {
-		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid, why.message);
-		report(rec, target, PROCESS_WATCHING);
-	}
+	refuse_aloud(rec, target, &why);
 }
 
 static void on_no_interpreter(struct recording *rec, struct target *target, enum verdict kind)
@@ -438,7 +448,9 @@ static void probe(struct recording *rec, struct target *target)
 	target->uid = uid;
 	target->link = link;
 	if (!image_open(rec, target, 0, &err)) {
-		if (err.kind != ERR_NOT_FOUND)
+		if (err.kind == ERR_DENIED && kernel_yama_forbids())
+			refuse_aloud(rec, target, &err);
+		else if (err.kind != ERR_NOT_FOUND)
 			refuse(rec, target, &err);
 		return;
 	}
