@@ -34,8 +34,9 @@ kept if the level never falls back, and the higher result counts. A line leaks i
 Notes name the lines that grew much and are no leak, and say why. A cache that is
 still filling cannot be told from a leak, and a leak that began in the last quarter
 needs a shorter *--last*. Processes are added up, so a leak shows across recycled
-workers. A process's last second before its exit, in which the interpreter frees
-everything, is not judged.
+workers. What a program frees in the last second before its exit does not clear a
+line that rose steadily until then. If workers live for less than a chunk of old
+history, only their imports can be told from a leak; choose a recent range.
 
 # PEAK
 

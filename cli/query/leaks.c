@@ -3,43 +3,43 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-#include <math.h>
-
-/* A process frees what it has kept as it shuts down, so its last moments are not judged. */
+/* A program may drop what it has kept as it ends. That late, a fall does not undo a steady rise. */
 #define SHUTDOWN_NS NS_PER_S
+#define STEADY_RISES_PER_FALL 4
 /* Steady growth has its centre at half of a process's life, and a cache's lies below this. */
 #define START_UP_BELOW 0.3
+/* A shorter life is all start-up, and one in fewer chunks does not show when it grew. */
+#define START_UP_NS NS_PER_S
+#define COURSE_NEEDS_CHUNKS 3
 #define NO_LINE UINT32_MAX
-
-struct cell {
-	struct flow flow;
-	double shutdown_alloc_bytes;
-};
 
 struct leak_slot {
 	struct span span;
 	int64_t recorded_ns;
-	VEC(struct cell) cells; /* by line; those past the end are zero */
+	VEC(struct flow) cells; /* by line; those past the end are zero */
 };
 
-/* A row or, with NO_LINE, a process's presence, until it is known whether an exit follows. */
+/* A line in one process or, with NO_LINE, the process itself, until an exit would be known. */
 struct entry {
 	struct span chunk;
 	int64_t recorded_ns;
 	uint32_t line, life;
 	struct span lived; /* the part of the chunk in which the process was sampled */
 	struct flow flow;
+	double import_bytes; /* the part of its growth that came during an import */
 };
 
 struct life {
 	int32_t pid;
 	struct span judged;
+	size_t chunks;
 };
 
-/* What one line gained in one process, and the sum of each gain times its age. */
+/* What one line gained in one process. `byte_ns` is the sum of each gain times its age. */
 struct gain {
 	uint32_t line, life;
-	double bytes, byte_ns;
+	double bytes, byte_ns, import_bytes;
+	size_t rises, falls;
 };
 
 struct leak_tally {
@@ -110,10 +110,10 @@ static int64_t middle_of(struct span span)
 	return span.start_ns + (span.end_ns - span.start_ns) / 2;
 }
 
-static struct cell *cell_of(struct leak_slot *slot, uint32_t line)
+static struct flow *cell_of(struct leak_slot *slot, uint32_t line)
 {
 	while (slot->cells.len <= line)
-		vec_push(&slot->cells, (struct cell){ 0 });
+		vec_push(&slot->cells, (struct flow){ 0 });
 	return &slot->cells.items[line];
 }
 
@@ -126,12 +126,8 @@ static void join_slots(struct leak_tally *tally)
 		if (slot[0].recorded_ns + slot[1].recorded_ns <
 		    best[0].recorded_ns + best[1].recorded_ns)
 			best = slot;
-	for (uint32_t line = 0; line < best[1].cells.len; line++) {
-		struct cell *cell = cell_of(best, line);
-
-		flow_add(&cell->flow, &best[1].cells.items[line].flow);
-		cell->shutdown_alloc_bytes += best[1].cells.items[line].shutdown_alloc_bytes;
-	}
+	for (uint32_t line = 0; line < best[1].cells.len; line++)
+		flow_add(cell_of(best, line), &best[1].cells.items[line]);
 	best->span.end_ns = best[1].span.end_ns;
 	best->recorded_ns += best[1].recorded_ns;
 	vec_deinit(&best[1].cells);
@@ -139,8 +135,8 @@ static void join_slots(struct leak_tally *tally)
 	tally->slots.len--;
 }
 
-/* The slot that holds the middle of the entry's chunk; NULL if there is none and none is made. */
-static struct leak_slot *slot_for(struct leak_tally *tally, const struct entry *entry, bool make)
+/* The slot that holds the middle of the entry's chunk, which is made if need be. */
+static struct leak_slot *slot_for(struct leak_tally *tally, const struct entry *entry)
 {
 	struct leak_slot slot = { .span = entry->chunk };
 	int64_t middle_ns = middle_of(entry->chunk);
@@ -150,11 +146,9 @@ static struct leak_slot *slot_for(struct leak_tally *tally, const struct entry *
 		at--;
 	if (at && middle_ns < tally->slots.items[at - 1].span.end_ns)
 		return &tally->slots.items[at - 1];
-	if (!make)
-		return NULL;
 	if (tally->slots.len == TREND_SLOTS_MAX) {
 		join_slots(tally);
-		return slot_for(tally, entry, true);
+		return slot_for(tally, entry);
 	}
 	// Chunks of other hosts and users overlap, and their time counts once.
 	if (at)
@@ -182,23 +176,33 @@ static bool in_shutdown(const struct leak_tally *tally, const struct entry *entr
 
 static void book(struct leak_tally *tally, const struct entry *entry)
 {
-	struct leak_slot *slot = slot_for(tally, entry, true);
-	struct span *judged = &tally->lives.items[entry->life].judged;
+	struct leak_slot *slot = slot_for(tally, entry);
+	struct life *life = &tally->lives.items[entry->life];
+	double bytes = flow_growth(&entry->flow);
 
-	if (!judged->end_ns)
-		*judged = entry->lived;
-	judged->end_ns = MAX(judged->end_ns, entry->lived.end_ns);
-	if (entry->line == NO_LINE)
+	if (!life->judged.end_ns)
+		life->judged = entry->lived;
+	life->judged.end_ns = MAX(life->judged.end_ns, entry->lived.end_ns);
+	if (entry->line == NO_LINE) {
+		life->chunks++;
 		return;
+	}
 	const uint32_t key[] = { entry->line, entry->life };
 	uint32_t id = intern_add(&tally->gain_keys, key, sizeof(key));
 
 	if (id == tally->gains.len)
 		vec_push(&tally->gains, (struct gain){ .line = entry->line, .life = entry->life });
-	tally->gains.items[id].bytes += flow_growth(&entry->flow);
-	tally->gains.items[id].byte_ns +=
-		flow_growth(&entry->flow) * (double)(middle_of(entry->lived) - judged->start_ns);
-	flow_add(&cell_of(slot, entry->line)->flow, &entry->flow);
+	struct gain *gain = &tally->gains.items[id];
+
+	if (bytes < 0 && gain->rises >= STEADY_RISES_PER_FALL * (gain->falls + 1) &&
+	    in_shutdown(tally, entry))
+		return;
+	gain->rises += bytes > 0;
+	gain->falls += bytes < 0;
+	gain->bytes += bytes;
+	gain->import_bytes += entry->import_bytes;
+	gain->byte_ns += bytes * (double)(middle_of(entry->lived) - life->judged.start_ns);
+	flow_add(cell_of(slot, entry->line), &entry->flow);
 }
 
 /* Books the entries that no exit at `now_ns` or later can concern. */
@@ -206,19 +210,11 @@ static void settle(struct leak_tally *tally, int64_t now_ns)
 {
 	size_t waiting = 0;
 
-	VEC_EACH(entry, &tally->pending)
-		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS && !in_shutdown(tally, entry))
-			book(tally, entry);
 	VEC_EACH(entry, &tally->pending) {
-		if (entry->chunk.end_ns >= now_ns - SHUTDOWN_NS) {
+		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS)
+			book(tally, entry);
+		else
 			tally->pending.items[waiting++] = *entry;
-		} else if (entry->line != NO_LINE && in_shutdown(tally, entry)) {
-			struct leak_slot *slot = slot_for(tally, entry, false);
-
-			if (slot)
-				cell_of(slot, entry->line)->shutdown_alloc_bytes +=
-					entry->flow.alloc_bytes;
-		}
 	}
 	tally->pending.len = waiting;
 	for (size_t i = tally->exits.len; i-- > 0;)
@@ -227,29 +223,55 @@ static void settle(struct leak_tally *tally, int64_t now_ns)
 			vec_swap_remove(&tally->exits, i);
 }
 
+/* For each stack, whether it has a frame of the import machinery. The caller frees it. */
+static bool *find_imports(const struct profile *chunk)
+{
+	bool *importing = xcalloc(intern_count(&chunk->stacks), sizeof(*importing));
+
+	for (uint32_t id = 0; id < intern_count(&chunk->stacks); id++) {
+		uint32_t caller = profile_stack(chunk, id)->caller;
+
+		importing[id] = (caller != NO_CALLER && importing[caller]) ||
+				text_starts_with(leaf_of(chunk, id).file, "<frozen importlib.");
+	}
+	return importing;
+}
+
 static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 {
 	uint32_t count = intern_count(&chunk->processes);
 	AUTO(mem_release) struct entry *entries = xcalloc(count, sizeof(*entries));
+	AUTO(mem_release) bool *importing = find_imports(chunk);
+	AUTO(intern_deinit) struct intern keys = { 0 };
 
 	for (uint32_t id = 0; id < count; id++) {
 		entries[id] = entry_for(tally, chunk, id);
 		if (!chunk->heaps.len || profile_find_heap(chunk, id))
 			vec_push(&tally->pending, entries[id]);
 	}
+	size_t first = tally->pending.len;
+
 	VEC_EACH(row, &chunk->rows) {
-		struct entry entry = entries[profile_thread(chunk, row->thread)->process];
+		struct flow flow = { (double)row->values[COLUMN_ALLOC],
+				     (double)row->values[COLUMN_FREED],
+				     (double)row->values[COLUMN_ALLOC_SAMPLES],
+				     (double)row->values[COLUMN_FREED_SAMPLES] };
 		struct leak leaf = leaf_of(chunk, row->stack);
 
-		if ((!row->values[COLUMN_ALLOC] && !row->values[COLUMN_FREED]) ||
+		if ((!flow.alloc_bytes && !flow.freed_bytes) ||
 		    (!*leaf.file && text_equal(leaf.function, FRAME_HIDDEN)))
 			continue;
-		entry.line = add_line(tally, leaf);
-		entry.flow = (struct flow){ (double)row->values[COLUMN_ALLOC],
-					    (double)row->values[COLUMN_FREED],
-					    (double)row->values[COLUMN_ALLOC_SAMPLES],
-					    (double)row->values[COLUMN_FREED_SAMPLES] };
-		vec_push(&tally->pending, entry);
+		const uint32_t key[] = { profile_thread(chunk, row->thread)->process,
+					 add_line(tally, leaf) };
+		size_t at = first + intern_add(&keys, key, sizeof(key));
+
+		if (at == tally->pending.len)
+			vec_push(&tally->pending, entries[key[0]]);
+		struct entry *entry = &tally->pending.items[at];
+
+		entry->line = key[1];
+		entry->import_bytes += importing[row->stack] ? flow_growth(&flow) : 0;
+		flow_add(&entry->flow, &flow);
 	}
 }
 
@@ -280,36 +302,30 @@ static bool grows_at_start_up(const struct leak_tally *tally, uint32_t line, dou
 	double bytes = 0, centre = 0;
 
 	VEC_EACH(gain, &tally->gains) {
-		struct span life = tally->lives.items[gain->life].judged;
+		const struct life *life = &tally->lives.items[gain->life];
+		int64_t life_ns = life->judged.end_ns - life->judged.start_ns;
 
-		if (gain->line == line && life.start_ns >= tally->slots.items->span.end_ns &&
-		    life.end_ns > life.start_ns) {
-			bytes += gain->bytes;
-			centre += gain->byte_ns / (double)(life.end_ns - life.start_ns);
-		}
+		if (gain->line != line || life->judged.start_ns < tally->slots.items->span.end_ns)
+			continue;
+		bytes += gain->bytes;
+		if (life_ns >= START_UP_NS)
+			centre += life->chunks < COURSE_NEEDS_CHUNKS
+					  ? (gain->bytes - gain->import_bytes) / 2
+					  : gain->byte_ns / (double)life_ns;
 	}
 	return bytes > judged_bytes / 2 && centre < START_UP_BELOW * bytes;
 }
 
 static struct trend judge_line(const struct leak_tally *tally, uint32_t line,
-			       const int64_t *slot_ns, size_t first_judged)
+			       const int64_t *slot_ns)
 {
 	struct flow flows[TREND_SLOTS_MAX] = { 0 };
-	double shutdown_bytes = 0;
 
-	for (size_t i = 0; i < tally->slots.len; i++) {
-		const struct leak_slot *slot = &tally->slots.items[i];
-
-		if (line >= slot->cells.len)
-			continue;
-		flows[i] = slot->cells.items[line].flow;
-		if (i >= first_judged)
-			shutdown_bytes += slot->cells.items[line].shutdown_alloc_bytes;
-	}
+	for (size_t i = 0; i < tally->slots.len; i++)
+		if (line < tally->slots.items[i].cells.len)
+			flows[i] = tally->slots.items[i].cells.items[line];
 	struct trend trend = trend_judge(flows, slot_ns, tally->slots.len);
 
-	// A worker went on leaking in its last moments, as much of each byte as before.
-	trend.bytes_per_s *= 1 + shutdown_bytes / fmax(trend.judged.alloc_bytes, 1);
 	if (trend.kind <= TREND_UNSURE &&
 	    grows_at_start_up(tally, line, flow_growth(&trend.judged)))
 		trend.kind = TREND_START_UP;
@@ -346,7 +362,7 @@ void leaks_judge(struct leaks *leaks)
 	for (uint32_t id = 0; id < tally->lines.len; id++) {
 		struct leak line = tally->lines.items[id];
 
-		line.trend = judge_line(tally, id, slot_ns, first);
+		line.trend = judge_line(tally, id, slot_ns);
 		leaks->found += line.trend.kind == TREND_LEAK;
 		if (line.trend.kind != TREND_NONE)
 			vec_push(&leaks->lines, line);

@@ -34,16 +34,18 @@ def resized(age, rate, head_start=0):
         size *= 1.125
 
 
-def simulate(lines, seconds, start=0, pid=NO_PID, seed=1, exits=False):
-    """A chunk for each second of one process. `lines` maps a line to a function of (rng, age)."""
+def simulate(lines, seconds, start=0, pid=NO_PID, seed=1, exits=False, tidies=False):
+    """A chunk for each second of one process. `lines` maps a line to a function of (rng, age).
+
+    One that `tidies` frees everything in its last second.
+    """
     rng, owner = random.Random(seed), process(pid)
     flows, live = defaultdict(Counter), Counter()
     for age in range(seconds):
         for line, allocate in lines.items():
             for moment, size, lifetime in allocate(rng, age):
                 flows[age, line].update(alloc_bytes=size, alloc_count=1, alloc_samples=1)
-                # The interpreter frees everything as it shuts down.
-                freed = min(age + moment + lifetime, seconds - exits)
+                freed = min(age + moment + lifetime, seconds - tidies)
                 flows[int(freed), line].update(freed_bytes=size, freed_count=1, freed_samples=1)
     for age in range(seconds):
         end_ns, rows = START_NS + (start + age + 1) * NS, []

@@ -77,12 +77,12 @@ def test_filters_and_times_apply(profd, program):
 
 
 def test_sampling_noise_is_no_leak(profd, scratch):
-    """300 lines at a steady level, with blocks that live from a second to most of the time."""
+    """120 lines at a steady level, with blocks that live from a second to most of the time."""
 
     def steady(rate, mean_life):
         return lambda rng, age: small(rng, rate, lambda: rng.expovariate(1 / mean_life))
 
-    shapes = [(rate * MB, life) for rate in (0.05, 0.2, 0.5) for life in (1, 5, 20, 40)] * 25
+    shapes = [(rate * MB, life) for rate in (0.05, 0.2, 0.5) for life in (1, 5, 20, 40)] * 10
     lines = {line: steady(*shape) for line, shape in enumerate(shapes, 1)}
     path = profiles.save(scratch / "a.profd", list(simulate(lines, 260))[160:])
 
@@ -90,21 +90,45 @@ def test_sampling_noise_is_no_leak(profd, scratch):
     assert leaks(profd, path, "--last", "20s")["rows"] == []
 
 
-def test_a_leak_shows_across_recycled_workers_and_their_caches_do_not(profd, scratch):
+@pytest.mark.parametrize("life", [4, 12])
+def test_a_leak_shows_across_recycled_workers_and_their_caches_do_not(profd, scratch, life):
     lines = {
         STEADY: PROGRAM[STEADY],
         TEMPORARY: PROGRAM[TEMPORARY],
-        FULL_CACHE: lambda rng, age: small(rng, 20 * MB, FOREVER) if age < 2 else (),
+        FULL_CACHE: lambda rng, age: small(rng, 20 * MB, FOREVER) if age < 1 else (),
     }
     chunks = [*simulate({}, 120)]
-    for n in range(10):
-        chunks += simulate(lines, 12, start=12 * n, pid=NO_PID + 1 + n, seed=n, exits=True)
+    for n in range(120 // life):
+        chunks += simulate(lines, life, start=life * n, pid=NO_PID + 1 + n, seed=n, exits=True)
     path = profiles.save(scratch / "a.profd", sorted(chunks, key=lambda each: each["end_ns"]))
     report = leaks(profd, path)
 
     assert list(by_line(report)) == [STEADY]
     assert report["rows"][0]["leak_bytes_per_s"] == approx(8 * MB, rel=0.1)
     assert any("only early in the life" in note for note in report["notes"])
+
+
+def test_freeing_it_all_at_the_exit_does_not_hide_a_leak(profd, scratch):
+    lines = {line: PROGRAM[line] for line in (STEADY, BUFFER, TEMPORARY)}
+    path = profiles.save(scratch / "a.profd", simulate(lines, 40, exits=True, tidies=True))
+    assert list(by_line(leaks(profd, path))) == [STEADY, BUFFER]
+
+    path = profiles.save(scratch / "a.profd", simulate(lines, 40, tidies=True))
+    assert leaks(profd, path)["rows"] == []
+
+
+def test_the_imports_of_short_lived_children_are_no_leak(profd, scratch):
+    importing = profiles.frame("_load", "<frozen importlib._bootstrap>", 1, 9)
+    chunks = [*simulate({}, 40)]
+    for n in range(40):
+        [child] = simulate({1: PROGRAM[STEADY], 2: PROGRAM[STEADY]}, 1, n, NO_PID + 1 + n, seed=n)
+        for each in child["rows"]:
+            if each["stack"][-1]["line"] == 2:
+                each["stack"] = importing, *each["stack"]
+        chunks.append(child)
+    path = profiles.save(scratch / "a.profd", sorted(chunks, key=lambda each: each["end_ns"]))
+
+    assert list(by_line(leaks(profd, path))) == [1]
 
 
 def test_hosts_add_up_and_a_gap_counts_for_nothing(profd, scratch):

@@ -1,0 +1,109 @@
+"""The heap's questions, asked of running programs."""
+
+import json
+import signal
+import subprocess
+import tracemalloc
+
+from pytest import approx
+
+from support import process, wait_until
+from support.gunicorn import Gunicorn
+
+MB = 1 << 20
+
+
+def ask(profd, *args):
+    return json.loads(profd.profctl(*args, "--json").stdout)
+
+
+def leaking(report):
+    return [(row["file"], row["line"]) for row in report["rows"]]
+
+
+def place(target, mark):
+    return str(target.script), target.line(mark)
+
+
+def rss_bytes(pid):
+    return int(process.status(pid)["VmRSS"].split()[0]) * 1024
+
+
+def watch(profd, target, seconds, grown_bytes):
+    """Samples the heap for that long and until the kernel has seen that much growth."""
+    profd.profd("attach", "--heap", target.pid)
+    before = rss_bytes(target.pid)
+    wait_until(lambda: rss_bytes(target.pid) > before + grown_bytes, "the growth")
+    wait_until(lambda: profd.report()["duration_s"] > seconds, "the time", interval=1)
+    return before
+
+
+def test_only_the_marked_line_leaks(profd, spawn):
+    target = spawn("leak_vs_churn")
+    profd.profd("attach", target.pid)
+    refused = profd.profctl("leaks", check=False)
+    assert refused.returncode == 1 and f"profd attach --heap {target.pid}" in refused.stderr
+
+    before = watch(profd, target, 9, 150 * MB)
+    report, grown = ask(profd, "leaks"), rss_bytes(target.pid) - before
+    [leak] = report["rows"]
+
+    assert leaking(report) == [place(target, "ALLOC")]
+    assert leak["leak_probability"] >= 0.95 and leak["sampled_freed_count"] == 0
+    assert leak["growth_bytes"] == approx(grown, rel=0.3)
+    assert [frame["function"] for frame in leak["stack"]] == ["<module>", "run", "step"]
+    assert "LEAK" in profd.profctl("report", "--sort", "live").stdout
+    target.finish()
+    assert leaking(ask(profd, "leaks")) == [place(target, "ALLOC")]
+
+
+def test_a_buffer_that_grows_by_realloc_leaks_and_a_full_cache_does_not(profd, spawn):
+    target = spawn("growing_buffer")
+    watch(profd, target, 12, 90 * MB)
+    report = ask(profd, "leaks")
+
+    assert leaking(report) == [place(target, "GROWS")]
+    assert report["rows"][0]["sampled_freed_count"] >= report["rows"][0]["sampled_count"] - 1
+
+
+def test_one_attach_to_gunicorn_names_the_hot_line_and_the_leak(profd, public):
+    server = Gunicorn(public / "targets", "--max-requests=80", app="leaky_app")
+    try:
+        server.expect("ready")
+        profd.profd("attach", "--heap", server.pid)
+        workers = server.serve(200)
+        hottest, report = profd.report("--mine")["rows"][0], ask(profd, "leaks")
+    finally:
+        server.kill()
+
+    assert len(workers) == 3
+    assert (hottest["file"], hottest["line"]) == place(server, "HOT")
+    assert leaking(report) == [place(server, "LEAK")]
+    assert report["rows"][0]["alloc_bytes"] == approx(200e6, rel=0.15)
+
+
+def test_growth_and_snapshots_repeat_on_a_live_process(profd, spawn, scratch):
+    target = spawn("leak_vs_churn")
+    profd.profd("attach", "--heap", target.pid)
+
+    def follow(*args):
+        command = [profd.profctl_path, *args, "--every", "2s"]
+        return subprocess.Popen(command, env=profd.env, stdout=subprocess.PIPE, text=True)
+
+    with follow("growth", "--json") as growth, follow("export", "-o", scratch) as export:
+        try:
+            first, second = (json.loads(growth.stdout.readline()) for _ in range(2))
+            paths = [export.stdout.readline().strip() for _ in range(2)]
+            growth.send_signal(signal.SIGINT)
+            target.finish()
+            assert (growth.wait(process.PATIENCE_S), export.wait(process.PATIENCE_S)) == (0, 0)
+        finally:
+            growth.kill()
+            export.kill()
+
+    assert second["start_ns"] == first["end_ns"]
+    assert leaking(first)[0] == leaking(second)[0] == place(target, "ALLOC")
+    assert paths == [str(scratch / f"heap-0000{n}.profile") for n in range(2)]
+    older, newer = map(tracemalloc.Snapshot.load, paths)
+    frame = newer.compare_to(older, "lineno")[0].traceback[0]
+    assert (frame.filename, frame.lineno) == place(target, "ALLOC")
