@@ -4,23 +4,33 @@
 #include "daemon/python/states.h"
 
 #define ATTRIBUTES_MAX 256
+#define GLOBALS_MAX 1024
+
+static void find_table(struct thread_roster *roster, const struct objects *objects)
+{
+	raddr_t module = states_module(objects, states_main_interpreter(objects), "threading");
+	dict_item_vec globals = { 0 };
+
+	if (module && instance_items(objects, module, GLOBALS_MAX, &globals)) {
+		roster->table = dict_items_find(objects, &globals, "_active");
+		roster->main_thread = dict_items_find(objects, &globals, "_main_thread");
+	}
+	vec_deinit(&globals);
+}
 
 static void read_roster(struct thread_roster *roster, const struct objects *objects)
 {
-	raddr_t module = states_module(objects, states_main_interpreter(objects), "threading");
-	dict_item_vec globals = { 0 }, active = { 0 };
+	dict_item_vec active = { 0 };
 	int64_t ident;
 
 	roster->read = true;
-	if (module && instance_items(objects, module, 4 * ATTRIBUTES_MAX, &globals) &&
-	    dict_items(objects, dict_items_find(objects, &globals, "_active"), THREAD_STATES_MAX,
-		       &active)) {
-		roster->main_thread = dict_items_find(objects, &globals, "_main_thread");
-		VEC_EACH(item, &active)
-			if (object_read_integer(objects, item->key, &ident) && ident)
-				map_put(&roster->threads, (uint64_t)ident, (void *)item->value);
-	}
-	vec_deinit(&globals);
+	if (!roster->table || !roster->main_thread)
+		find_table(roster, objects);
+	if (!dict_items(objects, roster->table, THREAD_STATES_MAX, &active))
+		roster->table = 0;
+	VEC_EACH(item, &active)
+		if (object_read_integer(objects, item->key, &ident) && ident)
+			map_put(&roster->threads, (uint64_t)ident, (void *)item->value);
 	vec_deinit(&active);
 }
 
@@ -36,6 +46,12 @@ raddr_t thread_roster_find(struct thread_roster *roster, const struct objects *o
 		thread = roster->main_thread;
 	// For a thread that it did not start, threading makes up a name that says nothing.
 	return thread && !object_is_instance(objects, thread, "_DummyThread") ? thread : 0;
+}
+
+void thread_roster_expire(struct thread_roster *roster)
+{
+	map_deinit(&roster->threads);
+	roster->read = false;
 }
 
 void thread_roster_deinit(struct thread_roster *roster)

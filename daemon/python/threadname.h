@@ -8,7 +8,7 @@
 struct thread_roster {
 	bool read;
 	struct map threads; /* the address of each Thread object, by its ident */
-	raddr_t main_thread;
+	raddr_t table, main_thread;
 };
 
 struct thread_ids {
@@ -20,6 +20,8 @@ struct thread_ids {
 /* The thread's Thread object, or 0 if Python has none for it. */
 raddr_t thread_roster_find(struct thread_roster *roster, const struct objects *objects,
 			   struct thread_ids ids);
+/* Has the next search read the table again. */
+void thread_roster_expire(struct thread_roster *roster);
 void thread_roster_deinit(struct thread_roster *roster);
 
 /* Appends its name. False if the object is no longer, or never was, that thread's. */

@@ -37,6 +37,7 @@ struct thread_track {
 
 /* See names.h. */
 struct thread_naming {
+	uint64_t pthread;
 	raddr_t object; /* its Thread, or 0 */
 	int64_t next_look_ns;
 	uint32_t failed_looks;
@@ -81,7 +82,7 @@ struct image {
 	struct heap *heap; /* NULL unless it is sampled */
 	struct gils gils;
 	struct thread_roster roster;
-	int64_t roster_read_ns;
+	int64_t roster_read_ns, naming_paid_ns; /* see names.c */
 };
 
 struct image *image_create(struct channel *channel, const struct record_open *record);

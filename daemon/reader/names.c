@@ -9,6 +9,9 @@
 /* A thread enters threading's table just after it starts; one that is not there may never be. */
 #define EAGER_LOOKS 3
 #define LONGEST_PAUSE_NS (8 * NS_PER_S)
+/* Each look is paid off by this many times its CPU time, and those that can wait do so in debt. */
+#define TIME_PER_COST 400
+#define MOST_DEBT_NS (8 * NS_PER_S)
 
 static void set_name(struct image_thread *thread, const char *name, size_t bytes)
 {
@@ -31,39 +34,55 @@ void names_set_kernel(struct image_thread *thread, const char name[CAPTURE_NAME_
 		set_name(thread, name, CAPTURE_NAME_BYTES);
 }
 
-static raddr_t look_up(struct image *image, const struct objects *objects, struct thread_ids ids,
-		       int64_t now_ns)
+static bool read_name(struct image *image, struct image_thread *thread, int64_t now_ns,
+		      struct buffer *out)
 {
+	struct thread_naming *naming = &thread->naming;
+	struct thread_ids ids = { naming->pthread, thread->inner_tid,
+				  thread->tally.tid == image->process.facts.pid };
+	struct objects objects = image_objects(image);
+
+	if (thread_name_read(&objects, naming->object, ids, out))
+		return true;
 	if (image->roster_read_ns != now_ns)
-		thread_roster_deinit(&image->roster);
+		thread_roster_expire(&image->roster);
 	image->roster_read_ns = now_ns;
-	return thread_roster_find(&image->roster, objects, ids);
+	naming->object = thread_roster_find(&image->roster, &objects, ids);
+	return thread_name_read(&objects, naming->object, ids, out);
 }
 
 void names_update(struct image *image, struct image_thread *thread, uint64_t pthread,
 		  int64_t now_ns)
 {
 	struct thread_naming *naming = &thread->naming;
+	// While the table is fresh, a first name costs little.
+	bool can_wait = naming->from_python || image->roster_read_ns != now_ns;
+	// New threads come before new names.
+	int64_t most_debt_ns = naming->from_python ? MOST_DEBT_NS / 2 : MOST_DEBT_NS;
 
-	if (now_ns < naming->next_look_ns || !pthread)
+	naming->pthread = pthread;
+	if (now_ns < naming->next_look_ns || !pthread ||
+	    (can_wait && image->naming_paid_ns - now_ns >= most_debt_ns))
 		return;
-	struct thread_ids ids = { pthread, thread->inner_tid,
-				  thread->tally.tid == image->process.facts.pid };
-	struct objects objects = image_objects(image);
+	int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), pause_ns = LOOK_EVERY_NS;
 	AUTO(buffer_deinit) struct buffer name = { 0 };
-	bool found = thread_name_read(&objects, naming->object, ids, &name);
 
-	if (!found) {
-		naming->object = look_up(image, &objects, ids, now_ns);
-		found = thread_name_read(&objects, naming->object, ids, &name);
-	}
-	if (found && name.len) {
+	if (read_name(image, thread, now_ns, &name) && name.len) {
 		set_name(thread, name.data, name.len);
-		*naming = (struct thread_naming){ naming->object, now_ns + LOOK_EVERY_NS,
-						  .from_python = true };
-		return;
+		naming->from_python = true;
+		naming->failed_looks = 0;
+	} else {
+		pause_ns *= (int64_t)++naming->failed_looks - EAGER_LOOKS;
 	}
-	int64_t pause_ns = ((int64_t)++naming->failed_looks - EAGER_LOOKS) * LOOK_EVERY_NS;
-
 	naming->next_look_ns = now_ns + CLAMP(pause_ns, 1, LONGEST_PAUSE_NS);
+	if (can_wait)
+		image->naming_paid_ns =
+			MAX(image->naming_paid_ns, now_ns) +
+			TIME_PER_COST * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+}
+
+void names_retry(struct image *image, struct image_thread *thread, int64_t now_ns)
+{
+	if (!thread->naming.from_python && thread->naming.failed_looks < EAGER_LOOKS)
+		names_update(image, thread, thread->naming.pthread, now_ns);
 }

@@ -346,6 +346,7 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 	struct image_thread *thread = image_thread(image, record->header.tid);
 	bool known = record->memo < MEMO_COUNT && !tally_is_full(&sampler->tally);
 
+	names_retry(image, thread, sampler->now_ns);
 	charge(&sampler->tally, image, thread, known ? thread->memos[record->memo] : nowhere,
 	       record->amounts);
 	if (known)

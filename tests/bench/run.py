@@ -71,7 +71,7 @@ def print_case(case, rounds):
     for pair in (("profd", "floor"), ("profd-native", "profd")):
         if all((name, COMMON) in rounds for name in pair):
             ours, base = (median(added_stall(rounds, name, COMMON)) for name in pair)
-            ratio = f"{ours / base:.2f} times that of {pair[1]}" if base > 0 else "lost in the noise"
+            ratio = f"{ours / base:.2f} times {pair[1]}'s" if base > 0 else "lost in the noise"
             print(f"- {pair[0]}'s added stall is {ratio}.")
     for (name, version), theirs in cpu.items():
         like = "profd-native" if name.endswith("-native") else "profd"
