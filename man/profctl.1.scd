@@ -73,6 +73,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Shows every thread's stack and state now, with lock owners and deadlocks. It
 	takes the flags of *py-spy dump* and needs no recording; see *profd-waits*(7).
 
+*profctl tasks* [_target_] [*--tree*] [*--watch* _duration_]
+	Shows every asyncio task now, with its coroutines, what it awaits and for how
+	long. It needs no recording; see *profd-waits*(7).
+
 *profctl census* [_target_]
 	Counts a running process's objects and their bytes by type, with the change
 	since the last census. It needs no recording; see *profd-memory*(7).

@@ -121,6 +121,11 @@ users who read only their own part of the recording.
 	and _frame_end_, addresses between which one of the stack's Python frames
 	must lie. _skip_, in place of _name_, charges its samples to *[skipped]*.
 
+	With _context_, it also covers each asyncio task whose context variable named
+	*profd.windows* is a tuple with the _handle_ among its first 8 items. _context_
+	is the address of the object that holds the variables of a context in which
+	this was just set, and _outer_ the next handle in that tuple, if any.
+
 *CloseWindow*
 	Takes the window's _handle_ or, if it has none, its _name_. Replies with
 	_window_ and _recording_ once its samples are stored. Only those who may
@@ -207,6 +212,27 @@ _stacks_
 
 _deadlocks_
 	Each has _evidence_ and _tids_, in which each thread waits for the next.
+
+## tasks
+
+The setting _watch_ns_ is how long to watch first, at most 60 s. The answer has
+_asyncio_, false if that was never imported; _complete_, false if some tasks could
+not be listed or did not fit; and these arrays:
+
+_tasks_
+	Each has _id_, its position counting from 1; _name_; _stack_, an index into
+	_stacks_; and _tid_?, the thread of its loop. _state_ is *running*, *ready*,
+	*new* or *waiting*. _children_? are the ids of the tasks that it waits for or
+	has in a task group.
+
+	One that waits has _awaits_: the function of asyncio that it called, such as
+	*sleep* or *Queue.get*, or else *Task*, *gather*, *TaskGroup* or the type of
+	the future. _waited_s_? is a lower bound unless _exact_ is true, and then
+	_due_in_s_ is the time left on its timer, negative once that is overdue.
+
+_stacks_
+	Arrays of frames, outermost first, each with _function_, _file_, _line_ and
+	the boolean _asyncio_, for a frame of that package.
 
 # RECORDING
 

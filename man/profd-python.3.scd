@@ -28,13 +28,19 @@ environment, copy _packaging/profd.py_ from the source.
 
 *window*(_name_)
 	Names what the calling thread or asyncio task does, for *--window* in
-	*profctl*(1). Other threads, tasks and child processes are outside it, also
-	those that it starts. Opened outside any task, it covers the whole thread,
-	with an event loop that runs in it.
+	*profctl*(1). Tasks that are started inside it, and those that they start,
+	belong to it for as long as it is open. Other tasks, threads and child
+	processes do not. Opened outside any task, it covers the whole thread, with an
+	event loop that runs in it.
+
+	Tasks inherit their 8 innermost windows through a context variable. One that
+	sets a context variable, or starts after its parent has set one inside the
+	window, is inside only once profd has looked at it: after about 50 ms, and
+	perhaps never among more than 256 tasks.
 
 *skip*()
 	Charges what the calling thread or task does to the one row *[skipped]*, so
-	totals stay whole.
+	totals stay whole. Tasks do not inherit it.
 
 *mark*(_name_="mark")
 	Notes the present moment in the recording. As a decorator, it does so at the

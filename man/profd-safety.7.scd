@@ -38,8 +38,8 @@ dumps and the parent's *wait*(2) are as without profd.
 
 ## Snapshots
 
-*profctl dump*, *tasks* and *census* may pause the threads that run, and say for
-how long they did. A thread stops as it does for a sample, after 0.1 ms of its own
+*profctl dump* and *census*, but not *tasks*, may pause the threads that run, and say
+for how long they did. A thread stops as it does for a sample, after 0.1 ms of its own
 code, and is not resumed until the pause ends; sleepers are left alone. The tracer
 ends a pause after 200 ms, whatever becomes of the reader, and the process then
 runs for at least as long before the next. A recording's own tracer does this,

@@ -2,12 +2,13 @@ profd-waits(7)
 
 # NAME
 
-profd-waits - native stacks, the GIL, and who waits for whom
+profd-waits - native stacks, the GIL, asyncio, and who waits for whom
 
 # SYNOPSIS
 
 ```
 sudo profctl dump 8597
+sudo profctl tasks 8597 --tree
 sudo profd attach 8597 --native --timeline
 profctl top --mode wall
 profctl report --mode gil
@@ -170,6 +171,120 @@ A thread has the name that *threading* gives it, up to 127 bytes. A new name is
 noticed within a second of running. The kernel's name stands for a thread that
 *threading* did not start, for the main thread until that module is imported,
 and for one that ends before profd has looked, which takes up to 70 ms.
+
+# ASYNCIO TASKS
+
+*profctl tasks* shows every unfinished task of a running process. It needs no
+recording, only the right to attach, and never stops the process. Tasks in the
+same state, on the same lines, are grouped:
+
+```
+$ sudo profctl tasks 8597 --tree
+Process 8597: python app.py
+CPython 3.12.1, 1004 tasks: 1004 waiting
+
+1000 tasks  await Queue.get for at least 2.4 s  Task-2, Task-3, Task-4, ...
+    consume (app.py:27)  await queue.get()
+
+main  awaits gather for at least 2.4 s
+│   main (app.py:40)  await asyncio.gather(*pages)
+└─ 3 tasks  await sleep for 6.4 s, due in 3.6 s  a, b, c
+       fetch (app.py:22)  await retry()
+       retry (app.py:18)  await asyncio.sleep(10)
+```
+
+A task's coroutines are listed outermost first. The task that is running comes
+first, with the functions that it has called, so a blocked loop shows its cause.
+A busy process moves on while it is read: each task is shown as it was at one
+moment, and those that start meanwhile are missed.
+
+*--tree*
+	Puts a task below the one that waits for it: directly, or through *gather*,
+	*wait*, *wait_for* or a *TaskGroup*. *shield* and *as_completed* are not
+	followed. A task that several wait for is listed once. asyncio's own frames
+	are left out.
+
+*--watch* _duration_
+	How long to watch before answering: 500 ms unless given, a minute at most.
+
+*-s*, *--subprocesses*
+	With a pid, its descendants too.
+
+*--full-filenames*
+	Whole paths.
+
+*-j*, *--json*
+	Every task, ungrouped: _format_, and _processes_ as *Snapshot* in
+	*profd-protocol*(7) has them. Each task has its _frames_ in place of _stack_.
+
+## How long
+
+asyncio does not note when an await began. The time is exact for *sleep*, for
+*wait* with a timeout and, before 3.12, for *wait_for*, since their timers tell.
+Any other is "at least" the longer of two: the time since the loop's thread last
+ran, and the time for which *--watch* found the task on the same future at every
+look. A task that is busy may have no time at all. Under uvloop only watching
+tells.
+
+# ASYNCIO IN RECORDINGS
+
+These are recorded in each process that runs an event loop, asyncio's or uvloop,
+with nothing to turn on.
+
+```
+profctl report --by task
+profctl report --sort await_s
+profctl report --sort loop_block_s
+```
+
+## The task of a sample
+
+*--by task* groups by the name that a task was given, or else by its coroutine.
+A task also goes by its coroutine if it ends before a look has found it, or if
+that coroutine's tasks have had more than 32 names. A process has at most 512
+names and 512 coroutines; any more are _[other tasks]_.
+
+## Awaits
+
+_await\_s_ is the time for which tasks were suspended on a line, their wait for
+a turn included. It adds up over tasks: 100 tasks that wait for a second give
+100 s. The line is the last one outside asyncio itself, and *--mine* moves the
+time out of other libraries too. A task with no Python frames, such as one
+compiled by Cython, awaits in _[no Python frame]_.
+
+The figure is an estimate. profd looks at the tasks 20 times a second, at random
+moments and without a stop, and takes what it sees to hold until the next look.
+Up to 256 tasks are read at every look. Of any more, each look reads about 128
+that stand for the rest, different ones each time. With 10,000 tasks, a line on
+which only a few wait may then be missing or too high over less than a minute.
+
+Looks use at most a quarter of *--max-overhead*, and come less often if they
+must. While the process does not run they stop, once each task has been read.
+
+## Lines that block the loop
+
+A loop is blocked when one callback, or one step of a task from an await to the
+next, is seen to last 20 ms or more. It makes no difference whether that is CPU
+time, a blocking call, or a wait for the GIL or for a CPU.
+
+_loop\_block\_s_
+	The line's time within such stretches.
+
+_longest\_block\_s_
+	The most that the line took of one stretch. For a function, a task or with
+	*--mine*, it is still that of the worst single line.
+
+A stretch needs two samples, so at 99 Hz some of under 40 ms are missed. So is a
+callback that keeps entering contexts with *contextvars.Context.run*.
+
+## Tasks in traces
+
+With *--timeline*, each task has a track of its own, on which its spans continue
+across its awaits. Looks then come 100 times a second, and may use half of
+*--max-overhead*. A task that lives between two looks, and any beyond about 256
+at once, shows only on its thread's track.
+
+A task belongs to the windows that it was started in; see *profd-python*(3).
 
 # GREENLETS
 

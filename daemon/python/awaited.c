@@ -33,10 +33,17 @@ static bool add_items(const struct objects *objects, raddr_t container, address_
 
 static void add_gathered(const struct objects *objects, size_t from, address_vec *out)
 {
-	for (size_t i = from; i < out->len; i++)
-		if (object_is_instance(objects, out->items[i], "_GatheringFuture"))
-			add_items(objects, instance_attribute(objects, out->items[i], "_children"),
-				  out);
+	AUTO(map_deinit) struct map opened = { 0 };
+
+	for (size_t i = from; i < out->len; i++) {
+		raddr_t future = out->items[i];
+
+		if (map_get(&opened, future) ||
+		    !object_is_instance(objects, future, "_GatheringFuture"))
+			continue;
+		map_put(&opened, future, out);
+		add_items(objects, instance_attribute(objects, future, "_children"), out);
+	}
 }
 
 void awaited_futures(const struct objects *objects, const struct task *task, address_vec *out)
