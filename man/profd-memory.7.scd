@@ -4,6 +4,61 @@ profd-memory(7)
 
 profd-memory - what fills the heap of a running Python process
 
+# SAMPLING THE HEAP
+
+```
+sudo profd attach PID --heap    also for a recording that already runs
+profctl top                     press m for memory
+profctl leaks
+```
+
+Without *--heap*, profd knows only which lines first touch pages, not which keep
+them. With it, a small agent in the process samples allocations and follows each
+sampled block until it is freed. *profd-safety*(7) says what that does to the
+process, and where profd declines and samples the CPU alone. *--no-heap* ends it.
+
+## What is counted
+
+Each block counts once, at the size that was asked for:
+
+- *Python*: objects and buffers from CPython's allocators, whichever of pymalloc,
+  mimalloc or malloc serves them, and whatever else the interpreter's own file
+  takes from malloc.
+- *Native*: malloc, calloc, realloc, the aligned kinds and C++'s new in every
+  other library, also one that is loaded later.
+- *Anonymous mappings*, as far as their pages have been touched. That is measured
+  about once a second, and when they are unmapped. Reserved address space and
+  mapped files are not heap. An allocator inside a library, such as Arrow's, shows
+  only by the mappings that it makes.
+- *Copies*: the bytes that calls of memcpy and memmove move. Small copies that a
+  compiler has written out are not calls.
+
+A realloc frees one block and allocates another. Stacks have Python's frames alone,
+with *--native* too, and belong to no task.
+
+Only blocks allocated since sampling began are known; *profctl census* sees the
+older ones. It begins anew, from nothing, in a forked child, after an exec, a pause
+or a change of user, and when the tracer is restarted. It ends as the interpreter
+starts to shut down, so what leaked is not shown as freed. Objects that CPython
+takes from its free lists, such as most floats and small tuples, are no allocations.
+A block that is freed through a pointer to free taken before the attach looks live
+until its address is sampled again.
+
+## How sure it is
+
+One byte in every *--heap-interval* is picked at random, and its block stands for
+the interval. A block of that size or more is always picked, and stands for itself.
+So a line that allocates alone is right to within one interval. Among others, a
+figure is uncertain by about the square root of itself times the interval: 3.5% of
+100M at 128K. The highest of many estimates errs upwards, so a peak can be a few
+intervals too high.
+
+To hold *--max-overhead*, the interval doubles under a lasting load, after a burst
+of some gigabytes, and with every 8,192 live samples. It doubles again, for them
+alone, for stacks that are seldom the same twice, as in deep recursion. Copies are
+sampled eight times further apart. Every view says the longest interval that was in
+use; *--max-overhead 0* keeps it short.
+
 # LEAKS
 
 *profctl leaks* [_TARGET_] lists the lines that keep ever more memory, the fastest

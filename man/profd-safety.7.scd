@@ -6,8 +6,9 @@ profd-safety - what profd does to a process, what it cannot promise, and who may
 
 # WHAT IT DOES TO A PROCESS
 
-profd writes nothing to a process's memory and runs no code in it. It reads the
-process first, and takes hold only once it has found a supported CPython.
+Without *--heap*, profd writes nothing to a process's memory and runs no code in
+it. It reads the process first, and takes hold only once it has found a supported
+CPython.
 
 There are three triggers; *profctl status* names the one in use.
 
@@ -47,6 +48,30 @@ and the pause shows in that recording as waiting. Any other process is traced fr
 its first pause until the answer is there, and only its main thread and those
 that ran in the last 2 s. Meanwhile, all that this page says of tracing holds.
 
+## The heap agent
+
+*--heap* maps 1.4 MB into the process, most of it never touched, for about 15 kB of
+code that uses no library and waits for no lock. To get there, profd writes 500
+bytes to the unused end of a library's code, and sends a thread through them when it
+next stops for a sample. A sleeping, stopped or deadlocked process is not woken: a
+hardware breakpoint waits where it will wake. The thread comes back by itself, so a
+tracer that is killed on the way leaves it whole.
+
+The agent swaps the pointers in CPython's allocator tables, and those by which
+libraries call malloc, mmap, memcpy and their kin. It reads the running frames at a
+sample, as tracemalloc would. For a stack that it has not seen lately it stops the
+thread with a SIGURG of its own, also in a thread that blocks the signal if the
+process has no handler for it. After a library has been loaded it waits until that
+is hooked too: a few milliseconds, and 100 ms at the most.
+
+After a detach the agent swaps the pointers back at its next sample; if profd is
+killed, it does so at the first sample 2 s later. It is never unmapped, since a
+thread may be inside it, and the next attach uses it again.
+
+profd declines, says so, and samples the CPU alone if a thread has a seccomp filter
+(as in most containers, and units with _SystemCallFilter_) or a shadow stack, if it
+has no ptrace, or if the kernel forbids the write or the mapping.
+
 # WHAT IT COSTS
 
 The cost that *profctl* shows is the time that threads were held plus the CPU
@@ -58,6 +83,10 @@ No rate spares the work for each new thread or child, which is a few hundred
 microseconds of profd's CPU time. A program that starts hundreds a second
 therefore costs more than the cap, and *status* shows it. *--no-children* and
 *--nonblocking* avoid most of that.
+
+Heap samples are part of the cost, and are kept to about half of the cap after a
+burst. The hooks' few instructions in every allocation cannot be measured from
+outside, and are not; _tests/bench/README.md_ in the source has their slowdown.
 
 # WHEN PROFD FAILS
 
@@ -97,6 +126,20 @@ with and without profd.
 - Reading a page that was swapped out brings it back in.
 
 *--nonblocking* avoids all but the last.
+
+With *--heap*, also:
+
+- A library that compares a pointer to malloc or free with one that it took before
+  the attach finds them unequal.
+- The agent leaves before a seccomp filter is installed through the C library. One
+  that comes by a bare system call is noticed within a second, and until then may
+  forbid the agent's calls.
+- Where tracemalloc starts or stops in the second before a detach, the hooks can
+  stay in its tables. They then only pass calls on.
+- Without hardware breakpoints, a process that was asleep runs for a moment before
+  its allocations are seen.
+- The reader chooses which pointers are swapped. One that a hostile process had
+  taken over could thus run code in the recording's other processes of that user.
 
 # HOW FAR TO TRUST THE NUMBERS
 

@@ -122,10 +122,9 @@ static void add_events(struct tally *tally, struct image *image, const struct re
 {
 	const struct agent_event *events = (const void *)(record + 1);
 	size_t room = (record->header.bytes - sizeof(*record)) / sizeof(*events);
-	struct heap_state *state = &image->heap->ledger.state;
 	uint64_t *lost = &tally->chunk.counters[COUNTER_HEAP_LOST];
 
-	state->interval_bytes = record->value;
+	ledger_set_interval(&image->heap->ledger, record->value);
 	*lost += record->lost;
 	for (size_t i = 0; i < MIN(record->count, room); i++)
 		*lost += !add_event(tally, image, &events[i], record->time_ns);
@@ -149,7 +148,7 @@ void heap_apply(struct tally *tally, struct image *image, const struct record_he
 		image->heap = xcalloc(1, sizeof(*image->heap));
 		image->heap->pagemap_fd = -1;
 		ledger_init(&image->heap->ledger, record->time_ns);
-		image->heap->ledger.state.interval_bytes = record->value;
+		ledger_set_interval(&image->heap->ledger, record->value);
 	} else if (image->heap && record->kind == HEAP_STACK) {
 		name_stack(image, record);
 	} else if (image->heap && record->kind == HEAP_EVENTS) {

@@ -32,6 +32,7 @@ static void begin_chunk(struct ledger *ledger, int64_t now_ns)
 	state->python_peak_bytes = state->python_live_bytes;
 	state->peak_ns = now_ns;
 	state->peak_stack = NO_STACK;
+	state->interval_bytes = ledger->interval_bytes;
 	ledger->peak_number++;
 	MAP_EACH(slot, &ledger->lines) {
 		struct line *line = slot->value;
@@ -44,6 +45,12 @@ void ledger_init(struct ledger *ledger, int64_t now_ns)
 {
 	*ledger = (struct ledger){ .state.since_ns = now_ns };
 	begin_chunk(ledger, now_ns);
+}
+
+void ledger_set_interval(struct ledger *ledger, uint64_t bytes)
+{
+	ledger->interval_bytes = bytes;
+	ledger->state.interval_bytes = MAX(ledger->state.interval_bytes, bytes);
 }
 
 static void site_destroy(struct ledger *ledger, struct site *site)

@@ -14,6 +14,7 @@ struct ledger {
 	struct heap_state state; /* its peak is that of the open chunk, on a catalogue stack */
 	uint64_t peak_number;	 /* rises with each new peak */
 	uint64_t recent_max_bytes;
+	uint64_t interval_bytes; /* the latest */
 };
 
 /* Something live, as the ledger counts it. */
@@ -27,6 +28,8 @@ typedef VEC(uint32_t *) stack_refs;
 
 void ledger_init(struct ledger *ledger, int64_t now_ns);
 void ledger_deinit(struct ledger *ledger);
+
+void ledger_set_interval(struct ledger *ledger, uint64_t bytes);
 
 /* A site lasts until ledger_write finds it with no holdings. `windows` may be NULL. */
 struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint32_t stack,

@@ -107,6 +107,12 @@ bool governor_grant_restart(struct governor *gov, int64_t now_ns)
 	return true;
 }
 
+void governor_hold_fixed(struct governor *gov, int64_t ns)
+{
+	gov->held_ns += ns;
+	gov->fixed_ns += ns;
+}
+
 int64_t governor_period_ns(const struct governor *gov)
 {
 	return NS_PER_S / gov->rate_hz;

@@ -31,6 +31,9 @@ bool governor_due(const struct governor *gov, int64_t now_ns);
 /* `cpu_ns` is profd's own so far. Returns the cost since the last call. */
 int64_t governor_update(struct governor *gov, int64_t now_ns, int64_t cpu_ns);
 
+/* Counts time that a thread lost to something that no lower rate would spare. */
+void governor_hold_fixed(struct governor *gov, int64_t ns);
+
 int64_t governor_period_ns(const struct governor *gov);
 /*
  * Page faults from one trigger to the next, for every thread. It starts short, and lengthens for as

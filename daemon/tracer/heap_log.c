@@ -121,7 +121,7 @@ static uint32_t drain_some(struct recording *rec, struct target *target, uint32_
 	if (kept && !send_events(target, events, kept, status->lost))
 		return 0;
 	pace_spend(&rec->pace, &rec->governor, PACE_SAMPLES, samples);
-	rec->governor.held_ns += (int64_t)samples * AGENT_SAMPLE_NS;
+	governor_hold_fixed(&rec->governor, (int64_t)samples * AGENT_SAMPLE_NS);
 	return taken;
 }
 

@@ -91,7 +91,7 @@ bool heap_while_stopped(struct recording *rec, pid_t tid, struct thread *thread,
 		return false;
 	}
 	rec->turn_is_fixed = true;
-	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
+	governor_hold_fixed(&rec->governor, clock_monotonic_ns() - rec->now_ns);
 	return true;
 }
 

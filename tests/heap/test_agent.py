@@ -5,7 +5,7 @@ import signal
 import pytest
 from pytest import approx
 
-from support import process
+from support import interpreters, process
 from support.profiles import on_line
 
 MB = 1 << 20
@@ -135,6 +135,26 @@ def test_the_program_after_an_exec_gets_an_agent_too(profd, spawn):
     process.wait_until(lambda: target.ask("is_hooked"), "the new agent", 20)
     assert_sampled(profd, target)
     assert live(profd, target, "MEDIUM") == 0
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.12", "3.14t"])
+def test_threads_forks_and_imports_at_the_shortest_interval(profd, spawn, version):
+    target = spawn("allocations", python=interpreters.require(version))
+    profd.profd("attach", target.pid, "--heap", "--heap-interval", "1K", "--max-overhead", "0")
+    assert target.ask("crowd") is True
+
+    rows = [row for row in profd.report()["rows"] if row["function"].endswith("crowd.<locals>.work")]
+    assert sum(row.get("alloc_bytes", 0) for row in rows) > 100 * MB
+    assert sum(row.get("live_bytes", 0) for row in rows) < MB // 4
+    target.finish()
+
+
+def test_greenlets_switch_stacks_under_the_agent(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap", "--heap-interval", "4K")
+    size = target.ask("greenlets")
+    assert live(profd, target, "GREENLET") == approx(size, rel=0.1)
+    target.finish()
 
 
 def test_under_a_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spawn):

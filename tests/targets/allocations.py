@@ -1,5 +1,6 @@
 """Allocates known amounts on request, and answers with the bytes that the marked line keeps."""
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -165,6 +166,43 @@ def churn():
 def checked_work():
     numbers = [str(number) * 20 for number in range(20000)]
     return sum(int(text[: len(text) // 20]) for text in numbers)
+
+
+def crowd():
+    """Threads that free each other's blocks, while the program loads libraries and forks."""
+
+    def work():
+        for turn in range(40000):
+            shared[turn % 1000] = (bytes(turn % 700), [turn] * (turn % 90))
+
+    shared = [None] * 1000
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for name in ("_decimal", "_sqlite3", "_lzma", "_ssl"):
+        with contextlib.suppress(ImportError):
+            __import__(name)
+        if os.fork() == 0:
+            churn()
+            os._exit(0)
+        assert os.wait()[1] == 0
+    for thread in threads:
+        thread.join()
+    return all(not any(data) and len(set(same)) < 2 for data, same in shared)
+
+
+def greenlets():
+    import gevent
+
+    def work(depth):
+        if depth:
+            return sum(map(work, [depth - 1]))
+        for _ in range(200):
+            kept.append(bytes(30_000))  # GREENLET
+            gevent.sleep(0)
+        return 200 * 30_000
+
+    return sum(job.get() for job in [gevent.spawn(work, depth) for depth in range(20)])
 
 
 def sandbox():

@@ -61,6 +61,75 @@ TEST(test_the_first_name_and_the_latest_rate_are_kept)
 	assert_int_equal(early.rate_hz, 19);
 }
 
+struct second {
+	int32_t pid;
+	const char *function;
+	int64_t time_ns;
+	uint64_t live_bytes, peak_bytes;
+};
+
+static struct row *row_of(struct profile *profile, int32_t pid, const char *function)
+{
+	struct thread thread = { .process = profile_add_process(profile,
+								(struct process){ .pid = pid }) };
+
+	return profile_add_row(
+		profile,
+		profile_add_stack(profile, NO_CALLER, profile_add_marker_frame(profile, function)),
+		profile_add_thread(profile, thread));
+}
+
+static void merge_second(struct profile *into, struct second second)
+{
+	AUTO(profile_deinit) struct profile part;
+
+	profile_init(&part);
+	struct row *row = row_of(&part, second.pid, second.function);
+
+	row->values[COLUMN_ALLOC] = 1;
+	row->values[COLUMN_LIVE] = second.live_bytes;
+	row->values[COLUMN_AT_PEAK] = row->values[COLUMN_MAX_LIVE] = second.peak_bytes;
+	vec_push(&part.heaps, (struct heap_state){ .peak_stack = row->stack,
+						   .time_ns = second.time_ns,
+						   .live_bytes = second.live_bytes,
+						   .peak_bytes = second.peak_bytes });
+	profile_merge(into, &part);
+}
+
+TEST(test_each_process_keeps_its_latest_heap_and_its_highest_peak)
+{
+	const struct second seconds[] = {
+		{ 1, "early", 1, 10, 20 },
+		{ 1, "high", 2, 30, 90 },
+		{ 1, "late", 3, 40, 50 },
+		{ 2, "early", 1, 7, 8 },
+	};
+
+	for (size_t order = 0; order < 2 * ARRAY_LEN(seconds); order++) {
+		AUTO(profile_deinit) struct profile sum;
+
+		profile_init(&sum);
+		// Every rotation, forwards and backwards.
+		for (size_t i = 0; i < ARRAY_LEN(seconds); i++)
+			merge_second(&sum, seconds[(order / 2 + (order % 2 ? 3 * i : i)) % 4]);
+		for (size_t i = 0; i < ARRAY_LEN(seconds); i++) {
+			const struct row *row = row_of(&sum, seconds[i].pid, seconds[i].function);
+			const struct heap_state *heap =
+				profile_find_heap(&sum, profile_thread(&sum, row->thread)->process);
+			bool latest = i >= 2, highest = i % 2;
+
+			assert_int_equal(row->values[COLUMN_ALLOC], 1);
+			assert_int_equal(row->values[COLUMN_MAX_LIVE], seconds[i].peak_bytes);
+			assert_int_equal(row->values[COLUMN_LIVE],
+					 latest ? seconds[i].live_bytes : 0);
+			assert_int_equal(row->values[COLUMN_AT_PEAK],
+					 highest ? seconds[i].peak_bytes : 0);
+			assert_int_equal(heap->live_bytes == seconds[i].live_bytes, latest);
+			assert_int_equal(heap->peak_stack == row->stack, highest);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -68,6 +137,7 @@ int main(void)
 		cmocka_unit_test(
 			test_the_empty_profile_changes_nothing_and_the_source_is_left_alone),
 		cmocka_unit_test(test_the_first_name_and_the_latest_rate_are_kept),
+		cmocka_unit_test(test_each_process_keeps_its_latest_heap_and_its_highest_peak),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
