@@ -407,7 +407,7 @@ and at the edges of the selected time.
 Each thread and each asyncio task has a track. A task's calls start at its coroutine
 and go on across its awaits; its thread shows it only while it runs. A named window
 lies around the calls that were made in it, also in a task that was started in it.
-A call that crosses a window's edge is cut in two there.
+A call that crosses one of its edges by more than 25 ms is cut in two there.
 
 All processes are on the wall clock, so files from several hosts line up after
 *profctl merge* as well as the hosts' clocks agree.
