@@ -43,10 +43,11 @@ dumps and the parent's *wait*(2) are as without profd.
 for how long they did. A thread stops as it does for a sample, after 0.1 ms of its own
 code, and is not resumed until the pause ends; sleepers are left alone. The tracer
 ends a pause after 200 ms, whatever becomes of the reader, and the process then
-runs for at least as long before the next. A recording's own tracer does this,
-and the pause shows in that recording as waiting. Any other process is traced from
-its first pause until the answer is there, and only its main thread and those
-that ran in the last 2 s. Meanwhile, all that this page says of tracing holds.
+runs for at least as long before the next. A recorded process is paused by its
+recording's tracer. Any other is traced from its first pause until the answer is
+there, and only its main thread and those that ran in the last 2 s. Meanwhile, all
+that this page says of tracing holds. A write that was taken up again gets 4 s to
+end before the tracer leaves.
 
 ## The heap agent
 

@@ -46,6 +46,10 @@ static char *place_of(const struct frame_lines *lines, const json_t *frame)
 {
 	const char *file = fact_text(frame, "file"), *library = fact_text(frame, "library");
 
+	// A function without a name goes by its library and an offset.
+	if (!*file && !lines->full_filenames &&
+	    text_starts_with(fact_text(frame, "function"), text_basename(library)))
+		return xstrdup("");
 	if (!*file)
 		return xasprintf("(%s)", lines->full_filenames ? library : text_basename(library));
 	if (!fact_integer(frame, "line"))
