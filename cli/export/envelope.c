@@ -183,6 +183,7 @@ static json_t *heap_of(const struct answer *answer)
 					       (json_int_t)all.sampled.start_ns, "live_bytes",
 					       count(all.live_bytes), "python_live_bytes",
 					       count(all.python_live_bytes), "peak", peak));
+	json_object_set_new(heap, "lost_samples", count(profile->counters[COUNTER_HEAP_LOST]));
 	return heap;
 }
 

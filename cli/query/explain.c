@@ -168,6 +168,14 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 		return xasprintf("%s is known only for the line that allocates. Leave out --mine, "
 				 "or try at_peak_bytes",
 				 info->name);
+	if (metric_is_heap(metric) && json_is_true(json_object_get(answer->recording, "heap")))
+		return xasprintf("%s was not measured in this time, though --heap is on. See: "
+				 "profctl status",
+				 info->name);
+	if (metric_is_heap(metric) && !fact_is_live(answer->recording))
+		return xasprintf("%s was not measured in this recording. Record again with: sudo "
+				 "profd attach --heap PID",
+				 info->name);
 	if (metric_is_heap(metric))
 		return xasprintf(
 			"%s was not measured in this recording. Sample the heap with: sudo "

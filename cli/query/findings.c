@@ -50,6 +50,15 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 	if (heap.live_bytes && heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
 					  explain_time(heap.sampled.end_ns).text));
+	if (whole->counters[COUNTER_HEAP_LOST])
+		vec_push(notes, xasprintf("%" PRIu64
+					  " heap samples were lost, so heap figures are less exact",
+					  whole->counters[COUNTER_HEAP_LOST]));
+	if (metric_is_heap(answer->query.sort) &&
+	    (answer->table.by == BY_TASK ||
+	     (answer->query.filter.owner && answer->query.filter.owner_by == BY_TASK)))
+		vec_push(notes,
+			 xstrdup("the heap is not kept by task: all of it is under [no task]"));
 	if (unwound_badly >= NOTEWORTHY_SHARE)
 		vec_push(notes, xasprintf("%.0f%% of CPU samples could not be unwound, and lack "
 					  "native frames",

@@ -289,6 +289,13 @@ def test_gpu_figures_that_are_not_the_processs_own_say_so(profd, scratch):
     assert "whole GPU 25%" in done.stdout and "no reading for 500 ms" in done.stderr
 
 
+def test_what_the_heaps_figures_lack_is_said(profd, scratch):
+    path = save(scratch / "p.profd", [{**service.second_of("/a.py", 0), "heap_lost": 7}])
+    report = profd.report(path, "--by", "task", "--sort", "live")
+    assert report["heap"]["lost_samples"] == 7
+    assert re.search("7 heap samples were lost.*not kept by task", " ".join(report["notes"]))
+
+
 def test_status_names_what_is_sampled(profd, saved):
     assert words(profd.profctl("status", saved).stdout, "with") == ["with", "--heap"]
 
