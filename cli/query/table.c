@@ -313,7 +313,7 @@ struct sums table_sums_of(const struct profile *profile)
 
 struct order {
 	const struct table *table;
-	metric_id metrics[7];
+	metric_id metrics[9];
 };
 
 static int compare_numbers(double a, double b)
@@ -357,10 +357,12 @@ static int compare_rows(const void *a, const void *b, void *context)
 
 void table_sort(struct table *table, metric_id metric, enum mode mode)
 {
+	bool heap = metric_is_heap(metric);
 	struct order order = { table,
-			       { metric, metric_with_callees(metric), mode_metric(mode),
-				 mode_total_metric(mode), COLUMN_LIVE, COLUMN_ALLOC,
-				 COLUMN_AWAIT } };
+			       { metric, heap ? COLUMN_AT_PEAK : metric,
+				 heap ? COLUMN_ALLOC : metric, metric_with_callees(metric),
+				 mode_metric(mode), mode_total_metric(mode), COLUMN_LIVE,
+				 COLUMN_ALLOC, COLUMN_AWAIT } };
 
 	if (table->rows.len)
 		qsort_r(table->rows.items, table->rows.len, sizeof(*table->rows.items),

@@ -58,7 +58,7 @@ void table_deinit(struct table *table);
 /* For a table of a filtered profile, whose shares are to be of the whole. */
 void table_set_basis(struct table *table, struct basis basis);
 
-/* Largest first. Ties go by the metric with callees, the mode's time, live bytes, and name. */
+/* Largest first. Ties go by related columns, the mode's time, and then by name. */
 void table_sort(struct table *table, metric_id metric, enum mode mode);
 
 struct place table_place(const struct table *table, const struct table_row *row);
