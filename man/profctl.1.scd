@@ -472,8 +472,8 @@ _memory_
 
 _heap_
 	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
-	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_ and _estimated_; and the
-	highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
+	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_, _lost\_samples_ and
+	_estimated_; and the highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
 	and the line that set it.
 
 _loop\_blockers_
