@@ -452,8 +452,9 @@ _duration\_s_, _start\_ns_, _end\_ns_, _gaps_
 	_end\_ns_ of each gap.
 
 _samples_
-	_taken_; _lost_, by reason; _lost\_cpu\_s_; and _unstopped_, those read
-	while the thread ran on. Filters do not change these.
+	_taken_; _lost_, by reason; _lost\_cpu\_s_; _unstopped_, those read while
+	the thread ran on; and _failed\_unwinds_, those that lack native frames under
+	*--native*. Filters do not change these.
 
 _totals_
 	The columns over all that the filters select.

@@ -168,7 +168,7 @@ stopped, or a call that says too little, such as *ioctl*(2).
 # THREAD NAMES
 
 A thread has the name that *threading* gives it, up to 127 bytes. A new name is
-noticed within a second of running. The kernel's name stands for a thread that
+noticed after about a second. The kernel's name stands for a thread that
 *threading* did not start, for the main thread until that module is imported,
 and for one that ends before profd has looked, which takes up to 70 ms.
 
@@ -343,7 +343,8 @@ causes are:
   some BLAS kernels and CPython's JIT.
 - A stack deeper than the copy: before 3.11, some 250 Python calls.
 - A running thread that is read without a stop: under *--nonblocking*, while it
-  blocks signals, and during a long system call.
+  blocks signals, and while it is in the kernel. It is unwound only if two
+  samples in a row find it at the same depth, as in a long-running function.
 
 # THE ORDER OF SAMPLES
 

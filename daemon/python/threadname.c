@@ -20,18 +20,25 @@ static void find_table(struct thread_roster *roster, const struct objects *objec
 
 static void read_roster(struct thread_roster *roster, const struct objects *objects)
 {
-	dict_item_vec active = { 0 };
-	int64_t ident;
-
 	roster->read = true;
 	if (!roster->table || !roster->main_thread)
 		find_table(roster, objects);
-	if (!dict_items(objects, roster->table, THREAD_STATES_MAX, &active))
+	if (!dict_items(objects, roster->table, THREAD_STATES_MAX, &roster->unread))
 		roster->table = 0;
-	VEC_EACH(item, &active)
-		if (object_read_integer(objects, item->key, &ident) && ident)
-			map_put(&roster->threads, (uint64_t)ident, (void *)item->value);
-	vec_deinit(&active);
+}
+
+/* Newest first, since that is where a thread that has just started stands. */
+static raddr_t search(struct thread_roster *roster, const struct objects *objects, uint64_t pthread)
+{
+	int64_t ident;
+
+	while (roster->unread.len && !map_get(&roster->threads, pthread)) {
+		struct dict_item item = roster->unread.items[--roster->unread.len];
+
+		if (object_read_integer(objects, item.key, &ident) && ident && item.value)
+			map_put(&roster->threads, (uint64_t)ident, (void *)item.value);
+	}
+	return (raddr_t)map_get(&roster->threads, pthread);
 }
 
 raddr_t thread_roster_find(struct thread_roster *roster, const struct objects *objects,
@@ -39,7 +46,7 @@ raddr_t thread_roster_find(struct thread_roster *roster, const struct objects *o
 {
 	if (!roster->read)
 		read_roster(roster, objects);
-	raddr_t thread = (raddr_t)map_get(&roster->threads, ids.pthread);
+	raddr_t thread = search(roster, objects, ids.pthread);
 
 	// gevent files the main thread under the id of its greenlet.
 	if (!thread && ids.is_main)
@@ -51,12 +58,13 @@ raddr_t thread_roster_find(struct thread_roster *roster, const struct objects *o
 void thread_roster_expire(struct thread_roster *roster)
 {
 	map_deinit(&roster->threads);
+	vec_deinit(&roster->unread);
 	roster->read = false;
 }
 
 void thread_roster_deinit(struct thread_roster *roster)
 {
-	map_deinit(&roster->threads);
+	thread_roster_expire(roster);
 	*roster = (struct thread_roster){ 0 };
 }
 

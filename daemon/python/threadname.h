@@ -7,7 +7,8 @@
  */
 struct thread_roster {
 	bool read;
-	struct map threads; /* the address of each Thread object, by its ident */
+	struct map threads;   /* the address of each Thread object, by its ident */
+	dict_item_vec unread; /* the older entries, which are not in that map yet */
 	raddr_t table, main_thread;
 };
 

@@ -75,7 +75,7 @@ void names_update(struct image *image, struct image_thread *thread, uint64_t pth
 		pause_ns *= (int64_t)++naming->failed_looks - EAGER_LOOKS;
 	}
 	naming->next_look_ns = now_ns + CLAMP(pause_ns, 1, LONGEST_PAUSE_NS);
-	if (can_wait)
+	if (can_wait || !naming->from_python)
 		image->naming_paid_ns =
 			MAX(image->naming_paid_ns, now_ns) +
 			TIME_PER_COST * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);

@@ -215,7 +215,9 @@ def test_cpp_rust_cython_and_numpy(profd, spawn, scratch, tool):
     cpp = commonest(weights, "shapes")
     assert names(cpp)[-2:] == ["geometry::Grid<double>::refine", "geometry::Grid<double>::fill"]
     assert cpp[-1].line == line_of("shapes.cc", "FILL")
-    method = commonest(weights, "ledger::books::Ledger::balance")[0]
+    # Newer versions of Rust put the type in angle brackets.
+    rusty = re.compile(r"<?ledger::books::Ledger>?::balance")
+    [method] = [frame for frame in commonest(weights, "ledger") if rusty.fullmatch(frame.function)]
     assert method[1:] == (str(SOURCES / "ledger.rs"), line_of("ledger.rs", "BALANCE"))
     assert commonest(weights, "compiled")[1:] == tuple(
         (name, str(pyx), line_of("compiled.pyx", mark))
