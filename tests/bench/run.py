@@ -2,33 +2,35 @@
 """Measures what profd and other samplers cost one target. README.md has the method."""
 
 import argparse
-import ctypes
 import json
 import random
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.samplers import COMMON, SAMPLERS, python  # noqa: E402
+from bench.samplers import COMMON, OLD, SAMPLERS, cpu_seconds, python  # noqa: E402
 from support.target import Target  # noqa: E402
 
 # The rate in Hz, and the number of sleeping threads.
-CASES = {"100": (100, 0), "1000": (1000, 0), "100+200": (100, 200), "1000+200": (1000, 200)}
+CASES = {
+    "100": (100, 0),
+    "1000": (1000, 0),
+    "100+200": (100, 200),
+    "100+2000": (100, 2000),
+    "1000+200": (1000, 200),
+    "idle": (100, 0),
+}
 WARM_UP_S = 1.5
 
 
-def cpu_seconds(pids):
-    """From each process's CPU clock, which unlike /proc/PID/stat is exact."""
-    total, clock = 0.0, ctypes.c_int()
-    for pid in pids:
-        if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
-            raise ProcessLookupError(f"sampler process {pid} is gone")
-        total += time.clock_gettime(clock.value)
-    return total
+def rest(seconds):
+    time.sleep(seconds)
+    return 0.0
 
 
 def measure(case, name, version, seconds, folder):
@@ -37,10 +39,11 @@ def measure(case, name, version, seconds, folder):
     try:
         target.expect("ready")
         with SAMPLERS[name].start(target.pid, rate_hz, folder) as processes:
-            target.ask(WARM_UP_S)
+            spend = rest if case == "idle" else target.ask
+            spend(WARM_UP_S)
             pids = list(processes())
             start, cpu = time.monotonic(), cpu_seconds(pids)
-            stall = target.ask(seconds)
+            stall = spend(seconds)
             return {"stall": stall, "cpu": (cpu_seconds(pids) - cpu) / (time.monotonic() - start)}
     finally:
         target.kill()
@@ -57,7 +60,8 @@ def added_stall(rounds, name, version):
 
 
 def print_case(case, rounds):
-    print("\n### {} Hz, {} sleeping threads\n".format(*CASES[case]))
+    title = "{} Hz, nothing runs" if case == "idle" else "{} Hz, {} sleeping threads"
+    print(f"\n### {title.format(*CASES[case])}\n")
     print("| Sampler | CPython | Stall | Added stall | Sampler's CPU |\n|---|---|---|---|---|")
     cpu = {}
     for (name, version), runs in rounds.items():
@@ -68,11 +72,12 @@ def print_case(case, rounds):
             cells[2] = spread([run["cpu"] for run in runs])
         print(f"| {name} | {version} | {' | '.join(cells)} |")
     print()
-    for pair in (("profd", "floor"), ("profd-native", "profd")):
-        if all((name, COMMON) in rounds for name in pair):
-            ours, base = (median(added_stall(rounds, name, COMMON)) for name in pair)
-            ratio = f"{ours / base:.2f} times {pair[1]}'s" if base > 0 else "lost in the noise"
-            print(f"- {pair[0]}'s added stall is {ratio}.")
+    for pair, version in product((("profd", "floor"), ("profd-native", "profd")), (COMMON, OLD)):
+        if case != "idle" and all((name, version) in rounds for name in pair):
+            ours, base = (median(added_stall(rounds, name, version)) for name in pair)
+            stall = f"{ours / base:.2f} times {pair[1]}'s" if base > 0 else "lost in the noise"
+            spent = cpu[pair[0], version] / cpu[pair[1], version]
+            print(f"- On {version}, {pair[0]}'s added stall is {stall}, its CPU {spent:.2f} times.")
     for (name, version), theirs in cpu.items():
         like = "profd-native" if name.endswith("-native") else "profd"
         if SAMPLERS[name].peer and (like, version) in cpu:
@@ -83,6 +88,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=list(SAMPLERS))
+    parser.add_argument("--pythons", nargs="+", help="leave out the runs on other versions")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3, help="measured in each run (3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run there")
@@ -90,6 +96,7 @@ def main():
 
     names = dict.fromkeys(["none", *args.samplers])
     entries = [(name, version) for name in names for version in SAMPLERS[name].pythons]
+    entries = [entry for entry in entries if entry[1] in (args.pythons or entry)]
     results = {case: {entry: [] for entry in entries} for case in args.cases}
     every_run, order = [], random.Random(1)
     with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/tmp") as folder:

@@ -1,9 +1,11 @@
 """How to start each sampler on a pid. Each is a context that yields a list of its processes."""
 
+import ctypes
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +18,8 @@ from support.target import Target
 
 # The newest version that every sampler but Tachyon reads. Tachyon reads only its own.
 COMMON, TACHYON = "3.13", "3.15"
+# Before 3.11 each frame is an object of its own.
+OLD = "3.9"
 
 
 @dataclass
@@ -27,6 +31,25 @@ class Sampler:
 
 def python(name):
     return environments.python(name) or sys.exit(f"no CPython {name}; is micromamba on PATH?")
+
+
+def cpu_seconds(pids):
+    """From each process's CPU clock, which unlike /proc/PID/stat is exact."""
+    total, clock = 0.0, ctypes.c_int()
+    for pid in pids:
+        if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+            raise ProcessLookupError(f"sampler process {pid} is gone")
+        total += time.clock_gettime(clock.value)
+    return total
+
+
+def pss_bytes(pids):
+    """Memory with each shared page divided among those who share it."""
+    total = 0
+    for pid in pids:
+        with suppress(OSError, IndexError):
+            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+    return total * 1024
 
 
 def fetched(name, package):
@@ -60,13 +83,18 @@ def floor(pid, rate_hz, folder):
     return running([program, pid, rate_hz], signal.SIGKILL)
 
 
-@contextmanager
-def profd(pid, rate_hz, folder, flags=()):
+def installation(folder):
     binaries = folder / "bin"
     if not binaries.exists():
         binaries.mkdir()
-        shutil.copy(paths.BUILD / "daemon/profd", binaries)
-    with closing(Profd(binaries, parent=folder)) as daemon:
+        for binary in ("daemon/profd", "cli/profctl"):
+            shutil.copy(paths.BUILD / binary, binaries)
+    return closing(Profd(binaries, parent=folder))
+
+
+@contextmanager
+def profd(pid, rate_hz, folder, flags=()):
+    with installation(folder) as daemon:
         daemon.profd("attach", pid, "-r", rate_hz, "--max-overhead", "0", *flags)
         yield daemon.processes
         [recording] = daemon.recordings()
@@ -90,11 +118,11 @@ def tachyon(pid, rate_hz, folder, flags=()):
     return running([*command, "-r", rate_hz, "--collapsed", "-o", folder / "out", pid])
 
 
-BOTH = (COMMON, TACHYON)
+EVERY = (COMMON, OLD, TACHYON)
 SAMPLERS = {
-    "none": Sampler(nothing, BOTH, peer=False),
-    "floor": Sampler(floor, peer=False),
-    "profd": Sampler(profd, BOTH, peer=False),
+    "none": Sampler(nothing, EVERY, peer=False),
+    "floor": Sampler(floor, (COMMON, OLD), peer=False),
+    "profd": Sampler(profd, EVERY, peer=False),
     "profd-nonblocking": Sampler(partial(profd, flags=["--nonblocking"]), peer=False),
     "profd-native": Sampler(partial(profd, flags=["--native"]), peer=False),
     "py-spy": Sampler(py_spy),
