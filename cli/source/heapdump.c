@@ -79,7 +79,7 @@ static uint32_t add_file(struct reader *reader, struct pickle_value text)
 		const uint8_t *at = cursor_take(&rest, escaped ? 3 : 1);
 
 		*(uint8_t *)buffer_extend(&name, 1) =
-			escaped ? (uint8_t)(at[1] << 6 | (at[2] & 0x3f)) : at[0];
+			(uint8_t)(escaped ? at[1] << 6 | (at[2] & 0x3f) : at[0]);
 	}
 	*known = profile_add_string(reader->profile, name.len ? name.data : "<unknown>") + 1;
 	return *known - 1;
