@@ -191,7 +191,7 @@ class _Scope:
 
     def __enter__(self) -> None:
         caller, handle = _caller(), next(_handles)
-        parameters = {**self._parameters, **caller, "handle": handle}
+        parameters: dict[str, object] = {**self._parameters, **caller, "handle": handle}
         variables = _hand_down(handle, parameters) if "name" in parameters else None
         self._entered.append((caller, handle, variables))
         _link.open_window(handle, parameters)

@@ -16,7 +16,8 @@ enum role {
 	ROLE_ASYNCIO = 1 << 3,
 	ROLE_LOOP = 1 << 4,
 	ROLE_CALLBACK = 1 << 5,
-	ROLE_FORKED = 1 << 6, /* the frames before it are left over from the parent process */
+	ROLE_FORKED = 1 << 6,  /* the frames before it are left over from the parent process */
+	ROLE_FORKING = 1 << 7, /* the same in the child, but the parent runs it too */
 };
 
 static const struct landmark {
@@ -30,6 +31,7 @@ static const struct landmark {
 	{ "/uvloop/__init__.py", "run", ROLE_LOOP },
 	{ "/nest_asyncio.py", "_run_once", ROLE_LOOP },
 	{ "/multiprocessing/process.py", "_bootstrap", ROLE_FORKED },
+	{ "/multiprocessing/popen_fork.py", "_launch", ROLE_FORKING },
 };
 
 static unsigned role_of(struct cached_code *entry)
@@ -64,7 +66,8 @@ bool task_frames_is_asyncio(struct cached_code *entry)
 	return role_of(entry) & ROLE_ASYNCIO;
 }
 
-struct loop_frames task_frames_study(const struct located_frame *frames, size_t count)
+struct loop_frames task_frames_study(const struct located_frame *frames, size_t count,
+				     bool has_loop)
 {
 	struct loop_frames found = { .root = NO_ROOT };
 	bool root_is_certain = false;
@@ -75,7 +78,7 @@ struct loop_frames task_frames_study(const struct located_frame *frames, size_t 
 			continue;
 		unsigned role = role_of(frames[i].entry);
 
-		if (role & ROLE_FORKED)
+		if (role & ROLE_FORKED || (role & ROLE_FORKING && !has_loop))
 			break;
 		// An eager task starts on top of the one that creates it.
 		if (role & ROLE_ASYNCIO && !task_frames_can_await(frames[i].entry))

@@ -370,7 +370,8 @@ void task_watch_place(struct sampler *sampler, struct image *image,
 		      const struct record_sample *record, const struct captured_frame *frames,
 		      const struct located_frame *located, struct place *place)
 {
-	struct loop_frames found = task_frames_study(located, record->frame_count);
+	struct loop_frames found =
+		task_frames_study(located, record->frame_count, image->tasks != NULL);
 
 	if (!found.in_loop && !is_in_uvloop(image, record, found.root))
 		return;

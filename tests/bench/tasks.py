@@ -69,8 +69,8 @@ def main():
                 for count, (cpu, recording, error, listing_s) in runs.items():
                     print(
                         f"| {version} | {load} | {count:,} | {cpu:.2%} | {cpu / runs[FEW][0]:.2f} "
-                        f"| {recording['cost']:.2%} | {recording['current_rate_hz']} Hz | {error:.1%} "
-                        f"| {listing_s * 1000:.0f} ms |",
+                        f"| {recording['cost']:.2%} | {recording['current_rate_hz']} Hz "
+                        f"| {error:.1%} | {listing_s * 1000:.0f} ms |",
                         flush=True,
                     )
 

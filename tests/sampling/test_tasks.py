@@ -17,7 +17,8 @@ BEYOND_PYTHON = {
 
 
 def snapshot(profd, target, *flags):
-    (process,) = json.loads(profd.profctl("tasks", target.pid, "--json", *flags).stdout)["processes"]
+    answer = profd.profctl("tasks", target.pid, "--json", *flags).stdout
+    (process,) = json.loads(answer)["processes"]
     assert process["complete"] and process["pauses"] == 0
     return {task["name"]: task for task in process["tasks"]}
 
@@ -96,7 +97,7 @@ def test_ten_thousand_tasks_fit_a_screen(profd, spawn, python):
     settled(profd, target, count, "--watch", "0")
     text = profd.profctl("tasks", target.pid, "--watch", "0").stdout
     assert f"{count} tasks: {count} waiting" in text and text.count("\n") < 70
-    assert re.search(r"^10000 tasks +await Queue\.get.*\n +consume .* +await queue\.get", text, re.M)
+    assert re.search(r"\n10000 tasks +await Queue\.get.*\n +consume .* +await queue\.get", text)
     assert "\x1b" not in text
 
 
@@ -117,6 +118,15 @@ def test_the_tree_goes_through_gather_wait_and_task_groups(profd, spawn):
     assert {"chicken  awaits egg", "egg  awaits chicken"} == {
         line.lstrip("└─ ") for line in headings[-2:]
     }
+
+
+@interpreters.only("3.8", "3.14t")
+def test_junk_among_the_tasks_and_a_gather_of_itself_hide_no_task(profd, spawn, python):
+    target = spawn("task_zoo", 1, python=python)
+    names = set(target.ask("describe")["chains"]) - {ODD}
+    assert target.ask("spoil") == "spoilt"
+    tasks = snapshot(profd, target, "--watch", "0")
+    assert names < set(tasks) and children(tasks, "outside") == ["inside"]
 
 
 def test_without_asyncio_it_says_so(profd, spawn):

@@ -117,6 +117,23 @@ async def main():
     await asyncio.gather(asyncio.gather(start("a", fetch()), start("b", fetch())), known["waiter"])
 
 
+class Impostor:
+    def __init__(self):
+        self._coro, self._name, self._loop, self._fut_waiter = 5, [], 3, self
+
+
+def spoil():
+    registry = getattr(asyncio.tasks, "_scheduled_tasks", None)
+    registry = asyncio.tasks._all_tasks if registry is None else registry
+    known["impostor"] = Impostor()
+    registry.add(known["impostor"])
+    registry.data.update([7, "no reference"])
+    endless = asyncio.gather(start("inside", fetch()))
+    endless._children.append(endless)
+    start("outside", wait_on(endless))
+    loops[0].call_soon(answer, "spoilt")
+
+
 def chain(awaitable):
     """As far as Python can follow it."""
     frame = getattr(awaitable, "cr_frame", None) or getattr(awaitable, "gi_frame", None)
@@ -142,5 +159,7 @@ for (command,) in requests():
     elif command == "tick":
         loops[0].call_soon_threadsafe(lambda: start("ticker", ticker(asyncio.Queue())))
         answer(True)
+    elif command == "spoil":
+        loops[0].call_soon_threadsafe(spoil)
     else:
         loops[0].call_soon_threadsafe(lambda: start("hog", hog()))
