@@ -7,6 +7,7 @@ pages = [
   'profd-fleet.7',
   'profd-formats.7',
   'profd-gpu.7',
+  'profd-install.7',
   'profd-memory.7',
   'profd-protocol.7',
   'profd-python.3',

@@ -244,7 +244,8 @@ and not just to read a recording.
 
 Whatever a target holds is treated as hostile. The tracer, which is root, follows
 a bounded number of pointers and parses nothing. Everything else is done by a
-reader for each user, which runs as uid 65534 with no capabilities, can open no
+reader for each user, which runs as the user *profd* (or uid 65534, if there is
+none) in group 65534 with no capabilities, can open no
 path or socket, and has that user's processes only, read-only. A process that
 gains privilege is moved to root's reader, at an exec at once and otherwise
 within a second. The daemon never decodes a profile,

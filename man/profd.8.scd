@@ -81,7 +81,8 @@ _NAME_
 *doctor*
 	Checks capabilities, perf events, Yama, the socket, the store and the
 	configuration, and names the remedy for each fault. With a _PID_, also
-	whether that process can be sampled. Touches no process.
+	whether that process can be sampled, and whether a seccomp filter, another
+	tracer or the like is in the way of *--heap*. Touches no process.
 
 # FLAGS
 
@@ -152,19 +153,8 @@ The state folder and the configuration matter only when a daemon starts, and to
 
 # RUNNING THE DAEMON
 
-With systemd, after *meson install*:
-
-```
-sudo systemd-sysusers
-sudo systemctl daemon-reload
-sudo systemctl enable --now profd.service
-```
-
-Enable _profd.socket_ instead to have the daemon start on first use; rules and
-earlier recordings then wait for that too. The service has no CAP_SYS_ADMIN,
-which Debian's kernels can demand for perf events while
-_kernel.perf_event_paranoid_ is 3. Set that to 2, or the daemon samples by timer
-and does not measure touched memory.
+With systemd, _profd.service_ runs it. *profd-install*(7) says how to set that up,
+and what the daemon needs of the kernel.
 
 Without root, a daemon records the processes of the user who runs it, where Yama
 lets that user attach:
@@ -258,4 +248,4 @@ with 126 if that cannot be executed and 127 if it is not found.
 # SEE ALSO
 
 *profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-python*(3),
-*profd-safety*(7), *profd-gpu*(7)
+*profd-safety*(7), *profd-gpu*(7), *profd-install*(7)

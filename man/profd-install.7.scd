@@ -1,0 +1,129 @@
+profd-install(7)
+
+# NAME
+
+profd-install - installing profd, and what it needs of the kernel
+
+# THE DEBIAN PACKAGE
+
+On Debian 12, in the source folder:
+
+```
+packaging/build-deb
+sudo apt install ./build-deb/profd_*.deb
+```
+
+The first command installs what the build needs, builds the package and checks it
+with lintian. The package holds both programs, the manual, the Python module,
+_/etc/profd/profd.conf_, completion for three shells, and these units:
+
+[[ *Unit*
+:[ *After installing*
+|  _profd.socket_, _profd.service_
+:  enabled and running; nothing is recorded until you attach or write a rule
+|  _profd-push.service_, _profd-serve.service_
+:  disabled; see *profd-fleet*(7)
+
+It makes the group *profd*, whose members may read every recording, and the user
+*profd*, as whom readers run.
+
+An upgrade restarts the units that run, and live recordings go on after a short
+gap. A daemon that *profd attach* started, without systemd, stays the old one
+until *profd stop*. History outlives an upgrade and a removal; *apt purge* deletes
+it.
+
+# FROM SOURCE
+
+From a clone or from the tarball of *meson dist*:
+
+```
+packaging/install-deps
+meson setup build
+meson compile -C build
+sudo meson install -C build
+sudo systemd-sysusers
+sudo systemctl daemon-reload
+sudo systemctl enable --now profd.service
+```
+
+The last three are for systemd. Enable _profd.socket_ instead to have the daemon
+start on first use; rules and earlier recordings then wait for that too. An
+existing _/etc/profd/profd.conf_ is kept.
+
+[[ *Option of meson setup*
+:[ *Leaves out*
+|  *-Dfleet=disabled*
+:  *profctl push*, *--fleet* and libcurl
+|  *-Dserve=disabled*
+:  *profctl serve* and libmicrohttpd
+|  *-Dtests=false*
+:  the programs that only the tests need
+
+By default the first two are built if their library is found.
+
+# COMPLETION
+
+In bash (with the package bash-completion), zsh and fish, Tab completes commands,
+flags, formats, columns, the names of recordings, saved profiles, and the pids and
+units of Python processes. The shells ask the installed programs, by running them
+with *--complete*.
+
+# PERF EVENTS
+
+Without perf events a timer takes the samples, and touched memory is not measured.
+Debian's kernels set _kernel.perf_event_paranoid_ to 3, at which they want
+CAP_SYS_ADMIN for any perf event, so _profd.service_ has that capability. Its
+filters still refuse *mount*(2), *setns*(2) and *bpf*(2), and readers hold no
+capability.
+
+Where the setting is 2 or less, the service can do without it. Put this in
+*systemctl edit profd*:
+
+```
+[Service]
+CapabilityBoundingSet=~CAP_SYS_ADMIN
+```
+
+Lowering the setting lets every user open perf events on their own processes, so
+the package leaves it alone.
+
+# YAMA
+
+By _kernel.yama.ptrace_scope_:
+
+[[ *Scope*
+:[ *Root's daemon*
+:[ *A user's own daemon*
+|  0
+:  works
+:  works
+|  1, 2
+:  works
+:  refused
+|  3
+:  refused
+:  refused
+
+A refusal covers *--nonblocking* too, since Yama guards a process's memory as
+well. Only a reboot lowers the scope from 3. *profd doctor* names the setting that
+is in the way.
+
+# CHECKING A RELEASE
+
+These need root, take minutes, and are not part of *tests/run*. The first two fetch
+packages from the mirror that apt uses, or from *--mirror* _URL_.
+
+*tests/install/bare-root* _PACKAGE_ [_OLDER_]
+	Installs into a fresh debootstrap root, attaches, exports, upgrades and
+	purges.
+
+*tests/install/boot-debian* [*--arch* _ARCH_] _PACKAGE_
+	Boots Debian's kernel under QEMU, and uses the installed unit at each Yama
+	scope, with *--heap* too. It uses KVM where that works.
+
+*tests/install/from-source*
+	Installs the last commit from a clone and from the tarball, and uses each.
+
+# SEE ALSO
+
+*profd*(8), *profctl*(1), *profd.conf*(5), *profd-safety*(7)

@@ -1,0 +1,238 @@
+#!/usr/bin/python3
+"""Runs as root in the guest of boot-debian: the package, through its unit, on Debian's kernel.
+
+It changes the kernel's settings for good, so it refuses to run anywhere else.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+DEMO = Path("/check/demo.py")
+PATIENCE_S = 180
+ALICE, BOB = 1000, 1001
+DROP_IN = Path("/run/systemd/system/profd.service.d/check.conf")
+
+
+def run(*words, user=None, status=0, groups=(), env=None):
+    words = [str(word) for word in words]
+    identity = {"user": user, "group": user, "extra_groups": groups} if user else {}
+    environment = {**os.environ, "HOME": "/tmp", **(env or {})}
+    done = subprocess.run(words, capture_output=True, text=True, env=environment, **identity)
+    assert status is None or done.returncode == status, f"{words}:\n{done.stdout}{done.stderr}"
+    return done.stdout if status == 0 else done.stdout + done.stderr
+
+
+def refused(*words, **options):
+    text = run(*words, status=1, **options)
+    print(f"   $ {' '.join(map(str, words))}")
+    for line in text.splitlines():
+        if not line.startswith("ok "):
+            print(f"   {line}")
+    return text
+
+
+def step(text):
+    print(f"== {text}")
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(1)
+    return result
+
+
+def unit(name, setting):
+    return run("systemctl", "show", "--value", "-p", setting, name).strip()
+
+
+def sysctl(name, value=None):
+    path = Path("/proc/sys", *name.split("."))
+    if value is not None:
+        path.write_text(str(value))
+    return int(path.read_text())
+
+
+class Shop:
+    """demo.py as a service of Alice's."""
+
+    def __init__(self, name, *settings):
+        self.name = name
+        settings = [f"--property={each}" for each in (f"User={ALICE}", "Type=exec", *settings)]
+        run("systemd-run", f"--unit={name}", *settings, "/usr/bin/python3", DEMO)
+        self.pid = unit(name, "MainPID")
+        wait_until(lambda: "is open" in run("journalctl", "-u", name), "the shop to open")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        unharmed = unit(self.name, "MainPID") == self.pid
+        run("systemctl", "stop", self.name)
+        assert unharmed, "the target has died"
+
+    def attach(self, *flags, **options):
+        # Under emulation every stop is slow, and the cap would leave hardly a sample.
+        words = ["--name", self.name, "--max-overhead", 0, "--rate", 29]
+        run("profd", "attach", self.pid, *words, *flags, **options)
+
+    def recording(self):
+        (found,) = json.loads(run("profctl", "status", "--json", self.name))["recordings"]
+        return found
+
+    def expect(self, column, mark, **options):
+        """Waits until the line with that comment leads in that column."""
+        (line,) = [n for n, text in enumerate(DEMO.open(), 1) if text.endswith(f"# {mark}\n")]
+        words = ["profctl", "report", "--json", "--sort", column, self.name]
+
+        def leads():
+            text = run(*words, **{"user": ALICE, "status": None, **options})
+            rows = json.JSONDecoder().raw_decode(text)[0]["rows"] if text.startswith("{") else []
+            return rows and rows[0]["line"] == line and rows[0].get(column)
+
+        print(f"   line {line} leads in {column}: {wait_until(leads, f'{column} on line {line}')}")
+
+
+def install(package):
+    # The guest's packages are unpacked, but dpkg does not know of them.
+    run("dpkg", "--force-depends", "--install", package)
+
+
+def check_installation():
+    step(f"Installing on {os.uname().release} ({os.uname().machine})")
+    assert sysctl("kernel.perf_event_paranoid") == 3
+    with open("/etc/passwd", "a") as users, open("/etc/group", "a") as groups:
+        for name, uid in (("alice", ALICE), ("bob", BOB)):
+            print(f"{name}:x:{uid}:{uid}::/tmp:/bin/sh", file=users)
+            print(f"{name}:x:{uid}:", file=groups)
+    # Nothing is compiled yet, and Alice could not keep what she compiles.
+    run("python3", "-c", "import dataclasses")
+    install("/check/older.deb")
+    for name in ("profd.socket", "profd.service"):
+        assert (unit(name, "UnitFileState"), unit(name, "ActiveState")) == ("enabled", "active")
+    for name in ("profd-push.service", "profd-serve.service"):
+        assert (unit(name, "UnitFileState"), unit(name, "ActiveState")) == ("disabled", "inactive")
+
+
+def check_upgrade():
+    step("An upgrade keeps history, and the recording goes on")
+    with Shop("upgraded") as shop:
+        shop.attach()
+        shop.expect("cpu_s", "slow")
+        daemon, until = unit("profd", "MainPID"), f"@{int(time.time()) + 1}"
+        install("/check/profd.deb")
+        assert unit("profd", "MainPID") not in (daemon, "0")
+        assert "Cart.total" in run("profctl", "report", shop.name, "--until", until)
+        run("profctl", "reset", shop.name)
+        shop.expect("cpu_s", "slow")
+
+
+def check_sampling(scope):
+    with Shop(f"shop{scope}") as shop:
+        doctor = run("profd", "doctor", shop.pid)
+        assert re.fullmatch(r"(ok .*\n)+", doctor) and "--heap" in doctor, doctor
+        shop.attach()
+        shop.expect("cpu_s", "slow")
+        shop.expect("touched_bytes", "grows")
+        recording = shop.recording()
+        assert (recording["trigger"], recording["notes"]) == ("cpu-clock", []), recording
+        assert "check_out" in run("profctl", "export", shop.name, "-f", "collapsed", "-o", "-")
+        assert "main" in run("profctl", "dump", shop.pid)
+        assert shop.name not in run("profctl", "status", user=BOB)
+        shop.attach("--heap")
+        shop.expect("alloc_bytes", "grows")
+        run("profd", "detach", shop.name)
+
+
+def check_own_daemon(scope):
+    """Alice, without root. Yama lets her attach only at scope 0, and the kernel never to perf."""
+    paths = {"PROFD_SOCKET": f"/tmp/alice{scope}/socket", "PROFD_STATE_DIR": f"/tmp/alice{scope}/s"}
+    alice = {"user": ALICE, "env": paths}
+    with Shop(f"own{scope}") as shop:
+        if scope == 0:
+            assert "perf_event_paranoid" in run("profd", "doctor", shop.pid, **alice)
+            shop.attach(**alice)
+            shop.expect("cpu_s", "slow", env=paths)
+        else:
+            doctor = refused("profd", "doctor", shop.pid, **alice)
+            assert re.search(rf"FAIL +ptrace .*ptrace_scope is {scope}", doctor)
+            assert "Yama" in refused("profd", "attach", shop.pid, **alice)
+        run("profd", "stop", **alice)
+
+
+def check_without_sys_admin():
+    step("Without CAP_SYS_ADMIN the unit samples by timer, and doctor says why")
+    DROP_IN.parent.mkdir(parents=True)
+    DROP_IN.write_text("[Service]\nCapabilityBoundingSet=~CAP_SYS_ADMIN\n")
+    run("systemctl", "daemon-reload")
+    run("systemctl", "restart", "profd")
+    for paranoid, trigger in ((3, "timer"), (2, "cpu-clock")):
+        sysctl("kernel.perf_event_paranoid", paranoid)
+        with Shop(f"paranoid{paranoid}") as shop:
+            doctor = run("profd", "doctor")
+            assert bool(re.search("warn .*CAP_SYS_ADMIN", doctor)) == (paranoid == 3), doctor
+            shop.attach()
+            shop.expect("cpu_s", "slow")
+            assert shop.recording()["trigger"] == trigger
+    sysctl("kernel.perf_event_paranoid", 3)
+    DROP_IN.unlink()
+    run("systemctl", "daemon-reload")
+    run("systemctl", "restart", "profd")
+
+
+def check_filtered_target():
+    step("A service with a seccomp filter is sampled, and doctor says why it gets no --heap")
+    with Shop("filtered", "SystemCallFilter=@system-service") as shop:
+        doctor = run("profd", "doctor", shop.pid)
+        assert re.search(r"warn +heap .*seccomp", doctor), doctor
+        shop.attach()
+        shop.expect("cpu_s", "slow")
+
+
+def check_no_attaching():
+    with Shop("forbidden") as shop:
+        doctor = refused("profd", "doctor", shop.pid)
+        assert re.search(r"FAIL +ptrace .*ptrace_scope is 3.*reboot", doctor)
+        for flags in ([], ["--heap"], ["--nonblocking"]):
+            assert "Yama" in refused("profd", "attach", shop.pid, *flags)
+    assert "Cart.total" in run("profctl", "report", "shop0")
+
+
+def check_removal():
+    step("Removing keeps history, and purging deletes it")
+    run("dpkg", "--remove", "profd")
+    assert unit("profd", "MainPID") == "0" and Path("/var/lib/profd/profd.db").exists()
+    run("dpkg", "--purge", "profd")
+    assert not Path("/var/lib/profd").exists() and not Path("/etc/profd").exists()
+
+
+def main():
+    check_installation()
+    check_upgrade()
+    check_without_sys_admin()
+    check_filtered_target()
+    # The last cannot be undone.
+    for scope in range(4):
+        step(f"Yama scope {sysctl('kernel.yama.ptrace_scope', scope)}")
+        if scope < 3:
+            check_sampling(scope)
+        else:
+            check_no_attaching()
+        check_own_daemon(scope)
+    check_removal()
+
+
+if __name__ == "__main__":
+    if sys.argv[0] != "/check/run":
+        sys.exit("guest.py is for boot-debian to run")
+    try:
+        main()
+    except AssertionError:
+        print(run("journalctl", "-u", "profd", "-n", 40), run("profctl", "status", status=None))
+        raise
