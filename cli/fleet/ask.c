@@ -112,8 +112,9 @@ static char *list_arrays(const struct question *question, enum column_merge rule
 	char *size = xasprintf("if(%s, length(%s_stack), 0)", question->condition, prefix);
 	struct buffer list = { 0 };
 
-	buffer_printf(&list, "arrayResize(%s_stack, %s) AS stack, arrayResize(%s_task, %s) AS task",
-		      prefix, size, prefix, size);
+	buffer_printf(&list, "arrayResize(%s_stack, %s) AS stack", prefix, size);
+	if (question->tasks)
+		buffer_printf(&list, ", arrayResize(%s_task, %s) AS task", prefix, size);
 	if (question->threads)
 		buffer_printf(&list, ", arrayResize(%s_thread, %s) AS thread", prefix, size);
 	if (rule != MERGE_SUM)
@@ -129,24 +130,36 @@ static char *list_arrays(const struct question *question, enum column_merge rule
 	return buffer_take(&list);
 }
 
+/* One without an expression is blank, and no key: grouping by numbers alone is much faster. */
+static void add_key(struct buffer *select, struct buffer *keys, const char *name,
+		    const char *expression, const char *blank)
+{
+	buffer_printf(select, ", %s AS %s", expression ? expression : blank, name);
+	if (expression)
+		buffer_printf(keys, ", %s", name);
+}
+
 bool ask_rows(const struct question *question, enum column_merge rule, struct reply *out,
 	      struct error *err)
 {
 	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
 	AUTO(mem_release) char *arrays = list_arrays(question, rule);
+	AUTO(mem_release)
+	char *birth = xasprintf("toUInt64(if(born < %u, 0, intDiv(born, %u) * %u))",
+				question->first_s, question->step_s, question->step_s);
 	AUTO(buffer_deinit) struct buffer text = { 0 };
+	AUTO(buffer_deinit) struct buffer keys = { 0 };
 
 	if (!ask_columns(question, rule))
 		return true;
-	buffer_printf(&text, "SELECT %s AS piece, %s AS owner, ", sql.piece, question->group);
-	if (question->births && rule == MERGE_SUM)
-		buffer_printf(&text, "toUInt64(if(born < %u, 0, intDiv(born, %u) * %u))",
-			      question->first_s, question->step_s, question->step_s);
-	else
-		buffer_puts(&text, "materialize(toUInt64(0))");
-	buffer_printf(&text, " AS birth, toUInt64(%s) AS place, %s AS thread_name, task",
-		      question->stack,
-		      question->threads ? "concat(thread, '')" : "materialize('')");
+	buffer_printf(&text, "SELECT %s AS piece", sql.piece);
+	buffer_puts(&keys, "piece");
+	add_key(&text, &keys, "owner", question->group, "''");
+	add_key(&text, &keys, "birth", question->births && rule == MERGE_SUM ? birth : NULL,
+		"toUInt64(0)");
+	add_key(&text, &keys, "place", question->stack, "toUInt64(0)");
+	add_key(&text, &keys, "thread_name", question->threads ? "thread" : NULL, "''");
+	add_key(&text, &keys, "task_name", question->tasks ? "task" : NULL, "''");
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
 		if (ask_columns(question, rule) & COLUMN_BIT(id))
 			buffer_printf(&text, ", %s(v%u)",
@@ -158,10 +171,8 @@ bool ask_rows(const struct question *question, enum column_merge rule, struct re
 			" AND (holder, first_id) IN (SELECT process, argMax(first_id, %s) FROM "
 			"%s FINAL ARRAY JOIN " STATES " WHERE %s GROUP BY %s, process)",
 			rule == MERGE_LATEST ? LATEST : HIGHEST, sql.local, sql.where, sql.piece);
-	return server_ask(
-		question->server, out, err,
-		"%s GROUP BY piece, owner, birth, place, thread_name, task ORDER BY piece",
-		text.data);
+	return server_ask(question->server, out, err, "%s GROUP BY %s ORDER BY piece", text.data,
+			  keys.data);
 }
 
 bool ask_heaps(const struct question *question, struct reply *out, struct error *err)
@@ -181,7 +192,8 @@ bool ask_heaps(const struct question *question, struct reply *out, struct error 
 		"python_live, heap_python_peak_bytes AS python_peak, heap_interval_bytes AS "
 		"distance "
 		"WHERE %s GROUP BY piece, owner, process) GROUP BY piece, owner ORDER BY piece",
-		sql.piece, question->group, sql.all, sql.where);
+		sql.piece, question->group ? question->group : "materialize('')", sql.all,
+		sql.where);
 }
 
 static char *days_of(const struct question *question)

@@ -16,9 +16,9 @@ struct question {
 	const char *condition;	  /* on a slice */
 	uint32_t first_s, last_s; /* its `time` lies between these */
 	uint32_t step_s;	  /* the length of a piece; 0 for a single one */
-	const char *group;	  /* a string of a slice, which keeps rows apart */
-	const char *stack;	  /* what to make of `stack`, a row's hash */
-	bool threads;		  /* names of threads keep rows apart */
+	const char *group;	  /* a string of a slice, which keeps rows apart; or NULL */
+	const char *stack;	  /* what to make of `stack`, a row's hash; NULL for 0 */
+	bool threads, tasks;	  /* their names keep rows apart */
 	bool births;		  /* so does the piece in which their heaps began */
 	uint64_t measured;
 };

@@ -133,7 +133,7 @@ static char *choose_group(const struct query *query, struct pieces *pieces)
 	AUTO(buffer_deinit) struct buffer wanted = { 0 };
 
 	if (!is_of_hosts(by))
-		return xstrdup("materialize('')");
+		return NULL;
 	pieces->label = by == BY_HOST ? NULL : single ? filter->label : query->label;
 	scope_put_label(&value, pieces->label ? pieces->label : "host");
 	if (!single)
@@ -153,7 +153,7 @@ static bool choose_stack(const struct source *source, const struct query *query,
 
 	pieces->coded = !folded || query->filter.include.len || query->filter.exclude.len;
 	if (!folded || !pieces->coded) {
-		*out = xstrdup(folded ? "materialize(0)" : "stack");
+		*out = folded ? NULL : xstrdup("stack");
 		return true;
 	}
 	if (!book_load(&book, &pieces->question, err))
@@ -248,6 +248,8 @@ static bool answer(struct source *source, const struct question *question,
 	// An event loop's time is that of its thread.
 	pieces.question.threads =
 		query->filter.threads.len || found->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
+	pieces.question.tasks =
+		query->by == BY_TASK || query->filter.owner || found->measured & COLUMNS_ASYNC;
 	if (!pieces_ask(&pieces, err) || !give_chunks(source, &pieces, fetch, err))
 		return false;
 	describe(source, found, &pieces);
