@@ -28,7 +28,7 @@ bool heap_check(const struct profile *profile, const json_t *recording, enum col
 		return fail(err, ERR_UNAVAILABLE, "%s has no heap samples from that time%s", name,
 			    fact_is_live(recording) ? " yet. Try again in a few seconds" : "");
 	}
-	if (fact_is_live(recording))
+	if (fact_is_live(recording) && !json_object_get(recording, "fleet"))
 		return fail(
 			err, ERR_UNSUPPORTED,
 			"the heap of %s is not sampled. Switch that on, without a restart: sudo "

@@ -139,7 +139,7 @@ char *findings_rising(const struct answer *answer)
 	if (answer->whole->measured & COLUMNS_HEAP || !keeps_rising(&answer->rss) ||
 	    json_is_true(json_object_get(answer->recording, "heap")))
 		return NULL;
-	if (!fact_is_live(answer->recording))
+	if (!fact_is_live(answer->recording) || json_object_get(answer->recording, "fleet"))
 		return xstrdup("RSS keeps rising. To see which lines keep it, record with --heap");
 	return xasprintf("RSS keeps rising. To see why: sudo profd attach --heap %" PRId64,
 			 fact_integer(answer->recording, "pid"));

@@ -383,6 +383,9 @@ bool trace_check(const struct trace *trace, const struct profile *whole, const j
 		return fail(err, ERR_NOT_FOUND,
 			    "the order of samples is not kept for that time: it is from before "
 			    "--timeline, or has been added up with age. Try --last 1m");
+	if (json_object_get(recording, "fleet"))
+		return fail(err, ERR_UNSUPPORTED,
+			    "a trace needs the order of samples, which stays on each host");
 	if (fact_is_live(recording))
 		return fail(err, ERR_UNSUPPORTED,
 			    "a trace needs the order of samples. Keep it from now on: sudo profd "

@@ -10,6 +10,10 @@ from fleet.helpers import extend, hours_ago, install, lines, nanoseconds, number
 from support import history, wait_until
 from support.daemon import Profd
 
+COMPARED = (
+    "samples cpu_s native_s cpu_total_s wait_s touched_bytes alloc_bytes live_bytes at_peak_bytes"
+).split()
+
 
 def once_each(seconds):
     return dict.fromkeys(seconds, 1)
@@ -23,8 +27,7 @@ def exact(report):
         )
         for row in report["rows"]
         for key, value in row.items()
-        if key in ("samples", "cpu_s", "native_s", "cpu_total_s", "wait_s", "touched_bytes")
-        and value
+        if key in COMPARED and value
     }
 
 
@@ -48,7 +51,8 @@ def test_two_daemons_on_two_shards_add_up_exactly(fleet, profd, public, spawn):
         # Recordings fall on either shard by chance.
         for turn in range(30):
             for host, (daemon, target) in hosts.items():
-                record(daemon, target, f"web{turn}", "--label", f"zone={host}-zone")
+                heap = ["--heap"] * (daemon is other)
+                record(daemon, target, f"web{turn}", "--label", f"zone={host}-zone", *heap)
                 fleet.push("--host", host, daemon=daemon)
                 daemon.profd("detach", f"web{turn}")
                 fleet.push("--host", host, daemon=daemon)
