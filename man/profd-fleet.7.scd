@@ -6,7 +6,212 @@ profd-fleet - profiles beyond one host
 
 # SYNOPSIS
 
+*profctl push --init --to* _URL_... [*--cluster* _NAME_]
+
+*profctl push* [_TARGET_] *--to* _URL_ [*--once* | *--every* _DURATION_] [*--host* _NAME_]
+
+*profctl push --drop-before* _AGE_ *--to* _URL_...
+
+*profctl* _COMMAND_ *--fleet* _URL_ [_TARGET_] [*--label* _K_=_V_] [*--partial*]
+
 *profctl serve* [*--listen* _ADDR_] [*--token-file* _FILE_] [*--allow-host* _NAME_]
+
+# DESCRIPTION
+
+Each host pushes its history to ClickHouse, and *--fleet* asks about all hosts at
+once. Or each host serves its profiles for a scraper to collect. Both are the work
+of *profctl*: the daemon never uses the network, and needs neither.
+
+```
+profctl push --init --to http://db:8123             # once
+profctl push --to http://db:8123                    # on each host
+profctl top --fleet http://db:8123 web --by host    # anywhere
+```
+
+The tests run Debian's ClickHouse 18.16.1, as one node and as two shards. The SQL is
+written to suit current releases too, but none of them has been tried. *push* and
+*--fleet* need libcurl; *meson setup -Dfleet=disabled* builds without it.
+
+# REACHING CLICKHOUSE
+
+A _URL_ is that of the HTTP or HTTPS port of any node. The database is *profd* unless
+the URL ends in *?database=*_NAME_. A URL with a user or password is refused.
+
+*--credentials* _FILE_
+	Holds one line, _USER_:_PASSWORD_. Without the flag, *PROFD_FLEET_USER* and
+	*PROFD_FLEET_PASSWORD* are used, or else the file that *PROFD_FLEET_CREDENTIALS*
+	names. A user who only asks may have _readonly_ = 2.
+
+*--ca-file* _FILE_
+	The authorities to trust in place of the system's; also *PROFD_FLEET_CA_FILE*.
+	The certificate and the server's name are always verified.
+
+# PUSH
+
+*profctl push* sends the recordings that its user may read, or only _TARGET_, from
+the start of what the store keeps. It sends in _slices_: a minute of one recording,
+or ten minutes or an hour where the store has nothing finer. Each carries the host,
+the recording's labels as they are then, and a _service_, which is the label *service*
+or else the recording's name.
+
+*--every* _DURATION_
+	The time between rounds, give or take half of it at random. Default: 1m. A
+	round sends the minutes that are over, in compressed batches.
+
+*--once*
+	Sends everything up to now, and exits. The unfinished minute is sent again,
+	whole, by the next push.
+
+*--host* _NAME_
+	In place of the machine's name.
+
+*--init*
+	Creates the tables, or adds the columns of a newer profd. Run it before
+	upgrading the hosts. With *--cluster*, which names an entry of
+	_remote_servers_, give every node a *--to*. No ZooKeeper is needed. Clusters
+	with replicas are refused.
+
+*--drop-before* _AGE_
+	Drops the days (in UTC) that were over that long ago, such as *30d*. Give every
+	node a *--to*, and run it daily. Hosts do not send those days again.
+
+## What may fail
+
+The local store is the queue, and the pusher keeps no file: it asks the server how far
+it has got. A slice is one row, which arrives whole and replaces any earlier copy of
+itself. So each sample counts once through an outage, a lost shard, a lost reply, a
+*kill -9* or two pushers at once. If the store has meanwhile summed sent and unsent
+minutes together, the sum replaces the sent ones.
+
+Errors that may pass (network, timeouts, a missing shard, too many parts, a stopped
+daemon) are tried again after about 0.5 s, doubling up to 5 minutes; *--once* gives up
+after four tries. A wrong password or certificate, missing tables and refused rows end
+the pusher at once, with status 1.
+
+- What the store forgets before it is sent, through _max-age_, _max-size_ or *profctl
+  reset*, is lost. A reset takes nothing out of ClickHouse.
+- A host is known by _/etc/machine-id_, which must be its own and must stay. Its name
+  may change.
+- If the daemon loses samples that were already sent, as in a power cut, as many
+  seconds of the next ones may be taken for them and left out.
+- A cluster's shards must stay as they are, since a recording's slices and their copies
+  belong on one. For other shards, start a new database; the hosts fill it from their
+  stores.
+
+## The unit
+
+_profd-push.service_ runs it as a throwaway user in the group *profd*, with no
+capabilities. After a permanent error it starts again in five minutes.
+
+```
+echo URL=https://db.example.com:8443 | sudo tee /etc/profd/push.env
+sudo install -m 600 credentials /etc/profd/push.credentials    # optional
+sudo systemctl enable --now profd-push
+```
+
+More flags go in _push.env_, as *OPTIONS=*.
+
+# ASKING A FLEET
+
+*top*, *report*, *tree*, *timeline*, *leaks*, *diff* and *export* take *--fleet*
+_URL_. ClickHouse merges the slices, and *profctl* gets the sums. _TARGET_ is then a
+service, _K_=_V_ or _K_!=_V_, or several of these with commas between them; without
+it, everything is selected. *host* and *service* work as labels.
+
+*--label* _K_=_V_, *--label* _K_!=_V_
+	A further condition; may repeat. A missing label is an empty one.
+
+*--by host*, *--by label:*_K_
+	A row, or in *tree* and flame graphs a root, for each value.
+
+*--partial*
+	A shard that does not answer is an error. With this flag the others answer,
+	the heading says *partial*, and a note says how many are missing.
+
+```
+profctl report --fleet $URL --by label:service --last 1h
+profctl leaks --fleet $URL web --label env=prod --last 6h
+profctl diff --fleet $URL web,track!=canary web,track=canary
+profctl export --fleet $URL web --since yesterday -o web.html
+```
+
+In JSON, _recording.fleet_ has _hosts_, _shards_, _missing_shards_ and _partial_.
+
+Times and counts are exactly the sums of what the hosts report; *diff* divides them by
+the hosts on each side. The rest differs from one host as follows.
+
+- Time is selected in whole slices. The last two minutes may lack some hosts. *top*
+  shows ten minutes, asks every 15 s, and marks no leaks.
+- _live_bytes_ is the sum of each process's latest heap. _at_peak_bytes_ and the peak
+  are sums of each process's own peak, and so of different moments.
+- RSS is the sum over the recordings of each minute. Its maximum adds up theirs, and is
+  an upper bound.
+- Pids, thread ids, events, marks, windows and the order of samples stay on the host.
+  *--thread* selects by name.
+- Source comes from the same path on this machine, if it fits. Root reads only files
+  that every user may.
+
+# TABLES
+
+*slices* has a row for each slice. Query it with *FINAL* and *last_id > 0*. The
+*row_* arrays are parallel: a stack's hash, a thread's name, a task and one array for
+each column, such as *row_python_ns*, which stops after its last value above zero. The
+*held_* arrays have what each process's heap holds. *stacks* turns a hash into frames,
+root first, and *frames* gives their names and lines. On a cluster each is a
+Distributed table over one whose name ends in *\_local*. *layout* and *shards* are
+*profctl*'s own.
+
+```
+SELECT host, sum(arraySum(row_python_ns)) / 1e9 FROM profd.slices FINAL
+WHERE last_id > 0 AND time > now() - 3600 GROUP BY host
+```
+
+# SIZING
+
+_tests/bench/hosts.py_ in the source measured these on a busy 2-core AMD EPYC VM, with
+two shards whose data was in memory. Each generated host has one busy core at 99 Hz, in
+a service with 5,000 stacks, and sends one minute.
+
+[[ *Measured*
+:] *100 hosts*
+:] *1,000 hosts*
+|  Ingest with merges, server CPU
+:  2.8 s
+:  31 s
+|  Sent
+:  2.6 MB
+:  26 MB
+|  Stored
+:  2.9 MB
+:  28 MB
+|  Stacks of a first push, server CPU
+:  1.9 s
+:  18 s
+|  Stacks of a first push, sent
+:  16 MB
+:  157 MB
+|  A report, server CPU
+:  0.33 s
+:  0.70 s
+|  A report, peak RSS of profctl
+:  24 MB
+:  25 MB
+
+For 10,000 such hosts, ten times the last column gives the following. *It is an
+estimate on paper*; no fleet of that size has been run.
+
+[[ Ingest
+:[ 5 cores, 170 inserts and 4.3 MB a second
+|  Disk
+:  400 GB a day; 12 TB for 30 days
+|  Stacks, sent anew each day in UTC
+:  3 CPU minutes and 1.6 GB at first, and rarer stacks as they appear
+|  A report on ten minutes of all hosts
+:  70 CPU seconds, spread over the shards; 25 MB in profctl
+
+Sixteen shards with 1 TB each would take ten inserts a second apiece, and answer that
+report in about 5 s. Merges over a whole day and real disks will add to the cost of
+ingest. Idle hosts cost less, and *--every 5m* makes a fifth of the inserts.
 
 # SERVE
 

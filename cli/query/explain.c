@@ -172,7 +172,8 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 		return xasprintf("%s was not measured in this time, though --heap is on. See: "
 				 "profctl status",
 				 info->name);
-	if (metric_is_heap(metric) && !fact_is_live(answer->recording))
+	if (metric_is_heap(metric) &&
+	    (!fact_is_live(answer->recording) || json_object_get(answer->recording, "fleet")))
 		return xasprintf("%s was not measured in this recording. Record again with: sudo "
 				 "profd attach --heap PID",
 				 info->name);
