@@ -135,7 +135,7 @@ static bool report(struct watch *watch, struct error *err)
 	origin_stamp(&inquiry->profile, inquiry->source.recording);
 	heap_answer(inquiry, &watch->query);
 	VEC_EACH(row, &answer->table.rows) {
-		if (!growth_bytes(row->sums.own) && !growth_count(row->sums.own))
+		if (growth_bytes(row->sums.own) == 0 && growth_count(row->sums.own) == 0)
 			continue;
 		if (limit && rows.len == limit)
 			more++;

@@ -84,8 +84,8 @@ double growth_result(const struct growth *growth, bool imports, struct profile *
 {
 	static const char *machinery[] = { "<frozen importlib._bootstrap*", "<frozen zipimport>",
 					   "importlib/_bootstrap*.py", "python3*/tracemalloc.py" };
-	const struct filter filter = { .exclude = { machinery,
-						    imports ? 0 : ARRAY_LEN(machinery) } };
+	const struct filter filter = { .exclude = { .items = machinery,
+						    .len = imports ? 0 : ARRAY_LEN(machinery) } };
 	AUTO(profile_deinit) struct profile all;
 	double left_out_bytes = 0;
 

@@ -258,7 +258,7 @@ static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 				     (double)row->values[COLUMN_FREED_SAMPLES] };
 		struct leak leaf = leaf_of(chunk, row->stack);
 
-		if ((!flow.alloc_bytes && !flow.freed_bytes) ||
+		if ((flow.alloc_bytes == 0 && flow.freed_bytes == 0) ||
 		    (!*leaf.file && text_equal(leaf.function, FRAME_HIDDEN)))
 			continue;
 		const uint32_t key[] = { profile_thread(chunk, row->thread)->process,

@@ -49,7 +49,9 @@ def test_only_the_marked_line_leaks(profd, spawn):
     [leak] = report["rows"]
 
     assert leaking(report) == [place(target, "ALLOC")]
-    assert leak["leak_probability"] >= 0.95 and leak["sampled_freed_count"] == 0
+    assert leak["leak_probability"] >= 0.95
+    # The line also resizes its list, and now and then one of those blocks is sampled.
+    assert leak["sampled_freed_count"] < 0.03 * leak["sampled_count"]
     assert leak["growth_bytes"] == approx(grown, rel=0.3)
     assert [frame["function"] for frame in leak["stack"]] == ["<module>", "run", "step"]
     assert "LEAK" in profd.profctl("report", "--sort", "live").stdout

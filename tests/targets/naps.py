@@ -53,8 +53,11 @@ def job():
         helper.join()
     with timed("load"):
         load()
-    with profd.window("saving"), timed("save"):
-        save()
+    with profd.window("saving"):
+        time.sleep(0.3)
+        with timed("save"):
+            save()
+        time.sleep(0.3)
     asyncio.run(serve())
 
 
