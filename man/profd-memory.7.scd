@@ -134,8 +134,8 @@ _totals_. The highest RSS stands beside them.
 # TRACEMALLOC DUMPS
 
 A file from *tracemalloc.Snapshot.dump* of any CPython, or a folder of them, is a
-_TARGET_ for *report*, *timeline*, *growth*, *peak*, *tree* and the exports that
-take *--column*. The pickle is parsed as data; nothing in it is imported or run.
+_TARGET_ for *report*, *timeline*, *growth*, *peak*, *tree* and every export but
+html, pstats and chrometrace. The pickle is parsed as data; nothing in it is imported or run.
 *profd-formats*(7) has the other direction.
 
 ```
@@ -149,7 +149,7 @@ profctl export dumps/ --slot 3 -f dot -o heap.svg
 Slots count from 0 in order of name, with numbers by value. A dump's time is its
 file's; if copying has lost those, they are shown one second apart. A dump names no
 functions, so each line is one of its own, and it does not say what was freed, so
-*leaks* cannot use it. A file may have up to 2 GiB.
+*leaks* cannot use it and pprof's _alloc_ types are 0. A file may have up to 2 GiB.
 
 # CENSUS
 

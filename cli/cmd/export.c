@@ -147,7 +147,8 @@ static bool load(struct inquiry *inquiry, struct query query, struct copying *co
 	if (format->uses & USES_STEPS)
 		return inquiry_load_steps(inquiry, &query, err);
 	if (fact_is_dumps(inquiry->source.recording) && !format->add_chunk &&
-	    !(format->uses & (USES_COLUMN | USES_ORDER | USES_HEAP)))
+	    (format->render == html_render ||
+	     !(format->uses & (USES_COLUMN | USES_ORDER | USES_HEAP))))
 		return fail(err, ERR_UNSUPPORTED,
 			    "%s holds time, and tracemalloc dumps have none. Try -f dot",
 			    format->name);

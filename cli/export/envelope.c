@@ -184,6 +184,12 @@ static json_t *heap_of(const struct answer *answer)
 					       count(all.live_bytes), "python_live_bytes",
 					       count(all.python_live_bytes), "peak", peak));
 	json_object_set_new(heap, "lost_samples", count(profile->counters[COUNTER_HEAP_LOST]));
+	if (fact_is_dumps(answer->recording)) {
+		json_object_del(heap, "since_ns");
+		json_object_del(heap, "python_live_bytes");
+		json_object_del(peak, "python_bytes");
+		json_object_del(peak, "pid");
+	}
 	return heap;
 }
 

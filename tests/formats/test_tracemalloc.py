@@ -87,6 +87,7 @@ def test_both_directions_in_each_version(profd, saved, python):
     report = ask(profd, "report", dumps / "dump-10", "--by", "stack")
     assert by_stack(report, "live_bytes", "live_count") == sorted(truth["live"][1])
     assert "cpu_s" not in report["totals"] and "alloc_bytes" not in report["totals"]
+    assert "python_live_bytes" not in report["heap"]
 
 
 def test_a_folder_of_dumps_is_a_target(profd, scratch):
@@ -132,6 +133,7 @@ def test_a_folder_of_dumps_is_a_target(profd, scratch):
         ("growth --slot 0", "two dumps"),
         ("leaks", "profctl growth"),
         ("export -f pstats", "-f dot"),
+        ("export -f html", "-f dot"),
     ]:
         done = profd.profctl(*words.split(), dumps, check=False)
         assert done.returncode and advice in done.stderr
