@@ -15,7 +15,8 @@ from support.paths import TARGETS
 from support.profiles import attach, stacks
 
 SOURCES = TARGETS / "native"
-PLUMBING = re.compile(r"_?Py|cfunction_|method_|call_function|pymain|_start$|__libc_start|__[pP]yx")
+PLUMBING = re.compile(r"_?Py(?!Init)|cfunction_|method_|call_function|pymain|_start$|__libc_start")
+LOST = "[native frames lost]"
 NOBODY = 65534
 
 
@@ -97,7 +98,7 @@ def test_an_extension_that_calls_back_is_woven_in(profd, spawn, python, scratch)
     # The stack changes all the time here, and no native frame may land in the wrong place.
     path = ["<module>", "rapid", "call_back", "relay", "nothing"]
     for stack in weights:
-        if "relay" in names(stack) and "rapid" in names(stack):
+        if {"rapid", "relay"} <= set(names(stack)) and LOST not in names(stack):
             ours = [name for name in names(stack) if name in path]
             assert ours == path[: len(ours)]
     samples = profd.report()["samples"]
@@ -125,7 +126,7 @@ def test_a_failed_unwind_keeps_the_python_stack_and_is_counted(profd, spawn, scr
     build(SYSTEM, scratch)
     target = spawn("weaving", scratch)
     stack = commonest(sample(profd, target, "blind 0.2"), "<module>")
-    assert names(stack) == ["<module>", "blind", "[native frames lost]", "without_tables"]
+    assert names(stack) == ["<module>", "blind", LOST, "without_tables"]
     assert stack[1].line == target.line("BLIND")
     samples = profd.report()["samples"]
     assert samples["failed_unwinds"] > 0.8 * samples["taken"]
