@@ -10,10 +10,11 @@ import re
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
 DEMO = Path("/check/demo.py")
-PATIENCE_S = 180
+PATIENCE_S = 60
 ALICE, BOB = 1000, 1001
 DROP_IN = Path("/run/systemd/system/profd.service.d/check.conf")
 
@@ -186,7 +187,7 @@ def check_without_sys_admin():
     run("systemctl", "restart", "profd")
 
 
-def check_filtered_target():
+def check_filtered():
     step("A service with a seccomp filter is sampled, and doctor says why it gets no --heap")
     with Shop("filtered", "SystemCallFilter=@system-service") as shop:
         doctor = run("profd", "doctor", shop.pid)
@@ -201,6 +202,11 @@ def check_no_attaching():
         assert re.search(r"FAIL +ptrace .*ptrace_scope is 3.*reboot", doctor)
         for flags in ([], ["--heap"], ["--nonblocking"]):
             assert "Yama" in refused("profd", "attach", shop.pid, *flags)
+        assert "Yama" in refused("profctl", "dump", shop.pid)
+        # A unit is watched even while nothing in it can be sampled, but not in silence.
+        run("profd", "attach", "--unit", shop.name)
+        wait_until(lambda: "Yama" in str(shop.recording()["notes"]), "the note")
+        assert "Yama" in run("profd", "run", "--", "python3", "-c", "pass", status=None)
     assert "Cart.total" in run("profctl", "report", "shop0")
 
 
@@ -212,27 +218,27 @@ def check_removal():
     assert not Path("/var/lib/profd").exists() and not Path("/etc/profd").exists()
 
 
+def passes(check, *args):
+    try:
+        check(*args)
+    except Exception:
+        traceback.print_exc()
+        print(run("journalctl", "-u", "profd", "-n", 20), run("profctl", "status", status=None))
+        return False
+    return True
+
+
 def main():
     check_installation()
-    check_upgrade()
-    check_without_sys_admin()
-    check_filtered_target()
+    results = [passes(each) for each in (check_upgrade, check_without_sys_admin, check_filtered)]
     # The last cannot be undone.
     for scope in range(4):
         step(f"Yama scope {sysctl('kernel.yama.ptrace_scope', scope)}")
-        if scope < 3:
-            check_sampling(scope)
-        else:
-            check_no_attaching()
-        check_own_daemon(scope)
+        results.append(passes(check_sampling, scope) if scope < 3 else passes(check_no_attaching))
+        results.append(passes(check_own_daemon, scope))
     check_removal()
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
-    if sys.argv[0] != "/check/run":
-        sys.exit("guest.py is for boot-debian to run")
-    try:
-        main()
-    except AssertionError:
-        print(run("journalctl", "-u", "profd", "-n", 40), run("profctl", "status", status=None))
-        raise
+    sys.exit(main() if sys.argv[0] == "/check/run" else "guest.py is for boot-debian to run")
