@@ -17,6 +17,7 @@
 struct clauses {
 	char *all, *local; /* the slices of all shards, and of the one that runs a subquery */
 	char *when, *where, *piece;
+	char *streams; /* for the primary key, so that others' arrays are not read */
 };
 
 static struct clauses clauses_for(const struct question *question)
@@ -24,9 +25,13 @@ static struct clauses clauses_for(const struct question *question)
 	char *when = xasprintf("time >= toDateTime(%u) AND time <= toDateTime(%u)",
 			       question->first_s, question->last_s);
 
+	char *local = schema_local_table(question->server, question->schema, TABLE_SLICES);
+
 	return (struct clauses){
+		.streams = xasprintf("%s AND stream IN (SELECT stream FROM %s WHERE %s AND %s)",
+				     when, local, when, question->condition),
 		.all = xasprintf("`%s`.slices", question->server->address.database),
-		.local = schema_local_table(question->server, question->schema, TABLE_SLICES),
+		.local = local,
 		.when = when,
 		.where = xasprintf("%s AND %s", when, question->condition),
 		.piece = question->step_s
@@ -44,6 +49,7 @@ static void clauses_deinit(struct clauses *sql)
 	free(sql->when);
 	free(sql->where);
 	free(sql->piece);
+	free(sql->streams);
 }
 
 bool ask_survey(const struct question *question, struct reply *out, struct error *err)
@@ -164,7 +170,7 @@ bool ask_rows(const struct question *question, enum column_merge rule, struct re
 		if (ask_columns(question, rule) & COLUMN_BIT(id))
 			buffer_printf(&text, ", %s(v%u)",
 				      columns[id].merge == MERGE_MAX ? "max" : "sum", id);
-	buffer_printf(&text, " FROM %s FINAL ARRAY JOIN %s WHERE %s", sql.all, arrays, sql.when);
+	buffer_printf(&text, " FROM %s FINAL ARRAY JOIN %s WHERE %s", sql.all, arrays, sql.streams);
 	if (rule != MERGE_SUM)
 		buffer_printf(
 			&text,
@@ -211,7 +217,7 @@ static char *stacks_in_use(const struct question *question)
 	return xasprintf(
 		"%s AND id IN (SELECT arrayJoin(if(%s, arrayConcat(row_stack, held_stack), "
 		"emptyArrayUInt64())) FROM %s WHERE %s)",
-		days, question->condition, sql.local, sql.when);
+		days, question->condition, sql.local, sql.streams);
 }
 
 bool ask_stacks(const struct question *question, struct reply *out, struct error *err)
