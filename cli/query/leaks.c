@@ -246,7 +246,9 @@ static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 
 	for (uint32_t id = 0; id < count; id++) {
 		entries[id] = entry_for(tally, chunk, id);
-		if (!chunk->heaps.len || profile_find_heap(chunk, id))
+		// One without a pid stands for those of a fleet whose heaps began at one time.
+		if (!chunk->heaps.len || profile_find_heap(chunk, id) ||
+		    !profile_process(chunk, id)->pid)
 			vec_push(&tally->pending, entries[id]);
 	}
 	size_t first = tally->pending.len;
