@@ -17,6 +17,7 @@ add_project_arguments(
   '-Wvla',
   '-Wstrict-prototypes',
   '-Wmissing-prototypes',
+  '-fsigned-char',
   '-fstack-protector-strong',
   language: 'c',
 )

@@ -1,3 +1,6 @@
+machine = host_machine.cpu_family()
+assert(machine in ['x86_64', 'aarch64'], 'profd runs on x86-64 and aarch64')
+
 subdir('agent')
 subdir('sys')
 subdir('ipc')
@@ -16,5 +19,7 @@ profd = executable(
   'main.c',
   cmd_sources,
   dependencies: [complete_dep, supervisor_dep, tracer_dep, reader_dep, gpu_dep],
+  # With this folder on the path, sys/procfs.h would hide the C library's.
+  implicit_include_directories: false,
   install: true,
 )

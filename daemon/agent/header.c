@@ -23,3 +23,13 @@ __attribute__((section(".header"), used)) static const struct agent_header heade
 };
 
 struct agent agent;
+
+/* The compiler clears some structures by calling this. */
+__attribute__((visibility("hidden"))) void *memset(void *start, int value, size_t bytes);
+
+void *memset(void *start, int value, size_t bytes)
+{
+	for (volatile char *at = start; bytes; bytes--)
+		*at++ = (char)value;
+	return start;
+}

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "daemon/agent/agent.h"
-#include "daemon/agent/machine.h"
-
-#include <sys/syscall.h>
+#include "daemon/arch/machine.h"
 
 #pragma GCC visibility push(hidden)
 

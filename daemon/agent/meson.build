@@ -1,4 +1,8 @@
 # The agent runs in other programs: no library, no floating point, and tail calls that are real.
+agent_machine_args = {
+  'x86_64': [],
+  'aarch64': ['-mbranch-protection=none', '-mno-outline-atomics'],
+}[machine]
 agent_elf = executable(
   'agent.elf',
   'boot.c',
@@ -27,6 +31,7 @@ agent_elf = executable(
     '-fvisibility=hidden',
     '-mgeneral-regs-only',
     '-Wno-unused-parameter',
+    agent_machine_args,
   ],
   link_args: [
     '-nostdlib',

@@ -125,7 +125,8 @@ struct captured_copy {
 
 /* What unwinding needs. Each is 0 when unknown: a sleeper shows only the first two. */
 struct captured_registers {
-	uint64_t pc, sp, fp, bx;
+	uint64_t pc, sp, fp;
+	uint64_t spare; /* see MACHINE_DWARF_SPARE */
 };
 
 /* What a sleeper is in. */

@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "daemon/arch/machine.h"
 #include "daemon/native/sections.h"
 
 #include <dwarf.h>
@@ -59,7 +60,7 @@ static struct binary *adopt(int fd, Elf *elf, void *copy)
 	GElf_Ehdr header;
 
 	*binary = (struct binary){ .fd = fd, .elf = elf, .copy = copy };
-	if (gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 &&
+	if (gelf_getehdr(elf, &header) && header.e_machine == MACHINE_ELF &&
 	    header.e_ident[EI_CLASS] == ELFCLASS64) {
 		read_segments(binary);
 		return binary;

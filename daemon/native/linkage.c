@@ -1,17 +1,11 @@
 #include "daemon/native/linkage.h"
 
 #include "common/base/text.h"
+#include "daemon/arch/machine.h"
 #include "daemon/native/sections.h"
 
 #include <unistd.h>
 
-#if defined(__x86_64__)
-#define JUMP_SLOT R_X86_64_JUMP_SLOT
-#define DATA_SLOT R_X86_64_GLOB_DAT
-#else
-#define JUMP_SLOT R_AARCH64_JUMP_SLOT
-#define DATA_SLOT R_AARCH64_GLOB_DAT
-#endif
 #define SLOTS_MAX 256
 
 struct scan {
@@ -76,13 +70,14 @@ static void read_relocations(struct scan *scan, Elf_Data *table)
 	for (int i = 0; table && gelf_getrela(table, i, &entry); i++) {
 		uint64_t type = GELF_R_TYPE(entry.r_info), symbol = GELF_R_SYM(entry.r_info);
 
-		if ((type != JUMP_SLOT && type != DATA_SLOT) || symbol >= scan->symbol_count ||
-		    !scan->name_of[symbol] || entry.r_offset % 8 ||
+		if ((type != MACHINE_JUMP_SLOT && type != MACHINE_DATA_SLOT) ||
+		    symbol >= scan->symbol_count || !scan->name_of[symbol] || entry.r_offset % 8 ||
 		    scan->linkage->slots.len == SLOTS_MAX)
 			continue;
 		vec_push(&scan->linkage->slots,
 			 (struct linkage_slot){ entry.r_offset - scan->base,
-						scan->name_of[symbol] - 1U, type == JUMP_SLOT,
+						scan->name_of[symbol] - 1U,
+						type == MACHINE_JUMP_SLOT,
 						range_holds(scan->read_only, entry.r_offset) });
 	}
 }

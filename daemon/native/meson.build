@@ -16,6 +16,7 @@ native_dep = declare_dependency(
     'debugfile.c',
     'debuginfo.c',
     'demangle.c',
+    f'guess_@machine@.c',
     'linkage.c',
     'rule.c',
     'sections.c',

@@ -1,18 +1,10 @@
 #include "daemon/native/rule.h"
 
 #include "common/base/alloc.h"
+#include "daemon/arch/machine.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-
-enum dwarf_register {
-	DWARF_BX = 3,
-	DWARF_FP = 6,
-	DWARF_SP = 7,
-	DWARF_R12 = 12,
-	DWARF_R15 = 15,
-	DWARF_PC = 16,
-};
 
 #define LINKER_STUB_OPS 9
 #define LINKER_STUB_BYTES 16
@@ -23,12 +15,12 @@ static struct rule_address register_plus_offset(const Dwarf_Op *op)
 	int32_t offset = (int32_t)(numbered ? op->number2 : op->number);
 
 	switch (numbered ? op->number : (uint64_t)op->atom - DW_OP_breg0) {
-	case DWARF_SP:
+	case MACHINE_DWARF_SP:
 		return (struct rule_address){ BASE_SP, offset };
-	case DWARF_FP:
+	case MACHINE_DWARF_FP:
 		return (struct rule_address){ BASE_FP, offset };
-	case DWARF_BX:
-		return (struct rule_address){ BASE_BX, offset };
+	case MACHINE_DWARF_SPARE:
+		return (struct rule_address){ BASE_SPARE, offset };
 	default:
 		return (struct rule_address){ BASE_NONE, 0 };
 	}
@@ -47,8 +39,8 @@ static void take_cfa(struct frame_rule *rule, const Dwarf_Op *ops, size_t count,
 		rule->cfa = start;
 		rule->cfa_is_stored = true;
 		rule->cfa_addend = count == 3 ? (int32_t)ops[2].number : 0;
-	} else if (count == LINKER_STUB_OPS && ops[1].atom == DW_OP_breg0 + DWARF_PC) {
-		// An entry of the PLT pushes one word, part of the way through.
+	} else if (count == LINKER_STUB_OPS && ops[1].atom == DW_OP_breg0 + MACHINE_DWARF_PC) {
+		// An entry of x86-64's PLT pushes one word, part of the way through.
 		rule->cfa = start;
 		if (address % LINKER_STUB_BYTES >= (uint64_t)ops[4].atom - DW_OP_lit0)
 			rule->cfa.offset = (int32_t)((uint32_t)start.offset + sizeof(uint64_t));
@@ -73,7 +65,8 @@ static bool has_no_caller(Dwarf_Frame *frame)
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	return dwarf_frame_register(frame, DWARF_PC, room, &ops, &count) == 0 && !count && ops;
+	return dwarf_frame_register(frame, MACHINE_DWARF_PC, room, &ops, &count) == 0 && !count &&
+	       ops;
 }
 
 static void note_push(struct frame_rule *rule, struct rule_address slot)
@@ -95,12 +88,12 @@ struct frame_rule rule_at(Dwarf_CFI *frames, uint64_t address)
 	take_cfa(&rule, ops, count, address);
 	dwarf_frame_info(frame, NULL, NULL, &rule.is_signal);
 	rule.is_outermost = has_no_caller(frame);
-	rule.pc = saved_at(frame, DWARF_PC);
-	rule.fp = saved_at(frame, DWARF_FP);
-	rule.bx = saved_at(frame, DWARF_BX);
+	rule.pc = saved_at(frame, MACHINE_DWARF_PC);
+	rule.fp = saved_at(frame, MACHINE_DWARF_FP);
+	rule.spare = saved_at(frame, MACHINE_DWARF_SPARE);
 	note_push(&rule, rule.fp);
-	note_push(&rule, rule.bx);
-	for (int number = DWARF_R12; number <= DWARF_R15; number++)
+	note_push(&rule, rule.spare);
+	for (int number = MACHINE_DWARF_FIRST_PUSHED; number <= MACHINE_DWARF_LAST_PUSHED; number++)
 		note_push(&rule, saved_at(frame, number));
 	return rule;
 }

@@ -15,7 +15,8 @@ struct unwinder {
 	const module_vec *modules;
 
 	size_t depth;
-	bool interrupted; /* the current frame was left for a signal's handler */
+	bool interrupted;   /* the current frame was left for a signal's handler */
+	bool sp_is_too_low; /* the last rule said so */
 	bool reached_root;
 };
 
@@ -26,6 +27,8 @@ struct native_frame {
 
 /* An address inside the current frame's instruction: a return address lies one past its call. */
 raddr_t unwind_address(const struct unwinder *unwinder);
+/* False if the word is not in the copy. */
+bool unwind_read_stack(const struct unwinder *unwinder, raddr_t address, uint64_t *out);
 
 /*
  * Describes the current frame, whose code lies in `module`, and moves to its caller. False at the

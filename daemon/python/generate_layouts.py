@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Write layouts/*.inc from the headers of real interpreters, or check the files against them.
 
-To support a new CPython, run this on it and add the new file to the table in layout.c.
+To support a new CPython, run this on it and add the new file to the table in layout.c. Run it once
+for each processor: an offset that differs is written BY_MACHINE(x86_64, aarch64), and a run changes
+only the side that CC compiles for. With a cross compiler, --emulator runs what it has made.
 """
 
 from __future__ import annotations
@@ -10,6 +12,8 @@ import argparse
 import difflib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -20,6 +24,8 @@ from pathlib import Path
 LAYOUTS = Path(__file__).resolve().parent / "layouts"
 NEWEST = 99
 FIRST_WITH_DEBUG_OFFSETS = 13
+MACHINES = ("x86_64", "aarch64")
+COMPILER = shlex.split(os.environ.get("CC", "cc"))
 
 
 @dataclass(frozen=True)
@@ -288,6 +294,8 @@ print(json.dumps({
 
 @dataclass(frozen=True)
 class Interpreter:
+    emulator: list[str]
+    machine: str
     minor: int
     free_threaded: bool
     include: str
@@ -312,8 +320,8 @@ def measure(python: Interpreter, expressions: dict[str, str]) -> list[str]:
         source, program = Path(folder, "probe.c"), Path(folder, "probe")
         source.write_text(PROBE_HEAD + "int main(void) {\n" + "\n".join(prints) + "\n}\n")
         includes = [f"-I{python.include}{sub}" for sub in ("", "/internal", "/internal/mimalloc")]
-        output_of(os.environ.get("CC", "cc"), "-w", *includes, source, "-o", program)
-        return output_of(program).splitlines()
+        output_of(*COMPILER, "-w", *includes, source, "-o", program)
+        return output_of(*python.emulator, program).splitlines()
 
 
 def may_call_c(name: str, base: str) -> bool:
@@ -332,14 +340,25 @@ def opcode_lines(python: Interpreter) -> list[str]:
     return textwrap.wrap(" ".join(entries), 92, break_on_hyphens=False)
 
 
-def render(python: Interpreter) -> str:
+def merge(python: Interpreter, member: str, stored: str) -> str:
+    """Keep the other processor's value, which on the first run is taken to be the same."""
+    name, _, value = member.rstrip(",").split()
+    found = re.search(rf"^\t\{name} = (.*)", stored.partition("\n},")[0], re.MULTILINE)
+    known = re.findall(r"\d+", found[1]) if found else [value]
+    values = [known[0], known[-1]]
+    values[MACHINES.index(python.machine)] = value
+    return member if len(set(values)) == 1 else f"{name} = BY_MACHINE({', '.join(values)}),"
+
+
+def render(python: Interpreter, stored: str) -> str:
     fields = [
         field
         for field in FIELDS
         if field.first <= python.minor <= field.last
         and (python.free_threaded or not field.free_threaded_only)
     ]
-    groups = {"offsets": measure(python, {field.name: field.value for field in fields})}
+    offsets = measure(python, {field.name: field.value for field in fields})
+    groups = {"offsets": [merge(python, member, stored) for member in offsets]}
     debug = {
         field.name: f"_Py_DebugOffsets, {field.debug}"
         for field in fields
@@ -362,17 +381,20 @@ def render(python: Interpreter) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail on a difference")
+    parser.add_argument("--emulator", type=shlex.split, default=[], metavar="COMMAND")
     parser.add_argument("pythons", nargs="+", metavar="PYTHON")
     args = parser.parse_args()
 
+    machine = output_of(*COMPILER, "-dumpmachine").partition("-")[0]
     status = 0
     for path in args.pythons:
-        python = Interpreter(**json.loads(output_of(path, "-I", "-c", DESCRIBE)))
-        fresh = render(python)
+        facts = json.loads(output_of(path, "-I", "-c", DESCRIBE))
+        python = Interpreter(args.emulator, machine, **facts)
+        stored = python.layout_file.read_text() if python.layout_file.exists() else ""
+        fresh = render(python, stored)
         if not args.check:
             python.layout_file.write_text(fresh)
             continue
-        stored = python.layout_file.read_text() if python.layout_file.exists() else ""
         if stored != fresh:
             status = 1
             sys.stdout.writelines(

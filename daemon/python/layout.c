@@ -6,6 +6,13 @@
 #define LARGEST_OFFSET (1 << 20)
 #define OFFSET_COUNT (sizeof(struct python_offsets) / sizeof(uint32_t))
 
+/* The C library's mutexes differ in size, which moves whatever follows one. */
+#ifdef __aarch64__
+#define BY_MACHINE(x86_64, aarch64) (aarch64)
+#else
+#define BY_MACHINE(x86_64, aarch64) (x86_64)
+#endif
+
 static const struct python_layout layouts[] = {
 	{
 #include "daemon/python/layouts/cpython_3_8.inc"

@@ -1,11 +1,11 @@
 #include "daemon/reader/waits.h"
 
 #include "common/base/clock.h"
+#include "daemon/arch/machine.h"
 #include "daemon/python/states.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
 #define REFRESH_AFTER_NS NS_PER_S
 /* Nothing is mapped this low, so a smaller argument is a number. */

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "daemon/arch/machine.h"
 #include "daemon/native/unwind.h"
 #include "daemon/reader/timekind.h"
 
@@ -83,7 +84,7 @@ static bool is_piece_of_loop(const struct weave *weave, const struct native_call
 
 	return binary &&
 	       binary_frame_rule(binary, call->function - module->first.start + binary_base(binary))
-			       .cfa.offset != sizeof(raddr_t);
+			       .cfa.offset != MACHINE_CALL_PUSHES_BYTES;
 }
 
 static size_t count_loops(const struct weave *weave)

@@ -32,7 +32,7 @@ struct sweep {
 	uint8_t view[SWEEP_VIEW_MAX_BYTES];
 	struct peek peeks[PEEK_SLOTS];
 
-	uint64_t first_page, page_count;
+	uint64_t page_bytes, first_page, page_count;
 	uint64_t pagemap[PAGEMAP_BATCH];
 };
 
@@ -54,6 +54,7 @@ struct sweep *sweep_create(struct remote *mem, int pagemap_fd, int64_t deadline_
 	sweep->pagemap_fd = pagemap_fd;
 	sweep->deadline_ns = deadline_ns;
 	sweep->generation = 1;
+	sweep->page_bytes = (uint64_t)getpagesize();
 	return sweep;
 }
 
@@ -80,7 +81,7 @@ static size_t copy(struct sweep *sweep, raddr_t address, void *out, size_t bytes
 
 static bool is_used(struct sweep *sweep, raddr_t address)
 {
-	uint64_t page = address / SWEEP_PAGE_BYTES;
+	uint64_t page = address / sweep->page_bytes;
 
 	if (sweep->pagemap_fd < 0)
 		return true;

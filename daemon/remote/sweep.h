@@ -7,6 +7,7 @@
 
 #include "daemon/remote/maps.h"
 
+/* The smallest page of any machine. */
 #define SWEEP_PAGE_BYTES ((size_t)4096)
 #define SWEEP_VIEW_MAX_BYTES ((size_t)1 << 20)
 

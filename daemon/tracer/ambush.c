@@ -10,9 +10,6 @@
 
 #define TRAPS_MAX 64
 #define STACK_MAX_BYTES (UINT64_C(1) << 30)
-/* The kernel's own codes for a call that it is about to start again. */
-#define FIRST_RESTART_ERROR 512
-#define LAST_RESTART_ERROR 516
 #define GET_RSEQ_CONFIGURATION 0x420f
 
 static struct trap *trap_for(struct ambush *ambush, pid_t tid, raddr_t address)
@@ -120,28 +117,28 @@ static bool is_good_moment(const struct recording *rec, const struct thread *thr
 			   const struct registers *regs)
 {
 	raddr_t sp = registers_for_unwinding(regs).sp;
-	long error = registers_call(regs) < 0 ? 0 : -registers_result(regs);
+	raddr_t descriptor = registers_thread_pointer(thread->tid, regs);
 
 	// A goroutine's stack may have no room to spare; a thread's lies just below its descriptor.
-	if (MIN(registers_pthread(regs) - sp, thread->main_stack_top - sp) > STACK_MAX_BYTES)
+	if (MIN(descriptor - sp, thread->main_stack_top - sp) > STACK_MAX_BYTES)
 		return false;
-	return (error < FIRST_RESTART_ERROR || error > LAST_RESTART_ERROR) &&
-	       !restart_is_active(&rec->restarts, thread->tid) &&
+	return !registers_hold_call(regs) && !restart_is_active(&rec->restarts, thread->tid) &&
 	       !is_in_restartable_sequence(thread->tid);
 }
 
 bool ambush_divert(const struct recording *rec, struct thread *thread, raddr_t code,
 		   uint64_t argument)
 {
+	struct diversion pushed;
 	struct registers regs;
 
-	if (!registers_get(thread->tid, &regs) || !is_good_moment(rec, thread, &regs))
+	if (!registers_get(thread->tid, &regs) || !is_good_moment(rec, thread, &regs) ||
+	    !registers_divert(thread->tid, &regs, code, argument, &pushed))
 		return false;
-	struct diversion pushed = registers_divert(&regs, code, argument);
-	struct iovec ours = { pushed.words, sizeof(pushed.words) };
-	struct iovec theirs = { (void *)pushed.address, sizeof(pushed.words) };
+	struct iovec ours = { pushed.words, pushed.bytes };
+	struct iovec theirs = { (void *)pushed.address, pushed.bytes };
 
 	// Nothing shows until the registers change, and that is one step.
-	return process_vm_writev(thread->tid, &ours, 1, &theirs, 1, 0) == sizeof(pushed.words) &&
+	return process_vm_writev(thread->tid, &ours, 1, &theirs, 1, 0) == (ssize_t)pushed.bytes &&
 	       registers_put(thread->tid, &regs);
 }

@@ -2,7 +2,9 @@
 
 #include "common/base/io.h"
 
-#define SMALL_PAGE_BYTES 4096
+#include <unistd.h>
+
+#define SMALL_PAGE_BYTES ((uint64_t)getpagesize())
 #define ROOMY_LEDGER_PAGES 16
 #define LEDGER_PAGES 2
 /* Faults this near to the last huge page are taken for the same buffer. */

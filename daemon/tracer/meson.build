@@ -24,6 +24,7 @@ tracer_dep = declare_dependency(
     'perf.c',
     'poll.c',
     'recording.c',
+    f'registers_@machine@.c',
     'restart.c',
     'sample.c',
     'seize.c',

@@ -2,6 +2,7 @@
 
 #include "daemon/tracer/registers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <string.h>
@@ -24,7 +25,7 @@ int perf_open(pid_t tid, struct perf_request request)
 		.sample_period = request.period,
 		.sample_type = request.sample_type,
 		.sample_regs_user =
-			request.sample_type & PERF_SAMPLE_REGS_USER ? KERNEL_ENTRY_REGISTERS : 0,
+			request.sample_type & PERF_SAMPLE_REGS_USER ? kernel_entry_registers : 0,
 		.disabled = request.disabled,
 		.exclude_user = !(request.sides & PERF_USER),
 		.exclude_kernel = !(request.sides & PERF_KERNEL),
@@ -41,7 +42,7 @@ static struct perf_event_attr breakpoint_at(uint64_t address, bool disabled)
 		.type = PERF_TYPE_BREAKPOINT,
 		.bp_type = HW_BREAKPOINT_X,
 		.bp_addr = address,
-		.bp_len = sizeof(long),
+		.bp_len = MACHINE_BREAKPOINT_BYTES,
 		.sample_period = 1,
 		.disabled = disabled,
 		.exclude_kernel = 1,
@@ -51,7 +52,8 @@ static struct perf_event_attr breakpoint_at(uint64_t address, bool disabled)
 
 int perf_open_breakpoint(pid_t tid, uint64_t address)
 {
-	return open_event(breakpoint_at(address, true), tid);
+	errno = EOPNOTSUPP;
+	return MACHINE_BREAKPOINT_BYTES ? open_event(breakpoint_at(address, true), tid) : -1;
 }
 
 bool perf_move_breakpoint(int fd, uint64_t address)

@@ -8,21 +8,24 @@
 #include <linux/major.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
-/* The kernel's own code for "start again, unless a handler runs", in which case it is EINTR. */
-#define ERESTARTNOHAND 514
 #define EPOLL_TIMEOUT 3
 #define KMSG_MINOR 11
+/* A handler may leave by longjmp. */
+#define HANDLER_MOST_STOPS 256
 
 struct restart {
 	enum {
 		ABOUT_TO_ENTER,
 		ENTERED,
-		INTERRUPTED_AGAIN
+		INTERRUPTED_AGAIN,
+		/* Only with MACHINE_FORGETS_CALLS: see restart_before_handler. */
+		IN_HANDLER,
+		BACK_FROM_HANDLER,
 	} state;
 	struct registers interrupted; /* as the caller would have found them */
 	int64_t deadline_ns;	      /* of an epoll_wait */
+	unsigned handler_stops;
 };
 
 /* Those that signal(7) lists as failing after a stop, and that have done nothing when they do. */
@@ -80,16 +83,23 @@ bool restart_applies(pid_t tid, const struct registers *regs)
 	return false;
 }
 
+static bool awaits_handler(const struct restart *restart)
+{
+	return restart && restart->state >= IN_HANDLER;
+}
+
 void restart_call(struct restarts *restarts, pid_t tid, const struct registers *regs,
 		  int64_t asleep_ns, int64_t now_ns)
 {
+	if (awaits_handler(map_get(&restarts->calls, (uint64_t)tid)))
+		return;
 	AUTO(mem_release) struct restart *earlier = map_remove(&restarts->calls, (uint64_t)tid);
 	long call = registers_call(regs), done = registers_result(regs);
 	int timeout_ms = (int)registers_argument(regs, EPOLL_TIMEOUT);
-	struct restart restart = { ABOUT_TO_ENTER, *regs, earlier ? earlier->deadline_ns : 0 };
+	struct restart restart = { ABOUT_TO_ENTER, *regs,
+				   .deadline_ns = earlier ? earlier->deadline_ns : 0 };
 	struct registers again = *regs;
 
-	registers_set_result(&again, -ERESTARTNOHAND);
 	if (done > 0) {
 		size_t buffer = buffer_argument(regs);
 
@@ -106,7 +116,10 @@ void restart_call(struct restarts *restarts, pid_t tid, const struct registers *
 		registers_set_argument(&again, EPOLL_TIMEOUT,
 				       (uint64_t)CLAMP(left_ms, 0, timeout_ms));
 	}
-	if (registers_put(tid, &again) && (done > 0 || restart.deadline_ns))
+	registers_repeat_call(&again);
+	// A kernel that has forgotten the call does not turn it into EINTR for a handler either.
+	if (registers_put(tid, &again) &&
+	    (done > 0 || restart.deadline_ns || MACHINE_FORGETS_CALLS))
 		map_put(&restarts->calls, (uint64_t)tid, xmemdup(&restart, sizeof(restart)));
 }
 
@@ -117,6 +130,16 @@ bool restart_is_active(const struct restarts *restarts, pid_t tid)
 	return restart && restart->state != INTERRUPTED_AGAIN;
 }
 
+/* False once the thread is past the call that the handler interrupted. */
+static bool follow_handler(struct restart *restart, const struct registers *regs)
+{
+	if (restart->state == BACK_FROM_HANDLER)
+		return false;
+	if (registers_for_unwinding(regs).sp == registers_for_unwinding(&restart->interrupted).sp)
+		restart->state = BACK_FROM_HANDLER;
+	return ++restart->handler_stops < HANDLER_MOST_STOPS;
+}
+
 void restart_on_call_stop(struct restarts *restarts, pid_t tid)
 {
 	struct restart *restart = map_get(&restarts->calls, (uint64_t)tid);
@@ -124,6 +147,11 @@ void restart_on_call_stop(struct restarts *restarts, pid_t tid)
 
 	if (!restart || !registers_get(tid, &regs))
 		return;
+	if (awaits_handler(restart)) {
+		if (!follow_handler(restart, &regs))
+			free(map_remove(&restarts->calls, (uint64_t)tid));
+		return;
+	}
 	if (restart->state == ABOUT_TO_ENTER) {
 		restart->state = ENTERED;
 		return;
@@ -145,6 +173,26 @@ void restart_cancel(struct restarts *restarts, pid_t tid)
 
 	if (restart && restart->state == ABOUT_TO_ENTER)
 		registers_put(tid, &restart->interrupted);
+}
+
+/*
+ * Back from a handler, a thread shows the call and its EINTR again, but the kernel's copy of the
+ * first argument is another call's. Nothing in the registers tells that from a new interruption, so
+ * the thread's calls are followed until it has moved on.
+ */
+void restart_before_handler(struct restarts *restarts, pid_t tid)
+{
+	const struct restart *outer = map_get(&restarts->calls, (uint64_t)tid);
+	struct restart restart = { .state = IN_HANDLER };
+
+	if (outer && outer->state == IN_HANDLER)
+		return;
+	restart_cancel(restarts, tid);
+	if (!MACHINE_FORGETS_CALLS || !registers_get(tid, &restart.interrupted) ||
+	    !registers_hold_call(&restart.interrupted))
+		return;
+	registers_set_result(&restart.interrupted, -EINTR);
+	map_put(&restarts->calls, (uint64_t)tid, xmemdup(&restart, sizeof(restart)));
 }
 
 bool restarts_have_transfers(const struct restarts *restarts)

@@ -23,8 +23,10 @@ void restart_call(struct restarts *restarts, pid_t tid, const struct registers *
 /* While this holds, resume the thread with PTRACE_SYSCALL and pass each such stop on. */
 bool restart_is_active(const struct restarts *restarts, pid_t tid);
 void restart_on_call_stop(struct restarts *restarts, pid_t tid);
-/* At a stop: lets the interruption stand, as it must before a signal handler runs. */
+/* At a stop: lets the interruption stand. */
 void restart_cancel(struct restarts *restarts, pid_t tid);
+/* The same, at the stop for a signal whose handler is about to run. */
+void restart_before_handler(struct restarts *restarts, pid_t tid);
 /* Whether a call that was taken up again would end short if the tracer left now. */
 bool restarts_have_transfers(const struct restarts *restarts);
 /* Asks for a stop of each thread whose call would return a wrong count without the tracer. */

@@ -118,7 +118,7 @@ static void copy_still(struct recording *rec, struct thread *thread, size_t usua
 void sample_copy_stopped(struct recording *rec, struct thread *thread, const struct registers *regs)
 {
 	begin(rec->scratch, registers_for_unwinding(regs), 0);
-	thread->identity.pthread = registers_pthread(regs);
+	thread->identity.pthread = registers_pthread(regs) ?: thread->identity.pthread;
 	copy_still(rec, thread, CAPTURE_STACK_BYTES);
 }
 
@@ -126,7 +126,7 @@ enum stack_worth sample_copy_frames(struct recording *rec, struct thread *thread
 				    const struct registers *regs)
 {
 	begin(rec->scratch, (struct captured_registers){ 0 }, 0);
-	thread->identity.pthread = registers_pthread(regs);
+	thread->identity.pthread = registers_pthread(regs) ?: thread->identity.pthread;
 	copy_still(rec, thread, 0);
 	if (rec->scratch->flags & SAMPLE_TORN)
 		return STACK_TORN;

@@ -138,6 +138,15 @@ static bool is_ignored(pid_t tid, int signal)
 		       SIGNAL_BIT(signal);
 }
 
+static bool is_caught(pid_t tid, int signal)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+
+	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) &&
+	       status.caught_signals & SIGNAL_BIT(signal);
+}
+
 static void pass_signal(struct recording *rec, const struct stop *stop)
 {
 	struct registers regs;
@@ -150,6 +159,8 @@ static void pass_signal(struct recording *rec, const struct stop *stop)
 	if (registers_get(stop->tid, &regs) && restart_applies(stop->tid, &regs) &&
 	    is_ignored(stop->tid, stop->signal))
 		restart(rec, stop, &regs);
+	else if (MACHINE_FORGETS_CALLS && is_caught(stop->tid, stop->signal))
+		restart_before_handler(&rec->restarts, stop->tid);
 	else if (!restart_is_active(&rec->restarts, stop->tid) ||
 		 !is_ignored(stop->tid, stop->signal))
 		restart_cancel(&rec->restarts, stop->tid);

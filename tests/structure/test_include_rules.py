@@ -6,7 +6,7 @@ import pytest
 
 from support.paths import ROOT
 
-SYS, IPC, REMOTE = "daemon/sys", "daemon/ipc", "daemon/remote"
+ARCH, SYS, IPC, REMOTE = "daemon/arch", "daemon/sys", "daemon/ipc", "daemon/remote"
 PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
 CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/cmd"}
 
@@ -17,13 +17,14 @@ MAY_INCLUDE = {
     PROTO: set(),
     COMPLETE: {PROTO},
     SYS: set(),
-    "daemon/agent": set(),
+    ARCH: set(),
+    "daemon/agent": {ARCH},
     IPC: {"daemon/agent"},
     REMOTE: {SYS},
-    "daemon/tracer": {SYS, IPC, REMOTE},
+    "daemon/tracer": {ARCH, SYS, IPC, REMOTE},
     "daemon/python": {REMOTE, IPC},
-    "daemon/native": {REMOTE, IPC},
-    "daemon/reader": {"daemon/python", "daemon/native", REMOTE, IPC, SYS, PROFILE},
+    "daemon/native": {ARCH, REMOTE, IPC},
+    "daemon/reader": {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE},
     "daemon/gpu": {SYS, IPC},
     "daemon/store": {SYS, IPC, PROTO},
     "daemon/supervisor": {SYS, IPC, PROTO, "daemon/store"},

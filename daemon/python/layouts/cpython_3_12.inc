@@ -9,7 +9,7 @@
 	.interp_gil = 384,
 	.gil_holder = 8,
 	.gil_locked = 16,
-	.gil_bytes = 208,
+	.gil_bytes = BY_MACHINE(208, 224),
 	.interp_gc = 112,
 	.gc_collecting = 200,
 	.state_context = 208,

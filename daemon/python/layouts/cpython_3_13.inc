@@ -9,7 +9,7 @@
 	.interp_gil = 16,
 	.gil_holder = 8,
 	.gil_locked = 16,
-	.gil_bytes = 208,
+	.gil_bytes = BY_MACHINE(208, 224),
 	.interp_gc = 7400,
 	.gc_collecting = 200,
 	.state_attached = 40,

@@ -1,13 +1,21 @@
-/* All that the agent needs to know of the processor. */
+/* See machine.h. */
 #pragma once
 
-#include <stdint.h>
+#define MACHINE_ELF EM_X86_64
+#define MACHINE_JUMP_SLOT R_X86_64_JUMP_SLOT
+#define MACHINE_DATA_SLOT R_X86_64_GLOB_DAT
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define MACHINE_DWARF_SP 7
+#define MACHINE_DWARF_FP 6
+#define MACHINE_DWARF_SPARE 3 /* RBX, by which the loader's stubs find their frames */
+#define MACHINE_DWARF_PC 16
+#define MACHINE_DWARF_FIRST_PUSHED 12
+#define MACHINE_DWARF_LAST_PUSHED 15
 
-#ifndef __x86_64__
-#error "the agent runs on x86-64"
-#endif
+#define MACHINE_CALL_PUSHES_BYTES 8
+#define MACHINE_CODE_MASK UINT64_MAX
+#define MACHINE_BREAKPOINT_BYTES 8
+#define MACHINE_FORGETS_CALLS false
 
 ALWAYS_INLINE long machine_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -28,15 +36,13 @@ ALWAYS_INLINE uint64_t machine_stack_pointer(void)
 	return sp;
 }
 
-/* uint64_t agent_peek(uint64_t address), which gives 0 if the tracer has to rescue it. */
 #define MACHINE_PEEK_CODE                     \
 	"agent_peek: mov (%rdi), %rax; ret\n" \
 	"agent_peek_recovered: xor %eax, %eax; ret\n"
 
 /*
- * Calls boot(argument) between any two instructions of a thread. The tracer has stepped over the
- * 128 bytes that a function may use below its stack pointer, and pushed the argument and the
- * address to go on at. Nothing in the agent touches a floating-point register.
+ * The tracer has stepped over the 128 bytes that a function may use below its stack pointer, and
+ * pushed the argument and the address to go on at.
  */
 #define MACHINE_BOOT_CODE                                                  \
 	"pushfq; push %rax; push %rcx; push %rdx; push %rsi; push %rdi\n"  \

@@ -1,0 +1,34 @@
+/*
+ * What profd knows of the processor. Freestanding, so that the agent can include it. Two more files
+ * are written for each: tracer/registers_ARCH.c and native/guess_ARCH.c.
+ *
+ *   MACHINE_ELF, _JUMP_SLOT, _DATA_SLOT   constants of <elf.h>
+ *   MACHINE_DWARF_SP, _FP, _SPARE, _PC    DWARF's numbers for struct captured_registers
+ *   MACHINE_DWARF_FIRST_PUSHED, _LAST_    the other registers that a function must preserve
+ *   MACHINE_CALL_PUSHES_BYTES             0 where a call leaves its return address in `spare`
+ *   MACHINE_CODE_MASK                     the bits of a return address that are no signature
+ *   MACHINE_BREAKPOINT_BYTES              0 where perf's breakpoints must not be used
+ *   MACHINE_FORGETS_CALLS                 the kernel has left a system call before a ptrace stop
+ *
+ * For the agent, which touches no floating-point register:
+ *
+ *   machine_call, machine_stack_pointer
+ *   MACHINE_PEEK_CODE   uint64_t agent_peek(uint64_t address); 0 if the tracer has to rescue it
+ *   MACHINE_BOOT_CODE   calls boot(argument) between any two instructions of a thread, which then
+ *                       goes on without the tracer's help. The other half is registers_divert.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#if defined(__x86_64__)
+#include "daemon/arch/x86_64.h"
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#include "daemon/arch/aarch64.h"
+#else
+#error "profd runs on x86-64 and aarch64"
+#endif
