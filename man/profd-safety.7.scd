@@ -44,10 +44,11 @@ for how long they did. A thread stops as it does for a sample, after 0.1 ms of i
 code, and is not resumed until the pause ends; sleepers are left alone. The tracer
 ends a pause after 200 ms, whatever becomes of the reader, and the process then
 runs for at least as long before the next. A recorded process is paused by its
-recording's tracer. Any other is traced from its first pause until the answer is
-there, and only its main thread and those that ran in the last 2 s. Meanwhile, all
-that this page says of tracing holds. A write that was taken up again gets 4 s to
-end before the tracer leaves.
+recording's tracer. Of any other, a pause traces only the threads that run as it
+begins, and an event loop that has just run. Those that it stops are free when it
+ends, and the rest once the answer is there.
+Meanwhile, all that this page says of tracing holds for them. A write that was
+taken up again gets 4 s to end before the tracer leaves.
 
 ## The heap agent
 

@@ -35,7 +35,8 @@ bool survey_was_still(const survey *before, const survey *after);
 
 /*
  * Holds the threads that run, for `most_ns` or PAUSE_MAX_NS at most. A sleeper is never disturbed:
- * if it wakes, it is held after a fraction of a millisecond. Returns once none runs or some will
+ * if it wakes, it is held
+ * only in a recorded process. Returns once none runs or some will
  * not stop, so check with two surveys what matters. Waits first if the last pause was too recent.
  * False if threads cannot be stopped: the client forbade it, or a debugger has the process.
  */

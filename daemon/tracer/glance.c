@@ -9,70 +9,87 @@
 #include "daemon/tracer/thread.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
-#define LATELY_NS (2 * NS_PER_S)
-/* Of a larger process, only the threads that run at this moment. */
-#define RECENT_THREADS_MAX 256
+#define JUST_NOW_NS (10 * NS_PER_MS)
 /* Less than the supervisor waits for a tracer to exit. */
 #define LINGER_NS (4 * NS_PER_S)
 
-/* Of two tracers, the one that gets the main thread gets the process. One that has exited is
- * none's. */
-static bool seize_main_thread(struct recording *rec, struct target *target)
+/* Tracing lets ignored signals wake a thread, so sleepers are left out, but for a busy event loop.
+ */
+static bool is_worth_seizing(const struct thread_facts *facts)
+{
+	bool in_event_loop = facts->call == SYS_epoll_wait || facts->call == SYS_epoll_pwait;
+
+	return facts->state == 'R' ||
+	       (facts->state == 'S' && in_event_loop && facts->off_cpu_ns < JUST_NOW_NS);
+}
+
+static bool get_ready(struct recording *rec, struct target *target)
 {
 	struct proc_status status;
-	struct proc_stat stat;
 
-	if (!procfs_status(target->dir, &status, NULL) || status.tracer_pid ||
-	    !procfs_stat(target->dir, &stat, NULL))
+	if (!procfs_status(target->dir, &status, NULL) || status.tracer_pid)
 		return false;
 	watchdog_arm(&rec->watchdog);
-	if (!seize_thread(rec, target->pid) && stat.state != 'Z')
-		return false;
-	target->traced = true;
-	if (!target_is_unchanged(rec, target)) {
-		// Only an exit lets go of it without a stop.
-		rec->failed = true;
-		return false;
-	}
-	target->sampling = true;
+	target->sampling = target->traced = true;
 	target->perf_errno = rec->settings.force_timer ? ECANCELED : 0;
 	image_start(target);
-	thread_add(rec, target, target->pid, THREAD_FOUND);
 	return true;
 }
 
 void glance_seize(struct recording *rec, struct target *target)
 {
 	if (target->next_probe_ns != NEVER_PROBE_AGAIN || !target_is_unchanged(rec, target) ||
-	    !survey_update(rec, target) || (!target->sampling && !seize_main_thread(rec, target)))
+	    !survey_update(rec, target) || (!target->sampling && !get_ready(rec, target)))
 		return;
 	MAP_EACH(slot, &rec->surveyed) {
 		const struct thread_facts *facts = &((struct surveyed *)slot->value)->facts;
-		bool recent =
-			facts->off_cpu_ns < LATELY_NS && rec->threads.len < RECENT_THREADS_MAX;
 
-		if ((facts->state == 'R' || recent) &&
-		    !map_get(&rec->threads, (uint64_t)facts->tid) && seize_thread(rec, facts->tid))
+		if (is_worth_seizing(facts) && !map_get(&rec->threads, (uint64_t)facts->tid) &&
+		    seize_thread(rec, facts->tid))
 			thread_add(rec, target, facts->tid, THREAD_FOUND);
 		stops_keep_up(rec);
 	}
+	// It has become another program or user. Only an exit lets go of threads without a stop.
+	rec->failed |= !target_is_unchanged(rec, target);
+}
+
+void glance_let_go(struct recording *rec, pid_t tid)
+{
+	struct thread *thread = map_get(&rec->threads, (uint64_t)tid);
+
+	if (thread)
+		thread_remove(rec, thread);
+	ptrace(PTRACE_DETACH, tid, 0, 0);
+}
+
+/* 0 if it has none, or has gone. */
+static pid_t tracer_of(pid_t tid)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+
+	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) ? status.tracer_pid
+										 : 0;
+}
+
+bool glance_has(pid_t tid)
+{
+	AUTO(fd_release) int dir = -1;
+	pid_t tracer = tracer_of(tid);
+	struct proc_status status;
+	struct proc_stat stat;
+
+	// Anyone can take the name, to keep a process out of a recording.
+	return tracer && procfs_open(tracer, &dir, NULL) && procfs_stat(dir, &stat, NULL) &&
+	       text_equal(stat.name, SNAPSHOT_TRACER_NAME) && procfs_status(dir, &status, NULL) &&
+	       status.uids[0] == getuid();
 }
 
 bool glance_was_in_the_way(const struct target *target)
 {
-	AUTO(fd_release) int dir = -1;
-	struct proc_status status;
-	struct proc_stat tracer;
-
-	if (!procfs_status(target->dir, &status, NULL) || !status.tracer_pid)
-		return true;
-	// One that cannot be looked at has just exited, or is hidden and will stay.
-	if (!procfs_open(status.tracer_pid, &dir, NULL) || !procfs_stat(dir, &tracer, NULL) ||
-	    !procfs_status(dir, &status, NULL))
-		return !procfs_status(target->dir, &status, NULL) || !status.tracer_pid;
-	// Anyone can take the name, to keep a process out of a recording.
-	return text_equal(tracer.name, SNAPSHOT_TRACER_NAME) && status.uids[0] == getuid();
+	return glance_has(target->pid) || !tracer_of(target->pid);
 }
 
 bool glance_must_linger(struct recording *rec)

@@ -1,6 +1,6 @@
 /*
- * How a snapshot's own tracer holds a process that nothing records: only once a pause is wanted,
- * and only the main thread and those that have run lately.
+ * How a snapshot's own tracer holds a process that nothing records: only for a pause, and only the
+ * threads that run. Each that the pause has stopped is free again when it ends.
  */
 #pragma once
 
@@ -11,6 +11,11 @@
 
 /* Gets hold of the threads that the next pause may have to stop. */
 void glance_seize(struct recording *rec, struct target *target);
+/* In place of resuming a thread that is stopped. */
+void glance_let_go(struct recording *rec, pid_t tid);
+
+/* Whether a snapshot's tracer has this thread. */
+bool glance_has(pid_t tid);
 /* Whether the other tracer that had the process is a snapshot's, or has gone already. */
 bool glance_was_in_the_way(const struct target *target);
 /* Whether to stay on after being told to stop, since leaving would cut a write short. */

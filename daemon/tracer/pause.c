@@ -75,8 +75,12 @@ static void end(struct recording *rec, struct pause *pause, enum pause_type how)
 	if (target)
 		calm(rec, target);
 	// This fails, harmlessly, for a thread that was killed meanwhile.
-	MAP_EACH(slot, &pause->held)
-		ptrace(PTRACE_CONT, (pid_t)slot->key, 0, 0);
+	MAP_EACH(slot, &pause->held) {
+		if (rec->settings.snapshot)
+			glance_let_go(rec, (pid_t)slot->key);
+		else
+			ptrace(PTRACE_CONT, (pid_t)slot->key, 0, 0);
+	}
 	int64_t now_ns = clock_monotonic_ns();
 	int64_t held_ns = pause->held.len ? now_ns - pause->first_held_ns : 0;
 

@@ -17,5 +17,5 @@ bool pause_keep(struct recording *rec, struct thread *thread, const struct regis
 /* When pause_step is next due; INT64_MAX while nothing is paused. */
 int64_t pause_due_ns(const struct recording *rec);
 void pause_step(struct recording *rec);
-/* Ends those whose time is up by then. It changes no list, so any long loop may call it. */
+/* Ends those whose time is up by then. It may remove threads, as stops_keep_up does. */
 void pause_end_due(struct recording *rec, int64_t by_ns);

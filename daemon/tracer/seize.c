@@ -1,6 +1,7 @@
 #include "daemon/tracer/seize.h"
 
 #include "common/base/io.h"
+#include "daemon/tracer/glance.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/stops.h"
 
@@ -24,11 +25,20 @@ bool seize_thread(const struct recording *rec, pid_t tid)
 	return ptrace(PTRACE_SEIZE, tid, 0, options) == 0;
 }
 
-static bool is_traced(const struct target *target)
+static bool is_traced(struct recording *rec, const struct target *target)
 {
 	struct proc_status status;
+	pid_vec tids = { 0 };
+	bool traced = !procfs_status(target->dir, &status, NULL) || status.tracer_pid;
 
-	return !procfs_status(target->dir, &status, NULL) || status.tracer_pid;
+	if (procfs_list(target->dir, "task", &tids, NULL)) {
+		VEC_EACH(tid, &tids) {
+			traced = traced || glance_has(*tid);
+			stops_keep_up(rec);
+		}
+	}
+	vec_deinit(&tids);
+	return traced;
 }
 
 /* 0 if it has none. */
@@ -74,7 +84,7 @@ bool seize_process(struct recording *rec, struct target *target)
 	struct map tried = { 0 };
 	pid_vec tids = { 0 };
 	int why = EPERM;
-	bool taken = is_traced(target);
+	bool taken = is_traced(rec, target);
 
 	if (!taken) {
 		watchdog_arm(&rec->watchdog);
@@ -86,15 +96,13 @@ bool seize_process(struct recording *rec, struct target *target)
 				if (map_get(&tried, (uint64_t)*tid))
 					continue;
 				map_put(&tried, (uint64_t)*tid, target);
-				if (seize_thread(rec, *tid))
+				if (seize_thread(rec, *tid)) {
 					seized++;
-				else
+				} else {
 					why = errno;
-				// Of two tracers, the one that gets the main thread gets the
-				// process.
-				taken = !seized && *tid == target->pid && is_traced(target);
-				if (taken)
-					break;
+					// A snapshot came in between; the next tracer waits for it.
+					rec->failed |= glance_has(*tid);
+				}
 				stops_keep_up(rec);
 			}
 			target->traced |= seized != 0;
