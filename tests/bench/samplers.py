@@ -98,7 +98,8 @@ def profd(pid, rate_hz, folder, flags=()):
         daemon.profd("attach", pid, "-r", rate_hz, "--max-overhead", "0", *flags)
         yield daemon.processes
         [recording] = daemon.recordings()
-        assert recording["samples"]["taken"] and not recording["restarts"], recording
+        assert recording["stored_bytes"] and not recording["restarts"], recording
+        assert sum(recording["samples"]["lost"].values()) <= recording["samples"]["taken"] / 2
 
 
 def py_spy(pid, rate_hz, folder, flags=()):

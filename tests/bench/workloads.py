@@ -1,4 +1,4 @@
-"""Everyday Python work. For a line "NAME SECONDS" it answers with the turns that it did a second."""
+"""Everyday Python work. To a line "NAME SECONDS" it answers with its turns a second."""
 
 import argparse
 import ast
