@@ -181,8 +181,19 @@ bool image_record_memory(struct target *target, struct proc_status *out_status)
 		record.max_rss_bytes = MAX(record.max_rss_bytes, out_status->max_rss_bytes);
 	target->kernel_peak_bytes = out_status->max_rss_bytes;
 	target->peak_rss_bytes = 0;
+	target->rss_bytes = record.rss_bytes;
 	link_write(target->link, &record.header, sizeof(record));
 	return true;
+}
+
+void image_repeat_memory(const struct target *target)
+{
+	struct record_memory record = { { .type = RECORD_MEMORY, .image = target->image },
+					clock_wall_ns(),
+					target->rss_bytes,
+					target->rss_bytes };
+
+	link_write(target->link, &record.header, sizeof(record));
 }
 
 /* Following map_files takes a capability; without it, go by the name, inside the target's root. */

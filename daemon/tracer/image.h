@@ -19,5 +19,7 @@ void image_on_request(struct recording *rec, struct link *link, struct to_tracer
 void image_note_rss(struct target *target);
 /* Sends RSS and its maximum. False if the process has no memory left. */
 bool image_record_memory(struct target *target, struct proc_status *out_status);
+/* Says again what the last memory record said. */
+void image_repeat_memory(const struct target *target);
 /* The folder of a thread that still has the memory, or -1: the main one may have exited first. */
 int image_open_live_dir(const struct target *target, struct proc_status *status);

@@ -15,20 +15,14 @@
 #define DORMANT_AFTER_NS (200 * NS_PER_MS)
 #define STEADY_AFTER_NS (500 * NS_PER_MS)
 #define STEADY_POLL_NS (50 * NS_PER_MS)
-/* Above this rate the stops alone would look like a missed wait, and polls are the lesser cost. */
-#define STEADY_HIGHEST_HZ 200
+/* What a stop keeps a thread off the CPU, which is no wait of its own. */
+#define USUAL_STOP_NS (50 * NS_PER_US)
+/* A thread that is plainly computing has its state and name read at one poll in so many. */
+#define POLLS_PER_STAT 4
 #define SMALLEST_MISSED_WAIT_NS (2 * NS_PER_MS)
 /* The clock of a running thread may be this far behind. */
 #define SCHEDULER_TICK_NS (10 * NS_PER_MS)
 #define BLOCKER_PAUSE_NS (2 * NS_PER_S)
-
-static bool any_clockless(const struct recording *rec)
-{
-	MAP_EACH(slot, &rec->targets)
-		if (((struct target *)slot->value)->clockless_threads)
-			return true;
-	return false;
-}
 
 /* A timeline shows where each wait begins, and so is as fine as the samples. */
 static int64_t wait_period_ns(const struct recording *rec)
@@ -41,7 +35,7 @@ int64_t poll_schedule(struct recording *rec)
 {
 	if (rec->next_poll_ns)
 		return rec->next_poll_ns;
-	bool is_trigger = any_clockless(rec);
+	bool is_trigger = rec->clockless_threads;
 	int64_t period_ns = governor_period_ns(&rec->governor);
 
 	if (!is_trigger && !rec->awake.len) {
@@ -54,7 +48,6 @@ int64_t poll_schedule(struct recording *rec)
 	if (!rec->last_poll_ns)
 		rec->last_poll_ns = rec->now_ns;
 	rec->steady = !is_trigger && !rec->settings.timeline &&
-		      rec->governor.rate_hz <= STEADY_HIGHEST_HZ &&
 		      rec->now_ns - rec->restless_ns > STEADY_AFTER_NS;
 	if (rec->steady)
 		return rec->next_poll_ns = rec->last_poll_ns + STEADY_POLL_NS;
@@ -157,6 +150,14 @@ static void read_sleeper(struct recording *rec, struct thread *thread, char stat
 		thread->resting_slices = slices;
 }
 
+static void follow_faults(struct recording *rec, struct thread *thread)
+{
+	if (faults_rest(&thread->faults))
+		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
+	else
+		faults_chase_run(&thread->faults);
+}
+
 static void on_running(struct recording *rec, struct thread *thread, const struct proc_stat *stat)
 {
 	if (!clocks_running(&thread->clocks)) {
@@ -170,10 +171,7 @@ static void on_running(struct recording *rec, struct thread *thread, const struc
 		thread->blocks = true;
 		thread->stoppable_after_ns = rec->now_ns + BLOCKER_PAUSE_NS;
 	}
-	if (faults_rest(&thread->faults))
-		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
-	else
-		faults_chase_run(&thread->faults);
+	follow_faults(rec, thread);
 }
 
 static void note_missed_wait(struct recording *rec, struct thread *thread, int64_t off_cpu_ns)
@@ -195,8 +193,11 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 		return false;
 	int64_t off_cpu_ns = rec->last_poll_ns - since_ns -
 			     (thread->sched.cpu_ns - thread->polled.cpu_ns) -
-			     (thread->sched.queued_ns - thread->polled.queued_ns);
+			     (thread->sched.queued_ns - thread->polled.queued_ns) -
+			     thread->unpolled_stops * USUAL_STOP_NS;
+	bool was_sampled = thread->unpolled_stops;
 
+	thread->unpolled_stops = 0;
 	thread->ran_through_poll = thread->sched.slices == thread->polled.slices &&
 				   thread->sched.cpu_ns > thread->polled.cpu_ns;
 	thread->polled = thread->sched;
@@ -212,6 +213,11 @@ static bool poll_thread(struct recording *rec, struct thread *thread, int64_t si
 			(thread->sched.queued_ns - thread->charged_queued_ns) /
 			(int64_t)(thread->sched.slices - thread->resting_slices);
 	thread->resting_slices = NOT_RESTING;
+	if (rec->steady && was_sampled && off_cpu_ns <= SMALLEST_MISSED_WAIT_NS &&
+	    ++thread->steady_polls % POLLS_PER_STAT) {
+		follow_faults(rec, thread);
+		return true;
+	}
 	if (!thread_read_stat(thread, &stat))
 		return false;
 	if (stat.state == 'R') {

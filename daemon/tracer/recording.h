@@ -41,6 +41,7 @@ struct recording {
 	VEC(struct pause *) pauses;
 	struct map surveyed; /* by tid; see survey.h */
 	struct map windows;  /* the open ones, by id */
+	size_t clockless_threads;
 	uint32_t last_image;
 	size_t most_events; /* so that descriptors are left for the threads that get none */
 
@@ -51,6 +52,8 @@ struct recording {
 	bool steady;	     /* see poll.h */
 	int64_t woke_ns, linger_until_ns;
 	int64_t served_ns;	  /* when stops were last looked for */
+	int64_t swept_ns;	  /* and when among all threads */
+	int64_t eventful_ns;	  /* when a stop last was not a sampled thread's signal */
 	bool turn_is_fixed;	  /* this turn of the loop did work that no rate would spare */
 	uint32_t failed_releases; /* in a row */
 	bool failed, ending;

@@ -15,6 +15,9 @@
 /* After this many in a row, the timers and sockets get a turn. */
 #define STOPS_PER_TURN 64
 #define KEEP_UP_EVERY_NS NS_PER_MS
+#define FEW_THREADS 4
+#define SWEEP_EVERY_NS (50 * NS_PER_MS)
+#define CALM_AFTER_NS (100 * NS_PER_MS)
 #define WIND_DOWN_STEPS 100
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
@@ -279,6 +282,8 @@ static void dispatch(struct recording *rec, const struct stop *stop)
 	}
 	rec->turn_is_fixed |=
 		stop->kind != STOP_NONE && stop->kind != STOP_FOR_SIGNAL && !interrupted;
+	if (stop->kind != STOP_NONE && (stop->kind != STOP_FOR_SIGNAL || !thread))
+		rec->eventful_ns = rec->now_ns;
 	switch (stop->kind) {
 	case STOP_FOR_SIGNAL:
 		on_signal(rec, stop);
@@ -323,23 +328,49 @@ static void note_served(struct recording *rec)
 	watchdog_feed(&rec->watchdog, rec->now_ns);
 }
 
+/*
+ * Waiting for any thread makes the kernel go through them all. Mostly it is enough to ask the few
+ * that are awake: a dormant one that stops has left its CPU, which raises a notice.
+ */
+static bool others_run_on(const struct recording *rec, pid_t first)
+{
+	if (rec->awake.len > FEW_THREADS || rec->clockless_threads || rec->pauses.len ||
+	    rec->now_ns - rec->swept_ns > SWEEP_EVERY_NS ||
+	    rec->now_ns - rec->eventful_ns < CALM_AFTER_NS)
+		return false;
+	VEC_EACH(thread, &rec->awake)
+		if ((*thread)->tid != first && peek(rec, (*thread)->tid).kind != STOP_NONE)
+			return false;
+	return true;
+}
+
+static void sweep(struct recording *rec)
+{
+	struct stop stop;
+	size_t served = 0;
+
+	for (; served < STOPS_PER_TURN && (stop = peek(rec, 0)).kind != STOP_NONE; served++) {
+		rec->now_ns = clock_monotonic_ns();
+		dispatch(rec, &stop);
+	}
+	rec->swept_ns = rec->now_ns;
+	if (served == STOPS_PER_TURN) {
+		rec->eventful_ns = rec->now_ns;
+		kill(getpid(), SIGCHLD);
+	}
+}
+
 void stops_serve(struct recording *rec, pid_t first)
 {
 	struct stop stop = { .kind = STOP_NONE };
-	size_t served = 0;
 
-	// Waiting for a named thread is quick; for any, the kernel goes through them all.
 	if (first > 0 && !try_sample(rec, first, map_get(&rec->threads, (uint64_t)first)))
 		stop = peek(rec, first);
 
 	dispatch(rec, &stop);
 	// SIGCHLD does not queue, so others may have stopped unannounced.
-	for (; served < STOPS_PER_TURN && (stop = peek(rec, 0)).kind != STOP_NONE; served++) {
-		rec->now_ns = clock_monotonic_ns();
-		dispatch(rec, &stop);
-	}
-	if (served == STOPS_PER_TURN)
-		kill(getpid(), SIGCHLD);
+	if (first <= 0 || !others_run_on(rec, first))
+		sweep(rec);
 	note_served(rec);
 	family_adopt_births(rec);
 }

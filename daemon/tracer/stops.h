@@ -8,7 +8,7 @@
 
 #include "daemon/tracer/recording.h"
 
-/* Serves `first`, which SIGCHLD named (or 0), and then whoever else is waiting. */
+/* Serves `first`, which SIGCHLD or a notice named (or 0), and then whoever else is waiting. */
 void stops_serve(struct recording *rec, pid_t first);
 /*
  * For every turn of a long loop, so that no thread waits for its end. It may remove threads, but

@@ -23,6 +23,8 @@
 #define LONGEST_PROBE_NS (2 * NS_PER_S)
 /* A process this young may be a wrapper script that is about to exec Python. */
 #define GRACE_NS (700 * NS_PER_MS)
+/* Only the kernel's reclaim changes a process that does not run. */
+#define IDLE_REVIEWS_PER_LOOK 8
 
 static enum trigger trigger_of(const struct target *target)
 {
@@ -524,7 +526,14 @@ void target_review(struct recording *rec, struct target *target)
 	struct proc_status status;
 	uid_t uid;
 
+	bool idle = !target->has_run && !target->clockless_threads && target->traced;
+
+	target->has_run = target->awake_threads;
 	heap_drain(rec, target);
+	if (target->sampling && idle && ++target->idle_reviews % IDLE_REVIEWS_PER_LOOK) {
+		image_repeat_memory(target);
+		return;
+	}
 	if (!target->sampling || !image_record_memory(target, &status))
 		return;
 	heap_review(rec, target, &status);

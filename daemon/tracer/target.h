@@ -45,6 +45,9 @@ struct target {
 	struct heap *heap; /* NULL without --heap */
 	char heap_note[NOTE_BYTES / 2];
 
+	bool has_run; /* since the last review */
+	uint32_t idle_reviews;
+	uint64_t rss_bytes; /* in the last memory record */
 	int statm_fd;
 	uint64_t peak_rss_bytes;    /* seen since the last memory record */
 	uint64_t kernel_peak_bytes; /* VmHWM at that time */

@@ -5,6 +5,7 @@
 #include "daemon/tracer/kernel.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/target.h"
+#include "daemon/tracer/ticks.h"
 #include "daemon/tracer/touch.h"
 
 #include <errno.h>
@@ -173,6 +174,11 @@ static void start_events(struct recording *rec, struct thread *thread, enum thre
 			       : origin == THREAD_BORN_BLOCKING;
 	thread_set_stops(thread, thread->target->traced && !thread->blocks &&
 					 (!found || stat->state == 'R'));
+	// Whatever runs at the attach is seen at once.
+	if (found && thread->stops) {
+		thread->extra_cpu_ns = 0;
+		tick_hurry(rec, thread);
+	}
 	if (!found || stat->state == 'R' || thread->target->threads.len < EAGER_FAULT_THREADS)
 		thread_watch_faults(rec, thread);
 }
@@ -223,6 +229,7 @@ struct thread *thread_add(struct recording *rec, struct target *target, pid_t ti
 	map_put(&rec->threads, (uint64_t)tid, thread);
 	map_put(&target->threads, (uint64_t)thread->identity.inner_tid, thread);
 	target->clockless_threads += !clocks_running(&thread->clocks);
+	rec->clockless_threads += !clocks_running(&thread->clocks);
 	thread_set_dormant(rec, thread, false);
 	poll_note_new_thread(rec);
 	announce(thread);
@@ -244,6 +251,7 @@ void thread_remove(struct recording *rec, struct thread *thread)
 	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
 		map_remove(&rec->events, (uint64_t)fds[i]);
 	thread->target->clockless_threads -= !clocks_running(&thread->clocks);
+	rec->clockless_threads -= !clocks_running(&thread->clocks);
 	map_remove(&rec->threads, (uint64_t)thread->tid);
 	map_remove(&thread->target->threads, (uint64_t)thread->identity.inner_tid);
 	thread_destroy(thread);
@@ -258,6 +266,7 @@ void thread_set_dormant(struct recording *rec, struct thread *thread, bool dorma
 		thread->awake_index = rec->awake.len;
 		vec_push(&rec->awake, thread);
 		thread->target->awake_threads++;
+		thread->target->has_run = true;
 		return;
 	}
 	rec->awake.items[rec->awake.len - 1]->awake_index = thread->awake_index;

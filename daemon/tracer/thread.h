@@ -35,8 +35,10 @@ struct thread {
 	bool listening;		    /* in a job-control stop */
 	bool interrupted;	    /* the timer has asked for a stop */
 	uint32_t ticks_on_period;
+	uint32_t unpolled_stops, steady_polls;
 
 	struct proc_schedstat sched, polled; /* the latest reading, and the last poll's */
+	int64_t measured_ns;		     /* when a sample last took a reading */
 	int64_t charged_cpu_ns, charged_queued_ns;
 	int64_t extra_cpu_ns; /* to add to its next sample; see thread_add */
 	uint64_t system_ticks;

@@ -12,6 +12,8 @@
 #define STOPPED_TICKS_PER_PERIOD 3
 #define UNSTOPPED_TICKS_PER_PERIOD 8
 #define AT_ONCE_NS (50 * NS_PER_US)
+/* Between readings of the scheduler's count, a sample weighs its period. */
+#define MEASURE_EVERY_NS (4 * NS_PER_MS)
 #define MOST_CHARGED_AHEAD_NS (20 * NS_PER_MS)
 #define MOST_OWED_SYSTEM_NS (30 * NS_PER_MS)
 
@@ -63,6 +65,7 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 			const struct registers *regs)
 {
 	sample_copy_stopped(rec, thread, regs);
+	tick->period_ns = thread->clocks.period_ns;
 	if (tick->cause == TICK_CLOCK && ++thread->ticks_on_period >= STOPPED_TICKS_PER_PERIOD)
 		new_period(rec, thread);
 	if (tick->cause == TICK_SITE)
@@ -76,6 +79,7 @@ void tick_while_stopped(struct recording *rec, struct thread *thread, struct tic
 void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *tick)
 {
 	poll_note_running(rec, thread);
+	thread->unpolled_stops++;
 	if (tick->cause == TICK_FAULT) {
 		touch_publish(rec, thread, PERF_USER);
 		return;
@@ -85,11 +89,14 @@ void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *
 		return;
 	}
 	// A thread that has gone since is charged the period that it was given.
-	bool measured = thread_read_sched(thread);
+	bool measured = (tick->cause == TICK_TIMER ||
+			 rec->now_ns - thread->measured_ns > MEASURE_EVERY_NS) &&
+			thread_read_sched(thread);
 
+	if (measured)
+		thread->measured_ns = rec->now_ns;
 	sample_publish(rec, thread,
-		       measured ? charge_measured(thread)
-				: charge(thread, thread->clocks.old_period_ns),
+		       measured ? charge_measured(thread) : charge(thread, tick->period_ns),
 		       SAMPLE_CPU, 0);
 }
 
@@ -157,12 +164,14 @@ static void on_fault_notice(struct recording *rec, struct thread *thread, enum p
 	try_stops(rec, thread);
 }
 
-void tick_on_notice(struct recording *rec, int fd)
+pid_t tick_on_notice(struct recording *rec, int fd)
 {
 	struct thread *thread = map_get(&rec->events, (uint64_t)fd);
 
 	if (!thread)
-		return;
+		return 0;
+	bool was_dormant = thread->dormant;
+
 	if (fd == thread->clocks.switch_fd)
 		thread->clocks.switch_armed = false;
 	else if (fd == thread->clocks.user_fd || fd == thread->clocks.kernel_fd)
@@ -172,6 +181,7 @@ void tick_on_notice(struct recording *rec, int fd)
 		on_fault_notice(rec, thread,
 				fd == thread->faults.user.fd ? PERF_USER : PERF_KERNEL);
 	poll_note_running(rec, thread);
+	return was_dormant && thread->target->traced ? thread->tid : 0;
 }
 
 void tick_on_timer(struct recording *rec, struct thread *thread, const struct proc_stat *stat)

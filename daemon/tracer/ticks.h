@@ -11,6 +11,7 @@ struct tick {
 		TICK_SITE,
 		TICK_TIMER
 	} cause;
+	int64_t period_ns;
 	struct site *site;
 	struct owed owed; /* by that site */
 };
@@ -26,8 +27,8 @@ void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *
 /* Has the thread's next tick come as soon as it runs. */
 void tick_hurry(struct recording *rec, struct thread *thread);
 
-/* A NOTICE_SIGNAL came from this descriptor. */
-void tick_on_notice(struct recording *rec, int fd);
+/* A NOTICE_SIGNAL came from this descriptor. Returns a traced thread that it shows awake, or 0. */
+pid_t tick_on_notice(struct recording *rec, int fd);
 
 /* The poll found a thread running that has no clocks. */
 void tick_on_timer(struct recording *rec, struct thread *thread, const struct proc_stat *stat);

@@ -24,6 +24,7 @@
 
 /* Well inside the watchdog's limit. */
 #define CHORES_EVERY_NS (50 * NS_PER_MS)
+#define IDLE_CHORES_EVERY_NS (100 * NS_PER_MS)
 #define SLACK_NS (17 * NS_PER_MS)
 #define CHUNK_EVERY_NS NS_PER_S
 #define SITE_PATIENCE_NS (5 * NS_PER_S)
@@ -96,7 +97,8 @@ static void do_chores(struct tracer *tracer)
 {
 	struct recording *rec = &tracer->rec;
 
-	tracer->next_chores_ns = rec->now_ns + CHORES_EVERY_NS;
+	tracer->next_chores_ns =
+		rec->now_ns + (rec->awake.len ? CHORES_EVERY_NS : IDLE_CHORES_EVERY_NS);
 	MAP_EACH(slot, &rec->targets)
 		if (((struct target *)slot->value)->awake_threads)
 			image_note_rss(slot->value);
@@ -310,7 +312,10 @@ static void run(struct tracer *tracer, const sigset_t *signals)
 		if (signal == SIGCHLD) {
 			stops_serve(rec, info.si_pid);
 		} else if (signal == NOTICE_SIGNAL) {
-			tick_on_notice(rec, info.si_fd);
+			pid_t woken = tick_on_notice(rec, info.si_fd);
+
+			if (woken)
+				stops_serve(rec, woken);
 		} else if (signal == SIGIO) {
 			serve_sockets(tracer);
 		} else if (signal == SIGALRM) {

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#define FEED_EVERY_NS (20 * NS_PER_MS)
+#define FEED_EVERY_NS (40 * NS_PER_MS)
 
 bool watchdog_init(struct watchdog *dog, struct error *err)
 {
