@@ -9,7 +9,7 @@ struct command {
 	const char *name;
 	const char *arguments; /* for the usage line */
 	size_t max_arguments;
-	uint64_t flags;			/* besides FLAGS_ALWAYS */
+	flag_set flags;			/* besides FLAGS_ALWAYS */
 	const struct option *own_flags; /* of one with run_words, as getopt_long takes them */
 	const char *summary, *description, *examples;
 	void (*more_help)(void); /* or NULL */

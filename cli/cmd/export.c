@@ -47,7 +47,7 @@ static bool choose_format(const struct options *options, const struct exporter *
 static bool check_flags(const struct options *options, const struct exporter *format,
 			struct error *err)
 {
-	uint64_t unused = (format->uses & USES_FILTER ? 0 : FLAGS_FILTER) |
+	flag_set unused = (format->uses & USES_FILTER ? 0 : FLAGS_FILTER) |
 			  (format->uses & USES_MODE ? 0 : FLAGS_MODE) |
 			  (format->uses & USES_GROUPING ? 0 : FLAGS_GROUPING) |
 			  (format->uses & USES_ORDER ? 0 : FLAGS_ORDER) |

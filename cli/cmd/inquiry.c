@@ -13,7 +13,7 @@ static bool open_fleet(struct source *source, const struct options *options, con
 {
 	struct fleet_choice choice = { options->values[FLAG_FLEET], options->access, target,
 				       &options->labels, options->given & FLAG(PARTIAL) };
-	uint64_t local = FLAGS_TARGET | FLAG(WINDOW) | FLAG(MARK);
+	flag_set local = FLAGS_TARGET | FLAG(WINDOW) | FLAG(MARK);
 
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
 		if ((options->given & (choice.url ? local : FLAGS_FLEET)) >> id & 1)

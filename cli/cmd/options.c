@@ -5,8 +5,8 @@
 #include "common/base/units.h"
 
 const struct flag flags[FLAG_COUNT] = {
-	[FLAG_PID] = { "pid", 'p', "PID", "this process, or the recording that holds or held it" },
-	[FLAG_UNIT] = { "unit", 0, "NAME", "the recording of this systemd unit" },
+	[FLAG_PID] = { "pid", 'p', "PID", "this process, in place of TARGET" },
+	[FLAG_UNIT] = { "unit", 0, "NAME", "this systemd unit, in place of TARGET" },
 	[FLAG_FORMAT] = { "format", 'f', "FORMAT",
 			  "one of those below; by default, from the suffix" },
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "where to write; - is standard output" },
@@ -107,7 +107,7 @@ struct parser {
 	struct options *options;
 	char *const *args; /* the next one to read */
 	const char *command;
-	uint64_t allowed;
+	flag_set allowed;
 };
 
 static bool parse_grouping(const char *text, struct query *out, struct error *err)
@@ -240,7 +240,7 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 {
 	int64_t pid;
 
-	options->given |= UINT64_C(1) << id;
+	options->given |= (flag_set)1 << id;
 	options->values[id] = value;
 	switch (id) {
 	case FLAG_PID:
@@ -372,7 +372,7 @@ static bool parse_letters(struct parser *parser, const char *letters, struct err
 
 /* Not getopt_long, whose abbreviations would stop working as flags are added. */
 bool options_parse(struct options *options, char *const *args, const char *command,
-		   uint64_t allowed, struct error *err)
+		   flag_set allowed, struct error *err)
 {
 	struct parser parser = { options, args, command, allowed };
 

@@ -74,9 +74,11 @@ enum flag_id {
 	FLAG_COUNT,
 };
 
-_Static_assert(FLAG_COUNT <= 64, "a set of flags is 64 bits");
+typedef unsigned __int128 flag_set;
 
-#define FLAG(name) (UINT64_C(1) << FLAG_##name)
+_Static_assert(FLAG_COUNT <= 8 * sizeof(flag_set), "a set has a bit for each flag");
+
+#define FLAG(name) ((flag_set)1 << FLAG_##name)
 #define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
 #define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT))
 #define FLAGS_TIME (FLAG(SINCE) | FLAG(UNTIL) | FLAG(AT) | FLAG(LAST) | FLAG(WINDOW))
@@ -100,7 +102,7 @@ extern const struct flag flags[FLAG_COUNT];
 
 /* Strings point into argv. */
 struct options {
-	uint64_t given;			/* FLAG() of each */
+	flag_set given;			/* FLAG() of each */
 	const char *values[FLAG_COUNT]; /* the last of each, as typed */
 	VEC(const char *) arguments;
 	bool has_dashes;
@@ -118,7 +120,7 @@ struct options {
 
 /* `args` ends with NULL. `command` is for messages. All zeroes may be given to options_deinit. */
 MUST_CHECK bool options_parse(struct options *options, char *const *args, const char *command,
-			      uint64_t allowed, struct error *err);
+			      flag_set allowed, struct error *err);
 void options_deinit(struct options *options);
 
 /* The selector with `target`, which may be NULL. Fails if that names the recording twice. */

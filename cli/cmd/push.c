@@ -8,7 +8,7 @@
 #define FLAGS_SENDING (FLAGS_TARGET | FLAG(HOST) | FLAG(ONCE) | FLAG(EVERY))
 
 /* `job` is the flag that chose what to do. */
-static bool check_flags(const struct options *options, enum flag_id job, uint64_t allowed,
+static bool check_flags(const struct options *options, enum flag_id job, flag_set allowed,
 			struct error *err)
 {
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)

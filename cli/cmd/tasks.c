@@ -47,7 +47,7 @@ static void print_json(json_t *processes)
 		       json_pack("{s:i, s:O}", "format", ENVELOPE_FORMAT, "processes", processes));
 }
 
-static void print_text(const json_t *processes, uint64_t given)
+static void print_text(const json_t *processes, flag_set given)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	json_t *process;

@@ -149,13 +149,13 @@ static void draw(const struct tree *tree, struct canvas *canvas)
 static bool check_flags(const struct options *options, struct error *err)
 {
 	bool trace = options->given & FLAG(TRACE);
-	uint64_t unused = options->given & (trace ? FLAGS_SUMS : FLAG(LIMIT));
+	flag_set unused = options->given & (trace ? FLAGS_SUMS : FLAG(LIMIT));
 
-	if (unused)
-		return fail(err, ERR_USAGE, "--%s has no effect %s",
-			    flags[__builtin_ctzll(unused)].name,
-			    trace ? "with --trace, which shows wall time by function"
-				  : "on a tree. Try --prune-nodes 5 or --depth 10");
+	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
+		if (unused >> id & 1)
+			return fail(err, ERR_USAGE, "--%s has no effect %s", flags[id].name,
+				    trace ? "with --trace, which shows wall time by function"
+					  : "on a tree. Try --prune-nodes 5 or --depth 10");
 	if (options->query.by == BY_STACK)
 		return fail(err, ERR_USAGE, "a tree is made of stacks. Try --by line");
 	if (!(options->given & FLAG(COLUMN)))
