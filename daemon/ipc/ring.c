@@ -44,7 +44,13 @@ static struct record *record_at(const struct ring *ring)
 
 struct record *ring_reserve(struct ring *ring, size_t bytes, size_t spare_bytes)
 {
-	uint64_t used = ring->position - atomic_load(&ring->shared->consumed);
+	uint64_t consumed = atomic_load(&ring->shared->consumed);
+	uint64_t used = ring->position - MAX(consumed, ring->restart);
+
+	if (!used) {
+		ring->restart = ring->position += -ring->position % RING_BYTES;
+		atomic_store(&ring->shared->restart, ring->restart);
+	}
 	size_t to_edge = RING_BYTES - ring->position % RING_BYTES;
 
 	bytes += -bytes % sizeof(struct record);
@@ -72,8 +78,13 @@ uint64_t ring_end(const struct ring *ring)
 	return atomic_load_explicit(&ring->shared->written, memory_order_acquire);
 }
 
-const struct record *ring_peek(const struct ring *ring, uint64_t end)
+const struct record *ring_peek(struct ring *ring, uint64_t end)
 {
+	if (ring->position >= end)
+		return NULL;
+	uint64_t restart = atomic_load(&ring->shared->restart);
+
+	ring->position = MAX(ring->position, restart);
 	return ring->position < end ? record_at(ring) : NULL;
 }
 

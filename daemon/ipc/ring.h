@@ -14,6 +14,7 @@
 
 struct ring_shared {
 	_Alignas(64) _Atomic uint64_t written;
+	_Atomic uint64_t restart; /* see struct ring */
 	_Alignas(64) _Atomic uint64_t consumed;
 	_Atomic int64_t reader_cpu_ns; /* spent on samples, for the overhead cap */
 	_Alignas(4096) char data[RING_BYTES];
@@ -22,6 +23,8 @@ struct ring_shared {
 struct ring {
 	struct ring_shared *shared;
 	uint64_t position; /* this side's own copy of `written` or `consumed` */
+	/* Where the writer last went back to the start of an empty ring, to touch few pages. */
+	uint64_t restart;
 };
 
 /* The caller owns *out_fd, which the reader maps. */
@@ -39,5 +42,5 @@ void ring_commit(struct ring *ring, const struct record *record);
 /* For the reader: where the records written so far end. */
 uint64_t ring_end(const struct ring *ring);
 /* The next record before `end`, or NULL. It stays valid until ring_consume. */
-const struct record *ring_peek(const struct ring *ring, uint64_t end);
+const struct record *ring_peek(struct ring *ring, uint64_t end);
 void ring_consume(struct ring *ring, const struct record *record);

@@ -6,9 +6,14 @@
 #include <string.h>
 
 #define CHUNK_MAX_TEXT_BYTES ((size_t)4 << 20)
-/* Past these the catalogue is renewed after the chunk; at four times as much, nothing is added. */
-#define CATALOGUE_LARGE_STACKS 100000
-#define CATALOGUE_LARGE_TEXT_BYTES ((size_t)4 << 20)
+/* The catalogue is renewed when it has grown by this much, and by as much as was kept in it. */
+#define CATALOGUE_GROWTH_STACKS 8192
+#define CATALOGUE_GROWTH_TEXT_BYTES ((size_t)64 << 10)
+/* Not often, though: what is known of tasks and of a GPU's last second goes with it. */
+#define CATALOGUE_SHORTEST_LIFE_CHUNKS 120
+/* At a quarter of these it is renewed in any case, and past them nothing is added. */
+#define CATALOGUE_MAX_STACKS 400000
+#define CATALOGUE_MAX_TEXT_BYTES ((size_t)16 << 20)
 
 _Static_assert(LOST_REASON_COUNT <= CHUNK_HEADER_REASONS, "the header must hold every reason");
 _Static_assert(CAPTURE_MAX_FRAMES < PROFILE_MAX_DEPTH, "a stack needs room for the mark of a cut");
@@ -75,8 +80,8 @@ bool tally_is_full(const struct tally *tally)
 {
 	return intern_count(&tally->chunk.stacks) >= CHUNK_MAX_STACKS ||
 	       tally->copier.text_bytes >= CHUNK_MAX_TEXT_BYTES ||
-	       intern_count(&tally->catalogue.stacks) >= 4 * CATALOGUE_LARGE_STACKS ||
-	       tally->catalogue_text_bytes >= 4 * CATALOGUE_LARGE_TEXT_BYTES;
+	       intern_count(&tally->catalogue.stacks) >= CATALOGUE_MAX_STACKS ||
+	       tally->catalogue_text_bytes >= CATALOGUE_MAX_TEXT_BYTES;
 }
 
 uint32_t tally_native_function(struct tally *tally, const char *name, const char *file,
@@ -210,8 +215,13 @@ bool tally_send(struct tally *tally, int64_t end_ns, uint64_t flush_token)
 
 bool tally_catalogue_is_large(const struct tally *tally)
 {
-	return intern_count(&tally->catalogue.stacks) >= CATALOGUE_LARGE_STACKS ||
-	       tally->catalogue_text_bytes >= CATALOGUE_LARGE_TEXT_BYTES;
+	size_t stacks = intern_count(&tally->catalogue.stacks), text = tally->catalogue_text_bytes;
+
+	if (stacks >= CATALOGUE_MAX_STACKS / 4 || text >= CATALOGUE_MAX_TEXT_BYTES / 4)
+		return true;
+	return tally->chunk_number - tally->renewed_at_chunk >= CATALOGUE_SHORTEST_LIFE_CHUNKS &&
+	       (stacks >= 2 * tally->kept_stacks + CATALOGUE_GROWTH_STACKS ||
+		text >= 2 * tally->kept_text_bytes + CATALOGUE_GROWTH_TEXT_BYTES);
 }
 
 void tally_renew_catalogue(struct tally *tally, uint32_t **stacks, size_t count)
@@ -222,6 +232,8 @@ void tally_renew_catalogue(struct tally *tally, uint32_t **stacks, size_t count)
 	profile_init(&tally->catalogue);
 	for (size_t i = 0; i < count; i++)
 		*stacks[i] = copy_stack(&copier, &tally->catalogue, &old, *stacks[i]);
-	tally->catalogue_text_bytes = copier.text_bytes;
+	tally->kept_text_bytes = tally->catalogue_text_bytes = copier.text_bytes;
+	tally->kept_stacks = intern_count(&tally->catalogue.stacks);
 	tally->catalogue_epoch++;
+	tally->renewed_at_chunk = tally->chunk_number;
 }

@@ -38,6 +38,8 @@ struct tally {
 	struct profile catalogue, chunk;
 	uint32_t catalogue_epoch, chunk_number; /* both count from 1 */
 	size_t catalogue_text_bytes;
+	size_t kept_stacks, kept_text_bytes; /* at its last renewal */
+	uint32_t renewed_at_chunk;
 	struct stack_copier copier;
 	uint64_t measured;
 	uint32_t cores, rate_hz;

@@ -74,7 +74,7 @@ void link_wake(struct link *link, int64_t now_ns)
 
 void link_wake_if_due(struct link *link, int64_t now_ns)
 {
-	uint64_t gathered = link->ring.position - link->woken_at;
+	uint64_t gathered = link->ring.position - MAX(link->woken_at, link->ring.restart);
 	int64_t after_ns = link->has_fresh_code ? WAKE_FOR_CODE_AFTER_NS : WAKE_AFTER_NS;
 
 	if (gathered >= WAKE_AT_BYTES || (gathered && now_ns - link->woken_ns >= after_ns))

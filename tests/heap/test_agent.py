@@ -143,7 +143,7 @@ def test_threads_forks_and_imports_at_the_shortest_interval(profd, spawn, versio
     profd.profd("attach", target.pid, "--heap", "--heap-interval", "1K", "--max-overhead", "0")
     assert target.ask("crowd") is True
 
-    rows = [row for row in profd.report()["rows"] if row["function"].endswith("crowd.<locals>.work")]
+    rows = [row for row in profd.report()["rows"] if row["function"].endswith("work")]
     assert sum(row.get("alloc_bytes", 0) for row in rows) > 100 * MB
     assert sum(row.get("live_bytes", 0) for row in rows) < MB // 4
     target.finish()
