@@ -234,6 +234,10 @@ static void check_process(struct doctor *doctor, pid_t pid)
 
 	if (!target_inspect(pid, &target, &err) ||
 	    !probe_process(target.id, doctor->force_timer, &answer, &err)) {
+		char *advice = strstr(err.message, ". See: profd doctor");
+
+		if (advice)
+			*advice = '\0';
 		say(doctor, FAIL, "process", "%s", err.message);
 		return;
 	}

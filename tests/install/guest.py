@@ -15,6 +15,8 @@ from pathlib import Path
 
 DEMO = Path("/check/demo.py")
 PATIENCE_S = 60
+# Several samples of each, so that a line does not lead by chance.
+LEAST = {"cpu_s": 0.3, "touched_bytes": 200_000, "alloc_bytes": 500_000}
 ALICE, BOB = 1000, 1001
 DROP_IN = Path("/run/systemd/system/profd.service.d/check.conf")
 
@@ -95,7 +97,8 @@ class Shop:
         def leads():
             text = run(*words, **{"user": ALICE, "status": None, **options})
             rows = json.JSONDecoder().raw_decode(text)[0]["rows"] if text.startswith("{") else []
-            return rows and rows[0]["line"] == line and rows[0].get(column)
+            value = rows[0].get(column, 0) if rows and rows[0]["line"] == line else 0
+            return value >= LEAST[column] and value
 
         print(f"   line {line} leads in {column}: {wait_until(leads, f'{column} on line {line}')}")
 
