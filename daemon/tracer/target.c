@@ -355,18 +355,6 @@ static void on_python(struct recording *rec, struct target *target)
 	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
 
-/* Like refuse(), but a process that is just watched says once why it is not sampled. */
-static void refuse_aloud(struct recording *rec, struct target *target, const struct error *why)
-{
-	if (target->must_be_python) {
-		refuse(rec, target, why);
-	} else if (!target->note[0] || target->owes_answer) {
-		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid,
-			 why->message);
-		report(rec, target, PROCESS_WATCHING);
-	}
-}
-
 static void on_unsupported(struct recording *rec, struct target *target)
 {
 	struct error why;
@@ -374,7 +362,12 @@ static void on_unsupported(struct recording *rec, struct target *target)
 	error_set(&why, ERR_UNSUPPORTED,
 		  "runs CPython %s, and profd supports 3.8 to 3.15 and free-threaded 3.14",
 		  target->python);
-	refuse_aloud(rec, target, &why);
+	if (target->must_be_python) {
+		refuse(rec, target, &why);
+	} else if (!target->note[0]) {
+		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid, why.message);
+		report(rec, target, PROCESS_WATCHING);
+	}
 }
 
 static void on_no_interpreter(struct recording *rec, struct target *target, enum verdict kind)
@@ -450,9 +443,10 @@ static void probe(struct recording *rec, struct target *target)
 	target->uid = uid;
 	target->link = link;
 	if (!image_open(rec, target, 0, &err)) {
-		if (err.kind == ERR_DENIED && kernel_yama_forbids())
-			refuse_aloud(rec, target, &err);
-		else if (err.kind != ERR_NOT_FOUND)
+		// Watching is in vain: Yama will guard whatever the process becomes or starts.
+		if (err.kind == ERR_DENIED && target->owes_answer && kernel_yama_forbids())
+			target->must_be_python = true;
+		if (err.kind != ERR_NOT_FOUND)
 			refuse(rec, target, &err);
 		return;
 	}

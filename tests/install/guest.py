@@ -19,6 +19,14 @@ PATIENCE_S = 60
 LEAST = {"cpu_s": 0.3, "touched_bytes": 200_000, "alloc_bytes": 500_000}
 ALICE, BOB = 1000, 1001
 DROP_IN = Path("/run/systemd/system/profd.service.d/check.conf")
+# With arguments that mean nothing, so that only the error tells whether the call was let through.
+CALLS = """
+import ctypes, errno
+libc, seccomp = ctypes.CDLL(None, use_errno=True), ctypes.CDLL("libseccomp.so.2")
+for name in b"mount", b"setns", b"bpf":
+    libc.syscall(seccomp.seccomp_syscall_resolve_name(name), -1, 0, 0, 0, 0)
+    print(errno.errorcode[ctypes.get_errno()], end=" ")
+"""
 
 
 def run(*words, user=None, status=0, groups=(), env=None):
@@ -170,12 +178,25 @@ def check_own_daemon(scope):
         run("profd", "stop", **alice)
 
 
-def check_without_sys_admin():
-    step("Without CAP_SYS_ADMIN the unit samples by timer, and doctor says why")
-    DROP_IN.parent.mkdir(parents=True)
-    DROP_IN.write_text("[Service]\nCapabilityBoundingSet=~CAP_SYS_ADMIN\n")
+def restart_with(setting):
+    DROP_IN.parent.mkdir(parents=True, exist_ok=True)
+    DROP_IN.write_text(f"[Service]\n{setting}\n")
     run("systemctl", "daemon-reload")
     run("systemctl", "restart", "profd")
+
+
+def check_confinement():
+    step("The unit refuses mount, setns and bpf, though it has CAP_SYS_ADMIN")
+    script = Path("/check/calls.py")
+    script.write_text(CALLS)
+    assert "EPERM" not in run("python3", script)
+    restart_with(f"ExecStartPre=/usr/bin/python3 {script}")
+    wait_until(lambda: "EPERM EPERM EPERM" in run("journalctl", "-u", "profd"), "the refusals")
+
+
+def check_without_sys_admin():
+    step("Without CAP_SYS_ADMIN the unit samples by timer, and doctor says why")
+    restart_with("CapabilityBoundingSet=~CAP_SYS_ADMIN")
     for paranoid, trigger in ((3, "timer"), (2, "cpu-clock")):
         sysctl("kernel.perf_event_paranoid", paranoid)
         with Shop(f"paranoid{paranoid}") as shop:
@@ -185,9 +206,7 @@ def check_without_sys_admin():
             shop.expect("cpu_s", "slow")
             assert shop.recording()["trigger"] == trigger
     sysctl("kernel.perf_event_paranoid", 3)
-    DROP_IN.unlink()
-    run("systemctl", "daemon-reload")
-    run("systemctl", "restart", "profd")
+    restart_with("")
 
 
 def check_filtered():
@@ -209,7 +228,8 @@ def check_no_attaching():
         # A unit is watched even while nothing in it can be sampled, but not in silence.
         run("profd", "attach", "--unit", shop.name)
         wait_until(lambda: "Yama" in str(shop.recording()["notes"]), "the note")
-        assert "Yama" in run("profd", "run", "--", "python3", "-c", "pass", status=None)
+        assert "Yama" in refused("profd", "run", "--", "touch", "/tmp/ran")
+        assert not Path("/tmp/ran").exists()
     assert "Cart.total" in run("profctl", "report", "shop0")
 
 
@@ -233,7 +253,8 @@ def passes(check, *args):
 
 def main():
     check_installation()
-    results = [passes(each) for each in (check_upgrade, check_without_sys_admin, check_filtered)]
+    checks = (check_upgrade, check_confinement, check_without_sys_admin, check_filtered)
+    results = [passes(check) for check in checks]
     # The last cannot be undone.
     for scope in range(4):
         step(f"Yama scope {sysctl('kernel.yama.ptrace_scope', scope)}")
