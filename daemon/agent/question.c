@@ -21,14 +21,46 @@ void nap(void)
 	SYSTEM_CALL(SYS_nanosleep, &length);
 }
 
+/* A thread that has just blocked the signal may have one of the tracer's stuck behind its mask. */
+static bool drop_stuck_tick(void)
+{
+	uint64_t mask = QUESTION_MASK;
+	struct timespec at_once = { 0 };
+	siginfo_t info;
+
+	info.si_code = POLL_IN;
+	if (SYSTEM_CALL(SYS_rt_sigtimedwait, &mask, &info, &at_once, sizeof(mask)) < 0 ||
+	    info.si_code == POLL_IN)
+		return true;
+	// It is the program's own, and goes back as it was. A thread may say that it came from
+	// anywhere.
+	long tid = SYSTEM_CALL(SYS_gettid);
+
+	if (info.si_code == SI_TKILL)
+		SYSTEM_CALL(SYS_rt_tgsigqueueinfo, SYSTEM_CALL(SYS_getpid), tid, QUESTION_SIGNAL,
+			    &info);
+	else
+		SYSTEM_CALL(SYS_rt_sigqueueinfo, tid, QUESTION_SIGNAL, &info);
+	return false;
+}
+
+static bool is_pending(void)
+{
+	uint64_t pending = QUESTION_MASK;
+
+	SYSTEM_CALL(SYS_rt_sigpending, &pending, sizeof(pending));
+	return pending & QUESTION_MASK;
+}
+
 /* Servers block every signal in their workers. That hides nothing if this one is not in use. */
 static bool may_unblock(void)
 {
-	uint64_t pending = QUESTION_MASK, action[4] = { UINT64_MAX };
+	uint64_t action[4] = { UINT64_MAX };
 
-	SYSTEM_CALL(SYS_rt_sigpending, &pending, sizeof(pending));
-	SYSTEM_CALL(SYS_rt_sigaction, QUESTION_SIGNAL, 0, action, sizeof(pending));
-	return !(pending & QUESTION_MASK) && action[0] <= (uint64_t)SIG_IGN;
+	SYSTEM_CALL(SYS_rt_sigaction, QUESTION_SIGNAL, 0, action, sizeof(uint64_t));
+	// The thread and the process can each have one pending.
+	return action[0] <= (uint64_t)SIG_IGN &&
+	       (!is_pending() || (drop_stuck_tick() && !is_pending()));
 }
 
 uint64_t ask(enum agent_question_kind kind, uint64_t subject)

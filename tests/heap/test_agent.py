@@ -149,6 +149,14 @@ def test_threads_forks_and_imports_at_the_shortest_interval(profd, spawn, versio
     target.finish()
 
 
+def test_a_sigurg_of_the_programs_own_stays_pending(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid, "--heap")
+    assert_sampled(profd, target)
+    assert target.ask("keeps_pending").count(target.pid) == 1
+    assert profd.report()["totals"]["live_bytes"] == approx(120 * MB, rel=0.1)
+
+
 def test_greenlets_switch_stacks_under_the_agent(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap", "--heap-interval", "4K")

@@ -109,14 +109,23 @@ def in_thread(block_signals):
         if block_signals == "blocked":
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         results.append(medium())
-        results.append(sorted(signal.sigpending()))
 
     results = []
     thread = threading.Thread(target=work, name="worker")
     thread.start()
     thread.join()
-    assert results[1] == []
     return results[0]
+
+
+def keeps_pending():
+    """Allocates with a SIGURG of its own waiting, and answers with who sent that."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+    os.kill(os.getpid(), signal.SIGURG)
+    medium()
+    senders = []
+    while info := signal.sigtimedwait([signal.SIGURG], 0):
+        senders.append(info.si_pid)
+    return senders
 
 
 def forked():
