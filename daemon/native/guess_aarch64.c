@@ -3,6 +3,12 @@
 
 #include "daemon/arch/machine.h"
 
+#include <signal.h>
+
+#define INTERRUPTED(name)                                                           \
+	{                                                                           \
+		BASE_SP, sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.name) \
+	}
 #define RECORD_BYTES 16
 /* How far above the stack pointer a record is looked for. */
 #define SEARCH_BYTES 4096
@@ -41,11 +47,26 @@ static bool is_in_linker_stub(const struct unwinder *unwinder)
 	return code == 0xd61f0220;
 }
 
+/* A handler returns to MOV X8, 139 and SVC 0, with the interrupted registers on the stack. */
+static bool is_signal_return(const struct unwinder *unwinder)
+{
+	uint64_t code = remote_word(unwinder->mem, unwinder->registers.pc);
+
+	return code == UINT64_C(0xd4000001d2801168);
+}
+
 struct frame_rule guess_rule(const struct unwinder *unwinder, const struct module *module)
 {
 	(void)module;
 	if (!unwinder->mem)
 		return (struct frame_rule){ 0 };
+	if (is_signal_return(unwinder))
+		return (struct frame_rule){ .cfa = INTERRUPTED(sp),
+					    .cfa_is_stored = true,
+					    .pc = INTERRUPTED(pc),
+					    .fp = INTERRUPTED(regs[MACHINE_DWARF_FP]),
+					    .spare = INTERRUPTED(regs[MACHINE_DWARF_SPARE]),
+					    .is_signal = true };
 	if (!unwinder->depth && is_in_linker_stub(unwinder))
 		return (struct frame_rule){ .cfa = { BASE_SP, 0 } };
 	if (!is_record(unwinder, unwinder->registers.fp))
