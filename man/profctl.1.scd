@@ -359,8 +359,8 @@ _alloc\_bytes_ (ALLOC), _freed\_bytes_, _growth\_bytes_ (GROWTH), _copy\_bytes_ 
 	go through CPython's allocators.
 
 _live\_bytes_ (LIVE), _max\_live\_bytes_ (MAXLIVE), _at\_peak\_bytes_ (ATPEAK)
-	Bytes in use at the end of the range, which is none for a process that has
-	exited; the most that one line had in one process; and bytes in use at each
+	Bytes in use at the end of the range, which is none for a process that
+	exited before the others; the most that one line had in one process; and bytes in use at each
 	process's peak. *--mine* has no MAXLIVE once it moves a library's blocks. A
 	line that *profctl leaks* would name is marked LEAK; on its screen, *top* judges
 	that over the last hour. A fleet's rows have no such marks.

@@ -36,6 +36,10 @@ Each block counts once, at the size that was asked for:
 A realloc frees one block and allocates another. Stacks have Python's frames alone,
 with *--native* too, and belong to no task.
 
+A process that has exited has nothing live while others go on. Once all have ended,
+live bytes are what the last ones held as they exited, so every question can be asked
+after *profd run --heap*. After a detach, they are as of the detach.
+
 Only blocks allocated since sampling began are known; *profctl census* sees the
 older ones. It begins anew, from nothing, in a forked child, after an exec, a pause
 or a change of user, and when the tracer is restarted. It ends as the interpreter
@@ -97,7 +101,8 @@ history, only their imports can be told from a leak; choose a recent range.
 
 *profctl peak* [_TARGET_] prints the highest that one process's heap has been, when,
 the share that came from CPython's allocators, the stack that set it, and what was
-live then. A peak of milliseconds counts. Of several processes it is the highest
+live then. A peak of milliseconds counts. Small blocks on top of a large one do not
+take the credit from it. Of several processes it is the highest
 one's, or that of the worker whose pid is _TARGET_. *--by* groups the rows.
 
 JSON has the rows with _at\_peak\_bytes_, and _peak_: _bytes_, _time\_ns_, _pid_,

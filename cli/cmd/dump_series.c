@@ -72,7 +72,7 @@ static bool write_dump(struct writing *writing, struct error *err)
 			       text_ends_with(writing->folder, "/") ? "" : "/", writing->next++);
 	struct timespec then = clock_timespec(profile_extent(&inquiry->profile).end_ns);
 
-	footprint_settle(&inquiry->profile);
+	footprint_settle_keeping_last(&inquiry->profile);
 	heap_answer(inquiry, &writing->query);
 	if (!output_open(&output, path, err) ||
 	    !tracemalloc_render(output.file, &writing->job, err))

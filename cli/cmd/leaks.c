@@ -64,13 +64,13 @@ static bool row_of(const struct leak *leak, const struct table *table, struct ta
 	return found;
 }
 
-static char *describe_doubt(const struct leak *leak, const char *place)
+static char *describe_doubt(const struct leak *leak, const char *place, bool is_live)
 {
 	struct short_text grown = units_bytes(flow_growth(&leak->trend.whole));
 
 	if (leak->trend.kind == TREND_UNSURE)
-		return xasprintf("%s grew by %s, but too seldom to tell. Ask again later", place,
-				 grown.text);
+		return xasprintf("%s grew by %s, and may leak: too few rises to tell. %s", place,
+				 grown.text, is_live ? "Ask again later" : "Record for longer");
 	if (leak->trend.kind == TREND_START_UP)
 		return xasprintf("%s grew by %s, but only early in the life of each process", place,
 				 grown.text);
@@ -95,7 +95,8 @@ static void add_notes(struct answer *answer, const struct leaks *leaks)
 		char *place =
 			rows_location(answer->profile, table_place(&answer->table, &row), &paths);
 
-		vec_push(&answer->notes, describe_doubt(leak, place));
+		vec_push(&answer->notes,
+			 describe_doubt(leak, place, fact_is_live(answer->recording)));
 	}
 	if (leaks->judged_ns < ENOUGH_NS)
 		vec_push(

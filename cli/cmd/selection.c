@@ -135,7 +135,7 @@ bool selection_load(struct source *source, struct query *query, struct profile *
 	if (!selection_read(source, query, merge_piece, &loading, err))
 		return false;
 	origin_stamp(into, source->recording);
-	footprint_settle(into);
+	footprint_settle_keeping_last(into);
 	source_add_marks(source,
 			 (struct time_range){ query->period.since_ns, query->period.until_ns },
 			 into);

@@ -57,7 +57,7 @@ static void prepare_chunk(const struct feed *feed, struct profile *chunk)
 
 static void show(struct top *top, struct feed *feed, struct leak_watch *leaks, const char *trouble)
 {
-	footprint_settle(&feed->profile);
+	footprint_settle_keeping_last(&feed->profile);
 	if (!trouble && !feed->source->refresh_ns && feed->profile.measured & COLUMNS_HEAP)
 		leak_watch_update(leaks, feed->source, &top->query);
 	top_set_data(top, &feed->profile, feed->source->recording, trouble);

@@ -150,8 +150,7 @@ bool tracemalloc_render(FILE *out, const struct export_job *job, struct error *e
 			 "add up",
 			 (uintmax_t)writer.blocks_per_trace);
 	if (!writer.memo_count)
-		log_line("the snapshot is empty: no sampled block was live at the end. After an "
-			 "exit, "
-			 "choose an earlier moment with --until");
+		log_line("the snapshot is empty: no sampled block was live at the end. Choose an "
+			 "earlier moment with --until");
 	return true;
 }

@@ -263,7 +263,7 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 				   units_duration((int64_t)counts[COUNTER_LOST_CPU_NS]).text,
 				   losses));
 	}
-	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES &&
+	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES && !metric_is_heap(answer->query.sort) &&
 	    counts[COUNTER_UNSTOPPED] > counts[COUNTER_TAKEN] / 2)
 		vec_push(notes, xasprintf("%" PRIu64 " of %" PRIu64 " samples were read without "
 					  "stopping the thread, which is less exact",

@@ -47,7 +47,11 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 
 	for (size_t i = 0; i < MIN(answer->blockers.len, BLOCKERS_NAMED); i++)
 		vec_push(notes, describe_blocker(&answer->blockers.items[i]));
-	if (heap.live_bytes && heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
+	if (heap.live_bytes && footprint_is_final(whole))
+		vec_push(notes, xasprintf("live bytes are as of the exit at %s",
+					  explain_time(heap.sampled.end_ns).text));
+	else if (heap.live_bytes &&
+		 heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
 					  explain_time(heap.sampled.end_ns).text));
 	if (whole->counters[COUNTER_HEAP_LOST])
@@ -59,7 +63,13 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 	     (answer->query.filter.owner && answer->query.filter.owner_by == BY_TASK)))
 		vec_push(notes,
 			 xstrdup("the heap is not kept by task: all of it is under [no task]"));
-	if (unwound_badly >= NOTEWORTHY_SHARE)
+	if ((answer->query.sort == COLUMN_LIVE || answer->query.sort == COLUMN_AT_PEAK) &&
+	    answer->table.by != BY_PROCESS && whole->heaps.len > 1 && answer->heap.max_bytes &&
+	    answer->whole_sums.own[COLUMN_AT_PEAK] / 2 > answer->heap.max_bytes)
+		vec_push(notes, xasprintf("ATPEAK adds up %zu processes, each at its own peak. For "
+					  "one moment: profctl peak",
+					  whole->heaps.len));
+	if (unwound_badly >= NOTEWORTHY_SHARE && !metric_is_heap(answer->query.sort))
 		vec_push(notes, xasprintf("%.0f%% of CPU samples could not be unwound, and lack "
 					  "native frames",
 					  100 * MIN(unwound_badly, 1)));

@@ -4,6 +4,8 @@
 
 /* A process's last state may be stamped with the end of the chunk that holds its exit. */
 #define LAST_STATE_LAG_NS (2 * NS_PER_S)
+/* A service's processes exit one after another, within about this long. */
+#define SHUTDOWN_NS (2 * NS_PER_S)
 
 struct footprint footprint_of(const struct profile *profile)
 {
@@ -68,13 +70,23 @@ bool footprint_has_ended(const struct profile *profile, const struct heap_state 
 	return false;
 }
 
-void footprint_settle(struct profile *profile)
+bool footprint_is_final(const struct profile *profile)
+{
+	VEC_EACH(heap, &profile->heaps)
+		if (!footprint_has_ended(profile, heap))
+			return false;
+	return profile->heaps.len;
+}
+
+/* Empties the heap of each process that has ended, unless it was sampled after `moment_ns`. */
+static void settle(struct profile *profile, int64_t moment_ns)
 {
 	AUTO(mem_release) bool *ended = xcalloc(intern_count(&profile->processes), sizeof(*ended));
 	bool any = false;
 
 	VEC_EACH(heap, &profile->heaps) {
-		if (heap->live_bytes && footprint_has_ended(profile, heap)) {
+		if (heap->live_bytes && heap->time_ns <= moment_ns &&
+		    footprint_has_ended(profile, heap)) {
 			heap->live_bytes = heap->python_live_bytes = 0;
 			any = ended[heap->process] = true;
 		}
@@ -85,4 +97,19 @@ void footprint_settle(struct profile *profile)
 		if (ended[profile_thread(profile, row->thread)->process])
 			row->values[COLUMN_LIVE] = row->values[COLUMN_LIVE_COUNT] = 0;
 	}
+}
+
+void footprint_settle(struct profile *profile)
+{
+	settle(profile, INT64_MAX);
+}
+
+void footprint_settle_keeping_last(struct profile *profile)
+{
+	int64_t moment_ns = footprint_of(profile).sampled.end_ns - SHUTDOWN_NS;
+
+	// Those that are kept must have run together, or a worker would count with its successor.
+	VEC_EACH(heap, &profile->heaps)
+		moment_ns = MAX(moment_ns, heap->since_ns);
+	settle(profile, footprint_is_final(profile) ? moment_ns : INT64_MAX);
 }

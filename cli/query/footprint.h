@@ -19,3 +19,7 @@ int64_t footprint_sampled_ns(const struct profile *profile);
 bool footprint_has_ended(const struct profile *profile, const struct heap_state *heap);
 /* Call after merging, so that such a process has nothing live. */
 void footprint_settle(struct profile *profile);
+/* Whether there are heaps, and all their processes have ended. */
+bool footprint_is_final(const struct profile *profile);
+/* As footprint_settle; but if all have ended, the last keep what they had when they exited. */
+void footprint_settle_keeping_last(struct profile *profile);

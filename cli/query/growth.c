@@ -91,7 +91,7 @@ double growth_result(const struct growth *growth, bool imports, struct profile *
 
 	profile_init(&all);
 	profile_merge(&all, &growth->sum);
-	footprint_settle(&all);
+	footprint_settle_keeping_last(&all);
 	if (is_dump(&all))
 		set_against(&all, &growth->before);
 	filter_apply(&filter, &all, into);

@@ -123,6 +123,13 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 		vec_push(&rss->points, (struct rss_point){ end_ns, rss->bytes, peak_bytes });
 }
 
+/* A point is always a little under its maximum where there are temporaries. */
+static bool has_fallen(const struct rss_point *point)
+{
+	return point->bytes < point[-1].bytes ||
+	       point->bytes < point->max_bytes - point->max_bytes / 20;
+}
+
 static double growth(const struct rss *rss)
 {
 	const struct rss_point *first = rss->points.items, *last = first + rss->points.len - 1;
@@ -131,8 +138,7 @@ static double growth(const struct rss *rss)
 		int64_t exit_ns = last->time_ns;
 
 		last--;
-		while (last > first && last->bytes < MAX(last[-1].bytes, last->max_bytes) &&
-		       exit_ns - last->time_ns < SHUTDOWN_NS)
+		while (last > first && has_fallen(last) && exit_ns - last->time_ns < SHUTDOWN_NS)
 			last--;
 	}
 	if (last->time_ns - first->time_ns < GROWTH_NEEDS_NS)

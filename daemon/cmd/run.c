@@ -3,6 +3,7 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/cmd/launch.h"
 #include "daemon/cmd/relay.h"
@@ -65,7 +66,11 @@ static _Noreturn void be_child(int socket, char **command, const struct inherita
 		execvp(command[0], command);
 		error_set_errno(&err, "cannot run %s", command[0]);
 	}
-	log_line("%s", err.message);
+	if (text_ends_with(command[0], ".py") && access(command[0], R_OK) == 0)
+		log_line("%s. Name its interpreter: profd run -- python3 %s", err.message,
+			 command[0]);
+	else
+		log_line("%s", err.message);
 	send(socket, &err.os_errno, sizeof(err.os_errno), MSG_NOSIGNAL);
 	_exit(err.os_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }

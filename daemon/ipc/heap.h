@@ -22,7 +22,7 @@ enum heap_record_kind {
 	HEAP_START,	   /* from here on blocks are counted, from none */
 	HEAP_STACK,	   /* `value` is a fingerprint for the thread's MEMO_ALLOCATING */
 	HEAP_EVENTS, /* `value` is the interval; `count` events follow, with the host's tids */
-	HEAP_STOP,   /* `value` is 1 if the memory has gone */
+	HEAP_STOP,
 };
 
 struct record_heap {

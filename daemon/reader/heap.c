@@ -147,6 +147,7 @@ void heap_apply(struct tally *tally, struct image *image, const struct record_he
 	if (record->kind == HEAP_START && !image->heap) {
 		image->heap = xcalloc(1, sizeof(*image->heap));
 		image->heap->pagemap_fd = -1;
+		image->last_heap = (struct memory_point){ 0 };
 		ledger_init(&image->heap->ledger, record->time_ns);
 		ledger_set_interval(&image->heap->ledger, record->value);
 	} else if (image->heap && record->kind == HEAP_STACK) {
@@ -154,8 +155,8 @@ void heap_apply(struct tally *tally, struct image *image, const struct record_he
 	} else if (image->heap && record->kind == HEAP_EVENTS) {
 		add_events(tally, image, record);
 	} else if (image->heap && record->kind == HEAP_STOP) {
-		ledger_write(&image->heap->ledger, tally, &image->process, record->time_ns,
-			     record->value);
+		ledger_write(&image->heap->ledger, tally, &image->process, record->time_ns);
+		heap_fill_point(image, &image->last_heap);
 		heap_destroy(image->heap);
 		image->heap = NULL;
 	}
@@ -178,14 +179,18 @@ void heap_end_chunk(struct tally *tally, struct image *image, int64_t now_ns)
 	if (!image->heap)
 		return;
 	measure_mappings(image, now_ns);
-	ledger_write(&image->heap->ledger, tally, &image->process, now_ns, false);
+	ledger_write(&image->heap->ledger, tally, &image->process, now_ns);
 	forget_old_stacks(&image->heap->stacks, now_ns);
 }
 
 void heap_fill_point(struct image *image, struct memory_point *point)
 {
-	if (!image->heap)
+	if (!image->heap) {
+		point->heap_bytes = point->rss_bytes ? image->last_heap.heap_bytes : 0;
+		point->max_heap_bytes = image->last_heap.max_heap_bytes;
+		image->last_heap = (struct memory_point){ 0 };
 		return;
+	}
 	struct ledger *ledger = &image->heap->ledger;
 
 	point->heap_bytes = ledger->state.live_bytes;

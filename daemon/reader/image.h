@@ -79,7 +79,8 @@ struct image {
 	struct map kinds;		/* for struct objects */
 	struct map eval_callers;	/* functions that have been seen to enter the loop */
 	struct code_cache codes;
-	struct heap *heap; /* NULL unless it is sampled */
+	struct heap *heap;	       /* NULL unless it is sampled */
+	struct memory_point last_heap; /* of one whose sampling has ended since the last point */
 	struct gils gils;
 	struct thread_roster roster;
 	int64_t roster_read_ns, naming_paid_ns; /* see names.c */

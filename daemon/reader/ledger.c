@@ -5,6 +5,8 @@
 
 #define SUMMED_COLUMNS (COLUMN_COPY - COLUMN_ALLOC + 1)
 #define SUM(site, column) ((site)->sums[(column)-COLUMN_ALLOC])
+/* A block has set the peak until later ones have added a tenth of its size. */
+#define SETTER_LEAD_DIVISOR 10
 
 /* A line of source, whatever calls it. */
 struct line {
@@ -32,6 +34,7 @@ static void begin_chunk(struct ledger *ledger, int64_t now_ns)
 	state->python_peak_bytes = state->python_live_bytes;
 	state->peak_ns = now_ns;
 	state->peak_stack = NO_STACK;
+	ledger->outdone_bytes = 0;
 	state->interval_bytes = ledger->interval_bytes;
 	ledger->peak_number++;
 	MAP_EACH(slot, &ledger->lines) {
@@ -164,8 +167,11 @@ void ledger_grow(struct ledger *ledger, struct holding *holding, uint64_t bytes,
 	state->peak_bytes = state->live_bytes;
 	state->python_peak_bytes = state->python_live_bytes;
 	state->peak_ns = now_ns;
-	state->peak_stack = site->stack;
 	ledger->peak_number++;
+	if (state->live_bytes <= ledger->outdone_bytes)
+		return;
+	state->peak_stack = site->stack;
+	ledger->outdone_bytes = state->live_bytes + bytes / SETTER_LEAD_DIVISOR;
 }
 
 void ledger_shrink(struct ledger *ledger, struct holding *holding, uint64_t bytes)
@@ -223,11 +229,11 @@ static bool write_state(const struct ledger *ledger, struct tally *tally, struct
 }
 
 static void write_site(const struct ledger *ledger, struct tally *tally, struct site *site,
-		       bool with_live, bool with_peak)
+		       bool with_peak)
 {
 	uint64_t values[STORED_COLUMN_COUNT] = {
-		[COLUMN_LIVE] = with_live ? site->live_bytes : 0,
-		[COLUMN_LIVE_COUNT] = with_live ? site->live_count : 0,
+		[COLUMN_LIVE] = site->live_bytes,
+		[COLUMN_LIVE_COUNT] = site->live_count,
 		[COLUMN_MAX_LIVE] = site->line->max_bytes,
 		[COLUMN_AT_PEAK] = with_peak ? at_peak_bytes(ledger, site) : 0,
 	};
@@ -245,7 +251,7 @@ static void write_site(const struct ledger *ledger, struct tally *tally, struct 
 }
 
 void ledger_write(struct ledger *ledger, struct tally *tally, struct tally_process *process,
-		  int64_t now_ns, bool gone)
+		  int64_t now_ns)
 {
 	struct heap_state state = ledger->state;
 	VEC(uint64_t) idle = { 0 };
@@ -253,12 +259,10 @@ void ledger_write(struct ledger *ledger, struct tally *tally, struct tally_proce
 	state.process = tally_process(tally, process);
 	state.time_ns = now_ns;
 	tally->chunk.measured |= COLUMNS_HEAP;
-	if (gone)
-		state.live_bytes = state.python_live_bytes = 0;
 	bool with_peak = write_state(ledger, tally, state);
 
 	MAP_EACH(slot, &ledger->sites) {
-		write_site(ledger, tally, slot->value, !gone, with_peak);
+		write_site(ledger, tally, slot->value, with_peak);
 		if (!((struct site *)slot->value)->holdings)
 			vec_push(&idle, slot->key);
 	}

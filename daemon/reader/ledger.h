@@ -13,6 +13,7 @@ struct ledger {
 	struct map sites, lines;
 	struct heap_state state; /* its peak is that of the open chunk, on a catalogue stack */
 	uint64_t peak_number;	 /* rises with each new peak */
+	uint64_t outdone_bytes;	 /* a peak up to this is still the work of the same stack */
 	uint64_t recent_max_bytes;
 	uint64_t interval_bytes; /* the latest */
 };
@@ -45,9 +46,9 @@ void ledger_shrink(struct ledger *ledger, struct holding *holding, uint64_t byte
 void ledger_release(struct ledger *ledger, struct holding *holding);
 void ledger_copy(struct site *site, uint64_t bytes);
 
-/* Puts everything in the open chunk, and starts on the next. With `gone`, nothing is live. */
+/* Puts everything in the open chunk, and starts on the next. */
 void ledger_write(struct ledger *ledger, struct tally *tally, struct tally_process *process,
-		  int64_t now_ns, bool gone);
+		  int64_t now_ns);
 
 void ledger_list_stacks(struct ledger *ledger, stack_refs *out);
 /* After those stacks have got new numbers. */

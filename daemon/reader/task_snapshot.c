@@ -145,7 +145,9 @@ static json_t *name_awaited(struct listing *all, const struct task *task)
 	for (size_t i = task->link_count;
 	     i-- > 0 &&
 	     (function = asyncio_function(all, &all->chains.items[task->first_link + i]));)
-		called = text_ends_with(function, "__await__") ? NULL : function;
+		// What "async with" calls on a lock is shared by all kinds; the acquire says which.
+		if (!text_starts_with(function, "_ContextManagerMixin."))
+			called = text_ends_with(function, "__await__") ? NULL : function;
 	if (called)
 		return snapshot_text(text_equal(called, "TaskGroup.__aexit__") ? "TaskGroup"
 									       : called);

@@ -30,7 +30,7 @@ static void enter(struct recording *rec, struct target *target, enum heap_phase 
 static void stop_counting(struct target *target)
 {
 	if (target->heap->counting)
-		heap_tell(target, HEAP_STOP, !remote_file_alive(target->mem_fd));
+		heap_tell(target, HEAP_STOP, 0);
 	target->heap->counting = false;
 }
 

@@ -89,6 +89,26 @@ def test_a_process_that_has_exited_has_nothing_live(profd, scratch):
     assert cursor(profd, path, "m").startswith("4.0M ")
 
 
+def test_once_all_have_exited_what_the_last_ones_held_is_live(profd, scratch):
+    source = service.write_source(scratch)
+    old, new, other = (process(NO_PID + n) for n in (10, 20, 30))
+    chunks = [service.second_of(source, second, old) for second in range(5)]
+    chunks += [service.second_of(source, 5, owner, 0) for owner in (new, other)]
+    for last, owner in zip(chunks[-3:], (old, new, other)):
+        last["events"] = [{"time_ns": last["end_ns"], "kind": 2, "pid": owner["pid"]}]
+    path = save(scratch / "p.profd", chunks)
+    assert profd.report(path)["totals"]["live_bytes"] == 2 * 2 * MB
+    assert "live bytes are as of the exit" in profd.profctl("report", path).stderr
+
+
+def test_the_peaks_of_recycled_workers_are_said_to_be_added_up(profd, scratch):
+    source = service.write_source(scratch)
+    chunks = [service.second_of(source, 5 * n, process(NO_PID + n), 0) for n in range(5)]
+    path = save(scratch / "p.profd", chunks)
+    assert "ATPEAK adds up 5 processes" in profd.profctl("report", path, "--sort", "live").stderr
+    assert "ATPEAK adds" not in profd.profctl("peak", path).stderr
+
+
 def test_a_filter_keeps_maxima_and_never_gives_one_to_a_caller(profd, scratch):
     mine, library = frame("f", "/a.py", 1, 2), "/usr/lib/python3.0/x.py"
     rows = [

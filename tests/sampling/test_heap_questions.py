@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 import tracemalloc
 
 from pytest import approx
@@ -57,6 +58,23 @@ def test_only_the_marked_line_leaks(profd, spawn):
     assert "LEAK" in profd.profctl("report", "--sort", "live").stdout
     target.finish()
     assert leaking(ask(profd, "leaks")) == [place(target, "ALLOC")]
+
+
+def test_what_a_script_held_at_its_exit_can_be_asked_afterwards(profd, scratch):
+    script, dump = scratch / "keep.py", scratch / "end.profile"
+    script.write_text("import os\nkept = bytes(50 << 20)\nmore = bytes(1 << 20)\nos._exit(0)\n")
+    refused = profd.profd("run", "--heap", script, check=False)
+    assert refused.returncode == 126 and f"profd run -- python3 {script}" in refused.stderr
+
+    profd.profd("run", "--heap", "--name", "kept", "--", sys.executable, script)
+    profd.profctl("export", "kept", "-f", "tracemalloc", "-o", dump)
+    most = tracemalloc.Snapshot.load(dump).statistics("lineno")[0]
+
+    assert (most.traceback[0].lineno, most.size) == (2, approx(50 * MB, rel=0.01))
+    for question in ("growth", "peak"):
+        assert ask(profd, question, "kept")["rows"][0]["live_bytes"] == most.size
+    heap = ask(profd, "report", "kept")["heap"]
+    assert max(point["max_heap_bytes"] for point in heap["timeline"]) == heap["peak"]["bytes"]
 
 
 def test_a_buffer_that_grows_by_realloc_leaks_and_a_full_cache_does_not(profd, spawn):
