@@ -5,6 +5,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #endif
+#include <elf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -39,9 +40,16 @@ static void copy_stack(pid_t pid)
 	struct user_regs_struct registers = { 0 };
 	char stack[4096];
 
+#ifdef __x86_64__
 	ptrace(PTRACE_GETREGS, pid, 0, &registers);
+	void *sp = (void *)registers.rsp;
+#else
+	ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS,
+	       &(struct iovec){ &registers, sizeof(registers) });
+	void *sp = (void *)registers.sp;
+#endif
 	process_vm_readv(pid, &(struct iovec){ stack, sizeof(stack) }, 1,
-			 &(struct iovec){ (void *)registers.rsp, sizeof(stack) }, 1, 0);
+			 &(struct iovec){ sp, sizeof(stack) }, 1, 0);
 }
 
 int main(int argc, char **argv)

@@ -63,7 +63,7 @@ def test_an_interpreter_with_damaged_section_headers(profd, spawn, scratch, dama
 
 
 def test_damaged_libraries_mapped_beside_the_interpreter(profd, spawn, scratch):
-    sound = Path("/usr/lib/x86_64-linux-gnu/libz.so.1").read_bytes()
+    sound = next(Path("/usr/lib").glob("*-linux-gnu/libz.so.1")).read_bytes()
     chance, paths = random.Random(1), []
     for number in range(24):
         image = bytearray(sound[: chance.choice([5, 64, 1000, len(sound), len(sound)])])

@@ -56,7 +56,7 @@ static bool run_a_program(void)
 
 static bool make_a_process(void)
 {
-	return syscall(SYS_fork) >= 0;
+	return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) >= 0;
 }
 
 static bool send_a_signal(void)

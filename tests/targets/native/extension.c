@@ -115,7 +115,11 @@ static PyObject *work_in_handler(PyObject *module, PyObject *count)
 /* No unwind table, and no frame pointer to go by. */
 void without_tables(long count);
 __asm__(".text\n.type without_tables, @function\nwithout_tables:\n"
+#ifdef __x86_64__
 	"push %rbp\nxor %ebp, %ebp\n1: dec %rdi\njnz 1b\npop %rbp\nret\n"
+#else
+	"mov x1, x29\nmov x29, 0\n1: subs x0, x0, 1\nb.ne 1b\nmov x29, x1\nret\n"
+#endif
 	".size without_tables, . - without_tables\n");
 
 static PyObject *work_blindly(PyObject *module, PyObject *count)
