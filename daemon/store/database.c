@@ -1,5 +1,6 @@
 #include "daemon/store/database.h"
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 #include <errno.h>
@@ -148,6 +149,24 @@ static bool read_last_id(struct store *store, const char *table, int64_t *out, s
 	return database_number(store, database_query(store, sql, "t", table), out, err);
 }
 
+/*
+ * A power cut or a restored backup takes back ids that clients have seen, and they would pass over
+ * new chunks that had the same. Chunks come far more slowly than milliseconds, so the store's age
+ * lies beyond every id that it has given out. That takes no write, which might be lost as well.
+ */
+static bool skip_lost_ids(struct store *store, struct error *err)
+{
+	const char *sql = "SELECT applied_ns FROM migrations WHERE version = 1";
+	int64_t made_ns;
+
+	if (!database_number(store, database_query(store, sql, ""), &made_ns, err))
+		return false;
+	int64_t age_ms = clock_wall_ns() / NS_PER_MS - made_ns / NS_PER_MS;
+
+	store->last_chunk_id = MAX(store->last_chunk_id, age_ms);
+	return true;
+}
+
 static bool prepare(struct store *store, struct error *err)
 {
 	const char *settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -159,6 +178,7 @@ static bool prepare(struct store *store, struct error *err)
 	if (sqlite3_exec(store->db, settings, NULL, NULL, NULL) != SQLITE_OK)
 		return database_fail(store, err);
 	return read_last_id(store, "chunks", &store->last_chunk_id, err) &&
+	       (!version || skip_lost_ids(store, err)) &&
 	       read_last_id(store, "recordings", &store->last_recording_id, err);
 }
 

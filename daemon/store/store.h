@@ -70,7 +70,7 @@ MUST_CHECK bool store_commit(struct store *store, struct error *err);
 /* Gives the chunk the next id. When the queue is full its oldest chunks are dropped. */
 void store_queue_chunk(struct store *store, struct chunk_row row, const void *data, size_t bytes);
 uint64_t store_dropped_chunks(const struct store *store);
-/* Ids only rise, also across restarts and deletions. */
+/* Ids only rise, also across restarts, deletions and lost writes. They leap at a restart. */
 int64_t store_last_chunk_id(const struct store *store);
 int64_t store_new_recording_id(struct store *store);
 

@@ -88,6 +88,24 @@ def test_a_reset_keeps_what_was_sent_and_sends_what_follows(fleet, profd, spawn)
     assert exact(fleet.report()) == added([before, profd.report()])
 
 
+def test_a_power_cut_that_takes_what_was_sent_costs_nothing_that_follows(fleet, profd, spawn):
+    target = spawn("leak_vs_churn")
+    record(profd, target, "web")
+    profd.profd("pause", "web")
+    before = profd.report()
+    fleet.push()
+    history.stop(profd)
+    history.sql(profd, "DELETE FROM chunks")
+    history.sql(profd, "DELETE FROM sqlite_sequence WHERE name = 'chunks'")
+    profd.serve()
+    profd.profd("resume", "web")
+    record(profd, target, "web")
+    profd.profd("detach", "web")
+    fleet.push()
+    assert len(profd.recordings()) == 1
+    assert exact(fleet.report()) == added([before, profd.report()])
+
+
 def test_only_what_is_new_is_sent_of_each_user(fleet, profd):
     start = hours_ago(1)
     first, second = range(start, start + 150, 10), range(start + 150, start + 250, 10)

@@ -12,6 +12,7 @@ import profd
 from harness import answer, requests
 
 SLICES, SLICE_S = 10, 0.025
+FLUSH = b'{"method":"io.profd.Fetch","parameters":{"flush":true,"after":9999999999}}\0'
 spent = {}
 held = []
 
@@ -40,7 +41,7 @@ def barrier():
     with socket.socket(socket.AF_UNIX) as link:
         link.connect(os.environ["PROFD_SOCKET"])
         for _ in range(2):
-            link.sendall(b'{"method":"io.profd.Fetch","parameters":{"flush":true,"after":9999}}\0')
+            link.sendall(FLUSH)
             while not link.recv(65536).endswith(b"\0"):
                 pass
 
