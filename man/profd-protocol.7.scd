@@ -33,6 +33,10 @@ same as leaving one out. Clients must ignore fields that they do not know. Times
 are Unix nanoseconds. Bytes of a target's text that are not UTF-8 come as
 *\\xNN*.
 
+Parameters that a call can do without may go in a second object, _optional_, beside
+_parameters_. There a daemon ignores those that it does not know, so a client can
+be newer than it.
+
 # SELECTORS
 
 Every method but *List* and *Stop* takes at most one of:

@@ -41,6 +41,9 @@ _LONGEST_PAUSE_S = 30.0
 def _frame(method: str, **parameters: object) -> bytes:
     parameters["self"] = True
     call = {"method": "io.profd." + method, "oneway": True, "parameters": parameters}
+    # An older daemon would refuse the whole call for a parameter that it does not know.
+    if "optional" in parameters:
+        call["optional"] = parameters.pop("optional")
     return json.dumps(call).encode() + b"\0"
 
 
@@ -175,9 +178,7 @@ def _hand_down(handle: int, parameters: dict[str, object]) -> object:
     _inside.set((handle, *outer))
     # Every copy of a context shares this one object, until it sets a variable of its own.
     for variables in gc.get_referents(contextvars.copy_context())[-1:]:
-        parameters["context"] = id(variables)
-        if outer:
-            parameters["outer"] = outer[0]
+        parameters["optional"] = {"context": id(variables), "outer": outer[0] if outer else None}
         return variables
     return None
 

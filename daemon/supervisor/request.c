@@ -112,7 +112,7 @@ static bool take_value(const struct parameter *parameter, const json_t *value, v
 }
 
 static bool take_parameter(struct request *request, const char *name, const json_t *value,
-			   struct error *err)
+			   bool optional, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_LEN(parameters); i++) {
 		const struct parameter *it = &parameters[i];
@@ -123,8 +123,23 @@ static bool take_parameter(struct request *request, const char *name, const json
 		       fail(err, ERR_USAGE, "the parameter %s must be %s", name,
 			    type_names[it->type]);
 	}
-	return fail(err, ERR_USAGE, "%s has no parameter \"%.64s\". See: man profd-protocol",
+	return optional ||
+	       fail(err, ERR_USAGE, "%s has no parameter \"%.64s\". See: man profd-protocol",
 		    method_names[request->method], name);
+}
+
+static bool take_parameters(struct request *request, bool optional, struct error *err)
+{
+	json_t *given = json_object_get(request->frame, optional ? "optional" : "parameters");
+	const char *name;
+	json_t *value;
+
+	if (given && !json_is_object(given) && !json_is_null(given))
+		return fail(err, ERR_USAGE, "the parameters must be an object");
+	json_object_foreach(given, name, value)
+		if (!take_parameter(request, name, value, optional, err))
+			return false;
+	return true;
 }
 
 static bool take_method(struct request *request, struct error *err)
@@ -145,17 +160,11 @@ static bool take_method(struct request *request, struct error *err)
 
 static bool take_frame(struct request *request, struct error *err)
 {
-	json_t *given = json_object_get(request->frame, "parameters"), *value;
 	const struct selector *selector = &request->selector;
-	const char *name;
 
-	if (!take_method(request, err))
+	if (!take_method(request, err) || !take_parameters(request, true, err) ||
+	    !take_parameters(request, false, err))
 		return false;
-	if (given && !json_is_object(given) && !json_is_null(given))
-		return fail(err, ERR_USAGE, "the parameters must be an object");
-	json_object_foreach(given, name, value)
-		if (!take_parameter(request, name, value, err))
-			return false;
 	if (!!selector->id + !!selector->target + !!selector->unit + !!selector->cgroup +
 		    request->self >
 	    1)

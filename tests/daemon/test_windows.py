@@ -6,6 +6,7 @@ import pstats
 import re
 import shutil
 import signal
+import socket
 
 import pytest
 
@@ -49,6 +50,29 @@ def test_a_window_covers_only_its_thread_or_task(profd, windowed, version, kind)
     everything = cpu_by_function(profd)
     assert everything["[skipped]"] == near(spent["hidden"])
     assert everything.get("hidden", 0) < spent["hidden"] / 4
+
+
+def test_the_module_asks_nothing_that_an_older_daemon_refuses(profd, windowed):
+    always_known = {"self", "name", "handle", "thread", "frame_start", "frame_end", "skip"}
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(profd.socket))
+        listener.listen()
+        listener.settimeout(process.PATIENCE_S)
+        target = windowed()
+        target.ask("enter outer")
+        target.ask("enter inner")
+        with listener.accept()[0] as link:
+            outer, inner = map(json.loads, link.recv(65536).split(b"\0")[:-1])
+    assert {*outer["parameters"], *inner["parameters"]} <= always_known
+    assert inner["optional"]["outer"] == outer["parameters"]["handle"]
+
+
+def test_optional_parameters_count_if_the_daemon_knows_them(profd, worker):
+    profd.profd("attach", worker().pid)
+    frame = {"method": "io.profd.Mark", "optional": {"name": "known", "from_next_year": 1}}
+    with Link(profd) as link:
+        link.socket.sendall(json.dumps(frame).encode() + b"\0")
+        assert link.reply()["mark"]["name"] == "known"
 
 
 def test_windows_nest_and_give_one_openings_file(profd, windowed):
