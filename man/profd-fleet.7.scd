@@ -38,9 +38,11 @@ A _URL_ is that of the HTTP or HTTPS port of any node. The database is *profd* u
 the URL ends in *?database=*_NAME_. A URL with a user or password is refused.
 
 *--credentials* _FILE_
-	Holds one line, _USER_:_PASSWORD_. Without the flag, *PROFD_FLEET_USER* and
-	*PROFD_FLEET_PASSWORD* are used, or else the file that *PROFD_FLEET_CREDENTIALS*
-	names. A user who only asks may have _readonly_ = 2.
+	Holds one line, _USER_:_PASSWORD_; blanks around either are dropped. Without the
+	flag, *PROFD_FLEET_USER* and *PROFD_FLEET_PASSWORD* are used as they are, or else
+	the file that *PROFD_FLEET_CREDENTIALS* names. A user who only asks may have
+	_readonly_ = 2, but not 1. Whoever may read the tables sees all that was pushed,
+	of every user of every host.
 
 *--ca-file* _FILE_
 	The authorities to trust in place of the system's; also *PROFD_FLEET_CA_FILE*.
@@ -92,8 +94,9 @@ the pusher at once, with status 1.
   reset*, is lost. A reset takes nothing out of ClickHouse.
 - A host is known by _/etc/machine-id_, which must be its own and must stay. Its name
   may change.
-- If the daemon loses samples that were already sent, as in a power cut, as many
-  seconds of the next ones may be taken for them and left out.
+- What a host loses in a power cut after sending it stays in ClickHouse, unless the
+  slice that held it is sent again. What ClickHouse loses after acknowledging it may
+  not be sent again.
 - A cluster's shards must stay as they are, since a recording's slices and their copies
   belong on one. For other shards, start a new database; the hosts fill it from their
   stores.

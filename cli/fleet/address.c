@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #define USUAL_DATABASE "profd"
 #define DATABASE_KEY "database="
@@ -80,10 +81,23 @@ static bool parse_url(struct address *address, const char *text, struct error *e
 	return address->url || fail(err, ERR_USAGE, "expected a URL such as " EXAMPLE);
 }
 
+static char *without_blanks(const char *text, size_t len)
+{
+	for (; len && isblank((uint8_t)*text); len--)
+		text++;
+	while (len && isblank((uint8_t)text[len - 1]))
+		len--;
+	return xasprintf("%.*s", (int)len, text);
+}
+
 static bool read_credentials(struct address *address, const char *path, struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer file = { 0 };
 
+	if (strchr(path, ':') && access(path, F_OK) < 0)
+		return fail(err, ERR_USAGE,
+			    "there is no such file of credentials. Give the name of one that holds "
+			    "USER:PASSWORD, and not those themselves");
 	buffer_puts(&file, "");
 	if (!io_read_file(AT_FDCWD, path, CREDENTIALS_MAX_BYTES, &file, err))
 		return wrap(err, "reading the credentials");
@@ -99,8 +113,8 @@ static bool read_credentials(struct address *address, const char *path, struct e
 		return true;
 	if (!user_len || user_len >= len || line[len + strspn(line + len, " \t\r\n")])
 		return fail(err, ERR_USAGE, "%s must hold one line, USER:PASSWORD", path);
-	address->user = xasprintf("%.*s", (int)user_len, line);
-	address->password = xasprintf("%.*s", (int)(len - user_len - 1), line + user_len + 1);
+	address->user = without_blanks(line, user_len);
+	address->password = without_blanks(line + user_len + 1, len - user_len - 1);
 	return true;
 }
 
@@ -128,6 +142,14 @@ bool address_init(struct address *address, const char *url, const char *credenti
 		return read_credentials(address, setting("PROFD_FLEET_CREDENTIALS"), err);
 	}
 	return true;
+}
+
+bool address_move(struct address *address, const char *url, struct error *err)
+{
+	free(address->url);
+	free(address->database);
+	address->url = address->database = NULL;
+	return parse_url(address, url, err);
 }
 
 void address_deinit(struct address *address)

@@ -13,4 +13,6 @@ struct address {
 /* `credentials` is the path of a file, or NULL for what the environment says. */
 MUST_CHECK bool address_init(struct address *address, const char *url, const char *credentials,
 			     struct error *err);
+/* Another URL, with the same credentials. */
+MUST_CHECK bool address_move(struct address *address, const char *url, struct error *err);
 void address_deinit(struct address *address);

@@ -281,13 +281,12 @@ bool fleet_create(const text_vec *urls, const struct fleet_access *access, const
 		  struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer literal = { 0 };
+	AUTO(server_deinit) struct server server = { 0 };
 	struct schema schema = { 0 };
 
 	if (cluster)
 		wire_quote(&literal, cluster);
 	VEC_EACH(url, urls) {
-		AUTO(server_deinit) struct server server = { 0 };
-
 		if (!server_init(&server, *url, access, err) ||
 		    !create_on_node(&server, literal.data, &schema, err))
 			return false;
@@ -341,15 +340,13 @@ bool fleet_drop(const text_vec *urls, const struct fleet_access *access, int64_t
 		struct error *err)
 {
 	uint64_t before_s = (uint64_t)MAX(before_ns, 0) / NS_PER_S / DAY_S * DAY_S;
+	AUTO(server_deinit) struct server server = { 0 };
 	struct schema schema = { 0 };
 
-	VEC_EACH(url, urls) {
-		AUTO(server_deinit) struct server server = { 0 };
-
+	VEC_EACH(url, urls)
 		if (!server_init(&server, *url, access, err) ||
 		    !drop_on_node(&server, before_s, &schema, err))
 			return false;
-	}
 	note_other_nodes(&schema, urls->len);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 #define CONNECT_PATIENCE_S 10L
 #define COMPLAINT_BYTES 400
+#define CODE "Code: "
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_LEVEL 3
 #define GZIP_MEMORY_LEVEL 8
@@ -25,6 +27,7 @@
 	"max_block_size=256&max_query_size=67108864"
 
 #define RUN_INIT "Create or upgrade the tables with: profctl push --init --to URL"
+#define ALLOW_SETTINGS "Asking needs a user with readonly = 0 or 2, and pushing one with 0"
 #define GIVE_CREDENTIALS "Check --credentials, or PROFD_FLEET_USER and PROFD_FLEET_PASSWORD"
 
 /* ClickHouse's codes for what will fail again. Its HTTP status for most of them is 500. */
@@ -41,7 +44,7 @@ static const struct verdict {
 	{ 193, ERR_DENIED, GIVE_CREDENTIALS }, /* wrong password */
 	{ 194, ERR_DENIED, GIVE_CREDENTIALS }, /* password required */
 	{ 516, ERR_DENIED, GIVE_CREDENTIALS }, /* authentication failed */
-	{ 164, ERR_DENIED, NULL },	       /* read only */
+	{ 164, ERR_DENIED, ALLOW_SETTINGS },   /* read only */
 	{ 195, ERR_DENIED, NULL },	       /* address not allowed */
 	{ 291, ERR_DENIED, NULL },	       /* database denied */
 	{ 497, ERR_DENIED, NULL },	       /* access denied */
@@ -61,8 +64,10 @@ bool server_init(struct server *server, const char *url, const struct fleet_acce
 	const char *authorities = access->ca_file ? access->ca_file : getenv("PROFD_FLEET_CA_FILE");
 	const struct address *address = &server->address;
 
-	*server = (struct server){ 0 };
-	if (!address_init(&server->address, url, access->credentials, err))
+	curl_easy_cleanup(server->curl);
+	*server = (struct server){ .address = *address };
+	if (address->url ? !address_move(&server->address, url, err)
+			 : !address_init(&server->address, url, access->credentials, err))
 		return false;
 	if (access->ca_file && !address->encrypted)
 		return fail(err, ERR_USAGE, "--ca-file is for a URL that starts with https://");
@@ -120,21 +125,41 @@ static enum error_kind judge_status(long status)
 	return status >= 500 || status == 408 || status == 429 ? ERR_UNAVAILABLE : ERR_INVALID;
 }
 
-/* The first line of the body. Whatever answers may quote the request, so passwords are blanked. */
-static char *read_complaint(const struct address *address, FILE *body)
+static void join_lines(char *text)
+{
+	char *to = text;
+
+	for (const char *at = text; *at; at++)
+		if (!isspace((uint8_t)*at))
+			*to++ = *at;
+		else if (to > text && to[-1] != ' ')
+			*to++ = ' ';
+	*to = '\0';
+}
+
+/*
+ * The start of the body as one line, since only its later lines say which shard failed, and why.
+ * Whatever answers may quote the request, so passwords are blanked. *out_code is 0 if there is
+ * none.
+ */
+static char *read_complaint(const struct address *address, FILE *body, long *out_code)
 {
 	const char *password = address->password ? address->password : "";
 	size_t secret_len = strlen(password), room = COMPLAINT_BYTES + secret_len;
 	char *text = xcalloc(room + 1, 1), *at;
 
 	text[fread(text, 1, room, body)] = '\0';
+	*out_code = text_starts_with(text, CODE) ? strtol(text + strlen(CODE), NULL, 10) : 0;
 	for (at = text; secret_len && (at = strstr(at, password)); at += secret_len)
 		memset(at, '*', secret_len);
+	// What follows may end in a part of the password.
+	text[COMPLAINT_BYTES] = '\0';
 	if ((at = strstr(text, ", e.what()")))
 		*at = '\0';
-	size_t len = strcspn(text, "\r\n");
+	join_lines(text);
+	size_t len = strlen(text);
 
-	for (len = MIN(len, COMPLAINT_BYTES); len && strchr(". ", text[len - 1]);)
+	while (len && strchr(". ", text[len - 1]))
 		len--;
 	text[len] = '\0';
 	return text;
@@ -142,10 +167,8 @@ static char *read_complaint(const struct address *address, FILE *body)
 
 static bool fail_as_told(const struct server *server, long status, FILE *body, struct error *err)
 {
-	AUTO(mem_release) char *complaint = read_complaint(&server->address, body);
-	bool coded = text_starts_with(complaint, "Code: ");
-	struct verdict verdict = { coded ? strtol(complaint + strlen("Code: "), NULL, 10) : 0,
-				   judge_status(status), NULL };
+	struct verdict verdict = { .kind = judge_status(status) };
+	AUTO(mem_release) char *complaint = read_complaint(&server->address, body, &verdict.code);
 
 	for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
 		if (verdicts[i].code == verdict.code)

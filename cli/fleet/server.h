@@ -16,7 +16,10 @@ struct server {
 	uint64_t sent_bytes;
 };
 
-/* Sends nothing yet. All zeroes may be given to server_deinit. */
+/*
+ * Sends nothing yet. `server` is all zeroes, which server_deinit takes too, or was in use for
+ * another URL. It then keeps its credentials, whose file may have been a pipe.
+ */
 MUST_CHECK bool server_init(struct server *server, const char *url,
 			    const struct fleet_access *access, struct error *err);
 void server_deinit(struct server *server);

@@ -1,5 +1,7 @@
 """Reaching ClickHouse: tables, credentials, TLS, and which errors are tried again."""
 
+import base64
+
 import pytest
 
 from fleet.helpers import hours_ago, install, lines, numbered
@@ -46,7 +48,7 @@ def test_credentials_come_from_a_file_or_the_environment_and_are_never_shown(
     assert "trying again" not in refused.stderr
 
     file = profd.cwd / "credentials"
-    file.write_text(f"\ufeffpusher:{PASSWORD}\r\n\r\n")
+    file.write_text(f"\ufeffpusher: {PASSWORD} \r\n\r\n")
     pushed = fleet.push("--credentials", file, env=debug | wrong)
     reader = {"PROFD_FLEET_USER": "reader", "PROFD_FLEET_PASSWORD": PASSWORD}
     assert lines(fleet.report(env=reader)) == {second: 1}
@@ -57,12 +59,34 @@ def test_credentials_come_from_a_file_or_the_environment_and_are_never_shown(
     file.write_text(PASSWORD.replace(":", ""))
     mistakes = [
         fleet.push("--credentials", file, check=False),
+        fleet.push("--credentials", f"pusher:{PASSWORD}", check=False),
         fleet.push(to=fleet.url.replace("//", "//pusher:s3cret@"), check=False),
         fleet.push(to=f"{fleet.url}&password=s3cret", check=False),
     ]
-    assert [done.returncode for done in mistakes] == [2, 2, 2]
+    assert [done.returncode for done in mistakes] == [2, 2, 2, 2]
     for done in (refused, pushed, echoed, *mistakes):
         assert "s3cret" not in done.stdout + done.stderr
+
+
+def test_credentials_from_a_pipe_serve_every_node(fleet, profd, relay):
+    given = set()
+
+    def meddle(request):
+        given.add(request.headers["Authorization"])
+        return request.send()
+
+    relay.meddle = meddle
+    flags = ["--to", relay.url] * 2 + ["--credentials", "/dev/stdin"]
+    profd.profctl("push", "--drop-before", "9d", *flags, input="pusher:x\n")
+    assert given == {"Basic " + base64.b64encode(b"pusher:x").decode()}
+
+
+def test_a_complaint_names_the_shard_that_failed(fleet, second):
+    node = fleet.cluster.nodes[1]
+    node.run(f"DROP TABLE {fleet.database}.slices_local")
+    pusher = fleet.start_pusher()
+    wait_until(lambda: "trying again" in pusher.log(), "a complaint")
+    assert f"slices_local on server: 127.0.0.1:{node.tcp}; trying" in pusher.log()
 
 
 def test_tls_checks_the_authority_and_the_name(fleet, profd, second):
@@ -96,6 +120,8 @@ def test_passing_errors_are_waited_out_and_permanent_ones_are_not(fleet, relay, 
         return answers.pop(0) if request.table else request.send()
 
     relay.meddle = meddle
+    # Blanking this password must not hide the code.
+    fleet.profd.env["PROFD_FLEET_PASSWORD"] = "27"
     pusher = fleet.start_pusher(to=relay.url)
     assert pusher.wait(60) == 1 and not answers
     assert ["trying again" in line for line in pusher.log().splitlines()] == [True, True, False]
