@@ -5,8 +5,6 @@
 #include "daemon/ipc/packet.h"
 #include "daemon/sys/spawn.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -33,12 +31,8 @@ static bool host_has_device(void)
 /* One that is stuck in the driver may outlive this; no other starts until it has gone. */
 static void dismiss(struct gpu_watch *watch)
 {
-	if (watch->life)
-		kill(watch->pid, SIGKILL);
-	if (watch->socket) {
-		watch->socket = sd_event_source_disable_unref(watch->socket);
-		fd_release(&watch->fd);
-	}
+	child_kill(&watch->poller);
+	child_hang_up(&watch->poller);
 	watch->awaits_answer = false;
 }
 
@@ -72,7 +66,7 @@ static void deliver(const struct registry *registry, const struct gpu_reading *r
 
 static int on_socket(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	struct gpu_watch *watch = context;
+	struct gpu_watch *watch = ((struct child *)context)->owner;
 	struct gpu_reading reading;
 
 	(void)source, (void)events;
@@ -92,51 +86,23 @@ static int on_socket(sd_event_source *source, int fd, uint32_t events, void *con
 
 static int on_change(sd_event_source *source, const siginfo_t *info, void *context)
 {
-	struct gpu_watch *watch = context;
+	struct gpu_watch *watch = ((struct child *)context)->owner;
 
 	(void)source;
 	if (info->si_code == CLD_STOPPED || info->si_code == CLD_TRAPPED)
 		give_up(watch, "the process that asks their drivers was stopped");
 	else
-		watch->life = sd_event_source_disable_unref(watch->life);
+		child_bury(&watch->poller);
 	return 0;
 }
 
 static bool start(struct gpu_watch *watch, struct error *err)
 {
-	sd_event *loop = watch->registry->loop;
-	int ends[2];
+	struct child_order order = { ROLE_FLAG_GPU, SOCK_SEQPACKET, -1, on_socket, on_change };
 
 	watch->started_ns = clock_monotonic_ns();
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail_errno(err, "making a socket");
-	AUTO(fd_release) int ours = ends[0];
-	AUTO(fd_release) int theirs = ends[1];
-	struct spawn spawn = { .arguments = (const char *[]){ "profd", ROLE_FLAG_GPU, NULL },
-			       .fds = { theirs },
-			       .fd_count = 1,
-			       .log_fd = STDERR_FILENO };
-
-	fcntl(ours, F_SETFL, O_NONBLOCK);
-	if (!spawn_self(&spawn, &watch->pid, err))
-		return false;
-	errno = -sd_event_add_child(loop, &watch->life, watch->pid, WEXITED | WSTOPPED, on_change,
-				    watch);
-	if (!watch->life) {
-		error_set_errno(err, "watching a process");
-		// It has been asked nothing, so it cannot be in a driver.
-		kill(watch->pid, SIGKILL);
-		waitpid(watch->pid, NULL, 0);
-		return false;
-	}
-	// Like a pipeline's children in every way: sd-event leaks when the kinds are mixed.
-	sd_event_source_set_enabled(watch->life, SD_EVENT_ON);
-	sd_event_source_set_priority(watch->life, SD_EVENT_PRIORITY_IMPORTANT);
-	errno = -sd_event_add_io(loop, &watch->socket, ours, EPOLLIN, on_socket, watch);
-	if (!watch->socket)
-		return fail_errno(err, "watching a socket");
-	watch->fd = fd_take(&ours);
-	return true;
+	watch->poller.owner = watch;
+	return child_start(&watch->poller, watch->registry->loop, &order, err);
 }
 
 static void ask(struct gpu_watch *watch, struct tick *tick)
@@ -153,14 +119,14 @@ static void ask(struct gpu_watch *watch, struct tick *tick)
 		return;
 	}
 	tick_again(tick);
-	if (!watch->socket && !start(watch, &err)) {
+	if (!watch->poller.socket && !start(watch, &err)) {
 		give_up(watch, err.message);
 		return;
 	}
 	watch->asked_ns = tick->now_ns;
 	watch->awaits_answer = true;
 	watch->found_users = false;
-	packet_send(watch->fd, &request, sizeof(request), NULL, 0);
+	packet_send(watch->poller.fd, &request, sizeof(request), NULL, 0);
 }
 
 void gpu_watch_step(struct gpu_watch *watch, struct registry *registry, struct tick *tick)
@@ -182,13 +148,12 @@ void gpu_watch_step(struct gpu_watch *watch, struct registry *registry, struct t
 	}
 	int64_t pause_ns = watch->found_users ? ASK_EVERY_NS : ASK_WITHOUT_USERS_EVERY_NS;
 
-	if (watch->socket ? tick_reached(tick, watch->asked_ns + pause_ns)
-			  : !watch->life && tick_reached(tick, watch->retry_ns))
+	if (watch->poller.socket ? tick_reached(tick, watch->asked_ns + pause_ns)
+				 : !watch->poller.life && tick_reached(tick, watch->retry_ns))
 		ask(watch, tick);
 }
 
 void gpu_watch_deinit(struct gpu_watch *watch)
 {
-	dismiss(watch);
-	watch->life = sd_event_source_disable_unref(watch->life);
+	child_deinit(&watch->poller);
 }

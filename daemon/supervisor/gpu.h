@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/supervisor/child.h"
 #include "daemon/supervisor/registry.h"
 
 struct gpu_watch {
@@ -11,9 +12,7 @@ struct gpu_watch {
 	bool has_device;
 	int64_t next_look_ns; /* for a device; monotonic, like the other times */
 
-	pid_t pid;
-	int fd;
-	sd_event_source *life, *socket; /* each is NULL once its part is over */
+	struct child poller;
 	int64_t started_ns, asked_ns, retry_ns;
 	bool awaits_answer;
 	bool found_users; /* in the latest answer */

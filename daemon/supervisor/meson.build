@@ -6,6 +6,7 @@ supervisor_dep = declare_dependency(
     'access.c',
     'attach.c',
     'call.c',
+    'child.c',
     'config.c',
     'describe.c',
     'errand.c',

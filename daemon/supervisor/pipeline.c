@@ -4,10 +4,10 @@
 #include "common/base/log.h"
 #include "common/base/vec.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/supervisor/child.h"
 #include "daemon/sys/spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -18,15 +18,6 @@
 #define FLUSH_SPACING_NS (50 * NS_PER_MS)
 #define READ_STEP_BYTES 65536
 #define MESSAGES_PER_TURN 256
-
-/* A child process and our socket to it. Each of the two sources is NULL once its part is over. */
-struct child {
-	struct pipeline *pipeline;
-	const char *role;
-	pid_t pid;
-	int fd;
-	sd_event_source *life, *socket;
-};
 
 struct reader {
 	struct child child;
@@ -54,28 +45,6 @@ struct pipeline {
 	struct snapshot_request request;
 	int pause_socket; /* for a snapshot's reader, until it has it */
 };
-
-static void hang_up(struct child *child)
-{
-	child->socket = sd_event_source_disable_unref(child->socket);
-	fd_release(&child->fd);
-}
-
-/* The pid is safe to signal for as long as it has not been waited for. */
-static void child_kill(struct child *child)
-{
-	if (child->life)
-		kill(child->pid, SIGKILL);
-}
-
-static void child_deinit(struct child *child)
-{
-	child_kill(child);
-	if (child->life)
-		waitpid(child->pid, NULL, WNOHANG);
-	child->life = sd_event_source_disable_unref(child->life);
-	hang_up(child);
-}
 
 static void send_outbox(struct pipeline *pipeline)
 {
@@ -116,7 +85,7 @@ void pipeline_stop(struct pipeline *pipeline)
 
 static void blame(struct child *child, const char *what)
 {
-	struct pipeline *pipeline = child->pipeline;
+	struct pipeline *pipeline = child->owner;
 
 	// A tracer that loses a reader exits too, and may be seen to do so first.
 	if (!pipeline->failure[0] ||
@@ -129,6 +98,7 @@ static void blame(struct child *child, const char *what)
 static int on_child_change(sd_event_source *source, const siginfo_t *info, void *context)
 {
 	struct child *child = context;
+	struct pipeline *pipeline = child->owner;
 	char what[64];
 
 	(void)source;
@@ -138,10 +108,10 @@ static int on_child_change(sd_event_source *source, const siginfo_t *info, void 
 		blame(child, "was stopped by a signal");
 		return 0;
 	}
-	child->life = sd_event_source_disable_unref(child->life);
+	child_bury(child);
 	if (info->si_code == CLD_EXITED && info->si_status == 0) {
-		if (child == &child->pipeline->tracer)
-			pipeline_stop(child->pipeline);
+		if (child == &pipeline->tracer)
+			pipeline_stop(pipeline);
 		return 0;
 	}
 	const char *signal_name = sigabbrev_np(info->si_status);
@@ -155,47 +125,20 @@ static int on_child_change(sd_event_source *source, const siginfo_t *info, void 
 	return 0;
 }
 
-/* `extra_fd`, unless it is -1, follows the socket. On failure the child must still be deinited. */
-static bool child_start(struct child *child, const char *role_flag, int socket_type, int extra_fd,
+static bool start_child(struct child *child, const char *role_flag, int socket_type, int extra_fd,
 			sd_event_io_handler_t on_socket, struct error *err)
 {
-	sd_event *loop = child->pipeline->loop;
-	int ends[2];
+	const struct pipeline *pipeline = child->owner;
+	struct child_order order = { role_flag, socket_type, extra_fd, on_socket, on_child_change };
 
-	child->fd = -1;
-	if (socketpair(AF_UNIX, socket_type | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail_errno(err, "making a socket");
-	AUTO(fd_release) int theirs = ends[1];
-	struct spawn spawn = { .arguments = (const char *[]){ "profd", role_flag, NULL },
-			       .fds = { theirs, extra_fd },
-			       .fd_count = extra_fd < 0 ? 1 : 2,
-			       .log_fd = STDERR_FILENO };
-
-	child->fd = ends[0];
-	fcntl(child->fd, F_SETFL, O_NONBLOCK);
-	errno = -sd_event_add_io(loop, &child->socket, child->fd, EPOLLIN, on_socket, child);
-	if (!child->socket)
-		return fail_errno(err, "watching a socket");
-	if (!spawn_self(&spawn, &child->pid, err))
-		return false;
-	errno = -sd_event_add_child(loop, &child->life, child->pid, WEXITED | WSTOPPED,
-				    on_child_change, child);
-	if (!child->life) {
-		error_set_errno(err, "watching a process");
-		kill(child->pid, SIGKILL);
-		waitpid(child->pid, NULL, 0);
-		return false;
-	}
-	sd_event_source_set_enabled(child->life, SD_EVENT_ON);
-	sd_event_source_set_priority(child->life, SD_EVENT_PRIORITY_IMPORTANT);
-	return true;
+	return child_start(child, pipeline->loop, &order, err);
 }
 
 static void hear_tracer(struct pipeline *pipeline);
 
 static void take_chunks(struct reader *reader)
 {
-	struct pipeline *pipeline = reader->child.pipeline;
+	struct pipeline *pipeline = reader->child.owner;
 	struct buffer *input = &reader->input;
 	struct chunk_header header;
 
@@ -203,7 +146,7 @@ static void take_chunks(struct reader *reader)
 		memcpy(&header, input->data, sizeof(header));
 		if (header.bytes > READER_CHUNK_MAX_BYTES) {
 			child_kill(&reader->child);
-			hang_up(&reader->child);
+			child_hang_up(&reader->child);
 			blame(&reader->child, "sent a chunk that is too large");
 			return;
 		}
@@ -226,14 +169,14 @@ static int on_reader_socket(sd_event_source *source, int fd, uint32_t events, vo
 
 	(void)source, (void)events;
 	// The tracer announces a process before any chunk can hold it.
-	hear_tracer(reader->child.pipeline);
+	hear_tracer(reader->child.owner);
 	ssize_t got = read(fd, buffer_extend(&reader->input, READ_STEP_BYTES), READ_STEP_BYTES);
 
 	buffer_truncate(&reader->input, before + (size_t)MAX(got, 0));
 	if (got > 0)
 		take_chunks(reader);
 	else if (got == 0 || (errno != EAGAIN && errno != EINTR))
-		hang_up(&reader->child);
+		child_hang_up(&reader->child);
 	return 0;
 }
 
@@ -257,10 +200,10 @@ static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, s
 	AUTO(fd_release) int readers = ends[1];
 	struct reader *reader = xcalloc(1, sizeof(*reader));
 
-	*reader = (struct reader){ .child = { .pipeline = pipeline, .role = "reader" },
+	*reader = (struct reader){ .child = { .owner = pipeline, .role = "reader" },
 				   .uid = uid,
 				   .flushed_ns = clock_monotonic_ns() };
-	if (!child_start(&reader->child,
+	if (!start_child(&reader->child,
 			 pipeline->settings.snapshot ? ROLE_FLAG_SNAPSHOT : ROLE_FLAG_READER,
 			 SOCK_STREAM, readers, on_reader_socket, err)) {
 		reader_destroy(reader);
@@ -310,7 +253,7 @@ static void hear_tracer(struct pipeline *pipeline)
 		if (result == PACKET_OK) {
 			take_message(pipeline, &message);
 		} else {
-			hang_up(&pipeline->tracer);
+			child_hang_up(&pipeline->tracer);
 			pipeline_stop(pipeline);
 		}
 	}
@@ -321,8 +264,8 @@ static int on_tracer_socket(sd_event_source *source, int fd, uint32_t events, vo
 	struct child *tracer = context;
 
 	(void)source, (void)fd, (void)events;
-	hear_tracer(tracer->pipeline);
-	send_outbox(tracer->pipeline);
+	hear_tracer(tracer->owner);
+	send_outbox(tracer->owner);
 	return 0;
 }
 
@@ -335,8 +278,8 @@ bool pipeline_start(sd_event *loop, const struct control_settings *settings,
 				       .hooks = hooks,
 				       .settings = *settings,
 				       .pause_socket = -1,
-				       .tracer = { .pipeline = pipeline, .role = "tracer" } };
-	if (!child_start(&pipeline->tracer, ROLE_FLAG_TRACER, SOCK_SEQPACKET, -1, on_tracer_socket,
+				       .tracer = { .owner = pipeline, .role = "tracer" } };
+	if (!start_child(&pipeline->tracer, ROLE_FLAG_TRACER, SOCK_SEQPACKET, -1, on_tracer_socket,
 			 err)) {
 		pipeline_destroy(pipeline);
 		return wrap(err, "the tracer did not start");
