@@ -79,6 +79,7 @@ profctl = executable(
   'cmd/cadence.c',
   'cmd/census.c',
   'cmd/census_cache.c',
+  'cmd/comparison.c',
   'cmd/complete.c',
   'cmd/diff.c',
   'cmd/dump.c',

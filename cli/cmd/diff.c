@@ -1,5 +1,5 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
+#include "cli/cmd/comparison.h"
 #include "cli/export/envelope.h"
 #include "cli/export/flame.h"
 #include "cli/export/output.h"
@@ -13,171 +13,6 @@
 #include <math.h>
 
 #define DEFAULT_ROWS 25
-
-static const char *const side_names[SIDE_COUNT] = { "before", "after" };
-
-struct operand {
-	struct inquiry inquiry;
-	struct query query;
-	char *words; /* a copy of the argument, which the query points into */
-	char *label;
-};
-
-struct comparison {
-	struct operand sides[SIDE_COUNT];
-	struct contrast contrast;
-	enum side loading;
-};
-
-static void comparison_deinit(struct comparison *comparison)
-{
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		inquiry_deinit(&comparison->sides[side].inquiry);
-		free(comparison->sides[side].words);
-		free(comparison->sides[side].label);
-	}
-	contrast_deinit(&comparison->contrast);
-}
-
-/* The latest of that name in a list of marks or windows; or NULL. */
-static const json_t *find_named(const struct operand *operand, const char *list, const char *name)
-{
-	const json_t *item, *found = NULL;
-	size_t index;
-
-	json_array_foreach(json_object_get(operand->inquiry.source.recording, list), index, item)
-		if (text_equal(fact_text(item, "name"), name) &&
-		    fact_integer(item, "time_ns") >= fact_integer(found, "time_ns"))
-			found = item;
-	return found;
-}
-
-static void set_bound(const struct operand *operand, const char *text, const char **out_typed,
-		      int64_t *out_ns)
-{
-	const json_t *mark = find_named(operand, "marks", text);
-
-	*out_ns = fact_integer(mark, "time_ns");
-	*out_typed = mark || !*text ? NULL : text;
-}
-
-/* A window, a time, or START..END in which each is a mark, a time or nothing. */
-static bool parse_part(struct operand *operand, char *part, struct error *err)
-{
-	struct period *period = &operand->query.period;
-	char *dots = strstr(part, "..");
-
-	operand->query.last_ns = 0;
-	*period = (struct period){ 0 };
-	if (find_named(operand, "windows", part)) {
-		period->window = part;
-	} else if (dots) {
-		*dots = '\0';
-		set_bound(operand, part, &period->since, &period->since_ns);
-		set_bound(operand, dots + 2, &period->until, &period->until_ns);
-	} else if (find_named(operand, "marks", part)) {
-		return fail(err, ERR_USAGE,
-			    "a mark is only a moment. Write @..%s or @%s.., or use --mark", part,
-			    part);
-	} else {
-		period->at = part;
-	}
-	struct period trial = *period;
-
-	return period_resolve(&trial, 0, operand->inquiry.source.recording, err) ||
-	       wrap(err, "%s: neither a window, a mark nor a time", operand->label);
-}
-
-static bool open_operand(struct operand *operand, const struct options *options, const char *word,
-			 struct error *err)
-{
-	operand->label = xstrdup(word);
-	operand->words = xstrdup(word);
-	// Names of units and files may hold an @ themselves. So may labels, and K!=V fits any.
-	bool parts_first = options->given & FLAG(FLEET) && strchr(word, '@');
-
-	if (*word != '@' && !parts_first && inquiry_open(&operand->inquiry, options, word, err))
-		return true;
-	for (char *at = strchr(operand->words, '@'); at; at = strchr(at + 1, '@')) {
-		*at = '\0';
-		if (inquiry_open(&operand->inquiry, options,
-				 *operand->words ? operand->words : NULL, err))
-			return parse_part(operand, at + 1, err);
-		*at = '@';
-	}
-	return parts_first && *word != '@' && inquiry_open(&operand->inquiry, options, word, err);
-}
-
-/* Each side reaches as far as the range or, without one, as the neighbouring mark of that name. */
-static bool open_side_of_mark(struct operand *operand, enum side side,
-			      const struct options *options, struct error *err)
-{
-	const char *name = options->values[FLAG_MARK];
-	struct period *period = &operand->query.period;
-	int64_t at_ns = 0, previous_ns = 0;
-	const json_t *mark;
-	size_t index;
-
-	operand->label = xasprintf("%s %s", side_names[side], name);
-	if (!inquiry_open(&operand->inquiry, options, options_argument(options, 0), err) ||
-	    !period_resolve(period, 0, operand->inquiry.source.recording, err))
-		return false;
-	json_array_foreach(json_object_get(operand->inquiry.source.recording, "marks"), index,
-			   mark) {
-		int64_t time_ns = fact_integer(mark, "time_ns");
-
-		if (text_equal(fact_text(mark, "name"), name) && time_ns >= period->since_ns &&
-		    (!period->until_ns || time_ns < period->until_ns)) {
-			previous_ns = MAX(previous_ns, MIN(at_ns, time_ns));
-			at_ns = MAX(at_ns, time_ns);
-		}
-	}
-	if (!at_ns)
-		return fail(err, ERR_NOT_FOUND, "there is no mark \"%s\"%s. See: profctl timeline",
-			    name, period_is_bounded(period) ? " in that range" : "");
-	int64_t reach_ns = operand->query.last_ns;
-
-	operand->query.last_ns = 0;
-	if (side == SIDE_BEFORE)
-		*period =
-			(struct period){ .since_ns = reach_ns ? MAX(at_ns - reach_ns, 1)
-							      : MAX(period->since_ns, previous_ns),
-					 .until_ns = at_ns };
-	else
-		*period = (struct period){ .since_ns = at_ns,
-					   .until_ns = reach_ns ? at_ns + MIN(reach_ns,
-									      INT64_MAX - at_ns)
-								: period->until_ns };
-	return true;
-}
-
-static bool add_piece(void *context, const struct piece *piece, struct error *err)
-{
-	struct comparison *comparison = context;
-
-	(void)err;
-	contrast_add(&comparison->contrast, comparison->loading, piece->profile,
-		     comparison->sides[comparison->loading].inquiry.source.hosts);
-	return true;
-}
-
-static bool load_side(struct comparison *comparison, enum side side, const struct options *options,
-		      struct error *err)
-{
-	struct operand *operand = &comparison->sides[side];
-
-	operand->query = comparison->contrast.query;
-	comparison->loading = side;
-	if (options->given & FLAG(MARK)
-		    ? !open_side_of_mark(operand, side, options, err)
-		    : !open_operand(operand, options, options_argument(options, side), err))
-		return false;
-	if (!inquiry_load_each(&operand->inquiry, &operand->query, add_piece, comparison, err))
-		return wrap(err, "%s", operand->label);
-	return profile_duration_ns(&operand->inquiry.profile) ||
-	       fail(err, ERR_NOT_FOUND, "%s: no data to compare. See: profctl timeline",
-		    operand->label);
-}
 
 static json_t *json_rate(const struct contrast *contrast, double rate)
 {
@@ -371,11 +206,8 @@ static bool judge(const struct options *options, bool *out_found, struct error *
 	if (!check_options(options, &contrast->query, err) ||
 	    (options->given & FLAG(FAIL_ABOVE) &&
 	     !parse_limit(options->values[FLAG_FAIL_ABOVE], &limit, err)) ||
-	    !load_side(&comparison, SIDE_BEFORE, options, err) ||
-	    !load_side(&comparison, SIDE_AFTER, options, err))
+	    !comparison_load(&comparison, options, err))
 		return false;
-	contrast_finish(contrast, &comparison.sides[SIDE_BEFORE].inquiry.answer,
-			&comparison.sides[SIDE_AFTER].inquiry.answer);
 	if (options->output && !write_flame(&comparison, options->output, err))
 		return false;
 	if (!options->output || !text_equal(options->output, "-"))

@@ -7,15 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static struct short_text bytes_change(int64_t change)
-{
-	struct short_text out;
-
-	snprintf(out.text, sizeof(out.text), "%s%.16s", change < 0 ? "-" : "+",
-		 units_bytes(fabs((double)change)).text);
-	return out;
-}
-
 static enum style change_style(int64_t change)
 {
 	return change > 0 ? STYLE_HOT : change < 0 ? STYLE_GOOD : STYLE_DIM;
@@ -59,7 +50,7 @@ static void draw_totals(struct canvas *canvas, const struct census_table *table)
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, change_style(total->bytes_change), "%+" PRId64 " objects, %s",
-		      total->count_change, bytes_change(total->bytes_change).text);
+		      total->count_change, numbers_signed_bytes((double)total->bytes_change).text);
 	canvas_printf(canvas, STYLE_PLAIN, " since the census %s before",
 		      units_duration(MAX(age_ns, 0)).text);
 }
@@ -96,7 +87,8 @@ static void add_line(struct grid *grid, const struct census_table *table,
 	grid_add(grid, STYLE_PLAIN, units_bytes(bytes).text);
 	if (table->previous_ns)
 		grid_add(grid, change_style(line->bytes_change),
-			 line->bytes_change ? bytes_change(line->bytes_change).text : "-");
+			 line->bytes_change ? numbers_signed_bytes((double)line->bytes_change).text
+					    : "-");
 	grid_add(grid, STYLE_PLAIN,
 		 line->bytes ? numbers_percent(bytes / (double)table->total.bytes).text : "-");
 	grid_take(grid, STYLE_PLAIN, xasprintf("%" PRId64, line->count));
