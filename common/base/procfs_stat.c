@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #define STAT_BYTES 1280
+#define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
 
 /* Field numbers as proc(5) gives them. */
 enum stat_field {
 	STAT_PPID = 4,
+	STAT_FLAGS = 9,
 	STAT_UTIME = 14,
 	STAT_STIME = 15,
 	STAT_THREADS = 20,
@@ -21,6 +23,7 @@ enum stat_field {
 	STAT_STARTSTACK = 28,
 	STAT_SIGNAL = 31,
 	STAT_BLOCKED = 32,
+	STAT_PROCESSOR = 39,
 	STAT_EXIT_CODE = 52,
 };
 
@@ -48,6 +51,7 @@ bool procfs_reread_stat(int fd, struct proc_stat *out)
 	for (size_t field = STAT_PPID; field < ARRAY_LEN(fields); field++)
 		fields[field] = strtoull(at, &at, 10);
 	out->parent_pid = (pid_t)fields[STAT_PPID];
+	out->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
 	out->user_ticks = fields[STAT_UTIME];
 	out->system_ticks = fields[STAT_STIME];
 	out->threads = (uint32_t)fields[STAT_THREADS];
@@ -56,6 +60,7 @@ bool procfs_reread_stat(int fd, struct proc_stat *out)
 	out->stack_top = fields[STAT_STARTSTACK];
 	out->pending_signals = (uint32_t)fields[STAT_SIGNAL];
 	out->blocked_signals = (uint32_t)fields[STAT_BLOCKED];
+	out->last_cpu = (uint32_t)fields[STAT_PROCESSOR];
 	out->exit_status = (int)fields[STAT_EXIT_CODE];
 	return true;
 }

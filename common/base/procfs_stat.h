@@ -12,8 +12,9 @@
 struct proc_stat {
 	char name[PROC_NAME_BYTES];
 	char state; /* R, S, D, T, t, Z, ... */
+	bool is_kernel_thread;
 	pid_t parent_pid;
-	uint32_t threads;
+	uint32_t threads, last_cpu;
 	uint64_t user_ticks, system_ticks; /* of sysconf(_SC_CLK_TCK) */
 	uint64_t start_ticks, rss_pages;
 	uint64_t stack_top;			   /* of the main thread */

@@ -32,19 +32,6 @@ static uint64_t slots_worth_reading(uint64_t slots, size_t limit)
 	return MIN(slots, MIN(limit, SLOTS_MAX) * SLOTS_PER_ITEM_MAX + SPARE_SLOTS);
 }
 
-bool container_length(const struct objects *objects, raddr_t container, uint64_t *out)
-{
-	const struct python_offsets *at = &objects->python->offsets;
-	uint64_t flags = object_type_flags(objects, container);
-	uint32_t field = at->object_length;
-
-	if (flags & TYPE_IS_DICT)
-		field = at->dict_used;
-	else if (!(flags & (TYPE_IS_LIST | TYPE_IS_TUPLE)))
-		field = is_set(objects, container) ? at->set_used : 0;
-	return field && remote_read(objects->mem, container + field, out, sizeof(*out));
-}
-
 static bool array_items(const struct objects *objects, raddr_t array, uint64_t count,
 			address_vec *out)
 {

@@ -22,9 +22,6 @@ struct dict_keys {
 	uint64_t bytes;		  /* of the whole allocation */
 };
 
-/* As len() has it. False for any other object. */
-MUST_CHECK bool container_length(const struct objects *objects, raddr_t container, uint64_t *out);
-
 /*
  * These append the first `limit` items. False if the object is of another type or unreadable, when
  * some may have been appended.

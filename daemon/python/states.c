@@ -127,19 +127,6 @@ raddr_t states_gil_holder(const struct objects *objects, raddr_t interp)
 		       : 0;
 }
 
-raddr_t states_gc(const struct objects *objects, raddr_t interp)
-{
-	const struct python_offsets *at = &objects->python->offsets;
-
-	return at->runtime_gc ? objects->python->runtime + at->runtime_gc : interp + at->interp_gc;
-}
-
-bool states_is_collecting(const struct objects *objects, raddr_t interp)
-{
-	return read_int(objects,
-			states_gc(objects, interp) + objects->python->offsets.gc_collecting);
-}
-
 raddr_t states_module(const struct objects *objects, raddr_t interp, const char *name)
 {
 	const struct python_offsets *at = &objects->python->offsets;

@@ -1,4 +1,4 @@
-/* A process's interpreters and thread states, and what each says of the GIL, GC and modules. */
+/* A process's interpreters and thread states, and what each says of the GIL and modules. */
 #pragma once
 
 #include "daemon/python/container.h"
@@ -30,9 +30,6 @@ raddr_t states_top_frame(const struct objects *objects, raddr_t state);
 raddr_t states_gil(const struct objects *objects, raddr_t interp);
 /* The thread state that holds that GIL, or 0. */
 raddr_t states_gil_holder(const struct objects *objects, raddr_t interp);
-/* Where its garbage collector's state lies. */
-raddr_t states_gc(const struct objects *objects, raddr_t interp);
-bool states_is_collecting(const struct objects *objects, raddr_t interp);
 
 /* sys.modules[name], or 0. Read its globals with instance_attribute. */
 raddr_t states_module(const struct objects *objects, raddr_t interp, const char *name);

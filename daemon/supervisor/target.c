@@ -10,8 +10,6 @@
 #include <string.h>
 
 #define ARGUMENTS_BYTES 4096
-#define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
-#define FIELDS_FROM_STATE_TO_FLAGS 6
 
 static bool open_process(pid_t pid, int *out_dir, struct proc_stat *stat)
 {
@@ -22,18 +20,6 @@ static bool open_process(pid_t pid, int *out_dir, struct proc_stat *stat)
 static bool has_exited(const struct proc_stat *stat)
 {
 	return (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
-}
-
-static bool is_kernel_thread(int dir)
-{
-	AUTO(buffer_deinit) struct buffer stat = { 0 };
-	const char *at = NULL;
-
-	if (io_read_file(dir, "stat", ARGUMENTS_BYTES, &stat, NULL) && stat.len)
-		at = strrchr(stat.data, ')');
-	for (int i = 0; at && i <= FIELDS_FROM_STATE_TO_FLAGS; i++)
-		at = strchr(at + 1, ' ');
-	return at && (strtoul(at, NULL, 10) & KERNEL_THREAD_FLAG);
 }
 
 bool target_parse_pid(const char *text, pid_t *out, struct error *err)
@@ -65,7 +51,7 @@ bool target_inspect(pid_t pid, struct target *out, struct error *err)
 			    "%d (%s) has exited, and is a zombie until its parent %d collects it; "
 			    "nothing was touched. See: profctl ps",
 			    pid, stat.name, stat.parent_pid);
-	if (is_kernel_thread(dir))
+	if (stat.is_kernel_thread)
 		return fail(err, ERR_UNSUPPORTED,
 			    "%d (%s) is a kernel thread, not CPython; nothing was touched. See: "
 			    "profctl ps",

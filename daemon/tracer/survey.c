@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 
 #define FILE_MAX_BYTES 16384
-#define FIELDS_FROM_STATE_TO_CPU 36
 
 /* The scheduler has a clock for each CPU. This is how far each is behind the monotonic one. */
 struct cpu_clocks {
@@ -56,21 +55,11 @@ static void compare_clocks(struct cpu_clocks *clocks, size_t cpu)
 	sched_setaffinity(0, sizeof(usual), &usual);
 }
 
-static size_t last_cpu(int dir)
-{
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-	const char *at = NULL;
-
-	if (io_read_file(dir, "stat", FILE_MAX_BYTES, &text, NULL) && text.len)
-		at = strrchr(text.data, ')');
-	for (int i = 0; at && i <= FIELDS_FROM_STATE_TO_CPU; i++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoul(at, NULL, 10) : CPU_SETSIZE;
-}
-
 static int64_t off_cpu_ns(struct cpu_clocks *clocks, int dir)
 {
-	size_t cpu = clocks->may_move ? last_cpu(dir) : CPU_SETSIZE;
+	struct proc_stat stat;
+	size_t cpu =
+		clocks->may_move && procfs_stat(dir, &stat, NULL) ? stat.last_cpu : CPU_SETSIZE;
 	int64_t ran_ns = cpu < CPU_SETSIZE ? last_ran_ns(dir, "sched") : 0;
 
 	if (ran_ns && !CPU_ISSET(cpu, &clocks->tried))
