@@ -11,6 +11,7 @@ pages = [
   'profd-memory.7',
   'profd-protocol.7',
   'profd-python.3',
+  'profd-recipes.7',
   'profd-safety.7',
   'profd-waits.7',
 ]

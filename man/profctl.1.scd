@@ -10,10 +10,11 @@ profctl - show where a running Python program spends time and memory
 
 # DESCRIPTION
 
-*profctl* reads what *profd*(8) records, or a saved file. It needs no privilege
-and never touches the process. Root and the group _profd_ see every recording;
-other users see those of their own processes and those that they started
-through sudo.
+*profctl* reads what *profd*(8) records, or a saved file. It never touches the
+process, and only *record*, *dump*, *tasks* and *census* need the right to attach.
+Root and the group _profd_ see every recording; other users see those of their own
+processes and those that they started through sudo. *profd-recipes*(7) shows the
+commands at work.
 
 A _target_ is a pid, a recording's name or a saved file. Leave it out when there
 is one recording, or one live one. A pid that has exited still finds its data. A
@@ -122,7 +123,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl reset* [_target_]
 	Deletes a recording's samples. Recording goes on.
 
-*profctl push* [_TARGET_] *--to* _URL_
+*profctl push* [_target_] *--to* _url_
 	Sends history to ClickHouse, for *--fleet*. See *profd-fleet*(7).
 
 *profctl serve*
@@ -188,8 +189,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	becomes the caller's own.
 
 *--thread* _id_|_glob_
-	Only this thread, by id or by the name that the kernel has for it, which
-	before CPython 3.14 is not its Python name. It may repeat.
+	Only this thread, by id or by name; see *THREAD NAMES* in *profd-waits*(7).
+	It may repeat.
 
 *-j*, *--json*
 	See *JSON*.
@@ -428,7 +429,8 @@ means of what is shown if that lies in the past.
 # FORMATS
 
 *pstats*, *html*, *flamegraph*, *speedscope*, *pprof*, *callgrind*, *dot*,
-*collapsed* and *json* are described in *profd-formats*(7).
+*collapsed*, *chrometrace* and *tracemalloc* are described in *profd-formats*(7), and
+*json* under *JSON*.
 
 *profd* (.profd)
 	Everything, second by second, without source code. Every command but *ps*
@@ -556,7 +558,7 @@ Find a slow service and watch it:
 
 ```
 profctl ps
-sudo profd attach 8597
+sudo profd attach 8597 --name web
 profctl top
 ```
 
@@ -580,10 +582,12 @@ Keep the last five minutes, and read them on another machine:
 ```
 profctl export --last 5m -o slow.profd
 profctl annotate slow.profd ./src/app.py
-profctl export slow.profd -o slow.pstats && snakeviz slow.pstats
+profctl export slow.profd -o slow.pstats
+snakeviz slow.pstats
 ```
 
 # SEE ALSO
 
-*profd*(8), *profd.conf*(5), *profd-formats*(7), *profd-protocol*(7),
-*profd-safety*(7), *profd-fleet*(7), *profd-gpu*(7)
+*profd-python*(3), *profd.conf*(5), *profd-fleet*(7), *profd-formats*(7),
+*profd-gpu*(7), *profd-install*(7), *profd-memory*(7), *profd-protocol*(7),
+*profd-recipes*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8)

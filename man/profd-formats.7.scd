@@ -160,6 +160,7 @@ A line for each stack, root first, as py-spy's raw format, which *-f raw* also
 names. For memory the count is bytes. A semicolon in a name becomes *\\x3b*.
 
 ```
+$ profctl export -f collapsed -o -
 main (app.py:9);total (app.py:4) 312
 ```
 
@@ -180,7 +181,7 @@ What was live at the end of the selected time, in all processes, for a recording
 made with *--heap*. *statistics*, *compare_to* and *filter_traces* work on it.
 
 ```
-profctl export web --until 02:00 -o a.profile && profctl export web -o b.profile
+profctl export web --until 03:12 -o a.profile && profctl export web -o b.profile
 python -c 'from tracemalloc import Snapshot as S
 print(*S.load("b.profile").compare_to(S.load("a.profile"), "lineno")[:10], sep="\\n")'
 ```
@@ -201,4 +202,4 @@ million blocks, one trace stands for several. Native frames are left out.
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *dot*(1)
+*profctl*(1), *profd-memory*(7), *profd-waits*(7), *profd*(8), *dot*(1)

@@ -88,4 +88,4 @@ _profd.service_ allows NVIDIA's devices and no others; fdinfo needs none.
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd.conf*(5)
+*profctl*(1), *profd.conf*(5), *profd*(8)

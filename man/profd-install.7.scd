@@ -126,4 +126,5 @@ packages from the mirror that apt uses, or from *--mirror* _URL_.
 
 # SEE ALSO
 
-*profd*(8), *profctl*(1), *profd.conf*(5), *profd-safety*(7)
+*profctl*(1), *profd.conf*(5), *profd-fleet*(7), *profd-recipes*(7),
+*profd-safety*(7), *profd*(8)

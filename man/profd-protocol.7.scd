@@ -290,4 +290,4 @@ as fast as the client takes them.
 
 # SEE ALSO
 
-*profd*(8), *profctl*(1), *profd-safety*(7)
+*profctl*(1), *profd-safety*(7), *profd*(8)

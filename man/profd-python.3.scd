@@ -70,4 +70,4 @@ has the limits on marks and windows, past which calls are ignored.
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd-protocol*(7)
+*profctl*(1), *profd-protocol*(7), *profd*(8)

@@ -39,8 +39,8 @@ dumps and the parent's *wait*(2) are as without profd.
 
 ## Snapshots
 
-*profctl dump* and *census*, but not *tasks*, may pause the threads that run, and say
-for how long they did. A thread stops as it does for a sample, after 0.1 ms of its own
+*tasks* and *census* never pause a process. *profctl dump* may pause the threads that
+run, and says for how long it did. A thread stops as it does for a sample, after 0.1 ms of its own
 code, and is not resumed until the pause ends; sleepers are left alone. The tracer
 ends a pause after 200 ms, whatever becomes of the reader, and the process then
 runs for at least as long before the next. A recorded process is paused by its
@@ -256,4 +256,6 @@ privileges and reads no target's memory; see *profd-gpu*(7).
 
 # SEE ALSO
 
-*profd*(8), *profctl*(1), *ptrace*(2), *perf_event_open*(2)
+*profctl*(1), *profd-python*(3), *profd-gpu*(7), *profd-install*(7),
+*profd-memory*(7), *profd-waits*(7), *profd*(8), *perf_event_open*(2),
+*ptrace*(2)

@@ -23,6 +23,7 @@ the right to attach, but no recording. Where no daemon answers, it runs a *profd
 that exits with the answer. The process may be recorded, stopped or held by gdb.
 
 ```
+$ sudo profctl dump 8597
 Process 8597: python3 bank.py
 CPython 3.11.2, 6 threads, GIL free
 
@@ -363,6 +364,7 @@ The order is kept for as long as history has single seconds; see
 not, and SHARE is of everything recorded. Names are qualified, as in _Cart.total_.
 
 ```
+$ profctl tree
  SHARE   TOTAL     OWN  FUNCTION                  WHERE
 100.0%  8.000s       -  <module>                  shop.py:1
 100.0%  8.000s       -  └ serve                   shop.py:11
@@ -419,4 +421,5 @@ _task_, _task\_name_, _task\_id_ and _await\_s_.
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd-formats*(7), *profd-safety*(7)
+*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-formats*(7),
+*profd-protocol*(7), *profd-recipes*(7), *profd-safety*(7), *profd*(8)

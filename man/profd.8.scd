@@ -19,14 +19,15 @@ profd samples CPython processes that keep running, unchanged, and stores the
 samples for *profctl*(1) to show.
 
 ```
-sudo profd attach 4711
+sudo profd attach 8597
 profctl top
-sudo profd detach 4711
+sudo profd detach 8597
 ```
 
 A _recording_ is a process with its children, or all processes of a unit, a
 cgroup or a rule. It has a name that is unique among live recordings, and its
 data stays after it has ended. A process is in one live recording at most.
+*profd-recipes*(7) is the place to start.
 
 A _TARGET_ is one of:
 
@@ -161,7 +162,9 @@ lets that user attach:
 
 ```
 export PROFD_SOCKET=~/.profd/sock PROFD_STATE_DIR=~/.profd/state
-profd attach 4711
+profd attach 8597
+profctl top
+profd stop
 ```
 
 A tracer or reader that crashes or is stopped is replaced after 0.1 s; the wait
@@ -247,5 +250,6 @@ with 126 if that cannot be executed and 127 if it is not found.
 
 # SEE ALSO
 
-*profctl*(1), *profd.conf*(5), *profd-protocol*(7), *profd-python*(3),
-*profd-safety*(7), *profd-gpu*(7), *profd-install*(7)
+*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-fleet*(7),
+*profd-formats*(7), *profd-gpu*(7), *profd-install*(7), *profd-memory*(7),
+*profd-protocol*(7), *profd-recipes*(7), *profd-safety*(7), *profd-waits*(7)

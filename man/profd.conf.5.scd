@@ -143,4 +143,4 @@ rule is gone or now describes other processes.
 
 # SEE ALSO
 
-*profd*(8), *profctl*(1), *profd-safety*(7)
+*profctl*(1), *profd-gpu*(7), *profd-recipes*(7), *profd-safety*(7), *profd*(8)

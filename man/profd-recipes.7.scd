@@ -1,0 +1,165 @@
+profd-recipes(7)
+
+# NAME
+
+profd-recipes - from a symptom to the line of code
+
+# DESCRIPTION
+
+In each recipe the program is already running, as pid 8597. *profctl ps* lists the
+candidates. For a service with workers, attach to their parent, or give *--unit*
+_NAME_ in place of the pid. *sudo profd detach* ends a recording and keeps its data.
+
+# A SLOW ENDPOINT
+
+A slow request may be computing or waiting, so count wall time, and only while
+one is served:
+
+```
+sudo profd attach 8597 --name web
+profctl window web slow -- curl -s http://localhost:8000/checkout
+profctl tree web --window slow --mode wall --mine
+profctl report web --window slow --mode wall --mine
+```
+
+The tree has the path to the slow call. In the report, WHY says what a line waited
+for: a socket, a lock, the disk, the GIL. *--mine* charges the time in libraries to
+your line that called them.
+
+This window covers every thread, idle ones too; *--thread* or *--include* narrows
+it. A request of a few milliseconds gets few samples, so send many. To measure
+one endpoint among live traffic, decorate it with *profd.window*; see
+*profd-python*(3).
+
+Under asyncio, a request is slow either where it awaits, or because another line
+holds up the loop:
+
+```
+profctl report web --sort await_s
+profctl report web --sort loop_block_s
+```
+
+# A LEAK
+
+Sample the heap, and let the program work for a minute or more:
+
+```
+sudo profd attach 8597 --name web --heap
+profctl leaks web
+profctl growth web
+```
+
+*leaks* names each line whose memory keeps rising, with its stack. That is where
+the memory was allocated; what keeps it is usually a list, dict or cache nearby.
+*growth* lists all that grew, leak or not. A cache that is still filling looks like
+a leak, so ask again later.
+
+Only blocks allocated since the attach are known. For what has piled up before,
+count the objects. For memory that soars and falls again, ask for the peak:
+
+```
+sudo profctl census 8597
+profctl peak web
+```
+
+*profd-memory*(7) says how leaks are judged. If *--heap* declines, see *A CONTAINER*.
+
+# A HANG
+
+These need no recording and no daemon:
+
+```
+sudo profctl dump 8597 --locals
+sudo profctl tasks 8597 --tree
+```
+
+*dump* shows where each thread is, for how long it has slept, and who holds the lock
+that it wants. A deadlock comes first, and makes the exit status 3. If a thread
+is inside an extension, add *--native*. If the only thread sleeps in the event
+loop, the hang is in a task, and *tasks* shows what each one awaits.
+
+A thread that is running is not stuck on a lock: attach, and *profctl top* shows
+the loop that it spins in. See *profd-waits*(7).
+
+# LAST NIGHT'S SPIKE
+
+The past can be asked about only if it was recorded. Put a rule in
+_/etc/profd/profd.conf_ and run *sudo systemctl reload profd*:
+
+```
+[rule web]
+unit = gunicorn.service
+```
+
+In the morning, find the minute, look at it, and set it against those before:
+
+```
+profctl timeline web --since yesterday
+profctl report web --at 03:12
+profctl diff web@03:00..03:12 web@03:12
+profctl export web --at 03:12 -o spike.html
+```
+
+The timeline has each minute's highest RSS, and shows workers that were killed. If
+it was memory that spiked, add *--sort touched*, or with *heap = yes* in the rule use
+*profctl peak*. By default single minutes are kept for two days; see
+*profd.conf*(5).
+
+# A DEPLOY REGRESSION
+
+Record the service by its unit or by a rule, so that the recording outlasts a
+restart. Have the deploy script leave a mark:
+
+```
+profctl mark web deploy
+```
+
+Once the new code has run for a while, compare the two sides:
+
+```
+profctl diff web --mark deploy --last 10m
+profctl diff web --mark deploy --last 10m --by line -o deploy.svg
+profctl diff web --mark deploy --last 10m --fail-above 10%
+```
+
+Only changes beyond sampling noise are listed, and in the flame graph red grew. The
+last command exits with 3 on a regression, so a script can roll back. Figures are
+per second, not per request: more traffic is a change too. See *COMPARING* in
+*profctl*(1).
+
+# A CONTAINER
+
+Run profd on the host, with the pid that the host sees. The container needs no
+capability and no file of profd's; its interpreter and source are read through
+_/proc_.
+
+```
+profctl ps
+sudo profd attach 8597 --name web
+sudo profctl annotate web
+```
+
+*--cgroup* _PATH_ records all of a container's processes; _/proc/8597/cgroup_ has
+the path. Source can be shown only while the process lives. Afterwards, give
+*annotate* your own copy of the file.
+
+Most runtimes set a seccomp filter, which could kill the process for a system call
+of the heap agent. So *--heap* declines there, and says so. Two things stand in
+for it: the lines that touch new pages, and the types whose objects multiply
+between two censuses.
+
+```
+profctl report web --mine --sort touched
+sudo profctl census 8597
+sleep 60
+sudo profctl census 8597 --sort change
+```
+
+Touched pages say which line made the process grow, which need not be the one that
+keeps the memory. A container that runs without a filter takes *--heap* like any
+other process.
+
+# SEE ALSO
+
+*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-memory*(7),
+*profd-safety*(7), *profd-waits*(7), *profd*(8)
