@@ -42,11 +42,15 @@ static bool write_input(int fd, struct store *store, const struct run *run, stru
 	return lseek(fd, 0, SEEK_SET) == 0 || fail_errno(err, "rewinding the input");
 }
 
-static int on_exit_of_child(sd_event_source *source, const siginfo_t *info, void *context)
+static int on_change(sd_event_source *source, const siginfo_t *info, void *context)
 {
 	struct merger *merger = context;
 
 	(void)source;
+	if (info->si_code == CLD_STOPPED || info->si_code == CLD_TRAPPED) {
+		kill(merger->pid, SIGKILL);
+		return 0;
+	}
 	merger->status = info->si_code == CLD_EXITED ? info->si_status : -1;
 	merger->life = sd_event_source_disable_unref(merger->life);
 	return 0;
@@ -76,7 +80,8 @@ bool merger_start(sd_event *loop, struct store *store, const struct run *run, st
 		return false;
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 
-	errno = -sd_event_add_child(loop, &merger->life, pid, WEXITED, on_exit_of_child, merger);
+	errno = -sd_event_add_child(loop, &merger->life, pid, WEXITED | WSTOPPED, on_change,
+				    merger);
 	if (!merger->life) {
 		error_set_errno(err, "watching a process");
 		kill(pid, SIGKILL);
@@ -84,6 +89,9 @@ bool merger_start(sd_event *loop, struct store *store, const struct run *run, st
 		free(merger);
 		return false;
 	}
+	// Like a pipeline's children in every way: sd-event leaks when the kinds are mixed.
+	sd_event_source_set_enabled(merger->life, SD_EVENT_ON);
+	sd_event_source_set_priority(merger->life, SD_EVENT_PRIORITY_IMPORTANT);
 	merger->pid = pid;
 	merger->output = fd_take(&output);
 	merger->kill_ns = clock_monotonic_ns() + PATIENCE_NS;
