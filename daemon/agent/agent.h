@@ -83,6 +83,7 @@
 	X(MREMAP, "mremap")          \
 	X(DLOPEN, "dlopen")          \
 	X(DLSYM, "dlsym")            \
+	X(DLCLOSE, "dlclose")        \
 	X(PRCTL, "prctl")            \
 	X(SYSCALL, "syscall")        \
 	AGENT_COPY_FUNCTIONS(X)
@@ -181,9 +182,15 @@ enum agent_patch_flag {
 	PATCH_READ_ONLY = 1 << 0, /* the loader protects the slot once it has filled it */
 };
 
+/* A word that tells a file from any other that may be loaded at its address. */
+struct agent_witness {
+	uint64_t address, value; /* the address is 0 where none is needed */
+};
+
 /* One pointer to swap, if it still holds `old`. */
 struct agent_patch {
 	uint64_t slot, old, hook, flags;
+	struct agent_witness witness;
 	uint64_t check; /* the agent clears `pending`, which this does not cover */
 	uint64_t pending;
 };
@@ -279,8 +286,10 @@ static inline uint64_t agent_mix(uint64_t sum, uint64_t word)
 /* Neither side can read the other's records in one go, so each has a check. */
 static inline uint64_t agent_patch_check(const struct agent_patch *patch)
 {
-	return agent_mix(agent_mix(agent_mix(patch->slot, patch->old), patch->hook), patch->flags) |
-	       1;
+	uint64_t sum = agent_mix(agent_mix(agent_mix(0, patch->slot), patch->old), patch->hook);
+
+	sum = agent_mix(agent_mix(sum, patch->flags), patch->witness.address);
+	return agent_mix(sum, patch->witness.value) | 1;
 }
 
 static inline uint64_t agent_event_check(const struct agent_event *event, uint32_t position)

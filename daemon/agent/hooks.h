@@ -34,6 +34,7 @@ HOOK(BUFFER_REALLOC);
 HOOK(BUFFER_FREE);
 HOOK(DLOPEN);
 HOOK(DLSYM);
+HOOK(DLCLOSE);
 
 #define WIDE_ARGUMENTS uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f
 typedef void *(*wide_function)(WIDE_ARGUMENTS);

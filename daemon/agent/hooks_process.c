@@ -1,4 +1,4 @@
-/* Changes to the process that the agent must keep up with: new libraries, and seccomp filters. */
+/* Changes to the process that the agent must keep up with: libraries, and seccomp filters. */
 #include "daemon/agent/hooks.h"
 
 #include <linux/prctl.h>
@@ -34,6 +34,14 @@ HOOK(DLSYM)
 	if (UNLIKELY(LOAD(agent.library_loaded)))
 		await_patches();
 	return PASS_ON(FUNCTION_DLSYM);
+}
+
+/* The agent calls into the interpreter, which may be unloaded once it has been shut down. */
+HOOK(DLCLOSE)
+{
+	if (!is_sampling())
+		agent_retire();
+	return PASS_ON(FUNCTION_DLCLOSE);
 }
 
 /* A filter may kill the process for any call of the agent's, so the agent goes first. */

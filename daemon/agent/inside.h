@@ -79,6 +79,7 @@ ALWAYS_INLINE bool may_be_tracked(const void *block)
 /* sample.c: which blocks are picked, and for which stack. */
 
 void meters_restart(void);
+bool is_sampling(void);
 /*
  * For a request that meter_is_due stopped: fills in the event, all but its address, or returns
  * false if the request is not to be a sample after all.

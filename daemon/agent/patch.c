@@ -68,7 +68,9 @@ static void run_pass(enum pass pass)
 		    (pass == HOOK_PENDING && !patch.pending))
 			continue;
 		agent.patches[i].pending = false;
-		if (holds(patch.slot, from) && open_slot(&patch, &open_page))
+		if (holds(patch.slot, from) &&
+		    (!patch.witness.address || holds(patch.witness.address, patch.witness.value)) &&
+		    open_slot(&patch, &open_page))
 			__atomic_compare_exchange_n((uint64_t *)patch.slot, &from, to, false,
 						    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 	}
@@ -78,12 +80,21 @@ static void run_pass(enum pass pass)
 /* Nobody waits for this: whoever finds it taken tries again at a later sample. */
 static bool begin_patching(void)
 {
-	return !__atomic_exchange_n(&agent.status.patching, true, __ATOMIC_ACQUIRE);
+	return !__atomic_exchange_n(&agent.status.patching, true, __ATOMIC_SEQ_CST);
 }
 
 static void end_patching(void)
 {
-	__atomic_store_n(&agent.status.patching, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&agent.status.patching, false, __ATOMIC_SEQ_CST);
+}
+
+static void unhook_if_retired(void)
+{
+	if (__atomic_load_n(&agent.status.active, __ATOMIC_SEQ_CST) || !begin_patching())
+		return;
+	if (!LOAD(agent.status.active))
+		run_pass(UNHOOK_ALL);
+	end_patching();
 }
 
 void patches_catch_up(void)
@@ -96,6 +107,7 @@ void patches_catch_up(void)
 	if (agent.status.active)
 		run_pass(HOOK_PENDING);
 	end_patching();
+	unhook_if_retired();
 }
 
 void agent_start(void)
@@ -112,11 +124,10 @@ void agent_start(void)
 	end_patching();
 }
 
+/* Sampling ends at once. The hooks go now, or when the thread that is patching has done. */
 void agent_retire(void)
 {
-	if (!LOAD(agent.status.active) || LOAD(agent.control.muted) || !begin_patching())
-		return;
-	STORE(agent.status.active, false);
-	run_pass(UNHOOK_ALL);
-	end_patching();
+	if (LOAD(agent.status.active) && !LOAD(agent.control.muted) &&
+	    __atomic_exchange_n(&agent.status.active, false, __ATOMIC_SEQ_CST))
+		unhook_if_retired();
 }

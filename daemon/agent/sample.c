@@ -136,7 +136,7 @@ static bool place(struct agent_event *event, enum agent_topic topic)
 }
 
 /* An interpreter that shuts down frees what had leaked, which would hide the leak. */
-static bool is_sampling(void)
+bool is_sampling(void)
 {
 	flag_function is_finalizing = REAL(flag_function, FUNCTION_IS_FINALIZING);
 

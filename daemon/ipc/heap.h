@@ -36,6 +36,7 @@ struct record_heap {
 struct planned_patch {
 	uint64_t slot, old;
 	uint32_t hook, flags;
+	struct agent_witness witness;
 };
 
 struct link_patches {
@@ -46,6 +47,7 @@ struct link_patches {
 enum hook_gap {
 	GAP_NO_MALLOC = 1 << 0,
 	GAP_NO_OBJECTS = 1 << 1, /* the allocator of small objects is not CPython's own */
+	GAP_NO_INTERPRETER = 1 << 2,
 };
 
 struct hook_plan {

@@ -4,6 +4,7 @@
 #include "daemon/arch/machine.h"
 #include "daemon/native/sections.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define SLOTS_MAX 256
@@ -33,6 +34,21 @@ static void read_segments(struct scan *scan)
 		if (segment.p_type == PT_LOAD && segment.p_flags == (PF_R | PF_X))
 			scan->linkage->code_end = end - scan->base;
 	}
+}
+
+static void read_build_id(struct scan *scan)
+{
+	const size_t start = sizeof(GElf_Nhdr) + sizeof(ELF_NOTE_GNU);
+	GElf_Shdr header;
+	Elf_Scn *section =
+		sections_find(binary_elf(scan->binary), ".note.gnu.build-id", SHT_NOTE, &header);
+	Elf_Data *note = sections_contents(section, &header);
+
+	if (!note || note->d_size < start + sizeof(scan->linkage->id) ||
+	    !(header.sh_flags & SHF_ALLOC))
+		return;
+	scan->linkage->id_offset = header.sh_addr + start - scan->base;
+	memcpy(&scan->linkage->id, (const char *)note->d_buf + start, sizeof(scan->linkage->id));
 }
 
 static void read_symbols(struct scan *scan, const char *const *names, size_t count)
@@ -91,6 +107,7 @@ struct linkage *linkage_read(struct binary *binary, const char *const *names, si
 
 	scan.linkage->symbols = xcalloc(count, sizeof(struct linkage_symbol));
 	read_segments(&scan);
+	read_build_id(&scan);
 	read_symbols(&scan, names, count);
 	for (size_t i = 0; i < HEADERS_MAX && (section = elf_nextscn(binary_elf(binary), section));
 	     i++)

@@ -21,6 +21,7 @@ struct linkage {
 	VEC(struct linkage_slot) slots;
 	struct linkage_symbol *symbols; /* one for each name */
 	uint64_t code_end;		/* what follows in the same page is unused */
+	uint64_t id_offset, id;		/* the first word of its build id; at 0 if it has none */
 };
 
 /* There are at most 255 names. */

@@ -10,6 +10,8 @@
 
 #define FILES_REMEMBERED_MAX 8192
 #define CAVE_ALIGNMENT 16
+/* The headers of a file and, as most linkers lay it out, its build id. */
+#define HEAD_BYTES 1024
 
 enum name {
 	NAME_OWN_STATE = FUNCTION_IMPORTED_COUNT,
@@ -55,9 +57,14 @@ struct planner {
 static const struct linkage *linkage_of(struct linkages *linkages, struct image *image,
 					const struct module *module)
 {
-	// By name too, since the inode of a closed file is reused.
-	uint64_t key =
-		XXH3_64bits_withSeed(module->path, strlen(module->path), shelf_key(module)) | 1;
+	struct remote *mem = &image->mem.remote;
+	char head[HEAD_BYTES], again[HEAD_BYTES];
+
+	// By contents too: a deployment can give a new file both the name and the inode of the old.
+	if (!remote_read(mem, module->first.start, head, sizeof(head)))
+		return NULL;
+	uint64_t seed = XXH3_64bits_withSeed(module->path, strlen(module->path), shelf_key(module));
+	uint64_t key = XXH3_64bits_withSeed(head, sizeof(head), seed) | 1;
 	struct linkage *linkage = map_get(&linkages->files, key);
 
 	if (linkage)
@@ -68,8 +75,14 @@ static const struct linkage *linkage_of(struct linkages *linkages, struct image 
 	if (!binary)
 		return NULL;
 	linkage = linkage_read(binary, names, NAME_COUNT);
-	map_put(&linkages->files, key, linkage);
 	binary_destroy(binary);
+	// Another library may have taken its place since the map was read.
+	if (!remote_read(mem, module->first.start, again, sizeof(again)) ||
+	    memcmp(head, again, sizeof(head)) != 0) {
+		linkage_destroy(linkage);
+		return NULL;
+	}
+	map_put(&linkages->files, key, linkage);
 	return linkage;
 }
 
@@ -89,34 +102,42 @@ static raddr_t slot_value(struct planner *planner, const struct library *library
 	return remote_word(&planner->image->mem.remote, address_in(library, slot->offset));
 }
 
+/* One that knows an interpreter which has since been unloaded is of no use. */
 static void look_for_agent(struct planner *planner, const struct module *module)
 {
 	struct remote *mem = &planner->image->mem.remote;
 	raddr_t start = module->code.end - AGENT_STATE_OFFSET;
+	uint64_t real[FUNCTION_COUNT];
 
 	if (remote_word(mem, start) != AGENT_MAGIC)
 		return;
 	AUTO(mem_release) char *code = xcalloc(agent_image_bytes, 1);
 
 	// What its hooks call must never change.
-	if (remote_read(mem, start, code, agent_image_bytes) &&
-	    memcmp(code, agent_image, agent_image_bytes) == 0 &&
-	    remote_read(mem, module->code.end + offsetof(struct agent, control.real),
-			planner->plan.real, sizeof(planner->plan.real)))
-		planner->plan.agent = start;
+	if (!remote_read(mem, start, code, agent_image_bytes) ||
+	    memcmp(code, agent_image, agent_image_bytes) != 0 ||
+	    !remote_read(mem, module->code.end + offsetof(struct agent, control.real), real,
+			 sizeof(real)))
+		return;
+	for (size_t i = FUNCTION_FIRST_UNHOOKED; i < FUNCTION_COUNT; i++)
+		if (real[i] != planner->plan.real[i])
+			return;
+	memcpy(planner->plan.real, real, sizeof(real));
+	planner->plan.agent = start;
 }
 
 static void list_libraries(struct planner *planner, struct linkages *linkages)
 {
 	struct image *image = planner->image;
 
+	planner->plan.gaps |= GAP_NO_INTERPRETER;
 	VEC_EACH(module, &image->modules) {
 		struct library library = { module, module->inode
 							   ? linkage_of(linkages, image, module)
 							   : NULL };
 
-		if (!module->inode && !planner->plan.agent)
-			look_for_agent(planner, module);
+		if (module->first.start == image->interpreter_module)
+			planner->plan.gaps &= ~(uint64_t)GAP_NO_INTERPRETER;
 		if (!library.linkage)
 			continue;
 		vec_push(&planner->libraries, library);
@@ -238,11 +259,20 @@ static raddr_t hook_address(const struct planner *planner, uint32_t hook)
 
 /*
  * A slot that has not been called yet gets its hook only where there is no doubt what the loader
- * would put there. memcpy has several versions.
+ * would put there. memcpy has several versions. The same value in the same place may stand for
+ * another function in the next library to be loaded there, so that takes a witness.
  */
-static bool is_sure_when_lazy(const struct planner *planner, size_t name, bool in_interpreter)
+static bool is_sure_when_lazy(const struct planner *planner, const struct library *library,
+			      size_t name, bool is_lasting)
 {
-	return name < FUNCTION_MEMCPY && (planner->definers[name] == 1 || in_interpreter);
+	return name < FUNCTION_MEMCPY &&
+	       (is_lasting || (planner->definers[name] == 1 && library->linkage->id_offset));
+}
+
+static struct agent_witness witness_of(const struct library *library)
+{
+	return (struct agent_witness){ address_in(library, library->linkage->id_offset),
+				       library->linkage->id };
 }
 
 static void plan_imports(struct planner *planner, const struct library *library)
@@ -264,11 +294,12 @@ static void plan_imports(struct planner *planner, const struct library *library)
 
 		if (value && (value == planner->plan.real[slot->name] ||
 			      value == planner->stand_ins[slot->name] ||
-			      (lazy && is_sure_when_lazy(planner, slot->name,
+			      (lazy && is_sure_when_lazy(planner, library, slot->name,
 							 in_interpreter || is_c_library))))
 			add_patch(planner, (struct planned_patch){
 						   address_in(library, slot->offset), value, hook,
-						   slot->read_only ? PATCH_READ_ONLY : 0 });
+						   slot->read_only ? PATCH_READ_ONLY : 0,
+						   witness_of(library) });
 		else if (!value || value != hook_address(planner, hook))
 			continue;
 		planner->sees_pythons_malloc |= hook == HOOK_PYTHON_MALLOC;
@@ -380,13 +411,16 @@ void hooks_plan(struct image *image, struct linkages *linkages, bool with_tables
 		forget_files(linkages);
 	if (image->python.layout && maps_read(image->maps_fd, &image->modules, NULL)) {
 		list_libraries(&planner, linkages);
-		find_real_functions(&planner);
-		find_cave(&planner);
-		VEC_EACH(library, &planner.libraries) {
+		VEC_EACH(library, &planner.libraries)
 			if (library->module->first.start == image->interpreter_module)
 				find_interpreter_functions(&planner, library);
+		VEC_EACH(module, &image->modules)
+			if (!module->inode && !planner.plan.agent)
+				look_for_agent(&planner, module);
+		find_real_functions(&planner);
+		find_cave(&planner);
+		VEC_EACH(library, &planner.libraries)
 			plan_imports(&planner, library);
-		}
 		if (with_tables)
 			plan_tables(&planner);
 		if (!planner.allocator)

@@ -209,7 +209,9 @@ static void lay_ambush(struct recording *rec, struct target *target)
 {
 	struct heap *heap = target->heap;
 
-	if (!heap->plan.cave) {
+	if (heap->plan.gaps & GAP_NO_INTERPRETER) {
+		refuse(rec, target, "it has unloaded its interpreter");
+	} else if (!heap->plan.cave) {
 		refuse(rec, target, "none of its libraries has room for the agent's first steps");
 	} else if (!implant_write_boot_code(&heap->implant, heap->plan.cave)) {
 		refuse(rec, target, "the kernel does not let its code be written");

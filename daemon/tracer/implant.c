@@ -92,10 +92,14 @@ void implant_update(struct implant *implant, size_t offset, const void *data, si
 
 static struct agent_patch patch_for(const struct implant *implant, struct planned_patch planned)
 {
-	struct agent_patch patch = { planned.slot, planned.old,
-				     implant->address +
-					     agent_image->hooks[planned.hook % HOOK_COUNT],
-				     planned.flags, .pending = true };
+	struct agent_patch patch = {
+		planned.slot,
+		planned.old,
+		implant->address + agent_image->hooks[planned.hook % HOOK_COUNT],
+		planned.flags,
+		planned.witness,
+		.pending = true
+	};
 
 	patch.check = agent_patch_check(&patch);
 	return patch;

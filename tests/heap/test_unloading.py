@@ -1,0 +1,75 @@
+"""Libraries go away under the agent, and others take their addresses and their names."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from pytest import approx
+
+from support import interpreters, process
+from support.paths import TARGETS
+from support.profiles import on_line
+
+
+def plugin(folder, called):
+    path = folder / f"{called}.so"
+    flags = ["-w", "-fno-builtin", "-shared", "-fPIC", "-Wl,-z,lazy,--build-id"]
+    subprocess.run(
+        ["cc", *flags, f"-DCALLED={called}", "-o", path, TARGETS / "plugin.c"], check=True
+    )
+    return path
+
+
+def test_a_library_does_not_get_the_hooks_of_the_one_that_was_there_before(profd, spawn, scratch):
+    target = spawn("plugins")
+    profd.profd("attach", target.pid, "--heap")
+    address = target.ask(f"load {plugin(scratch, 'malloc')}")
+    target.ask("unload")
+    profd.profd("detach", target.pid)
+    assert target.ask(f"load {plugin(scratch, 'labs')}") == address
+
+    profd.profd("attach", target.pid, "--heap")
+    assert target.ask("call -5") == 5
+
+
+def test_an_import_that_was_never_called_is_hooked(profd, spawn, scratch):
+    target = spawn("plugins")
+    target.ask(f"load {plugin(scratch, 'malloc')}")
+    profd.profd("attach", target.pid, "--heap")
+    target.ask(f"call {1 << 30}")
+    assert profd.report()["totals"]["live_bytes"] == approx(1 << 30, rel=0.01)
+
+
+def test_a_file_that_is_overwritten_is_read_again(profd, spawn, scratch, library):
+    target = spawn("plugins")
+    path = plugin(scratch, "labs")
+    target.ask(f"load {path}")
+    profd.profd("attach", target.pid, "--heap")
+    target.ask("unload")
+    shutil.copyfile(library, path)
+
+    size = target.ask(f"take {path}")
+    assert on_line(profd.report(), target, "TAKE", "live_bytes") == approx(size, rel=0.01)
+
+
+def test_a_program_may_unload_its_interpreter(profd, spawn, scratch):
+    home = Path(interpreters.require("3.11")).resolve().parents[1]
+    library = home / "lib/libpython3.11.so.1.0"
+    if not library.exists():
+        interpreters.missing(library)
+    program = scratch / "server"
+    subprocess.run(["cc", "-o", program, TARGETS / "unloading.c", "-ldl"], check=True)
+    environment = {"LIBPYTHON": str(library), "PYTHONHOME": str(home)}
+    target = spawn("unloading.c", python=program, env=environment)
+    profd.profd("attach", target.pid, "--heap")
+    target.ask()
+    assert profd.report()["totals"]["live_bytes"] >= 1 << 24
+
+    assert target.ask() is True
+
+    def says_so():
+        assert target.ask() is True
+        return any("unloaded" in note for note in profd.recordings()[0]["notes"])
+
+    process.wait_until(says_so, "the note", 20, interval=0.1)
+    assert target.ask() is True
