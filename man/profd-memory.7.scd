@@ -46,7 +46,9 @@ or a change of user, and when the tracer is restarted. It ends as the interprete
 starts to shut down, so what leaked is not shown as freed. Objects that CPython
 takes from its free lists, such as most floats and small tuples, are no allocations.
 A block that is freed through a pointer to free taken before the attach looks live
-until its address is sampled again.
+until its address is sampled again. So does one that a library frees before that call
+is hooked. That can take up to a minute for an import that is bound lazily and had
+never been called, if a second allocator is loaded or the library has no build id.
 
 ## How sure it is
 
@@ -62,6 +64,12 @@ of some gigabytes, and with every 8,192 live samples. It doubles again, for them
 alone, for stacks that are seldom the same twice, as in deep recursion. Copies are
 sampled eight times further apart. Every view says the longest interval that was in
 use; *--max-overhead 0* keeps it short.
+
+Every chunk of history repeats the stacks of all live samples, even while the process
+sleeps: about 15 kB for one that has imported pandas, Django and Flask. With each
+10,000 frames and rows that this takes, chunks get a second longer, up to 10 s. That
+is then the grain of history and of the measuring of mappings, and what a SIGKILL of
+the daemon can lose. A query still sees up to the present.
 
 # LEAKS
 

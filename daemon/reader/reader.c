@@ -16,6 +16,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#define HEAP_ENTRIES_PER_END 10000
+#define MOST_ENDS_SKIPPED 9
+
 struct reader {
 	struct channel channel;
 	struct sampler sampler;
@@ -24,6 +27,7 @@ struct reader {
 	struct map images;
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
+	size_t ends_to_skip;	/* before the open chunk is sent */
 	bool supervisor_gone;
 };
 
@@ -192,6 +196,23 @@ static void renew_catalogue(struct reader *reader)
 		heap_reindex(image->value);
 }
 
+static size_t entries_in(const struct profile *chunk)
+{
+	return intern_count(&chunk->stacks) + chunk->rows.len;
+}
+
+/* Every chunk repeats all that is live, even for a process that sleeps. Much makes it longer. */
+static void write_heaps(struct reader *reader, int64_t now_ns)
+{
+	struct tally *tally = &reader->sampler.tally;
+	size_t before = entries_in(&tally->chunk);
+
+	MAP_EACH(slot, &reader->images)
+		heap_end_chunk(tally, slot->value, now_ns);
+	reader->ends_to_skip =
+		MIN((entries_in(&tally->chunk) - before) / HEAP_ENTRIES_PER_END, MOST_ENDS_SKIPPED);
+}
+
 static void on_chunk_end(struct reader *reader, struct image *unused, const struct record *header)
 {
 	const struct record_chunk_end *record = (const void *)header;
@@ -205,8 +226,13 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	MAP_EACH(slot, &reader->images) {
 		gpu_notice_silence(tally, slot->value, record->time_ns);
 		task_watch_charge(tally, slot->value, record->time_ns);
-		heap_end_chunk(tally, slot->value, record->time_ns);
 	}
+	if (reader->ends_to_skip && !record->flush_token && tally->sampling_images &&
+	    entries_in(&tally->chunk) < CHUNK_MAX_STACKS / 8 && !tally_is_full(tally)) {
+		reader->ends_to_skip--;
+		return;
+	}
+	write_heaps(reader, record->time_ns);
 	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
