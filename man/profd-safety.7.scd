@@ -47,7 +47,8 @@ runs for at least as long before the next. A recorded process is paused by its
 recording's tracer. Of any other, a pause traces only the threads that run as it
 begins, and an event loop that has just run. Those that it stops are free when it
 ends, and the rest once the answer is there.
-Meanwhile, all that this page says of tracing holds for them. A write that was
+Meanwhile, all that this page says of tracing holds for them, and an ignored signal
+that is meant for one of them can end another thread's wait with EINTR. A write that was
 taken up again gets 4 s to end before the tracer leaves.
 
 ## The heap agent
@@ -67,7 +68,8 @@ process has no handler for it. After a library has been loaded it waits until th
 is hooked too: a few milliseconds, and 100 ms at the most.
 
 After a detach the agent swaps the pointers back at its next sample; if profd is
-killed, it does so at the first sample 2 s later. It is never unmapped, since a
+killed, it does so at the first sample 2 s later. It also leaves before a program
+unloads its interpreter. It is never unmapped, since a
 thread may be inside it, and the next attach uses it again.
 
 profd declines, says so, and samples the CPU alone if a thread has a seccomp filter
@@ -136,6 +138,8 @@ With *--heap*, also:
 - The agent leaves before a seccomp filter is installed through the C library. One
   that comes by a bare system call is noticed within a second, and until then may
   forbid the agent's calls.
+- A library that one thread unloads in the microsecond in which another swaps one
+  of its pointers crashes the process.
 - Where tracemalloc starts or stops in the second before a detach, the hooks can
   stay in its tables. They then only pass calls on.
 - Without hardware breakpoints, a process that was asleep runs for a moment before
