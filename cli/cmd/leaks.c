@@ -77,12 +77,14 @@ static char *describe_doubt(const struct leak *leak, const char *place, bool is_
 	return xasprintf("%s grew by %s and has stopped, as a cache does", place, grown.text);
 }
 
-static void add_notes(struct answer *answer, const struct leaks *leaks)
+/* Returns whether a line that they name may yet prove to leak. */
+static bool add_notes(struct answer *answer, const struct leaks *leaks)
 {
 	AUTO(map_deinit) struct map paths = { 0 };
 	double all_bytes = 0;
 	struct table_row row;
 	size_t doubts = 0;
+	bool unsure = false;
 
 	VEC_EACH(leak, &leaks->lines)
 		all_bytes += fmax(flow_growth(&leak->trend.whole), 0);
@@ -95,6 +97,7 @@ static void add_notes(struct answer *answer, const struct leaks *leaks)
 		char *place =
 			rows_location(answer->profile, table_place(&answer->table, &row), &paths);
 
+		unsure |= leak->trend.kind == TREND_UNSURE;
 		vec_push(&answer->notes,
 			 describe_doubt(leak, place, fact_is_live(answer->recording)));
 	}
@@ -104,6 +107,7 @@ static void add_notes(struct answer *answer, const struct leaks *leaks)
 			xasprintf("only %s were judged: a slow leak does not show yet, and a cache "
 				  "that still fills looks like one",
 				  units_duration(leaks->judged_ns).text));
+	return unsure;
 }
 
 static void print_json(const struct answer *answer, const struct leaks *leaks, size_t count)
@@ -176,8 +180,8 @@ static bool run(const struct options *options, struct error *err)
 	    !load(&inquiry, options->query, &leaks, err))
 		return false;
 	size_t count = limit ? MIN(limit, leaks.found) : leaks.found;
+	bool unsure = add_notes(&inquiry.answer, &leaks);
 
-	add_notes(&inquiry.answer, &leaks);
 	if (options->given & FLAG(JSON)) {
 		print_json(&inquiry.answer, &leaks, count);
 	} else {
@@ -187,6 +191,8 @@ static bool run(const struct options *options, struct error *err)
 		if (leaks.found)
 			canvas_printf(&canvas, STYLE_HOT, "%zu line%s", leaks.found,
 				      leaks.found == 1 ? " leaks" : "s leak");
+		else if (unsure)
+			canvas_put(&canvas, STYLE_WARM, "No sure leak");
 		else
 			canvas_put(&canvas, STYLE_GOOD, "No leak found");
 		canvas_printf(&canvas, STYLE_PLAIN, " in the %s after the warm-up%s",

@@ -81,6 +81,12 @@ static void draw_headline(struct canvas *canvas, const struct answer *answer,
 {
 	canvas_line(canvas, BAR_NONE);
 	canvas_line(canvas, BAR_NONE);
+	if (!heap->peak_bytes) {
+		canvas_put(canvas, STYLE_PLAIN,
+			   "No peak: no block was sampled. For objects from before the attach: "
+			   "profctl census");
+		return;
+	}
 	canvas_put(canvas, STYLE_PLAIN, "Peak ");
 	canvas_put(canvas, STYLE_HOT, units_bytes((double)heap->peak_bytes).text);
 	canvas_printf(canvas, STYLE_PLAIN, " at %s.%03d", explain_time(heap->peak_ns).text,

@@ -47,11 +47,8 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 
 	for (size_t i = 0; i < MIN(answer->blockers.len, BLOCKERS_NAMED); i++)
 		vec_push(notes, describe_blocker(&answer->blockers.items[i]));
-	if (heap.live_bytes && footprint_is_final(whole))
-		vec_push(notes, xasprintf("live bytes are as of the exit at %s",
-					  explain_time(heap.sampled.end_ns).text));
-	else if (heap.live_bytes &&
-		 heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
+	if (heap.live_bytes && !footprint_is_final(whole) &&
+	    heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
 					  explain_time(heap.sampled.end_ns).text));
 	if (whole->counters[COUNTER_HEAP_LOST])
@@ -95,6 +92,9 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 {
 	struct footprint heap = footprint_of(answer->whole);
 
+	if (shows(answer, COLUMNS_HEAP) && heap.live_bytes && footprint_is_final(answer->whole))
+		vec_push(notes, xasprintf("live bytes are as of the exit at %s",
+					  explain_time(heap.sampled.end_ns).text));
 	if (shows(answer, COLUMNS_HEAP) && heap.interval_bytes > 1)
 		vec_push(notes, xasprintf("heap figures are estimates (a sample per %s) of blocks "
 					  "allocated since %s",

@@ -69,6 +69,13 @@ def test_peak_is_the_highest_moment_of_one_process(profd, saved):
     assert f"Peak 515M at 2023-11-14 22:13:24.250 in pid {NO_PID}: 3% Python" in screen
 
 
+def test_a_heap_without_a_sample_has_no_peak(profd, scratch):
+    heap = {"process": MASTER, "since_ns": START_NS, "time_ns": START_NS + NS, "peak_ns": START_NS}
+    idle = chunk(0, [], [(MASTER, MB)], measured=HEAP, heaps=[heap])
+    screen = profd.profctl("peak", profiles.save(scratch / "a.profd", [idle])).stdout
+    assert "No peak" in screen and "native" not in screen
+
+
 def test_peak_follows_the_selected_time_and_the_filters(profd, saved):
     assert ask(profd, "peak", saved, "--until", "@1700000003")["peak"]["pid"] == NO_PID + 1
     assert ask(profd, "peak", saved, "--exclude", "spike", "--mine")["peak"]["line"] == 50

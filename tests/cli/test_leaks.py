@@ -70,6 +70,14 @@ def test_the_screen_has_the_stack_and_says_why_a_large_line_is_no_leak(profd, pr
     assert f"app.py:{LATE_CACHE} grew by" in done.stderr and "has stopped" in done.stderr
 
 
+def test_too_short_a_rise_is_not_called_harmless(profd, scratch):
+    path = profiles.save(scratch / "a.profd", simulate({STEADY: PROGRAM[STEADY]}, 3))
+    done = profd.profctl("leaks", path)
+
+    assert "No sure leak" in done.stdout
+    assert "may leak" in done.stderr and "Record for longer" in done.stderr
+
+
 def test_filters_and_times_apply(profd, program):
     assert STEADY not in by_line(leaks(profd, program, "--exclude", "f1"))
     assert list(by_line(leaks(profd, program, "--include", "f2"))) == [SLOW]
