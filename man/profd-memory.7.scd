@@ -7,8 +7,8 @@ profd-memory - what fills the heap of a running Python process
 # SAMPLING THE HEAP
 
 ```
-sudo profd attach PID --heap    also for a recording that already runs
-profctl top                     press m for memory
+sudo profd attach 8597 --heap    # also for a recording that already runs
+profctl top                      # press m for memory
 profctl leaks
 ```
 
@@ -78,6 +78,7 @@ first, each with the stack that kept most. It needs *--heap*, and about a minute
 it is a good start.
 
 ```
+$ profctl leaks
 GROWTH/s PROB  KEPT  FREED  LINE              FUNCTION  SOURCE
    +2.2M  99%  132M  0/198  app.py:12         remember  CACHE.append(blob)
                             ← app.py:21       handle    remember(body)
@@ -152,10 +153,11 @@ html, pstats and chrometrace. The pickle is parsed as data; nothing in it is imp
 *profd-formats*(7) has the other direction.
 
 ```
-profctl timeline dumps/                      a line for each dump, with its slot
-profctl report dumps/ --slot 3               without --slot, the last one
-profctl growth dumps/                        the last against the first
-profctl growth dumps/ --slot 3 [--baseline]  against slot 2, or slot 0
+profctl timeline dumps/                    # a line for each dump, with its slot
+profctl report dumps/ --slot 3             # without --slot, the last one
+profctl growth dumps/                      # the last against the first
+profctl growth dumps/ --slot 3             # against slot 2
+profctl growth dumps/ --slot 3 --baseline  # against slot 0
 profctl export dumps/ --slot 3 -f dot -o heap.svg
 ```
 
@@ -173,8 +175,8 @@ no recording and no daemon. Each process of a recording or unit gets its own
 table.
 
 ```
-$ sudo profctl census 19212 --sort change --limit 3
-19212 (CPython 3.11.2)   14:41:45   python3 app.py
+$ sudo profctl census 8597 --sort change --limit 3
+8597 (CPython 3.11.2)   14:41:45   python3 app.py
 808387 objects take 86M; 97M is allocated   read in 147 ms, no pause
 -228030 objects, -14M since the census 7.4 s before
 
@@ -266,4 +268,5 @@ unless *guessed*, *allocated_bytes*.
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd-safety*(7)
+*profctl*(1), *profd-formats*(7), *profd-recipes*(7), *profd-safety*(7),
+*profd*(8)
