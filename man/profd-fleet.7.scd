@@ -125,7 +125,8 @@ it, everything is selected. *host* and *service* work as labels.
 	A further condition; may repeat. A missing label is an empty one.
 
 *--by host*, *--by label:*_K_
-	A row, or in *tree* and flame graphs a root, for each value.
+	A row, or in *tree* and flame graphs a root, for each value. A _.profd_ file
+	keeps them apart only if it is exported with this flag.
 
 *--partial*
 	A shard that does not answer is an error. With this flag the others answer,

@@ -55,6 +55,10 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 			  (format->uses & USES_PRUNING ? 0 : FLAGS_PRUNING) |
 			  (format->uses & USES_HEAP ? 0 : FLAG(PYTHON) | FLAG(EVERY));
 
+	// A fleet adds up all hosts, unless it is told which to keep apart.
+	if (format->add_chunk && options->given & FLAG(FLEET) &&
+	    (options->query.by == BY_HOST || options->query.by == BY_LABEL))
+		unused &= ~FLAG(BY);
 	if (options->given & unused & FLAG(SORT) && format->uses & USES_COLUMN)
 		return fail(err, ERR_USAGE, "the %s format has no rows to sort; try --column %s",
 			    format->name, metric_info(options->query.sort)->name);
@@ -202,7 +206,9 @@ static bool run(const struct options *options, struct error *err)
 	    !options_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
-	inquiry.source.use = format->uses & USES_ORDER ? USE_TABLE : USE_STACKS;
+	inquiry.source.use = format->add_chunk		 ? USE_COPY
+			     : format->uses & USES_ORDER ? USE_TABLE
+							 : USE_STACKS;
 	if (options->given & FLAG(EVERY))
 		return dump_series_write(&inquiry, options, job, err);
 	AUTO(mem_release)

@@ -225,7 +225,8 @@ static bool answer(struct source *source, const struct question *question,
 	const struct query *query = &wanted;
 
 	// Those who follow the course of time look at code, or at totals.
-	if (source->step_ns != SOURCE_COARSEST_NS && is_of_hosts(wanted.by))
+	if (source->step_ns != SOURCE_COARSEST_NS && source->use != USE_COPY &&
+	    is_of_hosts(wanted.by))
 		wanted.by = BY_LINE;
 	const struct fleet *fleet = source->state;
 	AUTO(pieces_deinit)

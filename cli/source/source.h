@@ -53,6 +53,7 @@ enum source_use {
 	USE_STACKS,
 	USE_TABLE,  /* it shows the query's rows, and no more */
 	USE_TOTALS, /* it adds each chunk up, into slots of `slot_ns` */
+	USE_COPY,   /* it keeps the chunks, for questions to come */
 };
 
 struct query;
