@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from cli import profiles
+from cli.heaps import FOREVER, simulate, small
 from cli.profiles import PROCESS, chunk, frame, row, save
 from formats.readers import export
 
@@ -107,6 +108,16 @@ def test_timelines_follow_the_seconds_the_filter_and_the_gaps(profd, page, scrat
         heights = page.each(bars, "e.height.baseVal.value")
         assert [height / heights[1] for height in heights] == approx([0.25, 1, 0, 0.5])
     assert len(page.each("#cpu-chart .gap")) == len(page.each("#memory-chart polyline")) == 1
+
+
+def test_a_fleets_page_counts_its_hosts_and_names_no_process(profd, page, scratch):
+    fleet = {"hosts": 3, "shards": 2, "missing_shards": 1, "partial": True}
+    chunks = list(simulate({1: lambda rng, age: small(rng, 1e7, FOREVER)}, 3, pid=0))
+    chunks[-1]["heaps"][0].update(peak_bytes=1 << 30, peak_ns=chunks[-1]["end_ns"])
+    page.open(export(profd, save(scratch / "p.profd", chunks, pid=0, fleet=fleet), "a.html"))
+    assert "3 hosts, added up · partial: 1 of 2 shards" in page.find("#about").text
+    findings = page.find("#findings").text
+    assert "peaks add up to 1" in findings and "process 0" not in findings
 
 
 def test_light_and_dark(profd, page, shop):

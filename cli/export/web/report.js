@@ -33,8 +33,11 @@ function badges(row) {
 function showHeader() {
   const when = data.start_ns && `${moment(data.start_ns, true)} to ${moment(data.end_ns, SPAN_NS > 43200e9)}`;
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const { fleet } = recording;
   byId("name").textContent = data.name;
   byId("about").textContent = [
+    fleet && (fleet.hosts === 1 ? "1 host" : `${fleet.hosts} hosts, added up`),
+    fleet?.partial && `partial: ${fleet.missing_shards} of ${fleet.shards} shards did not answer`,
     recording.python && `CPython ${recording.python}`,
     recording.pid && `pid ${recording.pid}`,
     when && `${when} (${zone})`,
@@ -112,7 +115,9 @@ function showFindings() {
   if (growth * data.duration_s > FINDING_SHARE * memory?.max_rss_bytes) {
     add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(memory.max_rss_bytes)}.`);
   }
-  if (heap?.peak.bytes) {
+  if (heap?.peak.bytes && recording.fleet) {
+    add(html("b", {}, `The heaps' peaks add up to ${bytes(heap.peak.bytes)}`), ", each at its own moment.");
+  } else if (heap?.peak.bytes) {
     const { peak } = heap;
     const detail = ` at ${moment(peak.time_ns)}, ${percent(peak.python_bytes / peak.bytes)} of it Python's`;
     add(html("b", {}, `The heap of process ${peak.pid} peaked at ${bytes(peak.bytes)}`), detail,
