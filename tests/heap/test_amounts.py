@@ -35,7 +35,9 @@ def check_python_sizes(profd, target, *jobs):
     target.ask("drop")
     report = profd.report()
     for mark, size in sizes.items():
-        assert on_line(report, target, mark, "live_bytes") == 0, mark
+        # pymalloc keeps what it took to list its new arenas: a table, and rarely a 128K node.
+        stays = MB // 4 if mark == "SMALL" else 0
+        assert on_line(report, target, mark, "live_bytes") <= stays, mark
         assert on_line(report, target, mark, "freed_bytes") == near(size), mark
     assert not profd.recordings()[0]["notes"]
     return report
