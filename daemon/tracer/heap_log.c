@@ -110,7 +110,8 @@ static uint32_t drain_some(struct recording *rec, struct target *target, uint32_
 		struct agent_event *event = &entries[taken].event;
 
 		if (entries[taken].check != agent_event_check(event, tail + taken)) {
-			if (taken || !is_given_up(heap, rec->now_ns))
+			// Its thread may just be stopped, and the last holds up no other.
+			if (taken || status->head - tail == 1 || !is_given_up(heap, rec->now_ns))
 				break;
 		} else if (translate(target, event)) {
 			samples += event->tid != 0;
