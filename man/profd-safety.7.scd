@@ -138,14 +138,16 @@ With *--heap*, also:
 - The agent leaves before a seccomp filter is installed through the C library. One
   that comes by a bare system call is noticed within a second, and until then may
   forbid the agent's calls.
-- A library that one thread unloads in the microsecond in which another swaps one
-  of its pointers crashes the process.
+- A library that one thread unloads at the very moment at which another swaps one
+  of its pointers can crash the process.
 - Where tracemalloc starts or stops in the second before a detach, the hooks can
   stay in its tables. They then only pass calls on.
 - Without hardware breakpoints, a process that was asleep runs for a moment before
   its allocations are seen.
 - The reader chooses which pointers are swapped. One that a hostile process had
   taken over could thus run code in the recording's other processes of that user.
+  Processes that hold privileges or are not dumpable, which any can choose, count as
+  root's; keep those that you do not trust out of a recording with root's own.
 
 # HOW FAR TO TRUST THE NUMBERS
 

@@ -11,6 +11,7 @@
 /* Arguments and results all travel in general registers, so one type serves for most. */
 typedef void *(*hooked_function)(uint64_t a, uint64_t b, uint64_t c, uint64_t d);
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration
 #define HOOK(name) void *hook_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 #define PASS_ON(function) REAL(hooked_function, function)(a, b, c, d)
 
@@ -39,6 +40,7 @@ HOOK(DLCLOSE);
 #define WIDE_ARGUMENTS uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f
 typedef void *(*wide_function)(WIDE_ARGUMENTS);
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration
 #define WIDE_HOOK(name) void *hook_##name(WIDE_ARGUMENTS)
 #define PASS_ON_WIDE(function) REAL(wide_function, function)(a, b, c, d, e, f)
 
