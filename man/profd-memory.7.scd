@@ -38,7 +38,8 @@ with *--native* too, and belong to no task.
 
 A process that has exited has nothing live while others go on. Once all have ended,
 live bytes are what the last ones held as they exited, so every question can be asked
-after *profd run --heap*. After a detach, they are as of the detach.
+after *profd run --heap*. Those are the ones that ran together in the last two
+seconds, such as a master and its workers. After a detach, they are as of the detach.
 
 Only blocks allocated since sampling began are known; *profctl census* sees the
 older ones. It begins anew, from nothing, in a forked child, after an exec, a pause

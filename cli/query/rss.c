@@ -135,6 +135,11 @@ static double growth(const struct rss *rss)
 	const struct rss_point *first = rss->points.items, *last = first + rss->points.len - 1;
 
 	if (last > first && !last->bytes) {
+		// A heap's sampling ends before its process does, which leaves several zeroes.
+		while (last > first && !last[-1].bytes)
+			last--;
+		if (last == first)
+			return NAN;
 		int64_t exit_ns = last->time_ns;
 
 		last--;

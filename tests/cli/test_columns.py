@@ -101,6 +101,14 @@ def test_once_all_have_exited_what_the_last_ones_held_is_live(profd, scratch):
     assert "live bytes are as of the exit" in profd.profctl("report", path).stderr
 
 
+def test_the_heaps_trend_ends_where_its_sampling_does(profd, scratch):
+    source = service.write_source(scratch)
+    chunks = [service.second_of(source, second) for second in range(4)]
+    chunks += [chunk(second, rss=[(service.WORKER, MB)]) for second in range(4, 8)]
+    heap = profd.report(save(scratch / "p.profd", chunks))["heap"]
+    assert heap["growth_bytes_per_s"] == 2 * MB
+
+
 def test_the_peaks_of_recycled_workers_are_said_to_be_added_up(profd, scratch):
     source = service.write_source(scratch)
     chunks = [service.second_of(source, 5 * n, process(NO_PID + n), 0) for n in range(5)]
