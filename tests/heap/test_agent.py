@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from support import interpreters, process
-from support.profiles import on_line
+from support.profiles import let_agent_in, on_line
 
 MB = 1 << 20
 
@@ -16,6 +16,7 @@ def live(profd, target, mark, *flags):
 
 
 def assert_sampled(profd, target):
+    let_agent_in(target)
     size = target.ask("large")
     assert live(profd, target, "LARGE", target.pid) == approx(size, rel=0.01)
     target.ask("drop")

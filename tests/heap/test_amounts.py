@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from support import interpreters, process
-from support.profiles import on_line
+from support.profiles import let_agent_in, on_line
 
 MB = 1 << 20
 WAYS = "malloc calloc realloc memalign aligned_alloc posix_memalign".split()
@@ -22,6 +22,7 @@ def near(amount):
 def start(profd, spawn, *flags, **options):
     target = spawn("allocations", **options)
     profd.profd("attach", target.pid, "--heap", *flags)
+    let_agent_in(target)
     return target
 
 

@@ -1,7 +1,10 @@
 """Recording a target at a known rate, and reading the right part of what profctl says."""
 
+import platform
 import re
 from collections import Counter, namedtuple
+
+from . import process
 
 # A true 1 kHz: one second of CPU time gives a thousand samples, however loaded the machine is.
 FULL_RATE = ("-r", "1000", "--max-overhead", "0")
@@ -12,6 +15,12 @@ Frame = namedtuple("Frame", "function file line")
 
 def attach(profd, pid, *flags):
     return profd.profd("attach", pid, *FULL_RATE, *flags)
+
+
+def let_agent_in(target):
+    """On aarch64 the agent enters a sleeping allocations.py only once that has run for a while."""
+    if platform.machine() == "aarch64":
+        process.wait_until(lambda: target.ask("churn") or target.ask("is_hooked"), "the agent")
 
 
 def record(profd, target, cpu_seconds, *flags, pid=None):
