@@ -13,7 +13,8 @@
 #define MACHINE_DWARF_LAST_PUSHED 28
 
 #define MACHINE_CALL_PUSHES_BYTES 0
-#define MACHINE_CODE_MASK ((UINT64_C(1) << 48) - 1)
+#define MACHINE_ADDRESS_BITS 48
+#define MACHINE_CODE_MASK ((UINT64_C(1) << MACHINE_ADDRESS_BITS) - 1)
 /*
  * The kernel gets past a breakpoint by a single step, with the flag that ptrace steps by.
  * PTRACE_CONT clears it, which leaves the thread's breakpoints off, and a step over a system call

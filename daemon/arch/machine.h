@@ -6,6 +6,7 @@
  *   MACHINE_DWARF_SP, _FP, _SPARE, _PC    DWARF's numbers for struct captured_registers
  *   MACHINE_DWARF_FIRST_PUSHED, _LAST_    the other registers that a function must preserve
  *   MACHINE_CALL_PUSHES_BYTES             0 where a call leaves its return address in `spare`
+ *   MACHINE_ADDRESS_BITS                  of what a program maps, unless it asks for more
  *   MACHINE_CODE_MASK                     the bits of a return address that are no signature
  *   MACHINE_BREAKPOINT_BYTES              0 where perf's breakpoints must not be used
  *   MACHINE_FORGETS_CALLS                 the kernel has left a system call before a ptrace stop

@@ -1,13 +1,13 @@
 #include "daemon/python/census.h"
 
 #include "common/base/intern.h"
+#include "daemon/arch/machine.h"
 #include "daemon/python/census_size.h"
 
 #define WORD sizeof(uint64_t)
 #define BEFORE_MAX_BYTES 32
 #define POOLED_MAX_BYTES 512
 #define LOWEST_ADDRESS 0x10000
-#define ADDRESS_BITS 47
 #define GC_LINK_FLAGS UINT64_C(3)
 #define GC_BIT_TRACKED 1U
 #define SHARED_COUNT_FLAGS UINT64_C(3)
@@ -67,7 +67,8 @@ static bool read_tracked(const struct interpreter *python, const struct specimen
 	*out_tracked = next != 0;
 	if (!next)
 		return previous <= GC_LINK_FLAGS;
-	return previous && next >= LOWEST_ADDRESS && next % WORD == 0 && !(next >> ADDRESS_BITS);
+	return previous && next >= LOWEST_ADDRESS && next % WORD == 0 &&
+	       !(next >> MACHINE_ADDRESS_BITS);
 }
 
 /* Any small number before a pointer to a type looks like an object, so a guess must pass more. */

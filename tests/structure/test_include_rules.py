@@ -22,7 +22,7 @@ MAY_INCLUDE = {
     IPC: {"daemon/agent"},
     REMOTE: {SYS},
     "daemon/tracer": {ARCH, SYS, IPC, REMOTE},
-    "daemon/python": {REMOTE, IPC},
+    "daemon/python": {ARCH, REMOTE, IPC},
     "daemon/native": {ARCH, REMOTE, IPC},
     "daemon/reader": {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE},
     "daemon/gpu": {SYS, IPC},
