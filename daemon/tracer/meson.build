@@ -32,6 +32,7 @@ tracer_dep = declare_dependency(
     'stops.c',
     'survey.c',
     'target.c',
+    'target_watch.c',
     'thread.c',
     'ticks.c',
     'touch.c',

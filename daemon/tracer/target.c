@@ -2,9 +2,6 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
-#include "daemon/sys/kernel.h"
-#include "daemon/tracer/family.h"
-#include "daemon/tracer/glance.h"
 #include "daemon/tracer/heap.h"
 #include "daemon/tracer/heap_log.h"
 #include "daemon/tracer/image.h"
@@ -18,11 +15,6 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#define SHORTEST_LOOK_NS (2 * NS_PER_MS)
-#define LONGEST_LOOK_NS (200 * NS_PER_MS)
-#define LONGEST_PROBE_NS (2 * NS_PER_S)
-/* A process this young may be a wrapper script that is about to exec Python. */
-#define GRACE_NS (700 * NS_PER_MS)
 /* Only the kernel's reclaim changes a process that does not run. */
 #define IDLE_REVIEWS_PER_LOOK 8
 
@@ -33,7 +25,7 @@ static enum trigger trigger_of(const struct target *target)
 	return target->perf_errno ? TRIGGER_TIMER : TRIGGER_CPU_CLOCK;
 }
 
-static void report(struct recording *rec, struct target *target, enum process_state state)
+void target_report(struct recording *rec, struct target *target, enum process_state state)
 {
 	struct control message = {
 		.type = CONTROL_PROCESS,
@@ -59,10 +51,10 @@ static void report(struct recording *rec, struct target *target, enum process_st
 void target_report_change(struct recording *rec, struct target *target)
 {
 	if (target->sampling && target->recorded)
-		report(rec, target, PROCESS_SAMPLING);
+		target_report(rec, target, PROCESS_SAMPLING);
 }
 
-static void report_refusal(struct recording *rec, pid_t pid, uint64_t start_ticks,
+void target_report_refusal(struct recording *rec, pid_t pid, uint64_t start_ticks,
 			   const struct error *why)
 {
 	AUTO(fd_release) int dir = -1;
@@ -86,21 +78,6 @@ static void report_refusal(struct recording *rec, pid_t pid, uint64_t start_tick
 
 	strlcpy(message.process.note, note, sizeof(message.process.note));
 	recording_tell(rec, &message);
-}
-
-/*
- * Gives up on a process that was asked for as Python; any other is just watched for longer. `why`
- * reads on from the pid.
- */
-static void refuse(struct recording *rec, struct target *target, const struct error *why)
-{
-	if (!target->must_be_python) {
-		if (target->owes_answer)
-			report(rec, target, PROCESS_WATCHING);
-		return;
-	}
-	report_refusal(rec, target->pid, target->start_ticks, why);
-	target_destroy(rec, target);
 }
 
 static struct target *create(struct recording *rec, pid_t pid, struct error *err)
@@ -140,19 +117,19 @@ void target_add(struct recording *rec, const struct control_add *add)
 	struct error err;
 
 	if (!target && !(target = create(rec, add->pid, &err))) {
-		report_refusal(rec, add->pid, add->start_ticks, &err);
+		target_report_refusal(rec, add->pid, add->start_ticks, &err);
 		return;
 	}
 	if (target->start_ticks != add->start_ticks) {
 		error_set(&err, ERR_NOT_FOUND,
 			  "is not the process that was asked for, which has exited");
-		report_refusal(rec, add->pid, add->start_ticks, &err);
+		target_report_refusal(rec, add->pid, add->start_ticks, &err);
 		if (!target->announced && !target->image)
 			target_destroy(rec, target);
 		return;
 	}
 	if (target->sampling) {
-		report(rec, target, PROCESS_SAMPLING);
+		target_report(rec, target, PROCESS_SAMPLING);
 		return;
 	}
 	target->owes_answer = true;
@@ -182,7 +159,7 @@ static void record_event(struct target *target, enum life_event kind, int value)
 		link_write(target->link, &record.header, sizeof(record));
 }
 
-static void stop_sampling(struct recording *rec, struct target *target)
+void target_stop_sampling(struct recording *rec, struct target *target)
 {
 	pid_vec tids = { 0 };
 
@@ -205,21 +182,11 @@ static void stop_sampling(struct recording *rec, struct target *target)
 
 void target_destroy(struct recording *rec, struct target *target)
 {
-	stop_sampling(rec, target);
+	target_stop_sampling(rec, target);
 	map_remove(&rec->targets, (uint64_t)target->pid);
 	map_deinit(&target->threads);
 	fd_release(&target->dir);
 	free(target);
-}
-
-static void watch_again(struct recording *rec, struct target *target)
-{
-	stop_sampling(rec, target);
-	target->changed_ns = rec->now_ns;
-	target->next_probe_ns = 0;
-	target->note[0] = '\0';
-	// No interpreter starts faster than this, and many a command has ended by then.
-	target_look_after(rec, target, 2 * SHORTEST_LOOK_NS);
 }
 
 void target_on_exec(struct recording *rec, struct target *target)
@@ -227,10 +194,10 @@ void target_on_exec(struct recording *rec, struct target *target)
 	bool was_sampling = target->sampling;
 
 	target->traced = false;
-	watch_again(rec, target);
+	target_watch_again(rec, target);
 	if (was_sampling) {
 		record_event(target, LIFE_EXEC, 0);
-		report(rec, target, PROCESS_WATCHING);
+		target_report(rec, target, PROCESS_WATCHING);
 	}
 }
 
@@ -242,7 +209,7 @@ void target_on_exit(struct recording *rec, struct target *target, int wait_statu
 		record_event(target, LIFE_EXIT, wait_status < 0 ? -1 : WEXITSTATUS(wait_status));
 	target->note[0] = '\0';
 	if (target->announced || target->owes_answer)
-		report(rec, target, PROCESS_GONE);
+		target_report(rec, target, PROCESS_GONE);
 	target_destroy(rec, target);
 }
 
@@ -263,10 +230,10 @@ void target_note_thread_limit(struct recording *rec, struct target *target)
 		 "some threads of %d are not sampled: this recording has room for %zu", target->pid,
 		 rec->threads.len);
 	if (target->recorded)
-		report(rec, target, PROCESS_SAMPLING);
+		target_report(rec, target, PROCESS_SAMPLING);
 }
 
-static void start_sampling(struct recording *rec, struct target *target, enum thread_origin origin)
+void target_start_sampling(struct recording *rec, struct target *target, enum thread_origin origin)
 {
 	target->sampling = true;
 	windows_catch_up(rec, target);
@@ -287,7 +254,7 @@ static void start_sampling(struct recording *rec, struct target *target, enum th
 		if (map_get(&rec->targets, (uint64_t)target->parent_pid))
 			record_event(target, LIFE_START, target->parent_pid);
 	}
-	report(rec, target, PROCESS_SAMPLING);
+	target_report(rec, target, PROCESS_SAMPLING);
 }
 
 void target_inherit(struct recording *rec, struct target *target, const struct target *parent,
@@ -300,13 +267,12 @@ void target_inherit(struct recording *rec, struct target *target, const struct t
 	memcpy(target->python, parent->python, sizeof(target->python));
 	if (!image_open(rec, target, parent->image, NULL))
 		return;
-	start_sampling(rec, target, blocks ? THREAD_BORN_BLOCKING : THREAD_BORN);
+	target_start_sampling(rec, target, blocks ? THREAD_BORN_BLOCKING : THREAD_BORN);
 	heap_inherit(rec, target, parent);
 	heap_follow_settings(rec, target);
 }
 
-/* Whose it is now; false if that puts it out of bounds. */
-static bool check_owner(const struct recording *rec, const struct target *target,
+bool target_check_owner(const struct recording *rec, const struct target *target,
 			const struct proc_status *status, uid_t *out_uid, struct error *err)
 {
 	*out_uid = procfs_owner(target->dir, status);
@@ -321,198 +287,8 @@ bool target_is_unchanged(const struct recording *rec, const struct target *targe
 	uid_t uid;
 
 	return procfs_status(target->dir, &status, NULL) &&
-	       check_owner(rec, target, &status, &uid, NULL) && uid == target->uid &&
+	       target_check_owner(rec, target, &status, &uid, NULL) && uid == target->uid &&
 	       remote_file_alive(target->mem_fd);
-}
-
-static void on_python(struct recording *rec, struct target *target)
-{
-	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	target->note[0] = '\0';
-	if (rec->settings.snapshot) {
-		target->next_probe_ns = NEVER_PROBE_AGAIN;
-		return;
-	}
-	if (rec->settings.probe_only) {
-		if (rec->settings.heap)
-			heap_foresee(target);
-		report(rec, target, PROCESS_SAMPLING);
-		target_destroy(rec, target);
-		return;
-	}
-	// It is probed again, and a snapshot is soon over.
-	if (target_is_unchanged(rec, target) && !rec->settings.nonblocking && !target->traced &&
-	    !seize_process(rec, target) && glance_was_in_the_way(target))
-		return;
-	if (!target_is_unchanged(rec, target)) {
-		watch_again(rec, target);
-		return;
-	}
-	start_sampling(rec, target, THREAD_FOUND);
-	heap_follow_settings(rec, target);
-	family_scan(rec, target);
-	rec->governor.excused_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-}
-
-static void on_unsupported(struct recording *rec, struct target *target)
-{
-	struct error why;
-
-	error_set(&why, ERR_UNSUPPORTED,
-		  "runs CPython %s, and profd supports 3.8 to 3.15 and free-threaded 3.14",
-		  target->python);
-	if (target->must_be_python) {
-		refuse(rec, target, &why);
-	} else if (!target->note[0]) {
-		snprintf(target->note, sizeof(target->note), "%d %.200s", target->pid, why.message);
-		report(rec, target, PROCESS_WATCHING);
-	}
-}
-
-static void on_no_interpreter(struct recording *rec, struct target *target, enum verdict kind)
-{
-	bool starting = kind == VERDICT_STARTING;
-	int64_t age_ns = starting ? rec->now_ns - target->changed_ns
-				  : clock_wall_ns() - procfs_start_ns(target->start_ticks);
-	struct error why;
-
-	if (!target->must_be_python || age_ns < GRACE_NS)
-		return;
-	if (starting)
-		error_set(&why, ERR_UNAVAILABLE, "has not started its interpreter yet");
-	else
-		error_set(&why, ERR_UNSUPPORTED, "is not CPython");
-	if (starting && !rec->settings.probe_only) {
-		snprintf(target->note, sizeof(target->note),
-			 "%d has not started its interpreter yet; sampling begins when it does",
-			 target->pid);
-		report(rec, target, PROCESS_WATCHING);
-	} else {
-		refuse(rec, target, &why);
-	}
-}
-
-void target_on_verdict(struct recording *rec, struct target *target, struct link_verdict *verdict)
-{
-	if (!target->awaits_verdict)
-		return;
-	target->awaits_verdict = false;
-	verdict->python[sizeof(verdict->python) - 1] = '\0';
-	memcpy(target->python, verdict->python, sizeof(target->python));
-	target->plan = verdict->plan;
-	if (verdict->kind == VERDICT_PYTHON)
-		on_python(rec, target);
-	else if (!remote_file_alive(target->mem_fd))
-		watch_again(rec, target);
-	else if (verdict->kind == VERDICT_UNSUPPORTED)
-		on_unsupported(rec, target);
-	else
-		on_no_interpreter(rec, target, verdict->kind);
-}
-
-/* Hands the process's memory to its user's reader, for a verdict. */
-static void probe(struct recording *rec, struct target *target)
-{
-	struct proc_status status;
-	struct error err;
-	uid_t uid;
-
-	// A child of vfork is still ours, and has its parent's memory, until it execs.
-	if (!procfs_status(target->dir, &status, &err) ||
-	    (status.tracer_pid == getpid() && !target->traced))
-		return;
-	image_close(rec, target);
-	target->next_probe_ns =
-		rec->now_ns + MIN((rec->now_ns - target->changed_ns) / 4, LONGEST_PROBE_NS);
-	if (!check_owner(rec, target, &status, &uid, &err)) {
-		refuse(rec, target, &err);
-		return;
-	}
-	struct link *link = recording_link(rec, uid);
-
-	if (!link) {
-		error_set(&err, ERR_LIMIT, "belongs to a user for whom no reader could be started");
-		refuse(rec, target, &err);
-		return;
-	}
-	if (link->state != LINK_READY) {
-		target->next_probe_ns = 0;
-		return;
-	}
-	target->uid = uid;
-	target->link = link;
-	if (!image_open(rec, target, 0, &err)) {
-		// Watching is in vain: Yama will guard whatever the process becomes or starts.
-		if (err.kind == ERR_DENIED && target->owes_answer && kernel_yama_forbids())
-			target->must_be_python = true;
-		if (err.kind != ERR_NOT_FOUND)
-			refuse(rec, target, &err);
-		return;
-	}
-	if (target->owes_answer && !target->must_be_python)
-		report(rec, target, PROCESS_WATCHING);
-}
-
-static void look(struct recording *rec, struct target *target)
-{
-	struct proc_stat stat;
-	bool same_memory = target->image && remote_file_alive(target->mem_fd);
-
-	rec->turn_is_fixed |= !target->sampling;
-
-	if (!same_memory && !target->traced) {
-		bool readable = procfs_stat(target->dir, &stat, NULL);
-
-		if (!readable || (strchr("ZX", stat.state) && stat.threads <= 1)) {
-			target_on_exit(rec, target, readable ? stat.exit_status : -1);
-			return;
-		}
-		// The memory goes a moment before the process does; a new one means an exec.
-		if (target->image && image_has_successor(target))
-			target_on_exec(rec, target);
-	}
-	int64_t age_ns = rec->now_ns - target->changed_ns;
-
-	target->next_look_ns = rec->now_ns + CLAMP(age_ns / 8, SHORTEST_LOOK_NS, LONGEST_LOOK_NS);
-	if (target->image && !same_memory)
-		target->next_look_ns = rec->now_ns + 5 * SHORTEST_LOOK_NS;
-	if (!target->traced)
-		family_scan(rec, target);
-	if (target->sampling && !target->traced && same_memory)
-		seize_find_threads(rec, target, true);
-	if (!target->sampling && !target->awaits_verdict && rec->now_ns >= target->next_probe_ns)
-		probe(rec, target);
-}
-
-void target_look_after(struct recording *rec, struct target *target, int64_t delay_ns)
-{
-	target->next_look_ns = rec->now_ns + delay_ns;
-	rec->next_look_ns = MIN(rec->next_look_ns, target->next_look_ns);
-}
-
-void targets_look(struct recording *rec)
-{
-	pid_vec due = { 0 };
-
-	MAP_EACH(slot, &rec->targets)
-		if (((struct target *)slot->value)->next_look_ns <= rec->now_ns)
-			vec_push(&due, (pid_t)slot->key);
-	VEC_EACH(pid, &due) {
-		struct target *target = map_get(&rec->targets, (uint64_t)*pid);
-
-		stops_keep_up(rec);
-		// Its stops tell everything that a look would.
-		if (target->sampling && target->traced)
-			target->next_look_ns = INT64_MAX;
-		else
-			look(rec, target);
-	}
-	vec_deinit(&due);
-	rec->next_look_ns = INT64_MAX;
-	MAP_EACH(slot, &rec->targets)
-		rec->next_look_ns =
-			MIN(rec->next_look_ns, ((struct target *)slot->value)->next_look_ns);
 }
 
 void target_review(struct recording *rec, struct target *target)
@@ -532,7 +308,7 @@ void target_review(struct recording *rec, struct target *target)
 		return;
 	heap_review(rec, target, &status);
 	// A process without memory is on its way out, and its files have passed to root.
-	if (!check_owner(rec, target, &status, &uid, NULL) || uid != target->uid)
+	if (!target_check_owner(rec, target, &status, &uid, NULL) || uid != target->uid)
 		if (procfs_status(target->dir, &status, NULL) && status.rss_bytes)
-			watch_again(rec, target);
+			target_watch_again(rec, target);
 }

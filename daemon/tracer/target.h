@@ -7,6 +7,7 @@
 #include "daemon/ipc/link.h"
 #include "daemon/tracer/recording.h"
 #include "daemon/tracer/sites.h"
+#include "daemon/tracer/thread.h"
 
 struct target {
 	pid_t pid, parent_pid;
@@ -80,3 +81,15 @@ void target_report_change(struct recording *rec, struct target *target);
 /* Tells the user, once, that some of its threads are left out. */
 void target_note_thread_limit(struct recording *rec, struct target *target);
 void target_destroy(struct recording *rec, struct target *target);
+
+/* Between target.c and target_watch.c. */
+void target_report(struct recording *rec, struct target *target, enum process_state state);
+/* `why` reads on from the pid. */
+void target_report_refusal(struct recording *rec, pid_t pid, uint64_t start_ticks,
+			   const struct error *why);
+void target_start_sampling(struct recording *rec, struct target *target, enum thread_origin origin);
+void target_stop_sampling(struct recording *rec, struct target *target);
+void target_watch_again(struct recording *rec, struct target *target);
+/* Whose it is now; false if that puts it out of bounds. */
+bool target_check_owner(const struct recording *rec, const struct target *target,
+			const struct proc_status *status, uid_t *out_uid, struct error *err);
