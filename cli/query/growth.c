@@ -72,14 +72,6 @@ static void set_against(struct profile *after, const struct profile *before)
 	free(freed.rows.items);
 }
 
-static bool ends_hidden(const struct profile *profile, uint32_t stack)
-{
-	const struct function *function = profile_function(
-		profile, profile_frame(profile, profile_stack(profile, stack)->frame)->function);
-
-	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
-}
-
 double growth_result(const struct growth *growth, bool imports, struct profile *into)
 {
 	static const char *machinery[] = { "<frozen importlib._bootstrap*", "<frozen zipimport>",
@@ -98,7 +90,7 @@ double growth_result(const struct growth *growth, bool imports, struct profile *
 	VEC_EACH(row, &all.rows)
 		left_out_bytes += growth_bytes(row->values);
 	VEC_EACH(row, &into->rows) {
-		if (ends_hidden(into, row->stack))
+		if (filter_hid(into, profile_stack(into, row->stack)->frame))
 			memset(row->values + COLUMN_ALLOC, 0,
 			       (COLUMN_AT_PEAK + 1 - COLUMN_ALLOC) * sizeof(*row->values));
 		left_out_bytes -= growth_bytes(row->values);

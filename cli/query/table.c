@@ -141,19 +141,11 @@ static bool is_native(const struct profile *profile, uint32_t frame)
 		profile, profile_function(profile, profile_frame(profile, frame)->function));
 }
 
-static bool is_hidden(const struct profile *profile, uint32_t frame)
-{
-	const struct function *function =
-		profile_function(profile, profile_frame(profile, frame)->function);
-
-	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
-}
-
 static void add_sample(struct builder *builder, const struct row *sample)
 {
 	struct table *table = builder->table;
 	const struct stack *stack = profile_stack(table->profile, sample->stack);
-	bool hidden = is_hidden(table->profile, stack->frame);
+	bool hidden = filter_hid(table->profile, stack->frame);
 
 	add_values(table->sums.total, sample);
 	if (!hidden)

@@ -51,13 +51,6 @@ static bool same_item(struct item a, struct item b)
 	return a.what == b.what && a.call_line == b.call_line && a.is_window == b.is_window;
 }
 
-static bool is_hidden(const struct profile *profile, uint32_t id)
-{
-	const struct function *function = profile_function(profile, id);
-
-	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
-}
-
 static void list_calls(const struct profile *profile, const struct step *step, path *out)
 {
 	out->len = 0;
@@ -68,7 +61,7 @@ static void list_calls(const struct profile *profile, const struct step *step, p
 
 		if (out->len)
 			out->items[out->len - 1].call_line = frame->line;
-		if (!is_hidden(profile, frame->function))
+		if (!filter_hid(profile, profile_stack(profile, id)->frame))
 			vec_push(out, (struct item){ .what = frame->function });
 	}
 	for (size_t i = 0; i < out->len / 2; i++) {

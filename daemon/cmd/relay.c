@@ -30,11 +30,9 @@ struct testimony {
 
 static bool is_stopped(pid_t pid)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_stat stat;
 
-	return procfs_open(pid, &dir, NULL) && procfs_stat(dir, &stat, NULL) &&
-	       (stat.state == 'T' || stat.state == 't');
+	return procfs_stat_of(pid, &stat) && (stat.state == 'T' || stat.state == 't');
 }
 
 static _Noreturn void be_witness(int socket, pid_t parent, pid_t child)

@@ -30,13 +30,6 @@ bool ring_map(struct ring *ring, int fd, struct error *err)
 	return true;
 }
 
-void ring_deinit(struct ring *ring)
-{
-	if (ring->shared)
-		munmap(ring->shared, sizeof(*ring->shared));
-	ring->shared = NULL;
-}
-
 static struct record *record_at(const struct ring *ring)
 {
 	return (struct record *)(ring->shared->data + ring->position % RING_BYTES);

@@ -30,7 +30,6 @@ struct ring {
 /* The caller owns *out_fd, which the reader maps. */
 MUST_CHECK bool ring_create(struct ring *ring, int *out_fd, struct error *err);
 MUST_CHECK bool ring_map(struct ring *ring, int fd, struct error *err);
-void ring_deinit(struct ring *ring);
 
 /*
  * Room for a record, with its size set; NULL unless `spare_bytes` stay free after it. The reader

@@ -176,7 +176,6 @@ FIELDS = [
     Field("tuple_items", "PyTupleObject, ob_item", debug="tuple_object.ob_item"),
     Field("list_items", "PyListObject, ob_item", debug="list_object.ob_item"),
     Field("list_capacity", "PyListObject, allocated"),
-    Field("set_used", "PySetObject, used"),
     Field("set_mask", "PySetObject, mask"),
     Field("set_table", "PySetObject, table"),
     Field("dict_used", "PyDictObject, ma_used"),

@@ -42,7 +42,7 @@ struct python_offsets {
 	uint32_t type_item_bytes, type_dict_offset, type_base, type_members;
 	uint32_t type_qualified_name, type_shared_keys; /* of heap types only */
 	uint32_t integer_size, integer_digits, float_value, bytes_data;
-	uint32_t tuple_items, list_items, list_capacity, set_used, set_mask, set_table;
+	uint32_t tuple_items, list_items, list_capacity, set_mask, set_table;
 	uint32_t dict_used, dict_keys, dict_values, values_items;
 	uint32_t keys_log_slots, keys_log_index_bytes, keys_kind, keys_entry_count, keys_indices;
 	uint32_t cell_value, weak_target, builtin_self;

@@ -39,6 +39,20 @@ static bool reread(int fd, char *text, size_t text_bytes)
 	return got > 0;
 }
 
+bool procfs_stat_of(pid_t id, struct proc_stat *out)
+{
+	AUTO(fd_release) int dir = -1;
+
+	return procfs_open(id, &dir, NULL) && procfs_stat(dir, out, NULL);
+}
+
+bool procfs_status_of(pid_t id, struct proc_status *out)
+{
+	AUTO(fd_release) int dir = -1;
+
+	return procfs_open(id, &dir, NULL) && procfs_status(dir, out, NULL);
+}
+
 bool procfs_reread_schedstat(int fd, struct proc_schedstat *out)
 {
 	char text[96], *at = text;

@@ -41,6 +41,9 @@ typedef VEC(pid_t) pid_vec;
 MUST_CHECK bool procfs_open(pid_t pid, int *out_dir, struct error *err);
 MUST_CHECK bool procfs_stat(int dir, struct proc_stat *out, struct error *err);
 MUST_CHECK bool procfs_status(int dir, struct proc_status *out, struct error *err);
+/* The same for one look at whatever has the id now. False if nothing does. */
+MUST_CHECK bool procfs_stat_of(pid_t id, struct proc_stat *out);
+MUST_CHECK bool procfs_status_of(pid_t id, struct proc_status *out);
 
 /* For a file that is kept open and read again and again. False once the thread is gone. */
 MUST_CHECK bool procfs_reread_schedstat(int fd, struct proc_schedstat *out);

@@ -18,12 +18,10 @@ bool family_keeps_children(void)
 bool family_must_let_go(const struct recording *rec, pid_t id)
 {
 	const struct target *target = map_get(&rec->targets, (uint64_t)id);
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
 	return !family_keeps_children() && !(target && target->traced) &&
-	       procfs_open(id, &dir, NULL) && procfs_status(dir, &status, NULL) &&
-	       status.tgid == id;
+	       procfs_status_of(id, &status) && status.tgid == id;
 }
 
 static void adopt_process(struct recording *rec, const struct target *parent, struct birth birth)
@@ -91,11 +89,9 @@ static void list_children_slowly(const struct target *target, pid_vec *out)
 
 	if (procfs_list(AT_FDCWD, "/proc", &all, NULL)) {
 		VEC_EACH(pid, &all) {
-			AUTO(fd_release) int dir = -1;
 			struct proc_stat stat;
 
-			if (procfs_open(*pid, &dir, NULL) && procfs_stat(dir, &stat, NULL) &&
-			    stat.parent_pid == target->pid)
+			if (procfs_stat_of(*pid, &stat) && stat.parent_pid == target->pid)
 				vec_push(out, *pid);
 		}
 	}
@@ -104,11 +100,9 @@ static void list_children_slowly(const struct target *target, pid_vec *out)
 
 static bool is_live_child(pid_t pid, pid_t parent_pid)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_stat stat;
 
-	return procfs_open(pid, &dir, NULL) && procfs_stat(dir, &stat, NULL) &&
-	       stat.parent_pid == parent_pid && stat.state != 'Z';
+	return procfs_stat_of(pid, &stat) && stat.parent_pid == parent_pid && stat.state != 'Z';
 }
 
 void family_scan(struct recording *rec, const struct target *target)

@@ -67,11 +67,9 @@ void glance_let_go(struct recording *rec, pid_t tid)
 /* 0 if it has none, or has gone. */
 static pid_t tracer_of(pid_t tid)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
-	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) ? status.tracer_pid
-										 : 0;
+	return procfs_status_of(tid, &status) ? status.tracer_pid : 0;
 }
 
 bool glance_has(pid_t tid)

@@ -61,12 +61,9 @@ static const char *danger_in(const struct proc_status *status)
 /* Each thread has a filter of its own. */
 static const char *danger_in_thread(pid_t tid)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
-	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL)
-		       ? danger_in(&status)
-		       : NULL;
+	return procfs_status_of(tid, &status) ? danger_in(&status) : NULL;
 }
 
 static const char *find_danger(struct recording *rec, const struct target *target)

@@ -44,10 +44,9 @@ static bool is_traced(struct recording *rec, const struct target *target)
 /* 0 if it has none. */
 static pid_t find_tracer(const struct target *target, struct proc_stat *out)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 	bool found = procfs_status(target->dir, &status, NULL) && status.tracer_pid &&
-		     procfs_open(status.tracer_pid, &dir, NULL) && procfs_stat(dir, out, NULL);
+		     procfs_stat_of(status.tracer_pid, out);
 
 	return found ? status.tracer_pid : 0;
 }

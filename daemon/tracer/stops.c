@@ -133,21 +133,18 @@ static void take_sample(struct recording *rec, const struct stop *stop, struct t
 
 static bool is_ignored(pid_t tid, int signal)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
-	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) &&
+	return procfs_status_of(tid, &status) &&
 	       (status.ignored_signals | (IGNORED_BY_DEFAULT & ~status.caught_signals)) &
 		       SIGNAL_BIT(signal);
 }
 
 static bool is_caught(pid_t tid, int signal)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 
-	return procfs_open(tid, &dir, NULL) && procfs_status(dir, &status, NULL) &&
-	       status.caught_signals & SIGNAL_BIT(signal);
+	return procfs_status_of(tid, &status) && status.caught_signals & SIGNAL_BIT(signal);
 }
 
 static void pass_signal(struct recording *rec, const struct stop *stop)
@@ -203,7 +200,6 @@ static void on_signal(struct recording *rec, const struct stop *stop)
 
 static void on_birth(struct recording *rec, const struct stop *stop)
 {
-	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 	unsigned long id = 0;
 
@@ -213,7 +209,7 @@ static void on_birth(struct recording *rec, const struct stop *stop)
 	if (stop->thread) {
 		birth.parent_pid = stop->thread->target->pid;
 		birth.parent_blocks = stop->thread->blocks;
-	} else if (procfs_open(stop->tid, &dir, NULL) && procfs_status(dir, &status, NULL)) {
+	} else if (procfs_status_of(stop->tid, &status)) {
 		birth.parent_pid = status.tgid;
 	}
 	resume(rec, stop, 0);

@@ -75,7 +75,6 @@
 	.tuple_items = 48,
 	.list_items = 40,
 	.list_capacity = 48,
-	.set_used = 40,
 	.set_mask = 48,
 	.set_table = 56,
 	.dict_used = 32,

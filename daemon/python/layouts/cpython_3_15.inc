@@ -72,7 +72,6 @@
 	.tuple_items = 32,
 	.list_items = 24,
 	.list_capacity = 32,
-	.set_used = 24,
 	.set_mask = 32,
 	.set_table = 40,
 	.dict_used = 16,
