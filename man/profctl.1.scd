@@ -433,8 +433,8 @@ means of what is shown if that lies in the past.
 *json* under *JSON*.
 
 *profd* (.profd)
-	Everything, second by second, without source code. Every command but *ps*
-	and *reset* takes it as a _target_, with no daemon. Checksums and an end
+	Everything, second by second, without source code. Every view and export
+	takes it as a _target_, with no daemon. Checksums and an end
 	mark show up damage and truncation.
 
 A count in pstats or collapsed is time multiplied by the rate that was asked

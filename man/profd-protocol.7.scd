@@ -238,6 +238,19 @@ _stacks_
 	Arrays of frames, outermost first, each with _function_, _file_, _line_ and
 	the boolean _asyncio_, for a frame of that package.
 
+## census
+
+It has no settings. The answer has _duration_s_, _read_bytes_, _allocated_bytes_?,
+_doubtful_bytes_ and the booleans _running_, _guessed_ and _unfinished_, all as in
+*profd-memory*(7), and:
+
+_identity_
+	A string that tells this run of a program from a later one under the same pid.
+
+_rows_
+	Each has _type_, _count_, _bytes_ and _tracked_count_. Types that do not fit
+	share the row *[other types]*.
+
 # RECORDING
 
 A user who may see only their own processes gets the chunks, processes, command
@@ -290,4 +303,4 @@ as fast as the client takes them.
 
 # SEE ALSO
 
-*profctl*(1), *profd-safety*(7), *profd*(8)
+*profctl*(1), *profd-memory*(7), *profd-safety*(7), *profd*(8)

@@ -245,6 +245,8 @@ A task also goes by its coroutine if it ends before a look has found it, or if
 that coroutine's tasks have had more than 32 names. A process has at most 512
 names and 512 coroutines; any more are _[other tasks]_.
 
+A task belongs to the windows that it was started in; see *profd-python*(3).
+
 ## Awaits
 
 _await\_s_ is the time for which tasks were suspended on a line, their wait for
@@ -284,8 +286,6 @@ With *--timeline*, each task has a track of its own, on which its spans continue
 across its awaits. Looks then come 100 times a second, and may use half of
 *--max-overhead*. A task that lives between two looks, and any beyond about 256
 at once, shows only on its thread's track.
-
-A task belongs to the windows that it was started in; see *profd-python*(3).
 
 # GREENLETS
 
@@ -347,17 +347,6 @@ causes are:
   blocks signals, and while it is in the kernel. It is unwound only if two
   samples in a row find it at the same depth, as in a long-running function.
 
-# THE ORDER OF SAMPLES
-
-With *--timeline*, profd notes when each thread's lines change, when it starts
-and stops waiting, and when it ends. Each moment is known to one sampling
-interval, so a shorter call may be missed; raise *--rate* for finer traces.
-Sleepers are then looked at as often as running threads, until they have slept
-for 200 ms.
-
-The order is kept for as long as history has single seconds; see
-*profd.conf*(5).
-
 # CALL TREES
 
 *profctl tree* [_TARGET_] prints who calls whom. TOTAL includes callees, OWN does
@@ -397,14 +386,18 @@ such as _cpu\_s_ and _cpu\_total\_s_. A row of small siblings has _pruned_, thei
 
 # TRACES
 
-With *profd attach --timeline*, the order of samples is kept for as long as history
-has single seconds. *profctl tree --trace* then prints each call with its start, end
+With *profd attach --timeline*, profd notes when each thread's lines change, when it
+starts and stops waiting, and when it ends. Sleepers are then looked at as often as
+running threads, until they have slept for 200 ms. The order is kept for as long as
+history has single seconds; see *profd.conf*(5).
+
+*profctl tree --trace* prints each call with its start, end
 and elapsed time, and how much of that it waited. It shows the 200 longest; see
 *--limit*. *profctl export -f chrometrace* writes them all for Perfetto, with memory
 as a counter, and *profctl record -f chrometrace* does both steps.
 
-Times are to the sampling interval. A shorter call may be missed, and calls from one
-line with no sample between them are one span. Spans end at a gap in the recording
+Times are to the sampling interval; raise *--rate* for finer traces. A shorter call may
+be missed, and calls from one line with no sample between them are one span. Spans end at a gap in the recording
 and at the edges of the selected time.
 
 Each thread and each asyncio task has a track. A task's calls start at its coroutine

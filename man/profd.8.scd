@@ -176,7 +176,8 @@ profd, is refused and left as it is; one from an older profd is migrated.
 # HISTORY
 
 Samples are stored every second, so a SIGKILL of the daemon or of a target loses
-at most the last two. A power cut can lose more, but does not damage the store.
+at most the last two; *profd-memory*(7) has the exception for a large heap.
+A power cut can lose more, but does not damage the store.
 
 Once a minute the daemon adds up each finished minute, ten minutes, 1, 2, 4 and
 8 hours and day (of UTC), in a process without privileges. A sum has every row of
