@@ -1,0 +1,95 @@
+"""A service with each fault that the manual's examples look for.
+
+It has a slow endpoint, a leak, asyncio tasks and a line that blocks their loop. It answers
+`port`, `deadlock`, and `regress`, after which a new function is hot.
+"""
+
+import asyncio
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from harness import answer, requests
+
+SESSIONS = []
+REGRESSED, RENDERING = threading.Event(), threading.Event()
+
+
+class Session(bytearray):
+    pass
+
+
+def query_database():
+    time.sleep(0.5)  # SLOW
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_GET(self):
+        query_database()
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"paid\n")
+
+
+def price():
+    return sum(range(100_000))  # HOT
+
+
+def audit():
+    return sum(range(1_500_000))  # REGRESSION
+
+
+def traffic():
+    body = bytes(50_000)
+    while True:
+        json.dumps(price())
+        if REGRESSED.is_set():
+            audit()
+        SESSIONS.append(Session(body))  # LEAK
+        time.sleep(0.02)
+
+
+async def consume(queue):
+    await queue.get()  # AWAIT
+
+
+async def render():
+    while True:
+        await asyncio.sleep(0.2)
+        RENDERING.set()
+        time.sleep(0.1)  # BLOCK
+
+
+async def main():
+    queue = asyncio.Queue()
+    await asyncio.gather(render(), *(consume(queue) for _ in range(3)))
+
+
+def transfer(first, second, both_hold_one):
+    with first:
+        both_hold_one.wait()
+        with second:  # DEADLOCK
+            pass
+
+
+def start(function, *args):
+    thread = threading.Thread(target=function, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def deadlock():
+    a, b, barrier = threading.RLock(), threading.RLock(), threading.Barrier(2)
+    start(transfer, a, b, barrier)
+    start(transfer, b, a, barrier)
+
+
+server = HTTPServer(("127.0.0.1", 0), Endpoint)
+start(server.serve_forever)
+start(traffic)
+start(asyncio.run, main())
+RENDERING.wait()
+steps = {"port": lambda: server.server_port, "deadlock": deadlock, "regress": REGRESSED.set}
+for (step,) in requests():
+    answer(steps[step]())
