@@ -33,7 +33,7 @@ def test_a_wrong_request_is_answered_and_the_connection_stays_usable(profd):
             (attach + b"{}}", "BadRequest"),
             (attach + b'{"target":"99999999999999999999"}}', "BadRequest"),
             (attach + b'{"target":"a","options":{"rate_hz":"9"}}}', "BadRequest"),
-            (attach + b'{"target":"a","options":{"heap":true}}}', "Unsupported"),
+            (attach + b'{"target":"a","options":{"telepathy":true}}}', "Unsupported"),
         ]:
             link.socket.sendall(frame + b"\0")
             assert refused(link).name == name, frame
