@@ -161,6 +161,10 @@ static bool take_chain(struct walker *w, raddr_t state)
 	}
 	if (last && plan->state_base_frame && last != pointer_at(w, state, plan->state_base_frame))
 		w->torn = true;
+	// Where there are shims, a generator has a caller, but for the instant in which it yields.
+	if (last && plan->frame_owner && !plan->frame_is_entry &&
+	    number_at(w, last, plan->frame_owner, 1) == OWNER_GENERATOR)
+		w->torn = true;
 	return w->depth > before;
 }
 
