@@ -22,8 +22,7 @@ SCRIPT = Path(__file__).with_name("workloads.py")
 USUAL = ("with-memray", "python=3.13", "memray=1.19.2")
 SCALENE = ("with-scalene", "python=3.11", "scalene=1.5.51")
 RATE_HZ = 99
-# Long enough for profd's agent to unhook itself after a detach.
-WARM_UP_S = 0.1
+SLICE_S = 0.08
 
 
 @contextmanager
@@ -38,9 +37,9 @@ def started(command):
 
 
 @contextmanager
-def attached(start, plain, python, folder):
-    with start(plain.pid, RATE_HZ, folder):
-        yield plain
+def attached(start, python, folder):
+    with started([python]) as target, start(target.pid, RATE_HZ, folder):
+        yield target
 
 
 def profd(*flags):
@@ -49,9 +48,7 @@ def profd(*flags):
 
 def launched(*words):
     """For the profilers that must start the program."""
-    return lambda plain, python, folder: started(
-        [python, *(word.format(folder=folder) for word in words)]
-    )
+    return lambda python, folder: started([python, *(word.format(folder=folder) for word in words)])
 
 
 PROFILERS = {
@@ -72,28 +69,25 @@ def python_with(name, *packages):
     return found or sys.exit(f"could not fetch {' '.join(packages)}")
 
 
-def speeds(target, seconds):
-    found = {}
-    for name in WORKLOADS:
-        target.ask(f"{name} {WARM_UP_S}")
-        found[name] = target.ask(f"{name} {seconds}")
-    return found
+def slowdown(plain, profiled, workload, slices):
+    """The two take turns in short slices, so that the machine's drift falls on both alike."""
+    speeds = {plain: 0.0, profiled: 0.0}
+    for target in speeds:
+        target.ask(f"{workload} {SLICE_S}")
+    for turn in range(slices):
+        for target in (plain, profiled) if turn % 2 else (profiled, plain):
+            speeds[target] += target.ask(f"{workload} {SLICE_S}")
+    return speeds[plain] / speeds[profiled]
 
 
-def measure(python, names, rounds, seconds, folder):
-    """Each profiled pass lies between two plain ones, and is compared with their mean."""
+def measure(python, names, rounds, slices, folder):
     ratios = {name: {workload: [] for workload in WORKLOADS} for name in names}
-    with started([python]) as plain:
-        before = speeds(plain, seconds)
-        for number in range(rounds):
-            print(f"round {number + 1} of {rounds}", file=sys.stderr)
-            for name in random.sample(names, len(names)):
-                with PROFILERS[name](plain, python, folder) as target:
-                    profiled = speeds(target, seconds)
-                after = speeds(plain, seconds)
-                for work in WORKLOADS:
-                    ratios[name][work].append((before[work] + after[work]) / 2 / profiled[work])
-                before = after
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+        for name in random.sample(names, len(names)):
+            with started([python]) as plain, PROFILERS[name](python, folder) as profiled:
+                for workload, values in ratios[name].items():
+                    values.append(slowdown(plain, profiled, workload, slices))
     return ratios
 
 
@@ -112,12 +106,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profilers", nargs="+", choices=PROFILERS, default=list(PROFILERS))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="of each workload (0.5)")
+    parser.add_argument("--slices", type=int, default=8, help="of each workload, in a round (8)")
     parser.add_argument("--python", help="one that has the packages; default: from conda-forge")
     args = parser.parse_args()
     others = [name for name in args.profilers if name != "scalene"]
     with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/tmp") as folder:
-        rest = (args.rounds, args.seconds, Path(folder))
+        rest = (args.rounds, args.slices, Path(folder))
         ratios = measure(args.python or python_with(*USUAL), others, *rest)
         if "scalene" in args.profilers:
             ratios |= measure(python_with(*SCALENE), ["scalene"], *rest)
