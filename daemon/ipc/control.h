@@ -67,6 +67,7 @@ struct control_settings {
 	uint8_t snapshot;   /* with that: keep the process open for a snapshot's reader */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
+	uint8_t zeroes[3];	      /* in place of padding, so that settings compare as bytes */
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 
