@@ -108,6 +108,30 @@ A refusal covers *--nonblocking* too, since Yama guards a process's memory as
 well. Only a reboot lowers the scope from 3. *profd doctor* names the setting that
 is in the way.
 
+# AARCH64
+
+On an x86-64 machine, *packaging/build-deb arm64* cross-builds the package against
+libraries that it unpacks in _~/.cache/profd_. With meson alone:
+
+```
+meson setup build-arm64 -Dtests=false --cross-file packaging/aarch64.cross \\
+    --cross-file "$(packaging/make-sysroot)/sysroot.cross"
+```
+
+profd has run on aarch64 only under QEMU, on one CPU, with Debian 12's kernel
+(4 KiB pages), glibc and CPython 3.11. Some of the tests passed there: those of
+mixed stacks, *--native* (also with signed return addresses), *dump*, *census*,
+*--heap* (also into a thread that is using SVE), and of calls that an ignored signal
+interrupts. Nothing has run on real hardware, on several CPUs, with 16 or 64 KiB
+pages, or on another CPython, and the cost is unmeasured. The offsets of the other
+versions come from their headers and the cross compiler.
+
+profd sets no hardware breakpoints on aarch64, where the kernel steps over them by
+a flag that ptrace also uses. So the time of a short system call may go to a line
+that runs just after it, and with *--heap* a process that was asleep makes its
+first allocations unseen. A thread that sleeps in a function with no frame of its
+own shows no native callers.
+
 # CHECKING A RELEASE
 
 These need root, take minutes, and are not part of *tests/run*. The first two fetch
@@ -119,7 +143,9 @@ packages from the mirror that apt uses, or from *--mirror* _URL_.
 
 *tests/install/boot-debian* [*--arch* _ARCH_] _PACKAGE_
 	Boots Debian's kernel under QEMU, and uses the installed unit at each Yama
-	scope, with *--heap* too. It uses KVM where that works.
+	scope, with *--heap* too. It uses KVM where that works. With *--tests* _WORDS_
+	it runs pytest there with those arguments instead, and *--cpu* _MODEL_ chooses
+	the emulated processor.
 
 *tests/install/from-source*
 	Installs the last commit from a clone and from the tarball, and uses each.
