@@ -9,7 +9,7 @@ from support.paths import ROOT
 
 MANUAL = {path.stem: path for path in sorted((ROOT / "man").glob("*.scd"))}
 PAGES = {"README": ROOT / "README.md", **MANUAL}
-COMMAND_START = re.compile(r"\$ |(sudo|profd|profctl|export|echo|printf) |(packaging|tests)/")
+COMMAND_START = re.compile(r"\$ |(sudo|profd|profctl|export|echo|printf|meson) |(packaging|tests)/")
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Example:
     @property
     def name(self):
         """Its first line, without a comment."""
-        return re.sub(r"\s+# .*", "", self.text.splitlines()[0]).strip()
+        return re.sub(r"\s+# .*", "", self.text.splitlines()[0]).strip(" \\")
 
 
 def is_whole(command):

@@ -35,6 +35,9 @@ ELSEWHERE = {
     "meson setup build": SOURCE,
     "meson compile -C build": SOURCE,
     "sudo meson install -C build": SOURCE,
+    "meson setup build-arm64 -Dtests=false --cross-file packaging/aarch64.cross": (
+        "packaging/build-deb"
+    ),
     "sudo systemd-sysusers": UNITS,
     "sudo systemctl daemon-reload": UNITS,
     "sudo systemctl enable --now profd.service": UNITS,
