@@ -119,7 +119,8 @@ meson setup build-arm64 -Dtests=false --cross-file packaging/aarch64.cross \\
 ```
 
 profd has run on aarch64 only under QEMU, on one CPU, with Debian 12's kernel
-(4 KiB pages), glibc and CPython 3.11. Some of the tests passed there: those of
+(4 KiB pages), glibc and CPython 3.11. The package passed *boot-debian*'s checks
+there. So did one or two tests each of
 mixed stacks, *--native* (also with signed return addresses), *dump*, *census*,
 *--heap* (also into a thread that is using SVE), and of calls that an ignored signal
 interrupts. Nothing has run on real hardware, on several CPUs, with 16 or 64 KiB
