@@ -347,6 +347,9 @@ static void wind_down(struct tracer *tracer)
 	}
 	update_governor(tracer);
 	end_chunk(tracer, tracer->owed_flush_token);
+	// Closing perf events takes milliseconds, in which an ignored signal may have cut a call
+	// short.
+	stops_serve(rec, 0);
 }
 
 /* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. Best effort. */
