@@ -56,12 +56,17 @@ def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
 @only("3.8", "3.13")
 def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python):
     target = spawn("short_calls", python=python)
-    attach(profd, target.pid)
-    truth = target.ask("2.5")
+    # The kernel's work for a stop goes to samples of user time, which shows at higher rates.
+    attach(profd, target.pid, "-r", "500")
+    truth = target.ask("6")
     report = profd.report()
     system = {mark: on_line(report, target, mark, "system_s") for mark in ("BEFORE", "AFTER")}
+    # The target shares the lines that read its clock out among the marked ones.
+    marked = sum(share(report, target, mark) for mark in truth)
+    total = sum(truth.values())
 
-    assert_shares_match(report, target, truth, sum(truth.values()))
+    assert marked > 0.95
+    assert_shares_match(report, target, {mark: truth[mark] * marked for mark in truth}, total)
     assert on_line(report, target, "READ", "system_s") > 0.7 * truth["READ"]
     assert max(system.values()) < 0.1 * report["totals"]["system_s"], system
 
