@@ -19,7 +19,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, and one variant of each in tests/{heap,safety,sampling}",
+        help="no test marked `long`, and one variant of each outside tests/cli",
     )
     parser.addoption(
         "--every-heap",
@@ -52,7 +52,7 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item in kept or not has_heap(item)]
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
-        items[:] = thin(short, lambda item: item.path.parent.name in ("sampling", "safety", "heap"))
+        items[:] = thin(short, lambda item: item.path.parent.name != "cli")
 
 
 def pytest_sessionstart(session):

@@ -134,6 +134,8 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
         (units / f"{name}.service.d").mkdir()
         (units / f"{name}.service.d/log.conf").write_text(
             f"[Service]\nStandardOutput=append:/shared/{name}.log\n"
+            # The leak check of a sanitized build takes ptrace, which the clients' units forbid.
+            + ("" if name == "profd" else "Environment=ASAN_OPTIONS=detect_leaks=0\n")
         )
     (shared / "drive").write_text(DRIVE)
     # The network is the namespace's own, so any port is free.
