@@ -66,6 +66,12 @@ alone, for stacks that are seldom the same twice, as in deep recursion. Copies a
 sampled eight times further apart. Every view says the longest interval that was in
 use; *--max-overhead 0* keeps it short.
 
+Any hook on pymalloc can cost a tenth of a program's speed. So after a gigabyte of
+objects up to 512 bytes, for as long as more come than about 40M a second, they are
+hooked for a half, a quarter or an eighth of the CPU time, and scaled. A line then
+needs some seconds of CPU time for a good figure, and reads low by as much as the
+hook slows it: 5% on average, and up to 13%, in a loop that only allocates.
+
 Every chunk of history repeats the stacks of all live samples, even while the process
 sleeps: about 15 kB for one that has imported pandas, Django and Flask. With each
 10,000 frames and rows that this takes, chunks get a second longer, up to 10 s. That

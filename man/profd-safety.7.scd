@@ -179,7 +179,8 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	the kernel fills without a fault (MAP_POPULATE, *mlock*(2), direct I/O) are
 	missed, and huge pages under 2 MiB count as 4 KiB. A few huge pages that come straight
 	after a storm of small ones may find no line. Touched pages need perf events
-	and Linux 5.11.
+	and Linux 5.11. After 200,000 faults at over 10,000 a second, only one in 31 is
+	noted until the storm ends, and scaled.
 
 *Names*
 	Before 3.11 a function's qualified name is looked up from its module; one

@@ -159,6 +159,7 @@ struct agent_control {
 	uint8_t muted;		       /* a system call might kill the process: do nothing at all */
 	uint8_t doorbell;	       /* changes when there are new patches */
 	uint8_t thinning[TOPIC_COUNT]; /* stops are 2^N intervals apart */
+	uint8_t small_weight; /* of a sample from pymalloc's hooks; 0 while they are to be out */
 	uint32_t tail;
 	uint32_t patch_count;
 	int32_t only_pid; /* unless 0: no other process that has this memory is traced */

@@ -15,8 +15,7 @@ static uint64_t count_resident(uint64_t address, uint64_t pages)
 	if (SYSTEM_CALL(SYS_mincore, address, pages * agent.control.page_bytes, flags) < 0)
 		return 0;
 	for (uint64_t i = 0; i < (pages + 7) / 8; i++)
-		// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel
-		// filled it
+		// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): by mincore
 		count += (flags[i] & UINT64_C(0x0101010101010101)) * UINT64_C(0x0101010101010101) >>
 			 56;
 	return count;

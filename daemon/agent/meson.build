@@ -51,6 +51,6 @@ agent_image = custom_target(
 agent_source = custom_target(
   input: agent_image,
   output: 'agent_image.c',
-  command: [find_program('python3'), files('embed.py'), '@INPUT@'],
+  command: [find_program('python3'), files('embed_image.py'), '@INPUT@'],
   capture: true,
 )

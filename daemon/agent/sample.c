@@ -153,6 +153,8 @@ bool sample_pick(struct agent_meter *meter, enum agent_event_kind kind, uint64_t
 	uint64_t weight = meter_weigh(meter, bytes,
 				      interval_times(topic == TOPIC_COPY ? AGENT_COPY_SPACING : 1));
 
+	if (meter == &agent.small_meter)
+		weight *= LOAD(agent.control.small_weight);
 	if (!weight || !is_sampling())
 		return false;
 	*out = (struct agent_event){ kind, .bytes = bytes, .weight = weight,

@@ -1,5 +1,6 @@
 #include "daemon/tracer/faults.h"
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 #include <unistd.h>
@@ -7,6 +8,11 @@
 #define SMALL_PAGE_BYTES ((uint64_t)getpagesize())
 #define ROOMY_LEDGER_PAGES 16
 #define LEDGER_PAGES 2
+/* Past a burst, a storm of more faults than this has only one in so many noted. */
+#define STORM_FAULTS_PER_MS 10
+#define STORM_BURST_FAULTS 200000
+#define STORM_PERIOD 31
+#define STORM_REVIEW_NS (100 * NS_PER_MS)
 /* Faults this near to the last huge page are taken for the same buffer. */
 #define RUN_REACH_BYTES ((uint64_t)4 << 20)
 
@@ -52,6 +58,11 @@ void faults_deinit(struct faults *faults)
 	fd_release(&faults->ledger_fd);
 }
 
+static uint64_t ledger_period(const struct faults *faults)
+{
+	return faults->in_storm ? STORM_PERIOD : 1;
+}
+
 static void note_fault(struct faults *faults, uint64_t address, uint64_t page_bytes, bool in_kernel)
 {
 	faults->in_run = address - faults->run_address + RUN_REACH_BYTES <= 2 * RUN_REACH_BYTES;
@@ -65,7 +76,7 @@ static void note_fault(struct faults *faults, uint64_t address, uint64_t page_by
 	faults->in_run = true;
 	faults->run_in_kernel = in_kernel;
 	faults->run_address = address;
-	faults->run_bytes += page_bytes - SMALL_PAGE_BYTES;
+	faults->run_bytes += (page_bytes - SMALL_PAGE_BYTES) * ledger_period(faults);
 }
 
 bool faults_drain(struct faults *faults)
@@ -83,11 +94,31 @@ bool faults_drain(struct faults *faults)
 				 PERF_RECORD_MISC_KERNEL;
 
 		side = in_kernel ? &faults->kernel.owed_bytes : &faults->user.owed_bytes;
-		*side += (faults_take(&missed) + 1) * SMALL_PAGE_BYTES;
+		uint64_t count = (faults_take(&missed) + 1) * ledger_period(faults);
+
+		*side += count * SMALL_PAGE_BYTES;
+		faults->recent_faults += (int64_t)count;
 		note_fault(faults, record.words[0], record.words[1], in_kernel);
 		faults->seen++;
 	}
 	return faults->seen != before;
+}
+
+void faults_watch_storm(struct faults *faults, int64_t now_ns)
+{
+	if (!faults_running(faults) || now_ns - faults->reviewed_ns < STORM_REVIEW_NS)
+		return;
+	faults_drain(faults);
+	int64_t excess = faults->recent_faults -
+			 (now_ns - faults->reviewed_ns) / NS_PER_MS * STORM_FAULTS_PER_MS;
+	bool was = faults->in_storm;
+
+	faults->storm_faults = CLAMP(faults->storm_faults + excess, 0, STORM_BURST_FAULTS);
+	faults->in_storm = faults->storm_faults == STORM_BURST_FAULTS;
+	faults->recent_faults = 0;
+	faults->reviewed_ns = now_ns;
+	if (faults->in_storm != was)
+		perf_set_period(faults->ledger_fd, ledger_period(faults));
 }
 
 uint64_t faults_take_run(struct faults *faults)

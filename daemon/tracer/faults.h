@@ -19,6 +19,8 @@ struct fault_trigger {
 };
 
 struct faults {
+	bool in_storm;
+	int64_t recent_faults, storm_faults, reviewed_ns;
 	int ledger_fd; /* -1 when closed */
 	struct perf_ring ring;
 	struct fault_trigger user, kernel;
@@ -67,3 +69,5 @@ static inline uint64_t faults_take(uint64_t *bytes)
 	*bytes = 0;
 	return taken;
 }
+/* Noting every fault of a lasting storm would slow the thread by a tenth, so it notes fewer. */
+void faults_watch_storm(struct faults *faults, int64_t now_ns);

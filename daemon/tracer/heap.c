@@ -4,6 +4,7 @@
 #include "daemon/tracer/family.h"
 #include "daemon/tracer/heap_log.h"
 #include "daemon/tracer/image.h"
+#include "daemon/tracer/sample.h"
 #include "daemon/tracer/seize.h"
 #include "daemon/tracer/stops.h"
 
@@ -15,6 +16,8 @@
 #define AMBUSH_PATIENCE_NS (300 * NS_PER_MS)
 #define AMBUSH_MOST_CPU_NS (2 * NS_PER_S)
 #define BOOT_PATIENCE_NS (2 * NS_PER_S)
+/* At a lower rate the stretches between samples would be too long to stand for each other. */
+#define SHUTTER_LOWEST_RATE_HZ 10
 #define REST_NS NS_PER_S
 #define LONGEST_PLAN_GAP_NS (64 * NS_PER_S)
 
@@ -167,6 +170,7 @@ void heap_end(struct recording *rec, struct target *target)
 	implant_deinit(&heap->implant);
 	ambush_deinit(&heap->ambush);
 	vec_deinit(&heap->patches);
+	vec_deinit(&heap->shutter.tables);
 	free(heap);
 	target->heap = NULL;
 	target->heap_note[0] = '\0';
@@ -227,9 +231,11 @@ void heap_on_plan(struct recording *rec, struct target *target, const struct to_
 	if (!heap || !heap->plans_due)
 		return;
 	if (message->type == LINK_PATCHES) {
-		for (size_t i = 0; i < MIN(message->patches.count, PATCHES_PER_PACKET); i++)
+		for (size_t i = 0; i < MIN(message->patches.count, PATCHES_PER_PACKET); i++) {
+			shutter_note(&heap->shutter, &message->patches.items[i]);
 			if (heap->patches.len < AGENT_PATCHES_MAX)
 				vec_push(&heap->patches, message->patches.items[i]);
+		}
 		return;
 	}
 	heap->plans_due--;
@@ -266,6 +272,22 @@ void heap_try_to_boot(struct recording *rec, struct thread *thread)
 		heap->booting_tid = thread->tid;
 		enter(rec, target, HEAP_BOOTING);
 	}
+}
+
+void heap_on_tick(struct recording *rec, struct thread *thread)
+{
+	struct heap *heap = thread->target->heap;
+
+	if (!heap || heap->phase != HEAP_RUNNING || !heap->booted || !sample_held_gil(rec))
+		return;
+	heap->small_one_in = rec->governor.rate_hz < SHUTTER_LOWEST_RATE_HZ
+				     ? 1
+				     : (uint8_t)(1U << pace_doublings(&rec->pace, PACE_SMALL_KIB));
+	if (shutter_step(&heap->shutter, &heap->implant, heap->small_one_in))
+		return;
+	// tracemalloc has moved a table. The next plan lists them all again.
+	heap->shutter.tables.len = 0;
+	heap->next_plan_ns = rec->now_ns;
 }
 
 /* What differs from one process to the next, even after a fork. */
@@ -305,6 +327,7 @@ bool heap_place_agent(struct recording *rec, struct target *target, raddr_t addr
 	introduce(rec, target);
 	implant_add_patches(implant, &heap->plan, &heap->patches);
 	heap->patches.len = 0;
+	IMPLANT_SET(implant, small_weight, 1);
 	IMPLANT_SET(implant, muted, false);
 	IMPLANT_SET(implant, wanted, true);
 	enter(rec, target, HEAP_RUNNING);
@@ -347,6 +370,9 @@ void heap_inherit(struct recording *rec, struct target *target, const struct tar
 	introduce(rec, target);
 	heap->lost = status.lost;
 	heap->booted = heap->inherited = true;
+	heap->shutter.stretches = parent->heap->shutter.stretches;
+	VEC_EACH(table, &parent->heap->shutter.tables)
+		vec_push(&heap->shutter.tables, *table);
 	heap->next_plan_ns = rec->now_ns + parent->heap->plan_gap_ns;
 	heap->plan_gap_ns = parent->heap->plan_gap_ns;
 	start_counting(rec, target);

@@ -6,6 +6,7 @@
 
 #include "daemon/tracer/ambush.h"
 #include "daemon/tracer/implant.h"
+#include "daemon/tracer/shutter.h"
 #include "daemon/tracer/target.h"
 
 enum heap_phase {
@@ -21,6 +22,8 @@ struct heap {
 	enum heap_phase phase;
 	int64_t phase_ns, phase_cpu_ns; /* when it began, and the target's CPU time then */
 	struct implant implant;
+	struct shutter shutter;
+	uint8_t small_one_in; /* as last given to the shutter */
 	struct ambush ambush;
 	bool all_asleep; /* at the last look of the ambush */
 	pid_t booting_tid;
@@ -55,6 +58,9 @@ bool heaps_are_starting(const struct recording *rec);
 
 void heap_ask_for_plan(struct recording *rec, struct target *target, enum heap_record_kind kind);
 void heap_on_plan(struct recording *rec, struct target *target, const struct to_tracer *message);
+
+/* While a thread is stopped for a CPU sample, whose frames have just been copied. */
+void heap_on_tick(struct recording *rec, struct thread *thread);
 
 /* For heap_stops.c. */
 void heap_try_to_boot(struct recording *rec, struct thread *thread);

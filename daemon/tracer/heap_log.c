@@ -75,9 +75,10 @@ static bool send_events(struct target *target, const struct agent_event *events,
 {
 	struct heap *heap = target->heap;
 	const struct agent_control *control = &heap->implant.control;
-	struct record_heap record =
-		record_for(target, HEAP_EVENTS,
-			   control->interval_bytes << control->thinning[TOPIC_BLOCK] % 32);
+	struct record_heap record = record_for(
+		target, HEAP_EVENTS,
+		control->interval_bytes * MAX(UINT64_C(1) << control->thinning[TOPIC_BLOCK] % 32,
+					      heap->small_one_in));
 	struct record *room = link_reserve(target->link, sizeof(record) + count * sizeof(*events));
 
 	if (!room)
@@ -103,6 +104,8 @@ static uint32_t drain_some(struct recording *rec, struct target *target, uint32_
 	uint32_t count =
 		MIN(MIN(status->head - tail, AGENT_LOG_EVENTS - first), HEAP_EVENTS_PER_RECORD);
 
+	uint64_t small_bytes = 0;
+
 	if (!implant_read(&heap->implant, offsetof(struct agent, log) + first * sizeof(*entries),
 			  entries, count * sizeof(*entries)))
 		return 0;
@@ -115,6 +118,8 @@ static uint32_t drain_some(struct recording *rec, struct target *target, uint32_
 				break;
 		} else if (translate(target, event)) {
 			samples += event->tid != 0;
+			if (event->kind == AGENT_ALLOC_PYTHON && event->bytes <= PYMALLOC_MAX_BYTES)
+				small_bytes += MIN(event->weight, UINT32_MAX);
 			events[kept++] = *event;
 		}
 		heap->stuck_since_ns = 0;
@@ -122,6 +127,8 @@ static uint32_t drain_some(struct recording *rec, struct target *target, uint32_
 	if (kept && !send_events(target, events, kept, status->lost))
 		return 0;
 	pace_spend(&rec->pace, &rec->governor, PACE_SAMPLES, samples);
+	pace_spend(&rec->pace, &rec->governor, PACE_SMALL_KIB,
+		   small_bytes / 1024 / MAX(heap->small_one_in, 1));
 	governor_hold_fixed(&rec->governor, (int64_t)samples * AGENT_SAMPLE_NS);
 	return taken;
 }

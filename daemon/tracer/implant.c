@@ -80,6 +80,18 @@ void implant_write(const struct implant *implant, size_t offset, const void *dat
 		write_at(implant, implant->address + AGENT_STATE_OFFSET + offset, data, bytes);
 }
 
+bool implant_replace(const struct implant *implant, raddr_t address, const void *from,
+		     const void *to, size_t bytes)
+{
+	struct remote_file mem = remote_file(implant->mem_fd);
+	uint64_t found[4];
+
+	if (bytes > sizeof(found) || !remote_read(&mem.remote, address, found, bytes))
+		return false;
+	return memcmp(found, from, bytes) == 0 ? write_at(implant, address, to, bytes)
+					       : memcmp(found, to, bytes) == 0;
+}
+
 void implant_update(struct implant *implant, size_t offset, const void *data, size_t bytes)
 {
 	char *copy = (char *)&implant->control + offset;

@@ -27,6 +27,10 @@ MUST_CHECK bool implant_adopt(struct implant *implant, raddr_t address, bool fre
 MUST_CHECK bool implant_read(const struct implant *implant, size_t offset, void *out, size_t bytes);
 void implant_write(const struct implant *implant, size_t offset, const void *data, size_t bytes);
 
+/* Changes a few words anywhere, if they are `from`. True if they are `to` afterwards. */
+bool implant_replace(const struct implant *implant, raddr_t address, const void *from,
+		     const void *to, size_t bytes);
+
 /* Sets one member of the agent's control block. */
 #define IMPLANT_SET(implant, member, value)                                                 \
 	do {                                                                                \

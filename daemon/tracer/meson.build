@@ -28,6 +28,7 @@ tracer_dep = declare_dependency(
     'restart.c',
     'sample.c',
     'seize.c',
+    'shutter.c',
     'sites.c',
     'stops.c',
     'survey.c',

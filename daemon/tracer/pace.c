@@ -3,19 +3,20 @@
 #include "common/base/clock.h"
 #include "common/base/macro.h"
 
-#define MOST_DOUBLINGS 20
 #define STOP_NS 80000
 
-/* The shares leave more than half of the cap to the samples of CPU time. */
+/* Each share is of the cap. The hooks' cost is an estimate, and no part of the cost that is shown.
+ */
 static const struct allowance {
 	double share, cost_ns;
-	double burst, per_doubling;
+	double burst, per_doubling, most_doublings;
 } allowances[PACE_COUNT] = {
-	[TOPIC_BLOCK] = { 0.2, STOP_NS, 768, 48 },
-	[TOPIC_MAPPING] = { 0.04, STOP_NS, 128, 16 },
-	[TOPIC_COPY] = { 0.04, STOP_NS, 256, 32 },
-	[PACE_SAMPLES] = { 0.15, 2000, 32768, 2048 },
-	[PACE_LIBRARIES] = { 0.05, NS_PER_MS, 400, 1 },
+	[TOPIC_BLOCK] = { 0.2, STOP_NS, 768, 48, 20 },
+	[TOPIC_MAPPING] = { 0.04, STOP_NS, 128, 16, 20 },
+	[TOPIC_COPY] = { 0.04, STOP_NS, 256, 32, 20 },
+	[PACE_SAMPLES] = { 0.15, 2000, 32768, 2048, 20 },
+	[PACE_LIBRARIES] = { 0.05, NS_PER_MS, 400, 1, 20 },
+	[PACE_SMALL_KIB] = { 0.3, 160, 1 << 20, 1 << 16, 3.5 },
 };
 
 void pace_pay(struct pace *pace, const struct governor *gov, int64_t now_ns)
@@ -42,7 +43,7 @@ void pace_spend(struct pace *pace, const struct governor *gov, enum pace_kind ki
 	if (gov->cap_ppm)
 		pace->debts[kind] =
 			MIN(pace->debts[kind] + (double)count,
-			    allowance->burst + MOST_DOUBLINGS * allowance->per_doubling);
+			    allowance->burst + allowance->most_doublings * allowance->per_doubling);
 }
 
 uint8_t pace_doublings(const struct pace *pace, enum pace_kind kind)

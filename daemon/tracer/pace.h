@@ -11,6 +11,7 @@
 enum pace_kind {
 	PACE_SAMPLES = TOPIC_COUNT,
 	PACE_LIBRARIES,
+	PACE_SMALL_KIB, /* of objects that pass pymalloc's hooks */
 	PACE_COUNT,
 };
 

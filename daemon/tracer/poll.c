@@ -156,6 +156,7 @@ static void follow_faults(struct recording *rec, struct thread *thread)
 		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
 	else
 		faults_chase_run(&thread->faults);
+	faults_watch_storm(&thread->faults, rec->now_ns);
 }
 
 static void on_running(struct recording *rec, struct thread *thread, const struct proc_stat *stat)

@@ -198,6 +198,11 @@ bool sample_copy_at_tick(struct recording *rec, struct thread *thread,
 	return still;
 }
 
+bool sample_held_gil(const struct recording *rec)
+{
+	return rec->scratch->flags & SAMPLE_ATTACHED;
+}
+
 uint64_t sample_leaf(const struct recording *rec)
 {
 	const struct walk *walk = rec->scratch->walk;

@@ -31,6 +31,8 @@ bool sample_copy_running(struct recording *rec, struct thread *thread, uint64_t 
 bool sample_copy_at_tick(struct recording *rec, struct thread *thread,
 			 struct captured_registers registers);
 
+/* Whether the last copy's thread could run Python code. */
+bool sample_held_gil(const struct recording *rec);
 /* Stands for the instruction that the last copy's leaf was at; 0 if there is none. */
 uint64_t sample_leaf(const struct recording *rec);
 

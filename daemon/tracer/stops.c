@@ -124,6 +124,8 @@ static void take_sample(struct recording *rec, const struct stop *stop, struct t
 		return;
 	}
 	tick_while_stopped(rec, stop->thread, &tick, &regs);
+	if (tick.cause == TICK_CLOCK || tick.cause == TICK_TIMER)
+		heap_on_tick(rec, stop->thread);
 	heap_try_to_boot(rec, stop->thread);
 	rec->governor.held_ns += clock_monotonic_ns() - rec->now_ns;
 	if (!pause_keep(rec, stop->thread, &regs))

@@ -69,25 +69,29 @@ def python_with(name, *packages):
     return found or sys.exit(f"could not fetch {' '.join(packages)}")
 
 
-def slowdown(plain, profiled, workload, slices):
+def slowdown(plain, profiled, workload, slices, warm_up_s):
     """The two take turns in short slices, so that the machine's drift falls on both alike."""
     speeds = {plain: 0.0, profiled: 0.0}
     for target in speeds:
-        target.ask(f"{workload} {SLICE_S}")
+        target.send(f"{workload} {warm_up_s}")
+    for target in speeds:
+        target.readline()
     for turn in range(slices):
         for target in (plain, profiled) if turn % 2 else (profiled, plain):
             speeds[target] += target.ask(f"{workload} {SLICE_S}")
     return speeds[plain] / speeds[profiled]
 
 
-def measure(python, names, rounds, slices, folder):
+def measure(python, names, args, folder):
     ratios = {name: {workload: [] for workload in WORKLOADS} for name in names}
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+    for number in range(args.rounds):
+        print(f"round {number + 1} of {args.rounds}", file=sys.stderr)
         for name in random.sample(names, len(names)):
             with started([python]) as plain, PROFILERS[name](python, folder) as profiled:
+                # profd samples a first burst more finely than it goes on.
+                warm_up_s = args.warm_up if name.startswith("profd") else SLICE_S
                 for workload, values in ratios[name].items():
-                    values.append(slowdown(plain, profiled, workload, slices))
+                    values.append(slowdown(plain, profiled, workload, args.slices, warm_up_s))
     return ratios
 
 
@@ -107,11 +111,12 @@ def main():
     parser.add_argument("--profilers", nargs="+", choices=PROFILERS, default=list(PROFILERS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--slices", type=int, default=8, help="of each workload, in a round (8)")
+    parser.add_argument("--warm-up", type=float, default=2.5, help="seconds, under profd (2.5)")
     parser.add_argument("--python", help="one that has the packages; default: from conda-forge")
     args = parser.parse_args()
     others = [name for name in args.profilers if name != "scalene"]
     with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/tmp") as folder:
-        rest = (args.rounds, args.slices, Path(folder))
+        rest = (args, Path(folder))
         ratios = measure(args.python or python_with(*USUAL), others, *rest)
         if "scalene" in args.profilers:
             ratios |= measure(python_with(*SCALENE), ["scalene"], *rest)

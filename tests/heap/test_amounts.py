@@ -114,6 +114,26 @@ def test_temporaries_spikes_copies_and_shrunk_blocks(profd, spawn):
     assert on_line(report, target, "COPY", "copy_bytes") == near(copied)
 
 
+def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn):
+    # Short stretches, and so many of them, with a cap that the allocations alone do not fit.
+    target = start(profd, spawn, "-r", "1000", "--max-overhead", "20")
+    passing, trickle, hooked_share = target.ask("lasting")
+    report = profd.report()
+
+    assert 0.1 < hooked_share < 0.9
+    # A loop that does nothing else runs slower while it is hooked, and so reads low.
+    assert 0.7 < on_line(report, target, "PASSING", "alloc_bytes") / passing < 1.2
+    assert 0.7 < on_line(report, target, "TRICKLE", "live_bytes") / trickle < 1.2
+    target.finish()
+
+
+def test_a_lasting_storm_of_faults_is_noted_in_part_and_scaled(profd, spawn):
+    target = spawn("allocations")
+    profd.profd("attach", target.pid)
+    touched = target.ask("storm")
+    assert on_line(profd.report(), target, "STORM", "touched_bytes") == near(touched)
+
+
 @pytest.mark.parametrize("env", [{}, JEMALLOC], ids=["glibc", "jemalloc"])
 def test_each_native_way_in_a_library_loaded_later(profd, spawn, library, env):
     target = start(profd, spawn, "--max-overhead", "0", "--heap-interval", "1M", env=env)

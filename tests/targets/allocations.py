@@ -59,6 +59,26 @@ def mixed():
     return len(out) * sys.getsizeof(block)
 
 
+def lasting():
+    """Gigabytes of small objects, of which one line keeps a steady trickle."""
+    hooked = []
+    for turn in range(600_000):
+        if turn % 2000 == 0:
+            hooked.append(is_hooked())
+        for _ in range(20):
+            bytes(447)  # PASSING
+        kept.append(bytes(400))  # TRICKLE
+    sizes = 20 * sys.getsizeof(bytes(447)), sys.getsizeof(kept[-1])
+    return [*(600_000 * size for size in sizes), sum(hooked) / len(hooked)]
+
+
+def storm():
+    for _ in range(200):
+        with mmap.mmap(-1, 2500 * mmap.PAGESIZE) as pages:
+            pages[:: mmap.PAGESIZE] = bytes(2500)  # STORM
+    return 200 * 2500 * mmap.PAGESIZE
+
+
 def spike():
     block = bytes(3 * TOTAL)  # SPIKE
     return len(block)

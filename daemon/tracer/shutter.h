@@ -1,0 +1,22 @@
+/*
+ * Hooks small objects for only one in so many stretches of CPU time, and weighs their samples that
+ * many times. An optimised interpreter has pymalloc inlined for as long as its table is untouched,
+ * so any hook there costs an allocation-heavy program a tenth of its speed.
+ */
+#pragma once
+
+#include "common/base/vec.h"
+#include "daemon/tracer/implant.h"
+
+struct shutter {
+	VEC(raddr_t) tables; /* where each has its malloc, calloc and realloc */
+	uint8_t stretches;   /* since the last open one */
+};
+
+/* Learns of a table from the patch for it. */
+void shutter_note(struct shutter *shutter, const struct planned_patch *patch);
+/*
+ * Begins the next stretch. Call it only while the holder of the GIL is stopped by its clock: that
+ * moment is random, and nobody is reading the tables. False if one is no longer where it was.
+ */
+bool shutter_step(struct shutter *shutter, struct implant *implant, uint8_t one_in);
