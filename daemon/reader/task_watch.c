@@ -141,8 +141,7 @@ static struct image_thread *thread_of_loop(struct image *image, const struct obj
 	int64_t pthread;
 	pid_t inner_tid;
 
-	if (image->tasks->has_several_loops &&
-	    object_read_integer(objects, instance_attribute(objects, loop, "_thread_id"),
+	if (object_read_integer(objects, instance_attribute(objects, loop, "_thread_id"),
 				&pthread) &&
 	    remote_read(objects->mem, (raddr_t)pthread + image->python.pthread_tid, &inner_tid,
 			sizeof(inner_tid)))
@@ -329,7 +328,6 @@ static void note_loop(struct sampler *sampler, struct image *image, pid_t tid)
 		if (!sampler->looks.cache)
 			sampler->looks.cache = xcalloc(1, sizeof(*sampler->looks.cache));
 	}
-	image->tasks->has_several_loops |= image->tasks->loop_tid != tid;
 	image->tasks->loop_tid = tid;
 	check_catalogue(&sampler->tally, image->tasks);
 }

@@ -37,7 +37,6 @@ struct task_watch {
 	uint32_t told_chunk;
 
 	pid_t loop_tid; /* the latest thread that was seen in a loop */
-	bool has_several_loops;
 };
 
 /* How long the reader may sleep; -1 for as long as it likes. */
