@@ -87,14 +87,15 @@ bool faults_drain(struct faults *faults)
 	for (uint64_t missed = 0; perf_ring_next(&faults->ring, &record);) {
 		// The ledger only fills up in a storm of small pages; they count like the next one.
 		if (record.header.type == PERF_RECORD_LOST)
-			missed += record.words[1];
+			missed += record.words[1] * MAX(faults->lost_period, 1);
+		faults->lost_period = ledger_period(faults);
 		if (record.header.type != PERF_RECORD_SAMPLE)
 			continue;
 		bool in_kernel = (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 				 PERF_RECORD_MISC_KERNEL;
 
 		side = in_kernel ? &faults->kernel.owed_bytes : &faults->user.owed_bytes;
-		uint64_t count = (faults_take(&missed) + 1) * ledger_period(faults);
+		uint64_t count = faults_take(&missed) + ledger_period(faults);
 
 		*side += count * SMALL_PAGE_BYTES;
 		faults->recent_faults += (int64_t)count;

@@ -20,6 +20,7 @@ struct fault_trigger {
 
 struct faults {
 	bool in_storm;
+	uint64_t lost_period; /* a loss is told late, perhaps after the period has changed */
 	int64_t recent_faults, storm_faults, reviewed_ns;
 	int ledger_fd; /* -1 when closed */
 	struct perf_ring ring;
