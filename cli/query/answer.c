@@ -139,7 +139,7 @@ double answer_cost(const struct answer *answer)
 			      (double)mode_ns(MODE_CPU, answer->whole_sums.own));
 
 	if (json_is_number(json_object_get(answer->recording, "cost")) &&
-	    (answer_reaches_now(answer) || !cost_ns))
+	    (answer_reaches_now(answer) || cost_ns <= 0))
 		return fact_number(answer->recording, "cost");
 	return cost_ns > 0 && base_ns > 0 ? cost_ns / base_ns : NAN;
 }
