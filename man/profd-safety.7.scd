@@ -67,6 +67,9 @@ thread with a SIGURG of its own, also in a thread that blocks the signal if the
 process has no handler for it. After a library has been loaded it waits until that
 is hooked too: a few milliseconds, and 100 ms at the most.
 
+Under a lasting load of small objects, the tracer itself takes pymalloc's hooks out
+and puts them back, while the thread that holds the GIL is stopped for a sample.
+
 After a detach the agent swaps the pointers back at its next sample; if profd is
 killed, it does so at the first sample 2 s later. It also leaves before a program
 unloads its interpreter. It is never unmapped, since a
@@ -142,6 +145,9 @@ With *--heap*, also:
   of its pointers can crash the process.
 - Where tracemalloc starts or stops in the second before a detach, the hooks can
   stay in its tables. They then only pass calls on.
+- A subinterpreter with a GIL of its own runs on while the tracer changes pymalloc's
+  hooks, and the kernel does not promise to write a pointer in one piece. A torn
+  one would crash the process. With *--max-overhead 0* the tracer never changes them.
 - Without hardware breakpoints, a process that was asleep runs for a moment before
   its allocations are seen.
 - The reader chooses which pointers are swapped. One that a hostile process had
