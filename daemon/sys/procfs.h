@@ -19,6 +19,7 @@ struct proc_status {
 	uint64_t permitted_capabilities;
 	uint64_t ignored_signals, caught_signals, blocked_signals; /* bit N - 1 for signal N */
 	uint64_t rss_bytes, max_rss_bytes;
+	uint64_t switches; /* how often it has left a CPU */
 	bool has_seccomp, has_shadow_stack;
 };
 

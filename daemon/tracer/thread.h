@@ -43,6 +43,7 @@ struct thread {
 	int64_t extra_cpu_ns; /* to add to its next sample; see thread_add */
 	uint64_t system_ticks;
 	int64_t owed_system_ns;
+	uint64_t unbroken_slices; /* its count, if it has run on since the timer's last sample */
 
 	bool born, dormant, has_woken, has_been_sampled;
 	bool ran_through_poll; /* it has not left its CPU since the poll before */

@@ -41,13 +41,14 @@ static struct amounts charge(struct thread *thread, int64_t cpu_ns)
 	return amounts;
 }
 
-/* Everything that the scheduler has counted and no sample has claimed. */
-static struct amounts charge_measured(struct thread *thread)
+/* Everything that the scheduler has counted, or is about to, and no sample has claimed. */
+static struct amounts charge_measured(struct thread *thread, int64_t uncounted_ns)
 {
+	int64_t cpu_ns = thread->sched.cpu_ns + uncounted_ns;
+
 	// Perf clocks also run while a hypervisor has the CPU, so their ticks can get ahead.
-	thread->charged_cpu_ns =
-		MIN(thread->charged_cpu_ns, thread->sched.cpu_ns + MOST_CHARGED_AHEAD_NS);
-	return charge(thread, MAX(thread->sched.cpu_ns - thread->charged_cpu_ns, 0));
+	thread->charged_cpu_ns = MIN(thread->charged_cpu_ns, cpu_ns + MOST_CHARGED_AHEAD_NS);
+	return charge(thread, MAX(cpu_ns - thread->charged_cpu_ns, 0));
 }
 
 struct tick tick_from(struct thread *thread, int fd)
@@ -96,7 +97,7 @@ void tick_after_stop(struct recording *rec, struct thread *thread, struct tick *
 	if (measured)
 		thread->measured_ns = rec->now_ns;
 	sample_publish(rec, thread,
-		       measured ? charge_measured(thread) : charge(thread, tick->period_ns),
+		       measured ? charge_measured(thread, 0) : charge(thread, tick->period_ns),
 		       SAMPLE_CPU, 0);
 }
 
@@ -184,6 +185,34 @@ pid_t tick_on_notice(struct recording *rec, int fd)
 	return was_dormant && thread->target->traced ? thread->tid : 0;
 }
 
+static int64_t scheduler_tick_ns(void)
+{
+	struct timespec step = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+	return step.tv_nsec;
+}
+
+/*
+ * The scheduler adds to a running thread's count only at its own tick, or at a stop. Left at that,
+ * the time of a call that is not stopped would go to the line after it.
+ */
+static int64_t estimate_uncounted_ns(const struct recording *rec, struct thread *thread)
+{
+	const struct proc_schedstat *sched = &thread->sched;
+	bool unbroken = sched->slices == thread->unbroken_slices;
+	struct proc_status status;
+
+	if (!procfs_status_of(thread->tid, &status) || status.switches >= sched->slices)
+		return 0;
+	int64_t unexplained_ns = rec->now_ns - thread->measured_ns -
+				 (sched->queued_ns - thread->charged_queued_ns) -
+				 (sched->cpu_ns - thread->charged_cpu_ns);
+
+	thread->unbroken_slices = sched->slices;
+	return CLAMP(unexplained_ns, 0, scheduler_tick_ns()) / (unbroken ? 1 : 2);
+}
+
 void tick_on_timer(struct recording *rec, struct thread *thread, const struct proc_stat *stat)
 {
 	int64_t new_system_ns = (int64_t)(stat->system_ticks - thread->system_ticks) *
@@ -199,10 +228,12 @@ void tick_on_timer(struct recording *rec, struct thread *thread, const struct pr
 
 	if (!still && thread->target->traced) {
 		thread->interrupted = ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+		thread->unbroken_slices = thread->sched.slices + 1;
 		return;
 	}
-	struct amounts amounts = charge_measured(thread);
+	struct amounts amounts = charge_measured(thread, estimate_uncounted_ns(rec, thread));
 
+	thread->measured_ns = rec->now_ns;
 	if (still) {
 		amounts.system_ns = MIN(amounts.user_ns, (uint64_t)thread->owed_system_ns);
 		amounts.user_ns -= amounts.system_ns;
