@@ -233,7 +233,10 @@ def test_cpp_rust_cython_and_numpy(profd, spawn, scratch, tool):
 @only("3.12")
 def test_a_built_in_shows_its_own_functions(profd, spawn, python, scratch):
     weights = sample(profd, spawn("weaving", scratch, python=python), "builtin 0.2")
-    assert "list_sort_impl" in names(commonest(weights, "builtin"))
+    inside = under(weights, "builtin")
+    # Its time is spread over many lines of C. The rest is mostly the copying and freeing of lists.
+    sorting = sum(weight for stack, weight in inside.items() if "list_sort_impl" in names(stack))
+    assert sorting > sum(inside.values()) / 2, inside
 
 
 def test_it_can_be_turned_on_for_a_thread_that_already_sleeps(profd, spawn, scratch):
