@@ -145,9 +145,10 @@ With *--heap*, also:
   of its pointers can crash the process.
 - Where tracemalloc starts or stops in the second before a detach, the hooks can
   stay in its tables. They then only pass calls on.
-- A subinterpreter with a GIL of its own runs on while the tracer changes pymalloc's
-  hooks, and the kernel does not promise to write a pointer in one piece. A torn
-  one would crash the process. With *--max-overhead 0* the tracer never changes them.
+- A process with subinterpreters keeps pymalloc's hooks in all the time. If the first
+  one starts while they are out, the tracer puts them back once as it runs, and the
+  kernel does not promise to write a pointer in one piece. With *--max-overhead 0*
+  the tracer never changes them.
 - Without hardware breakpoints, a process that was asleep runs for a moment before
   its allocations are seen.
 - The reader chooses which pointers are swapped. One that a hostile process had

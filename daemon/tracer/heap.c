@@ -280,9 +280,12 @@ void heap_on_tick(struct recording *rec, struct thread *thread)
 
 	if (!heap || heap->phase != HEAP_RUNNING || !heap->booted || !sample_held_gil(rec))
 		return;
-	heap->small_one_in = rec->governor.rate_hz < SHUTTER_LOWEST_RATE_HZ
-				     ? 1
-				     : (uint8_t)(1U << pace_doublings(&rec->pace, PACE_SMALL_KIB));
+	// The holder of another GIL runs on, and could read a pointer that is half written.
+	bool stays_open =
+		rec->governor.rate_hz < SHUTTER_LOWEST_RATE_HZ || sample_saw_subinterpreters(rec);
+
+	heap->small_one_in =
+		(uint8_t)(1U << (stays_open ? 0 : pace_doublings(&rec->pace, PACE_SMALL_KIB)));
 	if (shutter_step(&heap->shutter, &heap->implant, heap->small_one_in))
 		return;
 	// tracemalloc has moved a table. The next plan lists them all again.

@@ -203,6 +203,11 @@ bool sample_held_gil(const struct recording *rec)
 	return rec->scratch->flags & SAMPLE_ATTACHED;
 }
 
+bool sample_saw_subinterpreters(const struct recording *rec)
+{
+	return rec->scratch->walk->subinterpreters;
+}
+
 uint64_t sample_leaf(const struct recording *rec)
 {
 	const struct walk *walk = rec->scratch->walk;

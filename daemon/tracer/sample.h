@@ -33,6 +33,8 @@ bool sample_copy_at_tick(struct recording *rec, struct thread *thread,
 
 /* Whether the last copy's thread could run Python code. */
 bool sample_held_gil(const struct recording *rec);
+/* Whether the last copy's process has them; each may have a GIL of its own. */
+bool sample_saw_subinterpreters(const struct recording *rec);
 /* Stands for the instruction that the last copy's leaf was at; 0 if there is none. */
 uint64_t sample_leaf(const struct recording *rec);
 

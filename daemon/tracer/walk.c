@@ -265,6 +265,7 @@ static void take_thread(struct walker *w)
 			w->who->failed_searches = 0;
 		return;
 	}
+	w->walk->subinterpreters = interp;
 	// A thread may run in a subinterpreter on top of its frames in an older one.
 	for (uint32_t count = 0; interp && !w->torn; count++) {
 		w->torn = count == INTERPRETERS_MAX;
@@ -291,7 +292,7 @@ bool walk_thread(struct walk *walk, struct pages *pages, const struct capture_pl
 	};
 
 	walk->anchor = walk->turn = walk->context = 0;
-	walk->attached = walk->collecting = false;
+	walk->attached = walk->collecting = walk->subinterpreters = false;
 	take_thread(&w);
 	walk->cut = w.depth > CAPTURE_MAX_FRAMES;
 	walk->count = MIN(w.depth, CAPTURE_MAX_FRAMES);

@@ -28,6 +28,7 @@ struct walk {
 	struct captured_frame frames[CAPTURE_MAX_FRAMES]; /* leaf first */
 	uint32_t count;
 	bool cut;
+	bool subinterpreters;	   /* the process has more than one interpreter */
 	bool attached, collecting; /* as the flags of a sample have them */
 	raddr_t anchor;		   /* as in struct record_sample */
 	uint64_t turn;		   /* changes with each callback of an event loop */

@@ -127,6 +127,17 @@ def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn):
     target.finish()
 
 
+def test_the_hooks_stay_in_beside_a_second_interpreter(profd, spawn):
+    target = spawn("allocations")
+    target.ask("add_interpreter")
+    profd.profd("attach", target.pid, "--heap", "-r", "1000", "--max-overhead", "20")
+    let_agent_in(target)
+    *_, hooked_share = target.ask("lasting")
+
+    assert hooked_share == 1
+    target.finish()
+
+
 def test_a_lasting_storm_of_faults_is_noted_in_part_and_scaled(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 import mmap
 import os
 import signal
@@ -70,6 +71,10 @@ def lasting():
         kept.append(bytes(400))  # TRICKLE
     sizes = 20 * sys.getsizeof(bytes(447)), sys.getsizeof(kept[-1])
     return [*(600_000 * size for size in sizes), sum(hooked) / len(hooked)]
+
+
+def add_interpreter():
+    kept.append(importlib.import_module("_xxsubinterpreters").create())
 
 
 def storm():
