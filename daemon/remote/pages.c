@@ -1,11 +1,10 @@
 #include "daemon/remote/pages.h"
 
-#include <string.h>
-
-/* Room for the stack to have grown or shrunk by a few frames. */
+#define WORD_BYTES sizeof(uint64_t)
+/* A hint that proved too short grows by room for a few more frames. */
 #define HINT_SLACK_BYTES 384
 
-static const struct page_span nothing_used = { .from = PAGE_BYTES };
+static const struct page_extent nothing = { .from = PAGE_BYTES };
 
 void pages_begin(struct pages *pages, struct remote *mem, const page_hints *hints,
 		 struct remote_block *extra)
@@ -20,16 +19,21 @@ void pages_begin(struct pages *pages, struct remote *mem, const page_hints *hint
 			(struct remote_block){ hint.page + hint.from, pages->data[i] + hint.from,
 					       (size_t)(hint.to - hint.from) };
 	}
-	if (extra)
-		blocks[count] = *extra;
+	blocks[count] = extra ? *extra : (struct remote_block){ 0 };
 	mem->read(mem, blocks, count + (extra != NULL));
 	if (extra)
 		*extra = blocks[count];
+	pages->slots[0].used = nothing;
 	for (size_t i = 0; i < count; i++) {
-		pages->held[i] = hints->items[i];
-		pages->held[i].to = (uint16_t)(pages->held[i].from + blocks[i].bytes);
-		pages->used[i] = nothing_used;
+		struct page_span hint = hints->items[i];
+
+		pages->slots[i] = (struct page_slot){
+			{ hint.page, hint.from, (uint16_t)(hint.from + blocks[i].bytes) },
+			{ hint.from, hint.to },
+			nothing,
+		};
 	}
+	pages->extra = blocks[count];
 	pages->mem = mem;
 	pages->count = count;
 	pages->latest = 0;
@@ -41,53 +45,56 @@ static size_t slot_for(struct pages *pages, raddr_t page)
 	for (size_t step = 0, slot = pages->latest; step < pages->count; step++, slot++) {
 		if (slot == pages->count)
 			slot = 0;
-		if (pages->held[slot].page == page)
+		if (pages->slots[slot].held.page == page)
 			return slot;
 	}
 	size_t slot = pages->count < PAGES_MAX ? pages->count++ : PAGES_MAX - 1;
 
-	pages->held[slot] = (struct page_span){ .page = page };
-	pages->used[slot] = nothing_used;
+	pages->slots[slot] = (struct page_slot){ { .page = page }, nothing, nothing };
 	return slot;
 }
 
-bool pages_read(struct pages *pages, raddr_t address, size_t bytes, uint64_t *out)
+const char *pages_find_word(struct pages *pages, raddr_t address)
 {
-	uint16_t from = address % PAGE_BYTES, to = (uint16_t)(from + bytes);
+	uint16_t from = address % PAGE_BYTES, to = (uint16_t)(from + WORD_BYTES);
+	uint64_t into_extra = address - pages->extra.address;
 
-	if (!bytes || bytes > sizeof(*out) || (from & (bytes - 1)) || to > PAGE_BYTES)
-		return false;
-	size_t slot = pages->latest = slot_for(pages, address - from);
-	struct page_span *held = &pages->held[slot], *used = &pages->used[slot];
+	if (into_extra < pages->extra.bytes && pages->extra.bytes - into_extra >= WORD_BYTES)
+		return (const char *)pages->extra.data + into_extra;
+	pages->latest = slot_for(pages, address - from);
+	struct page_slot *slot = &pages->slots[pages->latest];
+	char *copy = pages->data[pages->latest];
 
-	if (from < held->from || to > held->to) {
-		held->from = held->to = 0;
-		if (!remote_read(pages->mem, held->page, pages->data[slot], PAGE_BYTES))
-			return false;
-		held->to = PAGE_BYTES;
+	if (from < slot->held.from || to > slot->held.to) {
+		slot->held.from = slot->held.to = 0;
+		if (!remote_read(pages->mem, slot->held.page, copy, PAGE_BYTES)) {
+			slot->used = nothing;
+			return NULL;
+		}
+		slot->held.to = PAGE_BYTES;
 	}
-	used->from = MIN(used->from, from);
-	used->to = MAX(used->to, to);
-	if (bytes == sizeof(*out)) {
-		memcpy(out, pages->data[slot] + from, sizeof(*out));
-		return true;
-	}
-	*out = 0;
-	memcpy(out, pages->data[slot] + from, bytes);
-	return true;
+	slot->used = (struct page_extent){ MIN(slot->used.from, from), MAX(slot->used.to, to) };
+	return copy + from;
+}
+
+/* Most pages hold a few fixed fields, and every byte more is a cache line taken from the thread. */
+static struct page_span next_hint(const struct page_slot *slot)
+{
+	struct page_extent old = slot->hinted, used = slot->used;
+
+	if (old.from >= old.to)
+		return (struct page_span){ slot->held.page, used.from, used.to };
+	if (used.from < old.from)
+		old.from = (uint16_t)MAX(used.from - HINT_SLACK_BYTES, 0);
+	if (used.to > old.to)
+		old.to = (uint16_t)MIN(used.to + HINT_SLACK_BYTES, PAGE_BYTES);
+	return (struct page_span){ slot->held.page, old.from, old.to };
 }
 
 void pages_remember(const struct pages *pages, page_hints *hints)
 {
 	hints->len = 0;
-	for (size_t i = 0; i < pages->count; i++) {
-		struct page_span used = pages->used[i];
-
-		if (used.from >= used.to)
-			continue;
-		used.page = pages->held[i].page;
-		used.from = (uint16_t)MAX(used.from - HINT_SLACK_BYTES, 0);
-		used.to = (uint16_t)MIN(used.to + HINT_SLACK_BYTES, PAGE_BYTES);
-		vec_push(hints, used);
-	}
+	for (const struct page_slot *slot = pages->slots; slot < pages->slots + pages->count; slot++)
+		if (slot->used.from < slot->used.to)
+			vec_push(hints, next_hint(slot));
 }

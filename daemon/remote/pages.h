@@ -1,12 +1,14 @@
 /*
  * Makes a pointer chase cost one system call. A thread's frames mostly lie where they lay at its
- * last sample, so those stretches are fetched together and the chase runs over the copies; a word
+ * last samples, so those stretches are fetched together and the chase runs over the copies; a word
  * outside them fetches its whole page. Nothing here allocates, but pages_remember.
  */
 #pragma once
 
 #include "common/base/vec.h"
 #include "daemon/remote/remote.h"
+
+#include <string.h>
 
 #define PAGE_BYTES 4096
 #define PAGES_MAX 160
@@ -22,16 +24,45 @@ typedef VEC(struct page_span) page_hints;
 struct pages {
 	struct remote *mem;
 	size_t count, latest;
-	struct page_span held[PAGES_MAX], used[PAGES_MAX];
+	struct remote_block extra;
+	struct page_slot {
+		struct page_span held;
+		struct page_extent {
+			uint16_t from, to;
+		} hinted, used;
+	} slots[PAGES_MAX];
 	_Alignas(64) char data[PAGES_MAX][PAGE_BYTES];
 };
 
-/* Forgets all copies and fetches the hinted ones, with `extra` (if not NULL) in the same call. */
+/*
+ * Forgets all copies and fetches the hinted ones, with `extra` (if not NULL) in the same call. The
+ * chase reads from that too, so its data must stay until the next pages_begin.
+ */
 void pages_begin(struct pages *pages, struct remote *mem, const page_hints *hints,
 		 struct remote_block *extra);
 
-/* Reads an aligned, unsigned number of 1, 2, 4 or 8 bytes. */
-MUST_CHECK bool pages_read(struct pages *pages, raddr_t address, size_t bytes, uint64_t *out);
+/* The copy of an aligned word; NULL if it cannot be read. Callers want pages_read. */
+const char *pages_find_word(struct pages *pages, raddr_t address);
+
+/* Reads an aligned, unsigned number of 1, 2, 4 or 8 bytes. Inline, since a thread waits for it. */
+MUST_CHECK static inline bool pages_read(struct pages *pages, raddr_t address, size_t bytes,
+					 uint64_t *out)
+{
+	size_t skipped = address % sizeof(*out), from = (address - skipped) % PAGE_BYTES;
+	struct page_slot *slot = &pages->slots[pages->latest];
+	const char *word = pages->data[pages->latest] + from;
+
+	if (!bytes || bytes > sizeof(*out) - skipped || (skipped & (bytes - 1)))
+		return false;
+	if (slot->held.page != address - skipped - from || from < slot->used.from ||
+	    from >= slot->used.to)
+		word = pages_find_word(pages, address - skipped);
+	if (!word)
+		return false;
+	memcpy(out, word, sizeof(*out));
+	*out = *out >> 8 * skipped & UINT64_MAX >> 8 * (sizeof(*out) - bytes);
+	return true;
+}
 
 /* Turns what was read since pages_begin into hints for the next time. */
 void pages_remember(const struct pages *pages, page_hints *hints);

@@ -6,7 +6,7 @@
  * The kernel's timer runs this far ahead. One interrupt then serves both, and the kernel's can
  * never land in the handling of the stop that the user's raised.
  */
-#define KERNEL_LEAD_NS 2000
+#define KERNEL_LEAD_NS 500
 
 bool clocks_open(struct clocks *clocks, pid_t tid, int64_t first_period_ns)
 {

@@ -16,7 +16,10 @@
 #define STOPS_PER_TURN 64
 #define KEEP_UP_EVERY_NS NS_PER_MS
 #define FEW_THREADS 4
-#define SWEEP_EVERY_NS (50 * NS_PER_MS)
+/* A sweep costs more with each thread, and is only a second line of defence. */
+#define SWEEP_PAUSE_PER_THREAD_NS (250 * NS_PER_US)
+#define SHORTEST_SWEEP_PAUSE_NS (50 * NS_PER_MS)
+#define LONGEST_SWEEP_PAUSE_NS (150 * NS_PER_MS)
 #define CALM_AFTER_NS (100 * NS_PER_MS)
 #define WIND_DOWN_STEPS 100
 #define IGNORED_BY_DEFAULT \
@@ -332,8 +335,11 @@ static void note_served(struct recording *rec)
  */
 static bool others_run_on(const struct recording *rec, pid_t first)
 {
+	int64_t pause_ns = CLAMP((int64_t)rec->threads.len * SWEEP_PAUSE_PER_THREAD_NS,
+				 SHORTEST_SWEEP_PAUSE_NS, LONGEST_SWEEP_PAUSE_NS);
+
 	if (rec->awake.len > FEW_THREADS || rec->clockless_threads || rec->pauses.len ||
-	    rec->now_ns - rec->swept_ns > SWEEP_EVERY_NS ||
+	    rec->now_ns - rec->swept_ns > pause_ns ||
 	    rec->now_ns - rec->eventful_ns < CALM_AFTER_NS)
 		return false;
 	VEC_EACH(thread, &rec->awake)
