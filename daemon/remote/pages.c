@@ -12,23 +12,27 @@ void pages_begin(struct pages *pages, struct remote *mem, const page_hints *hint
 	struct remote_block blocks[PAGES_MAX + 1];
 	size_t count = MIN(hints->len, PAGES_MAX);
 
+	pages->hinted_bytes = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct page_span hint = hints->items[i];
 
-		blocks[i] =
-			(struct remote_block){ hint.page + hint.from, pages->data[i] + hint.from,
-					       (size_t)(hint.to - hint.from) };
+		blocks[i] = (struct remote_block){ hint.page + hint.from,
+						   pages->data + pages->hinted_bytes,
+						   (size_t)(hint.to - hint.from) };
+		pages->hinted_bytes += blocks[i].bytes;
 	}
 	blocks[count] = extra ? *extra : (struct remote_block){ 0 };
 	mem->read(mem, blocks, count + (extra != NULL));
 	if (extra)
 		*extra = blocks[count];
-	pages->slots[0].used = nothing;
+	pages->slots[0].held = (struct page_span){ 0 };
 	for (size_t i = 0; i < count; i++) {
 		struct page_span hint = hints->items[i];
+		size_t got = blocks[i].bytes - blocks[i].bytes % WORD_BYTES;
 
 		pages->slots[i] = (struct page_slot){
-			{ hint.page, hint.from, (uint16_t)(hint.from + blocks[i].bytes) },
+			{ hint.page, hint.from, (uint16_t)(hint.from + got) },
+			blocks[i].data,
 			{ hint.from, hint.to },
 			nothing,
 		};
@@ -50,31 +54,28 @@ static size_t slot_for(struct pages *pages, raddr_t page)
 	}
 	size_t slot = pages->count < PAGES_MAX ? pages->count++ : PAGES_MAX - 1;
 
-	pages->slots[slot] = (struct page_slot){ { .page = page }, nothing, nothing };
+	pages->slots[slot] = (struct page_slot){ { .page = page }, NULL, nothing, nothing };
 	return slot;
 }
 
 const char *pages_find_word(struct pages *pages, raddr_t address)
 {
-	uint16_t from = address % PAGE_BYTES, to = (uint16_t)(from + WORD_BYTES);
+	uint16_t from = address % PAGE_BYTES;
 	uint64_t into_extra = address - pages->extra.address;
 
 	if (into_extra < pages->extra.bytes && pages->extra.bytes - into_extra >= WORD_BYTES)
 		return (const char *)pages->extra.data + into_extra;
 	pages->latest = slot_for(pages, address - from);
 	struct page_slot *slot = &pages->slots[pages->latest];
-	char *copy = pages->data[pages->latest];
 
-	if (from < slot->held.from || to > slot->held.to) {
+	if (from < slot->held.from || from >= slot->held.to) {
 		slot->held.from = slot->held.to = 0;
-		if (!remote_read(pages->mem, slot->held.page, copy, PAGE_BYTES)) {
-			slot->used = nothing;
+		slot->copy = pages->data + pages->hinted_bytes + pages->latest * PAGE_BYTES;
+		if (!remote_read(pages->mem, slot->held.page, slot->copy, PAGE_BYTES))
 			return NULL;
-		}
 		slot->held.to = PAGE_BYTES;
 	}
-	slot->used = (struct page_extent){ MIN(slot->used.from, from), MAX(slot->used.to, to) };
-	return copy + from;
+	return pages_use_word(slot, from);
 }
 
 /* Most pages hold a few fixed fields, and every byte more is a cache line taken from the thread. */

@@ -23,15 +23,17 @@ typedef VEC(struct page_span) page_hints;
 
 struct pages {
 	struct remote *mem;
-	size_t count, latest;
+	size_t count, latest, hinted_bytes;
 	struct remote_block extra;
 	struct page_slot {
-		struct page_span held;
+		struct page_span held; /* whole words */
+		char *copy; /* of the first byte held */
 		struct page_extent {
 			uint16_t from, to;
 		} hinted, used;
 	} slots[PAGES_MAX];
-	_Alignas(64) char data[PAGES_MAX][PAGE_BYTES];
+	/* The hinted stretches, end to end so that they touch few pages here; then whole pages. */
+	_Alignas(64) char data[2 * PAGES_MAX * PAGE_BYTES];
 };
 
 /*
@@ -44,19 +46,27 @@ void pages_begin(struct pages *pages, struct remote *mem, const page_hints *hint
 /* The copy of an aligned word; NULL if it cannot be read. Callers want pages_read. */
 const char *pages_find_word(struct pages *pages, raddr_t address);
 
+static inline const char *pages_use_word(struct page_slot *slot, uint16_t from)
+{
+	slot->used.from = MIN(slot->used.from, from);
+	slot->used.to = MAX(slot->used.to, (uint16_t)(from + sizeof(uint64_t)));
+	return slot->copy + (from - slot->held.from);
+}
+
 /* Reads an aligned, unsigned number of 1, 2, 4 or 8 bytes. Inline, since a thread waits for it. */
 MUST_CHECK static inline bool pages_read(struct pages *pages, raddr_t address, size_t bytes,
 					 uint64_t *out)
 {
-	size_t skipped = address % sizeof(*out), from = (address - skipped) % PAGE_BYTES;
+	size_t skipped = address % sizeof(*out);
 	struct page_slot *slot = &pages->slots[pages->latest];
-	const char *word = pages->data[pages->latest] + from;
+	uint64_t from = address - skipped - slot->held.page;
 
-	if (!bytes || bytes > sizeof(*out) - skipped || (skipped & (bytes - 1)))
+	if (bytes - 1 >= sizeof(*out) - skipped || (skipped & (bytes - 1)))
 		return false;
-	if (slot->held.page != address - skipped - from || from < slot->used.from ||
-	    from >= slot->used.to)
-		word = pages_find_word(pages, address - skipped);
+	const char *word = from >= slot->held.from && from < slot->held.to
+				   ? pages_use_word(slot, (uint16_t)from)
+				   : pages_find_word(pages, address - skipped);
+
 	if (!word)
 		return false;
 	memcpy(out, word, sizeof(*out));

@@ -4,7 +4,8 @@
 
 /*
  * The kernel's timer runs this far ahead. One interrupt then serves both, and the kernel's can
- * never land in the handling of the stop that the user's raised.
+ * never land in the handling of the stop that the user's raised. The lead adds up until the next
+ * change of period, and past a few microseconds each timer has an interrupt of its own.
  */
 #define KERNEL_LEAD_NS 500
 

@@ -22,7 +22,7 @@ struct walker {
 	bool torn;
 };
 
-static uint64_t number_at(struct walker *w, raddr_t base, uint32_t offset, size_t bytes)
+static inline uint64_t number_at(struct walker *w, raddr_t base, uint32_t offset, size_t bytes)
 {
 	uint64_t value = 0;
 
@@ -31,7 +31,7 @@ static uint64_t number_at(struct walker *w, raddr_t base, uint32_t offset, size_
 	return value;
 }
 
-static raddr_t pointer_at(struct walker *w, raddr_t base, uint32_t offset)
+static inline raddr_t pointer_at(struct walker *w, raddr_t base, uint32_t offset)
 {
 	return number_at(w, base, offset, sizeof(raddr_t));
 }
