@@ -24,6 +24,7 @@ struct reader {
 	uint32_t uid;
 	int64_t flushed_ns; /* flush tokens are the monotonic times at which they were sent */
 	struct buffer input;
+	int link; /* the tracer's end of their socket, until the tracer asks for it */
 };
 
 struct letter {
@@ -80,6 +81,8 @@ void pipeline_stop(struct pipeline *pipeline)
 	if (pipeline->kill_ns)
 		return;
 	pipeline->kill_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
+	VEC_EACH(reader, &pipeline->readers)
+		fd_release(&(*reader)->link);
 	tell(pipeline, (struct control){ .type = CONTROL_STOP }, -1);
 }
 
@@ -184,10 +187,11 @@ static void reader_destroy(struct reader *reader)
 {
 	child_deinit(&reader->child);
 	buffer_deinit(&reader->input);
+	fd_release(&reader->link);
 	free(reader);
 }
 
-static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, struct error *err)
+static bool start_reader(struct pipeline *pipeline, struct error *err)
 {
 	int ends[2];
 
@@ -196,13 +200,12 @@ static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, s
 			    RECORDING_MAX_READERS);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "making a socket");
-	AUTO(fd_release) int tracers = ends[0];
 	AUTO(fd_release) int readers = ends[1];
 	struct reader *reader = xcalloc(1, sizeof(*reader));
 
 	*reader = (struct reader){ .child = { .owner = pipeline, .role = "reader" },
-				   .uid = uid,
-				   .flushed_ns = clock_monotonic_ns() };
+				   .flushed_ns = INT64_MAX,
+				   .link = ends[0] };
 	if (!start_child(&reader->child,
 			 pipeline->settings.snapshot ? ROLE_FLAG_SNAPSHOT : ROLE_FLAG_READER,
 			 SOCK_STREAM, readers, on_reader_socket, err)) {
@@ -214,7 +217,21 @@ static bool start_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, s
 			    &pipeline->pause_socket, pipeline->pause_socket >= 0);
 	fd_release(&pipeline->pause_socket);
 	vec_push(&pipeline->readers, reader);
-	*out_fd = fd_take(&tracers);
+	return true;
+}
+
+/* A reader is nobody's until this gives it to a user. */
+static bool assign_reader(struct pipeline *pipeline, uint32_t uid, int *out_fd, struct error *err)
+{
+	bool has_spare = pipeline->readers.len && pipeline->readers.items[0]->link >= 0;
+
+	if (!has_spare && !start_reader(pipeline, err))
+		return false;
+	struct reader *reader = pipeline->readers.items[pipeline->readers.len - 1];
+
+	reader->uid = uid;
+	reader->flushed_ns = clock_monotonic_ns();
+	*out_fd = fd_take(&reader->link);
 	return true;
 }
 
@@ -225,7 +242,7 @@ static void take_message(struct pipeline *pipeline, struct control *message)
 	int fd = -1;
 
 	if (message->type == CONTROL_NEED_READER) {
-		if (!pipeline->kill_ns && !start_reader(pipeline, message->uid, &fd, &err))
+		if (!pipeline->kill_ns && !assign_reader(pipeline, message->uid, &fd, &err))
 			log_line("no reader for user %u: %s", message->uid, err.message);
 		tell(pipeline, (struct control){ .type = CONTROL_READER, .uid = message->uid }, fd);
 	} else if (message->type == CONTROL_STATUS) {
@@ -285,6 +302,9 @@ bool pipeline_start(sd_event *loop, const struct control_settings *settings,
 		return wrap(err, "the tracer did not start");
 	}
 	tell(pipeline, (struct control){ .type = CONTROL_CONFIGURE, .settings = *settings }, -1);
+	// The first reader loads while the tracer does. If it cannot, assign_reader tries again.
+	if (!settings->snapshot)
+		start_reader(pipeline, NULL);
 	*out = pipeline;
 	return true;
 }
@@ -342,6 +362,7 @@ void pipeline_ask(struct pipeline *pipeline, const struct snapshot_request *requ
 {
 	pipeline->request = *request;
 	pipeline->pause_socket = socket;
+	start_reader(pipeline, NULL);
 }
 
 void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, int socket)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -20,6 +21,12 @@ from support.target import Target  # noqa: E402
 MB = 1 << 20
 # Of a core, for each worker.
 WORKER_SHARE = 0.008
+# The pause before each. The kernel turns perf's hooks off a second after the last event has gone.
+ATTACHES = {
+    "profd attach, which starts the daemon": 1.5,
+    "profd attach, perf events in use": 0.1,
+    "profd attach, perf events not in use": 1.5,
+}
 
 
 @contextmanager
@@ -44,17 +51,18 @@ def milliseconds(command, env=None):
 
 def attach(args, folder):
     py_spy = samplers.fetched("py-spy", "py-spy=0.4.2")
-    times = {"py-spy dump": [], "profd attach": [], "profctl dump": [], "with no daemon yet": []}
+    times = defaultdict(list)
     for _ in range(3 * args.rounds):
         with started(COMMON, "meter.py", 0) as target, samplers.installation(folder) as daemon:
             target.send(60)
             command = [daemon.profd_path, "attach", target.pid]
-            times["with no daemon yet"].append(milliseconds(command, daemon.env))
-            daemon.profd("detach", target.pid)
+            for name, pause_s in ATTACHES.items():
+                time.sleep(pause_s)
+                times[name].append(milliseconds(command, daemon.env))
+                daemon.profd("detach", target.pid)
             times["py-spy dump"].append(milliseconds([py_spy, "dump", "-p", target.pid]))
             dump = [daemon.profctl_path, "dump", target.pid]
             times["profctl dump"].append(milliseconds(dump, daemon.env))
-            times["profd attach"].append(milliseconds(command, daemon.env))
     print("| Command | Time |\n|---|---|")
     for name, values in times.items():
         print(f"| {name} | {spread(values, 'ms')} |")
