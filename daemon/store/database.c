@@ -169,8 +169,9 @@ static bool skip_lost_ids(struct store *store, struct error *err)
 
 static bool prepare(struct store *store, struct error *err)
 {
+	// Most pages are written once, and would only fill a larger cache.
 	const char *settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-			       "PRAGMA journal_size_limit = 8388608";
+			       "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -256";
 	int64_t version;
 
 	if (!schema_version(store, &version, err) || !schema_migrate(store, version, err))
