@@ -1,6 +1,9 @@
 /*
  * The least that a ptrace sampler can cost: stop the main thread on its own CPU clock, fetch the
- * registers, copy 4 KiB of stack and resume it. Runs until it is killed. usage: floor PID HZ
+ * registers, copy 4 KiB of stack and resume it. Runs until it is killed.
+ *
+ * usage: floor PID HZ [ADDRESS...]
+ * A few words at each address are copied in the same call, as scattered frames would need.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -17,6 +20,13 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MOST_BLOCKS 64
+#define FRAME_BYTES 96
+
+static char stack[4096], frames[MOST_BLOCKS][FRAME_BYTES];
+static struct iovec here[MOST_BLOCKS] = { { stack, sizeof(stack) } }, there[MOST_BLOCKS];
+static size_t blocks = 1;
 
 static void start_clock(pid_t pid, unsigned long rate_hz)
 {
@@ -38,7 +48,6 @@ static void start_clock(pid_t pid, unsigned long rate_hz)
 static void copy_stack(pid_t pid)
 {
 	struct user_regs_struct registers = { 0 };
-	char stack[4096];
 
 #ifdef __x86_64__
 	ptrace(PTRACE_GETREGS, pid, 0, &registers);
@@ -48,18 +57,22 @@ static void copy_stack(pid_t pid)
 	       &(struct iovec){ &registers, sizeof(registers) });
 	void *sp = (void *)registers.sp;
 #endif
-	process_vm_readv(pid, &(struct iovec){ stack, sizeof(stack) }, 1,
-			 &(struct iovec){ sp, sizeof(stack) }, 1, 0);
+	there[0] = (struct iovec){ sp, sizeof(stack) };
+	process_vm_readv(pid, here, blocks, there, blocks, 0);
 }
 
 int main(int argc, char **argv)
 {
-	pid_t pid = argc == 3 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
-	unsigned long rate_hz = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+	pid_t pid = argc >= 3 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
+	unsigned long rate_hz = argc >= 3 ? strtoul(argv[2], NULL, 10) : 0;
 	int status;
 
-	if (pid <= 0 || !rate_hz)
-		errx(2, "usage: floor PID HZ");
+	if (pid <= 0 || !rate_hz || argc - 2 > MOST_BLOCKS)
+		errx(2, "usage: floor PID HZ [ADDRESS...]");
+	for (int i = 3; i < argc; i++, blocks++) {
+		here[blocks] = (struct iovec){ frames[blocks], FRAME_BYTES };
+		there[blocks] = (struct iovec){ (void *)strtoul(argv[i], NULL, 0), FRAME_BYTES };
+	}
 	if (ptrace(PTRACE_SEIZE, pid, 0, 0))
 		err(1, "seizing %d", pid);
 	start_clock(pid, rate_hz);

@@ -7,13 +7,12 @@ import random
 import sys
 import tempfile
 import time
-from itertools import product
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.samplers import COMMON, OLD, SAMPLERS, cpu_seconds, python  # noqa: E402
+from bench.samplers import SAMPLERS, cpu_seconds, python  # noqa: E402
 from support.target import Target  # noqa: E402
 
 # The rate in Hz, and the number of sleeping threads.
@@ -26,6 +25,8 @@ CASES = {
     "idle": (100, 0),
 }
 WARM_UP_S = 1.5
+# profd reads each thread's name once, within its first two seconds.
+CROWD_WARM_UP_S = 2.5
 
 
 def rest(seconds):
@@ -40,7 +41,7 @@ def measure(case, name, version, seconds, folder):
         target.expect("ready")
         with SAMPLERS[name].start(target.pid, rate_hz, folder) as processes:
             spend = rest if case == "idle" else target.ask
-            spend(WARM_UP_S)
+            spend(CROWD_WARM_UP_S if sleepers else WARM_UP_S)
             pids = list(processes())
             start, cpu = time.monotonic(), cpu_seconds(pids)
             stall = spend(seconds)
@@ -49,39 +50,47 @@ def measure(case, name, version, seconds, folder):
         target.kill()
 
 
-def spread(values):
-    return f"{median(values):.2%} ({min(values):.2%} to {max(values):.2%})"
+def spread(values, style=".2%"):
+    low, middle, high = quantiles(values, method="inclusive") if values[1:] else values * 3
+    return f"{middle:{style}} ({low:{style}} to {high:{style}})"
 
 
-def added_stall(rounds, name, version):
-    """Each round's stall, less that of the same round's run with no sampler."""
-    pairs = zip(rounds[name, version], rounds["none", version])
-    return [run["stall"] - alone["stall"] for run, alone in pairs]
+def ratio(ours, theirs):
+    """Each round is a pair, whose two runs were seconds apart."""
+    if min(theirs) <= 0:
+        return "lost in the noise"
+    return spread([one / other for one, other in zip(ours, theirs)], ".2f")
+
+
+def comparisons(rounds):
+    for name, version in rounds:
+        like = "profd-native" if name.endswith("-native") else "profd"
+        if name.startswith("floor") or SAMPLERS[name].peer:
+            yield like, name, version
+        elif name == "profd-native":
+            yield name, "profd", version
+        if name == "floor-scattered":
+            yield name, "floor", version
 
 
 def print_case(case, rounds):
     title = "{} Hz, nothing runs" if case == "idle" else "{} Hz, {} sleeping threads"
     print(f"\n### {title.format(*CASES[case])}\n")
     print("| Sampler | CPython | Stall | Added stall | Sampler's CPU |\n|---|---|---|---|---|")
-    cpu = {}
+    added, cpu = {}, {}
     for (name, version), runs in rounds.items():
-        cpu[name, version] = median(run["cpu"] for run in runs)
+        alone = median(run["stall"] for run in rounds["none", version])
+        added[name, version] = [run["stall"] - alone for run in runs]
+        cpu[name, version] = [run["cpu"] for run in runs]
         cells = [spread([run["stall"] for run in runs]), "", ""]
         if name != "none":
-            cells[1] = spread(added_stall(rounds, name, version))
-            cells[2] = spread([run["cpu"] for run in runs])
+            cells[1:] = spread(added[name, version]), spread(cpu[name, version])
         print(f"| {name} | {version} | {' | '.join(cells)} |")
-    print()
-    for pair, version in product((("profd", "floor"), ("profd-native", "profd")), (COMMON, OLD)):
-        if case != "idle" and all((name, version) in rounds for name in pair):
-            ours, base = (median(added_stall(rounds, name, version)) for name in pair)
-            stall = f"{ours / base:.2f} times {pair[1]}'s" if base > 0 else "lost in the noise"
-            spent = cpu[pair[0], version] / cpu[pair[1], version]
-            print(f"- On {version}, {pair[0]}'s added stall is {stall}, its CPU {spent:.2f} times.")
-    for (name, version), theirs in cpu.items():
-        like = "profd-native" if name.endswith("-native") else "profd"
-        if SAMPLERS[name].peer and (like, version) in cpu:
-            print(f"- {like}'s CPU is {cpu[like, version] / theirs:.2f} times that of {name}.")
+    print("\n| Ratio | CPython | Added stall | Sampler's CPU |\n|---|---|---|---|")
+    for ours, theirs, version in comparisons(rounds):
+        if (ours, version) in rounds and (theirs, version) in rounds:
+            cells = [ratio(of[ours, version], of[theirs, version]) for of in (added, cpu)]
+            print(f"| {ours} over {theirs} | {version} | {' | '.join(cells)} |")
 
 
 def main():
@@ -89,8 +98,8 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=list(SAMPLERS))
     parser.add_argument("--pythons", nargs="+", help="leave out the runs on other versions")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=3, help="measured in each run (3)")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=float, default=1, help="measured in each run (1)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run there")
     args = parser.parse_args()
 
@@ -103,7 +112,8 @@ def main():
         for number in range(1, args.rounds + 1):
             for case in args.cases:
                 print(f"round {number} of {args.rounds}: {case}", file=sys.stderr)
-                for name, version in order.sample(entries, len(entries)):
+                shuffled = order.sample(entries, len(entries))
+                for name, version in sorted(shuffled, key=lambda entry: entry[1]):
                     run = measure(case, name, version, args.seconds, Path(folder))
                     results[case][name, version].append(run)
                     every_run.append({"case": case, "sampler": name, "python": version, **run})

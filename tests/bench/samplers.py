@@ -1,6 +1,7 @@
 """How to start each sampler on a pid. Each is a context that yields a list of its processes."""
 
 import ctypes
+import mmap
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,8 @@ from support.target import Target
 COMMON, TACHYON = "3.13", "3.15"
 # Before 3.11 each frame is an object of its own.
 OLD = "3.9"
+# Those of meter.py, with the interpreter's own state, then lie on this many pages.
+OLD_PAGES = 17
 
 
 @dataclass
@@ -74,13 +77,16 @@ def nothing(pid, rate_hz, folder):
     yield list
 
 
-def floor(pid, rate_hz, folder):
+def floor(pid, rate_hz, folder, pages=0):
     program = folder / "floor"
     if not program.exists():
         subprocess.run(
             ["cc", "-O2", "-o", program, Path(__file__).with_name("floor.c")], check=True
         )
-    return running([program, pid, rate_hz], signal.SIGKILL)
+    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    heap = next(int(line.split("-")[0], 16) for line in maps if line.endswith("[heap]"))
+    addresses = [heap + 2 * page * mmap.PAGESIZE for page in range(pages)]
+    return running([program, pid, rate_hz, *addresses], signal.SIGKILL)
 
 
 def installation(folder):
@@ -123,6 +129,7 @@ EVERY = (COMMON, OLD, TACHYON)
 SAMPLERS = {
     "none": Sampler(nothing, EVERY, peer=False),
     "floor": Sampler(floor, (COMMON, OLD), peer=False),
+    "floor-scattered": Sampler(partial(floor, pages=OLD_PAGES), (OLD,), peer=False),
     "profd": Sampler(profd, EVERY, peer=False),
     "profd-nonblocking": Sampler(partial(profd, flags=["--nonblocking"]), peer=False),
     "profd-native": Sampler(partial(profd, flags=["--native"]), peer=False),

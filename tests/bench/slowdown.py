@@ -36,27 +36,33 @@ def started(command):
         target.kill()
 
 
-@contextmanager
-def attached(start, python, folder):
-    with started([python]) as target, start(target.pid, RATE_HZ, folder):
-        yield target
+def attached(start, python, folder, compare):
+    """Two processes differ by their luck in memory, so each has its turn under the profiler."""
+    with started([python]) as one, started([python]) as other:
+        with start(one.pid, RATE_HZ, folder):
+            first = compare(other, one)
+        with start(other.pid, RATE_HZ, folder):
+            second = compare(one, other)
+    return [geometric_mean(pair) for pair in zip(first, second)]
+
+
+def launched(words, python, folder, compare):
+    """For the profilers that must start the program."""
+    command = [python, *(word.format(folder=folder) for word in words.split())]
+    with started([python]) as plain, started(command) as profiled:
+        return compare(plain, profiled)
 
 
 def profd(*flags):
     return partial(attached, partial(samplers.profd, flags=["--max-overhead", "2", *flags]))
 
 
-def launched(*words):
-    """For the profilers that must start the program."""
-    return lambda python, folder: started([python, *(word.format(folder=folder) for word in words)])
-
-
 PROFILERS = {
     "none": partial(attached, samplers.nothing),
     "profd-heap": profd("--heap"),
-    "memray": launched("-m", "memray", "run", "-q", "-f", "-o", "/dev/null"),
-    "scalene": launched("-m", "scalene", "--cli", "--outfile", "{folder}/scalene.txt"),
-    "tracemalloc": launched("-X", "tracemalloc=40"),
+    "memray": partial(launched, "-m memray run -q -f -o /dev/null"),
+    "scalene": partial(launched, "-m scalene --cli --outfile {folder}/scalene.txt"),
+    "tracemalloc": partial(launched, "-X tracemalloc=40"),
     "profd": profd(),
     "py-spy": partial(attached, samplers.py_spy),
     "profd-nonblocking": profd("--nonblocking"),
@@ -82,16 +88,20 @@ def slowdown(plain, profiled, workload, slices, warm_up_s):
     return speeds[plain] / speeds[profiled]
 
 
+def slowdowns(plain, profiled, **options):
+    return [slowdown(plain, profiled, workload, **options) for workload in WORKLOADS]
+
+
 def measure(python, names, args, folder):
     ratios = {name: {workload: [] for workload in WORKLOADS} for name in names}
     for number in range(args.rounds):
         print(f"round {number + 1} of {args.rounds}", file=sys.stderr)
         for name in random.sample(names, len(names)):
-            with started([python]) as plain, PROFILERS[name](python, folder) as profiled:
-                # profd samples a first burst more finely than it goes on.
-                warm_up_s = args.warm_up if name.startswith("profd") else SLICE_S
-                for workload, values in ratios[name].items():
-                    values.append(slowdown(plain, profiled, workload, args.slices, warm_up_s))
+            # profd samples a first burst more finely than it goes on.
+            warm_up_s = args.warm_up if name.startswith("profd") else SLICE_S
+            compare = partial(slowdowns, slices=args.slices, warm_up_s=warm_up_s)
+            for workload, ratio in zip(WORKLOADS, PROFILERS[name](python, folder, compare)):
+                ratios[name][workload].append(ratio)
     return ratios
 
 
