@@ -25,8 +25,8 @@ CASES = {
     "idle": (100, 0),
 }
 WARM_UP_S = 1.5
-# profd reads each thread's name once, within its first two seconds.
-CROWD_WARM_UP_S = 2.5
+# profd reads each thread's name once, and spreads that over a few seconds.
+WARM_UP_PER_SLEEPER_S = 0.002
 
 
 def rest(seconds):
@@ -41,7 +41,7 @@ def measure(case, name, version, seconds, folder):
         target.expect("ready")
         with SAMPLERS[name].start(target.pid, rate_hz, folder) as processes:
             spend = rest if case == "idle" else target.ask
-            spend(CROWD_WARM_UP_S if sleepers else WARM_UP_S)
+            spend(WARM_UP_S + sleepers * WARM_UP_PER_SLEEPER_S)
             pids = list(processes())
             start, cpu = time.monotonic(), cpu_seconds(pids)
             stall = spend(seconds)
