@@ -44,10 +44,7 @@ struct pusher {
 
 static void forget(struct pusher *pusher)
 {
-	MAP_EACH(slot, &pusher->streams)
-		free(slot->value);
-	map_deinit(&pusher->streams);
-	pusher->streams = (struct map){ 0 };
+	map_deinit_and_free(&pusher->streams);
 	batch_deinit(&pusher->batch);
 	pusher->trusted_until_ns = 0;
 }

@@ -73,6 +73,13 @@ void map_deinit(struct map *map)
 	*map = (struct map){ 0 };
 }
 
+void map_deinit_and_free(struct map *map)
+{
+	MAP_EACH(slot, map)
+		free(slot->value);
+	map_deinit(map);
+}
+
 struct map_slot *map_next(const struct map *map, struct map_slot *slot)
 {
 	for (size_t at = slot ? (size_t)(slot - map->slots) + 1 : 0; at < map->cap; at++)

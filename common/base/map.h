@@ -21,6 +21,8 @@ void map_put(struct map *map, uint64_t key, void *value);
 void *map_remove(struct map *map, uint64_t key);
 /* The values stay the caller's. */
 void map_deinit(struct map *map);
+/* For values from malloc that own nothing else. */
+void map_deinit_and_free(struct map *map);
 
 /* The used slot that follows `slot`, or the first for NULL; NULL at the end. */
 struct map_slot *map_next(const struct map *map, struct map_slot *slot);

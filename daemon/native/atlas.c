@@ -56,18 +56,11 @@ struct atlas *atlas_create(struct binary *binary, const char *path,
 	return atlas;
 }
 
-static void forget_sites(struct atlas *atlas)
-{
-	MAP_EACH(slot, &atlas->sites)
-		free(slot->value);
-	map_deinit(&atlas->sites);
-}
-
 void atlas_destroy(struct atlas *atlas)
 {
 	if (!atlas)
 		return;
-	forget_sites(atlas);
+	map_deinit_and_free(&atlas->sites);
 	MAP_EACH(slot, &atlas->generated) {
 		cython_lines_deinit(slot->value);
 		free(slot->value);
@@ -200,7 +193,7 @@ const struct source_site *atlas_study(struct atlas *atlas, uint64_t address,
 	for (; site->count < count; site->count++)
 		site->frames[site->count] = frame_of(atlas, &scopes[site->count], address, source);
 	if (atlas->sites.len >= SITES_MAX)
-		forget_sites(atlas);
+		map_deinit_and_free(&atlas->sites);
 	free(map_remove(&atlas->sites, address ? address : UINT64_MAX));
 	map_put(&atlas->sites, address ? address : UINT64_MAX, site);
 	return site;

@@ -99,18 +99,11 @@ struct binary *binary_create_vdso(void)
 	return adopt(-1, elf_memory(copy, bytes), copy);
 }
 
-static void forget_rules(struct binary *binary)
-{
-	MAP_EACH(slot, &binary->rules)
-		free(slot->value);
-	map_deinit(&binary->rules);
-}
-
 void binary_destroy(struct binary *binary)
 {
 	if (!binary)
 		return;
-	forget_rules(binary);
+	map_deinit_and_free(&binary->rules);
 	if (binary->frames)
 		dwarf_cfi_end(binary->frames);
 	elf_end(binary->elf);
@@ -249,7 +242,7 @@ struct frame_rule binary_frame_rule(struct binary *binary, uint64_t address)
 	if (rule.cfa.base != BASE_NONE)
 		rule.function = function_at(binary, address);
 	if (binary->rules.len >= RULES_MAX)
-		forget_rules(binary);
+		map_deinit_and_free(&binary->rules);
 	if (address)
 		map_put(&binary->rules, address, xmemdup(&rule, sizeof(rule)));
 	return rule;

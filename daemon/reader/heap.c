@@ -24,20 +24,13 @@ struct heap {
 	bool has_asked_for_pagemap;
 };
 
-static void free_values(struct map *map)
-{
-	MAP_EACH(slot, map)
-		free(slot->value);
-	map_deinit(map);
-}
-
 void heap_destroy(struct heap *heap)
 {
 	if (!heap)
 		return;
 	ledger_deinit(&heap->ledger);
-	free_values(&heap->stacks);
-	free_values(&heap->blocks);
+	map_deinit_and_free(&heap->stacks);
+	map_deinit_and_free(&heap->blocks);
 	vec_deinit(&heap->mappings.all);
 	fd_release(&heap->pagemap_fd);
 	free(heap);

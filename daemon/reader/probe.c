@@ -83,9 +83,7 @@ static struct file_facts study(struct binary *binary, bool likely)
 static void remember(struct probe_memory *memory, uint64_t key, const struct file_facts *facts)
 {
 	if (memory->files.len >= FILES_REMEMBERED_MAX) {
-		MAP_EACH(slot, &memory->files)
-			free(slot->value);
-		map_deinit(&memory->files);
+		map_deinit_and_free(&memory->files);
 	}
 	map_put(&memory->files, key, xmemdup(facts, sizeof(*facts)));
 }

@@ -63,9 +63,7 @@ bool survey_was_still(const survey *before, const survey *after)
 
 static void note_end(struct snapshot *snapshot, int64_t held_ns)
 {
-	MAP_EACH(slot, &snapshot->held)
-		free(slot->value);
-	map_deinit(&snapshot->held);
+	map_deinit_and_free(&snapshot->held);
 	snapshot->paused = false;
 	snapshot->pauses += held_ns > 0;
 	snapshot->paused_ns += held_ns;

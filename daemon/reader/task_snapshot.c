@@ -60,9 +60,7 @@ static void listing_deinit(struct listing *all)
 {
 	VEC_EACH(listed, &all->tasks)
 		json_decref(listed->json);
-	MAP_EACH(slot, &all->naming.found)
-		free(slot->value);
-	map_deinit(&all->naming.found);
+	map_deinit_and_free(&all->naming.found);
 	asyncio_deinit(&all->asyncio);
 	vec_deinit(&all->states);
 	vec_deinit(&all->threads);

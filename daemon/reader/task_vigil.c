@@ -86,7 +86,5 @@ int64_t vigil_since_ns(const struct vigil *vigil, const struct objects *objects,
 
 void vigil_deinit(struct vigil *vigil)
 {
-	MAP_EACH(slot, &vigil->stays)
-		free(slot->value);
-	map_deinit(&vigil->stays);
+	map_deinit_and_free(&vigil->stays);
 }

@@ -147,9 +147,7 @@ void scanner_step(struct scanner *scanner, struct registry *registry, struct tic
 
 void scanner_deinit(struct scanner *scanner)
 {
-	MAP_EACH(slot, &scanner->sightings)
-		free(slot->value);
-	map_deinit(&scanner->sightings);
+	map_deinit_and_free(&scanner->sightings);
 }
 
 size_t scan_into(struct registry *registry, struct recording *recording)
