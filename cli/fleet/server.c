@@ -249,8 +249,7 @@ bool server_ask(struct server *server, struct reply *out, struct error *err, con
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	text = xvasprintf(format, args);
 	va_end(args);
 	buffer_printf(&sql, "%s%s", text, out ? " FORMAT RowBinary" : "");
 	log_debug("%s", sql.data);

@@ -132,8 +132,7 @@ void canvas_printf(struct canvas *canvas, enum style style, const char *format, 
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	text = xvasprintf(format, args);
 	va_end(args);
 	canvas_put(canvas, style, text);
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/macro.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ ALLOCATOR void *xreallocarray(void *old, size_t count, size_t size);
 ALLOCATOR void *xmemdup(const void *data, size_t size);
 ALLOCATOR char *xstrdup(const char *text);
 ALLOCATOR PRINTF(1, 2) char *xasprintf(const char *format, ...);
+ALLOCATOR PRINTF(1, 0) char *xvasprintf(const char *format, va_list args);
 
 /* For AUTO(mem_release) on any pointer from malloc. */
 static inline void mem_release(void *pointer_to_pointer)
