@@ -1,18 +1,13 @@
 #include "daemon/python/qualname.h"
 
 #include "common/base/text.h"
+#include "daemon/python/container.h"
 
 #define DEPTH_MAX 8
 #define ITEMS_MAX 8192
 #define WRAPPER_MAX_BYTES 160
-#define HEAP_TYPE_FLAG (UINT64_C(1) << 9)
 
-/* PyDictKeysObject from 3.6 to 3.10, which no installed header declares. Indices follow. */
-struct dict_keys {
-	int64_t references;
-	uint64_t slots, lookup, usable, entries;
-};
-
+/* Up to 3.10. */
 struct dict_entry {
 	uint64_t hash;
 	raddr_t key, value;
@@ -104,18 +99,16 @@ static void visit_constants(struct search *search, raddr_t code, unsigned depth)
 static void visit_values(struct search *search, raddr_t dict, unsigned depth)
 {
 	raddr_t keys = dict ? word(search, dict, search->at->dict_keys) : 0;
-	struct dict_keys head;
+	struct dict_keys table;
 
-	if (!keys || !remote_read(search->objects->mem, keys, &head, sizeof(head)))
+	if (!keys || !dict_keys_read(search->objects, keys, &table))
 		return;
-	size_t count = MIN(head.entries, ITEMS_MAX);
-	size_t index_bytes = head.slots <= UINT8_MAX ? 1 : head.slots <= UINT16_MAX ? 2 : 4;
+	size_t count = MIN(table.entry_count, ITEMS_MAX);
 	raddr_t split = word(search, dict, search->at->dict_values);
 	AUTO(mem_release)
 	raddr_t *values = split ? read_array(search, split, count, sizeof(raddr_t)) : NULL;
 	AUTO(mem_release)
-	struct dict_entry *entries = read_array(
-		search, keys + sizeof(head) + head.slots * index_bytes, count, sizeof(*entries));
+	struct dict_entry *entries = read_array(search, table.entries, count, sizeof(*entries));
 
 	// What a module defines comes after what it imports.
 	for (size_t i = count; entries && i > 0 && !search->found; i--)
@@ -171,7 +164,7 @@ static void visit(struct search *search, raddr_t object, unsigned depth)
 	else if (depth >= DEPTH_MAX - 1)
 		return;
 	else if (kind == OBJECT_CLASS &&
-		 word(search, object, search->at->type_flags) & HEAP_TYPE_FLAG)
+		 word(search, object, search->at->type_flags) & TYPE_IS_ON_HEAP)
 		visit_values(search, word(search, object, search->at->type_dict), depth + 1);
 	else if (kind == OBJECT_OTHER)
 		visit_wrapper(search, object, depth);
