@@ -45,15 +45,10 @@ static void folder_deinit(struct folder *folder)
 
 bool dumps_is_pickle(const char *path)
 {
-	struct stat status;
 	uint8_t start[2];
 
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return false;
-	AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-
-	return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) && start[0] == 0x80 &&
-	       start[1] >= 2 && start[1] < ' ';
+	return file_read_start(path, start, sizeof(start)) && start[0] == 0x80 && start[1] >= 2 &&
+	       start[1] < ' ';
 }
 
 static bool add_file(struct folder *folder, const char *path, struct error *err)

@@ -213,15 +213,21 @@ bool file_open(struct source *source, const char *path, struct error *err)
 	return file_adopt(source, &fd, path, status.st_uid, err);
 }
 
-bool file_is_saved(const char *path)
+bool file_read_start(const char *path, void *out, size_t bytes)
 {
-	char start[MAGIC_NAME_BYTES];
 	struct stat status;
 
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return false;
 	AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+	return fd >= 0 && read(fd, out, bytes) == (ssize_t)bytes;
+}
+
+bool file_is_saved(const char *path)
+{
+	char start[MAGIC_NAME_BYTES];
+
+	return file_read_start(path, start, sizeof(start)) &&
 	       memcmp(start, SAVED_MAGIC, sizeof(start)) == 0;
 }

@@ -10,5 +10,7 @@ MUST_CHECK bool file_open(struct source *source, const char *path, struct error 
 MUST_CHECK bool file_adopt(struct source *source, int *fd, const char *path, uid_t author,
 			   struct error *err);
 
+/* False unless this is a regular file of at least that size. */
+MUST_CHECK bool file_read_start(const char *path, void *out, size_t bytes);
 /* Whether this is a regular file that starts as a saved one does. */
 bool file_is_saved(const char *path);
