@@ -107,7 +107,7 @@ bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on
 	return ok;
 }
 
-static bool add_to_leaks(void *leaks, const struct piece *piece, struct error *err)
+bool inquiry_add_to_leaks(void *leaks, const struct piece *piece, struct error *err)
 {
 	(void)err;
 	leaks_add(leaks, piece->profile);
@@ -122,7 +122,7 @@ bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err)
 		return true;
 	inquiry->leaks.filter = &inquiry->answer.query.filter;
 	if (!inquiry_reread(inquiry, leaks_step_ns(profile_duration_ns(&inquiry->profile)),
-			    add_to_leaks, &inquiry->leaks, err))
+			    inquiry_add_to_leaks, &inquiry->leaks, err))
 		return false;
 	leaks_judge(&inquiry->leaks);
 	answer_set_leaks(&inquiry->answer, &inquiry->leaks);

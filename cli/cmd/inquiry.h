@@ -30,6 +30,8 @@ MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *quer
 /* Gives the answer's chunks once more, or sums of them as the source's step_ns allows. */
 MUST_CHECK bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on_piece,
 			       void *context, struct error *err);
+/* A piece_fn that adds each piece to a struct leaks. */
+bool inquiry_add_to_leaks(void *leaks, const struct piece *piece, struct error *err);
 /* Marks the answer's leaks. It reads again, so it does nothing unless a heap was sampled. */
 MUST_CHECK bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err);
 /* Prints the rows, as JSON if the options say so, and then the notes. */

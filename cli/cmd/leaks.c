@@ -17,13 +17,6 @@
 #define NOTEWORTHY_SHARE 0.1
 #define ENOUGH_NS (15 * NS_PER_S)
 
-static bool add_piece(void *leaks, const struct piece *piece, struct error *err)
-{
-	(void)err;
-	leaks_add(leaks, piece->profile);
-	return true;
-}
-
 static bool load(struct inquiry *inquiry, struct query query, struct leaks *leaks,
 		 struct error *err)
 {
@@ -35,7 +28,8 @@ static bool load(struct inquiry *inquiry, struct query query, struct leaks *leak
 	inquiry->source.step_ns =
 		leaks_step_ns((period.until_ns ? MIN(period.until_ns, all.end_ns) : all.end_ns) -
 			      MAX(period.since_ns, all.start_ns));
-	if (!selection_load(&inquiry->source, &query, &inquiry->profile, add_piece, leaks, err) ||
+	if (!selection_load(&inquiry->source, &query, &inquiry->profile, inquiry_add_to_leaks,
+			    leaks, err) ||
 	    !heap_check(&inquiry->profile, inquiry->source.recording, COLUMN_ALLOC, err))
 		return false;
 	query.by = BY_STACK;

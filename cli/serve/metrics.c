@@ -51,13 +51,6 @@ static bool add_to_account(void *context, const void *data, size_t bytes, struct
 	return true;
 }
 
-static bool merge_piece(void *profile, const struct piece *piece, struct error *err)
-{
-	(void)err;
-	profile_merge(profile, piece->profile);
-	return true;
-}
-
 static bool read_gauges(struct source *source, struct entry *entry, struct error *err)
 {
 	struct time_range range = { .since_ns = clock_wall_ns() - RECENT_NS };
@@ -66,7 +59,7 @@ static bool read_gauges(struct source *source, struct entry *entry, struct error
 
 	profile_init(&recent);
 	source->step_ns = 0;
-	if (!source_each(source, range, merge_piece, &recent, err))
+	if (!source_each(source, range, piece_merge, &recent, err))
 		return false;
 	footprint_settle(&recent);
 	rss_init(&rss, &recent);

@@ -43,13 +43,6 @@ static bool wants(const struct scrape *scrape, const json_t *recording)
 	       (since_ns && fact_integer(recording, "end_ns") > since_ns);
 }
 
-static bool merge_piece(void *profile, const struct piece *piece, struct error *err)
-{
-	(void)err;
-	profile_merge(profile, piece->profile);
-	return true;
-}
-
 static bool add(struct scrape *scrape, struct source *source, struct error *err)
 {
 	AUTO(profile_deinit) struct profile part;
@@ -57,7 +50,7 @@ static bool add(struct scrape *scrape, struct source *source, struct error *err)
 
 	profile_init(&part);
 	source->step_ns = query.period.since_ns ? 0 : SOURCE_COARSEST_NS;
-	if (!selection_read(source, &query, merge_piece, &part, err))
+	if (!selection_read(source, &query, piece_merge, &part, err))
 		return false;
 	// The label tells the samples of several recordings apart.
 	json_object_set(json_object_get(source->recording, "labels"), "recording",

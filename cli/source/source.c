@@ -87,6 +87,13 @@ struct walk {
 	struct progress progress;
 };
 
+bool piece_merge(void *profile, const struct piece *piece, struct error *err)
+{
+	(void)err;
+	profile_merge(profile, piece->profile);
+	return true;
+}
+
 static bool pass_piece(void *context, const void *data, size_t bytes, struct error *err)
 {
 	struct walk *walk = context;

@@ -41,6 +41,9 @@ struct piece {
 
 typedef bool piece_fn(void *context, const struct piece *piece, struct error *err);
 
+/* A piece_fn that adds each piece to a struct profile. */
+bool piece_merge(void *profile, const struct piece *piece, struct error *err);
+
 struct fetch {
 	struct time_range range;
 	int64_t after; /* 0 at first; each fetch moves it past the chunks that it gave */
