@@ -60,7 +60,10 @@ bool inquiry_load_each(struct inquiry *inquiry, const struct query *query, piece
 				     context, err);
 
 	inquiry->source.step_ns = 0;
-	return loaded && inquiry_answer(inquiry, &resolved, err);
+	if (!loaded)
+		return false;
+	answer_init(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
+	return answer_check(&inquiry->answer, err);
 }
 
 bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query, struct error *err)
@@ -74,12 +77,6 @@ bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query, stru
 	answer_init(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
 	answer_drop_emptiness(&inquiry->answer);
 	return true;
-}
-
-bool inquiry_answer(struct inquiry *inquiry, const struct query *query, struct error *err)
-{
-	answer_init(&inquiry->answer, query, &inquiry->profile, inquiry->source.recording);
-	return answer_check(&inquiry->answer, err);
 }
 
 bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on_piece,

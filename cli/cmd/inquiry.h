@@ -24,9 +24,6 @@ MUST_CHECK bool inquiry_load_each(struct inquiry *inquiry, const struct query *q
 /* The same from the finest chunks, which alone have the order of samples. */
 MUST_CHECK bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query,
 				   struct error *err);
-/* Works out the answer from the profile as it stands. */
-MUST_CHECK bool inquiry_answer(struct inquiry *inquiry, const struct query *query,
-			       struct error *err);
 /* Gives the answer's chunks once more, or sums of them as the source's step_ns allows. */
 MUST_CHECK bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on_piece,
 			       void *context, struct error *err);

@@ -5,6 +5,13 @@
 
 #define ALL_FLAGS (~0U)
 
+static int command_serve(const struct arguments *arguments)
+{
+	struct error err;
+
+	return supervisor_run(&arguments->paths, &err) ? EXIT_SUCCESS : command_failed(&err);
+}
+
 const struct command commands[] = {
 	{ "attach", "TARGET... [FLAGS]", "start recording; starts the daemon if none answers",
 	  "Returns once sampling runs. A process that is recorded already takes the new flags.\n\n"
@@ -75,13 +82,6 @@ int command_failed(const struct error *err)
 {
 	log_line("%s", err->message);
 	return err->kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
-}
-
-int command_serve(const struct arguments *arguments)
-{
-	struct error err;
-
-	return supervisor_run(&arguments->paths, &err) ? EXIT_SUCCESS : command_failed(&err);
 }
 
 int command_main(int argc, char **argv)

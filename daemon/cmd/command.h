@@ -56,6 +56,5 @@ int command_run(const struct arguments *arguments);
 int command_detach(const struct arguments *arguments);
 int command_pause(const struct arguments *arguments);
 int command_resume(const struct arguments *arguments);
-int command_serve(const struct arguments *arguments);
 int command_stop(const struct arguments *arguments);
 int command_doctor(const struct arguments *arguments);

@@ -25,6 +25,13 @@ static void entry_destroy(struct entry *entry)
 	free(entry);
 }
 
+static void drop_all(struct shelf *shelf)
+{
+	MAP_EACH(slot, &shelf->entries)
+		entry_destroy(slot->value);
+	map_deinit(&shelf->entries);
+}
+
 static struct entry *get_entry(struct shelf *shelf, const struct module *module,
 			       const struct file_source *source)
 {
@@ -37,7 +44,7 @@ static struct entry *get_entry(struct shelf *shelf, const struct module *module,
 	if (entry)
 		return entry;
 	if (shelf->entries.len >= OPEN_FILES_MAX)
-		shelf_deinit(shelf);
+		drop_all(shelf);
 	if (!shelf->entries.len)
 		shelf->debug_budget_bytes = DEBUG_MAX_BYTES;
 	int fd = is_vdso ? -1 : source->open(source->context, module);
@@ -84,11 +91,4 @@ const struct source_site *shelf_name(struct shelf *shelf, const struct module *m
 void shelf_drop(struct shelf *shelf, const struct module *module)
 {
 	entry_destroy(map_remove(&shelf->entries, shelf_key(module)));
-}
-
-void shelf_deinit(struct shelf *shelf)
-{
-	MAP_EACH(slot, &shelf->entries)
-		entry_destroy(slot->value);
-	map_deinit(&shelf->entries);
 }

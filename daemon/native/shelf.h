@@ -24,4 +24,3 @@ const struct source_site *shelf_name(struct shelf *shelf, const struct module *m
 				     raddr_t address, const struct file_source *source);
 /* Closes a file that is of no further use. */
 void shelf_drop(struct shelf *shelf, const struct module *module);
-void shelf_deinit(struct shelf *shelf);
