@@ -204,7 +204,6 @@ enum agent_event_kind {
 	AGENT_UNMAP, /* `weight` is what was resident, or AGENT_UNMEASURED */
 	AGENT_COPY,
 	AGENT_PING,
-	AGENT_EVENT_KIND_COUNT,
 };
 
 #define AGENT_UNMEASURED UINT64_MAX

@@ -51,7 +51,6 @@ enum control_type {
 	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */
 	CONTROL_PROCESS,     /* `process` */
 	CONTROL_STATUS,	     /* `status`: about once a second */
-	CONTROL_TYPE_COUNT,
 };
 
 struct control_settings {

@@ -190,7 +190,6 @@ FIELDS = [
     Field("cell_value", "PyCellObject, ob_ref"),
     Field("weak_target", "PyWeakReference, wr_object"),
     Field("builtin_self", "PyCFunctionObject, m_self"),
-    Field("generator_name", "PyGenObject, gi_qualname"),
     Field("generator_frame", "PyGenObject, gi_frame", last=10),
     Field("generator_frame", "PyGenObject, gi_iframe", 11),
     Field("generator_state", "PyGenObject, gi_running", last=9),

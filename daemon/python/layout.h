@@ -47,7 +47,7 @@ struct python_offsets {
 	uint32_t keys_log_slots, keys_log_index_bytes, keys_kind, keys_entry_count, keys_indices;
 	uint32_t cell_value, weak_target, builtin_self;
 	/* Coroutines too. The frame is a pointer before 3.11, and then lies in the generator. */
-	uint32_t generator_name, generator_frame, generator_state;
+	uint32_t generator_frame, generator_state;
 	uint32_t string_length, string_state, string_kind_bit, string_ascii_data,
 		string_compact_data;
 	uint32_t string_utf8, string_utf8_length, bytearray_data, bytearray_capacity;

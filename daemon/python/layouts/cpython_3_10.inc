@@ -79,7 +79,6 @@
 	.cell_value = 16,
 	.weak_target = 16,
 	.builtin_self = 24,
-	.generator_name = 48,
 	.generator_frame = 16,
 	.string_utf8 = 56,
 	.string_utf8_length = 48,

@@ -83,7 +83,6 @@
 	.cell_value = 16,
 	.weak_target = 16,
 	.builtin_self = 24,
-	.generator_name = 40,
 	.generator_frame = 80,
 	.generator_state = 75,
 	.string_utf8 = 56,

@@ -83,7 +83,6 @@
 	.cell_value = 16,
 	.weak_target = 16,
 	.builtin_self = 24,
-	.generator_name = 32,
 	.generator_frame = 72,
 	.generator_state = 67,
 	.string_utf8 = 48,

@@ -89,7 +89,6 @@
 	.cell_value = 32,
 	.weak_target = 32,
 	.builtin_self = 40,
-	.generator_name = 48,
 	.generator_frame = 88,
 	.generator_state = 83,
 	.string_utf8 = 64,

@@ -78,7 +78,6 @@
 	.cell_value = 16,
 	.weak_target = 16,
 	.builtin_self = 24,
-	.generator_name = 56,
 	.generator_frame = 16,
 	.generator_state = 24,
 	.string_utf8 = 56,
