@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -20,11 +18,7 @@ from daemon.helpers import (
     refusal,
 )
 from support import history, process, wait_until
-
-
-def sql(profd, statement, *values):
-    with closing(sqlite3.connect(profd.state / "profd.db")) as store, store:
-        return store.execute(statement, values).fetchall()
+from support.history import sql
 
 
 def notes(profd):
