@@ -38,7 +38,6 @@ static struct thread_state read_state(const struct objects *objects, raddr_t sta
 	struct thread_state result = {
 		.address = state,
 		.interp = remote_word(objects->mem, state + at->state_interp),
-		.id = remote_word(objects->mem, state + at->state_id),
 		.pthread = remote_word(objects->mem, state + at->state_pthread),
 	};
 

@@ -8,7 +8,6 @@
 
 struct thread_state {
 	raddr_t address, interp;
-	uint64_t id;	  /* never used again within its interpreter */
 	uint64_t pthread; /* what threading.get_ident() gives */
 	pid_t inner_tid;  /* as the process itself knows it; 0 before the thread has started */
 };
