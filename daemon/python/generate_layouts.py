@@ -147,9 +147,7 @@ FIELDS = [
     ),
     Field("copies_entries", "_PyCodeArray, entries", 14, free_threaded_only=True),
     Field("code_bytes", f"sizeof({CODE})", last=10),
-    Field(
-        "code_bytes", f"{CODE}, co_code_adaptive", 11, debug="code_object.co_code_adaptive"
-    ),
+    Field("code_bytes", f"{CODE}, co_code_adaptive", 11, debug="code_object.co_code_adaptive"),
     Field("object_type", "PyObject, ob_type", debug="pyobject.ob_type"),
     Field("object_length", "PyVarObject, ob_size", debug="bytes_object.ob_size"),
     Field("type_name", "PyTypeObject, tp_name", debug="type_object.tp_name"),
