@@ -82,6 +82,15 @@ static bool list_children_of_thread(const struct target *target, pid_t tid, pid_
 	return true;
 }
 
+bool family_may_have_children(const struct target *target, pid_t tid)
+{
+	pid_vec children = { 0 };
+	bool may = !list_children_of_thread(target, tid, &children) || children.len;
+
+	vec_deinit(&children);
+	return may;
+}
+
 /* For kernels that were built without the `children` files. */
 static void list_children_slowly(const struct target *target, pid_vec *out)
 {

@@ -12,3 +12,5 @@ void family_adopt_births(struct recording *rec);
 void family_scan(struct recording *rec, const struct target *target);
 /* A child that an unprivileged tracer holds would not gain its rights from a setuid program. */
 bool family_keeps_children(void);
+/* Of one thread's. Not every kernel tells. */
+bool family_may_have_children(const struct target *target, pid_t tid);

@@ -2,6 +2,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "daemon/tracer/family.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/seize.h"
 #include "daemon/tracer/stops.h"
@@ -25,6 +26,27 @@ static bool is_worth_seizing(const struct thread_facts *facts)
 	       (facts->state == 'S' && in_event_loop && facts->off_cpu_ns < JUST_NOW_NS);
 }
 
+/*
+ * The kernel keeps a SIGCHLD that it would have dropped if the child's parent is traced, and gives
+ * it to another thread if that one is held. Nobody would take up a sleeper's call again.
+ */
+static bool could_fail_a_sleeper(const struct recording *rec, const struct target *target)
+{
+	bool has_parent = false, has_sleeper = false;
+	struct proc_status status;
+
+	MAP_EACH(slot, &rec->surveyed) {
+		const struct thread_facts *facts = &((struct surveyed *)slot->value)->facts;
+
+		if (is_worth_seizing(facts))
+			has_parent = has_parent || family_may_have_children(target, facts->tid);
+		else
+			has_sleeper |= restart_may_be_needed(facts->call);
+	}
+	return has_parent && has_sleeper && procfs_status(target->dir, &status, NULL) &&
+	       !((status.caught_signals | status.ignored_signals) & SIGNAL_BIT(SIGCHLD));
+}
+
 static bool get_ready(struct recording *rec, struct target *target)
 {
 	struct proc_status status;
@@ -38,11 +60,12 @@ static bool get_ready(struct recording *rec, struct target *target)
 	return true;
 }
 
-void glance_seize(struct recording *rec, struct target *target)
+bool glance_seize(struct recording *rec, struct target *target)
 {
 	if (target->next_probe_ns != NEVER_PROBE_AGAIN || !target_is_unchanged(rec, target) ||
-	    !survey_update(rec, target) || (!target->sampling && !get_ready(rec, target)))
-		return;
+	    !survey_update(rec, target) || could_fail_a_sleeper(rec, target) ||
+	    (!target->sampling && !get_ready(rec, target)))
+		return false;
 	MAP_EACH(slot, &rec->surveyed) {
 		const struct thread_facts *facts = &((struct surveyed *)slot->value)->facts;
 
@@ -53,6 +76,7 @@ void glance_seize(struct recording *rec, struct target *target)
 	}
 	// It has become another program or user. Only an exit lets go of threads without a stop.
 	rec->failed |= !target_is_unchanged(rec, target);
+	return true;
 }
 
 void glance_let_go(struct recording *rec, pid_t tid)

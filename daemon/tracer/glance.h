@@ -9,8 +9,8 @@
 /* The `next_probe_ns` of a target in which the reader has found Python. */
 #define NEVER_PROBE_AGAIN INT64_MAX
 
-/* Gets hold of the threads that the next pause may have to stop. */
-void glance_seize(struct recording *rec, struct target *target);
+/* Gets hold of the threads that the next pause may have to stop. False if there can be none. */
+MUST_CHECK bool glance_seize(struct recording *rec, struct target *target);
 /* In place of resuming a thread that is stopped. */
 void glance_let_go(struct recording *rec, pid_t tid);
 

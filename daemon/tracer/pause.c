@@ -96,7 +96,7 @@ static void begin(struct recording *rec, struct pause *pause, int64_t most_ns)
 	bool may = target && !pause->until_ns && rec->now_ns >= pause->not_before_ns;
 
 	if (may && rec->settings.snapshot)
-		glance_seize(rec, target);
+		may = glance_seize(rec, target);
 	if (!may || !target->sampling || !target->traced) {
 		tell(pause, (struct pause_message){ .type = PAUSE_REFUSED });
 		return;

@@ -73,14 +73,18 @@ static bool is_short_transfer(pid_t tid, const struct registers *regs)
 	}
 }
 
-bool restart_applies(pid_t tid, const struct registers *regs)
+bool restart_may_be_needed(long call)
 {
-	if (registers_result(regs) != -EINTR)
-		return is_short_transfer(tid, regs);
 	for (size_t i = 0; i < ARRAY_LEN(restartable_calls); i++)
-		if (registers_call(regs) == restartable_calls[i])
+		if (call == restartable_calls[i])
 			return true;
 	return false;
+}
+
+bool restart_applies(pid_t tid, const struct registers *regs)
+{
+	return registers_result(regs) == -EINTR ? restart_may_be_needed(registers_call(regs))
+						: is_short_transfer(tid, regs);
 }
 
 static bool awaits_handler(const struct restart *restart)

@@ -13,6 +13,8 @@ struct restarts {
 	struct map calls;
 };
 
+/* Whether a signal with no handler can make this system call fail. */
+bool restart_may_be_needed(long call);
 /* Whether the thread is returning from a call that was cut short, and that can be taken up again.
  */
 bool restart_applies(pid_t tid, const struct registers *regs);

@@ -215,6 +215,15 @@ def test_dumps_interrupt_no_system_call(profd, spawn, call):
     target.finish()
 
 
+def test_there_is_no_pause_in_which_sigchld_could_fail_a_sleepers_call(profd, spawn):
+    target = spawn("busy_parent")
+    for _ in range(5):
+        answer = dump(profd, target)
+        assert answer["pauses"] == 0
+        assert functions(by_name(answer)["MainThread"])[-1] == "<module>"
+    target.finish()
+
+
 def test_a_stopped_process_is_dumped_and_stays_stopped(profd, spawn):
     target = spawn("stuck")
     known = target.ask("deadlocks")["threads"]
