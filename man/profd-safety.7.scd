@@ -48,8 +48,10 @@ recording's tracer. Of any other, a pause traces only the threads that run as it
 begins, and an event loop that has just run. Those that it stops are free when it
 ends, and the rest once the answer is there.
 Meanwhile, all that this page says of tracing holds for them, and an ignored signal
-that is meant for one of them can end another thread's wait with EINTR. A write that was
-taken up again gets 4 s to end before the tracer leaves.
+that is meant for one of them can end another thread's wait with EINTR. SIGCHLD is the
+usual one, so there is no pause if one of them has children, SIGCHLD has no handler,
+and another thread sleeps in a call that could fail that way. A write that was taken
+up again gets 4 s to end before the tracer leaves.
 
 ## The heap agent
 
@@ -69,6 +71,8 @@ is hooked too: a few milliseconds, and 100 ms at the most.
 
 Under a lasting load of small objects, the tracer itself takes pymalloc's hooks out
 and puts them back, while the thread that holds the GIL is stopped for a sample.
+They stay in where there are subinterpreters, or where Python code runs on a thread
+that is not stopped, as one that blocks SIGURG.
 
 After a detach the agent swaps the pointers back at its next sample; if profd is
 killed, it does so at the first sample 2 s later. It also leaves before a program
@@ -145,10 +149,6 @@ With *--heap*, also:
   of its pointers can crash the process.
 - Where tracemalloc starts or stops in the second before a detach, the hooks can
   stay in its tables. They then only pass calls on.
-- A process with subinterpreters keeps pymalloc's hooks in all the time. If the first
-  one starts while they are out, the tracer puts them back once as it runs, and the
-  kernel does not promise to write a pointer in one piece. With *--max-overhead 0*
-  the tracer never changes them.
 - Without hardware breakpoints, a process that was asleep runs for a moment before
   its allocations are seen.
 - The reader chooses which pointers are swapped. One that a hostile process had

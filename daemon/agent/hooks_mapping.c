@@ -90,15 +90,24 @@ WIDE_HOOK(MREMAP)
 }
 
 /* The interpreter's private mappings are its arenas. Shared ones are a built-in mmap module's. */
+static void *map_for_python(WIDE_ARGUMENTS, enum agent_function function)
+{
+	if (d & MAP_SHARED)
+		return map(a, b, c, d, e, f, function);
+	// While pymalloc's hooks are out, a heap can grow with no other call to the agent.
+	if (!LOAD(agent.control.muted))
+		patches_catch_up();
+	return PASS_ON_WIDE(function);
+}
+
 WIDE_HOOK(PYTHON_MMAP)
 {
-	return d & MAP_SHARED ? map(a, b, c, d, e, f, FUNCTION_MMAP) : PASS_ON_WIDE(FUNCTION_MMAP);
+	return map_for_python(a, b, c, d, e, f, FUNCTION_MMAP);
 }
 
 WIDE_HOOK(PYTHON_MMAP64)
 {
-	return d & MAP_SHARED ? map(a, b, c, d, e, f, FUNCTION_MMAP64)
-			      : PASS_ON_WIDE(FUNCTION_MMAP64);
+	return map_for_python(a, b, c, d, e, f, FUNCTION_MMAP64);
 }
 
 WIDE_HOOK(PYTHON_MUNMAP)

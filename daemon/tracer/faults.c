@@ -105,6 +105,14 @@ bool faults_drain(struct faults *faults)
 	return faults->seen != before;
 }
 
+static void set_storm(struct faults *faults, bool in_storm)
+{
+	if (in_storm == faults->in_storm)
+		return;
+	faults->in_storm = in_storm;
+	perf_set_period(faults->ledger_fd, ledger_period(faults));
+}
+
 void faults_watch_storm(struct faults *faults, int64_t now_ns)
 {
 	if (!faults_running(faults) || now_ns - faults->reviewed_ns < STORM_REVIEW_NS)
@@ -112,14 +120,17 @@ void faults_watch_storm(struct faults *faults, int64_t now_ns)
 	faults_drain(faults);
 	int64_t excess = faults->recent_faults -
 			 (now_ns - faults->reviewed_ns) / NS_PER_MS * STORM_FAULTS_PER_MS;
-	bool was = faults->in_storm;
 
 	faults->storm_faults = CLAMP(faults->storm_faults + excess, 0, STORM_BURST_FAULTS);
-	faults->in_storm = faults->storm_faults == STORM_BURST_FAULTS;
 	faults->recent_faults = 0;
 	faults->reviewed_ns = now_ns;
-	if (faults->in_storm != was)
-		perf_set_period(faults->ledger_fd, ledger_period(faults));
+	set_storm(faults, faults->storm_faults == STORM_BURST_FAULTS);
+}
+
+void faults_end_storm(struct faults *faults)
+{
+	faults_drain(faults);
+	set_storm(faults, false);
 }
 
 uint64_t faults_take_run(struct faults *faults)

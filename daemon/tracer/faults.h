@@ -72,3 +72,5 @@ static inline uint64_t faults_take(uint64_t *bytes)
 }
 /* Noting every fault of a lasting storm would slow the thread by a tenth, so it notes fewer. */
 void faults_watch_storm(struct faults *faults, int64_t now_ns);
+/* For a thread that will not be watched until it runs again. */
+void faults_end_storm(struct faults *faults);

@@ -17,6 +17,7 @@
 #define AMBUSH_MOST_CPU_NS (2 * NS_PER_S)
 #define BOOT_PATIENCE_NS (2 * NS_PER_S)
 /* At a lower rate the stretches between samples would be too long to stand for each other. */
+#define SHUTTER_LEFT_OPEN_NS (10 * NS_PER_S)
 #define SHUTTER_LOWEST_RATE_HZ 10
 #define REST_NS NS_PER_S
 #define LONGEST_PLAN_GAP_NS (64 * NS_PER_S)
@@ -170,7 +171,7 @@ void heap_end(struct recording *rec, struct target *target)
 	implant_deinit(&heap->implant);
 	ambush_deinit(&heap->ambush);
 	vec_deinit(&heap->patches);
-	vec_deinit(&heap->shutter.tables);
+	vec_deinit(&heap->shutter.patches);
 	free(heap);
 	target->heap = NULL;
 	target->heap_note[0] = '\0';
@@ -224,6 +225,11 @@ static void lay_ambush(struct recording *rec, struct target *target)
 	}
 }
 
+static void ring_doorbell(struct heap *heap)
+{
+	IMPLANT_SET(&heap->implant, doorbell, (uint8_t)(heap->implant.control.doorbell + 1));
+}
+
 void heap_on_plan(struct recording *rec, struct target *target, const struct to_tracer *message)
 {
 	struct heap *heap = target->heap;
@@ -249,8 +255,7 @@ void heap_on_plan(struct recording *rec, struct target *target, const struct to_
 		implant_add_patches(&heap->implant, &message->hook_plan, &heap->patches);
 	heap->patches.len = 0;
 	if (heap->phase == HEAP_RUNNING && !heap->plans_due)
-		IMPLANT_SET(&heap->implant, doorbell,
-			    (uint8_t)(heap->implant.control.doorbell + 1));
+		ring_doorbell(heap);
 }
 
 void heap_try_to_boot(struct recording *rec, struct thread *thread)
@@ -274,23 +279,50 @@ void heap_try_to_boot(struct recording *rec, struct thread *thread)
 	}
 }
 
-void heap_on_tick(struct recording *rec, struct thread *thread)
+/* NULL unless the thread, as last copied, may be calling pymalloc's hooks. */
+static struct heap *heap_in_use(const struct recording *rec, const struct thread *thread)
 {
 	struct heap *heap = thread->target->heap;
 
-	if (!heap || heap->phase != HEAP_RUNNING || !heap->booted || !sample_held_gil(rec))
-		return;
+	return heap && heap->phase == HEAP_RUNNING && heap->booted && sample_held_gil(rec) ? heap
+											   : NULL;
+}
+
+static void leave_shutter_open(const struct recording *rec, struct heap *heap)
+{
+	heap->left_open_until_ns = rec->now_ns + SHUTTER_LEFT_OPEN_NS;
+	heap->small_one_in = 1;
+	// A plan that is under way rings it at its end.
+	if (shutter_leave_open(&heap->shutter, &heap->implant) && !heap->plans_due)
+		ring_doorbell(heap);
+}
+
+void heap_on_tick(struct recording *rec, struct thread *thread)
+{
+	struct heap *heap = heap_in_use(rec, thread);
+
 	// The holder of another GIL runs on, and could read a pointer that is half written.
-	bool stays_open =
-		rec->governor.rate_hz < SHUTTER_LOWEST_RATE_HZ || sample_saw_subinterpreters(rec);
+	if (heap && sample_saw_subinterpreters(rec))
+		leave_shutter_open(rec, heap);
+	if (!heap || rec->now_ns < heap->left_open_until_ns)
+		return;
+	bool too_few_stops = rec->governor.rate_hz < SHUTTER_LOWEST_RATE_HZ ||
+			     thread->target->has_python_blocker;
 
 	heap->small_one_in =
-		(uint8_t)(1U << (stays_open ? 0 : pace_doublings(&rec->pace, PACE_SMALL_KIB)));
-	if (shutter_step(&heap->shutter, &heap->implant, heap->small_one_in))
-		return;
-	// tracemalloc has moved a table. The next plan lists them all again.
-	heap->shutter.tables.len = 0;
-	heap->next_plan_ns = rec->now_ns;
+		(uint8_t)(1U << (too_few_stops ? 0 : pace_doublings(&rec->pace, PACE_SMALL_KIB)));
+	// tracemalloc moves the tables about, and a plan finds them again.
+	if (!shutter_step(&heap->shutter, &heap->implant, heap->small_one_in))
+		heap->next_plan_ns = rec->now_ns;
+}
+
+/* Such a thread ends no stretch, and all that it allocates would have the weight of one. */
+void heap_on_unstopped_tick(struct recording *rec, struct thread *thread)
+{
+	struct heap *heap = heap_in_use(rec, thread);
+
+	if (heap)
+		leave_shutter_open(rec, heap);
 }
 
 /* What differs from one process to the next, even after a fork. */
@@ -374,8 +406,8 @@ void heap_inherit(struct recording *rec, struct target *target, const struct tar
 	heap->lost = status.lost;
 	heap->booted = heap->inherited = true;
 	heap->shutter.stretches = parent->heap->shutter.stretches;
-	VEC_EACH(table, &parent->heap->shutter.tables)
-		vec_push(&heap->shutter.tables, *table);
+	VEC_EACH(patch, &parent->heap->shutter.patches)
+		vec_push(&heap->shutter.patches, *patch);
 	heap->next_plan_ns = rec->now_ns + parent->heap->plan_gap_ns;
 	heap->plan_gap_ns = parent->heap->plan_gap_ns;
 	start_counting(rec, target);

@@ -24,6 +24,7 @@ struct heap {
 	struct implant implant;
 	struct shutter shutter;
 	uint8_t small_one_in; /* as last given to the shutter */
+	int64_t left_open_until_ns;
 	struct ambush ambush;
 	bool all_asleep; /* at the last look of the ambush */
 	pid_t booting_tid;
@@ -61,6 +62,8 @@ void heap_on_plan(struct recording *rec, struct target *target, const struct to_
 
 /* While a thread is stopped for a CPU sample, whose frames have just been copied. */
 void heap_on_tick(struct recording *rec, struct thread *thread);
+/* After the same copy of a thread that runs on. */
+void heap_on_unstopped_tick(struct recording *rec, struct thread *thread);
 
 /* For heap_stops.c. */
 void heap_try_to_boot(struct recording *rec, struct thread *thread);

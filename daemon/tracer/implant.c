@@ -122,7 +122,7 @@ static size_t patch_offset(size_t index)
 	return offsetof(struct agent, patches) + index * sizeof(struct agent_patch);
 }
 
-static void append_patches(struct implant *implant, const patch_vec *patches)
+void implant_append_patches(struct implant *implant, const patch_vec *patches)
 {
 	size_t known = implant->control.patch_count, count = known;
 	AUTO(mem_release) struct agent_patch *all = xcalloc(known + patches->len, sizeof(*all));
@@ -159,5 +159,5 @@ void implant_add_patches(struct implant *implant, const struct hook_plan *plan,
 	if (plan->object_limit)
 		IMPLANT_SET(implant, object_limit, plan->object_limit);
 	if (patches->len)
-		append_patches(implant, patches);
+		implant_append_patches(implant, patches);
 }

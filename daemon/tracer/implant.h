@@ -41,6 +41,8 @@ bool implant_replace(const struct implant *implant, raddr_t address, const void 
 	} while (0)
 void implant_update(struct implant *implant, size_t offset, const void *data, size_t bytes);
 
-/* Hands over the plan's functions and the patches. Those that it has already are tried again. */
+/* Hands over patches. Those that it has already are tried again. */
+void implant_append_patches(struct implant *implant, const patch_vec *patches);
+/* The same, after the plan's functions. */
 void implant_add_patches(struct implant *implant, const struct hook_plan *plan,
 			 const patch_vec *patches);

@@ -121,6 +121,7 @@ static void go_dormant(struct recording *rec, struct thread *thread)
 {
 	if (clocks_running(&thread->clocks)) {
 		touch_settle(rec, thread, SETTLE_IF_AFFORDABLE);
+		faults_watch_storm(&thread->faults, rec->now_ns);
 		if (rec->now_ns - thread->asleep_ns < DORMANT_AFTER_NS && thread->has_woken)
 			return;
 		clocks_watch_switch(&thread->clocks);
@@ -128,6 +129,7 @@ static void go_dormant(struct recording *rec, struct thread *thread)
 		if (!thread_read_sched(thread) || thread->sched.slices != thread->resting_slices)
 			return;
 		touch_settle(rec, thread, SETTLE_NOW);
+		faults_end_storm(&thread->faults);
 	} else if (thread->target->threads.len <= ALWAYS_POLLED_THREADS) {
 		return;
 	}
@@ -142,6 +144,7 @@ static void read_sleeper(struct recording *rec, struct thread *thread, char stat
 
 	sample_copy_asleep(rec, thread, state);
 	thread_note_sleep_at(thread, sample_leaf(rec));
+	thread->target->has_python_blocker |= thread->blocks && sample_leaf(rec);
 	thread->asleep_ns = rec->now_ns;
 	thread->rest_charged_ns = rec->last_poll_ns;
 	amounts.wait_ns += (uint64_t)(thread->sched.queued_ns - thread->charged_queued_ns);

@@ -34,8 +34,10 @@ struct target {
 
 	bool sampling, traced;
 	bool sees_faults, uses_gpu;
-	int perf_errno;	    /* why it has no perf events, or 0 */
-	struct map threads; /* by inner tid */
+	bool has_python_blocker; /* a thread with Python frames has slept with STOP_SIGNAL blocked
+				  */
+	int perf_errno;		 /* why it has no perf events, or 0 */
+	struct map threads;	 /* by inner tid */
 	size_t awake_threads, clockless_threads;
 	struct owed bequests[SITES_MAX]; /* see kernel_bequeath */
 	size_t bequest_count;

@@ -1,5 +1,6 @@
 #include "daemon/tracer/ticks.h"
 
+#include "daemon/tracer/heap.h"
 #include "daemon/tracer/kernel.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/sample.h"
@@ -142,6 +143,7 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 			faults_chase_run(&thread->faults);
 	} else {
 		sample_copy_at_tick(rec, thread, clocks_last_registers(&thread->clocks));
+		heap_on_unstopped_tick(rec, thread);
 		sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	}
 	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)
@@ -234,6 +236,7 @@ void tick_on_timer(struct recording *rec, struct thread *thread, const struct pr
 	struct amounts amounts = charge_measured(thread, estimate_uncounted_ns(rec, thread));
 
 	thread->measured_ns = rec->now_ns;
+	heap_on_unstopped_tick(rec, thread);
 	if (still) {
 		amounts.system_ns = MIN(amounts.user_ns, (uint64_t)thread->owed_system_ns);
 		amounts.user_ns -= amounts.system_ns;

@@ -124,12 +124,14 @@ def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn):
     # A loop that does nothing else runs slower while it is hooked, and so reads low.
     assert 0.7 < on_line(report, target, "PASSING", "alloc_bytes") / passing < 1.2
     assert 0.7 < on_line(report, target, "TRICKLE", "live_bytes") / trickle < 1.2
+    assert target.ask("hand_over_unhooked")
     target.finish()
 
 
-def test_the_hooks_stay_in_beside_a_second_interpreter(profd, spawn):
+@pytest.mark.parametrize("step", ["add_interpreter", "add_blocker"])
+def test_the_hooks_stay_in_where_python_can_run_during_a_stop(profd, spawn, step):
     target = spawn("allocations")
-    target.ask("add_interpreter")
+    target.ask(step)
     profd.profd("attach", target.pid, "--heap", "-r", "1000", "--max-overhead", "20")
     let_agent_in(target)
     *_, hooked_share = target.ask("lasting")

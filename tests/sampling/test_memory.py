@@ -40,6 +40,15 @@ def test_huge_pages_count_in_full_at_the_default_rate(profd, spawn, step, mark):
     assert on_line(profd.report(), target, mark, "touched_bytes") == approx(grown, rel=0.15)
 
 
+def test_a_sleep_ends_a_storm_so_that_huge_pages_are_all_noted_again(profd, spawn):
+    target = spawn("touch")
+    profd.profd("attach", target.pid)
+    target.ask("storm_and_rest")
+    before = profd.report()["totals"]["touched_bytes"]
+    grown = target.ask("huge")["grown"]
+    assert profd.report()["totals"]["touched_bytes"] - before == approx(grown, rel=0.03)
+
+
 def test_rss_and_a_maximum_that_passed_between_two_readings(profd, spawn):
     target = spawn("touch")
     attach(profd, target.pid)

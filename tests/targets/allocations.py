@@ -77,6 +77,37 @@ def add_interpreter():
     kept.append(importlib.import_module("_xxsubinterpreters").create())
 
 
+def start_blocking(work):
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    return thread
+
+
+def add_blocker():
+    start_blocking(threading.Event().wait)
+
+
+def hand_over_unhooked():
+    """A thread that cannot be stopped takes over while the hooks are out. Do they come back?"""
+    while is_hooked():
+        for _ in range(1000):
+            bytes(447)
+
+    def grow():
+        chain = None
+        for _ in range(3000):
+            for _ in range(1000):
+                chain = bytes(95), chain
+            if is_hooked():
+                return kept.append(True)
+        kept.append(False)
+
+    start_blocking(grow).join()
+    return kept[-1]
+
+
 def storm():
     for _ in range(200):
         with mmap.mmap(-1, 2500 * mmap.PAGESIZE) as pages:

@@ -1,6 +1,7 @@
 """Grows in the way that is named, and answers with what the kernel says of its resident memory."""
 
 import mmap
+import time
 
 from harness import answer, requests
 
@@ -50,6 +51,13 @@ def load_numpy():
 
 def array():
     kept.append(numpy.arange(SIZE // 8))  # ARRAY
+
+
+def storm_and_rest():
+    for _ in range(120):
+        with mmap.mmap(-1, 2500 * mmap.PAGESIZE) as pages:
+            pages[:: mmap.PAGESIZE] = bytes(2500)
+    time.sleep(1)
 
 
 def spike():
