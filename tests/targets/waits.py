@@ -19,7 +19,8 @@ def lock():
 
 
 def mixed():
-    for _ in range(30): time.sleep(0.01 + 0 * sum(range(400000)))  # MIXED
+    # Each wait is about as long as a poll, and is seen to within half of that.
+    for _ in range(120): time.sleep(0.01 + 0 * sum(range(400000)))  # MIXED
 
 
 def busy(total=0):
