@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -14,7 +13,6 @@
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 
 #define NO_GROUP 65534
 
@@ -97,17 +95,6 @@ static bool find(const struct code_request *request, int root, int *out_fd, stru
 	return *out_fd >= 0 || fail_as_errno(err, request->reader);
 }
 
-/* Files in /proc and /sys pass for regular ones, but describe the reader, or never end. */
-static bool is_plain_file(int fd)
-{
-	struct statfs filesystem;
-	struct stat status;
-
-	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-	       fstatfs(fd, &filesystem) == 0 && filesystem.f_type != PROC_SUPER_MAGIC &&
-	       filesystem.f_type != SYSFS_MAGIC;
-}
-
 bool code_open(const struct code_request *request, int *out_fd, struct error *err)
 {
 	AUTO(fd_release)
@@ -120,7 +107,7 @@ bool code_open(const struct code_request *request, int *out_fd, struct error *er
 
 	if (!disguise_wear(&disguise, request, err) || !find(request, root, &found, err))
 		return false;
-	if (!is_plain_file(found))
+	if (!io_is_plain_file(found))
 		return fail(err, ERR_INVALID, "it is empty or not a regular file");
 	snprintf(again, sizeof(again), "/proc/self/fd/%d", found);
 	*out_fd = open(again, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

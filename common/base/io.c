@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define READ_STEP_BYTES 16384
 
@@ -57,4 +60,14 @@ bool io_read_file(int dir, const char *path, size_t limit_bytes, struct buffer *
 	if (fd < 0)
 		return fail_errno(err, "%s", path);
 	return io_read_to_end(fd, limit_bytes, out, err) || wrap(err, "%s", path);
+}
+
+bool io_is_plain_file(int fd)
+{
+	struct statfs system;
+	struct stat file;
+
+	return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0 &&
+	       fstatfs(fd, &system) == 0 && system.f_type != PROC_SUPER_MAGIC &&
+	       system.f_type != SYSFS_MAGIC;
 }

@@ -24,3 +24,6 @@ MUST_CHECK bool io_read_to_end(int fd, size_t limit_bytes, struct buffer *out, s
 /* The same for a path, which is relative to `dir` (or AT_FDCWD). */
 MUST_CHECK bool io_read_file(int dir, const char *path, size_t limit_bytes, struct buffer *out,
 			     struct error *err);
+
+/* Whether it is a regular file with content. Reading one in /proc or /sys can block, or act. */
+bool io_is_plain_file(int fd);

@@ -156,7 +156,6 @@ struct record_again {
 	struct record header;
 	struct amounts amounts;
 	uint64_t memo;
-	int64_t time_ns;
 };
 
 struct record_memory {

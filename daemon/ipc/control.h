@@ -121,7 +121,7 @@ enum trigger {
 
 struct control_process {
 	uint64_t start_ticks;
-	int32_t pid, parent_pid;
+	int32_t pid;
 	uint32_t uid; /* who may see its samples: its user, or 0 if it holds more than they do */
 	uint32_t state, trigger, error_kind;
 	char python[PYTHON_VERSION_BYTES]; /* "3.11.2", "3.14.7t"; text from the target */

@@ -292,8 +292,7 @@ bool sample_publish(struct recording *rec, struct thread *thread, struct amounts
 bool sample_again(struct thread *thread, enum memo memo, struct amounts amounts)
 {
 	struct link *link = thread->target->link;
-	struct record_again again = { thread_record(thread, RECORD_AGAIN), amounts, memo,
-				      clock_wall_ns() };
+	struct record_again again = { thread_record(thread, RECORD_AGAIN), amounts, memo };
 	struct record *room = link_reserve(link, sizeof(again));
 
 	if (!room)

@@ -31,7 +31,6 @@ void target_report(struct recording *rec, struct target *target, enum process_st
 		.type = CONTROL_PROCESS,
 		.process = { .start_ticks = target->start_ticks,
 			     .pid = target->pid,
-			     .parent_pid = target->parent_pid,
 			     .uid = target->uid,
 			     .state = state,
 			     .trigger = trigger_of(target) },
