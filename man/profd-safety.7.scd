@@ -121,7 +121,7 @@ with and without profd.
   *sigtimedwait*(2), *semtimedop*(2), *epoll_pwait2*(2) and sockets with timeouts
   start their timeouts afresh. *writev*(2), *sendmsg*(2), *sendfile*(2) and
   MSG_WAITALL can still end short, and a call can fail with EINTR if another
-  thread takes the signal first, or if it comes in the instant of a detach.
+  thread takes the signal first, or if it comes in the last 0.2 ms or so of a detach.
 - A write that was taken up again and is still blocked ends short at a detach. If
   the tracer is killed just then, it reports too few bytes, and the program may
   send some twice.

@@ -123,6 +123,8 @@ bool procfs_status(int dir, struct proc_status *out, struct error *err)
 		.ignored_signals = status_number(text, "\nSigIgn:", 16),
 		.caught_signals = status_number(text, "\nSigCgt:", 16),
 		.blocked_signals = status_number(text, "\nSigBlk:", 16),
+		.pending_signals =
+			status_number(text, "\nSigPnd:", 16) | status_number(text, "\nShdPnd:", 16),
 		.has_seccomp = status_number(text, "\nSeccomp:", 10) != 0,
 		.has_shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk") != NULL,
 		.rss_bytes = status_number(text, "\nVmRSS:", 10) * 1024,

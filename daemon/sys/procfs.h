@@ -18,6 +18,7 @@ struct proc_status {
 	gid_t gids[4];
 	uint64_t permitted_capabilities;
 	uint64_t ignored_signals, caught_signals, blocked_signals; /* bit N - 1 for signal N */
+	uint64_t pending_signals;				   /* its own and its process's */
 	uint64_t rss_bytes, max_rss_bytes;
 	uint64_t switches; /* how often it has left a CPU */
 	bool has_seccomp, has_shadow_stack;

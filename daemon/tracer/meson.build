@@ -1,4 +1,4 @@
-tracer_deps = [sys_dep, ipc_dep, remote_dep]
+tracer_deps = [sys_dep, ipc_dep, remote_dep, dependency('threads')]
 tracer_dep = declare_dependency(
   dependencies: tracer_deps,
   link_with: static_library(
@@ -18,6 +18,7 @@ tracer_dep = declare_dependency(
     'image.c',
     'implant.c',
     'kernel.c',
+    'leave.c',
     'link.c',
     'pause.c',
     'pace.c',

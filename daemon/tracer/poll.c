@@ -145,7 +145,8 @@ static void read_sleeper(struct recording *rec, struct thread *thread, char stat
 	sample_copy_asleep(rec, thread, state);
 	thread_note_sleep_at(thread, sample_leaf(rec));
 	thread->target->has_python_blocker |= thread->blocks && sample_leaf(rec);
-	thread->asleep_ns = rec->now_ns;
+	// Not the time of the poll's start: the sleep may have begun since.
+	thread->asleep_ns = clock_monotonic_ns();
 	thread->rest_charged_ns = rec->last_poll_ns;
 	amounts.wait_ns += (uint64_t)(thread->sched.queued_ns - thread->charged_queued_ns);
 	thread->charged_queued_ns = thread->sched.queued_ns;

@@ -9,6 +9,7 @@
 #include "daemon/tracer/heap.h"
 #include "daemon/tracer/image.h"
 #include "daemon/tracer/kernel.h"
+#include "daemon/tracer/leave.h"
 #include "daemon/tracer/pause.h"
 #include "daemon/tracer/poll.h"
 #include "daemon/tracer/sample.h"
@@ -328,11 +329,11 @@ static void run(struct tracer *tracer, const sigset_t *signals)
 	}
 }
 
-/* The threads are let go by the exit: unlike PTRACE_DETACH, that needs no stop. */
-static void wind_down(struct tracer *tracer)
+static _Noreturn void wind_down(struct tracer *tracer)
 {
 	struct recording *rec = &tracer->rec;
 	struct proc_status status;
+	pid_vec traced = { 0 };
 
 	pause_end_due(rec, INT64_MAX);
 	MAP_EACH(slot, &rec->targets)
@@ -341,15 +342,15 @@ static void wind_down(struct tracer *tracer)
 	for (struct map_slot *slot; (slot = map_next(&rec->targets, NULL));) {
 		struct target *target = slot->value;
 
+		if (target->traced)
+			vec_push(&traced, target->pid);
 		if (target->sampling)
 			image_record_memory(target, &status);
 		target_destroy(rec, target);
 	}
 	update_governor(tracer);
 	end_chunk(tracer, tracer->owed_flush_token);
-	// Closing perf events takes milliseconds, in which an ignored signal may have cut a call
-	// short.
-	stops_serve(rec, 0);
+	leave(rec, &traced);
 }
 
 /* A stopped thread waits for the tracer, so the tracer should not wait for a CPU. Best effort. */
@@ -408,7 +409,4 @@ int tracer_main(void)
 	}
 	run(&tracer, &signals);
 	wind_down(&tracer);
-	// At once, with no exit handlers: until it is gone, a signal would stop a thread for
-	// nobody.
-	_exit(tracer.rec.failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
