@@ -95,7 +95,8 @@ static struct page_span next_hint(const struct page_slot *slot)
 void pages_remember(const struct pages *pages, page_hints *hints)
 {
 	hints->len = 0;
-	for (const struct page_slot *slot = pages->slots; slot < pages->slots + pages->count; slot++)
+	for (const struct page_slot *slot = pages->slots; slot < pages->slots + pages->count;
+	     slot++)
 		if (slot->used.from < slot->used.to)
 			vec_push(hints, next_hint(slot));
 }

@@ -27,7 +27,7 @@ struct pages {
 	struct remote_block extra;
 	struct page_slot {
 		struct page_span held; /* whole words */
-		char *copy; /* of the first byte held */
+		char *copy;	       /* of the first byte held */
 		struct page_extent {
 			uint16_t from, to;
 		} hinted, used;
