@@ -69,6 +69,13 @@ static enum chunk_state examine(struct sweep *sweep, struct address_range rest, 
 	return next.previous_bytes == bytes ? CHUNK_FREE : CHUNK_NONSENSE;
 }
 
+/* As the heap of a thread is once that has ended and freed everything. */
+static bool is_all_top(struct sweep *sweep, struct address_range rest)
+{
+	return sweep_peek_word(sweep, rest.start + offsetof(struct chunk_header, size)) ==
+	       ((rest.end - rest.start) | PREVIOUS_IN_USE);
+}
+
 static bool starts_row(struct sweep *sweep, struct address_range rest)
 {
 	for (int i = 0; i < CHUNKS_TO_CONVINCE; i++) {
@@ -76,7 +83,7 @@ static bool starts_row(struct sweep *sweep, struct address_range rest)
 		enum chunk_state state = examine(sweep, rest, &bytes);
 
 		if (state == CHUNK_NONSENSE || state == CHUNK_LAST)
-			return state == CHUNK_LAST && i > 0;
+			return state == CHUNK_LAST && (i > 0 || is_all_top(sweep, rest));
 		rest.start += bytes;
 	}
 	return true;

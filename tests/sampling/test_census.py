@@ -133,6 +133,13 @@ def test_damaged_heap_spoils_only_its_own_part(profd, spawn, python):
     assert not census["exact"] and "damaged" in census["notes"][0]
 
 
+def test_the_empty_heap_of_a_thread_that_has_ended_is_not_damaged(profd, spawn):
+    target = spawn("population")
+    target.ask("brief_thread")
+    census = take(profd, asleep(target))
+    assert census["exact"] and not census["notes"], census["notes"]
+
+
 def test_sleeper_is_not_woken_and_untouched_memory_stays_so(profd, spawn):
     target = spawn("population")
     target.ask("reserve")

@@ -158,6 +158,14 @@ def damage():
     poke(block, block)
 
 
+def brief_thread():
+    """Its one call gets it a heap of its own, in which nothing is left when it ends."""
+    libc, thread = ctypes.CDLL(None), ctypes.c_void_p()
+    libc.malloc.restype = ctypes.c_void_p
+    libc.pthread_create(ctypes.byref(thread), None, libc.free, ctypes.c_void_p(libc.malloc(4000)))
+    libc.pthread_join(thread, None)
+
+
 def main():
     gc.disable()
     gc.unfreeze()  # 3.12 starts with some objects hidden from gc.get_objects
@@ -180,6 +188,8 @@ def main():
         elif verb == "churn":
             for _ in range(2):
                 threading.Thread(target=churn, args=(stop,)).start()
+        elif verb == "brief_thread":
+            brief_thread()
         elif verb == "fork" and (result := os.fork()) == 0:
             stop.wait()
         elif verb == "exec":
