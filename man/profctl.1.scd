@@ -296,7 +296,8 @@ given. More traffic or a busier machine is a change too; and in a process that i
 always busy, one function can only gain what others lose.
 
 *--fail-above* _10%_ exits with 3 if the total, or a row that is at least 1% of
-it, rose beyond noise and by more than that. *-o* _file.svg_ also writes a flame
+it, rose beyond noise and by more than that. With too few samples nothing is beyond
+noise, so let the later side run for a while first. *-o* _file.svg_ also writes a flame
 graph in which red grew and blue shrank.
 
 # RECORD

@@ -102,7 +102,8 @@ profctl export web --at 03:12 -o spike.html
 
 The timeline has each minute's highest RSS, and shows workers that were killed. If
 it was memory that spiked, add *--sort touched*, or with *heap = yes* in the rule use
-*profctl peak*. By default single minutes are kept for two days; see
+*profctl peak*. To *diff*, one burst of a few seconds is noise; *report* and
+*diff --limit* still show it. By default single minutes are kept for two days; see
 *profd.conf*(5).
 
 # A DEPLOY REGRESSION

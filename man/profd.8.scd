@@ -158,12 +158,13 @@ With systemd, _profd.service_ runs it. *profd-install*(7) says how to set that u
 and what the daemon needs of the kernel.
 
 Without root, a daemon records the processes of the user who runs it, where Yama
-lets that user attach:
+lets that user attach. It follows the rules in _/etc/profd/profd.conf_ too, unless
+*PROFD_CONFIG* names another file.
 
 ```
 export PROFD_SOCKET=~/.profd/sock PROFD_STATE_DIR=~/.profd/state
 profd attach 8597
-profctl top
+profctl top 8597
 profd stop
 ```
 

@@ -25,7 +25,8 @@ in quotes. Letter case does not matter in keys, section titles and the words
 *yes*, *no*, *auto* and *timer*; *\_* in a key reads as *-*. Line ends may be those
 of any system, and the text UTF-8 or, with a byte order mark, UTF-16.
 
-SIGHUP, which *systemctl reload profd* sends, reloads the file. If it has a
+SIGHUP, which *systemctl reload profd* sends, reloads the file; without systemd,
+the daemon's pid is in the line with which its log says that it started. If the file has a
 mistake, the log and root's *profctl status* name the line, and the earlier
 settings stay in force. A daemon does not start on a file with a mistake.
 *profd doctor* checks the file and prints the rules as it understands them.

@@ -209,7 +209,7 @@ const struct command peak_command = {
 		"Prints the highest that one process's heap has been, when, the line that set it\n"
 		"and what was live then. It needs profd attach --heap. The pid of a worker as\n"
 		"TARGET chooses that worker.\n",
-	.examples = "  sudo profd run --heap -- python job.py; profctl peak\n"
+	.examples = "  sudo profd run --heap --name job -- python job.py; profctl peak job\n"
 		    "  profctl peak web --at 03:12 --mine\n"
 		    "  profctl peak --json | jq .peak.bytes\n",
 	.run = run,

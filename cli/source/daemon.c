@@ -45,7 +45,9 @@ static bool call(const struct source *daemon, const char *method, json_t *parame
 		return stream(&client, daemon, method, parameters, fetch, out_reply, err);
 	json_decref(parameters);
 	if (err->kind == ERR_UNAVAILABLE)
-		return fail(err, ERR_UNAVAILABLE, "%s. Start recording with: sudo profd attach PID",
+		return fail(err, ERR_UNAVAILABLE,
+			    "%s. Start recording with: sudo profd attach PID (or, for history "
+			    "alone: sudo profd serve)",
 			    err->message);
 	return false;
 }
