@@ -172,7 +172,7 @@ WHERE last_id > 0 AND time > now() - 3600 GROUP BY host
 
 # SIZING
 
-_tests/bench/hosts.py_ in the source measured these on a busy 2-core AMD EPYC VM, with
+_tests/bench/hosts.py_ in the source measured these on a 2-core AMD EPYC VM, with
 two shards whose data was in memory. Each generated host has one busy core at 99 Hz, in
 a service with 5,000 stacks, and sends one minute.
 
@@ -180,41 +180,41 @@ a service with 5,000 stacks, and sends one minute.
 :] *100 hosts*
 :] *1,000 hosts*
 |  Ingest with merges, server CPU
-:  2.8 s
-:  31 s
+:  2.6 s
+:  27 s
 |  Sent
 :  2.6 MB
 :  26 MB
 |  Stored
 :  2.9 MB
-:  28 MB
+:  27 MB
 |  Stacks of a first push, server CPU
-:  1.9 s
-:  18 s
+:  1.8 s
+:  15 s
 |  Stacks of a first push, sent
 :  16 MB
 :  157 MB
 |  A report, server CPU
-:  0.33 s
-:  0.70 s
+:  0.24 s
+:  0.54 s
 |  A report, peak RSS of profctl
-:  24 MB
+:  23 MB
 :  25 MB
 
 For 10,000 such hosts, ten times the last column gives the following. *It is an
 estimate on paper*; no fleet of that size has been run.
 
 [[ Ingest
-:[ 5 cores, 170 inserts and 4.3 MB a second
+:[ 4.5 cores, 170 inserts and 4.3 MB a second
 |  Disk
 :  400 GB a day; 12 TB for 30 days
 |  Stacks, sent anew each day in UTC
-:  3 CPU minutes and 1.6 GB at first, and rarer stacks as they appear
+:  2.5 CPU minutes and 1.6 GB at first, and rarer stacks as they appear
 |  A report on ten minutes of all hosts
-:  70 CPU seconds, spread over the shards; 25 MB in profctl
+:  54 CPU seconds, spread over the shards; 25 MB in profctl
 
 Sixteen shards with 1 TB each would take ten inserts a second apiece, and answer that
-report in about 5 s. Merges over a whole day and real disks will add to the cost of
+report in about 4 s. Merges over a whole day and real disks will add to the cost of
 ingest. Idle hosts cost less, and *--every 5m* makes a fifth of the inserts.
 
 # SERVE

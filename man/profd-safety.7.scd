@@ -26,7 +26,8 @@ There are three triggers; *profctl status* names the one in use.
 
 *nonblocking*
 	With *--nonblocking*, or when gdb or strace holds the process. No ptrace and
-	no stop. A stack counts only if three reads in a row agree.
+	no stop. A stack counts only if three reads in a row agree, so code that
+	makes many short calls can lose nine samples in ten.
 
 A sleeping thread is never stopped or woken, at attach and detach either. A
 thread that blocks SIGURG is read without a stop. A child is followed from its

@@ -105,7 +105,10 @@ def profd(pid, rate_hz, folder, flags=()):
         yield daemon.processes
         [recording] = daemon.recordings()
         assert recording["stored_bytes"] and not recording["restarts"], recording
-        assert sum(recording["samples"]["lost"].values()) <= recording["samples"]["taken"] / 2
+        lost = recording["samples"]["lost"]
+        # Without stops, a stack that keeps changing is read the most often, and then lost.
+        torn = lost.get("torn", 0) if "--nonblocking" in flags else 0
+        assert sum(lost.values()) - torn <= recording["samples"]["taken"] / 2, recording
 
 
 def py_spy(pid, rate_hz, folder, flags=()):
