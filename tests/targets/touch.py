@@ -6,7 +6,7 @@ import time
 from harness import answer, requests
 
 SIZE = 96 << 20
-kept = []
+kept, slots = [], [None] * 500000
 
 
 def kernel_says(field):
@@ -26,7 +26,8 @@ def plain():
 
 
 def objects():
-    kept.append([(i, i) for i in range(500000)])  # OBJECTS
+    # A list that grows by itself touches memory that is given back, and so is not in the answer.
+    for i in range(500000): slots[i] = i, i  # OBJECTS
 
 
 def huge():
