@@ -143,7 +143,9 @@ static void on_clock_notice(struct recording *rec, struct thread *thread, enum p
 			faults_chase_run(&thread->faults);
 	} else {
 		sample_copy_at_tick(rec, thread, clocks_last_registers(&thread->clocks));
-		heap_on_unstopped_tick(rec, thread);
+		// Any other is stopped again from its next tick on.
+		if (thread->blocks || !thread->target->traced)
+			heap_on_unstopped_tick(rec, thread);
 		sample_publish(rec, thread, amounts, SAMPLE_CPU, 0);
 	}
 	if (++thread->ticks_on_period >= UNSTOPPED_TICKS_PER_PERIOD)
