@@ -21,6 +21,7 @@
  * is a SIGTRAP.
  */
 #define MACHINE_BREAKPOINT_BYTES 0
+#define MACHINE_PERF_REGISTERS UINT64_C(0x1e0000000) /* X29, LR, SP and PC */
 #define MACHINE_FORGETS_CALLS true
 
 /* Calls that do not exist here get numbers from a range that the kernel leaves unused. */

@@ -1,6 +1,6 @@
 /*
  * What profd knows of the processor. Freestanding, so that the agent can include it. Two more files
- * are written for each: tracer/registers_ARCH.c and native/guess_ARCH.c.
+ * are written for each: ptrace/registers_ARCH.c and native/guess_ARCH.c.
  *
  *   MACHINE_ELF, _JUMP_SLOT, _DATA_SLOT   constants of <elf.h>
  *   MACHINE_DWARF_SP, _FP, _SPARE, _PC    DWARF's numbers for struct captured_registers
@@ -9,6 +9,7 @@
  *   MACHINE_ADDRESS_BITS                  of what a program maps, unless it asks for more
  *   MACHINE_CODE_MASK                     the bits of a return address that are no signature
  *   MACHINE_BREAKPOINT_BYTES              0 where perf's breakpoints must not be used
+ *   MACHINE_PERF_REGISTERS                those to ask perf for, as bits of <asm/perf_regs.h>
  *   MACHINE_FORGETS_CALLS                 the kernel has left a system call before a ptrace stop
  *
  * For the agent, which touches no floating-point register:

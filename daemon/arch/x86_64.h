@@ -16,6 +16,7 @@
 #define MACHINE_ADDRESS_BITS 47
 #define MACHINE_CODE_MASK UINT64_MAX
 #define MACHINE_BREAKPOINT_BYTES 8
+#define MACHINE_PERF_REGISTERS 0x1c6 /* BX, CX, BP, SP and IP */
 #define MACHINE_FORGETS_CALLS false
 
 ALWAYS_INLINE long machine_call(long number, long a, long b, long c, long d, long e, long f)

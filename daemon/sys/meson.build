@@ -5,6 +5,7 @@ sys_dep = declare_dependency(
     'sys',
     'folder.c',
     'kernel.c',
+    'perf.c',
     'procfs.c',
     'sandbox.c',
     'spawn.c',

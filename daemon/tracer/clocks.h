@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/tracer/perf.h"
-#include "daemon/tracer/registers.h"
+#include "daemon/ptrace/registers.h"
+#include "daemon/sys/perf.h"
 
 struct clocks {
 	int user_fd, kernel_fd, switch_fd; /* -1 without perf events */

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "daemon/sys/perf.h"
 #include "daemon/tracer/governor.h"
-#include "daemon/tracer/perf.h"
 
 struct fault_trigger {
 	int fd;

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "daemon/remote/remote.h"
 #include "daemon/sys/kernel.h"
-#include "daemon/tracer/debugfiles.h"
+#include "daemon/target/debugfiles.h"
 #include "daemon/tracer/heap.h"
 #include "daemon/tracer/survey.h"
 

@@ -1,4 +1,4 @@
-tracer_deps = [sys_dep, ipc_dep, remote_dep, dependency('threads')]
+tracer_deps = [ptrace_dep, target_dep, sys_dep, ipc_dep, remote_dep, dependency('threads')]
 tracer_dep = declare_dependency(
   dependencies: tracer_deps,
   link_with: static_library(
@@ -6,7 +6,6 @@ tracer_dep = declare_dependency(
     'ambush.c',
     'clocks.c',
     'codes.c',
-    'debugfiles.c',
     'family.c',
     'faults.c',
     'glance.c',
@@ -19,13 +18,10 @@ tracer_dep = declare_dependency(
     'implant.c',
     'kernel.c',
     'leave.c',
-    'link.c',
     'pause.c',
     'pace.c',
-    'perf.c',
     'poll.c',
     'recording.c',
-    f'registers_@machine@.c',
     'restart.c',
     'sample.c',
     'seize.c',
@@ -40,7 +36,6 @@ tracer_dep = declare_dependency(
     'touch.c',
     'tracer.c',
     'walk.c',
-    'watchdog.c',
     'windows.c',
     dependencies: tracer_deps,
   ),

@@ -3,12 +3,12 @@
 
 #include "common/base/map.h"
 #include "daemon/ipc/control.h"
+#include "daemon/ptrace/watchdog.h"
 #include "daemon/sys/procfs.h"
+#include "daemon/target/link.h"
 #include "daemon/tracer/governor.h"
-#include "daemon/tracer/link.h"
 #include "daemon/tracer/pace.h"
 #include "daemon/tracer/restart.h"
-#include "daemon/tracer/watchdog.h"
 
 struct pause;
 struct thread;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "daemon/tracer/registers.h"
+#include "daemon/ptrace/registers.h"
 
 /* The calls that run on with changed arguments, by tid. */
 struct restarts {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/ipc/capture.h"
-#include "daemon/tracer/perf.h"
+#include "daemon/sys/perf.h"
 
 /* x86-64 has four debug registers; one is left for whoever else wants it. */
 #define SITES_MAX 3

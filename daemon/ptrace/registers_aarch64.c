@@ -1,9 +1,8 @@
-#include "daemon/tracer/registers.h"
+#include "daemon/ptrace/registers.h"
 
 #include "common/base/io.h"
 #include "daemon/sys/procfs.h"
 
-#include <asm/perf_regs.h>
 #include <asm/ptrace.h>
 #include <elf.h>
 #include <errno.h>
@@ -34,10 +33,6 @@ struct signal_frame {
 
 _Static_assert(offsetof(struct signal_frame, context.uc_stack) == 144, "as MACHINE_BOOT_CODE says");
 _Static_assert(sizeof(struct signal_frame) <= sizeof((struct diversion){ 0 }.words), "it must fit");
-
-const uint64_t kernel_entry_registers =
-	UINT64_C(1) << PERF_REG_ARM64_X29 | UINT64_C(1) << PERF_REG_ARM64_LR |
-	UINT64_C(1) << PERF_REG_ARM64_SP | UINT64_C(1) << PERF_REG_ARM64_PC;
 
 struct kernel_entry kernel_entry_of(const uint64_t *registers)
 {

@@ -1,6 +1,4 @@
-#include "daemon/tracer/registers.h"
-
-#include <asm/perf_regs.h>
+#include "daemon/ptrace/registers.h"
 
 /* The kernel's own codes for a call that it is about to start again. */
 #define FIRST_RESTART_ERROR 512
@@ -8,10 +6,6 @@
 /* The one for "unless a handler runs", in which case it is EINTR. */
 #define ERESTARTNOHAND 514
 #define RED_ZONE_BYTES 128
-
-const uint64_t kernel_entry_registers = 1U << PERF_REG_X86_BX | 1U << PERF_REG_X86_CX |
-					1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP |
-					1U << PERF_REG_X86_IP;
 
 struct kernel_entry kernel_entry_of(const uint64_t *registers)
 {

@@ -24,8 +24,7 @@ struct kernel_entry {
 	struct captured_registers registers;
 };
 
-/* The registers to ask perf for, and what they say in a sample. */
-extern const uint64_t kernel_entry_registers;
+/* What the MACHINE_PERF_REGISTERS of a perf sample say. */
 struct kernel_entry kernel_entry_of(const uint64_t *registers);
 
 bool registers_get(pid_t tid, struct registers *out);

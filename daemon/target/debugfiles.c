@@ -1,4 +1,4 @@
-#include "daemon/tracer/debugfiles.h"
+#include "daemon/target/debugfiles.h"
 
 #include "common/base/io.h"
 #include "common/base/text.h"

@@ -1,6 +1,6 @@
-#include "daemon/tracer/perf.h"
+#include "daemon/sys/perf.h"
 
-#include "daemon/tracer/registers.h"
+#include "daemon/arch/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ int perf_open(pid_t tid, struct perf_request request)
 		.sample_period = request.period,
 		.sample_type = request.sample_type,
 		.sample_regs_user =
-			request.sample_type & PERF_SAMPLE_REGS_USER ? kernel_entry_registers : 0,
+			request.sample_type & PERF_SAMPLE_REGS_USER ? MACHINE_PERF_REGISTERS : 0,
 		.disabled = request.disabled,
 		.exclude_user = !(request.sides & PERF_USER),
 		.exclude_kernel = !(request.sides & PERF_KERNEL),

@@ -1,4 +1,4 @@
-#include "daemon/tracer/link.h"
+#include "daemon/target/link.h"
 
 #include "common/base/clock.h"
 #include "common/base/io.h"

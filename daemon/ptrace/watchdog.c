@@ -1,4 +1,4 @@
-#include "daemon/tracer/watchdog.h"
+#include "daemon/ptrace/watchdog.h"
 
 #include <signal.h>
 
