@@ -23,6 +23,7 @@ MAY_INCLUDE = {
     REMOTE: {SYS},
     "daemon/ptrace": {ARCH, SYS, IPC},
     "daemon/target": {SYS, IPC, REMOTE},
+    "daemon/heap": {"daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
     "daemon/tracer": {"daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
     "daemon/python": {ARCH, REMOTE, IPC},
     "daemon/native": {ARCH, REMOTE, IPC},

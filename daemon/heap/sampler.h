@@ -1,0 +1,68 @@
+/*
+ * Samples the allocations of one process, from the first plan to the agent's dismissal.
+ *
+ * Getting the agent in takes one ptrace stop of one thread. From then on the sampler only reads
+ * and writes the process's memory, so the process need not be traced. Times are monotonic.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/map.h"
+#include "daemon/heap/budget.h"
+#include "daemon/target/link.h"
+
+/* The sampler keeps a copy of this. What it points to must outlive the sampler. */
+struct heap_process {
+	pid_t pid;
+	int dir;    /* its folder in /proc */
+	int mem_fd; /* read-only, and of no use after an exec */
+	struct link *link;
+	uint32_t image;
+	const struct capture_plan *plan;
+	const struct map *settled; /* the addresses of code objects that need no copy */
+	/* Either id may be 0. Returns the host's id of that thread, or 0. */
+	pid_t (*find_thread)(void *context, uint64_t pthread, pid_t inner_tid);
+	void *context;
+};
+
+struct heap_sampler;
+
+/* The budget and the settings must outlive the sampler. The settings' values may change. */
+struct heap_sampler *heap_sampler_create(const struct heap_process *process,
+					 struct heap_budget *budget,
+					 const struct control_settings *settings, int64_t now_ns);
+/* A forked child has its parent's agent. Returns NULL if there is no agent to inherit. */
+struct heap_sampler *heap_sampler_inherit(const struct heap_process *process,
+					  const struct heap_sampler *parent, int64_t now_ns);
+/* Drains the agent's log and dismisses the agent. The sampler may be NULL. */
+void heap_sampler_destroy(struct heap_sampler *sampler, int64_t now_ns);
+
+/*
+ * Drains the log, does what is due, and returns the time at which it wants the next call.
+ * `has_run` says that some thread may have run lately. Call it also soon after a sleeping process
+ * wakes, after heap_sampler_on_plan and heap_sampler_on_stop, and before each chunk ends.
+ */
+int64_t heap_sampler_step(struct heap_sampler *sampler, int64_t now_ns, bool has_run);
+/* Call this before a window's edge, and at an exit stop where there is one. */
+void heap_sampler_drain(struct heap_sampler *sampler, int64_t now_ns);
+/* Call this after a window of the process opens or closes. */
+void heap_sampler_on_window(struct heap_sampler *sampler, bool follows_tasks);
+/* Takes a LINK_PATCHES or a LINK_HOOK_PLAN. */
+void heap_sampler_on_plan(struct heap_sampler *sampler, const struct to_tracer *message,
+			  int64_t now_ns);
+
+/* While this holds, the caller keeps arranging stops of the process's threads in user code. */
+bool heap_sampler_wants_stop(const struct heap_sampler *sampler);
+/* The thread is in a ptrace stop now, and must be resumed or detached right after. */
+void heap_sampler_on_stop(struct heap_sampler *sampler, pid_t tid, int64_t now_ns);
+
+/* Gives up, as when there can be no stop. `why` goes into the note. */
+void heap_sampler_refuse(struct heap_sampler *sampler, const char *why);
+bool heap_sampler_is_refused(const struct heap_sampler *sampler);
+/* Whether the process could allocate unseen if the user went ahead now. Never true for long. */
+bool heap_sampler_is_starting(const struct heap_sampler *sampler, int64_t now_ns);
+/* A sentence for the user, or "". Any call above may change it. */
+const char *heap_sampler_note(const struct heap_sampler *sampler);
+
+/* Returns why the process with this folder would be refused, or NULL. It touches nothing. */
+const char *heap_foresee(int dir, struct error *err);
