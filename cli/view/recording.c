@@ -89,13 +89,27 @@ static void draw_options(struct canvas *canvas, const json_t *recording)
 	}
 }
 
+static void draw_trigger(struct canvas *canvas, const json_t *recording)
+{
+	const char *trigger = fact_text(recording, "trigger");
+	const char *reason = fact_text(recording, "trigger_reason");
+
+	if (!*trigger)
+		return;
+	AUTO(mem_release)
+	char *text = *reason ? xasprintf("%s (not held: %s)", trigger, reason) : xstrdup(trigger);
+
+	start_field(canvas, "trigger");
+	canvas_wrap(canvas, STYLE_PLAIN, text);
+}
+
 static void draw_sampling(struct canvas *canvas, const json_t *recording)
 {
 	double asked_hz = fact_number(recording, "rate_hz");
 	double current_hz = fact_number(recording, "current_rate_hz");
 	double cap_percent = fact_number(recording, "max_overhead_percent");
 
-	draw_text_field(canvas, recording, "trigger");
+	draw_trigger(canvas, recording);
 	draw_options(canvas, recording);
 	start_field(canvas, "rate");
 	canvas_printf(canvas, STYLE_PLAIN, "%.0f Hz asked", asked_hz);

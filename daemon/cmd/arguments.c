@@ -10,6 +10,8 @@
 #define FIRST_LONG_CODE 256
 #define OPERAND_CODE 1
 
+#define HELP_COLUMN 28
+
 enum effect {
 	SELECT_PID,
 	SELECT_SERVICE,
@@ -45,7 +47,8 @@ static const struct flag {
 	{ "nonblocking", NULL, 0, SET_OPTION, TAKES_OPTIONS,
 	  "never stop a thread, at the price of lost samples" },
 	{ "no-children", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, "leave child processes out" },
-	{ "trigger", "auto|timer", 0, SET_OPTION, TAKES_OPTIONS, "timer: use no perf events" },
+	{ "trigger", "auto|kernel|ptrace|timer", 0, SET_OPTION, TAKES_OPTIONS,
+	  "kernel: only BPF; ptrace: no BPF; timer: no perf" },
 	{ "native", NULL, 'n', SET_OPTION, TAKES_OPTIONS, "C, C++, Rust and Cython frames too" },
 	{ "timeline", NULL, 0, SET_OPTION, TAKES_OPTIONS, "keep the order of samples, for traces" },
 	{ "heap", NULL, 0, SET_OPTION, TAKES_OPTIONS, "sample allocations; writes to the process" },
@@ -74,9 +77,16 @@ void arguments_print_flags(FILE *out, unsigned takes)
 		AUTO(mem_release)
 		char *spelling = xasprintf("%s %s", it->name, it->value ? it->value : "");
 
-		if (it->help && (it->needs & takes) == it->needs)
-			fprintf(out, "  %3s --%-19s %s\n", it->letter ? letter : "", spelling,
-				it->help);
+		if (!it->help || (it->needs & takes) != it->needs)
+			continue;
+		int column = fprintf(out, "  %3s --%s", it->letter ? letter : "", spelling);
+
+		// The help of a flag that is too long for its column goes on the next line.
+		if (column >= HELP_COLUMN) {
+			fputc('\n', out);
+			column = 0;
+		}
+		fprintf(out, "%*s%s\n", HELP_COLUMN - column, "", it->help);
 	}
 }
 

@@ -26,7 +26,8 @@ enum verdict {
 struct doctor {
 	const struct daemon_paths *paths;
 	uint64_t capabilities;
-	bool daemon_answers, force_timer, failed;
+	bool daemon_answers, failed;
+	enum trigger_choice trigger_choice;
 };
 
 static const struct {
@@ -212,7 +213,7 @@ static void check_config(struct doctor *doctor)
 		say(doctor, FINE, "config", "there is no %s, so the defaults hold", path);
 	else
 		say(doctor, FINE, "config", "%s: trigger %s, user-attach %s", path,
-		    config.force_timer ? "timer" : "auto", config.user_attach ? "yes" : "no");
+		    trigger_choice_names[config.trigger_choice], config.user_attach ? "yes" : "no");
 	VEC_EACH(rule, &config.rules) {
 		AUTO(json_release) json_t *json = match_to_json(&rule->match);
 
@@ -222,7 +223,7 @@ static void check_config(struct doctor *doctor)
 
 		say(doctor, FINE, "rule", "%s: %s", rule->name, text);
 	}
-	doctor->force_timer = config.force_timer;
+	doctor->trigger_choice = config.trigger_choice;
 	config_deinit(&config);
 }
 
@@ -233,7 +234,7 @@ static void check_process(struct doctor *doctor, pid_t pid)
 	struct error err;
 
 	if (!target_inspect(pid, &target, &err) ||
-	    !probe_process(target.id, doctor->force_timer, &answer, &err)) {
+	    !probe_process(target.id, doctor->trigger_choice, &answer, &err)) {
 		char *advice = strstr(err.message, ". See: profd doctor");
 
 		if (advice)

@@ -48,12 +48,12 @@ static bool judge(const struct control_process *answer, const char *failure, str
 	return answer->state == PROCESS_SAMPLING || fail(err, ERR_NOT_FOUND, "it has just exited");
 }
 
-bool probe_process(struct identity process, bool force_timer, struct control_process *out,
-		   struct error *err)
+bool probe_process(struct identity process, enum trigger_choice trigger_choice,
+		   struct control_process *out, struct error *err)
 {
 	struct control_settings settings = { .rate_hz = ATTACH_RATE_HZ,
 					     .only_uid = geteuid() == 0 ? ANY_UID : geteuid(),
-					     .force_timer = force_timer,
+					     .trigger_choice = (uint8_t)trigger_choice,
 					     .heap = true,
 					     .probe_only = true };
 	struct pipeline_hooks hooks = { out, on_process, on_chunk };

@@ -8,5 +8,5 @@
  * Fails with the reason if the process could not be sampled. The answer's note is why its heap
  * could not be, or empty. Blocks SIGCHLD.
  */
-MUST_CHECK bool probe_process(struct identity process, bool force_timer,
+MUST_CHECK bool probe_process(struct identity process, enum trigger_choice trigger_choice,
 			      struct control_process *out, struct error *err);

@@ -22,6 +22,7 @@
 
 #define ROLE_FLAG_TRACER "--role=tracer"
 #define ROLE_FLAG_READER "--role=reader"
+#define ROLE_FLAG_INSPECTOR "--role=inspector"
 #define CONTROL_FD 3
 #define READER_TRACER_FD 4
 
@@ -36,6 +37,7 @@
 #define ANY_UID UINT32_MAX
 #define PYTHON_VERSION_BYTES 32
 #define NOTE_BYTES 320
+#define TRIGGER_REASON_BYTES 160
 
 enum control_type {
 	/* To the tracer. */
@@ -53,20 +55,31 @@ enum control_type {
 	CONTROL_STATUS,	     /* `status`: about once a second */
 };
 
+/* The way of sampling that the user asked for. `enum trigger` is the one that a process gets. */
+enum trigger_choice {
+	CHOOSE_AUTO,
+	CHOOSE_KERNEL, /* insists on BPF: where that fails, the process is refused */
+	CHOOSE_PTRACE, /* acts as if BPF were refused */
+	CHOOSE_TIMER,  /* acts as if perf events were refused */
+};
+
+#define TRIGGER_CHOICE_COUNT (CHOOSE_TIMER + 1)
+
 struct control_settings {
 	uint32_t rate_hz;
 	uint32_t max_overhead_ppm; /* 0 for no cap */
 	/* Unless ANY_UID: only this user's dumpable processes without capabilities are sampled. */
 	uint32_t only_uid;
-	/* These four are fixed by the first CONFIGURE; start another tracer to change them. */
+	/* These five are fixed by the first CONFIGURE; start another tracer to change them. */
 	uint8_t nonblocking;
-	uint8_t force_timer; /* as if perf events were refused */
+	uint8_t trigger_choice; /* an enum trigger_choice */
+	uint8_t may_hold;	/* a process that cannot notice may stay seized between samples */
 	uint8_t children;
 	uint8_t probe_only; /* find the interpreter and answer as if sampling, touching nothing */
 	uint8_t snapshot;   /* with that: keep the process open for a snapshot's reader */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
-	uint8_t zeroes[3];	      /* in place of padding, so that settings compare as bytes */
+	uint8_t zeroes[2];	      /* in place of padding, so that settings compare as bytes */
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 
@@ -116,6 +129,7 @@ enum trigger {
 	TRIGGER_CPU_CLOCK,   /* stops raised by each thread's perf clock */
 	TRIGGER_TIMER,	     /* perf events are refused: the tracer interrupts running threads */
 	TRIGGER_NONBLOCKING, /* no ptrace, by choice or because another tracer holds the process */
+	TRIGGER_KERNEL,	     /* a BPF program copies the frames, and the process is never traced */
 	TRIGGER_COUNT,
 };
 
@@ -126,6 +140,8 @@ struct control_process {
 	uint32_t state, trigger, error_kind;
 	char python[PYTHON_VERSION_BYTES]; /* "3.11.2", "3.14.7t"; text from the target */
 	char note[NOTE_BYTES];		   /* a sentence for the user, or empty; the same */
+	/* Why the process is not held, as a phrase such as "it started a child"; or empty. */
+	char trigger_reason[TRIGGER_REASON_BYTES];
 };
 
 struct control_status {
@@ -161,5 +177,7 @@ struct chunk_header {
 
 /* The names of `lost`, then NULLs; the same as the profile's counters have. */
 extern const char *const chunk_header_reasons[CHUNK_HEADER_REASONS];
-/* "cpu-clock", "timer", "nonblocking" */
+/* "cpu-clock", "timer", "nonblocking", "kernel" */
 extern const char *const trigger_names[TRIGGER_COUNT];
+/* "auto", "kernel", "ptrace", "timer" */
+extern const char *const trigger_choice_names[TRIGGER_CHOICE_COUNT];

@@ -59,6 +59,7 @@ static bool create(struct call *call, const char *default_name, struct error *er
 	    !registry_create(call->registry, default_name, ATTACH_RATE_HZ, attach_only_uid(call),
 			     &recording, err))
 		return false;
+	recording->may_hold = !call->request.will_run;
 	call_hold(call, recording);
 	call->outcome = OUTCOME_STARTED;
 	apply_request(call);

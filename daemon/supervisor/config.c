@@ -174,7 +174,7 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 			  struct error *err)
 {
 	if (text_equal(key, "trigger"))
-		return options_parse_trigger(value, &config->force_timer, err);
+		return options_parse_trigger(value, &config->trigger_choice, err);
 	if (text_equal(key, "user-attach"))
 		return options_parse_switch(value, &config->user_attach, err);
 	if (text_equal(key, "user-heap"))

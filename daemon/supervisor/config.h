@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/vec.h"
+#include "daemon/ipc/control.h"
 #include "daemon/supervisor/match.h"
 
 #include <sys/types.h>
@@ -16,7 +17,7 @@ struct rule {
 };
 
 struct config {
-	bool force_timer;
+	enum trigger_choice trigger_choice;
 	bool user_attach, user_heap;
 	bool gpu;
 	gid_t group; /* whose members read everything */

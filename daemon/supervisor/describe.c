@@ -79,6 +79,8 @@ static void add_sampling(json_t *json, const struct view *view)
 	json_object_set_new(json, "max_overhead_percent",
 			    json_real(options->max_overhead_ppm / (PPM / 100)));
 	set_text(json, "trigger", trigger_names[recording->trigger]);
+	if (recording->trigger_reason[0] && shows(view, recording->headline.uid))
+		set_text(json, "trigger_reason", recording->trigger_reason);
 	json_object_set_new(json, "native", json_boolean(options->native));
 	json_object_set_new(json, "timeline", json_boolean(options->timeline));
 	json_object_set_new(json, "heap", json_boolean(options->heap));
@@ -217,7 +219,8 @@ static json_t *list_troubles(const struct registry *registry, const struct peer 
 		add_note(notes, xasprintf("the last reload failed, so the earlier configuration is "
 					  "in force: %s",
 					  registry->config_failure.message));
-	if (!registry->config.force_timer && geteuid() == 0 && kernel_wants_admin_for_perf())
+	if (registry->config.trigger_choice != CHOOSE_TIMER && geteuid() == 0 &&
+	    kernel_wants_admin_for_perf())
 		add_note(notes,
 			 xstrdup("this kernel refuses perf events to the daemon, which has no "
 				 "CAP_SYS_ADMIN. Give it that, or set "

@@ -21,7 +21,7 @@ struct errand_order {
 	struct identity process;
 	uid_t asker;
 	struct snapshot_request request;
-	struct control_settings settings; /* only `only_uid`, `nonblocking` and `force_timer` */
+	struct control_settings settings; /* only `only_uid`, `nonblocking` and `trigger_choice` */
 	const struct recording *holder;	  /* the one that has the process, or NULL */
 };
 

@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/proto/protocol.h"
-#include "daemon/ipc/control.h"
 #include "daemon/supervisor/naming.h"
 
 #include <bsd/string.h>
@@ -29,12 +28,15 @@ bool options_parse_switch(const char *text, bool *out, struct error *err)
 	return fail(err, ERR_USAGE, "\"%s\" is neither yes nor no", text);
 }
 
-bool options_parse_trigger(const char *text, bool *out_force_timer, struct error *err)
+bool options_parse_trigger(const char *text, enum trigger_choice *out, struct error *err)
 {
-	if (strcasecmp(text, "auto") != 0 && strcasecmp(text, "timer") != 0)
-		return fail(err, ERR_USAGE, "\"%s\" is neither auto nor timer", text);
-	*out_force_timer = strcasecmp(text, "timer") == 0;
-	return true;
+	for (enum trigger_choice choice = 0; choice < TRIGGER_CHOICE_COUNT; choice++) {
+		if (strcasecmp(text, trigger_choice_names[choice]) == 0) {
+			*out = choice;
+			return true;
+		}
+	}
+	return fail(err, ERR_USAGE, "\"%s\" is not auto, kernel, ptrace or timer", text);
 }
 
 /* Each parser gives NULL on failure. */
@@ -110,10 +112,11 @@ static json_t *parse_switch(const char *text, struct error *err)
 
 static json_t *parse_trigger(const char *text, struct error *err)
 {
-	bool timer;
+	enum trigger_choice choice;
 
-	return options_parse_trigger(text, &timer, err) ? json_string(timer ? "timer" : "auto")
-							: NULL;
+	if (!options_parse_trigger(text, &choice, err))
+		return NULL;
+	return json_string(trigger_choice_names[choice]);
 }
 
 static bool check_name(const json_t *value, struct error *err)
@@ -179,8 +182,10 @@ static bool check_trigger(const json_t *value, struct error *err)
 {
 	const char *text = json_string_value(value);
 
-	return (text && (text_equal(text, "auto") || text_equal(text, "timer"))) ||
-	       fail(err, ERR_USAGE, "the trigger must be auto or timer");
+	for (size_t i = 0; text && i < TRIGGER_CHOICE_COUNT; i++)
+		if (text_equal(text, trigger_choice_names[i]))
+			return true;
+	return fail(err, ERR_USAGE, "the trigger must be auto, kernel, ptrace or timer");
 }
 
 static const struct setting {
@@ -237,14 +242,14 @@ bool options_check(const json_t *changes, struct error *err)
 	return true;
 }
 
-void options_init(struct options *options, uint32_t rate_hz, bool force_timer)
+void options_init(struct options *options, uint32_t rate_hz, enum trigger_choice trigger_choice)
 {
 	*options = (struct options){ .labels = json_object(),
 				     .rate_hz = rate_hz,
 				     .max_overhead_ppm = DEFAULT_OVERHEAD_PPM,
 				     .heap_interval_bytes = DEFAULT_HEAP_INTERVAL_BYTES,
 				     .children = true,
-				     .force_timer = force_timer };
+				     .trigger_choice = trigger_choice };
 }
 
 void options_deinit(struct options *options)
@@ -275,7 +280,9 @@ void options_apply(struct options *options, const json_t *changes)
 	if ((value = json_object_get(changes, "children")))
 		options->children = json_is_true(value);
 	if ((value = json_object_get(changes, "trigger")))
-		options->force_timer = text_equal(json_string_value(value), "timer");
+		for (enum trigger_choice choice = 0; choice < TRIGGER_CHOICE_COUNT; choice++)
+			if (text_equal(json_string_value(value), trigger_choice_names[choice]))
+				options->trigger_choice = choice;
 	if ((value = json_object_get(changes, "native")))
 		options->native = json_is_true(value);
 	if ((value = json_object_get(changes, "timeline")))
@@ -297,7 +304,7 @@ json_t *options_to_json(const struct options *options)
 			 options->labels, "rate_hz", (int)options->rate_hz, "max_overhead_percent",
 			 options->max_overhead_ppm / PPM_PER_PERCENT, "nonblocking",
 			 options->nonblocking, "children", options->children, "trigger",
-			 options->force_timer ? "timer" : "auto", "native", options->native,
+			 trigger_choice_names[options->trigger_choice], "native", options->native,
 			 "timeline", options->timeline, "heap", options->heap,
 			 "heap_interval_bytes", (int)options->heap_interval_bytes);
 }

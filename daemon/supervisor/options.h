@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "daemon/ipc/control.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -21,10 +22,11 @@ struct options {
 	json_t *labels;
 	uint32_t rate_hz, max_overhead_ppm;
 	uint32_t heap_interval_bytes;
-	bool nonblocking, children, force_timer, native, timeline, heap;
+	enum trigger_choice trigger_choice;
+	bool nonblocking, children, native, timeline, heap;
 };
 
-void options_init(struct options *options, uint32_t rate_hz, bool force_timer);
+void options_init(struct options *options, uint32_t rate_hz, enum trigger_choice trigger_choice);
 void options_deinit(struct options *options);
 
 /* Adds a setting as people type it ("rate", "500") to `changes`. ERR_NOT_FOUND for another key. */
@@ -38,4 +40,5 @@ int64_t options_duration_ns(const json_t *changes);
 json_t *options_to_json(const struct options *options);
 
 MUST_CHECK bool options_parse_switch(const char *text, bool *out, struct error *err);
-MUST_CHECK bool options_parse_trigger(const char *text, bool *out_force_timer, struct error *err);
+MUST_CHECK bool options_parse_trigger(const char *text, enum trigger_choice *out,
+				      struct error *err);

@@ -41,7 +41,7 @@ static char *details_of(const struct registry *registry, const struct recording 
 		json_array_append_new(shares, share_to_json(share));
 	// clang-format off
 	AUTO(json_release) json_t *details = json_pack(
-		"{s:o, s:o, s:s*, s:I, s:o, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:o, s:s, s:o, s:I, s:o, s:s}",
+		"{s:o, s:o, s:s*, s:I, s:o, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:o, s:s, s:o, s:b, s:o, s:I, s:o, s:s}",
 		"options", options_to_json(&recording->options),
 		"match", match_to_json(&recording->match),
 		"rule", recording->rule,
@@ -56,6 +56,8 @@ static char *details_of(const struct registry *registry, const struct recording 
 		"forgotten_through", (json_int_t)recording->forgotten_through,
 		"headline", headline_to_json(&recording->headline),
 		"trigger", trigger_names[recording->trigger],
+		"trigger_reason", protocol_text(recording->trigger_reason),
+		"may_hold", recording->may_hold,
 		"shares", shares,
 		"restarts", (json_int_t)recording->restarts,
 		"last_failure", protocol_text(recording->last_failure),
@@ -223,6 +225,9 @@ static void apply_details(struct recording *recording, const json_t *details)
 	for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++)
 		if (text_equal(text_in(details, "trigger"), trigger_names[trigger]))
 			recording->trigger = trigger;
+	strlcpy(recording->trigger_reason, text_in(details, "trigger_reason"),
+		sizeof(recording->trigger_reason));
+	recording->may_hold = json_is_true(json_object_get(details, "may_hold"));
 	json_array_foreach(json_object_get(details, "shares"), i, item)
 		vec_push(&recording->shares, share_from_json(item));
 	recording->restarts = number_in(details, "restarts");
@@ -240,7 +245,7 @@ static bool load_recording(void *context, const struct recording_row *row, struc
 		return fail(err, ERR_INVALID, "recording %" PRId64 " makes no sense", row->id);
 	struct recording *recording = recording_create(registry->loop, registry->store);
 
-	options_init(&recording->options, ATTACH_RATE_HZ, false);
+	options_init(&recording->options, ATTACH_RATE_HZ, CHOOSE_AUTO);
 	strlcpy(recording->options.name, row->name, sizeof(recording->options.name));
 	recording->id = row->id;
 	recording->start_ns = row->start_ns;

@@ -251,6 +251,7 @@ static void take_message(struct pipeline *pipeline, struct control *message)
 		// Some of this began in a reader.
 		process->python[sizeof(process->python) - 1] = '\0';
 		process->note[sizeof(process->note) - 1] = '\0';
+		process->trigger_reason[sizeof(process->trigger_reason) - 1] = '\0';
 		process->trigger = MIN(process->trigger, TRIGGER_COUNT - 1);
 		if (process->error_kind > ERR_UNAVAILABLE)
 			process->error_kind = ERR_SYSTEM;
@@ -331,7 +332,7 @@ void pipeline_configure(struct pipeline *pipeline, const struct control_settings
 	if (memcmp(old, settings, sizeof(*old)) == 0)
 		return;
 	if (old->nonblocking != settings->nonblocking || old->children != settings->children ||
-	    old->force_timer != settings->force_timer) {
+	    old->trigger_choice != settings->trigger_choice) {
 		pipeline_stop(pipeline);
 		return;
 	}

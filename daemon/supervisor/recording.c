@@ -115,8 +115,11 @@ static void on_process(void *context, const struct control_process *process)
 	strlcpy(member->python, process->python[0] ? process->python : "?", sizeof(member->python));
 	offer_headline(recording, &recording->headline, member);
 	offer_headline(recording, &ensure_share(recording, member->uid)->headline, member);
-	if (recording->headline.pid == id.pid || !samples_pid(recording, recording->headline.pid))
+	if (recording->headline.pid == id.pid || !samples_pid(recording, recording->headline.pid)) {
 		recording->trigger = process->trigger;
+		strlcpy(recording->trigger_reason, process->trigger_reason,
+			sizeof(recording->trigger_reason));
+	}
 	recording_publish(recording);
 }
 
@@ -150,7 +153,8 @@ static struct control_settings settings_of(const struct recording *recording)
 					  .max_overhead_ppm = options->max_overhead_ppm,
 					  .only_uid = recording->only_uid,
 					  .nonblocking = options->nonblocking,
-					  .force_timer = options->force_timer,
+					  .trigger_choice = (uint8_t)options->trigger_choice,
+					  .may_hold = recording->may_hold,
 					  .children = options->children,
 					  .native = options->native,
 					  .timeline = options->timeline,

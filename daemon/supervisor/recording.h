@@ -54,6 +54,7 @@ struct recording {
 	char *rule;		/* the rule that started it, or NULL */
 	uint32_t only_uid;	/* unless ANY_UID, the user who started it without being root */
 	VEC(uint32_t) starters; /* the users who attached through sudo */
+	bool may_hold; /* it was attached to running processes, so it may start with held stops */
 	enum wish wish;
 	bool dismissed; /* rules leave its processes alone after it has ended */
 	bool discarded; /* to be deleted once it has ended */
@@ -64,6 +65,7 @@ struct recording {
 	int64_t generation, forgotten_through; /* a reset forgets the chunks up to this id */
 	struct headline headline;
 	enum trigger trigger;
+	char trigger_reason[TRIGGER_REASON_BYTES];
 	roster members;
 	VEC(struct share) shares;
 	VEC(struct gap) gaps;

@@ -79,7 +79,7 @@ bool registry_create(struct registry *registry, const char *name, uint32_t rate_
 	struct recording *recording = recording_create(registry->loop, registry->store);
 	struct options *options = &recording->options;
 
-	options_init(options, rate_hz, registry->config.force_timer);
+	options_init(options, rate_hz, registry->config.trigger_choice);
 	snprintf(options->name, sizeof(options->name), "%s", name);
 	for (unsigned number = 2; registry_live_named(registry, options->name); number++) {
 		size_t len = MIN(strlen(name), NAME_MAX_BYTES - 12);
@@ -143,7 +143,7 @@ static void follow_rule(const struct registry *registry, struct recording *recor
 		recording_wish(recording, WISH_END);
 		return;
 	}
-	options_init(&wanted, RULE_RATE_HZ, registry->config.force_timer);
+	options_init(&wanted, RULE_RATE_HZ, registry->config.trigger_choice);
 	options_apply(&wanted, rule->options);
 	json_t *changes = options_to_json(&wanted);
 

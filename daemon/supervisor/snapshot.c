@@ -123,7 +123,7 @@ static bool start(struct call *call, struct identity process, struct error *err)
 		.asker = call->peer->uid,
 		.settings = { .only_uid = attach_only_uid(call),
 			      .nonblocking = request->nonblocking,
-			      .force_timer = registry->config.force_timer },
+			      .trigger_choice = (uint8_t)registry->config.trigger_choice },
 		.holder = registry_holder(registry, process),
 	};
 

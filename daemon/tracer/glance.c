@@ -55,7 +55,7 @@ static bool get_ready(struct recording *rec, struct target *target)
 		return false;
 	watchdog_arm(&rec->watchdog);
 	target->sampling = target->traced = true;
-	target->perf_errno = rec->settings.force_timer ? ECANCELED : 0;
+	target->perf_errno = rec->settings.trigger_choice == CHOOSE_TIMER ? ECANCELED : 0;
 	image_start(target);
 	return true;
 }

@@ -236,13 +236,13 @@ void target_start_sampling(struct recording *rec, struct target *target, enum th
 {
 	target->sampling = true;
 	windows_catch_up(rec, target);
-	target->perf_errno = rec->settings.force_timer ? ECANCELED : 0;
+	target->perf_errno = rec->settings.trigger_choice == CHOOSE_TIMER ? ECANCELED : 0;
 	if (origin != THREAD_FOUND)
 		thread_add(rec, target, target->pid, origin);
 	// A child may have made threads of its own before it was adopted.
 	seize_find_threads(rec, target, true);
 	image_start(target);
-	if (target->perf_errno && !rec->settings.force_timer && !target->note[0])
+	if (target->perf_errno && rec->settings.trigger_choice != CHOOSE_TIMER && !target->note[0])
 		snprintf(target->note, sizeof(target->note),
 			 "perf events are refused (%s), so a timer takes the samples and touched "
 			 "pages are "

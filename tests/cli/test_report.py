@@ -225,6 +225,12 @@ def test_status_shows_rate_losses_gaps_and_notes(profd, scratch):
     assert "restarts 2 gap 3.0 s from" in text and "note traced by gdb" in text
 
 
+def test_status_says_why_a_process_is_not_held(profd, scratch):
+    facts = {"trigger": "kernel", "trigger_reason": "it started a child"}
+    path = save(scratch / "p.profd", [chunk(0, [row(SPIN, python=0.9)])], **facts)
+    assert "trigger   kernel (not held: it started a child)" in profd.profctl("status", path).stdout
+
+
 def test_text_fits_80_columns_and_a_pipe_gets_it_whole(profd, shop):
     narrow = profd.profctl("report", shop, env={"COLUMNS": "80"}).stdout
     assert max(map(len, narrow.split("\n"))) <= 80

@@ -248,7 +248,7 @@ def test_one_bad_target_does_not_stop_the_others(profd, worker):
         ("attach web --max-overhead 200", "to 100 percent"),
         ("attach web --label prod", "such as env=prod"),
         ("attach web --name 123", "taken for a pid"),
-        ("attach web --trigger perf", "neither auto nor timer"),
+        ("attach web --trigger perf", "not auto, kernel, ptrace or timer"),
         ("attach -p web", "not a pid"),
         ("attach web --heap-interval lots", "is not a size"),
         ("run --heap-interval 12 true", "must be from 1K to 1G"),
