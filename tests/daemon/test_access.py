@@ -145,7 +145,7 @@ def test_users_attach_to_their_own_where_that_is_turned_on(profd, worker, progra
 
     profd.config.write_text("")
     os.kill(daemon_pid(profd), signal.SIGHUP)
-    wait_until(lambda: not live(profd) and not process.tracer_pid(mine.pid), "the end")
+    wait_until(lambda: not live(profd) and not profd.grip(mine.pid), "the end")
 
 
 def test_a_user_cannot_change_roots_recording_of_their_process(profd, worker):
@@ -179,7 +179,8 @@ def test_what_runs_after_a_setuid_exec_is_not_the_users_to_see(profd, program, s
     if attacher is None:
         wait_until(lambda: sees_it(None), "root to see it")
     else:
-        assert process.tracer_pid(target.pid) == 0 and not sees_it(None)
+        wait_until(lambda: not profd.grip(target.pid), "the release")
+        assert not sees_it(None)
     assert call(profd, "List", ALICE)["recordings"] and not sees_it(ALICE)
     assert call(profd, "List", CAROL)["recordings"] == []
 

@@ -27,7 +27,7 @@ def test_attach_starts_a_daemon_and_returns_once_sampling_runs(profd, worker):
     said = profd.profd("attach", target.pid).stderr
     assert f"started the daemon; its log is {profd.state}/profd.log" in said
     assert "profctl top shop" in said
-    assert [process.tracer_pid(target.pid)] == roles(profd, "tracer")
+    assert profd.reads(target.pid) and len(roles(profd, "tracer")) == 1
     recording = only(profd)
     assert (recording["name"], recording["state"]) == ("shop", "recording")
     assert (recording["pid"], recording["rate_hz"]) == (target.pid, 99)
@@ -74,7 +74,7 @@ def test_attaching_again_applies_the_new_flags_and_keeps_the_others(profd, famil
     assert recording["max_overhead_percent"] == 5
     wait_until(lambda: only(profd).get("current_rate_hz") == 250, "the tracer's new rate")
     profd.profd("attach", "web", "--nonblocking")
-    assert process.tracer_pid(target.pid) == process.tracer_pid(target.child) == 0
+    assert not process.tracers(target.pid) | process.tracers(target.child)
     assert (only(profd)["trigger"], only(profd)["restarts"]) == ("nonblocking", 0)
     await_samples(profd)
 
@@ -133,7 +133,7 @@ def test_detach_returns_with_the_process_free_and_the_samples_stored(profd, spaw
     profd.profd("attach", target.pid)
     target.burn(0.2)
     profd.profd("detach", target.pid)
-    assert process.tracer_pid(target.pid) == 0
+    assert not profd.grip(target.pid)
     assert not roles(profd, "tracer") + roles(profd, "reader")
     recording = only(profd)
     assert recording["state"] == "ended" and recording["samples"]["taken"] > 0
@@ -152,7 +152,7 @@ def test_a_duration_ends_the_recording(profd, worker):
     profd.profd("attach", target.pid, "-d", "700ms")
     wait_until(lambda: not live(profd) and not roles(profd, "tracer"), "the end")
     assert only(profd)["end_ns"] - only(profd)["start_ns"] >= 700e6
-    assert process.tracer_pid(target.pid) == 0
+    assert not profd.grip(target.pid)
 
 
 def test_a_pid_that_has_exited_still_finds_its_data(profd, program):
@@ -181,10 +181,11 @@ def test_pause_frees_the_processes_and_resume_takes_them_again(profd, family):
     profd.profd("attach", target.pid)
     await_pids(profd, "web", {target.pid, target.child})
     profd.profd("pause", "web")
-    assert process.tracer_pid(target.pid) == process.tracer_pid(target.child) == 0
+    assert not profd.grip(target.pid, target.child)
     assert only(profd)["state"] == "paused"
     profd.profd("resume", target.child)
-    assert process.tracer_pid(target.pid) == process.tracer_pid(target.child) != 0
+    assert profd.reads(target.pid)
+    wait_until(lambda: profd.reads(target.child), "the child")
     recording = only(profd)
     assert (recording["state"], recording["restarts"]) == ("recording", 0)
     assert [gap["reason"] for gap in recording["gaps"] if "end_ns" in gap] == ["paused"]
@@ -221,7 +222,7 @@ ready(); print([thread.native_id, zombie.pid, other.pid], flush=True)
     ]:
         said = refusal(profd, "attach", pid)
         assert words in said and "nothing was touched" in said
-    assert process.tracer_pid(other) == process.tracer_pid(target.pid) == 0
+    assert not profd.grip(other, target.pid)
     assert profd.recordings() == [] and not roles(profd, "tracer")
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from daemon.helpers import ALICE, BOB, Link, RefusedError, await_samples, call, refusal
-from support import process, wait_until
+from support import wait_until
 
 
 def refused(link):
@@ -123,12 +123,9 @@ def test_stalled_and_flooding_clients_hold_up_nobody(profd, worker):
 def test_a_client_that_leaves_in_mid_call_does_no_harm(profd, worker):
     target = worker()
     profd.serve()
-    for method, traced in [("Attach", True), ("Pause", False), ("Resume", True), ("Detach", False)]:
+    for method, held in [("Attach", True), ("Pause", False), ("Resume", True), ("Detach", False)]:
         with Link(profd) as link:
             link.send(method, target=str(target.pid))
         wait_until(
-            lambda traced=traced: (
-                profd.recordings() and bool(process.tracer_pid(target.pid)) == traced
-            ),
-            method,
+            lambda held=held: profd.recordings() and bool(profd.grip(target.pid)) == held, method
         )

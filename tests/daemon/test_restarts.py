@@ -24,7 +24,9 @@ def test_every_live_process_is_sampled_again(profd, family, role, number):
     await_pids(profd, "web", {target.child})
     (old_tracer,), (victim,) = roles(profd, "tracer"), roles(profd, role)
     os.kill(victim, number)
-    wait_until(lambda: process.tracer_pid(target.child) not in (0, old_tracer), "a new tracer")
+    wait_until(lambda: set(roles(profd, "tracer")) - {old_tracer}, "a new tracer")
+    wait_until(lambda: only(profd)["state"] == "recording", "the restart")
+    assert profd.reads(target.child)
     assert process.state(victim) == "X"
     await_samples(profd)
     recording = only(profd)
@@ -39,7 +41,9 @@ def test_the_wait_doubles_with_each_failure(profd, worker):
     target = worker()
     profd.profd("attach", target.pid)
     for count in range(1, 5):
-        os.kill(wait_until(lambda: process.tracer_pid(target.pid), "a tracer"), signal.SIGKILL)
+        wait_until(lambda: only(profd)["state"] == "recording", "the restart")
+        (tracer,) = roles(profd, "tracer")
+        os.kill(tracer, signal.SIGKILL)
         wait_until(lambda count=count: only(profd)["restarts"] == count, "the count")
     wait_until(lambda: only(profd)["state"] == "recording", "the last restart")
     lengths = [(gap["end_ns"] - gap["start_ns"]) / 1e9 for gap in only(profd)["gaps"]]
@@ -48,11 +52,13 @@ def test_the_wait_doubles_with_each_failure(profd, worker):
 
 def test_another_recording_is_not_disturbed(profd, worker):
     first, second = worker(), worker()
-    profd.profd("attach", first.pid, second.pid)
-    untouched = process.tracer_pid(second.pid)
-    os.kill(process.tracer_pid(first.pid), signal.SIGKILL)
+    profd.profd("attach", first.pid)
+    (victim,) = roles(profd, "tracer")
+    profd.profd("attach", second.pid)
+    (untouched,) = set(roles(profd, "tracer")) - {victim}
+    os.kill(victim, signal.SIGKILL)
     wait_until(lambda: [each["restarts"] for each in profd.recordings()] == [1, 0], "the restart")
-    assert process.tracer_pid(second.pid) == untouched
+    assert untouched in roles(profd, "tracer") and profd.reads(second.pid)
 
 
 def test_a_reader_that_talks_nonsense_is_replaced(profd, worker):

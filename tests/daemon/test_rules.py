@@ -19,7 +19,7 @@ from daemon.helpers import (
     unified_cgroups,
     unique,
 )
-from support import interpreters, process, wait_until
+from support import interpreters, wait_until
 
 
 def inside(folder):
@@ -52,7 +52,7 @@ def test_a_unit_is_followed_across_its_restart(own_slice, profd, worker, family)
     second = worker(wrapper=unit)
     recording = await_pids(profd, name, {second.pid})
     assert (recording["unit"], recording["pid"]) == (f"{name}.service", second.pid)
-    assert process.tracer_pid(neighbour.pid) == process.tracer_pid(impostor.pid) == 0
+    assert not profd.grip(neighbour.pid, impostor.pid)
     profd.profd("attach", "--unit", f"{name}.service", "-r", "50")
     profd.profd("stop")
     profd.serve()
@@ -106,7 +106,7 @@ def test_every_key_of_a_rule_must_match(own_slice, profd, worker, scratch, key):
     profd.serve()
     await_pids(profd, "r", {wanted.pid})
     await_samples(profd)
-    assert [process.tracer_pid(each.pid) for each in passed_over] == [0, 0]
+    assert not profd.grip(*(each.pid for each in passed_over))
 
 
 def test_a_process_that_was_detached_by_hand_stays_detached(profd, worker, family):
@@ -122,7 +122,7 @@ def test_a_process_that_was_detached_by_hand_stays_detached(profd, worker, famil
     third = worker(mark)
     profd.serve()
     await_pids(profd, "r", {second.pid, third.pid})
-    assert process.tracer_pid(detached.pid) == process.tracer_pid(detached.child) == 0
+    assert not profd.grip(detached.pid, detached.child)
     assert len(profd.recordings()) == 2
 
 
@@ -155,5 +155,5 @@ def test_reloading(profd, worker):
     assert (only(profd)["state"], only(profd)["rate_hz"]) == ("recording", 40)
 
     reload(profd, "")
-    wait_until(lambda: process.tracer_pid(target.pid) == 0, "the release")
+    wait_until(lambda: not profd.grip(target.pid), "the release")
     assert only(profd)["state"] == "ended" and call(profd, "List")["notes"] == []

@@ -17,7 +17,7 @@ from daemon.helpers import (
     only,
     refusal,
 )
-from support import history, process, wait_until
+from support import history, wait_until
 from support.history import sql
 
 
@@ -44,7 +44,7 @@ def test_a_live_recording_goes_on_after_a_restart(profd, family, number):
     before = fetch(profd)
     os.kill(daemon_pid(profd), number)
     wait_until(lambda: not profd.processes(), "every role to exit")
-    assert process.tracer_pid(target.pid) == 0
+    assert not profd.grip(target.pid)
     profd.serve()
     await_samples(profd)
     recording = await_pids(profd, "web", {target.pid, target.child})
@@ -58,7 +58,7 @@ def test_a_paused_recording_stays_paused(profd, worker):
     profd.profd("pause", target.pid)
     assert "1 recording will go on" in profd.profd("stop").stderr
     profd.serve()
-    assert only(profd)["state"] == "paused" and process.tracer_pid(target.pid) == 0
+    assert only(profd)["state"] == "paused" and not profd.grip(target.pid)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_another_process_with_the_same_pid_is_not_resumed(profd, worker, change)
     profd.profd("stop")
     sql(profd, change)
     profd.serve()
-    assert only(profd)["state"] == "ended" and process.tracer_pid(target.pid) == 0
+    assert only(profd)["state"] == "ended" and not profd.grip(target.pid)
 
 
 def test_fetch_selects_by_id_and_by_time(profd, worker):

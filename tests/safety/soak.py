@@ -60,7 +60,7 @@ def strike(profd, target, chance, flags):
         time.sleep(0.005)
     client.wait()
     held = max(held, target.ask("held?"))
-    assert process.tracer_pid(target.pid) == 0
+    assert not profd.grip(target.pid)
     return f"{number.name} to {victim} {' '.join(trigger)}", len(struck), held
 
 

@@ -58,7 +58,7 @@ def test_a_crashed_role_is_restarted_and_the_gap_is_not_counted(profd, spawn, ro
         return recording["restarts"] == 1 and recording["state"] == "recording"
 
     process.wait_until(is_back, "the restart", 20)
-    process.wait_until(lambda: process.tracer_pid(target.pid), "the new tracer", 20)
+    process.wait_until(lambda: profd.reads(target.pid), "the new reader", 20)
     target.ask("work")
     report = profd.report()
 

@@ -23,7 +23,7 @@ def assert_still_sampled(profd, target):
 
 def assert_detaches(profd, target):
     profd.profd("detach", target.pid)
-    assert {process.tracer_pid(tid) for tid in process.threads(target.pid)} == {0}
+    assert not profd.grip(target.pid)
 
 
 @each_trigger

@@ -15,7 +15,7 @@ def assert_sleeper_is_left_asleep(profd, target, *flags):
         process.wait_until(lambda goal=goal: recorded_seconds() > goal, "samples", interval=0.2)
         report = profd.report()
         profd.profd("detach", target.pid)
-        assert process.tracer_pid(target.pid) == 0
+        assert not profd.grip(target.pid)
     target.finish()
     assert on_line(report, target, "WAIT", "wait_s") > 0.1
 

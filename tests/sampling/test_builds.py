@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import interpreters, process
+from support import interpreters
 from support.interpreters import SYSTEM, each_layout, only
 from support.paths import ROOT, TARGETS
 from support.profiles import FULL_RATE, record, share
@@ -119,7 +119,7 @@ def test_an_unsupported_version_is_named_and_left_alone(profd, spawn, scratch, v
 
     assert done.returncode == 1
     assert version in done.stderr and "3.8" in done.stderr
-    assert process.tracer_pid(target.pid) == 0
+    assert not profd.grip(target.pid)
     target.finish()
 
 

@@ -47,7 +47,7 @@ def test_a_child_that_is_not_python_is_let_go(profd, spawn):
     target = spawn("launcher")
     attach(profd, target.pid)
     cat = target.ask("cat")
-    process.wait_until(lambda: process.tracer_pid(cat) == 0, "cat to be let go", 10)
+    process.wait_until(lambda: not process.tracers(cat), "cat to be let go", 10)
     assert cat not in cpu_by_pid(profd)
 
 

@@ -186,12 +186,13 @@ def assert_exact_dumps(profd, target, count=8):
 def test_a_running_thread_is_paused_whether_or_not_it_is_recorded(profd, spawn, python):
     target = spawn("chains", python=python)
     assert_exact_dumps(profd, target)
-    assert process.tracer_pid(target.pid) == 0
+    assert not process.tracers(target.pid)
+    wait_until(lambda: not profd.grip(target.pid), "the snapshot to end")
 
     profd.profd("attach", target.pid)
-    tracer = process.tracer_pid(target.pid)
+    tracers = process.tracers(target.pid)
     assert_exact_dumps(profd, target)
-    assert process.tracer_pid(target.pid) == tracer
+    assert process.tracers(target.pid) == tracers
     taken = profd.report()["samples"]["taken"]
     wait_until(lambda: profd.report()["samples"]["taken"] > taken, "more samples")
     target.finish()

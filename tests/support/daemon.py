@@ -114,6 +114,26 @@ class Profd:
                     found[int(entry)] = words.split("\0")[:-1]
         return found
 
+    def open_files(self):
+        return [path for pid in self.processes() for path in process.open_files(pid)]
+
+    def reads(self, pid):
+        """Whether this installation has the process's memory open, as under any way of sampling."""
+        return f"/proc/{pid}/mem" in self.open_files()
+
+    def grip(self, *pids):
+        """All that the kernel shows of a hold on these processes; empty if they are free.
+
+        The kernel does not say whose a perf event is, so events count only while no other
+        process is being read.
+        """
+        files = self.open_files()
+        found = [f"traced by {tracer}" for pid in pids for tracer in process.tracers(pid)]
+        found += [path for path in files for pid in pids if path.startswith(f"/proc/{pid}/")]
+        if not any(re.fullmatch(r"/proc/\d+/mem", path) for path in files):
+            found += [path for path in files if "[perf_event]" in path]
+        return found
+
     def log(self):
         logs = [*self.root.glob("*.log"), *self.state.glob("*.log")]
         return "".join(path.read_text(errors="replace") for path in logs)

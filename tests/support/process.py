@@ -52,6 +52,22 @@ def tracer_pid(pid):
     return int(status(pid)["TracerPid"])
 
 
+def tracers(pid):
+    """The processes that trace any thread of this one. TracerPid itself names a thread."""
+    tids = {status(tid).get("TracerPid", "0") for tid in threads(pid)} - {"0"}
+    return {int(status(tid).get("Tgid", tid)) for tid in tids}
+
+
+def open_files(pid):
+    """What each descriptor leads to; empty once the process is gone."""
+    found = []
+    with suppress(OSError):
+        for fd in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                found.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
+    return found
+
+
 def threads(pid):
     try:
         return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
