@@ -7,9 +7,10 @@
 #include "daemon/ipc/control.h"
 #include "daemon/ipc/gpu.h"
 #include "daemon/ipc/rollup.h"
+#include "daemon/ipc/snapshot.h"
 #include "daemon/reader/reader.h"
-#include "daemon/reader/rollup.h"
-#include "daemon/reader/snapshot.h"
+#include "daemon/rollup/rollup.h"
+#include "daemon/snapshot/reader/answer.h"
 #include "daemon/tracer/tracer.h"
 
 #include <fcntl.h>
@@ -22,7 +23,7 @@ static const struct role {
 } roles[] = {
 	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
-	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_main },
+	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_reader_main },
 	{ ROLE_FLAG_LONE, "profd", lone_main },
 	{ ROLE_FLAG_ROLLUP, "profd-rollup", rollup_main },
 	{ ROLE_FLAG_GPU, "profd-gpu", poller_main },

@@ -11,6 +11,8 @@ subdir('ptrace')
 subdir('target')
 subdir('tracer')
 subdir('reader')
+subdir('snapshot')
+subdir('rollup')
 subdir('gpu')
 subdir('store')
 subdir('supervisor')
@@ -20,7 +22,7 @@ profd = executable(
   'profd',
   'main.c',
   cmd_sources,
-  dependencies: [complete_dep, supervisor_dep, tracer_dep, reader_dep, gpu_dep],
+  dependencies: [complete_dep, supervisor_dep, tracer_dep, reader_dep, snapshot_dep, rollup_dep, gpu_dep],
   # With this folder on the path, sys/procfs.h would hide the C library's.
   implicit_include_directories: false,
   install: true,

@@ -1,8 +1,8 @@
 #include "daemon/cmd/command.h"
 
 #include "common/base/text.h"
-#include "daemon/supervisor/options.h"
-#include "daemon/supervisor/target.h"
+#include "daemon/supervisor/config/options.h"
+#include "daemon/supervisor/process/identity.h"
 
 #include <getopt.h>
 
@@ -115,7 +115,7 @@ static bool take_flag(struct arguments *arguments, const struct flag *flag, cons
 
 	switch (flag->effect) {
 	case SELECT_PID:
-		if (!target_parse_pid(value, &pid, err))
+		if (!identity_parse_pid(value, &pid, err))
 			return false;
 		json_array_append_new(arguments->selectors,
 				      json_pack("{s:o}", "target", json_sprintf("%d", pid)));
@@ -166,7 +166,7 @@ static bool take_command(struct arguments *arguments, const char *word, struct e
 		if (text_equal(word, profctl_commands[i]))
 			return fail(err, ERR_USAGE,
 				    "profd records and profctl shows. Try: profctl %s", word);
-	if (target_parse_pid(word, &(pid_t){ 0 }, NULL))
+	if (identity_parse_pid(word, &(pid_t){ 0 }, NULL))
 		return fail(err, ERR_USAGE, "a command is missing. Try: profd attach %s", word);
 	return fail(err, ERR_USAGE, "there is no command \"%s\". See: profd --help", word);
 }

@@ -4,9 +4,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/cmd/launch.h"
-#include "daemon/supervisor/naming.h"
-#include "daemon/supervisor/options.h"
-#include "daemon/supervisor/target.h"
+#include "daemon/supervisor/config/options.h"
+#include "daemon/supervisor/process/identity.h"
+#include "daemon/supervisor/process/naming.h"
 
 #include <unistd.h>
 
@@ -122,11 +122,11 @@ static bool check_worth_launching(const struct arguments *arguments, struct erro
 {
 	const char *text = json_string_value(
 		json_object_get(json_array_get(arguments->selectors, 0), "target"));
-	struct target target;
+	struct process_facts target;
 	pid_t pid;
 
 	return json_array_size(arguments->selectors) > 1 || !text || !naming_is_pid(text) ||
-	       (target_parse_pid(text, &pid, err) && target_inspect(pid, &target, err));
+	       (identity_parse_pid(text, &pid, err) && identity_inspect(pid, &target, err));
 }
 
 int command_attach(const struct arguments *arguments)

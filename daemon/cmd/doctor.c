@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/cmd/probe.h"
-#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/config/config.h"
 #include "daemon/sys/kernel.h"
 #include "daemon/sys/procfs.h"
 
@@ -230,10 +230,10 @@ static void check_config(struct doctor *doctor)
 static void check_process(struct doctor *doctor, pid_t pid)
 {
 	struct control_process answer;
-	struct target target;
+	struct process_facts target;
 	struct error err;
 
-	if (!target_inspect(pid, &target, &err) ||
+	if (!identity_inspect(pid, &target, &err) ||
 	    !probe_process(target.id, doctor->trigger_choice, &answer, &err)) {
 		char *advice = strstr(err.message, ". See: profd doctor");
 
@@ -255,7 +255,7 @@ int command_doctor(const struct arguments *arguments)
 	struct error err;
 	pid_t pid = 0;
 
-	if (arguments->operands && !target_parse_pid(arguments->operands[0], &pid, &err))
+	if (arguments->operands && !identity_parse_pid(arguments->operands[0], &pid, &err))
 		return command_failed(&err);
 	check_capabilities(&doctor);
 	check_perf(&doctor);

@@ -2,7 +2,7 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "daemon/supervisor/call.h"
+#include "daemon/supervisor/api/call.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -31,21 +31,21 @@ static bool read_request(struct buffer *input, struct error *err)
 static bool serve(struct call *call, const char *frame, struct error *err)
 {
 	struct registry *registry = call->registry;
-	struct tick tick = tick_begin();
+	struct round round = round_begin();
 
-	call_begin(call, frame, strlen(frame), &tick);
+	call_begin(call, frame, strlen(frame), &round);
 	for (;;) {
 		if (!io_write_all(STDIN_FILENO, call->output->data, call->output->len, err))
 			return false;
 		buffer_deinit(call->output);
 		if (!call->step)
 			return true;
-		errno = -sd_event_run(registry->loop, tick_timeout_us(&tick));
+		errno = -sd_event_run(registry->loop, round_timeout_us(&round));
 		if (errno > 0)
 			return fail_errno(err, "waiting for events");
-		tick = tick_begin();
-		registry_step(registry, &tick);
-		call_continue(call, &tick);
+		round = round_begin();
+		registry_step(registry, &round);
+		call_continue(call, &round);
 	}
 }
 

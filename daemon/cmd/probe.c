@@ -1,7 +1,7 @@
 #include "daemon/cmd/probe.h"
 
-#include "daemon/supervisor/options.h"
-#include "daemon/supervisor/pipeline.h"
+#include "daemon/supervisor/config/options.h"
+#include "daemon/supervisor/roles/pipeline.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -29,12 +29,12 @@ static void run_to_end(sd_event *loop, struct pipeline *pipeline,
 	int64_t deadline_ns = clock_monotonic_ns() + ANSWER_PATIENCE_NS;
 
 	for (;;) {
-		struct tick tick = tick_begin();
+		struct round round = round_begin();
 
-		if (answer->pid || tick_reached(&tick, deadline_ns))
+		if (answer->pid || round_reached(&round, deadline_ns))
 			pipeline_stop(pipeline);
-		if (pipeline_step(pipeline, &tick) ||
-		    sd_event_run(loop, tick_timeout_us(&tick)) < 0)
+		if (pipeline_step(pipeline, &round) ||
+		    sd_event_run(loop, round_timeout_us(&round)) < 0)
 			return;
 	}
 }

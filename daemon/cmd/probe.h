@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/ipc/control.h"
-#include "daemon/supervisor/target.h"
+#include "daemon/supervisor/process/identity.h"
 
 /*
  * Fails with the reason if the process could not be sampled. The answer's note is why its heap

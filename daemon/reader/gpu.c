@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "daemon/reader/image.h"
 
 #define UNWIND_DEPTH 12
 #define MAX_VISITS 16384

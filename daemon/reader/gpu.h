@@ -9,17 +9,7 @@
 #pragma once
 
 #include "daemon/native/unwind.h"
-#include "daemon/reader/tally.h"
-
-struct image;
-struct shelf;
-struct gpu_ledger;
-
-enum gpu_stance {
-	GPU_ELSEWHERE,
-	GPU_IN_LIBRARY,
-	GPU_NO_PYTHON, /* such as the library's own threads, which wait in it for ever */
-};
+#include "daemon/reader/model/image.h"
 
 /* Where a sample with Python frames stands. It costs nothing unless the process uses a GPU. */
 enum gpu_stance gpu_stance(struct image *image, struct shelf *shelf,

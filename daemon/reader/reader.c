@@ -2,13 +2,15 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "daemon/reader/heap.h"
-#include "daemon/reader/hooks.h"
-#include "daemon/reader/names.h"
-#include "daemon/reader/probe.h"
+#include "daemon/reader/gpu.h"
+#include "daemon/reader/heap/heap.h"
+#include "daemon/reader/heap/hooks.h"
+#include "daemon/reader/model/names.h"
+#include "daemon/reader/model/probe.h"
 #include "daemon/reader/sample.h"
 #include "daemon/reader/steps.h"
-#include "daemon/reader/task_watch.h"
+#include "daemon/reader/tasks/blocking.h"
+#include "daemon/reader/tasks/task_watch.h"
 #include "daemon/sys/sandbox.h"
 
 #include <signal.h>
@@ -74,6 +76,10 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
 	}
 	task_watch_end(&reader->sampler, image, record->time_ns);
+	MAP_EACH(slot, &image->threads)
+		blocking_destroy(((struct image_thread *)slot->value)->stretch);
+	heap_destroy(image->heap);
+	gpu_ledger_destroy(image->gpu);
 	image_destroy(map_remove(&reader->images, image->id));
 }
 
@@ -90,9 +96,11 @@ static void on_thread(struct reader *reader, struct image *image, const struct r
 static void on_thread_end(struct reader *reader, struct image *image, const struct record *header)
 {
 	int64_t time_ns = ((const struct record_close *)header)->time_ns;
+	struct image_thread *thread = image_thread(image, header->tid);
 
 	task_watch_charge(&reader->sampler.tally, image, time_ns);
-	steps_end(&reader->sampler.tally, image_thread(image, header->tid), time_ns);
+	steps_end(&reader->sampler.tally, thread, time_ns);
+	blocking_destroy(thread->stretch);
 	image_forget_thread(image, header->tid);
 }
 

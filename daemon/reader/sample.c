@@ -1,17 +1,13 @@
 #include "daemon/reader/sample.h"
 
-#include "common/base/clock.h"
 #include "common/base/cursor.h"
-#include "daemon/reader/blocking.h"
-#include "daemon/reader/names.h"
+#include "daemon/reader/gpu.h"
+#include "daemon/reader/model/names.h"
+#include "daemon/reader/stacks/timekind.h"
+#include "daemon/reader/stacks/weave.h"
 #include "daemon/reader/steps.h"
-#include "daemon/reader/task_watch.h"
-#include "daemon/reader/timekind.h"
-#include "daemon/reader/weave.h"
-
-/* Objects that may be looked at for qualified names: at once, and for each millisecond after. */
-#define NAMING_BUDGET_MAX 200000
-#define NAMING_BUDGET_PER_MS 10
+#include "daemon/reader/tasks/blocking.h"
+#include "daemon/reader/tasks/task_watch.h"
 
 /* The parts of a record that follow its fixed fields. */
 struct capture {
@@ -23,16 +19,6 @@ struct capture {
 };
 
 static const struct place nowhere = { .stack = NO_STACK };
-
-void sampler_begin_batch(struct sampler *sampler)
-{
-	int64_t now_ns = clock_monotonic_ns();
-	size_t earned = (size_t)((now_ns - sampler->now_ns) / NS_PER_MS) * NAMING_BUDGET_PER_MS;
-
-	sampler->naming.budget = MIN(sampler->naming.budget + earned, NAMING_BUDGET_MAX);
-	sampler->now_ns = now_ns;
-	sampler->batch++;
-}
 
 static bool unpack(const struct record_sample *record, struct capture *out)
 {
@@ -95,28 +81,6 @@ static bool locate_frames(struct sampler *sampler, struct image *image,
 	return true;
 }
 
-uint32_t sample_frame(struct tally *tally, const struct image *image, struct located_frame located,
-		      bool is_leaf)
-{
-	struct cached_code *entry = located.entry;
-	const struct code *code = entry->code;
-
-	if (entry->function_epoch != tally->catalogue_epoch) {
-		entry->function = tally_function(tally, code->name, code->file, code->first_line);
-		entry->function_epoch = tally->catalogue_epoch;
-	}
-	struct frame frame = { entry->function, code->lines[located.unit], .offset = NO_OFFSET };
-
-	if (is_leaf) {
-		const char *opcode =
-			image->python.layout->opcodes[code->units[located.unit].opcode].name;
-
-		frame.offset = (int32_t)located.unit * 2;
-		frame.opcode = profile_add_string(&tally->catalogue, opcode ? opcode : "");
-	}
-	return profile_add_frame(&tally->catalogue, frame);
-}
-
 /* A stack on its way from the root to the leaf. */
 struct growing_stack {
 	struct tally *tally;
@@ -160,7 +124,7 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 		if (i < capture->frame_count && located[i].entry) {
 			stack.id = profile_add_stack(
 				&tally->catalogue, stack.id,
-				sample_frame(tally, image, located[i], i == leaf));
+				sampler_add_frame(tally, image, located[i], i == leaf));
 			if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
 			    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
 				located[i].entry->code->units[located[i].unit].calls_python = true;

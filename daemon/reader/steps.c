@@ -1,12 +1,10 @@
 #include "daemon/reader/steps.h"
 
-#include "daemon/reader/task_steps.h"
+#include "daemon/reader/tasks/task_steps.h"
+#include "daemon/reader/tasks/task_watch.h"
 
 #include <string.h>
 #include <xxhash.h>
-
-/* Keeps a chunk within its limit however many threads there are. */
-#define CHUNK_MAX_STEPS 200000
 
 /* Stands for a stack's lines: moving on within the leaf's line is no change. */
 static uint64_t lines_of(const struct profile *catalogue, uint32_t id)
@@ -25,18 +23,13 @@ static void add_step(struct tally *tally, struct thread_track *track, struct ste
 	vec_push(&tally->chunk.steps, step);
 }
 
-bool steps_have_room(const struct tally *tally)
-{
-	return tally->timeline && !tally_is_full(tally) && tally->chunk.steps.len < CHUNK_MAX_STEPS;
-}
-
 static void write_if_changed(struct tally *tally, struct image *image, struct image_thread *thread,
 			     int64_t time_ns)
 {
 	struct thread_track *track = &thread->track;
 	struct place place = track->place;
 
-	if (place.stack == NO_STACK || !steps_have_room(tally))
+	if (place.stack == NO_STACK || !tally_takes_steps(tally))
 		return;
 	struct cover cover = windows_cover(&image->windows, thread->inner_tid, &place.claim);
 
@@ -54,7 +47,7 @@ static void write_if_changed(struct tally *tally, struct image *image, struct im
 		return;
 	track->written = written;
 	step.stack = tally_stack(tally, place.stack);
-	task_steps_share(tally, image, place.task.id, &step);
+	task_steps_share(tally, task_watch_tasks(image), place.task.id, &step);
 	add_step(tally, track, step);
 }
 
@@ -67,7 +60,8 @@ void steps_note(struct tally *tally, struct image *image, struct image_thread *t
 	if (place.stack == NO_STACK)
 		place.stack = tally_marker(tally, NO_STACK, FRAME_UNKNOWN);
 	// The task may have awaited since, though the thread was never seen anywhere else.
-	if (task_steps_move(tally, image, thread, &place, time_ns) && thread->track.written)
+	if (task_steps_move(tally, image, task_watch_tasks(image), thread, &place, time_ns) &&
+	    thread->track.written)
 		thread->track.written = STEP_UNLIKE_ANY;
 	thread->track.place = place;
 	thread->track.state = state;

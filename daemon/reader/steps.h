@@ -5,10 +5,7 @@
  */
 #pragma once
 
-#include "daemon/reader/image.h"
-
-/* For a track's `written`, which is otherwise odd: it has begun, and its next step is news. */
-#define STEP_UNLIKE_ANY 2
+#include "daemon/reader/model/image.h"
 
 /*
  * The thread was seen at `place`. Call this with the timeline off too: a sleeper is not read again
@@ -16,8 +13,6 @@
  */
 void steps_note(struct tally *tally, struct image *image, struct image_thread *thread,
 		struct place place, enum step_state state, int64_t time_ns);
-/* Whether the timeline is on, and the chunk can take another step. */
-bool steps_have_room(const struct tally *tally);
 /* The thread has gone, or is followed no further. */
 void steps_end(struct tally *tally, struct image_thread *thread, int64_t time_ns);
 

@@ -1,11 +1,11 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include "common/base/log.h"
-#include "daemon/supervisor/gpu.h"
-#include "daemon/supervisor/history.h"
-#include "daemon/supervisor/persist.h"
-#include "daemon/supervisor/scan.h"
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/api/server.h"
+#include "daemon/supervisor/history/history.h"
+#include "daemon/supervisor/history/persist.h"
+#include "daemon/supervisor/recording/gpu.h"
+#include "daemon/supervisor/recording/scan.h"
 #include "daemon/sys/folder.h"
 
 #include <errno.h>
@@ -125,20 +125,20 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 	struct registry *registry = &supervisor->registry;
 
 	for (int farewell = 0; farewell < FAREWELL_ROUNDS;) {
-		struct tick tick = tick_begin();
+		struct round round = round_begin();
 
-		registry_step(registry, &tick);
+		registry_step(registry, &round);
 		if (registry->stopping && registry_is_idle(registry)) {
 			farewell++;
 			registry->store_retry_ns = 0;
-			tick_again(&tick);
+			round_again(&round);
 		}
-		scanner_step(&supervisor->scanner, registry, &tick);
-		persist_step(registry, &tick);
-		history_step(&supervisor->history, registry, &tick);
-		gpu_watch_step(&supervisor->gpu, registry, &tick);
-		server_step(&supervisor->server, &tick);
-		int result = sd_event_run(registry->loop, tick_timeout_us(&tick));
+		scanner_step(&supervisor->scanner, registry, &round);
+		persist_step(registry, &round);
+		history_step(&supervisor->history, registry, &round);
+		gpu_watch_step(&supervisor->gpu, registry, &round);
+		server_step(&supervisor->server, &round);
+		int result = sd_event_run(registry->loop, round_timeout_us(&round));
 
 		errno = -result;
 		if (result < 0)

@@ -3,9 +3,9 @@
 
 #include "common/base/alloc.h"
 #include "common/proto/protocol.h"
-#include "daemon/supervisor/naming.h"
-#include "daemon/supervisor/options.h"
-#include "daemon/supervisor/request.h"
+#include "daemon/supervisor/api/request.h"
+#include "daemon/supervisor/config/options.h"
+#include "daemon/supervisor/process/naming.h"
 
 static void require(bool condition)
 {

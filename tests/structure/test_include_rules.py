@@ -9,8 +9,15 @@ from support.paths import ROOT
 ARCH, SYS, IPC, REMOTE = "daemon/arch", "daemon/sys", "daemon/ipc", "daemon/remote"
 PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
 CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/cmd"}
+MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
+TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
+READING = {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE}
+PROCESS, CONFIG = "daemon/supervisor/process", "daemon/supervisor/config"
+ROLES, RECORDING = "daemon/supervisor/roles", "daemon/supervisor/recording"
+HISTORY, API = "daemon/supervisor/history", "daemon/supervisor/api"
+SUPERVISING = {SYS, IPC, PROTO, "daemon/store", PROCESS, CONFIG, ROLES}
 
-# What each folder may include, besides itself and common/base.
+# What each folder may include, besides itself and common/base. A nested folder has its own rule.
 MAY_INCLUDE = {
     "common/base": set(),
     PROFILE: set(),
@@ -27,12 +34,32 @@ MAY_INCLUDE = {
     "daemon/tracer": {"daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
     "daemon/python": {ARCH, REMOTE, IPC},
     "daemon/native": {ARCH, REMOTE, IPC},
-    "daemon/reader": {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE},
+    MODEL: READING,
+    STACKS: {*READING, MODEL},
+    TASKS: {*READING, MODEL},
+    HEAP: {*READING, MODEL},
+    "daemon/reader": {*READING, MODEL, STACKS, TASKS, HEAP},
+    "daemon/snapshot/reader": {*READING, MODEL, STACKS},
+    "daemon/rollup": {SYS, IPC, PROFILE},
     "daemon/gpu": {SYS, IPC},
     "daemon/store": {SYS, IPC, PROTO},
-    "daemon/supervisor": {SYS, IPC, PROTO, "daemon/store"},
-    "daemon/cmd": {SYS, IPC, PROTO, COMPLETE, "daemon/supervisor"},
-    "daemon": {IPC, "daemon/cmd", "daemon/tracer", "daemon/reader", "daemon/gpu"},
+    PROCESS: {SYS, PROTO},
+    CONFIG: {SYS, IPC, PROTO, PROCESS},
+    ROLES: {SYS, IPC, PROCESS},
+    RECORDING: SUPERVISING,
+    HISTORY: {*SUPERVISING, RECORDING},
+    API: {*SUPERVISING, RECORDING},
+    "daemon/supervisor": {*SUPERVISING, RECORDING, HISTORY, API},
+    "daemon/cmd": {SYS, IPC, PROTO, COMPLETE, "daemon/supervisor", PROCESS, CONFIG, ROLES, API},
+    "daemon": {
+        IPC,
+        "daemon/cmd",
+        "daemon/tracer",
+        "daemon/reader",
+        "daemon/snapshot/reader",
+        "daemon/rollup",
+        "daemon/gpu",
+    },
     "cli/source": {PROTO, PROFILE},
     "cli/query": {PROTO, PROFILE},
     "cli/export": {"cli/query", PROFILE},
@@ -58,7 +85,7 @@ def product_sources():
 
 
 def folder_of(path):
-    return "/".join(path.split("/")[:-1][:2])
+    return path.rpartition("/")[0]
 
 
 def forbidden_includes(sources):
@@ -68,7 +95,8 @@ def forbidden_includes(sources):
         allowed = {own, "common/base", *MAY_INCLUDE[own]}
         for header in re.findall(r'^\s*#\s*include\s*"([^"]+)"', text, re.MULTILINE):
             # A header without a folder is generated into the includer's own build folder.
-            if ".." in header or ("/" in header and folder_of(header) not in allowed):
+            is_table = header.endswith(".inc") and header.startswith(own + "/")
+            if ".." in header or (folder_of(header) not in {"", *allowed} and not is_table):
                 found.append(f"{path} includes {header}")
     return found
 
@@ -93,6 +121,10 @@ def test_folders_include_only_the_layers_below_them():
 @pytest.mark.parametrize("header", ["daemon/ipc/control.h", "cli/view/x.h", "../view/x.h"])
 def test_a_forbidden_include_is_noticed(header):
     assert forbidden_includes({"cli/query/x.c": f'#include "{header}"\n'})
+
+
+def test_a_nested_folder_may_not_include_its_parent():
+    assert forbidden_includes({f"{TASKS}/x.c": '#include "daemon/reader/sample.h"\n'})
 
 
 @pytest.mark.parametrize("folder", ONLY_CALLER)

@@ -1,5 +1,5 @@
 /* The reasons that a live test cannot bring about on every machine. */
-#include "daemon/reader/waits.h"
+#include "daemon/reader/model/waits.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

@@ -1,6 +1,0 @@
-/* The snapshot "census": objects by type. It never pauses the process. */
-#pragma once
-
-#include "daemon/reader/snapshot.h"
-
-snapshot_fn census_answer;

@@ -1,6 +1,0 @@
-/* The snapshot "tasks", as profd-protocol(7) describes it. It never stops the process. */
-#pragma once
-
-#include "daemon/reader/snapshot.h"
-
-snapshot_fn tasks_answer;

@@ -1,0 +1,348 @@
+/* The method Attach: starts a recording, or changes the one that already has the target. */
+#include "daemon/supervisor/api/call.h"
+
+#include "common/base/text.h"
+#include "common/proto/protocol.h"
+#include "daemon/supervisor/process/naming.h"
+#include "daemon/supervisor/recording/scan.h"
+
+#include <bsd/string.h>
+#include <unistd.h>
+
+#define ANSWER_PATIENCE_NS (20 * NS_PER_S)
+#define FIRST_PYTHON_PATIENCE_NS (2 * NS_PER_S)
+
+#define OUTCOME_STARTED "started"
+#define OUTCOME_CHANGED "changed"
+#define OUTCOME_UNCHANGED "unchanged"
+
+static bool allows(const struct call *call, enum action action)
+{
+	return registry_allows(call->registry, call->peer, action, call->recording);
+}
+
+uint32_t attach_only_uid(const struct call *call)
+{
+	if (allows(call, ACTION_ATTACH_ANY))
+		return ANY_UID;
+	return allows(call, ACTION_ADMINISTER) ? geteuid() : call->peer->uid;
+}
+
+static bool check_name_is_free(const struct call *call, struct error *err)
+{
+	const char *name = json_string_value(json_object_get(call->request.options, "name"));
+	const struct recording *other = name ? registry_live_named(call->registry, name) : NULL;
+
+	return !other || other == call->recording ||
+	       fail(err, ERR_USAGE,
+		    "a live recording is named %s already; nothing was touched. Choose another "
+		    "--name",
+		    name);
+}
+
+static void apply_request(struct call *call)
+{
+	// Root takes a user's recording over; the user goes on seeing their own part of it.
+	if (allows(call, ACTION_ATTACH_ANY)) {
+		call->recording->only_uid = ANY_UID;
+		if (call->request.starter_uid)
+			recording_add_starter(call->recording, (uint32_t)call->request.starter_uid);
+	}
+	recording_change(call->recording, call->request.options);
+}
+
+static bool create(struct call *call, const char *default_name, struct error *err)
+{
+	struct recording *recording;
+
+	if (!check_name_is_free(call, err) ||
+	    !registry_create(call->registry, default_name, ATTACH_RATE_HZ, attach_only_uid(call),
+			     &recording, err))
+		return false;
+	recording->may_hold = !call->request.will_run;
+	call_hold(call, recording);
+	call->outcome = OUTCOME_STARTED;
+	apply_request(call);
+	return true;
+}
+
+static bool change(struct call *call, struct round *round, struct error *err)
+{
+	struct recording *recording = call->recording;
+	AUTO(json_release) json_t *labels = json_copy(recording->options.labels);
+
+	(void)round;
+	if (!recording_is_live(recording) || call->registry->stopping)
+		return fail(
+			err, ERR_NOT_FOUND,
+			"%s has ended; nothing was touched. Start another with: profd attach PID",
+			recording->options.name);
+	call->outcome = OUTCOME_UNCHANGED;
+	if (!allows(call, ACTION_CHANGE))
+		return call_then(call, reply_when_settled);
+	json_object_update(labels, json_object_get(call->request.options, "labels"));
+	if (json_object_size(labels) > LABELS_MAX)
+		return fail(err, ERR_LIMIT,
+			    "a recording has at most %d labels; nothing was changed", LABELS_MAX);
+	if (!check_name_is_free(call, err))
+		return false;
+	call->outcome = OUTCOME_CHANGED;
+	apply_request(call);
+	recording_wish(recording, WISH_RECORD);
+	return call_then(call, reply_when_settled);
+}
+
+static bool explain_silence(const struct call *call, const struct member *member, struct error *err)
+{
+	const struct recording *recording = call->recording;
+	pid_t pid = call->target.id.pid;
+
+	if (member && member->state == PROCESS_REFUSED)
+		return fail(err, member->error_kind, "%s", member->note);
+	if (!identity_is_alive(call->target.id))
+		return fail(err, ERR_NOT_FOUND, "%d exited before sampling began", pid);
+	if (recording->last_failure[0])
+		return fail(
+			err, ERR_SYSTEM,
+			"%d is not recorded, because %s; it runs on unharmed. See: profd doctor %d",
+			pid, recording->last_failure, pid);
+	return fail(err, ERR_UNAVAILABLE,
+		    "sampling of %d did not begin; it runs on unharmed. See: profd doctor %d", pid,
+		    pid);
+}
+
+static bool await_process(struct call *call, struct round *round, struct error *err)
+{
+	struct recording *recording = call->recording;
+	const struct member *member = roster_find(&recording->members, call->target.id);
+	bool started = text_equal(call->outcome, OUTCOME_STARTED);
+
+	if (member && member->state != PROCESS_REFUSED && !member->awaited &&
+	    (member->python[0] || !member->end_ns)) {
+		recording_publish(recording);
+		return call_then(call, started ? reply_when_settled : change);
+	}
+	// A refused recording is given the time to end, so that its name is free afterwards.
+	bool hopeless = recording->end_ns || (recording->id && (!member || member->end_ns));
+
+	if (!hopeless && !call_waited(call, round, ANSWER_PATIENCE_NS))
+		return true;
+	if (!recording->id)
+		recording_wish(recording, WISH_END);
+	return explain_silence(call, member, err);
+}
+
+/* Joins the arguments with `separator`, which also follows the last. */
+static void join_arguments(const json_t *arguments, char separator, struct buffer *out)
+{
+	for (size_t i = 0; i < json_array_size(arguments); i++) {
+		buffer_puts(out, json_string_value(json_array_get(arguments, i)));
+		buffer_append(out, &separator, 1);
+	}
+}
+
+static bool start_tree(struct call *call, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer arguments = { 0 };
+	const json_t *will_run = call->request.will_run;
+	const struct process_facts *target = &call->target;
+
+	join_arguments(will_run, '\0', &arguments);
+	AUTO(mem_release)
+	char *name = will_run ? naming_from_arguments(arguments.data, arguments.len)
+			      : identity_default_name(target->id.pid);
+
+	if (!create(call, name, err))
+		return false;
+	struct headline *headline = &call->recording->headline;
+
+	headline->pid = target->id.pid;
+	headline->uid = target->owner;
+	identity_command(target->id, headline->command);
+	if (will_run) {
+		buffer_truncate(&arguments, 0);
+		join_arguments(will_run, ' ', &arguments);
+		strlcpy(headline->command, arguments.data,
+			MIN(sizeof(headline->command), arguments.len));
+	}
+	recording_add(call->recording, target, will_run ? ADD_WATCH : ADD_PYTHON);
+	return call_then(call, await_process);
+}
+
+bool attach_check_target(const struct call *call, pid_t pid, struct error *err)
+{
+	const struct process_facts *target = &call->target;
+	uint32_t only_uid = attach_only_uid(call);
+
+	if (only_uid == ANY_UID || target->owner == only_uid)
+		return true;
+	const char *remedy = geteuid() == 0 || !call->registry->store
+				     ? "Try again with sudo"
+				     : "This daemon is not root's; use one that is";
+
+	if (target->real_uid == only_uid)
+		return fail(
+			err, ERR_DENIED,
+			"%d holds privileges or is not dumpable, so only root may attach; nothing "
+			"was touched. %s",
+			pid, remedy);
+	return fail(err, ERR_DENIED, "%d belongs to another user; nothing was touched. %s", pid,
+		    remedy);
+}
+
+static bool check_nothing_below(const struct call *call, struct error *err)
+{
+	const struct recording *below =
+		registry_holder_below(call->registry, call->target.id, NULL);
+
+	if (!below || json_is_false(json_object_get(call->request.options, "children")))
+		return true;
+	bool visible = registry_allows(call->registry, call->peer, ACTION_SEE, below);
+
+	return fail(
+		err, ERR_USAGE,
+		"a descendant of %d is recorded already, in %s; nothing was touched. Detach that "
+		"first, or add --no-children",
+		call->target.id.pid, visible ? below->options.name : "another user's recording");
+}
+
+static bool join_holder(struct call *call, struct error *err)
+{
+	struct recording *holder = call->recording;
+
+	if (!allows(call, ACTION_SEE))
+		return fail(
+			err, ERR_DENIED,
+			"%d descends from a process that root records, so it gets no recording of "
+			"its own; nothing was touched. See: profctl status",
+			call->target.id.pid);
+	call->outcome = OUTCOME_UNCHANGED;
+	// A command that starts inside a recording becomes part of it, on that recording's terms.
+	if (call->request.will_run) {
+		recording_publish(holder);
+		return call_then(call, reply_when_settled);
+	}
+	if (!allows(call, ACTION_CHANGE) || holder->wish == WISH_PAUSE)
+		return call_then(call, change);
+	// A user's recording refuses what is not theirs, until root takes it over.
+	if (holder->only_uid != call->target.owner && allows(call, ACTION_ATTACH_ANY)) {
+		holder->only_uid = ANY_UID;
+		recording_change(holder, NULL);
+	}
+	recording_add(holder, &call->target, ADD_PYTHON);
+	return call_then(call, await_process);
+}
+
+static bool attach_process(struct call *call, struct round *round, struct error *err)
+{
+	pid_t pid;
+
+	if (!identity_parse_pid(call->request.selector.target, &pid, err) ||
+	    !identity_inspect(pid, &call->target, err) || !attach_check_target(call, pid, err))
+		return false;
+	struct recording *holder = registry_holder(call->registry, call->target.id);
+
+	// One that is ending has not let go of the process yet.
+	if (holder && !recording_is_live(holder))
+		return !call_waited(call, round, ANSWER_PATIENCE_NS) ||
+		       fail(err, ERR_UNAVAILABLE, "%d is still being detached; try again", pid);
+	call_hold(call, holder);
+	if (holder)
+		return join_holder(call, err);
+	return check_nothing_below(call, err) && start_tree(call, err);
+}
+
+/* A service that runs no Python yet is recorded all the same, with a note. */
+static bool await_first_python(struct call *call, struct round *round, struct error *err)
+{
+	(void)err;
+	if (call->recording->shares.len || call_waited(call, round, FIRST_PYTHON_PATIENCE_NS))
+		call_then(call, reply_when_settled);
+	return true;
+}
+
+static char *service_name(const struct match *match)
+{
+	const char *unit = match->parts[MATCH_UNIT];
+	AUTO(mem_release)
+	char *name = xstrdup(unit ? unit : text_basename(match->parts[MATCH_CGROUP]));
+
+	if (text_ends_with(name, ".service"))
+		*strrchr(name, '.') = '\0';
+	return naming_from_text(*name ? name : "host");
+}
+
+static bool attach_service(struct call *call, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	AUTO(match_deinit) struct match match = { 0 };
+	struct recording *recording;
+
+	if (!allows(call, ACTION_ATTACH_ANY))
+		return fail(
+			err, ERR_DENIED,
+			"only root's daemon records units and cgroups, and only for root; nothing "
+			"was touched. Try again with sudo");
+	if (select_recording(call->registry, call->peer, selector, &recording, NULL) &&
+	    recording_is_live(recording)) {
+		call_hold(call, recording);
+		return call_then(call, change);
+	}
+	if (!selector_to_match(selector, &match, err))
+		return false;
+	AUTO(mem_release) char *name = service_name(&match);
+	const char *typed = selector->unit ? match.parts[MATCH_UNIT] : selector->cgroup;
+
+	if (!create(call, name, err))
+		return false;
+	match_copy(&call->recording->match, &match);
+	if (!scan_into(call->registry, call->recording))
+		return fail(err, ERR_NOT_FOUND,
+			    "no process runs in %s; nothing was touched. See: %s", typed,
+			    selector->unit ? "systemctl list-units" : "cat /proc/PID/cgroup");
+	if (!call->recording->members.len)
+		return fail(err, ERR_USAGE,
+			    "the processes of %s are in other recordings already; nothing was "
+			    "touched. See: profctl status",
+			    typed);
+	recording_publish(call->recording);
+	return call_then(call, await_first_python);
+}
+
+bool attach_check_right(const struct call *call, struct error *err)
+{
+	if (call->registry->stopping)
+		return fail(err, ERR_UNAVAILABLE, "the daemon is stopping; nothing was touched");
+	if (!allows(call, ACTION_ATTACH_ANY) && !allows(call, ACTION_ATTACH_OWN))
+		return fail(err, ERR_DENIED, "%s",
+			    geteuid() == 0
+				    ? "attaching needs root, unless profd.conf says user-attach "
+				      "= yes; nothing was touched. Try again with sudo"
+				    : "this daemon attaches only for the user who runs it; "
+				      "nothing was touched");
+	return true;
+}
+
+bool method_attach(struct call *call, struct round *round, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	struct recording *recording;
+
+	if (!attach_check_right(call, err))
+		return false;
+	if (json_is_true(json_object_get(call->request.options, "heap")) &&
+	    !allows(call, ACTION_INJECT))
+		return fail(err, ERR_DENIED,
+			    "--heap needs root, unless profd.conf says user-heap = yes; nothing "
+			    "was touched. Try again with sudo");
+	if (selector->unit || selector->cgroup)
+		return attach_service(call, err);
+	if (selector->target && naming_is_pid(selector->target))
+		return attach_process(call, round, err);
+	if (!selector->target && !selector->id)
+		return fail(err, ERR_USAGE, "Attach needs a target, an id, a unit or a cgroup");
+	if (!select_recording(call->registry, call->peer, selector, &recording, err))
+		return wrap(err, "nothing was touched");
+	call_hold(call, recording);
+	return call_then(call, change);
+}

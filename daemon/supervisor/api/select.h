@@ -1,0 +1,17 @@
+/* Finds the recording that a request means. One that the peer may not see is not found. */
+#pragma once
+
+#include "daemon/supervisor/api/request.h"
+#include "daemon/supervisor/recording/registry.h"
+
+/* Finds the recording that a selector means among those that the peer may see. */
+MUST_CHECK bool select_recording(const struct registry *registry, const struct peer *peer,
+				 const struct selector *selector, struct recording **out,
+				 struct error *err);
+/* The live recording that samples the peer's own process, or did a moment ago; otherwise NULL. */
+struct recording *select_sampling_peer(const struct registry *registry, const struct peer *peer);
+/* The same, or the one that is about to, as it follows the children of an ancestor. */
+struct recording *select_covering_peer(const struct registry *registry, const struct peer *peer);
+/* Leaves `out` empty unless the selector is a unit or a cgroup. */
+MUST_CHECK bool selector_to_match(const struct selector *selector, struct match *out,
+				  struct error *err);

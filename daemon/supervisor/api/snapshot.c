@@ -1,0 +1,203 @@
+/* The method Snapshot: looks into each process that is meant, in turn, and passes the answers on.
+ */
+#include "daemon/supervisor/api/call.h"
+
+#include "common/base/io.h"
+#include "common/proto/protocol.h"
+#include "daemon/supervisor/process/naming.h"
+#include "daemon/sys/procfs.h"
+
+#include <bsd/string.h>
+#include <fcntl.h>
+
+#define TURN_PATIENCE_NS (60 * NS_PER_S)
+
+static bool allows(const struct call *call, enum action action, const struct recording *recording)
+{
+	return registry_allows(call->registry, call->peer, action, recording);
+}
+
+static bool descends_from(struct identity process, struct identity ancestor)
+{
+	while (process.start_ticks >= ancestor.start_ticks && identity_to_parent(&process))
+		if (process.pid == ancestor.pid)
+			return true;
+	return false;
+}
+
+/* Adds those that fit `match` or, if that is NULL, descend from the call's target. */
+static void add_from_host(struct call *call, const struct match *match)
+{
+	pid_vec pids = { 0 };
+
+	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
+		return;
+	VEC_EACH(pid, &pids) {
+		AUTO(fd_release) int dir = -1;
+		struct process_facts target;
+
+		if (call->queue.len < RECORDING_MAX_PROCESSES && procfs_open(*pid, &dir, NULL) &&
+		    (!match || match_test(match, dir)) && identity_inspect(*pid, &target, NULL) &&
+		    (match || descends_from(target.id, call->target.id)))
+			vec_push(&call->queue, target.id);
+	}
+	vec_deinit(&pids);
+}
+
+static bool queue_process(struct call *call, struct error *err)
+{
+	pid_t pid;
+
+	if (!identity_parse_pid(call->request.selector.target, &pid, err) ||
+	    !identity_inspect(pid, &call->target, err) || !attach_check_target(call, pid, err))
+		return false;
+	vec_push(&call->queue, call->target.id);
+	if (call->request.subprocesses)
+		add_from_host(call, NULL);
+	return true;
+}
+
+static bool queue_service(struct call *call, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	AUTO(match_deinit) struct match match = { 0 };
+
+	if (!allows(call, ACTION_ATTACH_ANY, NULL))
+		return fail(
+			err, ERR_DENIED,
+			"only root looks into units and cgroups; nothing was touched. Try again "
+			"with sudo");
+	if (!selector_to_match(selector, &match, err))
+		return false;
+	add_from_host(call, &match);
+	return call->queue.len ||
+	       fail(err, ERR_NOT_FOUND,
+		    "no process runs in %s; nothing was touched. See: profctl ps",
+		    selector->unit ? match.parts[MATCH_UNIT] : selector->cgroup);
+}
+
+static bool queue_recording(struct call *call, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	struct recording *recording;
+
+	if (!select_recording(call->registry, call->peer, selector, &recording, err)) {
+		if (err->kind == ERR_NOT_FOUND && !selector->target && !selector->id)
+			error_set(err, ERR_USAGE, "name a process. See: profctl ps");
+		return false;
+	}
+	VEC_EACH(member, &recording->members)
+		if (member->python[0] && !member->end_ns && identity_is_alive(member->id) &&
+		    (member->uid == call->peer->uid || allows(call, ACTION_SEE_ALL, recording)))
+			vec_push(&call->queue, member->id);
+	return call->queue.len ||
+	       fail(err, ERR_NOT_FOUND, "no Python process of %s runs now. See: profctl ps",
+		    recording->options.name);
+}
+
+static void send_part(struct call *call, json_t *parameters)
+{
+	AUTO(json_release)
+	json_t *part = json_pack("{s:b, s:o}", "continues", true, "parameters", parameters);
+
+	protocol_append_frame(call->output, part);
+}
+
+static void send_failure(struct call *call, pid_t pid, const struct error *why)
+{
+	send_part(call,
+		  json_pack("{s:i, s:s, s:o}", "pid", pid, "error", protocol_error_name(why->kind),
+			    "message", protocol_text(why->message)));
+}
+
+static bool start(struct call *call, struct identity process, struct error *err)
+{
+	struct registry *registry = call->registry;
+	const struct request *request = &call->request;
+
+	if (!identity_inspect(process.pid, &call->target, err) ||
+	    !attach_check_target(call, process.pid, err))
+		return false;
+	struct errand_order order = {
+		.process = process,
+		.asker = call->peer->uid,
+		.settings = { .only_uid = attach_only_uid(call),
+			      .nonblocking = request->nonblocking,
+			      .trigger_choice = (uint8_t)registry->config.trigger_choice },
+		.holder = registry_holder(registry, process),
+	};
+
+	strlcpy(order.request.kind, request->kind, sizeof(order.request.kind));
+	json_dumpb(request->settings, order.request.options, sizeof(order.request.options) - 1,
+		   JSON_COMPACT);
+	return errand_start(&registry->errands, registry->loop, &order, &call->errand, err);
+}
+
+static bool take_next(struct call *call, struct round *round, struct error *err);
+
+static bool await_answer(struct call *call, struct round *round, struct error *err)
+{
+	struct errand *errand = call->errand;
+
+	(void)round, (void)err;
+	if (errand->pipeline)
+		return true;
+	if (errand->answer.len) {
+		send_part(call, json_pack("{s:i, s:I}", "pid", errand->process.pid, "bytes",
+					  (json_int_t)errand->answer.len));
+		buffer_append(call->output, errand->answer.data, errand->answer.len);
+	} else {
+		send_failure(call, errand->process.pid, &errand->failure);
+	}
+	errand_abandon(errand);
+	call->errand = NULL;
+	return call_then(call, take_next);
+}
+
+static bool take_next(struct call *call, struct round *round, struct error *err)
+{
+	struct error why;
+
+	if (call->queue_done == call->queue.len)
+		return call_reply(call, json_object());
+	struct identity process = call->queue.items[call->queue_done];
+
+	// The configuration may have been reloaded since the last one.
+	if (!attach_check_right(call, err))
+		return false;
+	if (call->output->len >= OUTPUT_HIGH_WATER_BYTES)
+		return true;
+	if (!errands_have_room(&call->registry->errands, process, call->peer->uid))
+		return !call_waited(call, round, TURN_PATIENCE_NS) ||
+		       fail(err, ERR_UNAVAILABLE,
+			    "the daemon is busy with other snapshots; try again later");
+	call->queue_done++;
+	if (start(call, process, &why))
+		return call_then(call, await_answer);
+	send_failure(call, process.pid, &why);
+	round_again(round);
+	return true;
+}
+
+bool method_snapshot(struct call *call, struct round *round, struct error *err)
+{
+	const struct request *request = &call->request;
+	const struct selector *selector = &request->selector;
+	bool queued;
+
+	(void)round;
+	if (!request->kind || strlen(request->kind) >= SNAPSHOT_KIND_BYTES)
+		return fail(err, ERR_USAGE, "Snapshot needs a kind. See: man profd-protocol");
+	if (json_dumpb(request->settings, NULL, 0, JSON_COMPACT) >= SNAPSHOT_OPTIONS_BYTES)
+		return fail(err, ERR_LIMIT, "a snapshot's settings take less than %d bytes",
+			    SNAPSHOT_OPTIONS_BYTES);
+	if (!attach_check_right(call, err))
+		return false;
+	if (selector->unit || selector->cgroup)
+		queued = queue_service(call, err);
+	else if (selector->target && naming_is_pid(selector->target))
+		queued = queue_process(call, err);
+	else
+		queued = queue_recording(call, err);
+	return queued && call_then(call, take_next);
+}

@@ -1,0 +1,112 @@
+#include "daemon/supervisor/process/identity.h"
+
+#include "common/base/io.h"
+#include "common/base/units.h"
+#include "daemon/supervisor/process/naming.h"
+#include "daemon/sys/procfs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ARGUMENTS_BYTES 4096
+
+static bool open_process(pid_t pid, int *out_dir, struct proc_stat *stat)
+{
+	return procfs_open(pid, out_dir, NULL) && procfs_stat(*out_dir, stat, NULL);
+}
+
+/* A main thread that exits before the others is a zombie in a living process. */
+static bool has_exited(const struct proc_stat *stat)
+{
+	return (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
+}
+
+bool identity_parse_pid(const char *text, pid_t *out, struct error *err)
+{
+	int64_t pid;
+
+	if (!units_parse_integer(text, 1, INT32_MAX, &pid, NULL))
+		return fail(err, ERR_USAGE, "\"%s\" is not a pid. See: profctl ps", text);
+	*out = (pid_t)pid;
+	return true;
+}
+
+bool identity_inspect(pid_t pid, struct process_facts *out, struct error *err)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_status status;
+	struct proc_stat stat;
+
+	if (!open_process(pid, &dir, &stat) || !procfs_status(dir, &status, NULL))
+		return fail(err, ERR_NOT_FOUND,
+			    "there is no process %d; nothing was touched. See: profctl ps", pid);
+	if (status.tgid != pid)
+		return fail(err, ERR_UNSUPPORTED,
+			    "%d is a thread of process %d; nothing was touched. For all its "
+			    "threads: profd attach %d",
+			    pid, status.tgid, status.tgid);
+	if (has_exited(&stat))
+		return fail(err, ERR_NOT_FOUND,
+			    "%d (%s) has exited, and is a zombie until its parent %d collects it; "
+			    "nothing was touched. See: profctl ps",
+			    pid, stat.name, stat.parent_pid);
+	if (stat.is_kernel_thread)
+		return fail(err, ERR_UNSUPPORTED,
+			    "%d (%s) is a kernel thread, not CPython; nothing was touched. See: "
+			    "profctl ps",
+			    pid, stat.name);
+	if (pid == getpid() || stat.parent_pid == getpid())
+		return fail(
+			err, ERR_UNSUPPORTED,
+			"%d is a part of profd, not CPython; nothing was touched. See: profctl ps",
+			pid);
+	*out = (struct process_facts){ .id = { pid, stat.start_ticks },
+				       .owner = procfs_owner(dir, &status),
+				       .real_uid = status.uids[0] };
+	return true;
+}
+
+bool identity_is_alive(struct identity id)
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_stat stat;
+
+	return open_process(id.pid, &dir, &stat) && stat.start_ticks == id.start_ticks &&
+	       !has_exited(&stat);
+}
+
+bool identity_to_parent(struct identity *id)
+{
+	AUTO(fd_release) int dir = -1;
+	AUTO(fd_release) int parent_dir = -1;
+	struct proc_stat stat, parent;
+
+	if (!open_process(id->pid, &dir, &stat) || stat.start_ticks != id->start_ticks ||
+	    !open_process(stat.parent_pid, &parent_dir, &parent) ||
+	    parent.start_ticks > stat.start_ticks)
+		return false;
+	*id = (struct identity){ stat.parent_pid, parent.start_ticks };
+	return true;
+}
+
+void identity_command(struct identity id, char out[COMMAND_BYTES])
+{
+	AUTO(fd_release) int dir = -1;
+	struct proc_stat stat;
+
+	out[0] = '\0';
+	if (open_process(id.pid, &dir, &stat) && stat.start_ticks == id.start_ticks)
+		procfs_command(dir, out, COMMAND_BYTES);
+}
+
+char *identity_default_name(pid_t pid)
+{
+	char arguments[ARGUMENTS_BYTES] = "", path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, arguments, sizeof(arguments) - 1);
+
+	return naming_from_arguments(arguments, (size_t)MAX(got, 0));
+}

@@ -1,0 +1,33 @@
+/* What the supervisor learns of a process from /proc, without touching it. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#define COMMAND_BYTES 512
+
+/* One process, even when its pid is used again. */
+struct identity {
+	pid_t pid;
+	uint64_t start_ticks;
+};
+
+struct process_facts {
+	struct identity id;
+	uid_t owner; /* as procfs_owner gives it */
+	uid_t real_uid;
+};
+
+/* Refuses, in words for the user, what is not a living process: a thread, a zombie and the like. */
+MUST_CHECK bool identity_inspect(pid_t pid, struct process_facts *out, struct error *err);
+MUST_CHECK bool identity_parse_pid(const char *text, pid_t *out, struct error *err);
+bool identity_is_alive(struct identity id);
+/* Replaces a process by its parent. False when it has none, or is gone. */
+bool identity_to_parent(struct identity *id);
+
+/* Empty if the process is gone. */
+void identity_command(struct identity id, char out[COMMAND_BYTES]);
+/* The caller frees it. */
+char *identity_default_name(pid_t pid);

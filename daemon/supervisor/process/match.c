@@ -1,0 +1,261 @@
+#include "daemon/supervisor/process/match.h"
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/proto/protocol.h"
+#include "daemon/sys/procfs.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+#define CGROUP_FILE_MAX_BYTES 65536
+#define COMMAND_LINE_BYTES 4096
+
+const char *const match_part_names[MATCH_PART_COUNT] = {
+	"unit", "cgroup", "user", "executable", "command",
+};
+
+static char *normal_unit(const char *text, struct error *err)
+{
+	static const char *const types[] = { ".service", ".scope", ".slice" };
+
+	if (strchr(text, '/')) {
+		error_set(err, ERR_USAGE, "\"%s\" is not a unit such as web.service", text);
+		return NULL;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(types); i++)
+		if (text_ends_with(text, types[i]))
+			return xstrdup(text);
+	return xasprintf("%s.service", text);
+}
+
+/* Whether the cgroup folder has hierarchies mounted in it, as it has before cgroup v2. */
+static bool is_hierarchy(const char *name)
+{
+	AUTO(mem_release) char *path = xasprintf(CGROUP_MOUNT "/%s", name);
+	struct stat top, inner;
+
+	return stat(CGROUP_MOUNT, &top) == 0 && stat(path, &inner) == 0 &&
+	       top.st_dev != inner.st_dev;
+}
+
+static char *normal_cgroup(const char *text)
+{
+	bool mounted = text_starts_with(text, CGROUP_MOUNT "/") || text_equal(text, CGROUP_MOUNT);
+	AUTO(mem_release) char *copy = xstrdup(text + (mounted ? strlen(CGROUP_MOUNT) : 0));
+	struct buffer out = { 0 };
+	char *state, *name = strtok_r(copy, "/", &state);
+
+	if (name && mounted && is_hierarchy(name)) {
+		buffer_printf(&out, "%s:", name);
+		name = strtok_r(NULL, "/", &state);
+	}
+	if (!name)
+		buffer_puts(&out, "/");
+	for (; name; name = strtok_r(NULL, "/", &state))
+		buffer_printf(&out, "/%s", name);
+	return buffer_take(&out);
+}
+
+static char *normal_user(const char *text, struct error *err)
+{
+	int64_t uid;
+
+	if (units_parse_integer(text, 0, UINT32_MAX - 1, &uid, NULL))
+		return xasprintf("%" PRId64, uid);
+	const struct passwd *user = getpwnam(text);
+
+	if (user)
+		return xasprintf("%u", user->pw_uid);
+	error_set(err, ERR_USAGE, "there is no user \"%s\"", text);
+	return NULL;
+}
+
+bool match_set(struct match *match, enum match_part part, const char *text, struct error *err)
+{
+	AUTO(mem_release) char *valid = text_valid_utf8(text);
+	char *normal;
+
+	if (!*text || strlen(text) >= PATH_MAX || !text_equal(text, valid))
+		return fail(err, ERR_USAGE, "the %s must be UTF-8 text of 1 to %d bytes",
+			    match_part_names[part], PATH_MAX - 1);
+	if (part == MATCH_UNIT)
+		normal = normal_unit(text, err);
+	else if (part == MATCH_CGROUP)
+		normal = normal_cgroup(text);
+	else if (part == MATCH_USER)
+		normal = normal_user(text, err);
+	else
+		normal = xstrdup(text);
+	if (!normal)
+		return false;
+	free(match->parts[part]);
+	match->parts[part] = normal;
+	return true;
+}
+
+void match_copy(struct match *to, const struct match *from)
+{
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+		to->parts[i] = from->parts[i] ? xstrdup(from->parts[i]) : NULL;
+}
+
+void match_deinit(struct match *match)
+{
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+		free(match->parts[i]);
+	*match = (struct match){ 0 };
+}
+
+bool match_is_empty(const struct match *match)
+{
+	return match_equal(match, &(struct match){ 0 });
+}
+
+bool match_equal(const struct match *a, const struct match *b)
+{
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+		if (!text_equal(a->parts[i] ? a->parts[i] : "", b->parts[i] ? b->parts[i] : ""))
+			return false;
+	return true;
+}
+
+/* Below its slices a unit's cgroup may be delegated, so names there are anybody's to choose. */
+static bool path_is_in_unit(const char *unit, const char *hierarchy, char *path)
+{
+	char *state;
+
+	if (!text_equal(hierarchy, "unified") && !text_equal(hierarchy, "systemd"))
+		return false;
+	for (char *name = strtok_r(path, "/", &state); name; name = strtok_r(NULL, "/", &state)) {
+		if (fnmatch(unit, name, FNM_NOESCAPE) == 0)
+			return true;
+		if (!text_ends_with(name, ".slice"))
+			break;
+	}
+	return false;
+}
+
+static bool path_is_in_cgroup(const char *cgroup, const char *hierarchy, char *path)
+{
+	const char *top = strchr(cgroup, '/');
+
+	if (!top)
+		return false;
+	if (top != cgroup) {
+		// A hierarchy with several controllers goes by each of their names too.
+		AUTO(mem_release) char *names = xasprintf(",%s,", hierarchy);
+		AUTO(mem_release) char *name = xasprintf(",%.*s,", (int)(top - cgroup - 1), cgroup);
+
+		if (!strstr(names, name))
+			return false;
+	}
+	size_t len = text_equal(top, "/") ? 0 : strlen(top);
+
+	return strncmp(path, top, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+/* Each line is "ID:CONTROLLERS:PATH". `test` gets the name under which that is mounted. */
+static bool any_cgroup(int dir, const char *wanted,
+		       bool (*test)(const char *wanted, const char *hierarchy, char *path))
+{
+	AUTO(buffer_deinit) struct buffer file = { 0 };
+
+	if (!io_read_file(dir, "cgroup", CGROUP_FILE_MAX_BYTES, &file, NULL))
+		return false;
+	for (char *rest = file.data, *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+		const char *hierarchy = strsep(&line, ":");
+
+		if (!line)
+			continue;
+		if (text_starts_with(hierarchy, "name="))
+			hierarchy += strlen("name=");
+		if (test(wanted, *hierarchy ? hierarchy : "unified", line))
+			return true;
+	}
+	return false;
+}
+
+static bool test_unit(const char *unit, int dir)
+{
+	return any_cgroup(dir, unit, path_is_in_unit);
+}
+
+static bool test_cgroup(const char *cgroup, int dir)
+{
+	return any_cgroup(dir, cgroup, path_is_in_cgroup);
+}
+
+static bool test_user(const char *uid, int dir)
+{
+	struct proc_status status;
+
+	return procfs_status(dir, &status, NULL) && status.uids[1] == strtoul(uid, NULL, 10);
+}
+
+static bool path_matches(const char *pattern, const char *path)
+{
+	return *path && fnmatch(pattern, strchr(pattern, '/') ? path : text_basename(path), 0) == 0;
+}
+
+/* The kernel resolves links, so a virtual environment's python shows only as the first argument. */
+static bool test_executable(const char *pattern, int dir)
+{
+	char path[PATH_MAX];
+
+	procfs_link(dir, "exe", path, sizeof(path));
+	if (text_ends_with(path, " (deleted)"))
+		path[strlen(path) - strlen(" (deleted)")] = '\0';
+	if (path_matches(pattern, path))
+		return true;
+	procfs_command(dir, path, sizeof(path));
+	path[strcspn(path, " ")] = '\0';
+	return path_matches(pattern, path);
+}
+
+static bool test_command(const char *pattern, int dir)
+{
+	AUTO(mem_release) char *anywhere = xasprintf("*%s*", pattern);
+	char command[COMMAND_LINE_BYTES];
+
+	procfs_command(dir, command, sizeof(command));
+	return *command && fnmatch(anywhere, command, 0) == 0;
+}
+
+bool match_test(const struct match *match, int dir)
+{
+	static bool (*const tests[MATCH_PART_COUNT])(const char *, int) = {
+		test_unit, test_cgroup, test_user, test_executable, test_command,
+	};
+
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+		if (match->parts[i] && !tests[i](match->parts[i], dir))
+			return false;
+	return !match_is_empty(match);
+}
+
+json_t *match_to_json(const struct match *match)
+{
+	json_t *json = json_object();
+
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+		if (match->parts[i])
+			json_object_set_new(json, match_part_names[i],
+					    json_string(match->parts[i]));
+	return json;
+}
+
+void match_from_json(struct match *match, const json_t *json)
+{
+	for (size_t i = 0; i < MATCH_PART_COUNT; i++) {
+		const char *text = json_string_value(json_object_get(json, match_part_names[i]));
+
+		match->parts[i] = text ? xstrdup(text) : NULL;
+	}
+}

@@ -1,0 +1,342 @@
+#include "daemon/supervisor/recording/marks.h"
+
+#include "common/proto/protocol.h"
+#include "daemon/supervisor/recording/recording.h"
+
+#include <bsd/string.h>
+#include <unistd.h>
+
+#define DAY_NS (86400 * NS_PER_S)
+#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+/* Closed windows are written with the next chunk, or once this many have gathered. */
+#define UNSAVED_BATCH 256
+#define RESERVED_WINDOWS 96
+#define ENTRIES_MAX ((size_t)4 * RECORDING_MAX_OPEN_WINDOWS)
+#define TRIM_EVERY 4096
+
+static void tell(const struct recording *recording, const struct control_window *window)
+{
+	if (recording_is_running(recording))
+		pipeline_window(recording->pipeline, window);
+}
+
+/* A program's windows may come by the thousand, so they do not each cause a write. */
+static void note_change(struct recording *recording, struct mark_entry *entry)
+{
+	entry->unsaved = !entry->window.skip;
+	recording->unsaved |=
+		!entry->row.pid || !recording_is_running(recording) ||
+		recording->marks.closed_since_trim % UNSAVED_BATCH == UNSAVED_BATCH - 1;
+}
+
+static bool add(struct recording *recording, struct mark_entry *entry, struct error *err)
+{
+	struct marks *marks = &recording->marks;
+
+	if (marks->entries.len >= ENTRIES_MAX)
+		return fail(err, ERR_LIMIT,
+			    "too many marks and windows wait to be stored. See: profctl status");
+	marks->last_id = MAX(marks->last_id + 1, clock_wall_ns());
+	entry->row.id = marks->last_id;
+	entry->window.id = (uint64_t)marks->last_id;
+	note_change(recording, entry);
+	vec_push(&marks->entries, *entry);
+	return true;
+}
+
+bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
+	       int64_t time_ns, int64_t *out_id, struct error *err)
+{
+	int64_t now_ns = clock_wall_ns(), at_ns = time_ns ? time_ns : now_ns, count;
+	struct mark_entry entry = {
+		.row = { .kind = KIND_MARK,
+			 .uid = uid,
+			 .pid = pid,
+			 .start_ns = at_ns,
+			 .end_ns = at_ns },
+		.asked_ns = time_ns ? 0 : clock_monotonic_ns(),
+	};
+
+	if (!store_count_marks(recording->store, recording->id, uid, now_ns - DAY_NS, &count, err))
+		return false;
+	VEC_EACH(other, &recording->marks.entries)
+		count += other->row.kind == KIND_MARK && other->row.uid == uid;
+	// Each mark cuts the roll-ups of every level in two.
+	if (count >= MARKS_PER_DAY_MAX)
+		return fail(
+			err, ERR_LIMIT,
+			"a user may set at most %d marks a day on a recording; for what happens "
+			"more often, use a window",
+			MARKS_PER_DAY_MAX);
+	strlcpy(entry.window.name, name, sizeof(entry.window.name));
+	if (!add(recording, &entry, err))
+		return false;
+	*out_id = entry.row.id;
+	return true;
+}
+
+static bool may_use_reserve(const struct mark_entry *entry)
+{
+	return !entry->window.pid && entry->row.uid == geteuid();
+}
+
+bool marks_open(struct recording *recording, struct mark_entry *entry, struct error *err)
+{
+	size_t all = 0, of_others = 0;
+
+	VEC_EACH(other, &recording->marks.entries) {
+		all += other->window.open;
+		of_others += other->window.open && !may_use_reserve(other);
+	}
+	// Programs and users cannot take the last of them from root.
+	if (all >= RECORDING_MAX_OPEN_WINDOWS ||
+	    (!may_use_reserve(entry) && of_others >= RECORDING_MAX_OPEN_WINDOWS - RESERVED_WINDOWS))
+		return fail(err, ERR_LIMIT, "%s has %zu open windows, and room for no more",
+			    recording->options.name, all);
+	entry->window.open = true;
+	entry->row.kind = entry->window.pid ? KIND_OWN_WINDOW : KIND_WINDOW;
+	entry->row.pid = entry->window.pid;
+	entry->row.transient = entry->holder != NULL;
+	entry->row.start_ns = clock_wall_ns();
+	if (!add(recording, entry, err))
+		return false;
+	tell(recording, &entry->window);
+	return true;
+}
+
+static void drop_finished(struct marks *marks)
+{
+	size_t kept = 0;
+
+	VEC_EACH(entry, &marks->entries)
+		if (entry->window.open || entry->unsaved)
+			marks->entries.items[kept++] = *entry;
+	marks->entries.len = kept;
+}
+
+static void end_window(struct recording *recording, struct mark_entry *entry, int64_t end_ns)
+{
+	if (entry->row.end_ns)
+		return;
+	entry->row.end_ns = MAX(end_ns, entry->row.start_ns);
+	recording->marks.closed_since_trim++;
+	note_change(recording, entry);
+}
+
+struct mark_row marks_close(struct recording *recording, struct mark_entry *entry)
+{
+	entry->window.open = false;
+	entry->holder = NULL;
+	tell(recording, &entry->window);
+	end_window(recording, entry, clock_wall_ns());
+	return entry->row;
+}
+
+void marks_close_held(struct recording *recording, const struct peer *holder)
+{
+	VEC_EACH(entry, &recording->marks.entries) {
+		if (entry->holder == holder) {
+			marks_close(recording, entry);
+			recording->unsaved |= entry->unsaved;
+		}
+	}
+}
+
+void marks_step(struct recording *recording, struct round *round)
+{
+	VEC_EACH(entry, &recording->marks.entries) {
+		if (!entry->asked_ns ||
+		    (!recording_flushed(recording, entry->asked_ns, round) &&
+		     !round_reached(round, entry->asked_ns + FLUSH_PATIENCE_NS)))
+			continue;
+		int64_t cut_ns = recording->pipeline ? pipeline_cut_ns(recording->pipeline) : 0;
+
+		// The tracer reads its clock once for a round of work, which may have begun
+		// earlier.
+		if (cut_ns > entry->row.start_ns - NS_PER_S / 10 && cut_ns <= clock_wall_ns())
+			entry->row.start_ns = entry->row.end_ns = cut_ns;
+		entry->asked_ns = 0;
+		recording->unsaved = true;
+	}
+}
+
+void marks_tell_pipeline(const struct recording *recording)
+{
+	VEC_EACH(entry, &recording->marks.entries)
+		if (entry->window.open)
+			tell(recording, &entry->window);
+}
+
+void marks_end(struct recording *recording)
+{
+	VEC_EACH(entry, &recording->marks.entries) {
+		end_window(recording, entry, recording->end_ns);
+		entry->asked_ns = 0;
+	}
+}
+
+static void load_window(void *context, const struct mark_row *row)
+{
+	struct recording *recording = context;
+	struct mark_entry entry = { .row = *row, .window.id = (uint64_t)row->id };
+
+	strlcpy(entry.window.name, row->name, sizeof(entry.window.name));
+	entry.row.name = NULL;
+	entry.window.open = !row->transient;
+	if (row->transient) {
+		end_window(recording, &entry, recording->seen_ns);
+		recording->unsaved = true;
+	}
+	vec_push(&recording->marks.entries, entry);
+}
+
+bool marks_load(struct recording *recording, struct error *err)
+{
+	struct mark_filter open = { .recording = recording->id,
+				    .kind = KIND_WINDOW,
+				    .last_start_ns = INT64_MAX,
+				    .uid = STORE_ANY_UID,
+				    .limit = RECORDING_MAX_OPEN_WINDOWS };
+
+	if (!store_list_marks(recording->store, &open, load_window, recording, err))
+		return false;
+	open.kind = KIND_OWN_WINDOW;
+	return store_list_marks(recording->store, &open, load_window, recording, err);
+}
+
+static struct mark_row row_of(const struct recording *recording, const struct mark_entry *entry)
+{
+	struct mark_row row = entry->row;
+
+	row.recording = recording->id;
+	row.name = entry->window.name;
+	return row;
+}
+
+void marks_save(const struct recording *recording)
+{
+	VEC_EACH(entry, &recording->marks.entries) {
+		struct mark_row row = row_of(recording, entry);
+
+		if (entry->unsaved && !entry->asked_ns)
+			store_put_mark(recording->store, &row);
+	}
+	if (recording->marks.closed_since_trim >= TRIM_EVERY)
+		store_forget_windows(recording->store, recording->id, WINDOWS_KEPT_MAX);
+}
+
+void marks_note_saved(struct recording *recording)
+{
+	VEC_EACH(entry, &recording->marks.entries)
+		entry->unsaved = entry->asked_ns != 0;
+	drop_finished(&recording->marks);
+	if (recording->marks.closed_since_trim >= TRIM_EVERY)
+		recording->marks.closed_since_trim = 0;
+}
+
+json_t *marks_describe_one(const struct mark_row *row)
+{
+	json_t *json = json_pack("{s:o, s:I}", "name", protocol_text(row->name),
+				 row->kind == KIND_MARK ? "time_ns" : "start_ns",
+				 (json_int_t)row->start_ns);
+
+	if (row->kind != KIND_MARK && row->end_ns)
+		json_object_set_new(json, "end_ns", json_integer(row->end_ns));
+	return json;
+}
+
+struct listed {
+	int64_t start_ns, id;
+	json_t *json;
+};
+
+struct listing {
+	VEC(struct listed) items;
+	size_t room;	/* for more of the kind that is being listed */
+	int64_t cut_ns; /* some that ended by then are missing */
+};
+
+static void list_one(void *context, const struct mark_row *row)
+{
+	struct listing *listing = context;
+
+	if (row->kind == KIND_FORGOTTEN || !listing->room) {
+		listing->cut_ns = MAX(listing->cut_ns, row->end_ns);
+		return;
+	}
+	listing->room--;
+	vec_push(&listing->items,
+		 (struct listed){ row->start_ns, row->id, marks_describe_one(row) });
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct listed *a = left, *b = right;
+
+	if (a->start_ns != b->start_ns)
+		return a->start_ns < b->start_ns ? -1 : 1;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool shows(const struct mark_filter *filter, const struct mark_entry *entry)
+{
+	const struct mark_row *row = &entry->row;
+
+	return row->kind == filter->kind && (entry->unsaved || !row->end_ns) && !entry->asked_ns &&
+	       !entry->window.skip && row->start_ns <= filter->last_start_ns &&
+	       (!row->end_ns || row->end_ns >= filter->first_end_ns) &&
+	       (filter->uid == STORE_ANY_UID || !row->pid || row->uid == filter->uid);
+}
+
+/* Of the kinds from the filter's to `last`. */
+static bool list(const struct recording *recording, struct mark_filter filter, enum mark_kind last,
+		 json_t *array, int64_t *out_cut_ns, struct error *err)
+{
+	struct listing listing = { 0 };
+	bool ok = true;
+
+	for (; ok && filter.kind <= last; filter.kind++) {
+		listing.room = MARKS_LISTED_MAX;
+		VEC_EACH(entry, &recording->marks.entries) {
+			struct mark_row row = row_of(recording, entry);
+
+			if (shows(&filter, entry))
+				list_one(&listing, &row);
+		}
+		ok = store_list_marks(recording->store, &filter, list_one, &listing, err);
+	}
+	if (listing.items.len)
+		qsort(listing.items.items, listing.items.len, sizeof(struct listed), by_start);
+	VEC_EACH(item, &listing.items)
+		json_array_append_new(array, item->json);
+	vec_deinit(&listing.items);
+	*out_cut_ns = MAX(*out_cut_ns, listing.cut_ns);
+	return ok;
+}
+
+bool marks_describe(const struct recording *recording, uint32_t uid, int64_t since_ns,
+		    int64_t until_ns, json_t *reply, struct error *err)
+{
+	struct mark_filter filter = { .recording = recording->id,
+				      .kind = KIND_MARK,
+				      .first_end_ns = 1,
+				      .last_end_ns = INT64_MAX,
+				      .last_start_ns = INT64_MAX,
+				      .uid = uid,
+				      .limit = MARKS_LISTED_MAX + 1 };
+	json_t *marks = json_array(), *windows = json_array();
+	int64_t marks_cut_ns = 0, cut_ns = 0;
+
+	json_object_set_new(reply, "marks", marks);
+	json_object_set_new(reply, "windows", windows);
+	if (!list(recording, filter, KIND_MARK, marks, &marks_cut_ns, err))
+		return false;
+	filter.first_end_ns = MAX(since_ns, 1);
+	filter.last_start_ns = until_ns;
+	filter.kind = KIND_WINDOW;
+	if (!list(recording, filter, KIND_OWN_WINDOW, windows, &cut_ns, err))
+		return false;
+	if (cut_ns)
+		json_object_set_new(reply, "windows_since_ns", json_integer(cut_ns));
+	return true;
+}

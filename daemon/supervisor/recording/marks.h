@@ -1,0 +1,60 @@
+/* A recording's marks and windows. In memory are those that are open or not yet in the store. */
+#pragma once
+
+#include "common/base/vec.h"
+#include "daemon/ipc/control.h"
+#include "daemon/store/marks.h"
+#include "daemon/supervisor/roles/round.h"
+
+#include <jansson.h>
+
+#define MARKS_PER_DAY_MAX 1000
+#define WINDOWS_KEPT_MAX 100000
+#define MARKS_LISTED_MAX 10000
+
+struct peer;
+struct recording;
+
+struct mark_entry {
+	struct mark_row row; /* its name is the one in `window` */
+	struct control_window
+		window; /* `open` until someone closes it, even past the recording's end */
+	const struct peer *holder; /* the connection that a transient window belongs to */
+	int64_t handle;		   /* what that connection calls it */
+	int64_t asked_ns;	   /* monotonic, while a mark waits for its flush; otherwise 0 */
+	bool unsaved;
+};
+
+struct marks {
+	VEC(struct mark_entry) entries; /* any change moves them */
+	int64_t last_id;
+	size_t closed_since_trim;
+};
+
+/*
+ * Adds a mark at `time_ns`, and gives its id. For a time of 0 it ends the chunks in progress and
+ * takes the time of that cut, so that no chunk lies on both sides of it.
+ */
+MUST_CHECK bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
+			  int64_t time_ns, int64_t *out_id, struct error *err);
+/* `entry` has the window, its holder and handle, and the uid. */
+MUST_CHECK bool marks_open(struct recording *recording, struct mark_entry *entry,
+			   struct error *err);
+/* Returns the window as it is stored, without its name. */
+struct mark_row marks_close(struct recording *recording, struct mark_entry *entry);
+void marks_close_held(struct recording *recording, const struct peer *holder);
+
+void marks_step(struct recording *recording, struct round *round);
+/* For a new pipeline. */
+void marks_tell_pipeline(const struct recording *recording);
+/* The recording has ended. */
+void marks_end(struct recording *recording);
+
+MUST_CHECK bool marks_load(struct recording *recording, struct error *err);
+void marks_save(const struct recording *recording);
+void marks_note_saved(struct recording *recording);
+
+/* Adds "marks", and the "windows" in the range that the user (or STORE_ANY_UID) may see. */
+MUST_CHECK bool marks_describe(const struct recording *recording, uint32_t uid, int64_t since_ns,
+			       int64_t until_ns, json_t *reply, struct error *err);
+json_t *marks_describe_one(const struct mark_row *row);

@@ -1,0 +1,391 @@
+#include "daemon/supervisor/recording/recording.h"
+
+#include "common/base/log.h"
+
+#include <bsd/string.h>
+
+#define FIRST_RETRY_NS (100 * NS_PER_MS)
+#define LONGEST_RETRY_NS (30 * NS_PER_S)
+/* A pipeline that lasted this long was healthy, so the back-off starts afresh. */
+#define HEALTHY_NS (10 * NS_PER_S)
+#define EXIT_CHECK_NS NS_PER_S
+#define COUNT_MAX (UINT64_C(1) << 32)
+
+struct recording *recording_create(sd_event *loop, struct store *store)
+{
+	struct recording *recording = xcalloc(1, sizeof(*recording));
+
+	recording->loop = loop;
+	recording->store = store;
+	recording->only_uid = ANY_UID;
+	recording->start_ns = recording->seen_ns = clock_wall_ns();
+	return recording;
+}
+
+void recording_destroy(struct recording *recording)
+{
+	pipeline_destroy(recording->pipeline);
+	options_deinit(&recording->options);
+	match_deinit(&recording->match);
+	vec_deinit(&recording->starters);
+	vec_deinit(&recording->members);
+	vec_deinit(&recording->shares);
+	vec_deinit(&recording->gaps);
+	vec_deinit(&recording->marks.entries);
+	free(recording->rule);
+	free(recording);
+}
+
+void recording_publish(struct recording *recording)
+{
+	if (recording->id)
+		return;
+	recording->id = store_new_recording_id(recording->store);
+	recording->unsaved = true;
+	// A rule may have watched other programs for a long time before the first Python came.
+	if (recording->rule)
+		recording->start_ns = clock_wall_ns();
+	log_line("%s: recording", recording->options.name);
+}
+
+struct share *recording_share(const struct recording *recording, uint32_t uid)
+{
+	VEC_EACH(share, &recording->shares)
+		if (share->headline.uid == uid)
+			return share;
+	return NULL;
+}
+
+static struct share *ensure_share(struct recording *recording, uint32_t uid)
+{
+	if (!recording_share(recording, uid))
+		vec_push(&recording->shares, (struct share){ .headline.uid = uid });
+	return recording_share(recording, uid);
+}
+
+static bool samples_pid(const struct recording *recording, pid_t pid)
+{
+	VEC_EACH(member, &recording->members)
+		if (member->id.pid == pid && member->state == PROCESS_SAMPLING)
+			return true;
+	return false;
+}
+
+/* A tree keeps the process that it began with. In a service the oldest one gives way at its exit.
+ */
+static void offer_headline(struct recording *recording, struct headline *headline,
+			   const struct member *member)
+{
+	if (!headline->pid ||
+	    (!match_is_empty(&recording->match) && !samples_pid(recording, headline->pid))) {
+		headline->pid = member->id.pid;
+		identity_command(member->id, headline->command);
+	}
+	if (headline->pid == member->id.pid)
+		headline->uid = member->uid;
+	if (headline->pid == member->id.pid || !headline->python[0])
+		strlcpy(headline->python, member->python, sizeof(headline->python));
+}
+
+static void on_process(void *context, const struct control_process *process)
+{
+	struct recording *recording = context;
+	struct identity id = { process->pid, process->start_ticks };
+	struct member *member = roster_find_or_add(&recording->members, id);
+
+	recording->unsaved = member->unsaved = true;
+	if (process->state == PROCESS_GONE) {
+		if (!member->end_ns)
+			roster_end(member, clock_wall_ns());
+		return;
+	}
+	member->state = process->state;
+	member->awaited = false;
+	member->end_ns = 0;
+	strlcpy(member->note, process->note, sizeof(member->note));
+	if (process->state == PROCESS_REFUSED) {
+		member->error_kind = process->error_kind;
+		member->end_ns = clock_wall_ns();
+		return;
+	}
+	member->uid = process->uid;
+	member->mode = ADD_WATCH;
+	if (process->state != PROCESS_SAMPLING)
+		return;
+	strlcpy(member->python, process->python[0] ? process->python : "?", sizeof(member->python));
+	offer_headline(recording, &recording->headline, member);
+	offer_headline(recording, &ensure_share(recording, member->uid)->headline, member);
+	if (recording->headline.pid == id.pid || !samples_pid(recording, recording->headline.pid)) {
+		recording->trigger = process->trigger;
+		strlcpy(recording->trigger_reason, process->trigger_reason,
+			sizeof(recording->trigger_reason));
+	}
+	recording_publish(recording);
+}
+
+static void on_chunk(void *context, uint32_t uid, const struct chunk_header *header,
+		     const void *data)
+{
+	struct recording *recording = context;
+
+	if (!recording->id)
+		return;
+	struct totals *totals = &ensure_share(recording, uid)->totals;
+	struct chunk_row row = { .recording = recording->id,
+				 .uid = uid,
+				 .start_ns = header->start_ns,
+				 .end_ns = header->end_ns };
+
+	store_queue_chunk(recording->store, row, data, header->bytes);
+	totals->bytes += header->bytes;
+	totals->taken += MIN(header->taken, COUNT_MAX);
+	for (size_t i = 0; i < CHUNK_HEADER_REASONS; i++)
+		totals->lost[i] += MIN(header->lost[i], COUNT_MAX);
+	recording->seen_ns = clock_wall_ns();
+	recording->unsaved = true;
+}
+
+static struct control_settings settings_of(const struct recording *recording)
+{
+	const struct options *options = &recording->options;
+
+	return (struct control_settings){ .rate_hz = options->rate_hz,
+					  .max_overhead_ppm = options->max_overhead_ppm,
+					  .only_uid = recording->only_uid,
+					  .nonblocking = options->nonblocking,
+					  .trigger_choice = (uint8_t)options->trigger_choice,
+					  .may_hold = recording->may_hold,
+					  .children = options->children,
+					  .native = options->native,
+					  .timeline = options->timeline,
+					  .heap = options->heap,
+					  .heap_interval_bytes = options->heap_interval_bytes,
+					  .keep_alive = !match_is_empty(&recording->match) };
+}
+
+void recording_add(struct recording *recording, const struct process_facts *target,
+		   enum add_mode mode)
+{
+	if (roster_holds_live(&recording->members, target->id))
+		return;
+	struct member *member = roster_find_or_add(&recording->members, target->id);
+
+	member->uid = target->owner;
+	member->mode = mode;
+	member->state = PROCESS_WATCHING;
+	member->end_ns = 0;
+	member->awaited = member->unsaved = recording->unsaved = true;
+	if (recording_is_running(recording))
+		pipeline_add(recording->pipeline, target->id, mode);
+}
+
+void recording_change(struct recording *recording, const json_t *changes)
+{
+	options_apply(&recording->options, changes);
+	if (options_duration_ns(changes))
+		recording->stop_ns = clock_wall_ns() + options_duration_ns(changes);
+	recording->unsaved = true;
+	if (recording_is_running(recording)) {
+		struct control_settings settings = settings_of(recording);
+
+		pipeline_configure(recording->pipeline, &settings);
+	}
+}
+
+static struct gap *open_gap(const struct recording *recording)
+{
+	struct gap *last =
+		recording->gaps.len ? &recording->gaps.items[recording->gaps.len - 1] : NULL;
+
+	return last && !last->end_ns ? last : NULL;
+}
+
+void recording_open_gap(struct recording *recording, int64_t start_ns, const char *reason)
+{
+	struct gap gap = { .start_ns = start_ns, .unsaved = true };
+
+	if (open_gap(recording) || !recording->id)
+		return;
+	if (recording->gaps.len >= RECORDING_LATEST_GAPS)
+		memmove(recording->gaps.items, recording->gaps.items + 1,
+			--recording->gaps.len * sizeof(gap));
+	strlcpy(gap.reason, reason, sizeof(gap.reason));
+	vec_push(&recording->gaps, gap);
+	recording->unsaved = true;
+}
+
+static void close_gap(struct recording *recording, int64_t end_ns)
+{
+	struct gap *gap = open_gap(recording);
+
+	if (gap) {
+		gap->end_ns = MAX(end_ns, gap->start_ns);
+		gap->unsaved = recording->unsaved = true;
+	}
+}
+
+void recording_wish(struct recording *recording, enum wish wish)
+{
+	if (recording->wish == WISH_END || (wish == WISH_SUSPEND && recording->wish == WISH_PAUSE))
+		return;
+	if (wish == WISH_RECORD && recording->wish != WISH_RECORD)
+		recording->retry_ns = 0;
+	recording->wish = wish;
+	recording->unsaved = true;
+	if (wish != WISH_RECORD && recording->pipeline)
+		pipeline_stop(recording->pipeline);
+	if (wish == WISH_PAUSE)
+		recording_open_gap(recording, clock_wall_ns(), "paused");
+}
+
+void recording_dismiss(struct recording *recording)
+{
+	recording->dismissed |= recording_is_live(recording);
+	recording_wish(recording, WISH_END);
+}
+
+void recording_reset(struct recording *recording)
+{
+	VEC_EACH(share, &recording->shares)
+		share->totals = (struct totals){ 0 };
+	recording->generation++;
+	recording->forgotten_through = store_last_chunk_id(recording->store);
+	recording->unsaved = recording->unpurged = true;
+}
+
+void recording_add_starter(struct recording *recording, uint32_t uid)
+{
+	VEC_EACH(starter, &recording->starters)
+		if (*starter == uid)
+			return;
+	vec_push(&recording->starters, uid);
+	recording->unsaved = true;
+}
+
+static void back_off(struct recording *recording, const char *failure, int64_t now_ns)
+{
+	strlcpy(recording->last_failure, failure, sizeof(recording->last_failure));
+	log_line("%s: %s", recording->options.name, failure);
+	// An attach is waiting for an answer, and a second try would most likely end the same way.
+	if (!recording->id && !recording->rule)
+		recording->wish = WISH_END;
+	if (recording->wish != WISH_RECORD)
+		return;
+	if (now_ns - recording->pipeline_start_ns >= HEALTHY_NS)
+		recording->failures_in_a_row = 0;
+	int64_t delay_ns = FIRST_RETRY_NS << MIN(recording->failures_in_a_row, 16);
+
+	recording->retry_ns = now_ns + MIN(delay_ns, LONGEST_RETRY_NS);
+	recording->failures_in_a_row++;
+	recording->restarts++;
+	recording_open_gap(recording, recording->seen_ns, failure);
+}
+
+static void start_pipeline(struct recording *recording, struct round *round)
+{
+	struct pipeline_hooks hooks = { recording, on_process, on_chunk };
+	struct control_settings settings = settings_of(recording);
+	struct error err;
+
+	recording->pipeline_start_ns = round->now_ns;
+	if (!pipeline_start(recording->loop, &settings, hooks, &recording->pipeline, &err)) {
+		back_off(recording, err.message, round->now_ns);
+		round_again(round);
+		return;
+	}
+	recording->seen_ns = clock_wall_ns();
+	close_gap(recording, recording->seen_ns);
+	marks_tell_pipeline(recording);
+	VEC_EACH(member, &recording->members) {
+		member->awaited = !member->end_ns;
+		if (member->awaited)
+			pipeline_add(recording->pipeline, member->id, member->mode);
+	}
+}
+
+static void collect_pipeline(struct recording *recording, int64_t now_ns)
+{
+	const char *failure = pipeline_failure(recording->pipeline);
+
+	if (failure)
+		back_off(recording, failure, now_ns);
+	else
+		recording->seen_ns = clock_wall_ns();
+	// Whatever a tracer does, the next one does not start in a tight loop.
+	recording->retry_ns =
+		MAX(recording->retry_ns, recording->pipeline_start_ns + FIRST_RETRY_NS);
+	pipeline_destroy(recording->pipeline);
+	recording->pipeline = NULL;
+	recording->exit_check_ns = 0;
+	recording->unsaved = true;
+}
+
+static void end(struct recording *recording)
+{
+	recording->wish = WISH_END;
+	recording->end_ns = MAX(recording->seen_ns, recording->start_ns);
+	close_gap(recording, clock_wall_ns());
+	marks_end(recording);
+	recording->unsaved = true;
+	if (recording->id)
+		log_line("%s: ended", recording->options.name);
+}
+
+/* A service outlives its processes; so does a rule, once it has met any Python. */
+static bool has_run_out(const struct recording *recording)
+{
+	return !roster_count_live(&recording->members) &&
+	       (match_is_empty(&recording->match) || !recording->id);
+}
+
+bool recording_step(struct recording *recording, struct round *round)
+{
+	if (recording->end_ns)
+		return false;
+	marks_step(recording, round);
+	if (recording->stop_ns && recording->wish != WISH_END &&
+	    round_reached(round, round->now_ns + (recording->stop_ns - clock_wall_ns())))
+		recording_dismiss(recording);
+	if (recording->pipeline) {
+		if (!recording->id && has_run_out(recording))
+			recording_wish(recording, WISH_END);
+		if (!pipeline_step(recording->pipeline, round))
+			return false;
+		collect_pipeline(recording, round->now_ns);
+	}
+	if (round_reached(round, recording->exit_check_ns)) {
+		recording->unsaved |= roster_notice_exits(&recording->members, clock_wall_ns());
+		recording->exit_check_ns = round->now_ns + EXIT_CHECK_NS;
+		round_again(round);
+	}
+	if (recording->wish == WISH_END || has_run_out(recording)) {
+		end(recording);
+		return true;
+	}
+	if (recording->wish == WISH_RECORD && round_reached(round, recording->retry_ns))
+		start_pipeline(recording, round);
+	return false;
+}
+
+bool recording_is_live(const struct recording *recording)
+{
+	return recording->wish != WISH_END;
+}
+
+bool recording_is_running(const struct recording *recording)
+{
+	return recording->pipeline && pipeline_is_running(recording->pipeline);
+}
+
+bool recording_is_settled(const struct recording *recording)
+{
+	VEC_EACH(member, &recording->members)
+		if (member->awaited || (member->state == PROCESS_WATCHING && member->python[0]))
+			return false;
+	return recording_is_running(recording);
+}
+
+bool recording_flushed(struct recording *recording, int64_t before_ns, struct round *round)
+{
+	return !recording->pipeline || pipeline_flushed(recording->pipeline, before_ns, round);
+}
