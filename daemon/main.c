@@ -22,6 +22,7 @@ static const struct role {
 	int (*main)(void);
 } roles[] = {
 	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
+	{ ROLE_FLAG_INSPECTOR, "profd-inspector", inspector_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
 	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_reader_main },
 	{ ROLE_FLAG_LONE, "profd", lone_main },

@@ -2,7 +2,7 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/dispatch.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -33,7 +33,7 @@ static bool serve(struct call *call, const char *frame, struct error *err)
 	struct registry *registry = call->registry;
 	struct round round = round_begin();
 
-	call_begin(call, frame, strlen(frame), &round);
+	dispatch_begin(call, frame, strlen(frame), &round);
 	for (;;) {
 		if (!io_write_all(STDIN_FILENO, call->output->data, call->output->len, err))
 			return false;
@@ -45,7 +45,7 @@ static bool serve(struct call *call, const char *frame, struct error *err)
 			return fail_errno(err, "waiting for events");
 		round = round_begin();
 		registry_step(registry, &round);
-		call_continue(call, &round);
+		dispatch_continue(call, &round);
 	}
 }
 

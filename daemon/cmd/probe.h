@@ -1,4 +1,4 @@
-/* Asks a tracer of our own what it would make of a process, without touching the process. */
+/* Asks an inspector of our own whether a process could be sampled, without touching it. */
 #pragma once
 
 #include "daemon/ipc/control.h"

@@ -1,11 +1,16 @@
 /*
- * Everything that the supervisor says to a tracer or a reader, and they to it.
+ * Everything that the supervisor says to a tracer, an inspector or a reader, and they to it.
  *
  * A tracer starts as `profd --role=tracer` with a SOCK_SEQPACKET socket on CONTROL_FD. Each packet
  * is one whole `struct control`. It exits 0 when told to stop, when the socket closes, or when it
  * has no process left and `keep_alive` is off. Any other end is a crash; that includes the SIGKILL
  * that its own watchdog sends when it has not run for a while, and the exit that follows the loss
  * of a reader.
+ *
+ * An inspector starts as `profd --role=inspector` in the same way, to look into one process. It is
+ * sent CONFIGURE, ADD, READER, PAUSES and STOP, and sends NEED_READER and PROCESS. Of the settings
+ * it reads `only_uid`, `trigger_choice`, `nonblocking`, `heap` and `snapshot`. Unless it serves a
+ * snapshot, it touches nothing and answers as a tracer would have.
  *
  * A reader starts as `profd --role=reader` with a SOCK_STREAM socket to the supervisor on
  * CONTROL_FD and a SOCK_SEQPACKET socket to its tracer on READER_TRACER_FD. It drops its own
@@ -70,16 +75,15 @@ struct control_settings {
 	uint32_t max_overhead_ppm; /* 0 for no cap */
 	/* Unless ANY_UID: only this user's dumpable processes without capabilities are sampled. */
 	uint32_t only_uid;
-	/* These five are fixed by the first CONFIGURE; start another tracer to change them. */
+	/* These four are fixed by the first CONFIGURE; start another tracer to change them. */
 	uint8_t nonblocking;
 	uint8_t trigger_choice; /* an enum trigger_choice */
 	uint8_t may_hold;	/* a process that cannot notice may stay seized between samples */
 	uint8_t children;
-	uint8_t probe_only; /* find the interpreter and answer as if sampling, touching nothing */
-	uint8_t snapshot;   /* with that: keep the process open for a snapshot's reader */
+	uint8_t snapshot;   /* for an inspector: keep the process open for a snapshot's reader */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
-	uint8_t zeroes[2];	      /* in place of padding, so that settings compare as bytes */
+	uint8_t zeroes[3];	      /* in place of padding, so that settings compare as bytes */
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 

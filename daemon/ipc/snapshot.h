@@ -1,9 +1,9 @@
 /*
- * A snapshot: one question about one process, answered by a tracer and a reader of its own.
+ * A snapshot: one question about one process, answered by an inspector and a reader of its own.
  *
  * The reader starts as `profd --role=snapshot`. It is told one `struct snapshot_request` on
  * CONTROL_FD, with its end of the *pause socket*, and sends its answer, in JSON, as one chunk. The
- * other end goes to the tracer that can stop the process: its recording's, or else this one.
+ * other end goes to whoever can stop the process: its recording's tracer, or else the inspector.
  */
 #pragma once
 

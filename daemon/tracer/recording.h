@@ -22,6 +22,7 @@ struct birth {
 
 struct recording {
 	struct control_settings settings;
+	bool inspects; /* it stands in for an inspector, and samples nothing */
 	struct governor governor;
 	struct pace pace;
 	struct watchdog watchdog;

@@ -52,7 +52,7 @@ static void on_python(struct recording *rec, struct target *target)
 		target->next_probe_ns = NEVER_PROBE_AGAIN;
 		return;
 	}
-	if (rec->settings.probe_only) {
+	if (rec->inspects) {
 		if (rec->settings.heap)
 			heap_foresee(target);
 		target_report(rec, target, PROCESS_SAMPLING);
@@ -101,7 +101,7 @@ static void on_no_interpreter(struct recording *rec, struct target *target, enum
 		error_set(&why, ERR_UNAVAILABLE, "has not started its interpreter yet");
 	else
 		error_set(&why, ERR_UNSUPPORTED, "is not CPython");
-	if (starting && !rec->settings.probe_only) {
+	if (starting && !rec->inspects) {
 		snprintf(target->note, sizeof(target->note),
 			 "%d has not started its interpreter yet; sampling begins when it does",
 			 target->pid);

@@ -140,7 +140,7 @@ static void configure(struct tracer *tracer, const struct control_settings *sett
 	rec->settings.native = settings->native;
 	for (size_t i = 0; i < rec->link_count; i++)
 		tell_settings(rec, &rec->links[i]);
-	governor_configure(&rec->governor, MIN(settings->rate_hz, RATE_MAX_HZ),
+	governor_configure(&rec->governor, rec->inspects ? 10 : MIN(settings->rate_hz, RATE_MAX_HZ),
 			   settings->max_overhead_ppm);
 	MAP_EACH(slot, &rec->targets)
 		heap_follow_settings(rec, slot->value);
@@ -397,9 +397,9 @@ static bool prepare(struct tracer *tracer, sigset_t *signals, struct error *err)
 	return watchdog_init(&tracer->rec.watchdog, err);
 }
 
-int tracer_main(void)
+static _Noreturn void run_role(bool inspects)
 {
-	struct tracer tracer = { 0 };
+	struct tracer tracer = { .rec.inspects = inspects };
 	struct error err;
 	sigset_t signals;
 
@@ -409,4 +409,14 @@ int tracer_main(void)
 	}
 	run(&tracer, &signals);
 	wind_down(&tracer);
+}
+
+int tracer_main(void)
+{
+	run_role(false);
+}
+
+int inspector_main(void)
+{
+	run_role(true);
 }

@@ -3,3 +3,4 @@
 
 /* Runs as daemon/ipc/control.h describes, and returns the exit status. */
 int tracer_main(void);
+int inspector_main(void);

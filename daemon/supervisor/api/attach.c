@@ -1,8 +1,8 @@
-/* The method Attach: starts a recording, or changes the one that already has the target. */
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/attach.h"
 
 #include "common/base/text.h"
 #include "common/proto/protocol.h"
+#include "daemon/supervisor/api/methods.h"
 #include "daemon/supervisor/process/naming.h"
 #include "daemon/supervisor/recording/scan.h"
 

@@ -40,13 +40,10 @@ struct call {
 	const char *outcome;
 	VEC(struct identity) queue; /* Snapshot: its processes */
 	size_t queue_done;
-	struct errand *errand;
+	struct snapshot_job *snapshot;
 };
 
-/* `registry`, `peer` and `output` must be set, and the rest zero. */
-void call_begin(struct call *call, const char *frame, size_t bytes, struct round *round);
-void call_continue(struct call *call, struct round *round);
-/* Abandons the call if it is unanswered, and makes it ready for the next call_begin. */
+/* Abandons the call if it is unanswered, and makes it ready for the next dispatch_begin. */
 void call_end(struct call *call);
 
 void call_append_error(struct buffer *output, const struct error *err);
@@ -62,14 +59,3 @@ bool call_waited(const struct call *call, struct round *round, int64_t patience_
 /* Whether all that was sampled before the present step has arrived, or has had its time to. */
 bool call_flushed(struct call *call, struct round *round);
 void call_hold(struct call *call, struct recording *recording);
-
-call_step_fn method_list, method_fetch, method_reset, method_attach, method_wait, method_detach,
-	method_pause, method_resume, method_stop, method_history, method_mark, method_open_window,
-	method_close_window, method_snapshot;
-/* Whether the peer may attach at all; and to `call->target`, which is that pid. */
-MUST_CHECK bool attach_check_right(const struct call *call, struct error *err);
-MUST_CHECK bool attach_check_target(const struct call *call, pid_t pid, struct error *err);
-/* The only user whose processes this peer may have sampled, or ANY_UID. */
-uint32_t attach_only_uid(const struct call *call);
-/* Replies once sampling runs again, or has had its time to. */
-call_step_fn reply_when_settled;

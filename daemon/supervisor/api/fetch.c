@@ -1,5 +1,4 @@
-/* The methods that read history. */
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/fetch.h"
 
 #include "common/proto/protocol.h"
 #include "daemon/store/levels.h"
@@ -14,7 +13,7 @@ static uint32_t visible_uid(const struct call *call)
 /* Takes over `reply`. */
 static bool reply_with_marks(struct call *call, json_t *reply, struct error *err)
 {
-	if (marks_describe(call->recording, visible_uid(call), call->request.since_ns,
+	if (marks_describe(&call->recording->marks, visible_uid(call), call->request.since_ns,
 			   call->request.until_ns, reply, err))
 		return call_reply_recording(call, reply);
 	json_decref(reply);

@@ -1,5 +1,4 @@
-/* The methods Mark, OpenWindow and CloseWindow. A oneway call of any of them never waits. */
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/mark_methods.h"
 
 #include "common/base/text.h"
 
@@ -78,7 +77,7 @@ bool method_mark(struct call *call, struct round *round, struct error *err)
 		time_ns = MAX(request->time_ns, call->recording->start_ns);
 	call->mark = (struct mark_row){ .kind = KIND_MARK, .start_ns = time_ns ? time_ns : now_ns };
 	if (!check_name(request->name, err) || !check_live(call, err) ||
-	    !marks_add(call->recording, request->name, call->peer->uid,
+	    !marks_add(&call->recording->marks, request->name, call->peer->uid,
 		       request->self ? call->peer->pid : 0, time_ns, &call->mark.id, err))
 		return false;
 	return call_then(call, call->oneway ? NULL : reply_when_placed);
@@ -146,7 +145,7 @@ bool method_open_window(struct call *call, struct round *round, struct error *er
 					      "with: profctl window stop",
 					      request->name, call->recording->options.name);
 	strlcpy(entry.window.name, request->skip ? "" : request->name, sizeof(entry.window.name));
-	return marks_open(call->recording, &entry, err) &&
+	return marks_open(&call->recording->marks, call->recording->options.name, &entry, err) &&
 	       reply_with(call, entry.row, entry.window.name);
 }
 
@@ -177,7 +176,7 @@ bool method_close_window(struct call *call, struct round *round, struct error *e
 			    "another user opened the window %s; it stays open. Try again with sudo",
 			    request->name);
 	strlcpy(call->window_name, entry->window.name, sizeof(call->window_name));
-	call->mark = marks_close(recording, entry);
+	call->mark = marks_close(&recording->marks, entry);
 	if (request->self || call->oneway)
 		return reply_with(call, call->mark, call->window_name);
 	return call_then(call, reply_when_cut);

@@ -1,5 +1,4 @@
-/* The methods that list, reset, pause and end recordings. */
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/methods.h"
 
 #include "daemon/supervisor/api/describe.h"
 

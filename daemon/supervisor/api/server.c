@@ -3,7 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/proto/protocol.h"
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/dispatch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +32,7 @@ static void connection_destroy(struct connection *connection)
 {
 	call_end(&connection->call);
 	VEC_EACH(it, &connection->call.registry->recordings)
-		marks_close_held(*it, &connection->peer);
+		marks_close_held(&(*it)->marks, &connection->peer);
 	sd_event_source_disable_unref(connection->source);
 	fd_release(&connection->fd);
 	peer_deinit(&connection->peer);
@@ -107,7 +107,7 @@ static bool take_frame(struct server *server, struct connection *connection, str
 		round_again(round);
 		return true;
 	}
-	call_begin(&connection->call, input->data, bytes, round);
+	dispatch_begin(&connection->call, input->data, bytes, round);
 	buffer_consume(input, bytes + 1);
 	return true;
 }
@@ -119,7 +119,7 @@ static void connection_step(struct server *server, struct connection *connection
 	bool wants_input = false;
 
 	if (connection->call.step)
-		call_continue(&connection->call, round);
+		dispatch_continue(&connection->call, round);
 	else if (!connection->output.len && !connection->closing)
 		wants_input = !take_frame(server, connection, round);
 	if (connection->output.len) {

@@ -1,9 +1,8 @@
-/* The method Snapshot: looks into each process that is meant, in turn, and passes the answers on.
- */
-#include "daemon/supervisor/api/call.h"
+#include "daemon/supervisor/api/snapshot.h"
 
 #include "common/base/io.h"
 #include "common/proto/protocol.h"
+#include "daemon/supervisor/api/attach.h"
 #include "daemon/supervisor/process/naming.h"
 #include "daemon/sys/procfs.h"
 
@@ -118,39 +117,41 @@ static bool start(struct call *call, struct identity process, struct error *err)
 	if (!identity_inspect(process.pid, &call->target, err) ||
 	    !attach_check_target(call, process.pid, err))
 		return false;
-	struct errand_order order = {
+	const struct recording *holder = registry_holder(registry, process);
+	struct snapshot_request question = { 0 };
+	struct inspection_order order = {
 		.process = process,
-		.asker = call->peer->uid,
-		.settings = { .only_uid = attach_only_uid(call),
-			      .nonblocking = request->nonblocking,
-			      .trigger_choice = (uint8_t)registry->config.trigger_choice },
-		.holder = registry_holder(registry, process),
+		.only_uid = attach_only_uid(call),
+		.trigger_choice = registry->config.trigger_choice,
+		.request = &question,
+		.nonblocking = request->nonblocking,
+		.pipeline = holder && recording_is_running(holder) ? holder->pipeline : NULL,
 	};
 
-	strlcpy(order.request.kind, request->kind, sizeof(order.request.kind));
-	json_dumpb(request->settings, order.request.options, sizeof(order.request.options) - 1,
-		   JSON_COMPACT);
-	return errand_start(&registry->errands, registry->loop, &order, &call->errand, err);
+	strlcpy(question.kind, request->kind, sizeof(question.kind));
+	json_dumpb(request->settings, question.options, sizeof(question.options) - 1, JSON_COMPACT);
+	return snapshots_start(&registry->snapshots, registry->loop, call->peer->uid, &order,
+			       &call->snapshot, err);
 }
 
 static bool take_next(struct call *call, struct round *round, struct error *err);
 
 static bool await_answer(struct call *call, struct round *round, struct error *err)
 {
-	struct errand *errand = call->errand;
+	const struct inspection *inspection = &call->snapshot->inspection;
 
 	(void)round, (void)err;
-	if (errand->pipeline)
+	if (inspection->group)
 		return true;
-	if (errand->answer.len) {
-		send_part(call, json_pack("{s:i, s:I}", "pid", errand->process.pid, "bytes",
-					  (json_int_t)errand->answer.len));
-		buffer_append(call->output, errand->answer.data, errand->answer.len);
+	if (inspection->answered) {
+		send_part(call, json_pack("{s:i, s:I}", "pid", inspection->process.pid, "bytes",
+					  (json_int_t)inspection->answer.len));
+		buffer_append(call->output, inspection->answer.data, inspection->answer.len);
 	} else {
-		send_failure(call, errand->process.pid, &errand->failure);
+		send_failure(call, inspection->process.pid, &inspection->failure);
 	}
-	errand_abandon(errand);
-	call->errand = NULL;
+	snapshots_abandon(call->snapshot);
+	call->snapshot = NULL;
 	return call_then(call, take_next);
 }
 
@@ -167,7 +168,7 @@ static bool take_next(struct call *call, struct round *round, struct error *err)
 		return false;
 	if (call->output->len >= OUTPUT_HIGH_WATER_BYTES)
 		return true;
-	if (!errands_have_room(&call->registry->errands, process, call->peer->uid))
+	if (!snapshots_have_room(&call->registry->snapshots, process, call->peer->uid))
 		return !call_waited(call, round, TURN_PATIENCE_NS) ||
 		       fail(err, ERR_UNAVAILABLE,
 			    "the daemon is busy with other snapshots; try again later");

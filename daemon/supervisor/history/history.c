@@ -86,7 +86,8 @@ static enum progress merge_in(struct history *history, struct registry *registry
 			return store_commit(store, err) ? PROGRESS_MADE : PROGRESS_FAILED;
 		}
 	}
-	recording->rolled_up = recording->end_ns && !recording->unsaved && !any_waiting;
+	recording->rolled_up =
+		recording->end_ns && !recording_is_unsaved(recording) && !any_waiting;
 	return PROGRESS_NOTHING_LEFT;
 }
 

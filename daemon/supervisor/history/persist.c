@@ -74,7 +74,7 @@ static void save(const struct registry *registry, const struct recording *record
 				     recording->options.name, details };
 
 	store_put_recording(registry->store, &row);
-	marks_save(recording);
+	marks_save(&recording->marks);
 	VEC_EACH(member, &recording->members) {
 		struct process_row process = { .recording = recording->id,
 					       .start_ticks = (int64_t)member->id.start_ticks,
@@ -98,8 +98,8 @@ static void save(const struct registry *registry, const struct recording *record
 
 static void mark_saved(struct recording *recording)
 {
-	if (recording->unsaved)
-		marks_note_saved(recording);
+	if (recording_is_unsaved(recording))
+		marks_note_saved(&recording->marks);
 	recording->unsaved = false;
 	VEC_EACH(member, &recording->members)
 		member->unsaved = false;
@@ -109,7 +109,7 @@ static void mark_saved(struct recording *recording)
 
 static bool needs_writing(const struct recording *recording)
 {
-	return recording->id && (recording->unsaved || recording->unpurged);
+	return recording->id && (recording_is_unsaved(recording) || recording->unpurged);
 }
 
 static bool write_changes(struct registry *registry, struct error *err)
@@ -123,7 +123,7 @@ static bool write_changes(struct registry *registry, struct error *err)
 			continue;
 		if ((*it)->discarded && (*it)->end_ns)
 			store_delete_recording(store, (*it)->id);
-		else if ((*it)->unsaved)
+		else if (recording_is_unsaved(*it))
 			save(registry, *it);
 		if ((*it)->unpurged)
 			purging = *it;
@@ -247,7 +247,7 @@ static bool load_recording(void *context, const struct recording_row *row, struc
 
 	options_init(&recording->options, ATTACH_RATE_HZ, CHOOSE_AUTO);
 	strlcpy(recording->options.name, row->name, sizeof(recording->options.name));
-	recording->id = row->id;
+	recording->id = recording->marks.recording_id = row->id;
 	recording->start_ns = row->start_ns;
 	recording->end_ns = row->end_ns;
 	apply_details(recording, details);
@@ -300,7 +300,7 @@ bool persist_load(struct registry *registry, struct error *err)
 	if (!store_load(registry->store, &loader, err))
 		return false;
 	VEC_EACH(it, &registry->active)
-		if (!marks_load(*it, err))
+		if (!marks_load(&(*it)->marks, (*it)->seen_ns, err))
 			return false;
 	VEC_EACH(it, &registry->active)
 		if (recording_is_live(*it) &&

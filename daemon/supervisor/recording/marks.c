@@ -1,7 +1,6 @@
 #include "daemon/supervisor/recording/marks.h"
 
 #include "common/proto/protocol.h"
-#include "daemon/supervisor/recording/recording.h"
 
 #include <bsd/string.h>
 #include <unistd.h>
@@ -14,38 +13,40 @@
 #define ENTRIES_MAX ((size_t)4 * RECORDING_MAX_OPEN_WINDOWS)
 #define TRIM_EVERY 4096
 
-static void tell(const struct recording *recording, const struct control_window *window)
+static bool is_sampled(const struct marks *marks)
 {
-	if (recording_is_running(recording))
-		pipeline_window(recording->pipeline, window);
+	return marks->pipeline && pipeline_is_running(marks->pipeline);
+}
+
+static void tell(const struct marks *marks, const struct control_window *window)
+{
+	if (is_sampled(marks))
+		pipeline_window(marks->pipeline, window);
 }
 
 /* A program's windows may come by the thousand, so they do not each cause a write. */
-static void note_change(struct recording *recording, struct mark_entry *entry)
+static void note_change(struct marks *marks, struct mark_entry *entry)
 {
 	entry->unsaved = !entry->window.skip;
-	recording->unsaved |=
-		!entry->row.pid || !recording_is_running(recording) ||
-		recording->marks.closed_since_trim % UNSAVED_BATCH == UNSAVED_BATCH - 1;
+	marks->unsaved |= !entry->row.pid || !is_sampled(marks) ||
+			  marks->closed_since_trim % UNSAVED_BATCH == UNSAVED_BATCH - 1;
 }
 
-static bool add(struct recording *recording, struct mark_entry *entry, struct error *err)
+static bool add(struct marks *marks, struct mark_entry *entry, struct error *err)
 {
-	struct marks *marks = &recording->marks;
-
 	if (marks->entries.len >= ENTRIES_MAX)
 		return fail(err, ERR_LIMIT,
 			    "too many marks and windows wait to be stored. See: profctl status");
 	marks->last_id = MAX(marks->last_id + 1, clock_wall_ns());
 	entry->row.id = marks->last_id;
 	entry->window.id = (uint64_t)marks->last_id;
-	note_change(recording, entry);
+	note_change(marks, entry);
 	vec_push(&marks->entries, *entry);
 	return true;
 }
 
-bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
-	       int64_t time_ns, int64_t *out_id, struct error *err)
+bool marks_add(struct marks *marks, const char *name, uint32_t uid, pid_t pid, int64_t time_ns,
+	       int64_t *out_id, struct error *err)
 {
 	int64_t now_ns = clock_wall_ns(), at_ns = time_ns ? time_ns : now_ns, count;
 	struct mark_entry entry = {
@@ -57,9 +58,10 @@ bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_
 		.asked_ns = time_ns ? 0 : clock_monotonic_ns(),
 	};
 
-	if (!store_count_marks(recording->store, recording->id, uid, now_ns - DAY_NS, &count, err))
+	if (!store_count_marks(marks->store, marks->recording_id, uid, now_ns - DAY_NS, &count,
+			       err))
 		return false;
-	VEC_EACH(other, &recording->marks.entries)
+	VEC_EACH(other, &marks->entries)
 		count += other->row.kind == KIND_MARK && other->row.uid == uid;
 	// Each mark cuts the roll-ups of every level in two.
 	if (count >= MARKS_PER_DAY_MAX)
@@ -69,7 +71,7 @@ bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_
 			"more often, use a window",
 			MARKS_PER_DAY_MAX);
 	strlcpy(entry.window.name, name, sizeof(entry.window.name));
-	if (!add(recording, &entry, err))
+	if (!add(marks, &entry, err))
 		return false;
 	*out_id = entry.row.id;
 	return true;
@@ -80,11 +82,12 @@ static bool may_use_reserve(const struct mark_entry *entry)
 	return !entry->window.pid && entry->row.uid == geteuid();
 }
 
-bool marks_open(struct recording *recording, struct mark_entry *entry, struct error *err)
+bool marks_open(struct marks *marks, const char *recording_name, struct mark_entry *entry,
+		struct error *err)
 {
 	size_t all = 0, of_others = 0;
 
-	VEC_EACH(other, &recording->marks.entries) {
+	VEC_EACH(other, &marks->entries) {
 		all += other->window.open;
 		of_others += other->window.open && !may_use_reserve(other);
 	}
@@ -92,15 +95,15 @@ bool marks_open(struct recording *recording, struct mark_entry *entry, struct er
 	if (all >= RECORDING_MAX_OPEN_WINDOWS ||
 	    (!may_use_reserve(entry) && of_others >= RECORDING_MAX_OPEN_WINDOWS - RESERVED_WINDOWS))
 		return fail(err, ERR_LIMIT, "%s has %zu open windows, and room for no more",
-			    recording->options.name, all);
+			    recording_name, all);
 	entry->window.open = true;
 	entry->row.kind = entry->window.pid ? KIND_OWN_WINDOW : KIND_WINDOW;
 	entry->row.pid = entry->window.pid;
 	entry->row.transient = entry->holder != NULL;
 	entry->row.start_ns = clock_wall_ns();
-	if (!add(recording, entry, err))
+	if (!add(marks, entry, err))
 		return false;
-	tell(recording, &entry->window);
+	tell(marks, &entry->window);
 	return true;
 }
 
@@ -114,124 +117,132 @@ static void drop_finished(struct marks *marks)
 	marks->entries.len = kept;
 }
 
-static void end_window(struct recording *recording, struct mark_entry *entry, int64_t end_ns)
+static void end_window(struct marks *marks, struct mark_entry *entry, int64_t end_ns)
 {
 	if (entry->row.end_ns)
 		return;
 	entry->row.end_ns = MAX(end_ns, entry->row.start_ns);
-	recording->marks.closed_since_trim++;
-	note_change(recording, entry);
+	marks->closed_since_trim++;
+	note_change(marks, entry);
 }
 
-struct mark_row marks_close(struct recording *recording, struct mark_entry *entry)
+struct mark_row marks_close(struct marks *marks, struct mark_entry *entry)
 {
 	entry->window.open = false;
 	entry->holder = NULL;
-	tell(recording, &entry->window);
-	end_window(recording, entry, clock_wall_ns());
+	tell(marks, &entry->window);
+	end_window(marks, entry, clock_wall_ns());
 	return entry->row;
 }
 
-void marks_close_held(struct recording *recording, const struct peer *holder)
+void marks_close_held(struct marks *marks, const struct peer *holder)
 {
-	VEC_EACH(entry, &recording->marks.entries) {
+	VEC_EACH(entry, &marks->entries) {
 		if (entry->holder == holder) {
-			marks_close(recording, entry);
-			recording->unsaved |= entry->unsaved;
+			marks_close(marks, entry);
+			marks->unsaved |= entry->unsaved;
 		}
 	}
 }
 
-void marks_step(struct recording *recording, struct round *round)
+void marks_step(struct marks *marks, struct round *round)
 {
-	VEC_EACH(entry, &recording->marks.entries) {
+	VEC_EACH(entry, &marks->entries) {
 		if (!entry->asked_ns ||
-		    (!recording_flushed(recording, entry->asked_ns, round) &&
+		    (marks->pipeline &&
+		     !pipeline_flushed(marks->pipeline, entry->asked_ns, round) &&
 		     !round_reached(round, entry->asked_ns + FLUSH_PATIENCE_NS)))
 			continue;
-		int64_t cut_ns = recording->pipeline ? pipeline_cut_ns(recording->pipeline) : 0;
+		int64_t cut_ns = marks->pipeline ? pipeline_cut_ns(marks->pipeline) : 0;
 
 		// The tracer reads its clock once for a round of work, which may have begun
 		// earlier.
 		if (cut_ns > entry->row.start_ns - NS_PER_S / 10 && cut_ns <= clock_wall_ns())
 			entry->row.start_ns = entry->row.end_ns = cut_ns;
 		entry->asked_ns = 0;
-		recording->unsaved = true;
+		marks->unsaved = true;
 	}
 }
 
-void marks_tell_pipeline(const struct recording *recording)
+void marks_set_pipeline(struct marks *marks, struct pipeline *pipeline)
 {
-	VEC_EACH(entry, &recording->marks.entries)
+	marks->pipeline = pipeline;
+	VEC_EACH(entry, &marks->entries)
 		if (entry->window.open)
-			tell(recording, &entry->window);
+			tell(marks, &entry->window);
 }
 
-void marks_end(struct recording *recording)
+void marks_end(struct marks *marks, int64_t end_ns)
 {
-	VEC_EACH(entry, &recording->marks.entries) {
-		end_window(recording, entry, recording->end_ns);
+	VEC_EACH(entry, &marks->entries) {
+		end_window(marks, entry, end_ns);
 		entry->asked_ns = 0;
 	}
 }
 
 static void load_window(void *context, const struct mark_row *row)
 {
-	struct recording *recording = context;
+	struct marks *marks = context;
 	struct mark_entry entry = { .row = *row, .window.id = (uint64_t)row->id };
 
 	strlcpy(entry.window.name, row->name, sizeof(entry.window.name));
 	entry.row.name = NULL;
 	entry.window.open = !row->transient;
-	if (row->transient) {
-		end_window(recording, &entry, recording->seen_ns);
-		recording->unsaved = true;
-	}
-	vec_push(&recording->marks.entries, entry);
+	vec_push(&marks->entries, entry);
 }
 
-bool marks_load(struct recording *recording, struct error *err)
+bool marks_load(struct marks *marks, int64_t seen_ns, struct error *err)
 {
-	struct mark_filter open = { .recording = recording->id,
+	struct mark_filter open = { .recording = marks->recording_id,
 				    .kind = KIND_WINDOW,
 				    .last_start_ns = INT64_MAX,
 				    .uid = STORE_ANY_UID,
 				    .limit = RECORDING_MAX_OPEN_WINDOWS };
 
-	if (!store_list_marks(recording->store, &open, load_window, recording, err))
+	if (!store_list_marks(marks->store, &open, load_window, marks, err))
 		return false;
 	open.kind = KIND_OWN_WINDOW;
-	return store_list_marks(recording->store, &open, load_window, recording, err);
+	if (!store_list_marks(marks->store, &open, load_window, marks, err))
+		return false;
+	// A transient window ended with its connection, when the last daemon stopped.
+	VEC_EACH(entry, &marks->entries) {
+		if (entry->row.transient) {
+			end_window(marks, entry, seen_ns);
+			marks->unsaved = true;
+		}
+	}
+	return true;
 }
 
-static struct mark_row row_of(const struct recording *recording, const struct mark_entry *entry)
+static struct mark_row row_of(const struct marks *marks, const struct mark_entry *entry)
 {
 	struct mark_row row = entry->row;
 
-	row.recording = recording->id;
+	row.recording = marks->recording_id;
 	row.name = entry->window.name;
 	return row;
 }
 
-void marks_save(const struct recording *recording)
+void marks_save(const struct marks *marks)
 {
-	VEC_EACH(entry, &recording->marks.entries) {
-		struct mark_row row = row_of(recording, entry);
+	VEC_EACH(entry, &marks->entries) {
+		struct mark_row row = row_of(marks, entry);
 
 		if (entry->unsaved && !entry->asked_ns)
-			store_put_mark(recording->store, &row);
+			store_put_mark(marks->store, &row);
 	}
-	if (recording->marks.closed_since_trim >= TRIM_EVERY)
-		store_forget_windows(recording->store, recording->id, WINDOWS_KEPT_MAX);
+	if (marks->closed_since_trim >= TRIM_EVERY)
+		store_forget_windows(marks->store, marks->recording_id, WINDOWS_KEPT_MAX);
 }
 
-void marks_note_saved(struct recording *recording)
+void marks_note_saved(struct marks *marks)
 {
-	VEC_EACH(entry, &recording->marks.entries)
+	VEC_EACH(entry, &marks->entries)
 		entry->unsaved = entry->asked_ns != 0;
-	drop_finished(&recording->marks);
-	if (recording->marks.closed_since_trim >= TRIM_EVERY)
-		recording->marks.closed_since_trim = 0;
+	drop_finished(marks);
+	marks->unsaved = false;
+	if (marks->closed_since_trim >= TRIM_EVERY)
+		marks->closed_since_trim = 0;
 }
 
 json_t *marks_describe_one(const struct mark_row *row)
@@ -289,7 +300,7 @@ static bool shows(const struct mark_filter *filter, const struct mark_entry *ent
 }
 
 /* Of the kinds from the filter's to `last`. */
-static bool list(const struct recording *recording, struct mark_filter filter, enum mark_kind last,
+static bool list(const struct marks *marks, struct mark_filter filter, enum mark_kind last,
 		 json_t *array, int64_t *out_cut_ns, struct error *err)
 {
 	struct listing listing = { 0 };
@@ -297,13 +308,13 @@ static bool list(const struct recording *recording, struct mark_filter filter, e
 
 	for (; ok && filter.kind <= last; filter.kind++) {
 		listing.room = MARKS_LISTED_MAX;
-		VEC_EACH(entry, &recording->marks.entries) {
-			struct mark_row row = row_of(recording, entry);
+		VEC_EACH(entry, &marks->entries) {
+			struct mark_row row = row_of(marks, entry);
 
 			if (shows(&filter, entry))
 				list_one(&listing, &row);
 		}
-		ok = store_list_marks(recording->store, &filter, list_one, &listing, err);
+		ok = store_list_marks(marks->store, &filter, list_one, &listing, err);
 	}
 	if (listing.items.len)
 		qsort(listing.items.items, listing.items.len, sizeof(struct listed), by_start);
@@ -314,27 +325,27 @@ static bool list(const struct recording *recording, struct mark_filter filter, e
 	return ok;
 }
 
-bool marks_describe(const struct recording *recording, uint32_t uid, int64_t since_ns,
-		    int64_t until_ns, json_t *reply, struct error *err)
+bool marks_describe(const struct marks *marks, uint32_t uid, int64_t since_ns, int64_t until_ns,
+		    json_t *reply, struct error *err)
 {
-	struct mark_filter filter = { .recording = recording->id,
+	struct mark_filter filter = { .recording = marks->recording_id,
 				      .kind = KIND_MARK,
 				      .first_end_ns = 1,
 				      .last_end_ns = INT64_MAX,
 				      .last_start_ns = INT64_MAX,
 				      .uid = uid,
 				      .limit = MARKS_LISTED_MAX + 1 };
-	json_t *marks = json_array(), *windows = json_array();
+	json_t *moments = json_array(), *windows = json_array();
 	int64_t marks_cut_ns = 0, cut_ns = 0;
 
-	json_object_set_new(reply, "marks", marks);
+	json_object_set_new(reply, "marks", moments);
 	json_object_set_new(reply, "windows", windows);
-	if (!list(recording, filter, KIND_MARK, marks, &marks_cut_ns, err))
+	if (!list(marks, filter, KIND_MARK, moments, &marks_cut_ns, err))
 		return false;
 	filter.first_end_ns = MAX(since_ns, 1);
 	filter.last_start_ns = until_ns;
 	filter.kind = KIND_WINDOW;
-	if (!list(recording, filter, KIND_OWN_WINDOW, windows, &cut_ns, err))
+	if (!list(marks, filter, KIND_OWN_WINDOW, windows, &cut_ns, err))
 		return false;
 	if (cut_ns)
 		json_object_set_new(reply, "windows_since_ns", json_integer(cut_ns));

@@ -1,10 +1,10 @@
-/* A recording's marks and windows. In memory are those that are open or not yet in the store. */
+/* A recording's marks and windows. Only those that are open or not yet stored are in memory. */
 #pragma once
 
 #include "common/base/vec.h"
 #include "daemon/ipc/control.h"
 #include "daemon/store/marks.h"
-#include "daemon/supervisor/roles/round.h"
+#include "daemon/supervisor/roles/pipeline.h"
 
 #include <jansson.h>
 
@@ -13,7 +13,6 @@
 #define MARKS_LISTED_MAX 10000
 
 struct peer;
-struct recording;
 
 struct mark_entry {
 	struct mark_row row; /* its name is the one in `window` */
@@ -26,35 +25,40 @@ struct mark_entry {
 };
 
 struct marks {
+	struct store *store;
+	int64_t recording_id;
+	struct pipeline *pipeline;	/* or NULL */
 	VEC(struct mark_entry) entries; /* any change moves them */
 	int64_t last_id;
 	size_t closed_since_trim;
+	bool unsaved; /* some change should not wait for the next chunk to be written */
 };
 
 /*
  * Adds a mark at `time_ns`, and gives its id. For a time of 0 it ends the chunks in progress and
  * takes the time of that cut, so that no chunk lies on both sides of it.
  */
-MUST_CHECK bool marks_add(struct recording *recording, const char *name, uint32_t uid, pid_t pid,
+MUST_CHECK bool marks_add(struct marks *marks, const char *name, uint32_t uid, pid_t pid,
 			  int64_t time_ns, int64_t *out_id, struct error *err);
 /* `entry` has the window, its holder and handle, and the uid. */
-MUST_CHECK bool marks_open(struct recording *recording, struct mark_entry *entry,
-			   struct error *err);
+MUST_CHECK bool marks_open(struct marks *marks, const char *recording_name,
+			   struct mark_entry *entry, struct error *err);
 /* Returns the window as it is stored, without its name. */
-struct mark_row marks_close(struct recording *recording, struct mark_entry *entry);
-void marks_close_held(struct recording *recording, const struct peer *holder);
+struct mark_row marks_close(struct marks *marks, struct mark_entry *entry);
+void marks_close_held(struct marks *marks, const struct peer *holder);
 
-void marks_step(struct recording *recording, struct round *round);
-/* For a new pipeline. */
-void marks_tell_pipeline(const struct recording *recording);
-/* The recording has ended. */
-void marks_end(struct recording *recording);
+void marks_step(struct marks *marks, struct round *round);
+/* Tells a new pipeline of the open windows. Pass NULL when the pipeline has gone. */
+void marks_set_pipeline(struct marks *marks, struct pipeline *pipeline);
+/* Ends every window at the time when the recording ended. */
+void marks_end(struct marks *marks, int64_t end_ns);
 
-MUST_CHECK bool marks_load(struct recording *recording, struct error *err);
-void marks_save(const struct recording *recording);
-void marks_note_saved(struct recording *recording);
+/* `seen_ns` is when the last daemon is known to have recorded. */
+MUST_CHECK bool marks_load(struct marks *marks, int64_t seen_ns, struct error *err);
+void marks_save(const struct marks *marks);
+void marks_note_saved(struct marks *marks);
 
 /* Adds "marks", and the "windows" in the range that the user (or STORE_ANY_UID) may see. */
-MUST_CHECK bool marks_describe(const struct recording *recording, uint32_t uid, int64_t since_ns,
+MUST_CHECK bool marks_describe(const struct marks *marks, uint32_t uid, int64_t since_ns,
 			       int64_t until_ns, json_t *reply, struct error *err);
 json_t *marks_describe_one(const struct mark_row *row);

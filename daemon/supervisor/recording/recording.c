@@ -16,7 +16,7 @@ struct recording *recording_create(sd_event *loop, struct store *store)
 	struct recording *recording = xcalloc(1, sizeof(*recording));
 
 	recording->loop = loop;
-	recording->store = store;
+	recording->store = recording->marks.store = store;
 	recording->only_uid = ANY_UID;
 	recording->start_ns = recording->seen_ns = clock_wall_ns();
 	return recording;
@@ -40,7 +40,7 @@ void recording_publish(struct recording *recording)
 {
 	if (recording->id)
 		return;
-	recording->id = store_new_recording_id(recording->store);
+	recording->id = recording->marks.recording_id = store_new_recording_id(recording->store);
 	recording->unsaved = true;
 	// A rule may have watched other programs for a long time before the first Python came.
 	if (recording->rule)
@@ -295,7 +295,7 @@ static void start_pipeline(struct recording *recording, struct round *round)
 	}
 	recording->seen_ns = clock_wall_ns();
 	close_gap(recording, recording->seen_ns);
-	marks_tell_pipeline(recording);
+	marks_set_pipeline(&recording->marks, recording->pipeline);
 	VEC_EACH(member, &recording->members) {
 		member->awaited = !member->end_ns;
 		if (member->awaited)
@@ -316,6 +316,7 @@ static void collect_pipeline(struct recording *recording, int64_t now_ns)
 		MAX(recording->retry_ns, recording->pipeline_start_ns + FIRST_RETRY_NS);
 	pipeline_destroy(recording->pipeline);
 	recording->pipeline = NULL;
+	marks_set_pipeline(&recording->marks, NULL);
 	recording->exit_check_ns = 0;
 	recording->unsaved = true;
 }
@@ -325,7 +326,7 @@ static void end(struct recording *recording)
 	recording->wish = WISH_END;
 	recording->end_ns = MAX(recording->seen_ns, recording->start_ns);
 	close_gap(recording, clock_wall_ns());
-	marks_end(recording);
+	marks_end(&recording->marks, recording->end_ns);
 	recording->unsaved = true;
 	if (recording->id)
 		log_line("%s: ended", recording->options.name);
@@ -342,7 +343,7 @@ bool recording_step(struct recording *recording, struct round *round)
 {
 	if (recording->end_ns)
 		return false;
-	marks_step(recording, round);
+	marks_step(&recording->marks, round);
 	if (recording->stop_ns && recording->wish != WISH_END &&
 	    round_reached(round, round->now_ns + (recording->stop_ns - clock_wall_ns())))
 		recording_dismiss(recording);
@@ -365,6 +366,11 @@ bool recording_step(struct recording *recording, struct round *round)
 	if (recording->wish == WISH_RECORD && round_reached(round, recording->retry_ns))
 		start_pipeline(recording, round);
 	return false;
+}
+
+bool recording_is_unsaved(const struct recording *recording)
+{
+	return recording->unsaved || recording->marks.unsaved;
 }
 
 bool recording_is_live(const struct recording *recording)

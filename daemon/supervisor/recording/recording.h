@@ -102,6 +102,7 @@ void recording_open_gap(struct recording *recording, int64_t start_ns, const cha
 /* True in the round in which it ends. */
 bool recording_step(struct recording *recording, struct round *round);
 
+bool recording_is_unsaved(const struct recording *recording);
 /* Neither ended nor about to. */
 bool recording_is_live(const struct recording *recording);
 bool recording_is_running(const struct recording *recording);

@@ -18,7 +18,7 @@ void registry_deinit(struct registry *registry)
 		recording_destroy(*recording);
 	vec_deinit(&registry->recordings);
 	vec_deinit(&registry->active);
-	errands_deinit(&registry->errands);
+	snapshots_deinit(&registry->snapshots);
 	config_deinit(&registry->config);
 	store_close(registry->store);
 	registry->store = NULL;
@@ -115,7 +115,7 @@ static void remove_from(recording_vec *list, const struct recording *recording)
 
 void registry_step(struct registry *registry, struct round *round)
 {
-	errands_step(&registry->errands, round);
+	snapshots_step(&registry->snapshots, round);
 	for (size_t i = registry->active.len; i-- > 0;) {
 		struct recording *recording = registry->active.items[i];
 
@@ -124,7 +124,7 @@ void registry_step(struct registry *registry, struct round *round)
 			continue;
 		roster_trim(&recording->members);
 		if (!recording->end_ns ||
-		    (recording->id && (recording->unsaved || recording->unpurged)))
+		    (recording->id && (recording_is_unsaved(recording) || recording->unpurged)))
 			continue;
 		remove_from(&registry->active, recording);
 		if (!recording->id || recording->discarded) {
@@ -175,7 +175,7 @@ void registry_follow_config(struct registry *registry)
 void registry_suspend(struct registry *registry)
 {
 	registry->stopping = true;
-	errands_stop(&registry->errands);
+	snapshots_stop(&registry->snapshots);
 	VEC_EACH(it, &registry->active)
 		recording_wish(*it, (*it)->id ? WISH_SUSPEND : WISH_END);
 }
@@ -185,7 +185,7 @@ bool registry_is_idle(const struct registry *registry)
 	VEC_EACH(it, &registry->active)
 		if ((*it)->pipeline)
 			return false;
-	return errands_are_over(&registry->errands);
+	return snapshots_are_over(&registry->snapshots);
 }
 
 static void trace_lineage(struct identity process, struct lineage *out)

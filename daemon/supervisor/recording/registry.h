@@ -3,7 +3,8 @@
 
 #include "daemon/supervisor/config/config.h"
 #include "daemon/supervisor/recording/access.h"
-#include "daemon/supervisor/recording/errand.h"
+#include "daemon/supervisor/recording/recording.h"
+#include "daemon/supervisor/recording/snapshots.h"
 
 #define RECORDINGS_MAX 256
 #define RECORDINGS_PER_USER_MAX 16
@@ -17,7 +18,7 @@ struct registry {
 	recording_vec recordings; /* oldest first */
 	recording_vec active;	  /* those with anything left to do or to save */
 	uint64_t endings;	  /* rises when processes may have become free */
-	errand_vec errands;
+	snapshot_vec snapshots;
 	bool stopping;
 
 	char boot_id[40];

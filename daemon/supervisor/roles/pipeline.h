@@ -1,10 +1,10 @@
 /*
- * One tracer and its readers, from start to exit. Nothing here blocks, and nothing that a reader
- * sends is trusted. A pipeline is not restarted: when one has finished, start another.
+ * The tracer of a recording and its readers, from their start to their exit. Nothing here blocks.
+ * A pipeline is not restarted: when one has finished, start another.
  */
 #pragma once
 
-#include "daemon/ipc/snapshot.h"
+#include "daemon/ipc/control.h"
 #include "daemon/supervisor/process/identity.h"
 #include "daemon/supervisor/roles/round.h"
 
@@ -31,10 +31,9 @@ void pipeline_destroy(struct pipeline *pipeline);
 void pipeline_configure(struct pipeline *pipeline, const struct control_settings *settings);
 void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_mode mode);
 void pipeline_window(struct pipeline *pipeline, const struct control_window *window);
-/* Dropped if the tracer is far behind. */
+/* The reading is dropped if the tracer is far behind. */
 void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading);
-/* For a snapshot, before the process is added. Both take over an end of its pause socket. */
-void pipeline_ask(struct pipeline *pipeline, const struct snapshot_request *request, int socket);
+/* Has the tracer pause the process for a snapshot. Takes over its end of the pause socket. */
 void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, int socket);
 void pipeline_stop(struct pipeline *pipeline);
 
