@@ -1,6 +1,6 @@
 /* profctl: picks the subcommand, and turns its result into an exit status. */
+#include "cli/args/suggest.h"
 #include "cli/cmd/command.h"
-#include "cli/cmd/suggest.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/complete/complete.h"

@@ -1,6 +1,6 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
 #include "cli/export/envelope.h"
+#include "cli/inquiry/inquiry.h"
 #include "cli/query/facts.h"
 #include "cli/source/file.h"
 #include "cli/view/listing.h"

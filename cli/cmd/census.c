@@ -1,9 +1,9 @@
 #include "cli/export/census.h"
 
-#include "cli/cmd/census_cache.h"
+#include "cli/args/suggest.h"
 #include "cli/cmd/command.h"
-#include "cli/cmd/suggest.h"
 #include "cli/export/envelope.h"
+#include "cli/inquiry/census_cache.h"
 #include "cli/source/snapshot.h"
 #include "cli/view/census.h"
 #include "common/base/clock.h"

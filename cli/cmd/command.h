@@ -1,7 +1,7 @@
 /* The subcommands. Each file in this folder defines one, and main.c lists them. */
 #pragma once
 
-#include "cli/cmd/options.h"
+#include "cli/args/options.h"
 
 struct option;
 

@@ -1,10 +1,10 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/comparison.h"
 #include "cli/export/envelope.h"
 #include "cli/export/flame.h"
 #include "cli/export/output.h"
-#include "cli/query/explain.h"
+#include "cli/inquiry/comparison.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/view/changes.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
@@ -45,7 +45,7 @@ static json_t *row_json(const struct comparison *comparison, const struct contra
 		if (metric_available(metric, after->measured))
 			envelope_set_metric(
 				object, metric,
-				metric_value(metric, &row->tallies[SIDE_AFTER].sums, after->cores));
+				metric_value(metric, &row->sides[SIDE_AFTER].sums, after->cores));
 	json_object_update_new(object, change_json(contrast, row));
 	return object;
 }
@@ -80,7 +80,7 @@ static void draw_heading(struct canvas *canvas, const struct operand *operand, e
 	canvas_put(canvas, STYLE_BOLD, operand->label);
 	canvas_printf(canvas, STYLE_PLAIN, "   %s from %s, %ju samples",
 		      units_duration(profile_duration_ns(profile)).text,
-		      explain_time(profile_extent(profile).start_ns).text,
+		      moment_text(profile_extent(profile).start_ns).text,
 		      (uintmax_t)profile->counters[COUNTER_TAKEN]);
 	if (*hosts)
 		canvas_printf(canvas, STYLE_PLAIN, ", %s", hosts);

@@ -1,9 +1,9 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/dump_series.h"
-#include "cli/cmd/heap.h"
-#include "cli/cmd/inquiry.h"
 #include "cli/export/output.h"
 #include "cli/export/series.h"
+#include "cli/inquiry/dump_series.h"
+#include "cli/inquiry/heap_inquiry.h"
+#include "cli/inquiry/inquiry.h"
 #include "cli/query/facts.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -160,9 +160,9 @@ static bool load(struct inquiry *inquiry, struct query query, struct copying *co
 		return inquiry_load_each(inquiry, &query, format->add_chunk ? copy_chunk : NULL,
 					 copying, err);
 	query.sort = COLUMN_LIVE;
-	if (!heap_load(inquiry, &query, COLUMN_LIVE, err))
+	if (!heap_inquiry_load(inquiry, &query, COLUMN_LIVE, err))
 		return false;
-	heap_answer(inquiry, &query);
+	heap_inquiry_answer(inquiry, &query);
 	return true;
 }
 

@@ -1,13 +1,13 @@
 #include "cli/query/growth.h"
 
-#include "cli/cmd/cadence.h"
 #include "cli/cmd/command.h"
-#include "cli/cmd/heap.h"
-#include "cli/cmd/selection.h"
 #include "cli/export/envelope.h"
 #include "cli/export/output.h"
-#include "cli/query/explain.h"
+#include "cli/inquiry/cadence.h"
+#include "cli/inquiry/heap_inquiry.h"
+#include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/query/origin.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
@@ -37,8 +37,8 @@ static void watch_deinit(struct watch *watch)
 
 static json_t *with_growth(json_t *object, const struct sums *sums)
 {
-	json_object_set_new(object, "growth_bytes", heap_json(growth_bytes(sums->own)));
-	json_object_set_new(object, "growth_count", heap_json(growth_count(sums->own)));
+	json_object_set_new(object, "growth_bytes", heap_inquiry_json(growth_bytes(sums->own)));
+	json_object_set_new(object, "growth_count", heap_inquiry_json(growth_count(sums->own)));
 	return object;
 }
 
@@ -53,10 +53,10 @@ static void print_json(const struct watch *watch, const row_vec *rows)
 	json_object_update_new(
 		with_growth(json_object_get(envelope, "totals"), &answer->table.sums),
 		json_pack("{s:o, s:o, s:o, s:o}", "acquired_bytes",
-			  heap_json(totals.acquired_bytes), "acquired_count",
-			  heap_json(totals.acquired_count), "released_bytes",
-			  heap_json(totals.released_bytes), "released_count",
-			  heap_json(totals.released_count)));
+			  heap_inquiry_json(totals.acquired_bytes), "acquired_count",
+			  heap_inquiry_json(totals.acquired_count), "released_bytes",
+			  heap_inquiry_json(totals.released_bytes), "released_count",
+			  heap_inquiry_json(totals.released_count)));
 	if (watch->options->given & FLAG(EVERY)) {
 		json_dumpf(envelope, watch->output.file,
 			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -77,8 +77,8 @@ static void draw_totals(struct canvas *canvas, const struct answer *answer)
 	canvas_put(canvas, STYLE_PLAIN, "Growth ");
 	canvas_put(canvas, STYLE_BOLD,
 		   numbers_signed_bytes(totals.acquired_bytes - totals.released_bytes).text);
-	canvas_printf(canvas, STYLE_PLAIN, " from %s to %s", explain_time(extent.start_ns).text,
-		      explain_time(extent.end_ns).text);
+	canvas_printf(canvas, STYLE_PLAIN, " from %s to %s", moment_text(extent.start_ns).text,
+		      moment_text(extent.end_ns).text);
 	if (answer->rss.max_bytes)
 		canvas_printf(canvas, STYLE_PLAIN, ", max RSS %s",
 			      units_bytes((double)answer->rss.max_bytes).text);
@@ -133,7 +133,7 @@ static bool report(struct watch *watch, struct error *err)
 		growth_result(&watch->growth, options->given & FLAG(IMPORTS), &inquiry->profile);
 
 	origin_stamp(&inquiry->profile, inquiry->source.recording);
-	heap_answer(inquiry, &watch->query);
+	heap_inquiry_answer(inquiry, &watch->query);
 	VEC_EACH(row, &answer->table.rows) {
 		if (growth_bytes(row->sums.own) == 0 && growth_count(row->sums.own) == 0)
 			continue;
@@ -183,7 +183,7 @@ static bool end_period(void *context, struct error *err)
 
 	// The heap may have been switched on later than the recording.
 	if (!watch->growth.before.measured &&
-	    !heap_check(&watch->growth.sum, recording, COLUMN_LIVE, err)) {
+	    !heap_inquiry_check(&watch->growth.sum, recording, COLUMN_LIVE, err)) {
 		growth_restart(&watch->growth);
 		return json_is_true(json_object_get(recording, "heap")) &&
 		       err->kind == ERR_UNAVAILABLE;
@@ -203,7 +203,7 @@ static bool repeat(struct watch *watch, int64_t every_ns, struct error *err)
 
 	if (fact_is_live(recording) && !json_is_true(json_object_get(recording, "heap")) &&
 	    !query.period.until && !query.period.at)
-		return heap_check(&watch->growth.sum, recording, COLUMN_LIVE, err);
+		return heap_inquiry_check(&watch->growth.sum, recording, COLUMN_LIVE, err);
 	if (fact_is_live(recording) && !(watch->options->given & FLAGS_TIME))
 		log_line("the first %s are warm-up, so the first report comes in %s; Ctrl-C stops",
 			 units_duration(every_ns).text, units_duration(2 * every_ns).text);
@@ -230,7 +230,7 @@ static bool once(struct watch *watch, struct error *err)
 			    "growth needs two dumps, and this is one. Give their folder, or see "
 			    "what one holds: profctl report %s",
 			    source->path);
-	return heap_check(&watch->growth.sum, source->recording, COLUMN_LIVE, err) &&
+	return heap_inquiry_check(&watch->growth.sum, source->recording, COLUMN_LIVE, err) &&
 	       report(watch, err);
 }
 

@@ -1,8 +1,9 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/source/daemon.h"
+#include "cli/source/open.h"
 #include "cli/view/canvas.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -69,8 +70,8 @@ static void put_stretch(struct canvas *canvas, const json_t *stretch)
 	int64_t end_ns = fact_integer(stretch, "end_ns");
 
 	canvas_printf(canvas, STYLE_PLAIN, "%s to %s  ",
-		      explain_time(fact_integer(stretch, "start_ns")).text,
-		      end_ns ? explain_time(end_ns).text : "now");
+		      moment_text(fact_integer(stretch, "start_ns")).text,
+		      end_ns ? moment_text(end_ns).text : "now");
 }
 
 static void draw_detail(struct canvas *canvas, const json_t *stretch)
@@ -94,8 +95,7 @@ static void draw_gap(struct canvas *canvas, const json_t *gap)
 
 static void draw_mark(struct canvas *canvas, const json_t *mark)
 {
-	canvas_printf(canvas, STYLE_PLAIN, "%s  ",
-		      explain_time(fact_integer(mark, "time_ns")).text);
+	canvas_printf(canvas, STYLE_PLAIN, "%s  ", moment_text(fact_integer(mark, "time_ns")).text);
 	canvas_put(canvas, STYLE_PLACE, fact_text(mark, "name"));
 }
 
@@ -169,7 +169,7 @@ static void draw_recording(struct canvas *canvas, const json_t *recording, size_
 	if (fact_integer(recording, "windows_since_ns")) {
 		begin_line(canvas, "");
 		canvas_printf(canvas, STYLE_DIM, "those that closed before %s are too many to list",
-			      explain_time(fact_integer(recording, "windows_since_ns")).text);
+			      moment_text(fact_integer(recording, "windows_since_ns")).text);
 	}
 }
 

@@ -1,9 +1,9 @@
 #include "cli/query/leaks.h"
 
 #include "cli/cmd/command.h"
-#include "cli/cmd/heap.h"
-#include "cli/cmd/selection.h"
 #include "cli/export/envelope.h"
+#include "cli/inquiry/heap_inquiry.h"
+#include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
@@ -30,11 +30,11 @@ static bool load(struct inquiry *inquiry, struct query query, struct leaks *leak
 			      MAX(period.since_ns, all.start_ns));
 	if (!selection_load(&inquiry->source, &query, &inquiry->profile, inquiry_add_to_leaks,
 			    leaks, err) ||
-	    !heap_check(&inquiry->profile, inquiry->source.recording, COLUMN_ALLOC, err))
+	    !heap_inquiry_check(&inquiry->profile, inquiry->source.recording, COLUMN_ALLOC, err))
 		return false;
 	query.by = BY_STACK;
 	query.sort = METRIC_GROWTH;
-	heap_answer(inquiry, &query);
+	heap_inquiry_answer(inquiry, &query);
 	leaks_judge(leaks);
 	return true;
 }
@@ -118,14 +118,14 @@ static void print_json(const struct answer *answer, const struct leaks *leaks, s
 		json_t *object = envelope_row(answer, &row);
 
 		json_object_update_new(
-			object,
-			json_pack("{s:o, s:i, s:o, s:f, s:o, s:o, s:o}", "file",
-				  fact_string(leak->file), "line", leak->line, "function",
-				  fact_string(leak->function), "leak_probability",
-				  floor(trend->probability * 1e6) / 1e6, "leak_bytes_per_s",
-				  heap_json(trend->bytes_per_s), "sampled_count",
-				  heap_json(trend->judged.alloc_samples), "sampled_freed_count",
-				  heap_json(trend->judged.freed_samples)));
+			object, json_pack("{s:o, s:i, s:o, s:f, s:o, s:o, s:o}", "file",
+					  fact_string(leak->file), "line", leak->line, "function",
+					  fact_string(leak->function), "leak_probability",
+					  floor(trend->probability * 1e6) / 1e6, "leak_bytes_per_s",
+					  heap_inquiry_json(trend->bytes_per_s), "sampled_count",
+					  heap_inquiry_json(trend->judged.alloc_samples),
+					  "sampled_freed_count",
+					  heap_inquiry_json(trend->judged.freed_samples)));
 		json_array_append_new(rows, object);
 	}
 	json_object_set_new(envelope, "by", json_string("line"));

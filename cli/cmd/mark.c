@@ -1,7 +1,7 @@
+#include "cli/args/naming.h"
 #include "cli/cmd/command.h"
-#include "cli/cmd/naming.h"
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "common/base/log.h"
 #include "common/proto/protocol.h"
@@ -19,7 +19,7 @@ static bool run(const struct options *options, struct error *err)
 
 	log_line("marked \"%s\" in %s at %s", fact_text(mark, "name"),
 		 fact_text(json_object_get(reply, "recording"), "name"),
-		 explain_time(fact_integer(mark, "time_ns")).text);
+		 moment_text(fact_integer(mark, "time_ns")).text);
 	return true;
 }
 

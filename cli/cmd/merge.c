@@ -1,10 +1,10 @@
 /* Sets every chunk aside in a temporary file, and writes them out in order of time, each once. */
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
-#include "cli/cmd/selection.h"
 #include "cli/export/output.h"
-#include "cli/query/explain.h"
+#include "cli/inquiry/inquiry.h"
+#include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/query/origin.h"
 #include "cli/source/progress.h"
 #include "common/base/io.h"
@@ -172,7 +172,7 @@ static bool check_repeat(struct merger *merger, const struct entry *entry,
 					"two inputs both hold pid %d at %s, cut up differently, so "
 					"some samples would count twice. Nothing was written",
 					profile_process(chunk, id)->pid,
-					explain_time(entry->span.start_ns).text);
+					moment_text(entry->span.start_ns).text);
 			*out_repeat = true;
 		}
 	}

@@ -1,9 +1,9 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/heap.h"
 #include "cli/export/envelope.h"
-#include "cli/query/explain.h"
+#include "cli/inquiry/heap_inquiry.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
+#include "cli/query/moment.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
 #include "common/base/clock.h"
@@ -61,13 +61,14 @@ static json_t *peak_json(const struct answer *answer, const struct heap_state *h
 	json_t *peak =
 		setter->rows.len ? envelope_names(setter, setter->rows.items) : json_object();
 
-	json_object_set_new(peak, "bytes", heap_json((double)heap->peak_bytes));
+	json_object_set_new(peak, "bytes", heap_inquiry_json((double)heap->peak_bytes));
 	json_object_set_new(peak, "time_ns", json_integer(heap->peak_ns));
 	if (fact_is_dumps(answer->recording))
 		return peak;
 	json_object_set_new(peak, "pid",
 			    json_integer(profile_process(answer->whole, heap->process)->pid));
-	json_object_set_new(peak, "python_bytes", heap_json((double)heap->python_peak_bytes));
+	json_object_set_new(peak, "python_bytes",
+			    heap_inquiry_json((double)heap->python_peak_bytes));
 	if (heap->peak_bytes)
 		json_object_set_new(peak, "python_share",
 				    json_real(round(1e6 * (double)heap->python_peak_bytes /
@@ -89,7 +90,7 @@ static void draw_headline(struct canvas *canvas, const struct answer *answer,
 	}
 	canvas_put(canvas, STYLE_PLAIN, "Peak ");
 	canvas_put(canvas, STYLE_HOT, units_bytes((double)heap->peak_bytes).text);
-	canvas_printf(canvas, STYLE_PLAIN, " at %s.%03d", explain_time(heap->peak_ns).text,
+	canvas_printf(canvas, STYLE_PLAIN, " at %s.%03d", moment_text(heap->peak_ns).text,
 		      (int)(heap->peak_ns % NS_PER_S / NS_PER_MS));
 	if (fact_is_dumps(answer->recording))
 		return;
@@ -183,7 +184,7 @@ static bool run(const struct options *options, struct error *err)
 	struct query query = options->query;
 
 	if (!options_depth(options, &depth, err) || !inquiry_open(&inquiry, options, target, err) ||
-	    !heap_load(&inquiry, &query, COLUMN_AT_PEAK, err))
+	    !heap_inquiry_load(&inquiry, &query, COLUMN_AT_PEAK, err))
 		return false;
 	const struct heap_state *heap = choose_heap(&inquiry.profile, inquiry.source.recording,
 						    target ?: options->selector.pid);
@@ -192,7 +193,7 @@ static bool run(const struct options *options, struct error *err)
 		return fail(err, ERR_NOT_FOUND, "no process had its heap sampled at that time");
 	keep_heap_of(&inquiry.profile, heap->process);
 	query.sort = COLUMN_AT_PEAK;
-	heap_answer(&inquiry, &query);
+	heap_inquiry_answer(&inquiry, &query);
 	// The filtered profile has the peak's stack as the filter leaves it.
 	present(&inquiry, options, profile_find_heap(inquiry.answer.profile, heap->process), depth);
 	return true;

@@ -1,7 +1,7 @@
 /* py-spy's `record` command line, on top of a session and `export`. */
 #include "cli/cmd/command.h"
-#include "cli/cmd/session.h"
 #include "cli/export/output.h"
+#include "cli/inquiry/session.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"

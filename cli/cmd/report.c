@@ -1,5 +1,5 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
+#include "cli/inquiry/inquiry.h"
 
 static bool run(const struct options *options, struct error *err)
 {

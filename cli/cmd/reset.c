@@ -1,6 +1,7 @@
 #include "cli/cmd/command.h"
 #include "cli/query/facts.h"
 #include "cli/source/daemon.h"
+#include "cli/source/open.h"
 #include "common/base/log.h"
 
 static bool run(const struct options *options, struct error *err)

@@ -1,6 +1,6 @@
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
 #include "cli/export/envelope.h"
+#include "cli/inquiry/inquiry.h"
 #include "cli/source/daemon.h"
 #include "cli/view/recording.h"
 #include "common/base/log.h"

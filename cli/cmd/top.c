@@ -4,8 +4,9 @@
 #include "cli/query/window.h"
 
 #include "cli/cmd/command.h"
-#include "cli/cmd/inquiry.h"
-#include "cli/cmd/leak_watch.h"
+#include "cli/inquiry/inquiry.h"
+#include "cli/inquiry/leak_watch.h"
+#include "cli/query/evaluate.h"
 #include "cli/query/findings.h"
 #include "cli/source/feed.h"
 #include "cli/view/terminal.h"
@@ -134,7 +135,7 @@ static bool run_screen(struct source *source, const struct query *query,
 	if (ok)
 		show(&top, &feed, &leaks, NULL);
 	source->patience_s = POLL_PATIENCE_S;
-	ok = ok && answer_check(&top.answer, err);
+	ok = ok && evaluate_check(&top.answer, err);
 	if (ok)
 		watch(&top, &feed, &leaks, terminal);
 	source->query = NULL;

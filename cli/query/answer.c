@@ -1,50 +1,11 @@
 #include "cli/query/answer.h"
 
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
-#include "cli/query/findings.h"
 #include "common/base/clock.h"
 
 #include <math.h>
 
 #define USUAL_RATE_HZ 99
-
-void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
-		 const json_t *recording)
-{
-	*answer = (struct answer){
-		.query = *query,
-		.sort_by_mode = query->sort == SORT_BY_MODE,
-		.recording = recording,
-		.whole = profile,
-		.profile = profile,
-		.whole_sums = table_sums_of(profile),
-	};
-	if (query->sort == SORT_BY_MODE)
-		answer->query.sort = fact_is_dumps(recording) && query->mode == MODE_CPU
-					     ? COLUMN_LIVE
-					     : mode_metric(query->mode);
-	if (!filter_is_empty(&query->filter)) {
-		struct profile *filtered = xcalloc(1, sizeof(*filtered));
-
-		profile_init(filtered);
-		filter_apply(&query->filter, profile, filtered);
-		answer->profile = filtered;
-	}
-	table_init_labelled(&answer->table, answer->profile, query->by, query->label);
-	table_set_basis(&answer->table, answer->whole_sums.basis);
-	table_sort(&answer->table, answer->query.sort, query->mode);
-	rss_init(&answer->rss, profile);
-	rss_init_heap(&answer->heap, profile);
-	answer->why_empty = explain_emptiness(answer);
-	if (answer->why_empty)
-		vec_push(&answer->notes, answer->why_empty);
-	blocking_find(&answer->table, &answer->blockers);
-	findings_warn(answer, &answer->notes);
-	explain_caveats(answer, &answer->notes);
-	answer->warnings = answer->notes.len;
-	findings_qualify(answer, &answer->notes);
-}
 
 void answer_warn(struct answer *answer, char *note)
 {
@@ -65,12 +26,6 @@ void answer_drop_emptiness(struct answer *answer)
 	answer->why_empty = NULL;
 	answer->warnings--;
 	memmove(answer->notes.items, answer->notes.items + 1, --answer->notes.len * sizeof(char *));
-}
-
-void answer_set_leaks(struct answer *answer, const struct leaks *leaks)
-{
-	answer->leaks = leaks;
-	answer_warn(answer, findings_leak(leaks));
 }
 
 const struct leak *answer_leak(const struct answer *answer, const struct table_row *row)
@@ -111,17 +66,6 @@ metric_id answer_missing(const struct answer *answer)
 		if (!metric_available(needed[i], answer->profile->measured))
 			return needed[i];
 	return METRIC_COUNT;
-}
-
-bool answer_check(const struct answer *answer, struct error *err)
-{
-	metric_id missing = answer_missing(answer);
-
-	if (missing == METRIC_COUNT)
-		return true;
-	AUTO(mem_release) char *why = explain_missing(answer, missing);
-
-	return fail(err, ERR_UNSUPPORTED, "%s", why);
 }
 
 bool answer_reaches_now(const struct answer *answer)

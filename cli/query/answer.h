@@ -42,13 +42,9 @@ struct answer {
 	size_t warnings; /* how many of the notes are news; the rest only qualify the figures */
 };
 
-/* The arguments must outlive the answer. All zeroes may be given to answer_deinit. */
-void answer_init(struct answer *answer, const struct query *query, const struct profile *profile,
-		 const json_t *recording);
+/* evaluate.h makes an answer. One that is all zeroes may be deinited too. */
 void answer_deinit(struct answer *answer);
 
-/* Marks the rows that leak, and says so in a note. The leaks must outlive the answer. */
-void answer_set_leaks(struct answer *answer, const struct leaks *leaks);
 /* NULL unless the row is a line that leaks. */
 const struct leak *answer_leak(const struct answer *answer, const struct table_row *row);
 /* Takes over a note, or NULL, and puts it after the other warnings. */
@@ -56,9 +52,6 @@ void answer_warn(struct answer *answer, char *note);
 
 /* For a view to which it does not matter how few CPU samples there are. */
 void answer_drop_emptiness(struct answer *answer);
-
-/* Fails if the query rests on a column that this profile does not have. */
-MUST_CHECK bool answer_check(const struct answer *answer, struct error *err);
 
 /* The query's mode, or what it sorts by, if this profile does not have it; else METRIC_COUNT. */
 metric_id answer_missing(const struct answer *answer);

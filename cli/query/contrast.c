@@ -33,7 +33,7 @@ static metric_id counted_metric(const struct contrast *contrast)
 					   : COLUMN_CPU;
 }
 
-static void add_tally(struct tally *sum, const struct tally *part)
+static void add_totals(struct side_totals *sum, const struct side_totals *part)
 {
 	columns_add(sum->sums.own, part->sums.own);
 	columns_add(sum->sums.total, part->sums.total);
@@ -41,18 +41,18 @@ static void add_tally(struct tally *sum, const struct tally *part)
 }
 
 /* Flows come chunk by chunk, and levels once, from the merged profile. */
-static void add_sums(const struct contrast *contrast, struct tally *sum, const struct sums *sums,
-		     double seconds, bool levels)
+static void add_sums(const struct contrast *contrast, struct side_totals *sum,
+		     const struct sums *sums, double seconds, bool levels)
 {
 	metric_id metric = counted_metric(contrast);
-	struct tally part = { .sums = *sums };
+	struct side_totals part = { .sums = *sums };
 
 	for (size_t id = 0; id < STORED_COLUMN_COUNT; id++)
 		if ((columns[id].merge != MERGE_SUM) != levels)
 			part.sums.own[id] = part.sums.total[id] = 0;
 	if (metric_is_flow(metric) && seconds > 0)
 		part.squares = pow(metric_value(metric, &part.sums, 0), 2) / seconds;
-	add_tally(sum, &part);
+	add_totals(sum, &part);
 }
 
 /* The row with this file, function and offset, which is added if it is new. */
@@ -96,10 +96,10 @@ static void add_profile(struct contrast *contrast, enum side side, const struct 
 						: 0,
 		};
 
-		add_sums(contrast, &find_row(contrast, &like, like.file)->tallies[side], &row->sums,
+		add_sums(contrast, &find_row(contrast, &like, like.file)->sides[side], &row->sums,
 			 seconds, levels);
 	}
-	add_sums(contrast, &contrast->total.tallies[side], &table.sums, seconds, levels);
+	add_sums(contrast, &contrast->total.sides[side], &table.sums, seconds, levels);
 }
 
 void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk,
@@ -133,7 +133,7 @@ static void join_twins(struct contrast *contrast)
 			find_row(contrast, &rows[i], twins_leader(&contrast->twins, rows[i].file));
 
 		for (enum side side = 0; side < SIDE_COUNT; side++)
-			add_tally(&row->tallies[side], &rows[i].tallies[side]);
+			add_totals(&row->sides[side], &rows[i].sides[side]);
 	}
 }
 
@@ -178,8 +178,8 @@ static double grain_of(const struct contrast *contrast, const struct contrast_ro
 	if (!metric_is_heap(metric) || metric_info(metric)->unit != UNIT_COUNT)
 		return scale->grain;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		blocks += (double)row->tallies[side].sums.total[COLUMN_ALLOC_COUNT];
-		samples += (double)row->tallies[side].sums.total[COLUMN_ALLOC_SAMPLES];
+		blocks += (double)row->sides[side].sums.total[COLUMN_ALLOC_COUNT];
+		samples += (double)row->sides[side].sums.total[COLUMN_ALLOC_SAMPLES];
 	}
 	return fmax(blocks / fmax(samples, 1), 1);
 }
@@ -187,7 +187,7 @@ static double grain_of(const struct contrast *contrast, const struct contrast_ro
 static double amount_in(const struct contrast *contrast, const struct contrast_row *row,
 			enum side side)
 {
-	double amount = metric_value(counted_metric(contrast), &row->tallies[side].sums, 0);
+	double amount = metric_value(counted_metric(contrast), &row->sides[side].sums, 0);
 
 	return isnan(amount) ? 0 : amount;
 }
@@ -200,7 +200,7 @@ static void judge(const struct contrast *contrast, struct contrast_row *row,
 	double amounts[SIDE_COUNT], variance = 0;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		struct sums *sums = &row->tallies[side].sums;
+		struct sums *sums = &row->sides[side].sums;
 
 		sums->basis = scales[side].basis;
 		amounts[side] = amount_in(contrast, row, side);
@@ -215,7 +215,7 @@ static void judge(const struct contrast *contrast, struct contrast_row *row,
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct scale *scale = &scales[side];
 		double scatter =
-			row->tallies[side].squares - amounts[side] * amounts[side] / scale->seconds;
+			row->sides[side].squares - amounts[side] * amounts[side] / scale->seconds;
 
 		variance += fmax(pooled * grain_of(contrast, row, scale),
 				 scatter / fmax(scale->chunks - 1, 1)) /

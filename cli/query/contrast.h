@@ -11,7 +11,7 @@
 #include "cli/query/answer.h"
 #include "cli/query/twins.h"
 
-struct tally {
+struct side_totals {
 	struct sums sums;
 	double squares; /* of each chunk's amount, over the chunk's seconds */
 };
@@ -19,7 +19,7 @@ struct tally {
 struct contrast_row {
 	uint32_t file, function; /* of `twins` and `names` */
 	int32_t line, offset;	 /* as of the later side; the offset is from the function's start */
-	struct tally tallies[SIDE_COUNT];
+	struct side_totals sides[SIDE_COUNT];
 
 	double rates[SIDE_COUNT]; /* in the column's unit per second; as it is unless a flow */
 	double noise;		  /* the largest difference that chance explains */

@@ -1,6 +1,7 @@
 #include "cli/query/explain.h"
 
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -14,21 +15,6 @@
 #define NOTEWORTHY_EDGE_NS (2 * NS_PER_S)
 /* In less time than this, even a busy process may have had no sample. */
 #define JUST_STARTED_NS (250 * NS_PER_MS)
-
-struct short_text explain_time(int64_t time_ns)
-{
-	time_t then = time_ns / NS_PER_S, now = clock_wall_ns() / NS_PER_S;
-	struct tm day = { 0 }, today = { 0 };
-	struct short_text out = { "" };
-
-	localtime_r(&then, &day);
-	localtime_r(&now, &today);
-	if (day.tm_year == today.tm_year && day.tm_yday == today.tm_yday)
-		strftime(out.text, sizeof(out.text), "%T", &day);
-	else
-		strftime(out.text, sizeof(out.text), "%F %T", &day);
-	return out;
-}
 
 double explain_lost_share(const struct profile *profile)
 {
@@ -204,8 +190,8 @@ static void explain_gaps(const struct profile *profile, note_vec *notes)
 	if (count)
 		vec_push(notes,
 			 xasprintf("nothing was recorded from %s to %s (%s)%s",
-				   explain_time(longest.start_ns).text,
-				   explain_time(longest.end_ns).text,
+				   moment_text(longest.start_ns).text,
+				   moment_text(longest.end_ns).text,
 				   units_duration(longest.end_ns - longest.start_ns).text,
 				   count > 1 ? ", nor in shorter gaps that --json lists" : ""));
 }
@@ -232,8 +218,8 @@ static void explain_coverage(const struct answer *answer, note_vec *notes)
 	AUTO(mem_release) char *asked = period_describe(period);
 
 	vec_push(notes,
-		 xasprintf("the data %s covers %s to %s: %s", asked,
-			   explain_time(got.start_ns).text, explain_time(got.end_ns).text,
+		 xasprintf("the data %s covers %s to %s: %s", asked, moment_text(got.start_ns).text,
+			   moment_text(got.end_ns).text,
 			   wider ? "older data is kept in longer pieces, which are taken whole"
 				 : "the rest was not recorded, or is in a piece that lies mostly "
 				   "outside"));

@@ -11,7 +11,5 @@ char *explain_missing(const struct answer *answer, metric_id metric);
 /* Appends notes on lost samples, gaps and whatever the daemon remarked. */
 void explain_caveats(const struct answer *answer, note_vec *notes);
 
-/* Local time: "03:12:44" today, and "2024-05-01 03:12:44" on another day. */
-struct short_text explain_time(int64_t time_ns);
 /* Of all CPU samples, kept or not. */
 double explain_lost_share(const struct profile *profile);

@@ -202,11 +202,3 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 		if (heap->peak_stack != NO_CALLER)
 			heap->peak_stack = charged_stack(filter, into, stacks[heap->peak_stack]);
 }
-
-bool filter_hid(const struct profile *profile, uint32_t frame)
-{
-	const struct function *function =
-		profile_function(profile, profile_frame(profile, frame)->function);
-
-	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
-}

@@ -10,7 +10,6 @@
 
 #include "cli/query/table.h"
 
-#define FRAME_HIDDEN "[filtered out]"
 /* Under `mine`, stands for a stack in which every frame is a library's. */
 #define FRAME_LIBRARY "[library code]"
 
@@ -31,8 +30,6 @@ bool filter_is_empty(const struct filter *filter);
 
 /* `into` must be newly initialised. Ids in `from` mean the same in it. */
 void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into);
-/* Whether the frame is FRAME_HIDDEN. */
-bool filter_hid(const struct profile *profile, uint32_t frame);
 
 /* Whether the glob, or the text as it is, fits the whole path or whole parts at its end. */
 bool filter_path_matches(const char *pattern, const char *path);

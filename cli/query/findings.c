@@ -1,8 +1,8 @@
 #include "cli/query/findings.h"
 
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
+#include "cli/query/moment.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -50,7 +50,7 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 	if (heap.live_bytes && !footprint_is_final(whole) &&
 	    heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
-					  explain_time(heap.sampled.end_ns).text));
+					  moment_text(heap.sampled.end_ns).text));
 	if (whole->counters[COUNTER_HEAP_LOST])
 		vec_push(notes, xasprintf("%" PRIu64
 					  " heap samples were lost, so heap figures are less exact",
@@ -94,12 +94,12 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 
 	if (shows(answer, COLUMNS_HEAP) && heap.live_bytes && footprint_is_final(answer->whole))
 		vec_push(notes, xasprintf("live bytes are as of the exit at %s",
-					  explain_time(heap.sampled.end_ns).text));
+					  moment_text(heap.sampled.end_ns).text));
 	if (shows(answer, COLUMNS_HEAP) && heap.interval_bytes > 1)
 		vec_push(notes, xasprintf("heap figures are estimates (a sample per %s) of blocks "
 					  "allocated since %s",
 					  units_bytes((double)heap.interval_bytes).text,
-					  explain_time(heap.sampled.start_ns).text));
+					  moment_text(heap.sampled.start_ns).text));
 	if (answer->table.by == BY_LINE && answer->table.rows.len && !answer->query.filter.mine &&
 	    *table_place(&answer->table, answer->table.rows.items).library)
 		vec_push(notes, xstrdup("native frames have rows of their own; --mine charges them "

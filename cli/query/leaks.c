@@ -42,7 +42,7 @@ struct gain {
 	size_t rises, falls;
 };
 
-struct leak_tally {
+struct leak_history {
 	struct intern names, line_keys, life_keys, gain_keys;
 	VEC(struct leak) lines;
 	VEC(struct life) lives;
@@ -52,9 +52,9 @@ struct leak_tally {
 	VEC(struct event) exits;
 };
 
-static const char *keep_name(struct leak_tally *tally, const char *name)
+static const char *keep_name(struct leak_history *history, const char *name)
 {
-	return intern_get(&tally->names, intern_add(&tally->names, name, strlen(name)));
+	return intern_get(&history->names, intern_add(&history->names, name, strlen(name)));
 }
 
 /* What native code allocates belongs to the Python line that called it. */
@@ -74,30 +74,31 @@ static struct leak leaf_of(const struct profile *profile, uint32_t stack)
 			      .line = frame->line };
 }
 
-static uint32_t add_line(struct leak_tally *tally, struct leak line)
+static uint32_t add_line(struct leak_history *history, struct leak line)
 {
-	line.file = keep_name(tally, line.file);
-	line.function = keep_name(tally, line.function);
+	line.file = keep_name(history, line.file);
+	line.function = keep_name(history, line.function);
 	const int64_t key[] = { (intptr_t)line.file, *line.file ? 0 : (intptr_t)line.function,
 				line.line };
-	uint32_t id = intern_add(&tally->line_keys, key, sizeof(key));
+	uint32_t id = intern_add(&history->line_keys, key, sizeof(key));
 
-	if (id == tally->lines.len)
-		vec_push(&tally->lines, line);
+	if (id == history->lines.len)
+		vec_push(&history->lines, line);
 	return id;
 }
 
-static struct entry entry_for(struct leak_tally *tally, const struct profile *chunk, uint32_t owner)
+static struct entry entry_for(struct leak_history *history, const struct profile *chunk,
+			      uint32_t owner)
 {
 	const struct process *process = profile_process(chunk, owner);
 	const struct heap_state *heap = profile_find_heap(chunk, owner);
 	const int64_t key[] = { process->pid, process->start_ns, heap ? heap->since_ns : 0 };
 	struct span extent = profile_extent(chunk);
 	struct entry entry = { extent, profile_duration_ns(chunk), NO_LINE,
-			       intern_add(&tally->life_keys, key, sizeof(key)), .lived = extent };
+			       intern_add(&history->life_keys, key, sizeof(key)), .lived = extent };
 
-	if (entry.life == tally->lives.len)
-		vec_push(&tally->lives, (struct life){ .pid = process->pid });
+	if (entry.life == history->lives.len)
+		vec_push(&history->lives, (struct life){ .pid = process->pid });
 	if (heap) {
 		entry.lived.start_ns = CLAMP(heap->since_ns, extent.start_ns, extent.end_ns);
 		entry.lived.end_ns = CLAMP(heap->time_ns, entry.lived.start_ns, extent.end_ns);
@@ -118,9 +119,10 @@ static struct flow *cell_of(struct leak_slot *slot, uint32_t line)
 }
 
 /* Makes room for one slot more, by joining the two neighbours that are shortest together. */
-static void join_slots(struct leak_tally *tally)
+static void join_slots(struct leak_history *history)
 {
-	struct leak_slot *end = tally->slots.items + tally->slots.len, *best = tally->slots.items;
+	struct leak_slot *end = history->slots.items + history->slots.len,
+			 *best = history->slots.items;
 
 	for (struct leak_slot *slot = best; slot + 1 < end; slot++)
 		if (slot[0].recorded_ns + slot[1].recorded_ns <
@@ -132,52 +134,52 @@ static void join_slots(struct leak_tally *tally)
 	best->recorded_ns += best[1].recorded_ns;
 	vec_deinit(&best[1].cells);
 	memmove(best + 1, best + 2, (size_t)(end - best - 2) * sizeof(*best));
-	tally->slots.len--;
+	history->slots.len--;
 }
 
 /* The slot that holds the middle of the entry's chunk, which is made if need be. */
-static struct leak_slot *slot_for(struct leak_tally *tally, const struct entry *entry)
+static struct leak_slot *slot_for(struct leak_history *history, const struct entry *entry)
 {
 	struct leak_slot slot = { .span = entry->chunk };
 	int64_t middle_ns = middle_of(entry->chunk);
-	size_t at = tally->slots.len;
+	size_t at = history->slots.len;
 
-	while (at && tally->slots.items[at - 1].span.start_ns > middle_ns)
+	while (at && history->slots.items[at - 1].span.start_ns > middle_ns)
 		at--;
-	if (at && middle_ns < tally->slots.items[at - 1].span.end_ns)
-		return &tally->slots.items[at - 1];
-	if (tally->slots.len == TREND_SLOTS_MAX) {
-		join_slots(tally);
-		return slot_for(tally, entry);
+	if (at && middle_ns < history->slots.items[at - 1].span.end_ns)
+		return &history->slots.items[at - 1];
+	if (history->slots.len == TREND_SLOTS_MAX) {
+		join_slots(history);
+		return slot_for(history, entry);
 	}
 	// Chunks of other hosts and users overlap, and their time counts once.
 	if (at)
 		slot.span.start_ns =
-			MAX(slot.span.start_ns, tally->slots.items[at - 1].span.end_ns);
-	if (at < tally->slots.len)
-		slot.span.end_ns = MIN(slot.span.end_ns, tally->slots.items[at].span.start_ns);
+			MAX(slot.span.start_ns, history->slots.items[at - 1].span.end_ns);
+	if (at < history->slots.len)
+		slot.span.end_ns = MIN(slot.span.end_ns, history->slots.items[at].span.start_ns);
 	slot.recorded_ns = MIN(entry->recorded_ns, slot.span.end_ns - slot.span.start_ns);
-	vec_push(&tally->slots, slot);
-	memmove(tally->slots.items + at + 1, tally->slots.items + at,
-		(tally->slots.len - 1 - at) * sizeof(slot));
-	tally->slots.items[at] = slot;
-	return &tally->slots.items[at];
+	vec_push(&history->slots, slot);
+	memmove(history->slots.items + at + 1, history->slots.items + at,
+		(history->slots.len - 1 - at) * sizeof(slot));
+	history->slots.items[at] = slot;
+	return &history->slots.items[at];
 }
 
-static bool in_shutdown(const struct leak_tally *tally, const struct entry *entry)
+static bool in_shutdown(const struct leak_history *history, const struct entry *entry)
 {
-	VEC_EACH(exit, &tally->exits)
-		if (exit->pid == tally->lives.items[entry->life].pid &&
+	VEC_EACH(exit, &history->exits)
+		if (exit->pid == history->lives.items[entry->life].pid &&
 		    exit->time_ns >= entry->chunk.start_ns - SHUTDOWN_NS &&
 		    exit->time_ns - SHUTDOWN_NS < entry->chunk.end_ns)
 			return true;
 	return false;
 }
 
-static void book(struct leak_tally *tally, const struct entry *entry)
+static void book(struct leak_history *history, const struct entry *entry)
 {
-	struct leak_slot *slot = slot_for(tally, entry);
-	struct life *life = &tally->lives.items[entry->life];
+	struct leak_slot *slot = slot_for(history, entry);
+	struct life *life = &history->lives.items[entry->life];
 	double bytes = flow_growth(&entry->flow);
 
 	if (!life->judged.end_ns)
@@ -188,14 +190,15 @@ static void book(struct leak_tally *tally, const struct entry *entry)
 		return;
 	}
 	const uint32_t key[] = { entry->line, entry->life };
-	uint32_t id = intern_add(&tally->gain_keys, key, sizeof(key));
+	uint32_t id = intern_add(&history->gain_keys, key, sizeof(key));
 
-	if (id == tally->gains.len)
-		vec_push(&tally->gains, (struct gain){ .line = entry->line, .life = entry->life });
-	struct gain *gain = &tally->gains.items[id];
+	if (id == history->gains.len)
+		vec_push(&history->gains,
+			 (struct gain){ .line = entry->line, .life = entry->life });
+	struct gain *gain = &history->gains.items[id];
 
 	if (bytes < 0 && gain->rises >= STEADY_RISES_PER_FALL * (gain->falls + 1) &&
-	    in_shutdown(tally, entry))
+	    in_shutdown(history, entry))
 		return;
 	gain->rises += bytes > 0;
 	gain->falls += bytes < 0;
@@ -206,21 +209,21 @@ static void book(struct leak_tally *tally, const struct entry *entry)
 }
 
 /* Books the entries that no exit at `now_ns` or later can concern. */
-static void settle(struct leak_tally *tally, int64_t now_ns)
+static void settle(struct leak_history *history, int64_t now_ns)
 {
 	size_t waiting = 0;
 
-	VEC_EACH(entry, &tally->pending) {
+	VEC_EACH(entry, &history->pending) {
 		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS)
-			book(tally, entry);
+			book(history, entry);
 		else
-			tally->pending.items[waiting++] = *entry;
+			history->pending.items[waiting++] = *entry;
 	}
-	tally->pending.len = waiting;
-	for (size_t i = tally->exits.len; i-- > 0;)
-		if (!waiting || tally->exits.items[i].time_ns <
-					tally->pending.items->chunk.start_ns - SHUTDOWN_NS)
-			vec_swap_remove(&tally->exits, i);
+	history->pending.len = waiting;
+	for (size_t i = history->exits.len; i-- > 0;)
+		if (!waiting || history->exits.items[i].time_ns <
+					history->pending.items->chunk.start_ns - SHUTDOWN_NS)
+			vec_swap_remove(&history->exits, i);
 }
 
 /* For each stack, whether it has a frame of the import machinery. The caller frees it. */
@@ -237,7 +240,7 @@ static bool *find_imports(const struct profile *chunk)
 	return importing;
 }
 
-static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
+static void add_chunk(struct leak_history *history, const struct profile *chunk)
 {
 	uint32_t count = intern_count(&chunk->processes);
 	AUTO(mem_release) struct entry *entries = xcalloc(count, sizeof(*entries));
@@ -245,13 +248,13 @@ static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 	AUTO(intern_deinit) struct intern keys = { 0 };
 
 	for (uint32_t id = 0; id < count; id++) {
-		entries[id] = entry_for(tally, chunk, id);
+		entries[id] = entry_for(history, chunk, id);
 		// One without a pid stands for those of a fleet whose heaps began at one time.
 		if (!chunk->heaps.len || profile_find_heap(chunk, id) ||
 		    !profile_process(chunk, id)->pid)
-			vec_push(&tally->pending, entries[id]);
+			vec_push(&history->pending, entries[id]);
 	}
-	size_t first = tally->pending.len;
+	size_t first = history->pending.len;
 
 	VEC_EACH(row, &chunk->rows) {
 		struct flow flow = { (double)row->values[COLUMN_ALLOC],
@@ -264,12 +267,12 @@ static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 		    (!*leaf.file && text_equal(leaf.function, FRAME_HIDDEN)))
 			continue;
 		const uint32_t key[] = { profile_thread(chunk, row->thread)->process,
-					 add_line(tally, leaf) };
+					 add_line(history, leaf) };
 		size_t at = first + intern_add(&keys, key, sizeof(key));
 
-		if (at == tally->pending.len)
-			vec_push(&tally->pending, entries[key[0]]);
-		struct entry *entry = &tally->pending.items[at];
+		if (at == history->pending.len)
+			vec_push(&history->pending, entries[key[0]]);
+		struct entry *entry = &history->pending.items[at];
 
 		entry->line = key[1];
 		entry->import_bytes += importing[row->stack] ? flow_growth(&flow) : 0;
@@ -279,35 +282,36 @@ static void add_chunk(struct leak_tally *tally, const struct profile *chunk)
 
 void leaks_add(struct leaks *leaks, const struct profile *chunk)
 {
-	if (!leaks->tally)
-		leaks->tally = xcalloc(1, sizeof(*leaks->tally));
-	settle(leaks->tally, profile_extent(chunk).start_ns);
+	if (!leaks->history)
+		leaks->history = xcalloc(1, sizeof(*leaks->history));
+	settle(leaks->history, profile_extent(chunk).start_ns);
 	VEC_EACH(event, &chunk->events)
 		if (event->kind == EVENT_EXIT && event->time_ns > 0)
-			vec_push(&leaks->tally->exits, *event);
+			vec_push(&leaks->history->exits, *event);
 	if ((chunk->measured & COLUMNS_LEAKS) != COLUMNS_LEAKS || !profile_duration_ns(chunk))
 		return;
 	if (!leaks->filter || filter_is_empty(leaks->filter)) {
-		add_chunk(leaks->tally, chunk);
+		add_chunk(leaks->history, chunk);
 		return;
 	}
 	AUTO(profile_deinit) struct profile filtered;
 
 	profile_init(&filtered);
 	filter_apply(leaks->filter, chunk, &filtered);
-	add_chunk(leaks->tally, &filtered);
+	add_chunk(leaks->history, &filtered);
 }
 
 /* Each new worker fills its caches again, and in sum they would seem to grow for ever. */
-static bool grows_at_start_up(const struct leak_tally *tally, uint32_t line, double judged_bytes)
+static bool grows_at_start_up(const struct leak_history *history, uint32_t line,
+			      double judged_bytes)
 {
 	double bytes = 0, centre = 0;
 
-	VEC_EACH(gain, &tally->gains) {
-		const struct life *life = &tally->lives.items[gain->life];
+	VEC_EACH(gain, &history->gains) {
+		const struct life *life = &history->lives.items[gain->life];
 		int64_t life_ns = life->judged.end_ns - life->judged.start_ns;
 
-		if (gain->line != line || life->judged.start_ns < tally->slots.items->span.end_ns)
+		if (gain->line != line || life->judged.start_ns < history->slots.items->span.end_ns)
 			continue;
 		bytes += gain->bytes;
 		if (life_ns >= START_UP_NS)
@@ -318,18 +322,18 @@ static bool grows_at_start_up(const struct leak_tally *tally, uint32_t line, dou
 	return bytes > judged_bytes / 2 && centre < START_UP_BELOW * bytes;
 }
 
-static struct trend judge_line(const struct leak_tally *tally, uint32_t line,
+static struct trend judge_line(const struct leak_history *history, uint32_t line,
 			       const int64_t *slot_ns)
 {
 	struct flow flows[TREND_SLOTS_MAX] = { 0 };
 
-	for (size_t i = 0; i < tally->slots.len; i++)
-		if (line < tally->slots.items[i].cells.len)
-			flows[i] = tally->slots.items[i].cells.items[line];
-	struct trend trend = trend_judge(flows, slot_ns, tally->slots.len);
+	for (size_t i = 0; i < history->slots.len; i++)
+		if (line < history->slots.items[i].cells.len)
+			flows[i] = history->slots.items[i].cells.items[line];
+	struct trend trend = trend_judge(flows, slot_ns, history->slots.len);
 
 	if (trend.kind <= TREND_UNSURE &&
-	    grows_at_start_up(tally, line, flow_growth(&trend.judged)))
+	    grows_at_start_up(history, line, flow_growth(&trend.judged)))
 		trend.kind = TREND_START_UP;
 	return trend;
 }
@@ -347,24 +351,24 @@ static int compare_lines(const void *a_pointer, const void *b_pointer)
 
 void leaks_judge(struct leaks *leaks)
 {
-	struct leak_tally *tally = leaks->tally;
+	struct leak_history *history = leaks->history;
 	int64_t slot_ns[TREND_SLOTS_MAX] = { 0 };
 
-	if (!tally)
+	if (!history)
 		return;
-	settle(tally, INT64_MAX);
-	for (size_t i = 0; i < tally->slots.len; i++)
-		slot_ns[i] = tally->slots.items[i].recorded_ns;
-	size_t first = trend_first_judged(slot_ns, tally->slots.len);
+	settle(history, INT64_MAX);
+	for (size_t i = 0; i < history->slots.len; i++)
+		slot_ns[i] = history->slots.items[i].recorded_ns;
+	size_t first = trend_first_judged(slot_ns, history->slots.len);
 
 	leaks->lines.len = leaks->found = 0;
 	leaks->judged_ns = 0;
-	for (size_t i = first; i < tally->slots.len; i++)
+	for (size_t i = first; i < history->slots.len; i++)
 		leaks->judged_ns += slot_ns[i];
-	for (uint32_t id = 0; id < tally->lines.len; id++) {
-		struct leak line = tally->lines.items[id];
+	for (uint32_t id = 0; id < history->lines.len; id++) {
+		struct leak line = history->lines.items[id];
 
-		line.trend = judge_line(tally, id, slot_ns);
+		line.trend = judge_line(history, id, slot_ns);
 		leaks->found += line.trend.kind == TREND_LEAK;
 		if (line.trend.kind != TREND_NONE)
 			vec_push(&leaks->lines, line);
@@ -375,25 +379,25 @@ void leaks_judge(struct leaks *leaks)
 
 void leaks_deinit(struct leaks *leaks)
 {
-	struct leak_tally *tally = leaks->tally;
+	struct leak_history *history = leaks->history;
 
 	vec_deinit(&leaks->lines);
 	*leaks = (struct leaks){ .filter = leaks->filter };
-	if (!tally)
+	if (!history)
 		return;
-	VEC_EACH(slot, &tally->slots)
+	VEC_EACH(slot, &history->slots)
 		vec_deinit(&slot->cells);
-	intern_deinit(&tally->names);
-	intern_deinit(&tally->line_keys);
-	intern_deinit(&tally->life_keys);
-	intern_deinit(&tally->gain_keys);
-	vec_deinit(&tally->lines);
-	vec_deinit(&tally->lives);
-	vec_deinit(&tally->gains);
-	vec_deinit(&tally->slots);
-	vec_deinit(&tally->pending);
-	vec_deinit(&tally->exits);
-	free(tally);
+	intern_deinit(&history->names);
+	intern_deinit(&history->line_keys);
+	intern_deinit(&history->life_keys);
+	intern_deinit(&history->gain_keys);
+	vec_deinit(&history->lines);
+	vec_deinit(&history->lives);
+	vec_deinit(&history->gains);
+	vec_deinit(&history->slots);
+	vec_deinit(&history->pending);
+	vec_deinit(&history->exits);
+	free(history);
 }
 
 const struct leak *leaks_find(const struct leaks *leaks, const char *file, int32_t line)

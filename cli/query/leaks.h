@@ -19,7 +19,7 @@ struct leak {
 	struct trend trend;
 };
 
-struct leak_tally;
+struct leak_history;
 
 /* All zeroes is an empty one. */
 struct leaks {
@@ -28,7 +28,7 @@ struct leaks {
 	VEC(struct leak) lines;
 	size_t found;	   /* how many of those are leaks */
 	int64_t judged_ns; /* the recorded time after the warm-up */
-	struct leak_tally *tally;
+	struct leak_history *history;
 };
 
 /* Chunks must come roughly in order of time. Those without a sampled heap are passed over. */

@@ -426,3 +426,18 @@ bool moment_parse(const char *text, struct moment_context context, struct moment
 	return parse_unix(text, out) || parse_relative(text, context.now_ns, out) ||
 	       (take_fields(&fields, err) && resolve_in_zone(&fields, context, out, err));
 }
+
+struct short_text moment_text(int64_t time_ns)
+{
+	time_t then = time_ns / NS_PER_S, now = clock_wall_ns() / NS_PER_S;
+	struct tm day = { 0 }, today = { 0 };
+	struct short_text out = { "" };
+
+	localtime_r(&then, &day);
+	localtime_r(&now, &today);
+	if (day.tm_year == today.tm_year && day.tm_yday == today.tm_yday)
+		strftime(out.text, sizeof(out.text), "%T", &day);
+	else
+		strftime(out.text, sizeof(out.text), "%F %T", &day);
+	return out;
+}

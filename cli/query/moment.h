@@ -1,7 +1,8 @@
-/* A time as people type it. profctl(1) lists the spellings. */
+/* A time as people type and read it. profctl(1) lists the spellings. */
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/units.h"
 
 #include <stdint.h>
 
@@ -22,3 +23,6 @@ struct moment_context {
 /* Fails with ERR_USAGE and the reason for a time that is unclear, ambiguous or never was. */
 MUST_CHECK bool moment_parse(const char *text, struct moment_context context, struct moment *out,
 			     struct error *err);
+
+/* Local time: "03:12:44" today, and "2024-05-01 03:12:44" on another day. */
+struct short_text moment_text(int64_t time_ns);

@@ -1,9 +1,7 @@
 #include "cli/query/period.h"
 
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/query/moment.h"
-#include "cli/query/window.h"
 #include "common/base/clock.h"
 
 #define HALF_DAY_NS (43200 * NS_PER_S)
@@ -88,7 +86,7 @@ static bool resolve_bounds(struct period *period, const json_t *recording, struc
 			period->until, period->since);
 	return period->since_ns < period->until_ns ||
 	       fail(err, ERR_USAGE, "the range ends (%s) no later than it starts (%s)",
-		    explain_time(period->until_ns).text, explain_time(period->since_ns).text);
+		    moment_text(period->until_ns).text, moment_text(period->since_ns).text);
 }
 
 static struct span window_span(const json_t *window)
@@ -147,6 +145,33 @@ bool period_resolve(struct period *period, int64_t last_ns, const json_t *record
 	return !period->window || resolve_window(period, recording, err);
 }
 
+struct span period_shared_span(const struct period *period, const json_t *opening, struct span span)
+{
+	int64_t start_ns = fact_integer(opening, "start_ns"),
+		end_ns = fact_integer(opening, "end_ns");
+
+	if (start_ns >= span.end_ns || (period->opening_ns && start_ns != period->opening_ns) ||
+	    !text_equal(fact_text(opening, "name"), period->window))
+		return (struct span){ 0 };
+	return (struct span){ MAX(start_ns, span.start_ns),
+			      end_ns ? MIN(end_ns, span.end_ns) : span.end_ns };
+}
+
+/* Whether the window, or the period's one opening of it, was open at any time in the span. */
+static bool window_meets(const struct period *period, const json_t *recording, struct span span)
+{
+	const json_t *opening;
+	size_t index;
+
+	json_array_foreach(json_object_get(recording, "windows"), index, opening) {
+		struct span shared = period_shared_span(period, opening, span);
+
+		if (shared.start_ns < shared.end_ns)
+			return true;
+	}
+	return false;
+}
+
 bool period_takes(const struct period *period, const json_t *recording, struct span chunk)
 {
 	int64_t middle_ns = chunk.start_ns + (chunk.end_ns - chunk.start_ns) / 2;
@@ -160,8 +185,8 @@ bool period_takes(const struct period *period, const json_t *recording, struct s
 
 char *period_describe(const struct period *period)
 {
-	struct short_text since = explain_time(period->since_ns),
-			  until = explain_time(period->until_ns);
+	struct short_text since = moment_text(period->since_ns),
+			  until = moment_text(period->until_ns);
 
 	if (period->window)
 		return xasprintf("in the window %s", period->window);

@@ -20,6 +20,9 @@ struct period {
 MUST_CHECK bool period_resolve(struct period *period, int64_t last_ns, const json_t *recording,
 			       struct error *err);
 bool period_takes(const struct period *period, const json_t *recording, struct span chunk);
+/* Returns the part of the span in which this opening was open; it is empty for another window's. */
+struct span period_shared_span(const struct period *period, const json_t *opening,
+			       struct span span);
 
 /* From its start to its end or, while it goes on, to now. */
 struct span period_of_recording(const json_t *recording);

@@ -1,6 +1,5 @@
 #include "cli/query/table.h"
 
-#include "cli/query/filter.h"
 #include "cli/query/footprint.h"
 #include "cli/query/origin.h"
 #include "common/base/text.h"
@@ -145,7 +144,7 @@ static void add_sample(struct builder *builder, const struct row *sample)
 {
 	struct table *table = builder->table;
 	const struct stack *stack = profile_stack(table->profile, sample->stack);
-	bool hidden = filter_hid(table->profile, stack->frame);
+	bool hidden = frame_is_hidden(table->profile, stack->frame);
 
 	add_values(table->sums.total, sample);
 	if (!hidden)
@@ -359,4 +358,12 @@ void table_sort(struct table *table, metric_id metric, enum mode mode)
 	if (table->rows.len)
 		qsort_r(table->rows.items, table->rows.len, sizeof(*table->rows.items),
 			compare_rows, &order);
+}
+
+bool frame_is_hidden(const struct profile *profile, uint32_t frame)
+{
+	const struct function *function =
+		profile_function(profile, profile_frame(profile, frame)->function);
+
+	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
 }

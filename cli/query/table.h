@@ -4,6 +4,9 @@
 #include "cli/query/metric.h"
 #include "common/profile/profile.h"
 
+/* Stands for the frames that a filter took out of a stack. */
+#define FRAME_HIDDEN "[filtered out]"
+
 enum grouping {
 	BY_LINE,
 	BY_FUNCTION,
@@ -91,6 +94,8 @@ static inline bool grouping_has_callees(enum grouping by)
 	return grouping_is_code(by) && by != BY_OPCODE && by != BY_STACK;
 }
 
+/* Whether the frame is FRAME_HIDDEN. */
+bool frame_is_hidden(const struct profile *profile, uint32_t frame);
 /* Whether it is native code, or a marker for frames that are missing on the way to some. */
 bool function_is_below_python(const struct profile *profile, const struct function *function);
 

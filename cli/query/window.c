@@ -2,33 +2,6 @@
 
 #include "cli/query/facts.h"
 
-/* The part of the span in which this opening was open; it is empty for another window's. */
-static struct span shared_span(const struct period *period, const json_t *opening, struct span span)
-{
-	int64_t start_ns = fact_integer(opening, "start_ns"),
-		end_ns = fact_integer(opening, "end_ns");
-
-	if (start_ns >= span.end_ns || (period->opening_ns && start_ns != period->opening_ns) ||
-	    !text_equal(fact_text(opening, "name"), period->window))
-		return (struct span){ 0 };
-	return (struct span){ MAX(start_ns, span.start_ns),
-			      end_ns ? MIN(end_ns, span.end_ns) : span.end_ns };
-}
-
-bool window_meets(const struct period *period, const json_t *recording, struct span span)
-{
-	const json_t *opening;
-	size_t index;
-
-	json_array_foreach(json_object_get(recording, "windows"), index, opening) {
-		struct span shared = shared_span(period, opening, span);
-
-		if (shared.start_ns < shared.end_ns)
-			return true;
-	}
-	return false;
-}
-
 static bool has_name(const char *names, const char *name)
 {
 	size_t len = strlen(name);
@@ -95,5 +68,5 @@ void window_narrow(const struct period *period, const json_t *recording, const s
 	share_counters(into, taken);
 	json_array_foreach(json_object_get(recording, "windows"), index, opening)
 		VEC_EACH(span, &from->spans)
-			profile_add_span(into, shared_span(period, opening, *span));
+			profile_add_span(into, period_shared_span(period, opening, *span));
 }

@@ -1,8 +1,8 @@
 /* /: the HTML report of a recording or, if none is named, a page from which to choose one. */
 #include "cli/cmd/command.h"
 #include "cli/export/markup.h"
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/serve/route.h"
 #include "common/base/io.h"
 #include "common/proto/protocol.h"
@@ -40,8 +40,8 @@ static void put_row(const json_t *recording)
 	markup_text(stdout, fact_text(recording, "name"));
 	fputs("</a><td>", stdout);
 	markup_text(stdout, fact_text(recording, "state"));
-	printf("<td>%s", explain_time(fact_integer(recording, "start_ns")).text);
-	printf("<td>%s<td class=\"text\"><code>", end_ns ? explain_time(end_ns).text : "now");
+	printf("<td>%s", moment_text(fact_integer(recording, "start_ns")).text);
+	printf("<td>%s<td class=\"text\"><code>", end_ns ? moment_text(end_ns).text : "now");
 	markup_text(stdout, fact_text(recording, "command"));
 	printf("</code><td><a href=\"?id=%" PRId64 "&amp;last=5m\">5 min</a> · "
 	       "<a href=\"?id=%" PRId64 "&amp;last=1h\">1 h</a>\n",
@@ -57,7 +57,7 @@ static void put_choices(const json_t *recordings)
 		printf("<option value=\"%" PRId64 "\">", fact_integer(recording, "id"));
 		markup_text(stdout, fact_text(recording, "name"));
 		if (!fact_is_live(recording))
-			printf(" (ended %s)", explain_time(fact_integer(recording, "end_ns")).text);
+			printf(" (ended %s)", moment_text(fact_integer(recording, "end_ns")).text);
 	}
 	puts("</select></label>\n"
 	     "<label>Since <input name=\"since\" placeholder=\"2 hours ago\"></label>\n"

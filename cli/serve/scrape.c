@@ -1,6 +1,7 @@
 /* /debug/pprof/, as Go's net/http/pprof has it. */
-#include "cli/cmd/selection.h"
 #include "cli/export/export.h"
+#include "cli/inquiry/selection.h"
+#include "cli/query/evaluate.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/origin.h"
@@ -144,9 +145,9 @@ static bool answer_with(const struct request *request, metric_id column, int64_t
 		return fail(
 			err, ERR_NOT_FOUND,
 			"no recording samples the heap. Start with: sudo profd attach --heap PID");
-	answer_init(&answer, &scrape.query, &scrape.sum,
-		    scrape.count == 1 ? scrape.recording : several);
-	if (!answer_check(&answer, err))
+	evaluate_query(&answer, &scrape.query, &scrape.sum,
+		       scrape.count == 1 ? scrape.recording : several);
+	if (!evaluate_check(&answer, err))
 		return false;
 	pprof_write(stdout, &answer);
 	return true;

@@ -1,6 +1,7 @@
 #include "cli/source/snapshot.h"
 
 #include "cli/source/daemon.h"
+#include "cli/source/open.h"
 #include "cli/source/program.h"
 #include "common/base/io.h"
 #include "common/base/log.h"

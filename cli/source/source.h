@@ -89,9 +89,6 @@ struct source_kind {
 #define SOURCE_COARSEST_NS INT64_C(86400000000000)
 #define SOURCE_INIT ((struct source){ .fd = -1 })
 
-/* Finds the recording, and has the samples of the last moment stored. */
-MUST_CHECK bool source_open(struct source *source, const struct selector *selector,
-			    struct error *err);
 void source_deinit(struct source *source);
 
 MUST_CHECK bool source_fetch(struct source *source, struct fetch *fetch, struct error *err);
@@ -106,8 +103,6 @@ struct time_range source_last(const struct source *source, int64_t last_ns);
 
 /* Whether that is the file which the source was opened on. */
 bool source_reads(const struct source *source, const char *path);
-/* Whether a TARGET is meant as a file, and not as a name. */
-bool source_names_file(const char *target);
 
 static inline bool time_range_overlaps(struct time_range range, struct span span)
 {

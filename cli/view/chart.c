@@ -1,8 +1,8 @@
 #include "cli/view/chart.h"
 
-#include "cli/query/explain.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "cli/view/recording.h"
 
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/view/numbers.h"
 
 #include <inttypes.h>
@@ -37,10 +37,10 @@ static void draw_title(struct canvas *canvas, const json_t *recording)
 							    : STYLE_PLAIN,
 		      "   %s", fact_text(recording, "state"));
 	if (end_ns)
-		canvas_printf(canvas, STYLE_PLAIN, "   %s to %s (%s)", explain_time(start_ns).text,
-			      explain_time(end_ns).text, units_duration(end_ns - start_ns).text);
+		canvas_printf(canvas, STYLE_PLAIN, "   %s to %s (%s)", moment_text(start_ns).text,
+			      moment_text(end_ns).text, units_duration(end_ns - start_ns).text);
 	else
-		canvas_printf(canvas, STYLE_PLAIN, "   since %s", explain_time(start_ns).text);
+		canvas_printf(canvas, STYLE_PLAIN, "   since %s", moment_text(start_ns).text);
 }
 
 static void draw_processes(struct canvas *canvas, const json_t *recording)
@@ -168,9 +168,9 @@ static void draw_gaps(struct canvas *canvas, const json_t *gaps)
 		if (end_ns)
 			canvas_printf(canvas, STYLE_PLAIN, "%s from %s",
 				      units_duration(end_ns - start_ns).text,
-				      explain_time(start_ns).text);
+				      moment_text(start_ns).text);
 		else
-			canvas_printf(canvas, STYLE_WARM, "since %s", explain_time(start_ns).text);
+			canvas_printf(canvas, STYLE_WARM, "since %s", moment_text(start_ns).text);
 		canvas_printf(canvas, STYLE_PLAIN, ": %s", fact_text(gap, "reason"));
 	}
 }

@@ -2,6 +2,7 @@
 
 #include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/view/numbers.h"
 #include "common/base/clock.h"
 
@@ -57,8 +58,8 @@ static char *describe_time(const struct answer *answer)
 	if (answer->query.period.until_ns ||
 	    (answer->query.period.since_ns && !answer->query.last_ns)) {
 		struct span extent = profile_extent(answer->whole);
-		struct short_text start = explain_time(extent.start_ns),
-				  end = explain_time(extent.end_ns);
+		struct short_text start = moment_text(extent.start_ns),
+				  end = moment_text(extent.end_ns);
 		size_t date_len = strcspn(start.text, " ") + 1;
 
 		return xasprintf(GAP "%s from %s to %s", units_duration(duration_ns).text,
@@ -70,7 +71,7 @@ static char *describe_time(const struct answer *answer)
 	}
 	return xasprintf(GAP "%s %s to %s", answer->query.last_ns ? "last" : "all",
 			 units_duration(duration_ns).text,
-			 explain_time(profile_extent(answer->whole).end_ns).text);
+			 moment_text(profile_extent(answer->whole).end_ns).text);
 }
 
 static void draw_title(struct canvas *canvas, const struct answer *answer)
@@ -262,7 +263,7 @@ static void draw_dumps(struct canvas *canvas, const struct answer *answer)
 	canvas_printf(canvas, STYLE_PLAIN,
 		      " (tracemalloc)" GAP "%s live in %" PRIu64 " blocks at %s",
 		      units_bytes((double)own[COLUMN_LIVE]).text, own[COLUMN_LIVE_COUNT],
-		      explain_time(profile_extent(answer->whole).end_ns).text);
+		      moment_text(profile_extent(answer->whole).end_ns).text);
 }
 
 void summary_draw(struct canvas *canvas, const struct answer *answer)

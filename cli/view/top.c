@@ -1,5 +1,6 @@
 #include "cli/view/top.h"
 
+#include "cli/query/evaluate.h"
 #include "cli/query/findings.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -140,9 +141,9 @@ static void refresh(struct top *top)
 		query.by = BY_SOURCE_LINE;
 	top->rows.len = 0;
 	answer_deinit(&top->answer);
-	answer_init(&top->answer, &query, top->profile, top->recording);
+	evaluate_query(&top->answer, &query, top->profile, top->recording);
 	if (top->leaks && top->profile->measured & COLUMNS_HEAP)
-		answer_set_leaks(&top->answer, top->leaks);
+		evaluate_leaks(&top->answer, top->leaks);
 	answer_warn(&top->answer, findings_rising(&top->answer));
 	if (top->source.file)
 		refresh_source(top);

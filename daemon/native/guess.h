@@ -1,7 +1,8 @@
 /* What unwinding gets from the code itself. Each processor has its own guess_ARCH.c. */
 #pragma once
 
-#include "daemon/native/unwind.h"
+#include "daemon/native/rule.h"
+#include "daemon/native/unwinder.h"
 
 /* For code without tables. Its `cfa` has BASE_NONE if nothing looks right. */
 struct frame_rule guess_rule(const struct unwinder *unwinder, const struct module *module);

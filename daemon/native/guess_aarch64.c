@@ -32,7 +32,7 @@ static bool is_record(const struct unwinder *unwinder, raddr_t record)
 {
 	raddr_t address;
 
-	return unwind_read_stack(unwinder, record + sizeof(raddr_t), &address) &&
+	return unwinder_read_stack(unwinder, record + sizeof(raddr_t), &address) &&
 	       is_return_address(unwinder, address);
 }
 
@@ -85,7 +85,7 @@ raddr_t guess_fp(const struct unwinder *unwinder, const struct frame_rule *rule,
 
 	(void)function;
 	for (raddr_t at = sp; unwinder->mem && at < sp + SEARCH_BYTES; at += RECORD_BYTES)
-		if (unwind_read_stack(unwinder, at, &next) &&
+		if (unwinder_read_stack(unwinder, at, &next) &&
 		    next >= at + (uint32_t)rule->cfa.offset && is_record(unwinder, next) &&
 		    is_record(unwinder, at))
 			return at;

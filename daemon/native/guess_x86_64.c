@@ -13,7 +13,7 @@ static bool holds_return_address(const struct unwinder *unwinder, raddr_t slot)
 	uint8_t code[LONGEST_CALL_BYTES], *end = code + sizeof(code);
 	raddr_t address;
 
-	if (!unwind_read_stack(unwinder, slot, &address) ||
+	if (!unwinder_read_stack(unwinder, slot, &address) ||
 	    !maps_find_code(unwinder->modules, address) ||
 	    !remote_read(unwinder->mem, address - sizeof(code), code, sizeof(code)))
 		return false;

@@ -24,6 +24,7 @@ native_dep = declare_dependency(
     'spans.c',
     'symbols.c',
     'unwind.c',
+    'unwinder.c',
     dependencies: native_deps,
   ),
 )

@@ -3,24 +3,7 @@
 #include "daemon/arch/machine.h"
 #include "daemon/native/guess.h"
 
-#include <string.h>
-
 #define WORD sizeof(raddr_t)
-
-raddr_t unwind_address(const struct unwinder *unwinder)
-{
-	return unwinder->registers.pc - (unwinder->depth > 0 && !unwinder->interrupted);
-}
-
-bool unwind_read_stack(const struct unwinder *unwinder, raddr_t address, uint64_t *out)
-{
-	uint64_t at = address - unwinder->stack.address;
-
-	if (at >= unwinder->stack.bytes || unwinder->stack.bytes - at < WORD)
-		return false;
-	memcpy(out, (const char *)unwinder->stack.data + at, WORD);
-	return true;
-}
 
 /* 0 if its base is not known. */
 static raddr_t address_of(struct rule_address address, const raddr_t bases[BASE_COUNT])
@@ -34,7 +17,7 @@ static void restore(const struct unwinder *unwinder, struct rule_address saved,
 	raddr_t slot = address_of(saved, bases);
 
 	// In an epilogue the slot is below the stack pointer, and the register is restored already.
-	if (slot >= bases[BASE_SP] && !unwind_read_stack(unwinder, slot, value))
+	if (slot >= bases[BASE_SP] && !unwinder_read_stack(unwinder, slot, value))
 		*value = 0;
 }
 
@@ -64,7 +47,7 @@ static bool apply(struct unwinder *unwinder, const struct frame_rule *rule, radd
 	raddr_t top = address_of(rule->cfa, bases);
 	bool by_register = returns_by_register(unwinder, rule);
 
-	if (rule->cfa_is_stored && !unwind_read_stack(unwinder, top, &top))
+	if (rule->cfa_is_stored && !unwinder_read_stack(unwinder, top, &top))
 		return false;
 	top += (uint64_t)(int64_t)rule->cfa_addend;
 	if (top < registers->sp || (top == registers->sp && !by_register))
@@ -72,7 +55,7 @@ static bool apply(struct unwinder *unwinder, const struct frame_rule *rule, radd
 	*out_top = bases[BASE_CFA] = top;
 	if (by_register)
 		registers->pc = registers->spare;
-	else if (!unwind_read_stack(unwinder, address_of(rule->pc, bases), &registers->pc))
+	else if (!unwinder_read_stack(unwinder, address_of(rule->pc, bases), &registers->pc))
 		return false;
 	registers->pc &= MACHINE_CODE_MASK;
 	restore(unwinder, rule->fp, bases, &registers->fp);
@@ -91,7 +74,7 @@ bool unwind_step(struct unwinder *unwinder, const struct module *module, struct 
 	struct frame_rule rule = { 0 };
 
 	if (binary)
-		rule = binary_frame_rule(binary, unwind_address(unwinder) - bias);
+		rule = binary_frame_rule(binary, unwinder_address(unwinder) - bias);
 	*out = (struct native_frame){ .function = rule.function ? rule.function + bias : 0 };
 	unwinder->reached_root = rule.is_outermost;
 	if (unwinder->sp_is_too_low)

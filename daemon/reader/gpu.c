@@ -55,7 +55,7 @@ enum gpu_stance gpu_stance(struct image *image, struct shelf *shelf,
 	struct unwinder unwinder = { .registers = registers, .stack = stack };
 
 	while (image->gpu && unwinder.registers.pc && unwinder.depth < UNWIND_DEPTH) {
-		const struct module *module = image_find_code(image, unwind_address(&unwinder));
+		const struct module *module = image_find_code(image, unwinder_address(&unwinder));
 		struct native_frame frame;
 
 		if (module && is_one_of(module, gpu_libraries, ARRAY_LEN(gpu_libraries)))

@@ -5,6 +5,7 @@
  */
 #include "cli/query/footprint.h"
 #include "cli/source/feed.h"
+#include "cli/source/open.h"
 #include "cli/view/top.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"

@@ -1,5 +1,6 @@
 """The layers of ARCHITECTURE.md, enforced on the sources."""
 
+import graphlib
 import re
 
 import pytest
@@ -8,7 +9,7 @@ from support.paths import ROOT
 
 ARCH, SYS, IPC, REMOTE = "daemon/arch", "daemon/sys", "daemon/ipc", "daemon/remote"
 PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
-CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/cmd"}
+CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
 MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
 TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
 READING = {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE}
@@ -65,9 +66,11 @@ MAY_INCLUDE = {
     "cli/export": {"cli/query", PROFILE},
     "cli/view": {"cli/query", PROFILE},
     "cli/fleet": {"cli/source", "cli/query", PROTO, PROFILE},
-    "cli/cmd": {*CLI, "cli/fleet", COMPLETE, PROTO, PROFILE},
-    "cli/serve": {*CLI, PROTO, PROFILE},
-    "cli": {"cli/cmd", COMPLETE},
+    "cli/args": {*CLI, "cli/fleet", COMPLETE, PROTO, PROFILE},
+    "cli/inquiry": {*CLI, "cli/fleet", PROTO, PROFILE},
+    "cli/cmd": {*CLI, "cli/inquiry", "cli/fleet", PROTO, PROFILE},
+    "cli/serve": {*CLI, "cli/inquiry", "cli/cmd", PROTO, PROFILE},
+    "cli": {"cli/args", "cli/cmd", "cli/query", COMPLETE},
 }
 
 ONLY_CALLER = {
@@ -88,17 +91,38 @@ def folder_of(path):
     return path.rpartition("/")[0]
 
 
+def includes(text):
+    return re.findall(r'^\s*#\s*include\s*"([^"]+)"', text, re.MULTILINE)
+
+
 def forbidden_includes(sources):
     found = []
     for path, text in sources.items():
         own = folder_of(path)
         allowed = {own, "common/base", *MAY_INCLUDE[own]}
-        for header in re.findall(r'^\s*#\s*include\s*"([^"]+)"', text, re.MULTILINE):
+        for header in includes(text):
             # A header without a folder is generated into the includer's own build folder.
             is_table = header.endswith(".inc") and header.startswith(own + "/")
             if ".." in header or (folder_of(header) not in {"", *allowed} and not is_table):
                 found.append(f"{path} includes {header}")
     return found
+
+
+def module_of(path):
+    return path.rpartition(".")[0]
+
+
+def find_circle(sources):
+    """Modules (a .c and its .h) that include each other in a circle, or [] if there are none."""
+    graph = {}
+    for path, text in sources.items():
+        module = module_of(path)
+        graph.setdefault(module, set()).update({*map(module_of, includes(text))} - {module})
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1][::-1]
+    return []
 
 
 def callers(sources, pattern):
@@ -125,6 +149,30 @@ def test_a_forbidden_include_is_noticed(header):
 
 def test_a_nested_folder_may_not_include_its_parent():
     assert forbidden_includes({f"{TASKS}/x.c": '#include "daemon/reader/sample.h"\n'})
+
+
+def test_no_modules_include_each_other_in_a_circle():
+    sources = product_sources()
+    # TEMPORARY: delete the next line once these two folders have been untangled.
+    sources = {p: t for p, t in sources.items() if not re.match("daemon/(tracer|agent)/", p)}
+    assert find_circle(sources) == []
+
+
+def test_a_circle_is_noticed_though_no_header_is_in_one():
+    sources = {
+        "x/a.c": '#include "x/a.h"\n#include "x/b.h"\n',
+        "x/b.h": '#include "y/c.h"\n',
+        "y/c.c": '#include "y/c.h"\n',
+    }
+    assert find_circle(sources) == []
+    sources["y/c.c"] += '#include "x/a.h"\n'
+    assert set(find_circle(sources)) == {"x/a", "x/b", "y/c"}
+
+
+def test_the_folder_of_profctls_commands_holds_nothing_else():
+    files = {p: text for p, text in product_sources().items() if folder_of(p) == "cli/cmd"}
+    others = [p for p, text in files.items() if not re.search(r"struct command \w+ = {", text)]
+    assert others == ["cli/cmd/command.h"]
 
 
 @pytest.mark.parametrize("folder", ONLY_CALLER)

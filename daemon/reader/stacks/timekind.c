@@ -41,7 +41,7 @@ static bool step(struct image *image, struct shelf *shelf, struct unwinder *unwi
 /* Whatever enters the loop also sets Python frames up and takes them down, named or not. */
 static void learn_eval_caller(struct image *image, struct shelf *shelf, struct unwinder *unwinder)
 {
-	const struct module *module = image_find_code(image, unwind_address(unwinder));
+	const struct module *module = image_find_code(image, unwinder_address(unwinder));
 	struct native_frame frame;
 
 	if (!module || module->first.start != image->interpreter_module)
@@ -58,7 +58,7 @@ static struct path follow(struct image *image, struct shelf *shelf, struct unwin
 	struct path path = { 0 };
 
 	for (bool more = unwinder->registers.pc; more && path.depth < DEPTH_MAX; path.depth++) {
-		raddr_t address = unwind_address(unwinder), sp = unwinder->registers.sp;
+		raddr_t address = unwinder_address(unwinder), sp = unwinder->registers.sp;
 		struct native_frame frame;
 
 		path.reached_loop = range_holds(image->eval_loop, address);

@@ -44,7 +44,7 @@ static bool follow_calls(struct weave *weave)
 	bool more = unwinder.registers.pc, passed_loop = false;
 
 	while (more && weave->call_count < WEAVE_MAX_CALLS) {
-		raddr_t address = unwind_address(&unwinder), sp = unwinder.registers.sp;
+		raddr_t address = unwinder_address(&unwinder), sp = unwinder.registers.sp;
 		const struct module *module = image_find_code(image, address);
 		struct native_frame frame;
 

@@ -1,7 +1,7 @@
 /* For the commands that give a name to a moment or a stretch of a live recording. */
 #pragma once
 
-#include "cli/cmd/options.h"
+#include "cli/args/options.h"
 
 /*
  * Turns the words "[TARGET] NAME" into a method's parameters, which the caller owns. `usage` is for

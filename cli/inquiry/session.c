@@ -1,5 +1,5 @@
 /* `profd attach` and `profd run` do the starting, since they know how to start a daemon. */
-#include "cli/cmd/session.h"
+#include "cli/inquiry/session.h"
 
 #include "cli/query/facts.h"
 #include "cli/source/daemon.h"

@@ -1,4 +1,4 @@
-#include "cli/cmd/census_cache.h"
+#include "cli/inquiry/census_cache.h"
 
 #include "cli/export/output.h"
 #include "common/base/text.h"

@@ -1,8 +1,8 @@
-#include "cli/cmd/selection.h"
+#include "cli/inquiry/selection.h"
 
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
+#include "cli/query/moment.h"
 #include "cli/query/origin.h"
 #include "cli/query/window.h"
 #include "common/base/clock.h"
@@ -78,8 +78,8 @@ static bool fail_no_data(struct source *source, const struct period *period, str
 		return fail(err, ERR_NOT_FOUND,
 			    "nothing %s is kept apart: %s to %s is stored as one piece. Widen the "
 			    "range, or use --at",
-			    asked, explain_time(passed.start_ns).text,
-			    explain_time(passed.end_ns).text);
+			    asked, moment_text(passed.start_ns).text,
+			    moment_text(passed.end_ns).text);
 	if (!source_each(source, (struct time_range){ 0 }, add_spans, &coverage, err))
 		return false;
 	AUTO(mem_release) char *recorded = period_describe_recorded(&coverage, source->recording);
@@ -106,7 +106,7 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 		if (listed_ns > period->asked.start_ns && !period->opening_ns)
 			log_line("some windows that closed before %s are left out: there are too "
 				 "many",
-				 explain_time(listed_ns).text);
+				 moment_text(listed_ns).text);
 	}
 	if (!source_each(source, range, take_piece, &reading, err))
 		return false;

@@ -1,12 +1,12 @@
-#include "cli/cmd/dump_series.h"
+#include "cli/inquiry/dump_series.h"
 
-#include "cli/cmd/cadence.h"
-#include "cli/cmd/heap.h"
 #include "cli/export/envelope.h"
 #include "cli/export/output.h"
-#include "cli/query/explain.h"
+#include "cli/inquiry/cadence.h"
+#include "cli/inquiry/heap_inquiry.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
+#include "cli/query/moment.h"
 #include "cli/view/numbers.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
@@ -73,7 +73,7 @@ static bool write_dump(struct writing *writing, struct error *err)
 	struct timespec then = clock_timespec(profile_extent(&inquiry->profile).end_ns);
 
 	footprint_settle_keeping_last(&inquiry->profile);
-	heap_answer(inquiry, &writing->query);
+	heap_inquiry_answer(inquiry, &writing->query);
 	if (!output_open(&output, path, err) ||
 	    !tracemalloc_render(output.file, &writing->job, err))
 		return false;
@@ -95,7 +95,7 @@ static bool end_period(void *context, struct error *err)
 	struct inquiry *inquiry = writing->inquiry;
 	const json_t *recording = inquiry->source.recording;
 	// The heap may have been switched on later than the recording.
-	bool ok = heap_check(&inquiry->profile, recording, COLUMN_LIVE, err)
+	bool ok = heap_inquiry_check(&inquiry->profile, recording, COLUMN_LIVE, err)
 			  ? write_dump(writing, err)
 			  : err->kind == ERR_UNAVAILABLE;
 
@@ -121,7 +121,7 @@ bool dump_series_write(struct inquiry *inquiry, const struct options *options,
 		return fail(err, ERR_USAGE, "--every writes many files. Name their folder: -o DIR");
 	if (fact_is_live(recording) && !json_is_true(json_object_get(recording, "heap")) &&
 	    !options->query.period.until && !options->query.period.at)
-		return heap_check(&inquiry->profile, recording, COLUMN_LIVE, err);
+		return heap_inquiry_check(&inquiry->profile, recording, COLUMN_LIVE, err);
 	if (!prepare_folder(&writing, err))
 		return false;
 	if (fact_is_live(recording) && !(options->given & FLAGS_TIME))
@@ -164,7 +164,7 @@ static void draw_dumps(struct canvas *canvas, const json_t *dumps)
 
 		grid_take(&grid, STYLE_BOLD,
 			  xasprintf("%jd", (intmax_t)fact_integer(dump, "slot")));
-		grid_add(&grid, STYLE_PLAIN, explain_time(fact_integer(dump, "time_ns")).text);
+		grid_add(&grid, STYLE_PLAIN, moment_text(fact_integer(dump, "time_ns")).text);
 		grid_take(&grid, STYLE_PLAIN,
 			  xasprintf("%jd", (intmax_t)fact_integer(dump, "live_count")));
 		grid_add(&grid, STYLE_PLAIN,

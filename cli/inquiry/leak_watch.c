@@ -1,4 +1,4 @@
-#include "cli/cmd/leak_watch.h"
+#include "cli/inquiry/leak_watch.h"
 
 #include "cli/query/facts.h"
 #include "common/base/clock.h"

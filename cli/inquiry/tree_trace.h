@@ -1,7 +1,7 @@
 /* `tree --trace`: the calls in order of time. */
 #pragma once
 
-#include "cli/cmd/inquiry.h"
+#include "cli/inquiry/inquiry.h"
 
 /* For an opened inquiry. Spans under `least_share` of the time, or at `depth` unless 0, are left
  * out. */

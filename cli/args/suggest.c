@@ -1,4 +1,4 @@
-#include "cli/cmd/suggest.h"
+#include "cli/args/suggest.h"
 
 #include "common/base/text.h"
 

@@ -1,7 +1,7 @@
 /* The two sides of a diff: from what was typed to their profiles, and the contrast between them. */
 #pragma once
 
-#include "cli/cmd/inquiry.h"
+#include "cli/inquiry/inquiry.h"
 #include "cli/query/contrast.h"
 
 extern const char *const side_names[SIDE_COUNT];

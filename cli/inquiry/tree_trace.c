@@ -1,8 +1,8 @@
-#include "cli/cmd/tree_trace.h"
+#include "cli/inquiry/tree_trace.h"
 
 #include "cli/export/envelope.h"
-#include "cli/query/explain.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/view/spans.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
@@ -147,7 +147,7 @@ bool tree_trace_print(struct inquiry *inquiry, const struct options *options, do
 		canvas_line(&canvas, BAR_NONE);
 		canvas_printf(&canvas, STYLE_DIM,
 			      "Seconds after %s.%03d, to the sampling interval of %s",
-			      explain_time(origin_ns).text, (int)(origin_ns % NS_PER_S / NS_PER_MS),
+			      moment_text(origin_ns).text, (int)(origin_ns % NS_PER_S / NS_PER_MS),
 			      units_duration((int64_t)answer_sample_ns(answer)).text);
 		spans_draw(&canvas, &trace, shown, origin_ns);
 		canvas_print(&canvas, stdout);

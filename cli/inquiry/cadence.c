@@ -1,4 +1,4 @@
-#include "cli/cmd/cadence.h"
+#include "cli/inquiry/cadence.h"
 
 #include "cli/query/facts.h"
 #include "cli/source/daemon.h"

@@ -1,6 +1,7 @@
-#include "cli/cmd/naming.h"
+#include "cli/args/naming.h"
 
 #include "cli/source/daemon.h"
+#include "cli/source/open.h"
 #include "common/proto/protocol.h"
 
 bool naming_parameters(const struct options *options, const char *const *words, size_t count,

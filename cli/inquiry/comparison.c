@@ -1,4 +1,4 @@
-#include "cli/cmd/comparison.h"
+#include "cli/inquiry/comparison.h"
 
 #include "cli/query/facts.h"
 

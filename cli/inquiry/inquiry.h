@@ -1,7 +1,7 @@
 /* The steps that one-shot commands share: find the recording, load it, and answer the query. */
 #pragma once
 
-#include "cli/cmd/options.h"
+#include "cli/args/options.h"
 #include "cli/view/code.h"
 
 struct inquiry {

@@ -1,6 +1,6 @@
-#include "cli/cmd/options.h"
+#include "cli/args/options.h"
 
-#include "cli/cmd/suggest.h"
+#include "cli/args/suggest.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 

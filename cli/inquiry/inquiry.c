@@ -1,8 +1,10 @@
-#include "cli/cmd/inquiry.h"
+#include "cli/inquiry/inquiry.h"
 
-#include "cli/cmd/selection.h"
+#include "cli/inquiry/selection.h"
+#include "cli/query/evaluate.h"
 #include "cli/query/facts.h"
 #include "cli/source/file.h"
+#include "cli/source/open.h"
 #include "cli/view/report.h"
 #include "common/base/log.h"
 
@@ -62,8 +64,8 @@ bool inquiry_load_each(struct inquiry *inquiry, const struct query *query, piece
 	inquiry->source.step_ns = 0;
 	if (!loaded)
 		return false;
-	answer_init(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
-	return answer_check(&inquiry->answer, err);
+	evaluate_query(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
+	return evaluate_check(&inquiry->answer, err);
 }
 
 bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query, struct error *err)
@@ -74,7 +76,7 @@ bool inquiry_load_steps(struct inquiry *inquiry, const struct query *query, stru
 	if (!selection_load(&inquiry->source, &resolved, &inquiry->profile, NULL, NULL, err))
 		return false;
 	resolved.mode = MODE_WALL;
-	answer_init(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
+	evaluate_query(&inquiry->answer, &resolved, &inquiry->profile, inquiry->source.recording);
 	answer_drop_emptiness(&inquiry->answer);
 	return true;
 }
@@ -122,7 +124,7 @@ bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err)
 			    inquiry_add_to_leaks, &inquiry->leaks, err))
 		return false;
 	leaks_judge(&inquiry->leaks);
-	answer_set_leaks(&inquiry->answer, &inquiry->leaks);
+	evaluate_leaks(&inquiry->answer, &inquiry->leaks);
 	return true;
 }
 

@@ -1,13 +1,14 @@
-#include "cli/cmd/heap.h"
+#include "cli/inquiry/heap_inquiry.h"
 
-#include "cli/cmd/selection.h"
+#include "cli/inquiry/selection.h"
+#include "cli/query/evaluate.h"
 #include "cli/query/facts.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-bool heap_check(const struct profile *profile, const json_t *recording, enum column_id needed,
-		struct error *err)
+bool heap_inquiry_check(const struct profile *profile, const json_t *recording,
+			enum column_id needed, struct error *err)
 {
 	const char *name = fact_text(recording, "name");
 	const json_t *note;
@@ -39,24 +40,24 @@ bool heap_check(const struct profile *profile, const json_t *recording, enum col
 		    name);
 }
 
-bool heap_load(struct inquiry *inquiry, struct query *query, enum column_id needed,
-	       struct error *err)
+bool heap_inquiry_load(struct inquiry *inquiry, struct query *query, enum column_id needed,
+		       struct error *err)
 {
 	inquiry->source.step_ns = SOURCE_COARSEST_NS;
 	return selection_load(&inquiry->source, query, &inquiry->profile, NULL, NULL, err) &&
-	       heap_check(&inquiry->profile, inquiry->source.recording, needed, err);
+	       heap_inquiry_check(&inquiry->profile, inquiry->source.recording, needed, err);
 }
 
-void heap_answer(struct inquiry *inquiry, const struct query *query)
+void heap_inquiry_answer(struct inquiry *inquiry, const struct query *query)
 {
 	struct answer *answer = &inquiry->answer;
 
-	answer_init(answer, query, &inquiry->profile, inquiry->source.recording);
+	evaluate_query(answer, query, &inquiry->profile, inquiry->source.recording);
 	if (!inquiry->profile.rows.len || answer->table.rows.len)
 		answer_drop_emptiness(answer);
 }
 
-json_t *heap_json(double amount)
+json_t *heap_inquiry_json(double amount)
 {
 	return json_integer(llround(CLAMP(amount, -0x1p62, 0x1p62)));
 }

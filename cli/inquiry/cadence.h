@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/cmd/options.h"
+#include "cli/args/options.h"
 
 struct cadence {
 	int64_t every_ns;

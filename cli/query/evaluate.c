@@ -1,0 +1,59 @@
+#include "cli/query/evaluate.h"
+
+#include "cli/query/explain.h"
+#include "cli/query/facts.h"
+#include "cli/query/findings.h"
+
+void evaluate_query(struct answer *answer, const struct query *query, const struct profile *profile,
+		    const json_t *recording)
+{
+	*answer = (struct answer){
+		.query = *query,
+		.sort_by_mode = query->sort == SORT_BY_MODE,
+		.recording = recording,
+		.whole = profile,
+		.profile = profile,
+		.whole_sums = table_sums_of(profile),
+	};
+	if (query->sort == SORT_BY_MODE)
+		answer->query.sort = fact_is_dumps(recording) && query->mode == MODE_CPU
+					     ? COLUMN_LIVE
+					     : mode_metric(query->mode);
+	if (!filter_is_empty(&query->filter)) {
+		struct profile *filtered = xcalloc(1, sizeof(*filtered));
+
+		profile_init(filtered);
+		filter_apply(&query->filter, profile, filtered);
+		answer->profile = filtered;
+	}
+	table_init_labelled(&answer->table, answer->profile, query->by, query->label);
+	table_set_basis(&answer->table, answer->whole_sums.basis);
+	table_sort(&answer->table, answer->query.sort, query->mode);
+	rss_init(&answer->rss, profile);
+	rss_init_heap(&answer->heap, profile);
+	answer->why_empty = explain_emptiness(answer);
+	if (answer->why_empty)
+		vec_push(&answer->notes, answer->why_empty);
+	blocking_find(&answer->table, &answer->blockers);
+	findings_warn(answer, &answer->notes);
+	explain_caveats(answer, &answer->notes);
+	answer->warnings = answer->notes.len;
+	findings_qualify(answer, &answer->notes);
+}
+
+void evaluate_leaks(struct answer *answer, const struct leaks *leaks)
+{
+	answer->leaks = leaks;
+	answer_warn(answer, findings_leak(leaks));
+}
+
+bool evaluate_check(const struct answer *answer, struct error *err)
+{
+	metric_id missing = answer_missing(answer);
+
+	if (missing == METRIC_COUNT)
+		return true;
+	AUTO(mem_release) char *why = explain_missing(answer, missing);
+
+	return fail(err, ERR_UNSUPPORTED, "%s", why);
+}
