@@ -33,7 +33,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	another user's process is recognised only by its name.
 
 *profctl status* [_target_]
-	Shows every recording, or one: its state, trigger, the rate asked for and
+	Shows every recording, or one: its state, its trigger and why the process is
+	not held (see *TRIGGERS* in *profd*(8)), the rate asked for and
 	the rate now, cost, lost samples by reason, restarts, the latest gaps
 	and notes.
 
@@ -323,8 +324,8 @@ is absent. *profctl report --help* lists them all.
 
 _cpu\_s_ (CPU)
 	The sum of _python\_s_ (PY: bytecode and its runtime), _native\_s_ (NAT: C
-	code called from the line, built-ins included) and _system\_s_ (SYS: the
-	kernel).
+	code called from the line, built-ins included), _system\_s_ (SYS: the
+	kernel) and _unsplit\_s_ (UNSPLIT: time in user mode that found no line).
 
 _cpu\_total\_s_ (TOTAL)
 	With callees. Recursion counts once.
@@ -387,7 +388,15 @@ A native frame is a row like any other; without debug information, its library
 stands in for its file. Beside source code, its numbers also count as the own of
 the Python line that called it.
 
-Lost samples are in no row; the heading shows their share. RSS is summed over
+CPU time is never dropped. The time of a lost sample, and time that no sample
+caught, such as that of a very short process, is in the row _[unknown line]_ of
+its thread. Only a stack tells Python time from native, so the user time of that
+row is neither: it is _unsplit\_s_. It is also missing from _gil\_s_ and _gc\_s_.
+The heading gives the share of samples that were _lost_ and, from 2%, the share
+of CPU time that found _no line_. *diff* lists that row, but *--fail-above* does
+not take its growth alone for a regression.
+
+RSS is summed over
 the recording's processes, so a page that they share counts in each. Its growth
 is from the first point shown to the last, without what is freed in the two
 seconds before an exit. Two rates in the heading, as in _630/5000 Hz_, are the
@@ -455,7 +464,8 @@ _duration\_s_, _start\_ns_, _end\_ns_, _gaps_
 	_end\_ns_ of each gap.
 
 _samples_
-	_taken_; _lost_, by reason; _lost\_cpu\_s_; _unstopped_, those read while
+	_taken_; _lost_, by reason; _lost\_cpu\_s_, CPU time that is in no row, which
+	only data recorded by profd 0.1.0 has; _unstopped_, those read while
 	the thread ran on; and _failed\_unwinds_, those that lack native frames under
 	*--native*. Filters do not change these.
 

@@ -268,7 +268,7 @@ _/metrics_
 	its name as the label *recording*:
 
 [[ *profd_cpu_seconds_total*
-:[ by *kind*: python, native, system, or lost with its samples
+:[ by *kind*: python, native, system, or lost for user time that found no line
 |  *profd_resident_memory_bytes*
 :  of all its processes; absent while it is paused
 |  *profd_heap_live_bytes*

@@ -72,12 +72,13 @@ static json_t *slot_json(const struct slots *slots, size_t index)
 	set_seconds(row, "duration_s", (uint64_t)slot->recorded_ns);
 	if (!slot->recorded_ns)
 		return row;
-	uint64_t kept_ns = slot->python_ns + slot->native_ns + slot->system_ns;
+	uint64_t kept_ns = slot->python_ns + slot->native_ns + slot->system_ns + slot->unsplit_ns;
 
 	set_seconds(row, "cpu_s", kept_ns);
 	set_seconds(row, "python_s", slot->python_ns);
 	set_seconds(row, "native_s", slot->native_ns);
 	set_seconds(row, "system_s", slot->system_ns);
+	set_seconds(row, "unsplit_s", slot->unsplit_ns);
 	set_seconds(row, "lost_cpu_s", slot->cpu_ns - kept_ns);
 	if (slot->max_rss_bytes)
 		set_bytes(row, "max_rss_bytes", slot->max_rss_bytes);

@@ -55,6 +55,7 @@ const char *amount_title(metric_id metric)
 		[COLUMN_PYTHON] = "Python time",
 		[COLUMN_NATIVE] = "native time",
 		[COLUMN_SYSTEM] = "system time",
+		[COLUMN_UNSPLIT] = "unsplit time",
 		[COLUMN_WAIT] = "waiting",
 		[COLUMN_TOUCHED] = "memory touched",
 		[COLUMN_GIL] = "holding the GIL",

@@ -6,6 +6,8 @@
 #include <math.h>
 
 #define USUAL_RATE_HZ 99
+/* Any thread has run a little since its last sample, which is not worth a remark. */
+#define NO_LINE_FEWEST_SAMPLES 5
 
 void answer_warn(struct answer *answer, char *note)
 {
@@ -86,6 +88,36 @@ double answer_cost(const struct answer *answer)
 	    (answer_reaches_now(answer) || cost_ns <= 0))
 		return fact_number(answer->recording, "cost");
 	return cost_ns > 0 && base_ns > 0 ? cost_ns / base_ns : NAN;
+}
+
+uint64_t answer_cpu_ns(const struct answer *answer)
+{
+	return mode_ns(MODE_CPU, answer->whole_sums.own) +
+	       answer->whole->counters[COUNTER_LOST_CPU_NS];
+}
+
+uint64_t answer_no_line_ns(const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+	uint64_t ns = whole->counters[COUNTER_LOST_CPU_NS];
+
+	VEC_EACH(row, &whole->rows) {
+		uint32_t leaf = profile_stack(whole, row->stack)->frame;
+
+		// Unsplit time may also lie under another marker, as in a fleet's sum for a host.
+		ns += frame_is_marker(whole, leaf, FRAME_UNKNOWN) ? row_cpu_ns(row)
+								  : row->values[COLUMN_UNSPLIT];
+	}
+	return ns;
+}
+
+double answer_no_line_share(const struct answer *answer)
+{
+	uint64_t ns = answer_no_line_ns(answer);
+
+	if (ns < NO_LINE_FEWEST_SAMPLES * answer_sample_ns(answer))
+		return 0;
+	return (double)ns / (double)answer_cpu_ns(answer);
 }
 
 uint64_t answer_sample_ns(const struct answer *answer)

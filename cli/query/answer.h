@@ -62,5 +62,12 @@ bool answer_reaches_now(const struct answer *answer);
 /* profd's overhead as a ratio: now or, for the past, on average. NAN if unknown. */
 double answer_cost(const struct answer *answer);
 
+/* The CPU time of the whole profile, with any that version 0.1.0 kept out of its rows. */
+uint64_t answer_cpu_ns(const struct answer *answer);
+/* The part of that time that found no line. */
+uint64_t answer_no_line_ns(const struct answer *answer);
+/* The same as a share, or 0 if it is no more than a few samples would stand for. */
+double answer_no_line_share(const struct answer *answer);
+
 /* For formats that want counts: the time that one sample stands for at the rate asked for. */
 uint64_t answer_sample_ns(const struct answer *answer);

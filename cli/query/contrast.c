@@ -2,6 +2,7 @@
 
 #include "cli/query/footprint.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -272,8 +273,11 @@ const struct contrast_row *contrast_regression(const struct contrast *contrast, 
 {
 	const struct contrast_row *total = &contrast->total;
 
+	// More time without a line may be a change in sampling. If it is new time, the total shows
+	// it.
 	VEC_EACH(row, &contrast->rows)
 		if (row->significant && row->change > limit &&
+		    !text_equal(contrast_function(contrast, row), FRAME_UNKNOWN) &&
 		    row->rates[SIDE_AFTER] >= MATTERS_ABOVE_SHARE * total->rates[SIDE_AFTER])
 			return row;
 	return total->significant && total->change > limit ? total : NULL;

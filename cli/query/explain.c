@@ -11,6 +11,7 @@
 #define FEW_SAMPLES 20
 #define IDLE_BELOW 0.1 /* of one core */
 #define NOTEWORTHY_SHARE 0.01
+#define NOTEWORTHY_NO_LINE_SHARE 0.1
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
 #define NOTEWORTHY_EDGE_NS (2 * NS_PER_S)
 /* In less time than this, even a busy process may have had no sample. */
@@ -232,6 +233,30 @@ static bool only_library_code(const struct answer *answer)
 			  FRAME_LIBRARY);
 }
 
+static void explain_losses(const struct answer *answer, note_vec *notes)
+{
+	const struct profile *whole = answer->whole;
+	uint64_t no_row_ns = whole->counters[COUNTER_LOST_CPU_NS];
+	double lost = explain_lost_share(whole), no_line = answer_no_line_share(answer);
+
+	if (lost >= NOTEWORTHY_SHARE && whole->counters[COUNTER_TAKEN] >= FEW_SAMPLES) {
+		AUTO(mem_release) char *losses = describe_losses(whole);
+		struct buffer note = { 0 };
+
+		buffer_printf(&note, "%.0f%% of CPU samples were lost", 100 * lost);
+		if (no_row_ns)
+			buffer_printf(&note, ", and %s of their CPU time is in no row",
+				      units_duration((int64_t)no_row_ns).text);
+		buffer_printf(&note, " (%s)", losses);
+		vec_push(notes, buffer_take(&note));
+	}
+	if (no_line >= NOTEWORTHY_NO_LINE_SHARE && answer_no_line_ns(answer) > no_row_ns &&
+	    !metric_is_heap(answer->query.sort))
+		vec_push(notes, xasprintf("%.0f%% of the CPU time found no line and counts as %s, "
+					  "so other rows may show less than they took",
+					  100 * no_line, FRAME_UNKNOWN));
+}
+
 void explain_caveats(const struct answer *answer, note_vec *notes)
 {
 	const struct profile *whole = answer->whole;
@@ -239,16 +264,7 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 	size_t index;
 	json_t *note;
 
-	if (explain_lost_share(whole) >= NOTEWORTHY_SHARE && counts[COUNTER_TAKEN] >= FEW_SAMPLES) {
-		AUTO(mem_release) char *losses = describe_losses(whole);
-
-		vec_push(notes,
-			 xasprintf("%.0f%% of CPU samples were lost, and their %s of CPU is in "
-				   "no row (%s)",
-				   100 * explain_lost_share(whole),
-				   units_duration((int64_t)counts[COUNTER_LOST_CPU_NS]).text,
-				   losses));
-	}
+	explain_losses(answer, notes);
 	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES && !metric_is_heap(answer->query.sort) &&
 	    counts[COUNTER_UNSTOPPED] > counts[COUNTER_TAKEN] / 2)
 		vec_push(notes, xasprintf("%" PRIu64 " of %" PRIu64 " samples were read without "

@@ -90,7 +90,7 @@ double growth_result(const struct growth *growth, bool imports, struct profile *
 	VEC_EACH(row, &all.rows)
 		left_out_bytes += growth_bytes(row->values);
 	VEC_EACH(row, &into->rows) {
-		if (frame_is_hidden(into, profile_stack(into, row->stack)->frame))
+		if (frame_is_marker(into, profile_stack(into, row->stack)->frame, FRAME_HIDDEN))
 			memset(row->values + COLUMN_ALLOC, 0,
 			       (COLUMN_AT_PEAK + 1 - COLUMN_ALLOC) * sizeof(*row->values));
 		left_out_bytes -= growth_bytes(row->values);

@@ -70,7 +70,7 @@ const struct column *metric_info(metric_id metric)
 
 bool metric_available(metric_id metric, uint64_t measured)
 {
-	return (metric_info(metric)->needs & measured) == metric_info(metric)->needs;
+	return columns_available(metric_info(metric)->needs, measured);
 }
 
 bool metric_is_total(metric_id metric)

@@ -123,11 +123,13 @@ static void spread_flows(struct slots *slots, const struct profile *chunk, const
 			uint64_t python_ns = take_share(&left[COLUMN_PYTHON], part_ns, left_ns);
 			uint64_t native_ns = take_share(&left[COLUMN_NATIVE], part_ns, left_ns);
 			uint64_t system_ns = take_share(&left[COLUMN_SYSTEM], part_ns, left_ns);
+			uint64_t unsplit_ns = take_share(&left[COLUMN_UNSPLIT], part_ns, left_ns);
 
 			slot->python_ns += python_ns;
 			slot->native_ns += native_ns;
 			slot->system_ns += system_ns;
-			slot->cpu_ns += python_ns + native_ns + system_ns +
+			slot->unsplit_ns += unsplit_ns;
+			slot->cpu_ns += python_ns + native_ns + system_ns + unsplit_ns +
 					take_share(&lost_ns, part_ns, left_ns);
 			slot->alloc_bytes += take_share(&left[COLUMN_ALLOC], part_ns, left_ns);
 			slot->gpu_ns += take_share(&left[COLUMN_GPU], part_ns, left_ns);

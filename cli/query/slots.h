@@ -7,9 +7,9 @@
 #define SLOTS_MAX 100000
 
 struct slot {
-	uint64_t cpu_ns, python_ns, native_ns, system_ns; /* the first includes lost samples */
-	uint64_t max_rss_bytes;				  /* 0 if unknown */
-	uint64_t heap_bytes, max_heap_bytes;		  /* the first as last seen in the slot */
+	uint64_t cpu_ns, python_ns, native_ns, system_ns, unsplit_ns; /* the first is the whole */
+	uint64_t max_rss_bytes;					      /* 0 if unknown */
+	uint64_t heap_bytes, max_heap_bytes; /* the first as last seen in the slot */
 	uint64_t alloc_bytes, gpu_ns;
 	int64_t recorded_ns;
 	bool has_heap;

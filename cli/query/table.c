@@ -144,7 +144,7 @@ static void add_sample(struct builder *builder, const struct row *sample)
 {
 	struct table *table = builder->table;
 	const struct stack *stack = profile_stack(table->profile, sample->stack);
-	bool hidden = frame_is_hidden(table->profile, stack->frame);
+	bool hidden = frame_is_marker(table->profile, stack->frame, FRAME_HIDDEN);
 
 	add_values(table->sums.total, sample);
 	if (!hidden)
@@ -360,10 +360,10 @@ void table_sort(struct table *table, metric_id metric, enum mode mode)
 			compare_rows, &order);
 }
 
-bool frame_is_hidden(const struct profile *profile, uint32_t frame)
+bool frame_is_marker(const struct profile *profile, uint32_t frame, const char *name)
 {
 	const struct function *function =
 		profile_function(profile, profile_frame(profile, frame)->function);
 
-	return !function->file && text_equal(profile_string(profile, function->name), FRAME_HIDDEN);
+	return !function->file && text_equal(profile_string(profile, function->name), name);
 }

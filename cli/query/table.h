@@ -94,8 +94,8 @@ static inline bool grouping_has_callees(enum grouping by)
 	return grouping_is_code(by) && by != BY_OPCODE && by != BY_STACK;
 }
 
-/* Whether the frame is FRAME_HIDDEN. */
-bool frame_is_hidden(const struct profile *profile, uint32_t frame);
+/* Whether the frame is that marker, such as FRAME_HIDDEN. */
+bool frame_is_marker(const struct profile *profile, uint32_t frame, const char *name);
 /* Whether it is native code, or a marker for frames that are missing on the way to some. */
 bool function_is_below_python(const struct profile *profile, const struct function *function);
 

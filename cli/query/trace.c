@@ -61,7 +61,7 @@ static void list_calls(const struct profile *profile, const struct step *step, p
 
 		if (out->len)
 			out->items[out->len - 1].call_line = frame->line;
-		if (!frame_is_hidden(profile, profile_stack(profile, id)->frame))
+		if (!frame_is_marker(profile, profile_stack(profile, id)->frame, FRAME_HIDDEN))
 			vec_push(out, (struct item){ .what = frame->function });
 	}
 	for (size_t i = 0; i < out->len / 2; i++) {

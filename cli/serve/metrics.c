@@ -195,7 +195,9 @@ static void put_cpu(const char *name, const struct entry *entry)
 	put_series(name, entry, "kind", "python", seconds(account->values[COLUMN_PYTHON]));
 	put_series(name, entry, "kind", "native", seconds(account->values[COLUMN_NATIVE]));
 	put_series(name, entry, "kind", "system", seconds(account->values[COLUMN_SYSTEM]));
-	put_series(name, entry, "kind", "lost", seconds(account->counters[COUNTER_LOST_CPU_NS]));
+	put_series(
+		name, entry, "kind", "lost",
+		seconds(account->values[COLUMN_UNSPLIT] + account->counters[COUNTER_LOST_CPU_NS]));
 }
 
 static void put_rss(const char *name, const struct entry *entry)

@@ -222,7 +222,7 @@ static void draw_legend(const struct chart *chart, bool averaged)
 	canvas_put(canvas, STYLE_GOOD, "█ Python  ");
 	canvas_put(canvas, STYLE_WARM, "▓ native  ");
 	canvas_put(canvas, STYLE_HOT, "▒ system  ");
-	canvas_printf(canvas, STYLE_DIM, "░ lost   a line is %s%s",
+	canvas_printf(canvas, STYLE_DIM, "░ unsplit   a line is %s%s",
 		      units_duration(chart->slots->slot_ns).text,
 		      averaged ? "; ~ a longer average" : "");
 	if (!chart->has_heap)

@@ -16,6 +16,7 @@
 #define SPARK_MAX 24
 /* The sparkline spans at least this part of the maximum, so that noise looks flat. */
 #define SPARK_LEAST_RANGE 0.1
+#define NO_LINE_SHOWN_SHARE 0.02
 #define LOST_WARNING_SHARE 0.01
 /* With this many samples due, chance does not bring their count below this share. */
 #define RATE_NEEDS_SAMPLES 200
@@ -156,10 +157,9 @@ static double lowered_rate_hz(const struct answer *answer, double asked_hz)
 {
 	const struct profile *whole = answer->whole;
 	double current_hz = fact_number(answer->recording, "current_rate_hz");
-	double samples = (double)(whole->counters[COUNTER_TAKEN] + profile_lost_samples(whole));
-	double cpu_s = (double)(mode_ns(MODE_CPU, answer->whole_sums.own) +
-				whole->counters[COUNTER_LOST_CPU_NS]) /
-		       NS_PER_S;
+	double samples = (double)whole->counters[COUNTER_TAKEN];
+	// Time that found no line says nothing of the rate.
+	double cpu_s = (double)(answer_cpu_ns(answer) - answer_no_line_ns(answer)) / NS_PER_S;
 
 	if (answer_reaches_now(answer) && current_hz > 0 && current_hz < asked_hz)
 		return current_hz;
@@ -180,6 +180,17 @@ static char *describe_sampling(const struct answer *answer)
 	buffer_printf(&text, "%.0f Hz, ", asked_hz);
 	if (!isnan(answer_cost(answer)))
 		buffer_printf(&text, "cost %s%%, ", numbers_percent(answer_cost(answer)).text);
+	return buffer_take(&text);
+}
+
+/* The shares are of the samples that were lost, and of the CPU time that found no line. */
+static char *describe_losses(double lost, double no_line)
+{
+	struct buffer text = { 0 };
+
+	buffer_printf(&text, "lost %s%%", lost > 0 ? numbers_percent(lost).text : "0");
+	if (no_line >= NO_LINE_SHOWN_SHARE)
+		buffer_printf(&text, ", no line %.0f%%", 100 * no_line);
 	return buffer_take(&text);
 }
 
@@ -230,11 +241,9 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
 	double duration_ns = (double)profile_duration_ns(whole), lost = explain_lost_share(whole);
-	double cpu_ns = (double)mode_ns(MODE_CPU, answer->whole_sums.own) +
-			(double)whole->counters[COUNTER_LOST_CPU_NS];
+	double cpu_ns = (double)answer_cpu_ns(answer), no_line = answer_no_line_share(answer);
 	AUTO(mem_release) char *sampling = describe_sampling(answer);
-	AUTO(mem_release)
-	char *losses = xasprintf("lost %s%%", lost > 0 ? numbers_percent(lost).text : "0");
+	AUTO(mem_release) char *losses = describe_losses(lost, no_line);
 	const char *label = canvas->width >= 90 ? GAP "profd: " : GAP;
 
 	canvas_line(canvas, BAR_NONE);
@@ -251,7 +260,8 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 	canvas_put(canvas, STYLE_DIM, label);
 	if (canvas_column(canvas) + (int)(strlen(sampling) + strlen(losses)) <= canvas->width)
 		canvas_put(canvas, STYLE_DIM, sampling);
-	canvas_put(canvas, lost >= LOST_WARNING_SHARE ? STYLE_WARM : STYLE_DIM, losses);
+	canvas_put(canvas, fmax(lost, no_line) >= LOST_WARNING_SHARE ? STYLE_WARM : STYLE_DIM,
+		   losses);
 }
 
 static void draw_dumps(struct canvas *canvas, const struct answer *answer)

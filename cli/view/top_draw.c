@@ -54,6 +54,7 @@ static const struct hint help_lines[] = {
 	{ "LIVE", "with --heap, estimated: in use now; GROWTH/s is ALLOC/s less frees", 0 },
 	{ "AWAITING", "tasks suspended here, on average; BLOCKING% is of the loop's time", 0 },
 	{ "cost, lost", "profd's overhead; samples that could not be used", 0 },
+	{ "no line", "the part of the CPU time that is on [unknown line]", 0 },
 	{ 0 },
 };
 

@@ -141,7 +141,7 @@ static void encode_rows(struct encoder *enc)
 	}
 	rows->columns = messages(enc, STORED_COLUMN_COUNT, &wire__column__descriptor);
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++) {
-		if (!column_available(id, profile->measured))
+		if (!(profile->measured & COLUMN_BIT(id)))
 			continue;
 		Wire__Column *column = rows->columns[rows->n_columns++];
 

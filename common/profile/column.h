@@ -10,6 +10,7 @@ enum column_id {
 	COLUMN_PYTHON,
 	COLUMN_NATIVE,
 	COLUMN_SYSTEM,
+	COLUMN_UNSPLIT, /* user time that no stack shows to be Python or native */
 	COLUMN_WAIT,
 	COLUMN_TOUCHED,
 	COLUMN_GIL,
@@ -52,7 +53,7 @@ enum column_id {
 #define STORED_COLUMN_COUNT COLUMN_CPU
 #define COLUMN_BIT(id) (UINT64_C(1) << (id))
 #define COLUMN_RANGE(first, last) (COLUMN_BIT((last) + 1) - COLUMN_BIT(first))
-#define COLUMNS_CPU COLUMN_RANGE(COLUMN_PYTHON, COLUMN_SYSTEM)
+#define COLUMNS_CPU COLUMN_RANGE(COLUMN_PYTHON, COLUMN_UNSPLIT)
 #define COLUMNS_WAIT_REASON COLUMN_RANGE(COLUMN_GIL_WAIT, COLUMN_CHILD_WAIT)
 #define COLUMNS_ASYNC COLUMN_RANGE(COLUMN_AWAIT, COLUMN_LONGEST_BLOCK)
 #define COLUMNS_HEAP COLUMN_RANGE(COLUMN_ALLOC, COLUMN_AT_PEAK)
@@ -90,7 +91,15 @@ bool column_find(const char *name, enum column_id *out_id);
 void columns_add(uint64_t into[STORED_COLUMN_COUNT], const uint64_t from[STORED_COLUMN_COUNT]);
 
 /* Absent is not zero: `measured` is the set of stored columns that a profile has. */
+static inline bool columns_available(uint64_t needs, uint64_t measured)
+{
+	// Version 0.1.0 kept unsplit time out of its rows, so there that column is truly zero.
+	if (measured & COLUMN_BIT(COLUMN_PYTHON))
+		measured |= COLUMN_BIT(COLUMN_UNSPLIT);
+	return (needs & measured) == needs;
+}
+
 static inline bool column_available(enum column_id id, uint64_t measured)
 {
-	return (columns[id].needs & measured) == columns[id].needs;
+	return columns_available(columns[id].needs, measured);
 }

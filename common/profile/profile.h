@@ -147,7 +147,7 @@ enum counter_id {
 	COUNTER_TAKEN,
 	COUNTER_UNSTOPPED,
 	COUNTER_FAILED_UNWINDS,
-	COUNTER_LOST_CPU_NS,
+	COUNTER_LOST_CPU_NS, /* only version 0.1.0 wrote this; later ones use FRAME_UNKNOWN */
 	COUNTER_COST_NS,
 	COUNTER_GPU_DEVICE_WIDE,
 	COUNTER_GPU_LOST_NS,
@@ -243,7 +243,8 @@ static inline const struct thread *profile_thread(const struct profile *profile,
 
 static inline uint64_t row_cpu_ns(const struct row *row)
 {
-	return row->values[COLUMN_PYTHON] + row->values[COLUMN_NATIVE] + row->values[COLUMN_SYSTEM];
+	return row->values[COLUMN_PYTHON] + row->values[COLUMN_NATIVE] +
+	       row->values[COLUMN_SYSTEM] + row->values[COLUMN_UNSPLIT];
 }
 
 /* From the first recorded moment to the last; all zeroes if there is none. */

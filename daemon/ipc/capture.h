@@ -196,6 +196,6 @@ struct record_chunk_end {
 	int64_t time_ns;
 	uint64_t flush_token;
 	uint64_t cost_ns;
-	uint64_t overruns, overrun_cpu_ns;
+	uint64_t overruns;
 	uint64_t rate_hz;
 };

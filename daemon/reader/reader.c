@@ -230,7 +230,6 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	tally->rate_hz = (uint32_t)record->rate_hz;
 	tally->chunk.counters[COUNTER_COST_NS] += record->cost_ns;
 	tally->chunk.counters[LOST_OVERRUN] += record->overruns;
-	tally->chunk.counters[COUNTER_LOST_CPU_NS] += record->overrun_cpu_ns;
 	MAP_EACH(slot, &reader->images) {
 		gpu_notice_silence(tally, slot->value, record->time_ns);
 		task_watch_charge(tally, slot->value, record->time_ns);

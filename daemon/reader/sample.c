@@ -194,19 +194,13 @@ static struct row *charge(struct tally *tally, struct image *image, struct image
 	return row;
 }
 
-static void lose(struct tally *tally, struct image *image, struct image_thread *thread,
-		 const struct record_sample *record, enum counter_id reason)
+/* This keeps the totals whole. Without a stack, user time is neither Python's nor native. */
+static void charge_no_line(struct tally *tally, struct image *image, struct image_thread *thread,
+			   struct amounts amounts)
 {
-	struct amounts rest = { .wait_ns = record->amounts.wait_ns,
-				.touched_bytes = record->amounts.touched_bytes };
-
-	if (record->flags & SAMPLE_CPU) {
-		tally->chunk.counters[reason]++;
-		tally->chunk.counters[COUNTER_LOST_CPU_NS] +=
-			record->amounts.user_ns + record->amounts.system_ns;
-	} else if (rest.wait_ns || rest.touched_bytes) {
-		charge(tally, image, thread, nowhere, rest);
-	}
+	if (!amounts.user_ns && !amounts.system_ns && !amounts.wait_ns && !amounts.touched_bytes)
+		return;
+	charge(tally, image, thread, nowhere, amounts)->values[COLUMN_UNSPLIT] += amounts.user_ns;
 }
 
 /* A free-threaded build has a GIL only while an extension or an option turns it on. */
@@ -292,8 +286,10 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	enum counter_id loss;
 	struct place place = add(sampler, image, thread, record, &loss);
 
-	if (place.stack == NO_STACK)
-		lose(&sampler->tally, image, thread, record, loss);
+	if (place.stack == NO_STACK) {
+		sampler->tally.chunk.counters[loss] += (record->flags & SAMPLE_CPU) != 0;
+		charge_no_line(&sampler->tally, image, thread, record->amounts);
+	}
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
@@ -308,12 +304,17 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 		      const struct record_again *record)
 {
 	struct image_thread *thread = image_thread(image, record->header.tid);
-	bool known = record->memo < MEMO_COUNT && !tally_is_full(&sampler->tally);
+	struct tally *tally = &sampler->tally;
+	struct amounts rest = record->amounts;
 
 	names_retry(image, thread, sampler->now_ns);
-	charge(&sampler->tally, image, thread, known ? thread->memos[record->memo] : nowhere,
-	       record->amounts);
-	if (known)
-		blocking_prolong(&sampler->tally, image, thread, &thread->memos[record->memo],
-				 record->amounts.wait_ns);
+	if (record->memo >= MEMO_COUNT || tally_is_full(tally)) {
+		charge_no_line(tally, image, thread, record->amounts);
+		return;
+	}
+	// A remembered stack shows where the thread slept or entered the kernel, not where it ran.
+	charge_no_line(tally, image, thread, (struct amounts){ .user_ns = rest.user_ns });
+	rest.user_ns = 0;
+	charge(tally, image, thread, thread->memos[record->memo], rest);
+	blocking_prolong(tally, image, thread, &thread->memos[record->memo], rest.wait_ns);
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/reader/model/sampler.h"
 
+/* Neither drops any time: what finds no line is charged to the thread's FRAME_UNKNOWN. */
 void sample_add(struct sampler *sampler, struct image *image, const struct record_sample *record);
 void sample_add_again(struct sampler *sampler, struct image *image,
 		      const struct record_again *record);

@@ -82,7 +82,6 @@ static void end_chunk(struct tracer *tracer, uint64_t flush_token)
 			.flush_token = flush_token,
 			.cost_ns = (uint64_t)tracer->unreported_cost_ns / rec->link_count,
 			.overruns = link->overruns,
-			.overrun_cpu_ns = link->overrun_cpu_ns,
 			.rate_hz = rec->governor.rate_hz,
 		};
 

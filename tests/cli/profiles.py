@@ -77,6 +77,11 @@ def row(*stack, owner=PROCESS, tid=None, thread="MainThread", touched=0, **secon
     }
 
 
+def no_line(**seconds):
+    """The row for time that no sample caught, with unsplit= and system= in seconds."""
+    return {**row(frame("[unknown line]", "", 0, 0), **seconds), "samples": 0}
+
+
 def chunk(second, rows=(), rss=(), unmeasured=(), measured=(), **counters):
     """One second of a recording. `rss` holds (process, bytes) or (process, bytes, maximum).
 

@@ -6,7 +6,7 @@ import random
 import pytest
 from pytest import approx
 
-from cli.profiles import MB, NS, chunk, frame, process, row, save
+from cli.profiles import MB, NS, chunk, frame, no_line, process, row, save
 
 ORIGIN = 1_700_000_000
 
@@ -42,6 +42,17 @@ def test_fail_above(profd, scratch, limit, status):
     new = save(scratch / "b.profd", release("r2", cart=0.4))
     assert profd.profctl("diff", old, new, "--fail-above", limit, check=False).returncode == status
     profd.profctl("diff", new, old, "--fail-above", "10%")
+
+
+@pytest.mark.parametrize(("placed", "status"), [(0.2, 0), (0.5, 3)])
+def test_time_without_a_line_is_a_regression_only_if_it_is_new(profd, scratch, placed, status):
+    spin = frame("spin", "/a.py", 1, 2)
+    old = save(scratch / "a.profd", [chunk(i, [row(spin, python=0.5)]) for i in range(30)])
+    rows = [row(spin, python=placed), no_line(unsplit=0.3)]
+    new = save(scratch / "b.profd", [chunk(i, rows) for i in range(30)])
+    done = profd.profctl("diff", old, new, "--fail-above", "10%", check=False)
+    assert done.returncode == status
+    assert "[unknown line]" in done.stdout and "found no line" in done.stderr
 
 
 @pytest.mark.parametrize(

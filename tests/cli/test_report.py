@@ -1,10 +1,12 @@
 """report, on profiles whose numbers are known: see profiles.shop_rows."""
 
+import json
+
 import pytest
 from pytest import approx
 
 from cli import profiles
-from cli.profiles import MB, NO_PID, NS, PROCESS, chunk, frame, process, row, save
+from cli.profiles import MB, NO_PID, NS, PROCESS, chunk, frame, no_line, process, row, save
 
 SPIN = frame("spin", "/a.py", 1, 2)
 
@@ -27,6 +29,7 @@ def test_envelope_has_the_totals_and_the_hottest_line_first(profd, shop):
             "python_s": 4,
             "native_s": 3,
             "system_s": 1,
+            "unsplit_s": 0,
             "wait_s": 12,
             "touched_bytes": 20 * MB,
             "utilization": 0.4,
@@ -190,6 +193,36 @@ def test_gaps_and_losses_are_shown(profd, scratch):
     assert (report["samples"]["lost"]["torn"], report["samples"]["unstopped"]) == (10, 3)
     assert "lost 10.0%" in text.stdout
     assert "10 torn" in text.stderr and "nothing was recorded from" in text.stderr
+
+
+def test_time_that_version_0_1_0_lost_still_counts_in_the_heading(profd, scratch):
+    rows, lost = [row(SPIN, python=0.5)], {"torn": 40, "lost_cpu_ns": 4 * NS // 10}
+    path = save(scratch / "p.profd", [chunk(0, rows, unmeasured=["unsplit_s"], **lost)])
+    report, text = profd.report(path), profd.profctl("report", path)
+    assert (report["totals"]["cpu_s"], report["samples"]["lost_cpu_s"]) == (0.5, 0.4)
+    assert "CPU 90%" in text.stdout and "no line 44%" in text.stdout
+    assert "400 ms of their CPU time is in no row" in text.stderr
+
+
+def test_time_that_found_no_line_counts_once_and_as_neither_python_nor_native(profd, scratch):
+    rows = [row(SPIN, python=0.5), no_line(unsplit=0.3, system=0.1)]
+    path = save(scratch / "p.profd", [chunk(0, rows)])
+    report, text = profd.report(path), profd.profctl("report", path)
+    slots = json.loads(profd.profctl("timeline", path, "--json").stdout)["rows"]
+    expected = {"cpu_s": 0.9, "python_s": 0.5, "native_s": 0, "system_s": 0.1, "unsplit_s": 0.3}
+    assert {key: report["totals"][key] for key in expected} == expected
+    assert {key: sum(slot[key] for slot in slots) for key in expected} == approx(expected)
+    assert report["samples"]["lost_cpu_s"] == sum(slot["lost_cpu_s"] for slot in slots) == 0
+    assert "CPU 90%" in text.stdout and "lost 0%, no line 44%" in text.stdout
+    assert "44% of the CPU time found no line" in text.stderr
+    assert "[unknown line]" in profd.profctl("report", path, "--mine").stdout
+    assert "[unknown line] 40" in profd.profctl("export", path, "-f", "collapsed", "-o", "-").stdout
+
+
+def test_time_that_found_no_line_is_not_taken_for_a_lowered_rate(profd, scratch):
+    chunks = [chunk(at, [row(SPIN, python=0.3), no_line(unsplit=0.7)]) for at in range(20)]
+    path = save(scratch / "p.profd", chunks)
+    assert " 100 Hz" in profd.profctl("report", path, env={"COLUMNS": "140"}).stdout
 
 
 @pytest.mark.parametrize(

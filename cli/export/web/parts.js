@@ -2,6 +2,7 @@
 // What every part of the report is made of. Text from a profile only ever becomes a text node.
 const data = JSON.parse(document.getElementById("data").textContent);
 const KINDS = { python_s: "Python", native_s: "Native", system_s: "System" };
+if (data.totals.unsplit_s) KINDS.unsplit_s = "Unsplit";
 const byId = (id) => document.getElementById(id);
 const measured = (column) => column in data.totals;
 const baseName = (path) => path.match(/([^/]*\/__init__\.py|[^/]*)$/)[0];

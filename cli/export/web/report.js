@@ -67,8 +67,9 @@ function showFigures() {
   add("Recorded", seconds(data.duration_s), `${data.samples.taken} samples, ${lost} lost`);
   add("CPU time", seconds(totals.cpu_s ?? 0), `${percent(totals.cpu_s / data.duration_s)} of one core`);
   if (totals.cpu_s) {
-    const rest = ["native_s", "system_s"].map((kind) => percent(shareOf(totals, kind, "cpu_s")));
-    add("In Python", inPython, `${rest[0]} native, ${rest[1]} system`);
+    const rest = Object.entries(KINDS).slice(1)
+      .map(([kind, name]) => `${percent(shareOf(totals, kind, "cpu_s"))} ${name.toLowerCase()}`);
+    add("In Python", inPython, rest.join(", "));
   }
   if (memory) {
     const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
@@ -105,7 +106,7 @@ function showFindings() {
   for (const row of heaviest("cpu_s").slice(0, 3)) {
     const kind = Object.keys(KINDS).find((each) => row[each] > row.cpu_s / 2);
     const where = { python_s: "Python", native_s: "native code", system_s: "the kernel" }[kind];
-    add(strong(row, "cpu_s", "CPU time"), kind && `, mostly in ${where},`, " is at ", placeOf(row));
+    add(strong(row, "cpu_s", "CPU time"), where && `, mostly in ${where},`, " is at ", placeOf(row));
   }
   if (totals.cpu_s && !heaviest("cpu_s").length) {
     const [row] = sortedBy(pythonLines().length ? pythonLines() : data.lines, "cpu_s");
