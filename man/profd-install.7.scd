@@ -46,6 +46,10 @@ sudo systemctl daemon-reload
 sudo systemctl enable --now profd.service
 ```
 
+The first command installs the libraries and tools that the build needs. Among
+them are libbpf and clang, which compiles the BPF program into the daemon; no
+compiler is needed where profd runs.
+
 The last three are for systemd. Enable _profd.socket_ instead to have the daemon
 start on first use; rules and earlier recordings then wait for that too. An
 existing _/etc/profd/profd.conf_ is kept.
@@ -68,12 +72,27 @@ flags, formats, columns, the names of recordings, saved profiles, and the pids a
 units of Python processes. The shells ask the installed programs, by running them
 with *--complete*.
 
+# BPF
+
+Kernel capture (see *TRIGGERS* in *profd*(8)) needs:
+
+- Linux 6.1 or later with BTF, which shows as _/sys/kernel/btf/vmlinux_. Debian
+  12's kernel has both.
+- CAP_BPF and CAP_PERFMON, and no seccomp filter that refuses *bpf*(2).
+  _profd.service_ has these. Readers can never call *bpf*(2).
+- Perf events, as below.
+
+Without it, a process that cannot be held gets brief ptrace stops, which cost
+more. To do without BPF by choice, set *trigger = ptrace* in *profd.conf*(5).
+*profd doctor* says what applies.
+
 # PERF EVENTS
 
-Without perf events a timer takes the samples, and touched memory is not measured.
+Without perf events a timer has the running threads read from outside, and touched
+memory is not measured.
 Debian's kernels set _kernel.perf_event_paranoid_ to 3, at which they want
 CAP_SYS_ADMIN for any perf event, so _profd.service_ has that capability. Its
-filters still refuse *mount*(2), *setns*(2) and *bpf*(2), and readers hold no
+filters still refuse *mount*(2) and *setns*(2), and readers hold no
 capability.
 
 Where the setting is 2 or less, the service can do without it. Put this in

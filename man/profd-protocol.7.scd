@@ -145,8 +145,8 @@ users who read only their own part of the recording.
 	which a pid is that of a living process. Optional:
 
 	_options_: any of _name_, _labels_, _rate_hz_, _duration_ns_,
-	_max_overhead_percent_, _nonblocking_, _children_, _trigger_ (*auto* or
-	*timer*), _native_, _timeline_, _heap_ and _heap_interval_bytes_.
+	_max_overhead_percent_, _nonblocking_, _children_, _trigger_ (*auto*, *kernel*,
+	*ptrace* or *timer*), _native_, _timeline_, _heap_ and _heap_interval_bytes_.
 
 	_will_run_: the command line, as an array, that the process is about to
 	exec. It need not be CPython yet, and the reply comes once it is watched.
@@ -278,8 +278,11 @@ _rate_hz_, _max_overhead_percent_, _native_, _timeline_, _heap_
 _current_rate_hz_?, _cost_?, _threads_?
 	As the running tracer last reported. A _cost_ of 0.004 is 0.4%.
 
-_trigger_
-	*cpu-clock*, *timer* or *nonblocking*.
+_trigger_, _trigger_reason_?
+	How the process _pid_ is sampled: *cpu-clock*, *kernel*, *timer* or
+	*nonblocking*, as *profd*(8) describes them. It may change during a recording.
+	The reason is a phrase for people that says why the process is not held, such
+	as "it started a child".
 
 _processes_
 	All live CPython processes and the latest 32 ended ones, each with _pid_,

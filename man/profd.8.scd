@@ -107,8 +107,9 @@ For *attach* and *run*:
 	there is no cap.
 
 *--nonblocking*
-	Uses no ptrace and stops no thread. Stacks that change while they are read
-	are counted as lost.
+	Stops no thread for a sample. It uses kernel capture or, where that is
+	refused, reads running threads from outside; stacks that change meanwhile
+	are then counted as lost.
 
 *-n*, *--native*
 	Puts C, C++, Rust and Cython frames between the Python ones. See
@@ -131,8 +132,10 @@ For *attach* and *run*:
 *--no-children*
 	Leaves child processes out.
 
-*--trigger* *auto*|*timer*
-	*timer* samples as if perf events were refused. The default is in
+*--trigger* *auto*|*kernel*|*ptrace*|*timer*
+	*auto* chooses as *TRIGGERS* describes. *kernel* insists on kernel capture,
+	and refuses the process with the reason where that fails. *ptrace* samples as
+	if BPF were refused, and *timer* as if perf events were. The default is in
 	*profd.conf*(5).
 
 For every command:
@@ -151,6 +154,44 @@ For every command:
 
 The state folder and the configuration matter only when a daemon starts, and to
 *doctor*. *PROFD_DEBUG=1* makes the daemon log more.
+
+# TRIGGERS
+
+A _trigger_ is a way of taking samples. profd chooses one for each process, and
+*profctl status* names it.
+
+[[ *Trigger*
+:[ *How a sample is taken*
+|  *cpu-clock*
+:  The thread's own CPU clock stops it, and ptrace copies its frames.
+|  *kernel*
+:  A BPF program copies the frames in the clock's interrupt. Nothing is stopped or traced.
+|  *timer*
+:  A timer has the running threads read from outside. The process is never held or interrupted.
+|  *nonblocking*
+:  The frames are read from outside while the thread runs on.
+
+*profd attach* on a lone process starts with *cpu-clock*, and _holds_ the process:
+it stays traced between samples. That lasts only while the process cannot notice.
+It moves to *kernel* for good, and *profctl status* says why, as soon as one of
+these is true:
+
+- It has a child.
+- It is in the foreground of a terminal.
+- It ignores a signal that may come by itself, as under *nohup*, or it is sent a
+  signal that it ignores.
+- Stops cost more than *--max-overhead*.
+
+Rules, *profd run* and *--nonblocking* start with *kernel*.
+
+Kernel capture needs Linux 6.1 or later with BTF; see *profd-install*(7). Where
+BPF is refused, a process that cannot be held gets _brief stops_: it is traced for
+one sample at a time. That trigger is also called *cpu-clock*. With
+*--nonblocking* it gets *nonblocking* instead.
+
+Where perf events are refused, every process gets *timer*. If the kernel still
+allows a perf clock that counts only user time, that clock stops the thread
+briefly for each sample.
 
 # RUNNING THE DAEMON
 

@@ -48,9 +48,10 @@ These keys may also come before the first section.
 *group* = _NAME_|_GID_
 	The group whose members may read every recording. Default: *profd*.
 
-*trigger* = *auto*|*timer*
-	The default for new recordings. *auto* uses each thread's CPU clock where
-	perf events are allowed and a timer elsewhere. Default: *auto*.
+*trigger* = *auto*|*kernel*|*ptrace*|*timer*
+	The default for new recordings. *auto* chooses for each process, *kernel*
+	insists on BPF, *ptrace* does without BPF, and *timer* does without perf
+	events too. See *TRIGGERS* in *profd*(8). Default: *auto*.
 
 *gpu* = *yes*|*no*
 	Whether to measure the GPU time and memory of processes that use one; see
@@ -123,7 +124,7 @@ These say how to record, as the flags in *profd*(8) do:
 :  yes
 |  *nonblocking* = *yes*|*no*
 :  no
-|  *trigger* = *auto*|*timer*
+|  *trigger* = *auto*|*kernel*|*ptrace*|*timer*
 :  the daemon's
 |  *native*, *timeline*, *heap* = *yes*|*no*
 :  no

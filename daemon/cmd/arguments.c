@@ -45,7 +45,7 @@ static const struct flag {
 	{ "max-overhead", "PCT", 0, SET_OPTION, TAKES_OPTIONS,
 	  "lower the rate to cost no more (2; 0 = no cap)" },
 	{ "nonblocking", NULL, 0, SET_OPTION, TAKES_OPTIONS,
-	  "never stop a thread, at the price of lost samples" },
+	  "never stop a thread; without BPF, loses samples" },
 	{ "no-children", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, "leave child processes out" },
 	{ "trigger", "auto|kernel|ptrace|timer", 0, SET_OPTION, TAKES_OPTIONS,
 	  "kernel: only BPF; ptrace: no BPF; timer: no perf" },

@@ -1,8 +1,11 @@
 """attach, detach, pause and resume, as a user types them."""
 
+import json
 import os
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -94,6 +97,18 @@ def test_no_process_is_in_two_recordings(profd, family):
         "kid": {target.child},
         "parent": {target.pid},
     }
+
+
+def test_the_choice_of_trigger_and_the_right_to_hold_outlast_the_daemon(profd, worker):
+    profd.profd("attach", worker().pid, "--trigger", "ptrace")
+    profd.profd("stop")
+    profd.serve()
+    profd.profd("detach", "--all")
+    profd.profd("stop")
+    with closing(sqlite3.connect(profd.state / "profd.db")) as store:
+        [(text,)] = store.execute("SELECT details FROM recordings")
+    details = json.loads(text)
+    assert (details["options"]["trigger"], details["may_hold"]) == ("ptrace", True)
 
 
 def test_the_trigger_comes_from_the_flag_or_the_configuration(profd, worker):

@@ -186,12 +186,12 @@ def restart_with(setting):
 
 
 def check_confinement():
-    step("The unit refuses mount, setns and bpf, though it has CAP_SYS_ADMIN")
+    step("The unit allows bpf, and refuses mount and setns though it has CAP_SYS_ADMIN")
     script = Path("/check/calls.py")
     script.write_text(CALLS)
     assert "EPERM" not in run("python3", script)
     restart_with(f"ExecStartPre=/usr/bin/python3 {script}")
-    wait_until(lambda: "EPERM EPERM EPERM" in run("journalctl", "-u", "profd"), "the refusals")
+    wait_until(lambda: "EPERM EPERM EINVAL" in run("journalctl", "-u", "profd"), "the refusals")
 
 
 def check_without_sys_admin():

@@ -29,7 +29,7 @@ def test_every_page_is_installed_and_in_the_readme():
     assert set(listed) == set(linked) == set(MANUAL)
 
 
-@pytest.mark.parametrize("name", ["README.md", "ARCHITECTURE.md"])
+@pytest.mark.parametrize("name", ["README.md", "ARCHITECTURE.md", "CHANGELOG.md"])
 def test_the_files_that_the_documents_name_exist(name):
     top = "common|daemon|cli|tests|man|packaging"
     paths = re.findall(rf"[`(]((?:{top})/[\w./-]*)[`)]", (ROOT / name).read_text())

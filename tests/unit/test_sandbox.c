@@ -2,6 +2,7 @@
 #include "daemon/sys/sandbox.h"
 #include "tests/unit/unit.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -72,6 +73,12 @@ static bool read_a_process(void)
 				1, 0) == 1;
 }
 
+/* There is no such command, so the kernel says EINVAL if the call gets as far as that. */
+static bool call_bpf(void)
+{
+	return syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EPERM;
+}
+
 static bool map_code(void)
 {
 	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
@@ -103,6 +110,14 @@ TEST(no_process_can_be_reached)
 	assert_only_outside(read_a_process);
 }
 
+TEST(bpf_is_out_of_reach)
+{
+	// Where the machine itself refuses the call, a refusal inside would prove nothing.
+	if (try_in_child(call_bpf, false) != WORKED)
+		skip();
+	assert_only_outside(call_bpf);
+}
+
 TEST(plain_memory_is_to_be_had)
 {
 	assert_int_equal(try_in_child(map_data, true), WORKED);
@@ -114,6 +129,7 @@ int main(void)
 		cmocka_unit_test(no_path_or_socket_can_be_opened),
 		cmocka_unit_test(nothing_can_be_run),
 		cmocka_unit_test(no_process_can_be_reached),
+		cmocka_unit_test(bpf_is_out_of_reach),
 		cmocka_unit_test(plain_memory_is_to_be_had),
 	};
 
