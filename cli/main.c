@@ -8,10 +8,7 @@
 #include <langinfo.h>
 #include <locale.h>
 
-enum {
-	EXIT_USAGE = 2,
-	EXIT_FOUND = 3
-};
+#define EXIT_USAGE 2
 
 const struct command *const commands[] = {
 	&ps_command,	   &status_command,  &top_command,    &report_command,
@@ -100,7 +97,7 @@ static void hoist_command(char **args)
 	}
 }
 
-static bool dispatch(char **args, bool *out_found, struct error *err)
+static bool dispatch(char **args, enum finding *out_found, struct error *err)
 {
 	AUTO(options_deinit) struct options options = { 0 };
 	const struct command *command;
@@ -158,12 +155,13 @@ int main(int argc, char **argv)
 		command_complete(argv + 2);
 		return EXIT_SUCCESS;
 	}
-	bool found = false, ok = dispatch(argv + 1, &found, &err);
+	enum finding found = FOUND_NOTHING;
+	bool ok = dispatch(argv + 1, &found, &err);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && ok)
 		ok = fail_errno(&err, "writing standard output");
 	if (ok)
-		return found ? EXIT_FOUND : EXIT_SUCCESS;
+		return (int)found;
 	log_line("%s", err.message);
 	return err.kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -194,7 +194,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	It may repeat.
 
 *-j*, *--json*
-	See *JSON*.
+	See *JSON* in *profd-formats*(7).
 
 *-f*, *--format* _format_
 	By default the suffix of *--output* decides, and with neither it is pstats.
@@ -229,7 +229,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	is the end of a path. The line's own highest heap is exact for each slot; that
 	of its callees is seen at the end of each chunk and at the process's peak.
 
-*--mark* _name_, *--fail-above* _percent_
+*--mark* _name_, *--per* second|run, *--fail-above* _percent_
 	See *COMPARING*.
 
 *--fleet* _url_, *--label* _key_=_value_, *--partial*, *--credentials* _file_, *--ca-file* _file_
@@ -283,7 +283,13 @@ A side of *diff* is a _target_, or a part of one:
 the previous one. *--since* and *--until* bound them, or *--last* gives the length
 of each.
 
-The column is that of *--sort*, per recorded second. Live bytes, maxima, means and
+Two _whole runs_ are compared by their totals and their elapsed time. A whole run is a
+job that was recorded from its start until it exited, as by *profd run* or *profctl
+record*, and was not killed. Anything else is compared per recorded second. *--per
+second* or *--per run* chooses for itself; a server that you ran for a load test wants
+the first.
+
+The column is that of *--sort*. Live bytes, maxima, means and
 ratios are compared as they stand. Rows are functions, or with
 *--by* lines or files. A function is matched by its name and file, and a line by
 its distance from the function's start. Two files match if their paths end alike
@@ -296,10 +302,27 @@ to see smaller changes. Only rows beyond noise are listed, unless *--limit* is
 given. More traffic or a busier machine is a change too; and in a process that is
 always busy, one function can only gain what others lose.
 
-*--fail-above* _10%_ exits with 3 if the total, or a row that is at least 1% of
-it, rose beyond noise and by more than that. With too few samples nothing is beyond
-noise, so let the later side run for a while first. *-o* _file.svg_ also writes a flame
-graph in which red grew and blue shrank.
+The elapsed and CPU time of a run are measured, not sampled, so their NOISE is a fixed
+100 ms. One run cannot tell how much runs vary on your machine: allow for that in the
+limit.
+
+When the total moved and the rows do not account for it, a second table names the
+functions under which it moved, counting their callees. When a run's elapsed time moved
+and its CPU time did not, that table shows wall time, which includes waiting.
+
+*-o* _file.svg_ also writes a flame graph in which red grew and blue shrank.
+
+*--fail-above* _10%_ makes *diff* a gate for scripts, which exits with:
+
+|[ 3
+:< The total, the elapsed time, or a row that is at least 1% of the total rose beyond noise and by more than 10%.
+|  0
+:  Such a rise is ruled out: within 2 standard errors, nothing gained 10% of the total.
+|  4
+:  The data can tell neither, and a note says how long to record.
+
+Unless *--per* is given, a gate that finds no rise also exits with 4 when only one side
+is a whole run, or when only the later run failed.
 
 # RECORD
 
@@ -439,8 +462,8 @@ means of what is shown if that lies in the past.
 # FORMATS
 
 *pstats*, *html*, *flamegraph*, *speedscope*, *pprof*, *callgrind*, *dot*,
-*collapsed*, *chrometrace* and *tracemalloc* are described in *profd-formats*(7), and
-*json* under *JSON*.
+*collapsed*, *chrometrace*, *tracemalloc* and *json* are described in
+*profd-formats*(7).
 
 *profd* (.profd)
 	Everything, second by second, without source code. Every view and export
@@ -449,82 +472,6 @@ means of what is shown if that lies in the past.
 
 A count in pstats or collapsed is time multiplied by the rate that was asked
 for, so it stays proportional to time when profd lowers the rate.
-
-# JSON
-
-*report*, *top* and *annotate* print one object. Members may be added; _format_
-rises only if one changes its meaning. Times that end in _\_ns_ are Unix
-nanoseconds.
-
-_format_, _by_, _mode_
-	1, and how the rows were made.
-
-_duration\_s_, _start\_ns_, _end\_ns_, _gaps_
-	Recorded time without the gaps; its bounds; and the _start\_ns_ and
-	_end\_ns_ of each gap.
-
-_samples_
-	_taken_; _lost_, by reason; _lost\_cpu\_s_, CPU time that is in no row, which
-	only data recorded by profd 0.1.0 has; _unstopped_, those read while
-	the thread ran on; and _failed\_unwinds_, those that lack native frames under
-	*--native*. Filters do not change these.
-
-_totals_
-	The columns over all that the filters select.
-
-_rows_
-	In order. Each has the columns that were measured and, by grouping: _file_,
-	_line_, _function_, and for native code _library_; _stack_, a list of those from
-	the root; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_, _python_;
-	_host_; _task_; _label_, _value_. Rows with no CPU time are included. A line
-	that leaks has _leak\_probability_ and _leak\_bytes\_per\_s_. *annotate* adds
-	_source_, and orders by line.
-
-_memory_
-	_rss\_bytes_ (the latest; 0 after exit), _max\_rss\_bytes_,
-	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points.
-
-_heap_
-	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
-	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_, _lost\_samples_ and
-	_estimated_; and the highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
-	and the line that set it.
-
-_loop\_blockers_
-	Where there is an event loop: the lines that block it, the worst first.
-
-_gpu\_device\_wide_, _gpu\_lost\_s_
-	Where there is a GPU: whether the figures include other programs, and for how
-	long its driver gave no reading.
-
-_events_
-	In order of _time\_ns_, each with a _pid_ and a _kind_: _start_ (with
-	_parent\_pid_), _exec_, _exit_ (with _status_, if known) or _kill_ (with
-	_signal_).
-
-_marks_, _windows_
-	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_.
-
-_recording_
-	As in *profd-protocol*(7), with the name of its _host_. For a file, _state_ is _saved_ and _file_ is its
-	path.
-
-_notes_
-	Sentences on why the profile is empty, on losses and on gaps.
-
-*diff --json* describes the later side, and has the earlier one as _before_ and
-the compared _column_. Its rows and _totals_ add _before_, _after_ and _noise_ (per
-second), _significant_, and _change_: 1 is doubled, and null is new.
-
-*timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
-_duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
-_max\_rss\_bytes_, _averaged_ and, where measured, _heap\_bytes_ (at the slot's
-end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_.
-
-*status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
-and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
-_threads_, _cpu\_s_, _utilization_, _rss\_bytes_ and, where known, _python_ and
-_recording_.
 
 # SOURCE FILES
 
@@ -561,7 +508,8 @@ file's owner could.
 # EXIT STATUS
 
 0 when done, also for an empty profile; 1 on failure; 2 for a wrong command
-line; 3 when *diff* finds a rise past *--fail-above*, or *dump* a deadlock.
+line; 3 when *diff* finds a rise past *--fail-above*, or *dump* a deadlock; 4 when
+*diff* can neither show nor rule out such a rise.
 
 # EXAMPLES
 

@@ -100,7 +100,7 @@ their callers, but a search does not find them.
 There is a frame for each line. *--by* gives one for each function, file or
 opcode, or puts each thread, task, process, host or label in a frame of its own.
 
-The differential graph of *profctl diff* is red where a function grew per second
+The differential graph of *profctl diff* is red where a function grew, per second or per run,
 and blue where it shrank. Widths are the mean of both sides, so code that vanished
 is seen too. Functions match by name and the base name of their file.
 
@@ -200,6 +200,87 @@ A traceback has its estimated number of blocks, all of the mean size. Past 50
 million blocks, one trace stands for several. Native frames are left out.
 *profd-memory*(7) says how *profctl* reads such files.
 
+# JSON
+
+With *--json*, *profctl report*, *top* and *annotate* print one object. Members may be added; _format_
+rises only if one changes its meaning. Times that end in _\_ns_ are Unix
+nanoseconds.
+
+_format_, _by_, _mode_
+	1, and how the rows were made.
+
+_duration\_s_, _start\_ns_, _end\_ns_, _gaps_
+	Recorded time without the gaps; its bounds; and the _start\_ns_ and
+	_end\_ns_ of each gap.
+
+_samples_
+	_taken_; _lost_, by reason; _lost\_cpu\_s_, CPU time that is in no row, which
+	only data recorded by profd 0.1.0 has; _unstopped_, those read while
+	the thread ran on; and _failed\_unwinds_, those that lack native frames under
+	*--native*. Filters do not change these.
+
+_totals_
+	The columns over all that the filters select.
+
+_rows_
+	In order. Each has the columns that were measured and, by grouping: _file_,
+	_line_, _function_, and for native code _library_; _stack_, a list of those from
+	the root; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_, _python_;
+	_host_; _task_; _label_, _value_. Rows with no CPU time are included. A line
+	that leaks has _leak\_probability_ and _leak\_bytes\_per\_s_. *annotate* adds
+	_source_, and orders by line.
+
+_memory_
+	_rss\_bytes_ (the latest; 0 after exit), _max\_rss\_bytes_,
+	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points.
+
+_heap_
+	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
+	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_, _lost\_samples_ and
+	_estimated_; and the highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
+	and the line that set it.
+
+_loop\_blockers_
+	Where there is an event loop: the lines that block it, the worst first.
+
+_gpu\_device\_wide_, _gpu\_lost\_s_
+	Where there is a GPU: whether the figures include other programs, and for how
+	long its driver gave no reading.
+
+_events_
+	In order of _time\_ns_, each with a _pid_ and a _kind_: _start_ (with
+	_parent\_pid_), _exec_, _exit_ (with _status_, if known) or _kill_ (with
+	_signal_).
+
+_marks_, _windows_
+	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_.
+
+_recording_
+	As in *profd-protocol*(7), with the name of its _host_. For a file, _state_ is _saved_ and _file_ is its
+	path.
+
+_notes_
+	Sentences on why the profile is empty, on losses and on gaps.
+
+*diff --json* describes the later side, and has the earlier one as _before_ and
+the compared _column_. Its rows and _totals_ add _before_, _after_ and _noise_,
+_significant_, and _change_: 1 is doubled, and null is new. _per_ says whether those
+are per _second_ or per _run_, and _elapsed_ has the same for the length of two runs.
+_causes_ has the _column_ and _rows_, with callees, in which the total moved. With
+*--fail-above*, _gate_ has the _outcome_ (_passed_, _failed_ or _undecided_) and, if a
+longer recording would decide, _needed\_s_.
+
+*timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
+_duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
+_max\_rss\_bytes_, _averaged_ and, where measured, _heap\_bytes_ (at the slot's
+end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_.
+
+*status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
+and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
+_threads_, _cpu\_s_, _utilization_, _rss\_bytes_ and, where known, _python_ and
+_recording_.
+
 # SEE ALSO
 
-*profctl*(1), *profd-memory*(7), *profd-waits*(7), *profd*(8), *dot*(1)
+*profctl*(1), *profd-memory*(7), *profd-protocol*(7), *profd-waits*(7), *profd*(8),
+*dot*(1)

@@ -269,6 +269,9 @@ _start_ns_, _end_ns_?, _gaps_
 	When it ran. _gaps_ has the latest 32 times when it did not sample, each
 	with _start_ns_, _end_ns_? and _reason_.
 
+_launched_?
+	True if it was attached with _will_run_, and so holds the start of its command.
+
 _generation_
 	Rises with each reset. When it changes, drop the chunks fetched earlier.
 

@@ -124,7 +124,8 @@ profctl diff web --mark deploy --last 10m --fail-above 10%
 ```
 
 Only changes beyond sampling noise are listed, and in the flame graph red grew. The
-last command exits with 3 on a regression, so a script can roll back. Figures are
+last command exits with 3 on a regression, so a script can roll back, and with 4
+while there is too little data to tell. Figures are
 per second, not per request: more traffic is a change too. See *COMPARING* in
 *profctl*(1).
 

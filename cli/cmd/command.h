@@ -5,6 +5,13 @@
 
 struct option;
 
+/* What a command that looks for something came to. Each is the exit status. */
+enum finding {
+	FOUND_NOTHING = 0,
+	FOUND_SOMETHING = 3,
+	FOUND_TOO_LITTLE_DATA = 4,
+};
+
 struct command {
 	const char *name;
 	const char *arguments; /* for the usage line */
@@ -16,8 +23,8 @@ struct command {
 
 	/* A command has one of these. */
 	bool (*run)(const struct options *options, struct error *err);
-	/* For one that looks for something, and exits with 3 when it is found. */
-	bool (*judge)(const struct options *options, bool *out_found, struct error *err);
+	/* For one that looks for something. */
+	bool (*judge)(const struct options *options, enum finding *out_found, struct error *err);
 	/* For one that reads its own command line, which starts with its name. */
 	bool (*run_words)(char **words, bool *out_help, struct error *err);
 };

@@ -4,6 +4,7 @@
 #include "cli/export/output.h"
 #include "cli/inquiry/comparison.h"
 #include "cli/query/facts.h"
+#include "cli/query/gate.h"
 #include "cli/query/moment.h"
 #include "cli/view/changes.h"
 #include "cli/view/summary.h"
@@ -20,14 +21,14 @@ static json_t *json_rate(const struct contrast *contrast, double rate)
 									    : rate);
 }
 
-static json_t *change_json(const struct contrast *contrast, const struct contrast_row *row)
+static json_t *change_json(const struct contrast *contrast, const struct change *change)
 {
 	return json_pack("{s:o, s:o, s:o, s:o, s:b}", "before",
-			 json_rate(contrast, row->rates[SIDE_BEFORE]), "after",
-			 json_rate(contrast, row->rates[SIDE_AFTER]), "noise",
-			 json_rate(contrast, row->noise), "change",
-			 isinf(row->change) ? json_null() : json_real(row->change), "significant",
-			 row->significant);
+			 json_rate(contrast, change->rates[SIDE_BEFORE]), "after",
+			 json_rate(contrast, change->rates[SIDE_AFTER]), "noise",
+			 json_rate(contrast, change->noise), "change",
+			 isinf(change->ratio) ? json_null() : json_real(change->ratio),
+			 "significant", change->significant);
 }
 
 static json_t *row_json(const struct comparison *comparison, const struct contrast_row *row)
@@ -46,11 +47,32 @@ static json_t *row_json(const struct comparison *comparison, const struct contra
 			envelope_set_metric(
 				object, metric,
 				metric_value(metric, &row->sides[SIDE_AFTER].sums, after->cores));
-	json_object_update_new(object, change_json(contrast, row));
+	json_object_update_new(object, change_json(contrast, &row->change));
 	return object;
 }
 
-static void print_json(const struct comparison *comparison)
+static json_t *causes_json(const struct comparison *comparison)
+{
+	const struct contrast *contrast = &comparison->contrast;
+	json_t *rows = json_array();
+
+	VEC_EACH(row, &contrast->causes)
+		json_array_append_new(rows, row_json(comparison, row));
+	return json_pack("{s:s, s:o}", "column", metric_info(contrast->causes_metric)->name, "rows",
+			 rows);
+}
+
+static json_t *gate_json(const struct gate *gate)
+{
+	json_t *object = json_pack("{s:s}", "outcome", gate_outcome_names[gate->outcome]);
+
+	if (gate->seconds_needed > 0)
+		json_object_set_new(object, "needed_s", json_real(gate->seconds_needed));
+	return object;
+}
+
+/* `gate` is NULL without --fail-above. */
+static void print_json(const struct comparison *comparison, const struct gate *gate)
 {
 	const struct contrast *contrast = &comparison->contrast;
 	json_t *rows = json_array();
@@ -60,7 +82,14 @@ static void print_json(const struct comparison *comparison)
 		if (!contrast->query.limit || json_array_size(rows) < contrast->query.limit)
 			json_array_append_new(rows, row_json(comparison, row));
 	json_object_update_new(json_object_get(envelope, "totals"),
-			       change_json(contrast, &contrast->total));
+			       change_json(contrast, &contrast->total.change));
+	json_object_set_new(envelope, "per", json_string(per_names[contrast->per]));
+	if (contrast->has_elapsed)
+		json_object_set_new(envelope, "elapsed", change_json(contrast, &contrast->elapsed));
+	if (contrast->causes.len)
+		json_object_set_new(envelope, "causes", causes_json(comparison));
+	if (gate)
+		json_object_set_new(envelope, "gate", gate_json(gate));
 	json_object_set_new(envelope, "column",
 			    json_string(metric_info(contrast->query.sort)->name));
 	json_object_set_new(
@@ -94,7 +123,7 @@ static void print_table(const struct comparison *comparison, const struct option
 	size_t changed = 0, len = contrast->rows.len;
 
 	VEC_EACH(row, &contrast->rows)
-		changed += row->significant;
+		changed += row->change.significant;
 	size_t count = !(options->given & FLAG(LIMIT)) ? MIN(changed, DEFAULT_ROWS)
 		       : options->query.limit	       ? MIN(options->query.limit, len)
 						       : len;
@@ -108,14 +137,17 @@ static void print_table(const struct comparison *comparison, const struct option
 			      ? " per host"
 			      : "",
 		      !metric_is_flow(contrast->query.sort) ? ""
+		      : contrast->per == PER_RUN	    ? " per run"
 		      : info->unit == UNIT_NS ? " per second, where 100% is one core or thread"
 					      : " per second");
 	canvas_line(&canvas, BAR_NONE);
 	changes_draw(&canvas, contrast, count);
 	canvas_print(&canvas, stdout);
 	fflush(stdout);
-	log_line("%zu of %zu %ss changed beyond noise%s", changed, len,
-		 grouping_names[contrast->query.by], count < len ? "; --limit 0 shows all" : "");
+	log_line("%zu of %zu %ss changed beyond noise%s%s", changed, len,
+		 grouping_names[contrast->query.by],
+		 contrast->causes.len ? ", not counting callees" : "",
+		 count < len ? "; --limit 0 shows all" : "");
 }
 
 static bool write_flame(const struct comparison *comparison, const char *path, struct error *err)
@@ -138,7 +170,7 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 	if (!output_open(&output, path, err))
 		return false;
 	flame_write_diff(output.file, sides[SIDE_BEFORE], sides[SIDE_AFTER],
-			 comparison->contrast.query.sort);
+			 comparison->contrast.query.sort, comparison->contrast.per == PER_SECOND);
 	return output_commit(&output, err);
 }
 
@@ -186,7 +218,94 @@ static bool check_options(const struct options *options, const struct query *que
 	return true;
 }
 
-static bool judge(const struct options *options, bool *out_found, struct error *err)
+/* Why the sides may not be what the user takes them for; or NULL. The caller frees it. */
+static char *find_mismatch(const struct comparison *comparison, const struct options *options)
+{
+	const struct operand *before = &comparison->sides[SIDE_BEFORE];
+	const struct operand *after = &comparison->sides[SIDE_AFTER];
+
+	if (options->given & FLAG(PER))
+		return NULL;
+	if (before->run.is_whole != after->run.is_whole)
+		return xasprintf(
+			"%s is a whole run and %s is not, so rates are compared, in which "
+			"a longer run does not show. Choose with --per second or --per run",
+			(before->run.is_whole ? before : after)->label,
+			(before->run.is_whole ? after : before)->label);
+	if (before->run.status != after->run.status && after->run.status > 0)
+		return xasprintf("%s exited with %d, so it may not have done the same work. To "
+				 "compare it all the same, give --per run",
+				 after->label, after->run.status);
+	return NULL;
+}
+
+static void log_rise(const struct contrast *contrast, const struct gate *gate, double limit)
+{
+	const struct contrast_row *first = contrast->causes.items;
+	const struct contrast_row *cause =
+		!gate->row && first && first->change.significant ? first : NULL;
+	AUTO(mem_release)
+	char *subject =
+		gate->rise == &contrast->elapsed
+			? xstrdup("the elapsed time")
+			: xasprintf("%s of %s", metric_info(contrast->query.sort)->name,
+				    gate->row ? contrast_title(contrast, gate->row) : "the total");
+
+	log_line("%s is above the limit of %g%%: %s%s%s", subject, 100 * limit,
+		 changes_relative(gate->rise).text, cause ? ", under " : "",
+		 cause ? contrast_title(contrast, cause) : "");
+}
+
+static void log_doubt(const struct contrast *contrast, const struct gate *gate, double limit)
+{
+	struct short_text length =
+		units_duration((int64_t)fmin(gate->seconds_needed * NS_PER_S, 0x1p62));
+	AUTO(mem_release)
+	char *advice = gate->seconds_needed <= 0 ? xstrdup("Raise the limit")
+		       : contrast->per == PER_RUN
+			       ? xasprintf("Give each run work for about %s", length.text)
+			       : xasprintf("Record about %s on each side", length.text);
+
+	log_line("the data can neither show nor rule out a rise of %g%%. %s", 100 * limit, advice);
+}
+
+static void print_results(const struct comparison *comparison, const struct options *options,
+			  const struct gate *gate)
+{
+	if (!options->output || !text_equal(options->output, "-"))
+		options->given &FLAG(JSON) ? print_json(comparison, gate)
+					   : print_table(comparison, options);
+	fflush(stdout);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		VEC_EACH(note, &comparison->sides[side].inquiry.answer.notes)
+			log_line("%s: %s", comparison->sides[side].label, *note);
+}
+
+static enum finding conclude(const struct comparison *comparison, const struct options *options,
+			     double limit)
+{
+	const struct contrast *contrast = &comparison->contrast;
+	AUTO(mem_release) char *mismatch = find_mismatch(comparison, options);
+	bool gated = options->given & FLAG(FAIL_ABOVE);
+	struct gate gate = gated ? gate_judge(contrast, limit) : (struct gate){ 0 };
+
+	if (mismatch && gate.outcome != GATE_FAILED)
+		gate = (struct gate){ .outcome = GATE_UNDECIDED };
+	print_results(comparison, options, gated ? &gate : NULL);
+	if (mismatch)
+		log_line("%s", mismatch);
+	if (!gated || gate.outcome == GATE_PASSED)
+		return FOUND_NOTHING;
+	if (gate.outcome == GATE_FAILED) {
+		log_rise(contrast, &gate, limit);
+		return FOUND_SOMETHING;
+	}
+	if (!mismatch)
+		log_doubt(contrast, &gate, limit);
+	return FOUND_TOO_LITTLE_DATA;
+}
+
+static bool judge(const struct options *options, enum finding *out_found, struct error *err)
 {
 	AUTO(comparison_deinit)
 	struct comparison comparison = { .sides = { { .inquiry = INQUIRY_INIT },
@@ -199,7 +318,7 @@ static bool judge(const struct options *options, bool *out_found, struct error *
 		contrast->query.by = BY_FUNCTION;
 	if (contrast->query.sort == SORT_BY_MODE)
 		contrast->query.sort = mode_metric(contrast->query.mode);
-	// Every flow is compared per second anyway.
+	// A rate is its flow, compared per second.
 	if (contrast->query.sort == METRIC_ALLOC_RATE || contrast->query.sort == METRIC_GROWTH_RATE)
 		contrast->query.sort =
 			contrast->query.sort == METRIC_ALLOC_RATE ? COLUMN_ALLOC : METRIC_GROWTH;
@@ -210,23 +329,7 @@ static bool judge(const struct options *options, bool *out_found, struct error *
 		return false;
 	if (options->output && !write_flame(&comparison, options->output, err))
 		return false;
-	if (!options->output || !text_equal(options->output, "-"))
-		options->given &FLAG(JSON) ? print_json(&comparison)
-					   : print_table(&comparison, options);
-	fflush(stdout);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		VEC_EACH(note, &comparison.sides[side].inquiry.answer.notes)
-			log_line("%s: %s", comparison.sides[side].label, *note);
-	const struct contrast_row *worst = contrast_regression(contrast, limit);
-
-	*out_found = worst;
-	if (worst)
-		log_line("%s of %s is above the limit of %g%%: %s",
-			 metric_info(contrast->query.sort)->name,
-			 worst == &contrast->total	       ? "the total"
-			 : *contrast_function(contrast, worst) ? contrast_function(contrast, worst)
-							       : contrast_file(contrast, worst),
-			 100 * limit, changes_relative(worst).text);
+	*out_found = conclude(&comparison, options, limit);
 	return true;
 }
 
@@ -234,14 +337,15 @@ const struct command diff_command = {
 	.name = "diff",
 	.arguments = "BEFORE AFTER",
 	.max_arguments = 2,
-	.flags = (FLAGS_QUERY & ~FLAG(THREADS)) | FLAG(MARK) | FLAG(FAIL_ABOVE) | FLAG(FORMAT) |
-		 FLAG(OUTPUT) | FLAG(JSON) | FLAGS_FLEET,
+	.flags = (FLAGS_QUERY & ~FLAG(THREADS)) | FLAG(MARK) | FLAG(PER) | FLAG(FAIL_ABOVE) |
+		 FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "show what changed between two profiles",
 	.description =
-		"Compares one column (--sort) per second, and lists the functions that changed by\n"
-		"more than sampling noise. Each side is a TARGET, TARGET@WINDOW, TARGET@TIME or\n"
-		"TARGET@START..END, where START and END are times or marks and may be left out.\n"
-		"-o FILE.svg also writes a flame graph: red grew and blue shrank.\n",
+		"Compares one column (--sort), and lists the functions that changed by more\n"
+		"than sampling noise. Two whole runs are compared by their totals and elapsed\n"
+		"time, and all else per second. Each side is a TARGET, TARGET@WINDOW,\n"
+		"TARGET@TIME or TARGET@START..END, where START and END are times or marks and\n"
+		"may be left out. -o FILE.svg also writes a flame graph: red grew, blue shrank.\n",
 	.examples = "  profctl diff web --mark deploy --last 10m    ten minutes on each side\n"
 		    "  profctl diff web@02:00..03:00 web@03:00..04:00 --sort touched\n"
 		    "  profctl diff train@step-1 train@step-7 -o steps.svg\n"

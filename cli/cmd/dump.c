@@ -32,7 +32,7 @@ static void print_text(const json_t *process, bool is_first, bool full_filenames
 	canvas_print(&canvas, stdout);
 }
 
-static bool judge(const struct options *options, bool *out_found, struct error *err)
+static bool judge(const struct options *options, enum finding *out_found, struct error *err)
 {
 	AUTO(json_release)
 	json_t *settings = json_pack("{s:b, s:i}", "native", !!(options->given & FLAG(NATIVE)),
@@ -50,7 +50,8 @@ static bool judge(const struct options *options, bool *out_found, struct error *
 	    !snapshot_take(&selector, &query, &processes, err))
 		return false;
 	json_array_foreach(processes, index, process) {
-		*out_found |= json_array_size(json_object_get(process, "deadlocks")) > 0;
+		if (json_array_size(json_object_get(process, "deadlocks")))
+			*out_found = FOUND_SOMETHING;
 		if (options->given & FLAG(JSON))
 			unshare_stacks(process);
 		else

@@ -8,16 +8,16 @@
 struct flame_side {
 	const char *name;	       /* "before deploy", "old.profd" */
 	const struct profile *profile; /* already filtered */
-	double seconds;		       /* what its amounts are divided by */
+	double seconds;		       /* what its amounts are divided by, per second */
 };
 
 /*
- * A whole file that compares two profiles per second: red grew and blue shrank. A frame's width
+ * A whole file that compares two profiles: red grew and blue shrank. A frame's width
  * is the mean of both sides, so that code that vanished is seen too. Functions match by name and
  * the last part of their path. The metric must not be a ratio.
  */
 void flame_write_diff(FILE *out, struct flame_side before, struct flame_side after,
-		      metric_id metric);
+		      metric_id metric, bool per_second);
 
 /* Only the <svg> element with the frames, for a page that has flame.css and flame.js. */
 void flame_write_frames(FILE *out, const struct profile *profile, metric_id metric,

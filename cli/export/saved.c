@@ -52,6 +52,8 @@ void saved_end(FILE *out, const struct answer *answer)
 	if (!isnan(answer_cost(answer)))
 		json_object_set_new(recording, "cost", json_real(answer_cost(answer)));
 	json_object_del(recording, "file");
+	if (answer->query.period.since_ns || answer->query.period.window)
+		json_object_del(recording, "launched");
 	json_array_foreach(json_object_get(recording, "processes"), index, process)
 		json_object_set_new(process, "alive", json_false());
 

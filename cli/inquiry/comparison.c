@@ -1,5 +1,6 @@
 #include "cli/inquiry/comparison.h"
 
+#include "cli/args/suggest.h"
 #include "cli/query/facts.h"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
@@ -149,18 +150,45 @@ static bool load_side(struct comparison *comparison, enum side side, const struc
 		return false;
 	if (!inquiry_load_each(&operand->inquiry, &operand->query, add_piece, comparison, err))
 		return wrap(err, "%s", operand->label);
+	operand->run = whole_run_of(&operand->inquiry.answer);
 	return profile_duration_ns(&operand->inquiry.profile) ||
 	       fail(err, ERR_NOT_FOUND, "%s: no data to compare. See: profctl timeline",
 		    operand->label);
 }
 
+/* Leaves `out` alone unless the command line decides. */
+static bool parse_per(const struct options *options, enum per *out, struct error *err)
+{
+	const char *text = options->values[FLAG_PER];
+	metric_id sort = options->query.sort;
+
+	if (sort == METRIC_ALLOC_RATE || sort == METRIC_GROWTH_RATE)
+		*out = PER_SECOND;
+	if (!text)
+		return true;
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (*out = 0; *out < PER_COUNT && strcasecmp(text, per_names[*out]) != 0; ++*out)
+		suggestion_offer(&suggestion, per_names[*out]);
+	if (*out == PER_COUNT)
+		return suggestion_fail(&suggestion, "unit", err) || wrap(err, "--per");
+	return *out != PER_RUN || !(options->given & FLAG(FLEET)) ||
+	       fail(err, ERR_USAGE, "a fleet has no runs, so it is compared --per second");
+}
+
 bool comparison_load(struct comparison *comparison, const struct options *options,
 		     struct error *err)
 {
-	if (!load_side(comparison, SIDE_BEFORE, options, err) ||
+	const struct operand *before = &comparison->sides[SIDE_BEFORE];
+	const struct operand *after = &comparison->sides[SIDE_AFTER];
+	enum per per = PER_COUNT;
+
+	if (!parse_per(options, &per, err) || !load_side(comparison, SIDE_BEFORE, options, err) ||
 	    !load_side(comparison, SIDE_AFTER, options, err))
 		return false;
-	contrast_finish(&comparison->contrast, &comparison->sides[SIDE_BEFORE].inquiry.answer,
-			&comparison->sides[SIDE_AFTER].inquiry.answer);
+	if (per == PER_COUNT)
+		per = before->run.is_whole && after->run.is_whole ? PER_RUN : PER_SECOND;
+	contrast_finish(&comparison->contrast, per, &before->inquiry.answer,
+			&after->inquiry.answer);
 	return true;
 }

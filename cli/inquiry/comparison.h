@@ -3,6 +3,7 @@
 
 #include "cli/inquiry/inquiry.h"
 #include "cli/query/contrast.h"
+#include "cli/query/whole_run.h"
 
 extern const char *const side_names[SIDE_COUNT];
 
@@ -11,6 +12,7 @@ struct operand {
 	struct query query;
 	char *words; /* a copy of the argument, which the query points into */
 	char *label;
+	struct whole_run run;
 };
 
 struct comparison {
@@ -19,7 +21,10 @@ struct comparison {
 	enum side loading;
 };
 
-/* The sides are the two arguments, or those of --mark. Set `contrast.query` first. */
+/*
+ * The sides are the two arguments, or those of --mark. Set `contrast.query` first. Two whole runs
+ * are compared per run and all else per second, unless --per or a column of rates says otherwise.
+ */
 MUST_CHECK bool comparison_load(struct comparison *comparison, const struct options *options,
 				struct error *err);
 void comparison_deinit(struct comparison *comparison);

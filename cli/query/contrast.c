@@ -12,26 +12,46 @@
 #define FEWEST_ERRORS 3.0
 /* Page faults are sampled too, and one sample stands for about this much. */
 #define TOUCHED_GRAIN_BYTES (256 * 1024)
-/* A row below this part of the total is no regression, however much it grew. */
-#define MATTERS_ABOVE_SHARE 0.01
+/* How much the time of two like runs differs by how they start and end. */
+#define RUN_NOISE_NS (100.0 * NS_PER_MS)
+/* Rows account for a change in the total if they hold this much of it, and a cause this much. */
+#define ACCOUNTED_SHARE 0.5
+#define CAUSE_SHARE 0.2
+#define CAUSES_MAX 5
+#define OWN_CAUSES_FIRST 3
+
+const char *const per_names[PER_COUNT] = { [PER_SECOND] = "second", [PER_RUN] = "run" };
 
 /* What one side's amounts are measured with. */
 struct scale {
-	double seconds, chunks, grain;
+	double seconds, grain;
+	double chunks; /* 0 if their scatter is no noise */
 	uint32_t cores;
 	struct basis basis;
 };
 
-/* A ratio is as uncertain as the amount in it. */
-static metric_id counted_metric(const struct contrast *contrast)
-{
-	metric_id sort = contrast->query.sort;
+/* What is compared in each row. */
+struct measure {
+	metric_id metric;
+	bool with_callees;
+	struct scale scales[SIDE_COUNT];
+};
 
-	if (metric_info(sort)->unit != UNIT_RATIO)
-		return sort;
-	return sort == METRIC_NATIVE_SHARE ? COLUMN_ALLOC
-	       : sort == METRIC_LOOP_SHARE ? COLUMN_LOOP_BLOCK
-					   : COLUMN_CPU;
+/* A ratio is as uncertain as the amount in it. */
+static metric_id counted_metric(metric_id metric)
+{
+	if (metric_info(metric)->unit != UNIT_RATIO)
+		return metric;
+	return metric == METRIC_NATIVE_SHARE ? COLUMN_ALLOC
+	       : metric == METRIC_LOOP_SHARE ? COLUMN_LOOP_BLOCK
+					     : COLUMN_CPU;
+}
+
+static double value_of(metric_id metric, struct sums sums, bool with_callees, uint32_t cores)
+{
+	if (with_callees)
+		memcpy(sums.own, sums.total, sizeof(sums.own));
+	return metric_value(metric, &sums, cores);
 }
 
 static void add_totals(struct side_totals *sum, const struct side_totals *part)
@@ -39,20 +59,23 @@ static void add_totals(struct side_totals *sum, const struct side_totals *part)
 	columns_add(sum->sums.own, part->sums.own);
 	columns_add(sum->sums.total, part->sums.total);
 	sum->squares += part->squares;
+	sum->callee_squares += part->callee_squares;
 }
 
 /* Flows come chunk by chunk, and levels once, from the merged profile. */
 static void add_sums(const struct contrast *contrast, struct side_totals *sum,
 		     const struct sums *sums, double seconds, bool levels)
 {
-	metric_id metric = counted_metric(contrast);
+	metric_id metric = counted_metric(contrast->query.sort);
 	struct side_totals part = { .sums = *sums };
 
 	for (size_t id = 0; id < STORED_COLUMN_COUNT; id++)
 		if ((columns[id].merge != MERGE_SUM) != levels)
 			part.sums.own[id] = part.sums.total[id] = 0;
-	if (metric_is_flow(metric) && seconds > 0)
-		part.squares = pow(metric_value(metric, &part.sums, 0), 2) / seconds;
+	if (metric_is_flow(metric) && seconds > 0) {
+		part.squares = pow(value_of(metric, part.sums, false, 0), 2) / seconds;
+		part.callee_squares = pow(value_of(metric, part.sums, true, 0), 2) / seconds;
+	}
 	add_totals(sum, &part);
 }
 
@@ -69,7 +92,17 @@ static struct contrast_row *find_row(struct contrast *contrast, const struct con
 	// The later side is added last, so its names stay.
 	contrast->rows.items[id].file = like->file;
 	contrast->rows.items[id].line = like->line;
+	contrast->rows.items[id].depth = like->depth;
 	return &contrast->rows.items[id];
+}
+
+static uint32_t depth_of(const struct profile *profile, uint32_t stack)
+{
+	uint32_t depth = 0;
+
+	for (; stack != NO_CALLER; stack = profile_stack(profile, stack)->caller)
+		depth++;
+	return depth;
 }
 
 static void add_profile(struct contrast *contrast, enum side side, const struct profile *chunk,
@@ -95,6 +128,7 @@ static void add_profile(struct contrast *contrast, enum side side, const struct 
 			.line = by == BY_FILE ? 0 : place.line,
 			.offset = by == BY_LINE ? (int32_t)((int64_t)place.line - place.first_line)
 						: 0,
+			.depth = levels ? depth_of(chunk, row->stack) : 0,
 		};
 
 		add_sums(contrast, &find_row(contrast, &like, like.file)->sides[side], &row->sums,
@@ -138,18 +172,18 @@ static void join_twins(struct contrast *contrast)
 	}
 }
 
-static struct scale scale_of(const struct contrast *contrast, enum side side,
+static struct scale scale_of(const struct contrast *contrast, metric_id metric, enum side side,
 			     const struct answer *answer)
 {
-	enum column_unit unit = metric_info(counted_metric(contrast))->unit;
+	enum column_unit unit = metric_info(metric)->unit;
 	double taken = (double)answer->whole->counters[COUNTER_TAKEN];
 	double cpu_ns = (double)mode_ns(MODE_CPU, answer->whole_sums.own);
 	// The rate may have been lowered, and then each sample stands for more.
 	double sample_ns = fmax((double)answer_sample_ns(answer), taken > 0 ? cpu_ns / taken : 0);
 
 	struct scale scale = {
-		.seconds = (double)profile_duration_ns(answer->whole) / NS_PER_S,
-		.chunks = contrast->chunks[side],
+		.seconds = contrast->seconds[side],
+		.chunks = contrast->per == PER_RUN ? 0 : contrast->chunks[side],
 		.grain = unit == UNIT_NS      ? sample_ns
 			 : unit == UNIT_BYTES ? TOUCHED_GRAIN_BYTES
 					      : 1,
@@ -157,83 +191,233 @@ static struct scale scale_of(const struct contrast *contrast, enum side side,
 		.basis = answer->whole_sums.basis,
 	};
 
-	if (metric_is_heap(counted_metric(contrast))) {
+	if (metric_is_heap(metric)) {
 		scale.seconds = (double)scale.basis.heap_ns / NS_PER_S;
 		if (unit == UNIT_BYTES)
 			scale.grain = fmax((double)footprint_of(answer->whole).interval_bytes, 1);
 	}
-	if (!metric_is_flow(counted_metric(contrast)))
+	if (!metric_is_flow(metric) || contrast->per == PER_RUN)
 		scale.seconds = 1;
-	if (metric_is_flow(counted_metric(contrast)) || metric_adds_up(counted_metric(contrast)))
+	if (metric_is_flow(metric) || metric_adds_up(metric))
 		scale.seconds *= contrast_hosts(contrast, side, answer);
 	return scale;
 }
 
-/* A sampled block stands for more blocks the smaller they are, so each row has its own grain. */
-static double grain_of(const struct contrast *contrast, const struct contrast_row *row,
-		       const struct scale *scale)
+static struct measure measure_of(const struct contrast *contrast, metric_id metric,
+				 const struct answer *const answers[SIDE_COUNT])
 {
-	metric_id metric = counted_metric(contrast);
+	struct measure measure = { .metric = metric };
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		measure.scales[side] =
+			scale_of(contrast, counted_metric(metric), side, answers[side]);
+	return measure;
+}
+
+/* A sampled block stands for more blocks the smaller they are, so each row has its own grain. */
+static double grain_of(const struct measure *measure, const struct contrast_row *row,
+		       enum side side)
+{
+	metric_id metric = counted_metric(measure->metric);
 	double blocks = 0, samples = 0;
 
 	if (!metric_is_heap(metric) || metric_info(metric)->unit != UNIT_COUNT)
-		return scale->grain;
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		blocks += (double)row->sides[side].sums.total[COLUMN_ALLOC_COUNT];
-		samples += (double)row->sides[side].sums.total[COLUMN_ALLOC_SAMPLES];
+		return measure->scales[side].grain;
+	for (enum side each = 0; each < SIDE_COUNT; each++) {
+		blocks += (double)row->sides[each].sums.total[COLUMN_ALLOC_COUNT];
+		samples += (double)row->sides[each].sums.total[COLUMN_ALLOC_SAMPLES];
 	}
 	return fmax(blocks / fmax(samples, 1), 1);
 }
 
-static double amount_in(const struct contrast *contrast, const struct contrast_row *row,
+static double amount_in(const struct measure *measure, const struct contrast_row *row,
 			enum side side)
 {
-	double amount = metric_value(counted_metric(contrast), &row->sides[side].sums, 0);
+	double amount = value_of(counted_metric(measure->metric), row->sides[side].sums,
+				 measure->with_callees, 0);
 
 	return isnan(amount) ? 0 : amount;
 }
 
-static void judge(const struct contrast *contrast, struct contrast_row *row,
-		  const struct scale scales[SIDE_COUNT], double errors)
+/* Of one side's rate, if its true value is `rate`. */
+static double variance_of(const struct measure *measure, const struct contrast_row *row,
+			  enum side side, double rate)
 {
-	metric_id metric = contrast->query.sort;
-	bool is_ratio = metric != counted_metric(contrast);
-	double amounts[SIDE_COUNT], variance = 0;
+	const struct scale *scale = &measure->scales[side];
+	const struct side_totals *totals = &row->sides[side];
+	double scatter = (measure->with_callees ? totals->callee_squares : totals->squares) -
+			 pow(amount_in(measure, row, side), 2) / scale->seconds;
+
+	return fmax(rate * grain_of(measure, row, side),
+		    scale->chunks > 0 ? scatter / fmax(scale->chunks - 1, 1) : 0) /
+	       scale->seconds;
+}
+
+static struct change change_of(double before, double after, double error, double errors)
+{
+	return (struct change){ .rates = { before, after },
+				.error = error,
+				.noise = errors * error,
+				.ratio = after == before ? 0 : (after - before) / fabs(before),
+				.significant = fabs(after - before) > errors * error };
+}
+
+static void judge(const struct measure *measure, struct contrast_row *row, double errors)
+{
+	const struct scale *scales = measure->scales;
+	bool is_ratio = measure->metric != counted_metric(measure->metric);
+	double amounts[SIDE_COUNT], rates[SIDE_COUNT], if_alike = 0, as_seen = 0;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		struct sums *sums = &row->sides[side].sums;
 
 		sums->basis = scales[side].basis;
-		amounts[side] = amount_in(contrast, row, side);
-		row->rates[side] = is_ratio
-					   ? fmax(metric_value(metric, sums, scales[side].cores), 0)
-					   : amounts[side] / scales[side].seconds;
+		amounts[side] = amount_in(measure, row, side);
+		rates[side] =
+			is_ratio ? fmax(metric_value(measure->metric, sums, scales[side].cores), 0)
+				 : amounts[side] / scales[side].seconds;
 	}
 	double pooled = (fabs(amounts[SIDE_BEFORE]) + fabs(amounts[SIDE_AFTER])) /
 			(scales[SIDE_BEFORE].seconds + scales[SIDE_AFTER].seconds);
-	double difference = row->rates[SIDE_AFTER] - row->rates[SIDE_BEFORE];
 
+	// A long side sets the pooled rate, by which a few samples in a short one would prove much.
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct scale *scale = &scales[side];
-		double scatter =
-			row->sides[side].squares - amounts[side] * amounts[side] / scale->seconds;
-
-		variance += fmax(pooled * grain_of(contrast, row, scale),
-				 scatter / fmax(scale->chunks - 1, 1)) /
-			    scale->seconds;
+		if_alike += variance_of(measure, row, side, pooled);
+		as_seen +=
+			variance_of(measure, row, side, fabs(amounts[side]) / scales[side].seconds);
 	}
-	row->noise = errors * sqrt(variance);
+	double error = sqrt(fmax(if_alike, as_seen));
+
 	if (is_ratio && pooled > 0)
-		row->noise *= (row->rates[SIDE_BEFORE] + row->rates[SIDE_AFTER]) / 2 / pooled;
-	row->change = difference == 0 ? 0 : difference / fabs(row->rates[SIDE_BEFORE]);
-	row->significant = fabs(difference) > row->noise;
+		error *= (rates[SIDE_BEFORE] + rates[SIDE_AFTER]) / 2 / pooled;
+	row->change = change_of(rates[SIDE_BEFORE], rates[SIDE_AFTER], error, errors);
+}
+
+static struct change measured_change(double before_ns, double after_ns)
+{
+	return change_of(before_ns, after_ns, RUN_NOISE_NS / FEWEST_ERRORS, FEWEST_ERRORS);
+}
+
+static bool is_all_the_time(const struct query *query)
+{
+	metric_id metric = metric_with_callees(query->sort);
+
+	return (metric == COLUMN_CPU_TOTAL || metric == METRIC_WALL_TOTAL) &&
+	       !query->filter.include.len && !query->filter.exclude.len &&
+	       !query->filter.threads.len;
+}
+
+static void judge_total(struct contrast *contrast, const struct measure *measure)
+{
+	struct change *total = &contrast->total.change;
+
+	judge(measure, &contrast->total, FEWEST_ERRORS);
+	contrast->has_elapsed = contrast->per == PER_RUN && is_all_the_time(&contrast->query);
+	if (!contrast->has_elapsed)
+		return;
+	*total = measured_change(total->rates[SIDE_BEFORE], total->rates[SIDE_AFTER]);
+	contrast->elapsed = measured_change(contrast->seconds[SIDE_BEFORE] * NS_PER_S,
+					    contrast->seconds[SIDE_AFTER] * NS_PER_S);
+}
+
+static bool has_amount(const struct measure *measure, const struct contrast_row *row)
+{
+	return amount_in(measure, row, SIDE_BEFORE) != 0 ||
+	       amount_in(measure, row, SIDE_AFTER) != 0;
+}
+
+static void judge_rows(struct contrast *contrast, const struct measure *measure)
+{
+	size_t count = 0;
+
+	VEC_EACH(row, &contrast->rows)
+		count += has_amount(measure, row);
+	double errors = fmax(FEWEST_ERRORS, sqrt(2 * log((double)(count + 1) / FALSE_ALARM_RATE)));
+
+	VEC_EACH(row, &contrast->rows)
+		judge(measure, row, errors);
+}
+
+/* Every caller up to the root holds a change. The one that it makes up the most of is nearest. */
+static double nearness(const struct contrast_row *row)
+{
+	const double *rates = row->change.rates;
+	double size = fabs(change_difference(&row->change));
+
+	return size * pow(size / fmax(fabs(rates[SIDE_BEFORE]), fabs(rates[SIDE_AFTER])), 3);
+}
+
+static int compare_causes(const void *a_pointer, const void *b_pointer)
+{
+	const struct contrast_row *a = a_pointer, *b = b_pointer;
+
+	if (nearness(a) != nearness(b))
+		return nearness(a) > nearness(b) ? -1 : 1;
+	return (a->depth < b->depth) - (a->depth > b->depth);
+}
+
+static void sort_causes(struct contrast *contrast)
+{
+	if (contrast->causes.len)
+		qsort(contrast->causes.items, contrast->causes.len, sizeof(struct contrast_row),
+		      compare_causes);
+}
+
+/* A long chain of library calls must not push out the user's own function that made them. */
+static void keep_best_causes(struct contrast *contrast)
+{
+	struct contrast_row *causes = contrast->causes.items;
+	size_t own = 0;
+
+	sort_causes(contrast);
+	for (size_t i = 0; i < contrast->causes.len && own < OWN_CAUSES_FIRST; i++) {
+		struct contrast_row cause = causes[i];
+
+		if (!filter_library_path(contrast_file(contrast, &cause))) {
+			memmove(causes + own + 1, causes + own, (i - own) * sizeof(cause));
+			causes[own++] = cause;
+		}
+	}
+	contrast->causes.len = MIN(contrast->causes.len, CAUSES_MAX);
+	sort_causes(contrast);
+}
+
+static void find_causes(struct contrast *contrast, struct measure measure, double moved)
+{
+	measure.with_callees = true;
+	contrast->causes_metric = measure.metric;
+	VEC_EACH(row, &contrast->rows) {
+		struct contrast_row cause = *row;
+
+		judge(&measure, &cause, FEWEST_ERRORS);
+		if (change_difference(&cause.change) / moved >= CAUSE_SHARE)
+			vec_push(&contrast->causes, cause);
+	}
+	keep_best_causes(contrast);
+}
+
+static void explain_total(struct contrast *contrast, const struct measure *measure,
+			  const struct answer *const answers[SIDE_COUNT])
+{
+	double moved = change_difference(&contrast->total.change), accounted = 0;
+	double elapsed = change_difference(&contrast->elapsed);
+
+	VEC_EACH(row, &contrast->rows)
+		if (row->change.significant && change_difference(&row->change) * moved > 0 &&
+		    !text_equal(contrast_function(contrast, row), FRAME_UNKNOWN))
+			accounted += change_difference(&row->change);
+	if (contrast->elapsed.significant && moved / elapsed < ACCOUNTED_SHARE)
+		find_causes(contrast, measure_of(contrast, METRIC_WALL, answers), elapsed);
+	else if (contrast->total.change.significant && accounted / moved < ACCOUNTED_SHARE &&
+		 (metric_is_flow(measure->metric) || metric_adds_up(measure->metric)))
+		find_causes(contrast, *measure, moved);
 }
 
 static int compare_rows(const void *a_pointer, const void *b_pointer, void *context)
 {
-	const struct contrast_row *a = a_pointer, *b = b_pointer;
-	double a_size = fabs(a->rates[SIDE_AFTER] - a->rates[SIDE_BEFORE]);
-	double b_size = fabs(b->rates[SIDE_AFTER] - b->rates[SIDE_BEFORE]);
+	const struct contrast_row *a_row = a_pointer, *b_row = b_pointer;
+	const struct change *a = &a_row->change, *b = &b_row->change;
+	double a_size = fabs(change_difference(a)), b_size = fabs(change_difference(b));
 
 	if (a->significant != b->significant)
 		return a->significant ? -1 : 1;
@@ -241,46 +425,34 @@ static int compare_rows(const void *a_pointer, const void *b_pointer, void *cont
 		return a_size > b_size ? -1 : 1;
 	if (a->rates[SIDE_AFTER] != b->rates[SIDE_AFTER])
 		return a->rates[SIDE_AFTER] > b->rates[SIDE_AFTER] ? -1 : 1;
-	return strcmp(contrast_function(context, a), contrast_function(context, b));
+	return strcmp(contrast_function(context, a_row), contrast_function(context, b_row));
 }
 
-void contrast_finish(struct contrast *contrast, const struct answer *before,
+void contrast_finish(struct contrast *contrast, enum per per, const struct answer *before,
 		     const struct answer *after)
 {
-	struct scale scales[] = { scale_of(contrast, SIDE_BEFORE, before),
-				  scale_of(contrast, SIDE_AFTER, after) };
+	const struct answer *const answers[] = { before, after };
 	size_t kept = 0;
 
-	add_profile(contrast, SIDE_BEFORE, before->whole, 0, true);
-	add_profile(contrast, SIDE_AFTER, after->whole, 0, true);
+	contrast->per = per;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		contrast->seconds[side] =
+			(double)profile_duration_ns(answers[side]->whole) / NS_PER_S;
+		add_profile(contrast, side, answers[side]->whole, 0, true);
+	}
 	join_twins(contrast);
+	struct measure measure = measure_of(contrast, contrast->query.sort, answers);
+
+	judge_total(contrast, &measure);
+	judge_rows(contrast, &measure);
+	explain_total(contrast, &measure, answers);
 	VEC_EACH(row, &contrast->rows)
-		if (amount_in(contrast, row, SIDE_BEFORE) != 0 ||
-		    amount_in(contrast, row, SIDE_AFTER) != 0)
+		if (has_amount(&measure, row))
 			contrast->rows.items[kept++] = *row;
 	contrast->rows.len = kept;
-	double errors = fmax(FEWEST_ERRORS, sqrt(2 * log((double)(kept + 1) / FALSE_ALARM_RATE)));
-
-	judge(contrast, &contrast->total, scales, FEWEST_ERRORS);
-	VEC_EACH(row, &contrast->rows)
-		judge(contrast, row, scales, errors);
 	if (kept)
 		qsort_r(contrast->rows.items, kept, sizeof(*contrast->rows.items), compare_rows,
 			contrast);
-}
-
-const struct contrast_row *contrast_regression(const struct contrast *contrast, double limit)
-{
-	const struct contrast_row *total = &contrast->total;
-
-	// More time without a line may be a change in sampling. If it is new time, the total shows
-	// it.
-	VEC_EACH(row, &contrast->rows)
-		if (row->significant && row->change > limit &&
-		    !text_equal(contrast_function(contrast, row), FRAME_UNKNOWN) &&
-		    row->rates[SIDE_AFTER] >= MATTERS_ABOVE_SHARE * total->rates[SIDE_AFTER])
-			return row;
-	return total->significant && total->change > limit ? total : NULL;
 }
 
 void contrast_deinit(struct contrast *contrast)
@@ -289,4 +461,5 @@ void contrast_deinit(struct contrast *contrast)
 	intern_deinit(&contrast->names);
 	intern_deinit(&contrast->keys);
 	vec_deinit(&contrast->rows);
+	vec_deinit(&contrast->causes);
 }

@@ -1,9 +1,10 @@
 /*
- * Compares one column of two profiles, per second, and tells change from noise.
+ * Compares one column of two profiles, per second or per run, and tells change from noise.
  *
  * The standard error of a rate is the larger of two: what counting so many samples allows, and how
  * much the rate varied from chunk to chunk. A row has changed when its difference passes a number
  * of standard errors that rises with the number of rows, since many rows give chance many tries.
+ * The totals of a run have no rate to vary, and its elapsed and CPU time are measured, not sampled.
  * What does not pile up over time, such as live bytes or a maximum, is compared as it stands.
  */
 #pragma once
@@ -11,29 +12,51 @@
 #include "cli/query/answer.h"
 #include "cli/query/twins.h"
 
+enum per {
+	PER_SECOND,
+	PER_RUN,
+	PER_COUNT
+};
+
+extern const char *const per_names[PER_COUNT];
+
 struct side_totals {
 	struct sums sums;
-	double squares; /* of each chunk's amount, over the chunk's seconds */
+	/* Of each chunk's amount, over the chunk's seconds: the row's own, and with callees. */
+	double squares, callee_squares;
+};
+
+struct change {
+	double rates[SIDE_COUNT]; /* in the column's unit; per second or run if that is a flow */
+	double error;		  /* the standard error of their difference */
+	double noise;		  /* the largest difference that chance explains */
+	double ratio;		  /* 1 is doubled; infinite for a new row */
+	bool significant;
 };
 
 struct contrast_row {
 	uint32_t file, function; /* of `twins` and `names` */
 	int32_t line, offset;	 /* as of the later side; the offset is from the function's start */
+	uint32_t depth;		 /* of one of its stacks */
 	struct side_totals sides[SIDE_COUNT];
-
-	double rates[SIDE_COUNT]; /* in the column's unit per second; as it is unless a flow */
-	double noise;		  /* the largest difference that chance explains */
-	double change;		  /* 1 is doubled; infinite for a new row */
-	bool significant;
+	struct change change;
 };
 
 struct contrast {
 	struct query query; /* set this, with its sort settled, and leave the rest zero */
 	struct twins twins;
 	struct intern names, keys;
+	double chunks[SIDE_COUNT], host_seconds[SIDE_COUNT];
+
+	enum per per;
+	double seconds[SIDE_COUNT]; /* recorded */
 	VEC(struct contrast_row) rows;
 	struct contrast_row total;
-	double chunks[SIDE_COUNT], host_seconds[SIDE_COUNT];
+	bool has_elapsed; /* all the time of two runs is compared, so their lengths are too */
+	struct change elapsed;
+	/* Where a total moved that the rows do not account for. These count their callees. */
+	VEC(struct contrast_row) causes;
+	metric_id causes_metric;
 };
 
 /* Unless `hosts` is 0, the chunk is the sum of that many, and amounts are compared per host. */
@@ -42,11 +65,14 @@ void contrast_add(struct contrast *contrast, enum side side, const struct profil
 /* How many hosts a side has at a time, on average; 1 unless they were given. */
 double contrast_hosts(const struct contrast *contrast, enum side side, const struct answer *answer);
 /* Matches the rows and judges them. Those that changed come first, the largest difference first. */
-void contrast_finish(struct contrast *contrast, const struct answer *before,
+void contrast_finish(struct contrast *contrast, enum per per, const struct answer *before,
 		     const struct answer *after);
-/* The total or a row that matters, if it surely rose by more than this ratio; or NULL. */
-const struct contrast_row *contrast_regression(const struct contrast *contrast, double limit);
 void contrast_deinit(struct contrast *contrast);
+
+static inline double change_difference(const struct change *change)
+{
+	return change->rates[SIDE_AFTER] - change->rates[SIDE_BEFORE];
+}
 
 static inline const char *contrast_file(const struct contrast *contrast,
 					const struct contrast_row *row)
@@ -58,4 +84,12 @@ static inline const char *contrast_function(const struct contrast *contrast,
 					    const struct contrast_row *row)
 {
 	return intern_get(&contrast->names, row->function);
+}
+
+/* The row's function or, for want of one, its file. */
+static inline const char *contrast_title(const struct contrast *contrast,
+					 const struct contrast_row *row)
+{
+	return *contrast_function(contrast, row) ? contrast_function(contrast, row)
+						 : contrast_file(contrast, row);
 }

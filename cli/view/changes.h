@@ -1,4 +1,4 @@
-/* A comparison as a table: the total, and then the rows. */
+/* A comparison as a table: the total, the rows, and where the total moved. */
 #pragma once
 
 #include "cli/query/contrast.h"
@@ -8,4 +8,4 @@
 /* Draws the first `count` rows. */
 void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t count);
 /* "+12%", "new" or "gone" */
-struct short_text changes_relative(const struct contrast_row *row);
+struct short_text changes_relative(const struct change *change);

@@ -60,6 +60,7 @@ static bool create(struct call *call, const char *default_name, struct error *er
 			     &recording, err))
 		return false;
 	recording->may_hold = !call->request.will_run;
+	recording->launched = call->request.will_run;
 	call_hold(call, recording);
 	call->outcome = OUTCOME_STARTED;
 	apply_request(call);

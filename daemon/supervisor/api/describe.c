@@ -186,6 +186,8 @@ json_t *describe_recording(const struct registry *registry, const struct peer *p
 	set_text(json, "cgroup", recording->match.parts[MATCH_CGROUP]);
 	set_text(json, "rule", recording->rule);
 	set_text(json, "state", state_name(recording));
+	if (recording->launched)
+		json_object_set_new(json, "launched", json_true());
 	add_headline(json, &view);
 	set_number(json, "start_ns", recording->start_ns);
 	if (recording->wish == WISH_END)

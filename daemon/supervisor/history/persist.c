@@ -41,7 +41,7 @@ static char *details_of(const struct registry *registry, const struct recording 
 		json_array_append_new(shares, share_to_json(share));
 	// clang-format off
 	AUTO(json_release) json_t *details = json_pack(
-		"{s:o, s:o, s:s*, s:I, s:o, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:o, s:s, s:o, s:b, s:o, s:I, s:o, s:s}",
+		"{s:o, s:o, s:s*, s:I, s:o, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:o, s:s, s:o, s:b, s:b, s:o, s:I, s:o, s:s}",
 		"options", options_to_json(&recording->options),
 		"match", match_to_json(&recording->match),
 		"rule", recording->rule,
@@ -58,6 +58,7 @@ static char *details_of(const struct registry *registry, const struct recording 
 		"trigger", trigger_names[recording->trigger],
 		"trigger_reason", protocol_text(recording->trigger_reason),
 		"may_hold", recording->may_hold,
+		"launched", recording->launched,
 		"shares", shares,
 		"restarts", (json_int_t)recording->restarts,
 		"last_failure", protocol_text(recording->last_failure),
@@ -228,6 +229,7 @@ static void apply_details(struct recording *recording, const json_t *details)
 	strlcpy(recording->trigger_reason, text_in(details, "trigger_reason"),
 		sizeof(recording->trigger_reason));
 	recording->may_hold = json_is_true(json_object_get(details, "may_hold"));
+	recording->launched = json_is_true(json_object_get(details, "launched"));
 	json_array_foreach(json_object_get(details, "shares"), i, item)
 		vec_push(&recording->shares, share_from_json(item));
 	recording->restarts = number_in(details, "restarts");

@@ -55,6 +55,7 @@ struct recording {
 	uint32_t only_uid;	/* unless ANY_UID, the user who started it without being root */
 	VEC(uint32_t) starters; /* the users who attached through sudo */
 	bool may_hold; /* it was attached to running processes, so it may start with held stops */
+	bool launched; /* it began before its command did */
 	enum wish wish;
 	bool dismissed; /* rules leave its processes alone after it has ended */
 	bool discarded; /* to be deleted once it has ended */

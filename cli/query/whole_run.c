@@ -1,0 +1,56 @@
+#include "cli/query/whole_run.h"
+
+#include "cli/query/facts.h"
+#include "common/base/clock.h"
+
+/* An attach that follows the start this closely has seen the whole run. */
+#define EDGE_NS NS_PER_S
+
+/* A merged file has no list of gaps, and is no single run either. */
+static bool is_one_unbroken_job(const json_t *recording)
+{
+	const json_t *gaps = json_object_get(recording, "gaps");
+
+	return json_is_array(gaps) && !json_array_size(gaps) && !fact_is_live(recording) &&
+	       !fact_integer(recording, "generation") && !*fact_text(recording, "rule") &&
+	       !*fact_text(recording, "unit") && !*fact_text(recording, "cgroup");
+}
+
+static const struct process *first_process(const struct profile *profile)
+{
+	const struct process *first = NULL;
+
+	for (uint32_t id = 0; id < intern_count(&profile->processes); id++)
+		if (!first || profile_process(profile, id)->start_ns < first->start_ns)
+			first = profile_process(profile, id);
+	return first;
+}
+
+static bool holds_the_start(const struct answer *answer, const struct process *first)
+{
+	// A launched process is older than its program by however long the daemon took to answer.
+	if (json_is_true(json_object_get(answer->recording, "launched")) &&
+	    !answer->query.period.since_ns)
+		return true;
+	return first->start_ns >= profile_extent(answer->whole).start_ns - EDGE_NS;
+}
+
+struct whole_run whole_run_of(const struct answer *answer)
+{
+	const struct process *first = first_process(answer->whole);
+	const struct event *first_exit = NULL;
+	int64_t last_exit_ns = 0;
+
+	if (!first || answer->query.period.window || !is_one_unbroken_job(answer->recording) ||
+	    !holds_the_start(answer, first))
+		return (struct whole_run){ 0 };
+	VEC_EACH(event, &answer->whole->events) {
+		if (event->kind == EVENT_EXIT || event->kind == EVENT_KILL)
+			last_exit_ns = MAX(last_exit_ns, event->time_ns);
+		if (event->kind == EVENT_EXIT && event->pid == first->pid)
+			first_exit = event;
+	}
+	if (!first_exit || last_exit_ns < profile_extent(answer->whole).end_ns - EDGE_NS)
+		return (struct whole_run){ 0 };
+	return (struct whole_run){ .is_whole = true, .status = first_exit->value };
+}
