@@ -146,6 +146,8 @@ int main(int argc, char **argv)
 	struct error err;
 
 	log_init("profctl");
+	// Otherwise jansson takes a lack of memory for a missing member, or for bad input.
+	json_set_alloc_funcs(xmalloc, free);
 	choose_locale();
 	if (argc < 2) {
 		print_overview(stderr);

@@ -115,6 +115,7 @@ profctl = executable(
   'inquiry/selection.c',
   'inquiry/session.c',
   'inquiry/tree_trace.c',
+  'view/out_of_memory.c',
   serve_sources,
   dependencies: [cli_dep, complete_dep, fleet_dep, serve_dep],
   install: true,

@@ -103,7 +103,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	_detail_, _marks_ and _windows_ of *profd-protocol*(7).
 
 *profctl mark* [_target_] _name_
-	Notes the present moment, such as a deploy. Its two sides are never merged.
+	Notes the present moment, such as a deploy. Its two sides are never merged. A
+	lone word that is a recording's name or pid is refused, here and for *window*.
 
 *profctl window* start|stop [_target_] _id_++
 *profctl window* [_target_] _id_ *--* _cmd_...
@@ -122,7 +123,9 @@ Control characters and undecodable bytes in names are shown as escapes.
 	*--log* prints the functions by cumulative time.
 
 *profctl reset* [_target_]
-	Deletes a recording's samples. Recording goes on.
+	Deletes a recording's samples and frees their space. Recording goes on. Without a
+	_target_, or with the pid of only one of the recording's processes, it asks first on a
+	terminal and is refused elsewhere.
 
 *profctl push* [_target_] *--to* _url_
 	Sends history to ClickHouse, for *--fleet*. See *profd-fleet*(7).

@@ -257,7 +257,7 @@ _marks_, _windows_
 
 _recording_
 	As in *profd-protocol*(7), with the name of its _host_. For a file, _state_ is _saved_ and _file_ is its
-	path.
+	path. _damaged_ lists the _start\_ns_ and _end\_ns_ of chunks that could not be read.
 
 _notes_
 	Sentences on why the profile is empty, on losses and on gaps.

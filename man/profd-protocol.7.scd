@@ -91,8 +91,8 @@ users who read only their own part of the recording.
 	*Unavailable*.
 
 	For a client that copies history: each chunk's frame also has _first_id_, the
-	id of its first part, the _start_ns_ and _end_ns_ that it is filed under, and
-	the recording's _generation_. The last reply lists the _uids_ that have chunks,
+	id of its first part, the _start_ns_ and _end_ns_ that it is filed under, its
+	_uid_, and the recording's _generation_. The last reply lists the _uids_ that have chunks,
 	and the parameter _uid_ selects those of one. With _whole_, a sum that holds
 	samples from both sides of _after_ is sent.
 
@@ -136,7 +136,8 @@ users who read only their own part of the recording.
 	detach the recording close another user's window.
 
 *Reset*
-	Forgets the samples; a live recording goes on. Replies with _recording_.
+	Forgets the samples; a live recording goes on. Replies with _recording_ once their
+	space is free, or after 10 s with _purging_ true.
 
 *Attach*
 	Starts a recording or changes one, and replies once sampling runs, with
@@ -160,7 +161,7 @@ users who read only their own part of the recording.
 *Detach*
 	Ends the recording. Replies with _recording_ once the last samples are
 	stored. With _discard_, deletes a recording that has sampled nothing, and
-	refuses any other.
+	refuses any other. A pid must stand for the whole recording, not for one worker.
 
 *Pause*, *Resume*
 	Reply with _recording_ once the processes are free, or sampled again.
@@ -177,7 +178,8 @@ users who read only their own part of the recording.
 
 *Stop*
 	Replies with the daemon's _pid_ and the number of recordings _suspended_
-	until its next start. Then the daemon exits.
+	until its next start, and of _lost_chunks_, the last ones that could not be written.
+	Then the daemon exits. It fails, and runs on, while earlier chunks cannot be written.
 
 # SNAPSHOTS
 
@@ -277,6 +279,9 @@ _generation_
 
 _rate_hz_, _max_overhead_percent_, _native_, _timeline_, _heap_
 	As asked for.
+
+_stop_ns_?, _revert_ns_?
+	When a _duration_ns_ will end the recording, or only undo the options that came with it.
 
 _current_rate_hz_?, _cost_?, _threads_?
 	As the running tracer last reported. A _cost_ of 0.004 is 0.4%.

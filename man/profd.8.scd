@@ -65,7 +65,7 @@ _NAME_
 
 *detach*
 	Ends recordings and returns once their last samples are stored. Rules leave
-	the processes alone afterwards.
+	the processes alone afterwards. The pid of one worker among several is refused.
 
 *pause*, *resume*
 	Lets go of a recording's processes, so that gdb or strace can attach, and
@@ -77,11 +77,12 @@ _NAME_
 
 *stop*
 	Stops the daemon. When it next starts, live recordings go on with those of
-	their processes that still run.
+	their processes that still run. It is refused while samples that cannot be written
+	would be lost; SIGTERM stops the daemon all the same.
 
 *doctor*
-	Checks capabilities, perf events, Yama, the socket, the store and the
-	configuration, and names the remedy for each fault. With a _PID_, also
+	Checks capabilities, perf events, Yama, the socket, every chunk in the store and
+	the configuration, and names the remedy for each fault. With a _PID_, also
 	whether that process can be sampled, and whether a seccomp filter, another
 	tracer or the like is in the way of *--heap*. Touches no process.
 
@@ -101,6 +102,10 @@ For *attach* and *run*:
 
 *-d*, *--duration* _TIME_
 	Detaches after _TIME_ from now, such as *30s*, *5m* or *1h30m*.
+
+	It does not end a rule's recording, nor one that was named by only one of its
+	processes. There the other flags last for _TIME_, and the recording then goes on
+	as before.
 
 *--max-overhead* _PERCENT_
 	Lowers the rate while sampling costs more than this. Default: 2. With 0
@@ -211,9 +216,15 @@ profd stop
 
 A tracer or reader that crashes or is stopped is replaced after 0.1 s; the wait
 doubles with each failure in a row, up to 30 s. *profctl status* counts the
-restarts. While the store cannot be written, up to 64 MiB of samples are kept in
-memory and served from there. A store that is damaged, or was written by a newer
-profd, is refused and left as it is; one from an older profd is migrated.
+restarts.
+
+While the store cannot be written, up to 64 MiB of samples are kept in memory and
+served from there. The daemon sets 8 MiB of the disk aside, and uses them when the disk
+is full to delete history, as for *profctl reset*, or to save those samples as it stops.
+
+A damaged chunk costs only its own samples: views show the rest, and they and *profd
+doctor* name its time. A store whose tables are damaged, or that a newer profd wrote, is
+refused and left as it is; one from an older profd is migrated.
 
 # HISTORY
 
@@ -231,6 +242,10 @@ By default seconds are kept for 2 hours, minutes for 2 days, ten minutes for 7 d
 and the rest for 35 days or until the store holds 2 GiB; see *profd.conf*(5). An ended recording goes
 with its last chunk. *profctl history* shows what is kept, and *profctl reset*
 deletes a recording's samples at once.
+
+History does not age by a leap of the clock, which may be a mistake. If the leap lasts,
+ageing catches up by an hour each minute. The same holds for time in which the daemon did
+not run.
 
 # PERMISSIONS
 
@@ -282,6 +297,9 @@ root's. A recording that a user may not read looks as if it did not exist.
 
 _/var/lib/profd/profd.db_
 	The store: SQLite, readable by the daemon's user only.
+
+_/var/lib/profd/profd.db-reserve_
+	The space that is set aside. It holds no data.
 
 _/var/lib/profd/profd.log_
 	The log of a daemon that *attach* or *run* started.

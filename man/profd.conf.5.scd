@@ -21,7 +21,7 @@ label = env=prod
 
 The file is optional. Each line is _KEY_ = _VALUE_, a [_section_] or blank. A *#*
 or *;* at the start of a line, or after a space, begins a comment. A value may be
-in quotes. Letter case does not matter in keys, section titles and the words
+in quotes, straight or curly. Letter case does not matter in keys, section titles and the words
 *yes*, *no*, *auto* and *timer*; *\_* in a key reads as *-*. Line ends may be those
 of any system, and the text UTF-8 or, with a byte order mark, UTF-16.
 
@@ -29,7 +29,8 @@ SIGHUP, which *systemctl reload profd* sends, reloads the file; without systemd,
 the daemon's pid is in the line with which its log says that it started. If the file has a
 mistake, the log and root's *profctl status* name the line, and the earlier
 settings stay in force. A daemon does not start on a file with a mistake.
-*profd doctor* checks the file and prints the rules as it understands them.
+*profd doctor* checks the file and prints, as it understands them, the rules and
+what history will be kept.
 
 # [daemon]
 
@@ -58,8 +59,10 @@ These keys may also come before the first section.
 	*profd-gpu*(7). Default: *yes*.
 
 These five limit history, for all recordings together. A _TIME_ needs its unit, as
-in _90m_, _12h_ or _30 days_. Each may be *unlimited*. They are applied once a
-minute and on a reload; what they delete is gone for good.
+in _90min_, _12h_ or _30 days_. There is no unit for months, and since _6m_ could be
+meant as one, only *keep-seconds* takes it. Each may be *unlimited*. They are applied
+once a minute and on a reload; what they delete is gone for good. The log names every
+deletion that is not routine ageing.
 
 *keep-seconds* = _TIME_
 	How long single seconds are kept. Default: *2h*.
@@ -77,9 +80,11 @@ minute and on a reload; what they delete is gone for good.
 
 *max-size* = _SIZE_
 	The most that the store holds, such as _500M_, in powers of 1024 and at
-	least _1M_. Past it, those three go early, finest first, while they take more
-	than half of it; otherwise the oldest samples of any recording go. The
-	folder also holds a log of about 8 MiB. Default: *2G*.
+	least _1M_. Past it, space is taken from the user who has the most stored, and
+	from that user's largest recording; all their ended recordings count as one, the
+	oldest first. Those three go early, finest first, while they take more than half
+	of the recording; otherwise its oldest samples go. The folder also holds a log of
+	about 8 MiB and a reserve of 8 MiB. Default: *2G*.
 
 # [rule NAME]
 
@@ -106,6 +111,9 @@ A rule needs at least one of these keys. A process must match all that are given
 *command* = _PATTERN_
 	Any part of the command line's first 4 KiB, with the arguments joined by
 	spaces.
+
+A key takes one value; for several, write several rules. What could never match,
+such as a list or a typeset dash, is refused.
 
 Patterns are the shell's, with *\**, *?* and *[*...*]*. Any user can give a
 process a command line that matches; add *user* or *unit* to keep others out.

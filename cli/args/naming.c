@@ -1,8 +1,41 @@
 #include "cli/args/naming.h"
 
+#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
 #include "common/proto/protocol.h"
+
+static bool is_target(const json_t *recording, const char *word)
+{
+	int32_t pid = daemon_selected_pid(&(struct selector){ .target = word });
+	const json_t *process;
+	size_t index;
+
+	json_array_foreach(json_object_get(recording, "processes"), index, process)
+		if (pid && pid == fact_integer(process, "pid"))
+			return true;
+	return text_equal(word, fact_text(recording, "name"));
+}
+
+/* A lone word that is a target was meant as one, and the name was forgotten. */
+static bool check_lone_word(const char *socket, const char *word, const char *usage,
+			    struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+	const json_t *recording;
+	size_t index;
+
+	if (!daemon_list(socket, &reply, err))
+		return false;
+	json_array_foreach(json_object_get(reply, "recordings"), index, recording)
+		if (is_target(recording, word))
+			return fail(
+				err, ERR_USAGE,
+				"%s is a TARGET, so a name must follow it; nothing was changed. "
+				"Expected: profctl %s",
+				word, usage);
+	return true;
+}
 
 bool naming_parameters(const struct options *options, const char *const *words, size_t count,
 		       const char *usage, json_t **out, struct error *err)
@@ -20,6 +53,9 @@ bool naming_parameters(const struct options *options, const char *const *words, 
 			    "%s is a file, and this is for the daemon's recordings; nothing was "
 			    "changed. See: profctl history",
 			    selector.target);
+	if (!selector.target && !selector.pid && !selector.unit &&
+	    !check_lone_word(selector.socket, words[0], usage, err))
+		return false;
 	*out = daemon_parameters(&selector);
 	json_object_set_new(*out, "name", protocol_text(words[count - 1]));
 	return true;

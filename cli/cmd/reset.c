@@ -1,13 +1,51 @@
 #include "cli/cmd/command.h"
 #include "cli/query/facts.h"
+#include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
 #include "common/base/log.h"
+#include "common/proto/protocol.h"
+
+#include <unistd.h>
+
+/* Whether what was typed can only have meant all of this recording. */
+static bool names_the_whole(const struct selector *selector, const json_t *recording)
+{
+	bool is_service = *fact_text(recording, "rule") || *fact_text(recording, "unit") ||
+			  *fact_text(recording, "cgroup");
+	size_t processes = json_array_size(json_object_get(recording, "processes"));
+	int32_t pid = daemon_selected_pid(selector);
+
+	if (!pid)
+		return selector->target || selector->unit;
+	return processes == 1 || (pid == fact_integer(recording, "pid") && !is_service);
+}
+
+static bool confirm(const struct selector *selector, const json_t *recording, struct error *err)
+{
+	AUTO(mem_release) char *name = text_printable(fact_text(recording, "name"));
+	const char *scope = daemon_selected_pid(selector) ? " for all its processes" : "";
+	char answer[16] = "";
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+		return fail(err, ERR_USAGE,
+			    "this would delete the samples of %s%s, so name it; nothing was "
+			    "changed. Use: profctl reset %s",
+			    name, scope, name);
+	fprintf(stderr, "Delete the samples of %s%s, %s since %s? [y/N] ", name, scope,
+		units_bytes((double)fact_integer(recording, "stored_bytes")).text,
+		moment_text(fact_integer(recording, "start_ns")).text);
+	if (fgets(answer, sizeof(answer), stdin))
+		answer[strcspn(answer, " \r\n")] = '\0';
+	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0 ||
+	       fail(err, ERR_DENIED, "nothing was changed");
+}
 
 static bool run(const struct options *options, struct error *err)
 {
+	AUTO(source_deinit) struct source source = SOURCE_INIT;
+	AUTO(json_release) json_t *reply = NULL;
 	struct selector selector;
-	json_t *recording;
 
 	if (!options_selector(options, options_argument(options, 0), &selector, err))
 		return false;
@@ -16,11 +54,18 @@ static bool run(const struct options *options, struct error *err)
 			    "%s is a file, and reset is for the daemon's recordings; nothing was "
 			    "changed. See: profctl status",
 			    selector.target);
-	if (!daemon_reset(&selector, &recording, err))
+	if (!daemon_open(&source, &selector, err) ||
+	    !(names_the_whole(&selector, source.recording) ||
+	      confirm(&selector, source.recording, err)))
 		return false;
-	log_line("forgot the samples of %s%s", fact_text(recording, "name"),
-		 fact_is_live(recording) ? "; recording goes on" : "");
-	json_decref(recording);
+	struct selector found = { .id = fact_integer(source.recording, "id") };
+
+	if (!daemon_call(selector.socket, "Reset", daemon_parameters(&found), &reply, err))
+		return false;
+	log_line("forgot the samples of %s%s", fact_text(source.recording, "name"),
+		 fact_is_live(source.recording) ? "; recording goes on" : "");
+	if (json_is_true(json_object_get(reply, "purging")))
+		log_line("their space on the disk is not free yet. See: profctl status");
 	return true;
 }
 
@@ -30,8 +75,10 @@ const struct command reset_command = {
 	.max_arguments = 1,
 	.flags = FLAGS_TARGET,
 	.summary = "forget a recording's samples and start afresh",
-	.description = "Deletes the samples of a recording, which goes on.\n",
+	.description =
+		"Deletes the samples of a recording, which goes on. Unless TARGET names the whole\n"
+		"recording, it asks first on a terminal, and refuses elsewhere.\n",
 	.examples = "  profctl export web -o before.profd && profctl reset web\n"
-		    "  profctl reset && ./load-test && profctl report\n",
+		    "  profctl reset web && ./load-test && profctl report\n",
 	.run = run,
 };

@@ -1,5 +1,6 @@
 #include "cli/inquiry/selection.h"
 
+#include "cli/query/explain.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
@@ -72,8 +73,11 @@ static bool fail_no_data(struct source *source, const struct period *period, str
 {
 	AUTO(mem_release) char *asked = period_describe(period);
 	AUTO(profile_deinit) struct profile coverage;
+	AUTO(mem_release) char *damage = explain_damage(source->recording, period);
 
 	profile_init(&coverage);
+	if (damage)
+		return fail(err, ERR_INVALID, "%s", damage);
 	if (passed.end_ns)
 		return fail(err, ERR_NOT_FOUND,
 			    "nothing %s is kept apart: %s to %s is stored as one piece. Widen the "

@@ -175,15 +175,57 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 						       : ". See: profctl status");
 }
 
-static void explain_gaps(const struct profile *profile, note_vec *notes)
+/* From the first to the last of the damaged times that meet `within`; all zeroes for none. */
+static struct span damage_in(const json_t *recording, struct span within, size_t *out_count)
 {
+	struct span all = { 0 };
+	const json_t *item;
+	size_t index;
+
+	*out_count = 0;
+	json_array_foreach(json_object_get(recording, "damaged"), index, item) {
+		struct span span = { fact_integer(item, "start_ns"), fact_integer(item, "end_ns") };
+
+		if (span.end_ns <= within.start_ns ||
+		    (within.end_ns && span.start_ns >= within.end_ns))
+			continue;
+		all.start_ns = (*out_count)++ ? MIN(all.start_ns, span.start_ns) : span.start_ns;
+		all.end_ns = MAX(all.end_ns, span.end_ns);
+	}
+	return all;
+}
+
+char *explain_damage(const json_t *recording, const struct period *period)
+{
+	size_t count;
+	struct span all =
+		damage_in(recording, (struct span){ period->since_ns, period->until_ns }, &count);
+
+	if (!count)
+		return NULL;
+	return xasprintf("%s from %s to %s %s damaged in the store, and left out. See: sudo profd "
+			 "doctor",
+			 count == 1 ? "the data" : "several pieces of the data",
+			 moment_text(all.start_ns).text, moment_text(all.end_ns).text,
+			 count == 1 ? "is" : "are");
+}
+
+static void explain_gaps(const struct answer *answer, note_vec *notes)
+{
+	const struct profile *profile = answer->whole;
 	struct span longest = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 1; i < profile->spans.len; i++) {
 		struct span gap = { profile->spans.items[i - 1].end_ns,
 				    profile->spans.items[i].start_ns };
+		size_t damages;
+		struct span damage = damage_in(answer->recording, gap, &damages);
 
+		// Time that was recorded and is damaged has a note of its own.
+		if (damages == 1 &&
+		    damage.end_ns - damage.start_ns > gap.end_ns - gap.start_ns - NOTEWORTHY_GAP_NS)
+			continue;
 		count += gap.end_ns - gap.start_ns >= NOTEWORTHY_GAP_NS;
 		if (gap.end_ns - gap.start_ns > longest.end_ns - longest.start_ns)
 			longest = gap;
@@ -264,6 +306,10 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 	size_t index;
 	json_t *note;
 
+	char *damage = explain_damage(answer->recording, &answer->query.period);
+
+	if (damage)
+		vec_push(notes, damage);
 	explain_losses(answer, notes);
 	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES && !metric_is_heap(answer->query.sort) &&
 	    counts[COUNTER_UNSTOPPED] > counts[COUNTER_TAKEN] / 2)
@@ -274,7 +320,7 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 		vec_push(notes, xstrdup("all of this is library code. Say which is yours: --mine "
 					"--include 'PACKAGE/*'"));
 	explain_coverage(answer, notes);
-	explain_gaps(whole, notes);
+	explain_gaps(answer, notes);
 	json_array_foreach(json_object_get(answer->recording, "notes"), index, note)
 		if (json_is_string(note))
 			vec_push(notes, xstrdup(json_string_value(note)));

@@ -13,3 +13,5 @@ void explain_caveats(const struct answer *answer, note_vec *notes);
 
 /* Of all CPU samples, kept or not. */
 double explain_lost_share(const struct profile *profile);
+/* Names the time in the period whose chunks could not be read; NULL if there is none. */
+char *explain_damage(const json_t *recording, const struct period *period);

@@ -12,8 +12,9 @@ static bool is_one_unbroken_job(const json_t *recording)
 	const json_t *gaps = json_object_get(recording, "gaps");
 
 	return json_is_array(gaps) && !json_array_size(gaps) && !fact_is_live(recording) &&
-	       !fact_integer(recording, "generation") && !*fact_text(recording, "rule") &&
-	       !*fact_text(recording, "unit") && !*fact_text(recording, "cgroup");
+	       !json_object_get(recording, "damaged") && !fact_integer(recording, "generation") &&
+	       !*fact_text(recording, "rule") && !*fact_text(recording, "unit") &&
+	       !*fact_text(recording, "cgroup");
 }
 
 static const struct process *first_process(const struct profile *profile)

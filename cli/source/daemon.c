@@ -1,33 +1,97 @@
 #include "cli/source/daemon.h"
 
 #include "common/base/clock.h"
+#include "common/base/units.h"
+#include "common/profile/chunk.h"
 #include "common/proto/client.h"
 
 #include <sys/socket.h>
 #include <sys/utsname.h>
 
+/* One Fetch in progress. */
+struct transfer {
+	const struct source *source;
+	struct fetch *fetch;
+	json_t *damaged; /* the times of the chunks that could not be read */
+	int64_t sum_id;	 /* unless 0, it fetches the parts of that damaged sum */
+};
+
+static bool call(const struct source *daemon, const char *method, json_t *parameters,
+		 struct transfer *transfer, json_t **out_reply, struct error *err);
+
+static json_int_t number_in(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static bool is_damaged(const void *data, size_t bytes)
+{
+	AUTO(profile_deinit) struct profile profile;
+	struct error why;
+
+	profile_init(&profile);
+	return !chunk_decode(data, bytes, &profile, &why) && why.kind == ERR_INVALID;
+}
+
+static void note_damage(json_t *damaged, const json_t *part)
+{
+	AUTO(json_release)
+	json_t *span = json_pack("{s:I, s:I}", "start_ns", number_in(part, "start_ns"), "end_ns",
+				 number_in(part, "end_ns"));
+
+	for (size_t i = 0; i < json_array_size(damaged); i++)
+		if (json_equal(span, json_array_get(damaged, i)))
+			return;
+	json_array_append(damaged, span);
+}
+
+/* If the parts have expired, the sum itself comes again, and is then noted as damaged. */
+static bool fetch_parts(const struct transfer *outer, const json_t *sum, struct error *err)
+{
+	struct transfer transfer = *outer;
+	AUTO(json_release) json_t *reply = NULL;
+	json_t *parameters = json_pack(
+		"{s:I, s:I, s:I, s:I, s:I}", "id", number_in(outer->source->recording, "id"), "uid",
+		number_in(sum, "uid"), "after", number_in(sum, "first_id") - 1, "since_ns",
+		number_in(sum, "start_ns"), "until_ns", number_in(sum, "end_ns"));
+
+	transfer.sum_id = number_in(sum, "id");
+	return call(outer->source, "Fetch", parameters, &transfer, &reply, err);
+}
+
 static bool pass_chunk(void *context, const json_t *part, const void *data, size_t bytes,
 		       struct error *err)
 {
-	struct fetch *fetch = context;
+	struct transfer *transfer = context;
+	struct fetch *fetch = transfer->fetch;
+	int64_t id = number_in(part, "id");
 
-	if (!fetch->on_chunk || !fetch->on_chunk(fetch->context, data, bytes, err))
-		return !fetch->on_chunk;
+	if (!fetch->on_chunk || (transfer->sum_id && id > transfer->sum_id))
+		return true;
+	if (!fetch->on_chunk(fetch->context, data, bytes, err)) {
+		if (err->kind != ERR_INVALID || !is_damaged(data, bytes))
+			return false;
+		if (transfer->sum_id || number_in(part, "first_id") == id)
+			note_damage(transfer->damaged, part);
+		else if (!fetch_parts(transfer, part, err))
+			return false;
+	}
 	// If the connection breaks now, the next fetch must not bring this chunk again.
-	fetch->after = MAX(fetch->after, json_integer_value(json_object_get(part, "id")));
+	fetch->after = MAX(fetch->after, id);
 	return true;
 }
 
 static bool stream(struct client *client, const struct source *daemon, const char *method,
-		   json_t *parameters, struct fetch *fetch, json_t **out_reply, struct error *err)
+		   json_t *parameters, struct transfer *transfer, json_t **out_reply,
+		   struct error *err)
 {
 	struct timeval patience = { .tv_sec = daemon->patience_s };
 	int64_t due_ns = clock_monotonic_ns() + daemon->patience_s * NS_PER_S * 9 / 10;
 
 	if (daemon->patience_s)
 		setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	if (client_stream(client, method, parameters, fetch ? pass_chunk : NULL, fetch, out_reply,
-			  err))
+	if (client_stream(client, method, parameters, transfer ? pass_chunk : NULL, transfer,
+			  out_reply, err))
 		return true;
 	if (daemon->patience_s && err->kind == ERR_SYSTEM && clock_monotonic_ns() >= due_ns)
 		return fail(err, ERR_UNAVAILABLE, "the daemon has not answered for %d s",
@@ -35,14 +99,14 @@ static bool stream(struct client *client, const struct source *daemon, const cha
 	return false;
 }
 
-/* Takes over `parameters`. `fetch` is NULL for a method that sends no chunks. */
+/* Takes over `parameters`. `transfer` is NULL for a method that sends no chunks. */
 static bool call(const struct source *daemon, const char *method, json_t *parameters,
-		 struct fetch *fetch, json_t **out_reply, struct error *err)
+		 struct transfer *transfer, json_t **out_reply, struct error *err)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 
 	if (client_connect(&client, daemon->path, err))
-		return stream(&client, daemon, method, parameters, fetch, out_reply, err);
+		return stream(&client, daemon, method, parameters, transfer, out_reply, err);
 	json_decref(parameters);
 	if (err->kind == ERR_UNAVAILABLE)
 		return fail(err, ERR_UNAVAILABLE,
@@ -52,13 +116,17 @@ static bool call(const struct source *daemon, const char *method, json_t *parame
 	return false;
 }
 
-static bool call_for_recording(const struct source *daemon, const char *method, json_t *parameters,
-			       struct fetch *fetch, json_t **recording, struct error *err)
+/* Takes over `parameters`, and replaces the source's recording with that of the reply. */
+static bool call_fetch(struct source *daemon, json_t *parameters, struct fetch *fetch,
+		       struct error *err)
 {
+	AUTO(json_release)
+	json_t *damaged = json_copy(json_object_get(daemon->recording, "damaged")) ?: json_array();
 	AUTO(json_release) json_t *reply = NULL;
+	struct transfer transfer = { .source = daemon, .fetch = fetch, .damaged = damaged };
 	struct utsname host;
 
-	if (!call(daemon, method, parameters, fetch, &reply, err))
+	if (!call(daemon, "Fetch", parameters, &transfer, &reply, err))
 		return false;
 	json_t *found = json_object_get(reply, "recording");
 
@@ -71,8 +139,10 @@ static bool call_for_recording(const struct source *daemon, const char *method, 
 	json_object_set(found, "windows_since_ns", json_object_get(reply, "windows_since_ns"));
 	if (uname(&host) == 0)
 		json_object_set_new(found, "host", protocol_text(host.nodename));
-	json_decref(*recording);
-	*recording = json_incref(found);
+	if (json_array_size(damaged))
+		json_object_set(found, "damaged", damaged);
+	json_decref(daemon->recording);
+	daemon->recording = json_incref(found);
 	return true;
 }
 
@@ -102,7 +172,7 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 		json_object_set_new(parameters, "since_ns", json_integer(fetch->range.since_ns));
 	if (fetch->range.until_ns)
 		json_object_set_new(parameters, "until_ns", json_integer(fetch->range.until_ns));
-	return call_for_recording(source, "Fetch", parameters, fetch, &source->recording, err);
+	return call_fetch(source, parameters, fetch, err);
 }
 
 struct source daemon_listed(const struct selector *selector, const json_t *recording)
@@ -124,7 +194,7 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
 	json_object_set_new(parameters, "flush", json_true());
-	if (!call_for_recording(&daemon, "Fetch", parameters, &nothing, &daemon.recording, err))
+	if (!call_fetch(&daemon, parameters, &nothing, err))
 		return false;
 	*source = daemon;
 	return true;
@@ -142,10 +212,13 @@ bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
 	return daemon_call(socket_flag, "List", NULL, out_reply, err);
 }
 
-bool daemon_reset(const struct selector *selector, json_t **out_recording, struct error *err)
+int32_t daemon_selected_pid(const struct selector *selector)
 {
-	*out_recording = NULL;
-	return call_for_recording(
-		&(struct source){ .path = protocol_socket_path(selector->socket) }, "Reset",
-		daemon_parameters(selector), NULL, out_recording, err);
+	const char *text = selector->pid ? selector->pid : selector->target;
+	int64_t pid;
+
+	if (!text || text[strspn(text, "0123456789")] ||
+	    !units_parse_integer(text, 1, INT32_MAX, &pid, NULL))
+		return 0;
+	return (int32_t)pid;
 }

@@ -19,6 +19,5 @@ MUST_CHECK bool daemon_call(const char *socket_flag, const char *method, json_t 
 			    json_t **out_reply, struct error *err);
 /* The caller owns *out_reply, which has "recordings" and "notes". */
 MUST_CHECK bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err);
-/* The caller owns *out_recording. */
-MUST_CHECK bool daemon_reset(const struct selector *selector, json_t **out_recording,
-			     struct error *err);
+/* The pid that the selector gives, as TARGET or with --pid; otherwise 0. */
+int32_t daemon_selected_pid(const struct selector *selector);

@@ -98,6 +98,12 @@ bool terminal_open(struct terminal *terminal)
 	return true;
 }
 
+void terminal_restore(void)
+{
+	if (stdscr && !isendwin())
+		endwin();
+}
+
 void terminal_close(struct terminal *terminal)
 {
 	if (terminal->screen) {

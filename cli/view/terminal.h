@@ -17,6 +17,8 @@ struct terminal {
 MUST_CHECK bool terminal_open(struct terminal *terminal);
 /* Puts the terminal back as it was. All zeroes may be given to it. */
 void terminal_close(struct terminal *terminal);
+/* For a process that is about to end abruptly: leaves any open terminal as it was found. */
+void terminal_restore(void);
 
 int terminal_width(const struct terminal *terminal);
 size_t terminal_height(const struct terminal *terminal);

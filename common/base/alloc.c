@@ -3,42 +3,51 @@
 #include <stdio.h>
 #include <string.h>
 
-static void *or_abort(void *memory)
+__attribute__((weak)) void alloc_exhausted(void)
 {
-	if (!memory) {
-		fputs("out of memory\n", stderr);
-		abort();
-	}
+	fputs("profd: out of memory\n", stderr);
+	abort();
+}
+
+static void *or_end(void *memory)
+{
+	if (!memory)
+		alloc_exhausted();
 	return memory;
+}
+
+void *xmalloc(size_t size)
+{
+	return or_end(malloc(MAX(size, 1)));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+	return or_end(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return or_abort(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+	return or_end(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
 void *xmemdup(const void *data, size_t size)
 {
-	void *copy = or_abort(malloc(MAX(size, 1)));
+	void *copy = xmalloc(size);
 
 	return size ? memcpy(copy, data, size) : copy;
 }
 
 char *xstrdup(const char *text)
 {
-	return or_abort(strdup(text));
+	return or_end(strdup(text));
 }
 
 char *xvasprintf(const char *format, va_list args)
 {
 	char *text;
 
-	return or_abort(vasprintf(&text, format, args) < 0 ? NULL : text);
+	return or_end(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
 char *xasprintf(const char *format, ...)

@@ -1,5 +1,4 @@
-/* Allocation that aborts when memory runs out. Bound every size from outside before it gets here.
- */
+/* Allocation that never returns NULL. Bound every size from outside before it gets here. */
 #pragma once
 
 #include "common/base/macro.h"
@@ -10,6 +9,10 @@
 
 #define ALLOCATOR __attribute__((returns_nonnull))
 
+/* Ends the process when memory has run out. It aborts, unless the program defines its own. */
+_Noreturn void alloc_exhausted(void);
+
+ALLOCATOR void *xmalloc(size_t size);
 ALLOCATOR void *xcalloc(size_t count, size_t size);
 ALLOCATOR void *xreallocarray(void *old, size_t count, size_t size);
 ALLOCATOR void *xmemdup(const void *data, size_t size);

@@ -30,6 +30,20 @@ bool io_write_all(int fd, const void *data, size_t bytes, struct error *err)
 	return true;
 }
 
+bool io_read_exactly(int fd, void *out, size_t bytes, struct error *err)
+{
+	for (size_t done = 0; done < bytes;) {
+		ssize_t got = read(fd, (char *)out + done, bytes - done);
+
+		if (got == 0)
+			return fail(err, ERR_INVALID, "the input is cut short");
+		if (got < 0 && errno != EINTR)
+			return fail_errno(err, "reading");
+		done += (size_t)MAX(got, 0);
+	}
+	return true;
+}
+
 bool io_read_to_end(int fd, size_t limit_bytes, struct buffer *out, struct error *err)
 {
 	size_t start = out->len;

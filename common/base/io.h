@@ -19,6 +19,8 @@ static inline int fd_take(int *fd)
 }
 
 bool io_write_all(int fd, const void *data, size_t bytes, struct error *err);
+/* ERR_INVALID if the file ends first. */
+MUST_CHECK bool io_read_exactly(int fd, void *out, size_t bytes, struct error *err);
 /* Appends everything up to the end of the file; ERR_LIMIT if that is more than `limit_bytes`. */
 MUST_CHECK bool io_read_to_end(int fd, size_t limit_bytes, struct buffer *out, struct error *err);
 /* The same for a path, which is relative to `dir` (or AT_FDCWD). */

@@ -80,6 +80,10 @@ bool units_parse_duration(const char *text, int64_t *out_ns, struct error *err)
 		if (end == at || end != digits_end || unit_s == 0 || total_s > LONGEST_DURATION_S)
 			return fail(err, ERR_USAGE,
 				    "\"%s\" is not a duration such as 30s, 5m or 2h", text);
+		if (at == first && *word == 'M' && !*skip_spaces(word + 1))
+			return fail(err, ERR_USAGE,
+				    "\"%s\" could mean minutes or months. Write %gmin or %gd", text,
+				    amount, 30 * amount);
 		at = skip_spaces(word + len);
 	} while (*at);
 	*out_ns = llround(total_s * NS_PER_S);

@@ -7,7 +7,7 @@
 
 MUST_CHECK bool units_parse_integer(const char *text, int64_t low, int64_t high, int64_t *out,
 				    struct error *err);
-/* "30" (seconds), "1.5s", "250ms", "5 min", "1h30m", "2 days" */
+/* "30" (seconds), "1.5s", "250ms", "5 min", "1h30m", "2 days"; but not "6M" */
 MUST_CHECK bool units_parse_duration(const char *text, int64_t *out_ns, struct error *err);
 
 /* "4096", "512K", "1.5 GiB", "2gb", all in powers of 1024 */

@@ -18,3 +18,5 @@ void chunk_encode(const struct profile *profile, struct buffer *out);
  */
 MUST_CHECK bool chunk_decode(const void *data, size_t bytes, struct profile *into,
 			     struct error *err);
+/* Whether its checksum holds. That takes far less time than decoding. */
+bool chunk_is_intact(const void *data, size_t bytes);

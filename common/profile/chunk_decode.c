@@ -3,6 +3,7 @@
 #include "common/profile/chunk.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /*
  * An encoder writes each table entry once, so interning the entries in order must give each its
@@ -254,19 +255,52 @@ static void message_release(Wire__Chunk **chunk)
 		wire__chunk__free_unpacked(*chunk, NULL);
 }
 
-static bool unpack(const void *data, size_t bytes, Wire__Chunk **out, struct error *err)
+/* The frame's checksum covers all that it unpacks to. */
+static bool decompress(const void *data, size_t bytes, struct buffer *out, struct error *err)
 {
 	unsigned long long claimed = ZSTD_getFrameContentSize(data, bytes);
 
 	// The library's codes for "not a frame" and "size unknown" are also past the limit.
-	if (claimed > CHUNK_MAX_BYTES)
+	if (!claimed || claimed > CHUNK_MAX_BYTES)
 		return fail(err, ERR_INVALID, "damaged chunk: it has no valid header");
-	AUTO(mem_release) uint8_t *packed = xcalloc(claimed, 1);
-	size_t got = ZSTD_decompress(packed, claimed, data, bytes);
+	size_t got = ZSTD_decompress(buffer_extend(out, claimed), claimed, data, bytes);
 
+	if (ZSTD_getErrorCode(got) == ZSTD_error_memory_allocation)
+		alloc_exhausted();
 	if (ZSTD_isError(got))
 		return fail(err, ERR_INVALID, "damaged chunk: %s", ZSTD_getErrorName(got));
-	*out = wire__chunk__unpack(NULL, got, packed);
+	buffer_truncate(out, got);
+	return true;
+}
+
+bool chunk_is_intact(const void *data, size_t bytes)
+{
+	AUTO(buffer_deinit) struct buffer packed = { 0 };
+
+	return decompress(data, bytes, &packed, NULL);
+}
+
+static void *allocate(void *context, size_t bytes)
+{
+	(void)context;
+	return xmalloc(bytes);
+}
+
+static void release(void *context, void *memory)
+{
+	(void)context;
+	free(memory);
+}
+
+static bool unpack(const void *data, size_t bytes, Wire__Chunk **out, struct error *err)
+{
+	// With its own allocator, the library would report a lack of memory as damage.
+	ProtobufCAllocator allocator = { .alloc = allocate, .free = release };
+	AUTO(buffer_deinit) struct buffer packed = { 0 };
+
+	if (!decompress(data, bytes, &packed, err))
+		return false;
+	*out = wire__chunk__unpack(&allocator, packed.len, (const uint8_t *)packed.data);
 	return *out || fail(err, ERR_INVALID, "damaged chunk: it does not hold a profile");
 }
 

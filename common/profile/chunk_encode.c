@@ -280,12 +280,14 @@ static void compress(const void *packed, size_t bytes, struct buffer *out)
 	ZSTD_CCtx *context = ZSTD_createCCtx();
 
 	if (!context)
-		abort();
+		alloc_exhausted();
 	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
 	size_t used = ZSTD_compress2(context, buffer_extend(out, bound), bound, packed, bytes);
 
-	assert(!ZSTD_isError(used));
+	// With room for the bound, only the library's own allocations can fail.
+	if (ZSTD_isError(used))
+		alloc_exhausted();
 	buffer_truncate(out, start + used);
 	ZSTD_freeCCtx(context);
 }

@@ -112,7 +112,10 @@ static void announce(const json_t *reply, const json_t *options)
 	if (reply_outcome_is(reply, "unchanged") && json_object_size(options))
 		buffer_puts(&line, "; only root may change its flags");
 	else if (options_duration_ns(options))
-		buffer_printf(&line, " for %s", units_duration(options_duration_ns(options)).text);
+		buffer_printf(&line, " for %s%s", units_duration(options_duration_ns(options)).text,
+			      field(reply, "revert_ns") && !field(reply, "stop_ns")
+				      ? ", and then on as before"
+				      : "");
 	log_line("%s. See: profctl top %s", line.data, quoted);
 	reply_log_notes(reply);
 }

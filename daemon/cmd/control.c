@@ -133,5 +133,10 @@ int command_stop(const struct arguments *arguments)
 			 suspended, suspended == 1 ? "" : "s");
 	else
 		log_line("stopped the daemon");
-	return EXIT_SUCCESS;
+	json_int_t lost = json_integer_value(json_object_get(reply, "lost_chunks"));
+
+	if (lost)
+		log_line("its last %lld chunks, of about a second each, could not be written",
+			 lost);
+	return lost ? EXIT_FAILURE : EXIT_SUCCESS;
 }

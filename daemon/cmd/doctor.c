@@ -1,6 +1,7 @@
 /* `profd doctor`: one line for each thing that can be in the way, with its remedy. */
 #include "daemon/cmd/command.h"
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -174,19 +175,32 @@ static void check_socket(struct doctor *doctor)
 			say(doctor, WARN, "daemon", "%s", json_string_value(note));
 }
 
+static struct short_text local_time(int64_t time_ns)
+{
+	struct short_text out = { "" };
+	struct tm local = { 0 };
+
+	localtime_r(&(time_t){ time_ns / NS_PER_S }, &local);
+	strftime(out.text, sizeof(out.text), "%F %T", &local);
+	return out;
+}
+
 static void check_store(struct doctor *doctor)
 {
 	const char *folder = doctor->paths->state_dir;
 	AUTO(mem_release) char *path = supervisor_store_path(doctor->paths);
 	struct statvfs disk = { 0 };
+	damage_vec damages = { 0 };
 	struct error err;
 
-	if (supervisor_check_store(doctor->paths, &err)) {
+	if (supervisor_check_store(doctor->paths, &damages, &err)) {
 		statvfs(folder, &disk);
 		double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
 
-		say(doctor, free_bytes < LOW_DISK_BYTES ? WARN : FINE, "store",
-		    "%s is sound, with %s free beside it", path, units_bytes(free_bytes).text);
+		say(doctor, damages.len || free_bytes < LOW_DISK_BYTES ? WARN : FINE, "store",
+		    "%s %s, with %s free beside it", path,
+		    damages.len ? "holds damaged chunks" : "is sound",
+		    units_bytes(free_bytes).text);
 	} else if (err.kind != ERR_NOT_FOUND && err.kind != ERR_DENIED) {
 		say(doctor, FAIL, "store", "%s", err.message);
 	} else if (doctor->daemon_answers) {
@@ -197,6 +211,12 @@ static void check_store(struct doctor *doctor)
 		say(doctor, FAIL, "store",
 		    "you cannot write %s. Fix: use sudo, or set PROFD_STATE_DIR", path);
 	}
+	VEC_EACH(damage, &damages)
+		say(doctor, WARN, "store",
+		    "%s has %zu damaged chunk%s from %s to %s; views show the rest. Check the disk",
+		    damage->name, damage->chunks, damage->chunks == 1 ? "" : "s",
+		    local_time(damage->start_ns).text, local_time(damage->end_ns).text);
+	vec_deinit(&damages);
 }
 
 static void check_config(struct doctor *doctor)
@@ -214,6 +234,9 @@ static void check_config(struct doctor *doctor)
 	else
 		say(doctor, FINE, "config", "%s: trigger %s, user-attach %s", path,
 		    trigger_choice_names[config.trigger_choice], config.user_attach ? "yes" : "no");
+	AUTO(mem_release) char *history = config_describe_history(&config);
+
+	say(doctor, FINE, "history", "%s", history);
 	VEC_EACH(rule, &config.rules) {
 		AUTO(json_release) json_t *json = match_to_json(&rule->match);
 

@@ -67,15 +67,12 @@ static int by_stack(const void *left, const void *right)
 	return (a->thread > b->thread) - (a->thread < b->thread);
 }
 
-static bool merge(struct cursor input, struct buffer *out, struct error *err)
+static bool merge(struct cursor input, int64_t step_ns, struct buffer *out, struct error *err)
 {
 	AUTO(profile_deinit) struct profile sum;
-	int64_t step_ns;
 	uint64_t bytes;
 
 	profile_init(&sum);
-	if (!cursor_read(&input, &step_ns, sizeof(step_ns)) || step_ns <= 0)
-		return fail(err, ERR_INVALID, "the input has no step");
 	while (cursor_read(&input, &bytes, sizeof(bytes))) {
 		const void *chunk = cursor_take(&input, bytes);
 
@@ -107,15 +104,40 @@ static bool check(const struct buffer *chunk, struct error *err)
 	return chunk_decode(chunk->data, chunk->len, &copy, err);
 }
 
+static bool verify(struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer chunk = { 0 };
+	uint64_t bytes;
+
+	while (io_read_exactly(ROLLUP_INPUT_FD, &bytes, sizeof(bytes), NULL)) {
+		if (bytes > CHUNK_MAX_BYTES)
+			return fail(err, ERR_LIMIT, "a chunk is too large to be checked");
+		buffer_truncate(&chunk, 0);
+		if (!io_read_exactly(ROLLUP_INPUT_FD, buffer_extend(&chunk, bytes), bytes, err))
+			return false;
+		uint8_t intact = chunk_is_intact(chunk.data, chunk.len);
+
+		if (!io_write_all(ROLLUP_OUTPUT_FD, &intact, sizeof(intact), err))
+			return false;
+	}
+	return true;
+}
+
 static int run(struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer input = { 0 };
 	AUTO(buffer_deinit) struct buffer output = { 0 };
+	int64_t step_ns;
 
 	if (!sandbox_enter(err) ||
-	    !io_read_to_end(ROLLUP_INPUT_FD, ROLLUP_INPUT_MAX_BYTES, &input, err))
+	    !io_read_exactly(ROLLUP_INPUT_FD, &step_ns, sizeof(step_ns), err))
 		return EXIT_FAILURE;
-	if (!merge(cursor_over(input.data, input.len), &output, err) || !check(&output, err))
+	if (step_ns <= ROLLUP_STEP_VERIFY)
+		return verify(err) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (!io_read_to_end(ROLLUP_INPUT_FD, ROLLUP_INPUT_MAX_BYTES, &input, err))
+		return EXIT_FAILURE;
+	if (!merge(cursor_over(input.data, input.len), step_ns, &output, err) ||
+	    !check(&output, err))
 		return ROLLUP_EXIT_REFUSED;
 	uint64_t bytes = output.len;
 

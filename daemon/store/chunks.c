@@ -13,7 +13,7 @@ static void drop_oldest(struct store *store)
 	struct queued_chunk *oldest = store->queue.items;
 
 	store->queued_bytes -= oldest->bytes;
-	store->dropped_chunks++;
+	store->dropped_chunks += oldest->data != NULL;
 	free(oldest->data);
 	memmove(oldest, oldest + 1, --store->queue.len * sizeof(*oldest));
 }
@@ -38,6 +38,8 @@ void chunks_write_queue(struct store *store)
 
 		if (store->failed)
 			return;
+		if (!chunk->data)
+			continue;
 		database_write(store, database_query(store, sql, "iiiiib", row->id, row->recording,
 						     (int64_t)row->uid, row->start_ns, row->end_ns,
 						     chunk->data, chunk->bytes));
@@ -50,6 +52,15 @@ void chunks_clear_queue(struct store *store)
 		free(chunk->data);
 	store->queue.len = 0;
 	store->queued_bytes = 0;
+}
+
+size_t store_queued_chunks(const struct store *store)
+{
+	size_t count = 0;
+
+	VEC_EACH(chunk, &store->queue)
+		count += chunk->data != NULL;
+	return count;
 }
 
 uint64_t store_dropped_chunks(const struct store *store)
@@ -67,10 +78,17 @@ bool store_purge_chunks(struct store *store, int64_t recording, int64_t through)
 	const char *sql = "DELETE FROM chunks WHERE id IN"
 			  " (SELECT id FROM chunks WHERE recording = ? AND first_id <= ? LIMIT ?)";
 
+	// The entries stay, as the queue's ids are consecutive.
+	VEC_EACH(chunk, &store->queue) {
+		if (chunk->row.recording == recording && chunk->row.id <= through) {
+			store->queued_bytes -= chunk->bytes;
+			free(chunk->data);
+			*chunk = (struct queued_chunk){ .row.id = chunk->row.id };
+		}
+	}
 	database_write(store,
 		       database_query(store, sql, "iii", recording, through, (int64_t)PURGE_BATCH));
-	return !store->failed && sqlite3_changes(store->db) < PURGE_BATCH &&
-	       (!store->queue.len || store->queue.items[0].row.id > through);
+	return !store->failed && sqlite3_changes(store->db) < PURGE_BATCH;
 }
 
 static const struct queued_chunk *next_queued(struct store *store,

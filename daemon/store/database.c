@@ -77,20 +77,33 @@ bool database_number(struct store *store, sqlite3_stmt *query, int64_t *out, str
 	return ok;
 }
 
+int64_t database_number_or_0(struct store *store, sqlite3_stmt *query)
+{
+	int64_t value;
+
+	return database_number(store, query, &value, NULL) ? value : 0;
+}
+
 void store_begin(struct store *store)
 {
 	store->failed = false;
 	database_write(store, database_query(store, "BEGIN IMMEDIATE", ""));
 }
 
+bool database_commit(struct store *store, struct error *err)
+{
+	database_write(store, database_query(store, "COMMIT", ""));
+	if (!store->failed)
+		return true;
+	sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+	return fail(err, store->failure.kind, "%s", store->failure.message);
+}
+
 bool store_commit(struct store *store, struct error *err)
 {
 	chunks_write_queue(store);
-	database_write(store, database_query(store, "COMMIT", ""));
-	if (store->failed) {
-		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-		return fail(err, store->failure.kind, "%s", store->failure.message);
-	}
+	if (!database_commit(store, err))
+		return false;
 	chunks_clear_queue(store);
 	return true;
 }
@@ -169,9 +182,11 @@ static bool skip_lost_ids(struct store *store, struct error *err)
 
 static bool prepare(struct store *store, struct error *err)
 {
-	// Most pages are written once, and would only fill a larger cache.
+	// Most pages are written once, and would only fill a larger cache. Wiping deleted
+	// pages would copy them all to the log, for which a full disk has no room.
 	const char *settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-			       "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -256";
+			       "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -256;"
+			       "PRAGMA secure_delete = FAST";
 	int64_t version;
 
 	if (!schema_version(store, &version, err) || !schema_migrate(store, version, err))
@@ -232,12 +247,32 @@ static bool check_pages(struct store *store, struct error *err)
 	       database_damaged(store, "its pages are inconsistent", err);
 }
 
-bool store_check(const char *folder, struct error *err)
+static bool give_chunks(struct store *store, stored_chunk_fn *on_chunk, void *context,
+			struct error *err)
+{
+	const char *sql = "SELECT " CHUNK_COLUMNS ","
+			  " (SELECT name FROM recordings WHERE id = recording), data FROM chunks";
+	AUTO(query_release) sqlite3_stmt *query = database_query(store, sql, "");
+	int result;
+
+	while ((result = sqlite3_step(query)) == SQLITE_ROW) {
+		struct stored_chunk chunk = { chunk_at(query), text_at(query, 8),
+					      .data = sqlite3_column_blob(query, 9) };
+
+		chunk.bytes = (size_t)sqlite3_column_bytes(query, 9);
+		if (!on_chunk(context, &chunk, err))
+			return false;
+	}
+	return result == SQLITE_DONE || database_fail(store, err);
+}
+
+bool store_check(const char *folder, stored_chunk_fn *on_chunk, void *context, struct error *err)
 {
 	struct store *store = store_create(folder);
 	int64_t version;
 	bool ok = open_file(store, false, err) && schema_version(store, &version, err) &&
-		  check_pages(store, err);
+		  check_pages(store, err) &&
+		  (!version || give_chunks(store, on_chunk, context, err));
 
 	store_close(store);
 	return ok;

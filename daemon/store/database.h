@@ -9,7 +9,7 @@
 
 struct queued_chunk {
 	struct chunk_row row;
-	void *data;
+	void *data; /* NULL once it is purged */
 	size_t bytes;
 };
 
@@ -36,6 +36,9 @@ void database_write(struct store *store, sqlite3_stmt *query);
 /* The first column of the first row, or 0 when there is no row. */
 MUST_CHECK bool database_number(struct store *store, sqlite3_stmt *query, int64_t *out,
 				struct error *err);
+int64_t database_number_or_0(struct store *store, sqlite3_stmt *query);
+/* Commits what was written so far, or rolls it back if any of it failed. */
+MUST_CHECK bool database_commit(struct store *store, struct error *err);
 /* Explains SQLite's last error; always false. */
 bool database_fail(struct store *store, struct error *err);
 bool database_damaged(struct store *store, const char *how, struct error *err);

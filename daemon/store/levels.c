@@ -12,7 +12,7 @@
 #define REACH_GIVEN_UP INT64_C(100)
 /* Room for the level in a sum's id. */
 #define IDS_PER_CHUNK 16
-#define SPARE_PAGES 256
+#define AGED_EVENT "aged"
 
 /* Each divides the next. */
 const int64_t level_lengths_ns[LEVEL_COUNT] = {
@@ -148,13 +148,25 @@ void levels_give_up(struct store *store, const struct run *run)
 	set_reach(store, run, REACH_GIVEN_UP, false);
 }
 
-bool levels_oldest_detailed(struct store *store, enum level level, struct chunk_row *out,
-			    struct error *err)
+bool levels_oldest_detailed(struct store *store, enum level level, struct tree tree,
+			    struct chunk_row *out, struct error *err)
 {
-	const char *sql = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE NOT finest AND level = ?"
-			  " ORDER BY end_ns LIMIT 1";
+	const char *sql = "SELECT " CHUNK_COLUMNS " FROM chunks INDEXED BY coarse_by_end"
+			  " WHERE NOT finest AND level = ?1"
+			  " AND (NOT ?2 OR (recording = ?2 AND uid = ?3)) ORDER BY end_ns LIMIT 1";
+	sqlite3_stmt *query = database_query(store, sql, "iii", (int64_t)level, tree.recording,
+					     (int64_t)tree.uid);
 
-	return chunks_first(store, database_query(store, sql, "i", (int64_t)level), out, err);
+	return chunks_first(store, query, out, err);
+}
+
+bool levels_first(struct store *store, struct tree tree, struct chunk_row *out, struct error *err)
+{
+	const char *sql = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest AND recording = ?"
+			  " AND uid = ? ORDER BY last_id LIMIT 1";
+	sqlite3_stmt *query = database_query(store, sql, "ii", tree.recording, (int64_t)tree.uid);
+
+	return chunks_first(store, query, out, err);
 }
 
 bool levels_oldest(struct store *store, struct chunk_row *out, int64_t *out_end_ns,
@@ -162,8 +174,6 @@ bool levels_oldest(struct store *store, struct chunk_row *out, int64_t *out_end_
 {
 	const char *of_all = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest AND end_ns > ?"
 			     " ORDER BY end_ns LIMIT 1";
-	const char *of_tree = "SELECT " CHUNK_COLUMNS " FROM chunks WHERE finest AND recording = ?"
-			      " AND uid = ? ORDER BY last_id LIMIT 1";
 
 	// One made while the clock was behind must not take with it those that came before it.
 	*out_end_ns = INT64_MIN;
@@ -171,21 +181,10 @@ bool levels_oldest(struct store *store, struct chunk_row *out, int64_t *out_end_
 		if (!chunks_first(store, database_query(store, of_all, "i", *out_end_ns), out, err))
 			return false;
 		*out_end_ns = out->end_ns;
-		sqlite3_stmt *first =
-			database_query(store, of_tree, "ii", out->recording, (int64_t)out->uid);
-
-		if (!chunks_first(store, first, out, err))
+		if (!levels_first(store, (struct tree){ out->recording, out->uid }, out, err))
 			return false;
 	} while (out->id && out->end_ns > *out_end_ns && out->end_ns <= clock_wall_ns());
 	return true;
-}
-
-/* 0 if it cannot be had. */
-static int64_t number(struct store *store, sqlite3_stmt *query)
-{
-	int64_t value;
-
-	return database_number(store, query, &value, NULL) ? value : 0;
 }
 
 static int64_t drop(struct store *store, const struct chunk_row *chunk, int64_t through,
@@ -194,9 +193,10 @@ static int64_t drop(struct store *store, const struct chunk_row *chunk, int64_t 
 #define THOSE \
 	"FROM chunks WHERE recording = ? AND uid = ? AND first_id BETWEEN ? AND ? AND level < ?"
 	int64_t uid = chunk->uid;
-	int64_t bytes = number(store, database_query(store, "SELECT sum(length(data)) " THOSE,
-						     "iiiii", chunk->recording, uid,
-						     chunk->first_id, through, below_level));
+	int64_t bytes =
+		database_number_or_0(store, database_query(store, "SELECT sum(length(data)) " THOSE,
+							   "iiiii", chunk->recording, uid,
+							   chunk->first_id, through, below_level));
 
 	database_write(store, database_query(store, "DELETE " THOSE, "iiiii", chunk->recording, uid,
 					     chunk->first_id, through, below_level));
@@ -220,45 +220,49 @@ int64_t levels_drop_oldest(struct store *store, const struct chunk_row *chunk)
 		" AND end_ns BETWEEN 1 AND ?2",
 		"DELETE FROM processes WHERE recording = ?1 AND end_ns BETWEEN 1 AND ?2",
 	};
-	int64_t before_ns = CLAMP(chunk->start_ns, 0, clock_wall_ns());
+	const char *earliest = "SELECT min(start_ns) FROM chunks INDEXED BY finest_by_last"
+			       " WHERE finest AND recording = ?";
+	// Another user's chunks may be older, and this one may come from a clock that was ahead.
+	int64_t before_ns =
+		database_number_or_0(store, database_query(store, earliest, "i", chunk->recording));
 
+	before_ns = CLAMP(before_ns, 0, clock_wall_ns());
 	for (size_t i = 0; i < ARRAY_LEN(deletions); i++)
 		database_write(store, database_query(store, deletions[i], "ii", chunk->recording,
 						     before_ns));
 	return drop(store, chunk, chunk->first_id, LEVEL_COUNT);
 }
 
-static int64_t free_pages(struct store *store)
+int64_t levels_aged_ns(struct store *store)
 {
-	return number(store, database_query(store, "PRAGMA freelist_count", ""));
+	const char *sql =
+		"SELECT coalesce("
+		"(SELECT end_ns FROM events WHERE recording = 0 AND kind = '" AGED_EVENT "'),"
+		" (SELECT applied_ns FROM migrations WHERE version = 1))";
+
+	return database_number_or_0(store, database_query(store, sql, ""));
 }
 
-void levels_shrink(struct store *store)
+void levels_put_aged(struct store *store, int64_t time_ns)
 {
-	if (!store->failed && free_pages(store) > SPARE_PAGES)
-		sqlite3_exec(store->db, "PRAGMA incremental_vacuum(2048)", NULL, NULL, NULL);
+	store_put_event(store,
+			&(struct event_row){ .end_ns = time_ns, .kind = AGED_EVENT, .text = "" });
 }
 
-int64_t levels_used_bytes(struct store *store)
+int64_t levels_detail_bytes(struct store *store, struct tree tree)
 {
-	int64_t pages = number(store, database_query(store, "PRAGMA page_count", ""));
+	const char *sql = "SELECT sum(length(data)) FROM chunks"
+			  " WHERE recording = ? AND uid = ? AND merged AND reach < ?";
 
-	return (pages - free_pages(store)) *
-	       number(store, database_query(store, "PRAGMA page_size", ""));
-}
-
-int64_t levels_detail_bytes(struct store *store)
-{
-	const char *sql = "SELECT sum(length(data)) FROM chunks WHERE merged AND reach < ?";
-
-	return number(store, database_query(store, sql, "i", (int64_t)LEVEL_HOUR));
+	return database_number_or_0(store, database_query(store, sql, "iii", tree.recording,
+							  (int64_t)tree.uid, (int64_t)LEVEL_HOUR));
 }
 
 bool levels_has_chunks(struct store *store, int64_t recording)
 {
 	const char *sql = "SELECT NOT EXISTS (SELECT 1 FROM chunks WHERE recording = ?)";
 
-	return !number(store, database_query(store, sql, "i", recording));
+	return !database_number_or_0(store, database_query(store, sql, "i", recording));
 }
 
 bool levels_coverage(struct store *store, int64_t recording, uint32_t uid, int64_t after,

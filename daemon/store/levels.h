@@ -29,6 +29,14 @@ enum level {
 
 extern const int64_t level_lengths_ns[LEVEL_COUNT];
 
+/* One user's chunks in one recording. */
+struct tree {
+	int64_t recording;
+	uint32_t uid;
+};
+
+#define EVERY_TREE ((struct tree){ 0 })
+
 /* Chunks that are due to be merged. All zeroes is an empty one. */
 struct run {
 	struct chunk_row sum;
@@ -49,23 +57,26 @@ void levels_promote(struct store *store, const struct run *run);
 /* The run stays as it is, and later ones stop short of it. */
 void levels_give_up(struct store *store, const struct run *run);
 
-/* These find a chunk, whose id is 0 if there is none: the oldest sum that still has its parts, */
-MUST_CHECK bool levels_oldest_detailed(struct store *store, enum level level, struct chunk_row *out,
-				       struct error *err);
-/* and the first chunk in the tree that has the oldest of all. *out_end_ns is the latter's end. */
+/* The next three find a chunk, whose id is 0 if there is none. */
+/* The oldest sum of that level that still has its parts. `tree` may be EVERY_TREE. */
+MUST_CHECK bool levels_oldest_detailed(struct store *store, enum level level, struct tree tree,
+				       struct chunk_row *out, struct error *err);
+MUST_CHECK bool levels_first(struct store *store, struct tree tree, struct chunk_row *out,
+			     struct error *err);
+/* The first chunk in the tree that has the oldest of all. *out_end_ns is the latter's end. */
 MUST_CHECK bool levels_oldest(struct store *store, struct chunk_row *out, int64_t *out_end_ns,
 			      struct error *err);
 /* These return the bytes of chunk that they deleted. */
 int64_t levels_drop_parts(struct store *store, const struct chunk_row *sum);
-/* Also drops the sums that contain it, and the recording's marks, gaps and processes before it. */
+/* Also drops the sums that contain it, and marks, gaps and processes older than any chunk. */
 int64_t levels_drop_oldest(struct store *store, const struct chunk_row *chunk);
-/* Gives some free pages back to the file system. */
-void levels_shrink(struct store *store);
 
-/* Of the file, less its free pages. */
-int64_t levels_used_bytes(struct store *store);
+/* The time that ages were last reckoned from; at first, when the store was made. */
+int64_t levels_aged_ns(struct store *store);
+void levels_put_aged(struct store *store, int64_t time_ns);
+
 /* Of the chunks shorter than an hour that a sum also holds. */
-int64_t levels_detail_bytes(struct store *store);
+int64_t levels_detail_bytes(struct store *store, struct tree tree);
 bool levels_has_chunks(struct store *store, int64_t recording);
 
 /* Each of the four finest levels is the finest that there is from its start to the next's. */

@@ -53,8 +53,23 @@ struct chunk_filter {
 /* Locks the folder, then creates or migrates the store. One that is refused is left as it was. */
 MUST_CHECK bool store_open(const char *folder, struct store **out, struct error *err);
 void store_close(struct store *store);
-/* Reads the whole store, which a daemon may have open. ERR_NOT_FOUND if there is none yet. */
-MUST_CHECK bool store_check(const char *folder, struct error *err);
+
+/* A chunk as it lies in the store. All of it is only lent. */
+struct stored_chunk {
+	struct chunk_row row;
+	const char *recording_name;
+	const void *data;
+	size_t bytes;
+};
+
+typedef bool stored_chunk_fn(void *context, const struct stored_chunk *chunk, struct error *err);
+
+/*
+ * Checks the pages of a store, which a daemon may have open, and then gives each of its chunks.
+ * ERR_NOT_FOUND if there is no store yet.
+ */
+MUST_CHECK bool store_check(const char *folder, stored_chunk_fn *on_chunk, void *context,
+			    struct error *err);
 
 /* Writes go between a begin and a commit. The commit reports the first of them that failed. */
 void store_begin(struct store *store);
@@ -69,6 +84,7 @@ MUST_CHECK bool store_commit(struct store *store, struct error *err);
 
 /* Gives the chunk the next id. When the queue is full its oldest chunks are dropped. */
 void store_queue_chunk(struct store *store, struct chunk_row row, const void *data, size_t bytes);
+size_t store_queued_chunks(const struct store *store);
 uint64_t store_dropped_chunks(const struct store *store);
 /* Ids only rise, also across restarts, deletions and lost writes. They leap at a restart. */
 int64_t store_last_chunk_id(const struct store *store);

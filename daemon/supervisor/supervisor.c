@@ -99,9 +99,9 @@ char *supervisor_store_path(const struct daemon_paths *paths)
 	return xasprintf("%s/" STORE_FILE, paths->state_dir);
 }
 
-bool supervisor_check_store(const struct daemon_paths *paths, struct error *err)
+bool supervisor_check_store(const struct daemon_paths *paths, damage_vec *out, struct error *err)
 {
-	return store_check(paths->state_dir, err);
+	return damage_find(paths->state_dir, out, err);
 }
 
 static bool start(struct supervisor *supervisor, struct error *err)
@@ -130,7 +130,7 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 		registry_step(registry, &round);
 		if (registry->stopping && registry_is_idle(registry)) {
 			farewell++;
-			registry->store_retry_ns = 0;
+			registry_retry_store(registry);
 			round_again(&round);
 		}
 		scanner_step(&supervisor->scanner, registry, &round);
@@ -159,8 +159,12 @@ bool supervisor_run(const struct daemon_paths *paths, struct error *err)
 		sd_notify(false, "READY=1");
 		ok = serve(&supervisor, err);
 		sd_notify(false, "STOPPING=1");
-		if (supervisor.registry.store_failure.message[0])
-			log_line("the samples that could not be written are lost");
+		size_t lost = store_queued_chunks(supervisor.registry.store);
+
+		if (lost)
+			log_line("%zu chunks, of about a second each, could not be written and are "
+				 "lost",
+				 lost);
 		log_line("stopped");
 	}
 	server_deinit(&supervisor.server);

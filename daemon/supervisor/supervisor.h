@@ -1,7 +1,7 @@
 /* The supervisor role: the socket, the access policy, the recordings and the store. */
 #pragma once
 
-#include "common/base/error.h"
+#include "daemon/supervisor/history/damage.h"
 
 struct daemon_paths {
 	const char *socket, *state_dir;
@@ -13,6 +13,7 @@ MUST_CHECK bool supervisor_make_folders(const struct daemon_paths *paths, struct
 /* The caller frees it. */
 char *supervisor_store_path(const struct daemon_paths *paths);
 /* Reads the whole store, which a daemon may have open. ERR_NOT_FOUND if there is none yet. */
-MUST_CHECK bool supervisor_check_store(const struct daemon_paths *paths, struct error *err);
+MUST_CHECK bool supervisor_check_store(const struct daemon_paths *paths, damage_vec *out,
+				       struct error *err);
 /* Serves until it is told to stop. */
 MUST_CHECK bool supervisor_run(const struct daemon_paths *paths, struct error *err);

@@ -32,7 +32,7 @@ def measure(version, load, count, seconds, folder):
         with closing(Profd(folder / "bin", parent=folder)) as daemon:
             daemon.profd("attach", target.pid)
             time.sleep(WARM_UP_S)
-            daemon.profctl("reset")
+            daemon.profctl("reset", target.pid)
             pids = list(daemon.processes())
             start, cpu = time.monotonic(), cpu_seconds(pids)
             time.sleep(seconds)

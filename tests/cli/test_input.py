@@ -129,3 +129,17 @@ def test_no_cut_and_no_flipped_bit_goes_unnoticed(profd, scratch):
     for at in chance.sample(range(12, len(data)), 40):
         path.write_bytes(data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :])
         assert "damaged" in profd.profctl("report", path, check=False).stderr, at
+
+
+def test_running_out_of_memory_is_an_error_like_any_other(profd, scratch):
+    if b"__asan_init" in profd.profctl_path.read_bytes():
+        pytest.skip("the sanitizer reserves more than any limit")
+    rows = [profiles.row(profiles.frame(f"f{n}", "/a.py", n, n), python=1) for n in range(20000)]
+    path = profiles.save(scratch / "big.profd", [profiles.chunk(0, rows)])
+    for mib in 8, 16, 32, 64:
+        command = ["prlimit", f"--data={mib << 20}", profd.profctl_path, "report", "--json", path]
+        done = profd.run(command, check=False)
+        if done.returncode or mib == 8:
+            assert done.returncode == 1 and "out of memory. Ask for less" in done.stderr
+        else:
+            assert len(json.loads(done.stdout)["rows"]) == len(rows)

@@ -79,7 +79,7 @@ def test_a_saved_file_answers_as_the_daemon_did(profd, spawn):
 def test_reset_forgets_and_goes_on(profd, spawn):
     target = record(profd, spawn, "busy", seconds=1)
     before = process.cpu_seconds(target.pid)
-    assert "recording goes on" in profd.profctl("reset").stderr
+    assert "recording goes on" in profd.profctl("reset", target.pid).stderr
     target.burn(0.3)
     cpu_s = profd.report()["totals"]["cpu_s"]
     assert 0 < cpu_s < process.cpu_seconds(target.pid) - before + 0.1
@@ -112,7 +112,7 @@ def test_top_outlives_the_daemon_and_the_target(profd, spawn, terminal):
     terminal.expect(hot, "the daemon does not answer")
     profd.serve()
     terminal.expect(hot, without="does not answer")
-    profd.profctl("reset")
+    profd.profctl("reset", target.pid)
     terminal.expect("no samples", without=hot)
     terminal.press("q")
     terminal.expect("exit 0")

@@ -54,8 +54,9 @@ def understood(profd):
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         SLOPPY.encode(),
+        re.sub('"(.*)"', r"“\1”", SLOPPY).replace("shop.service", "‚shop‘").encode(),
     ],
-    ids=["clean", "windows", "cr", "utf-16", "sloppy"],
+    ids=["clean", "windows", "cr", "utf-16", "sloppy", "curly"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(profd, content):
     profd.config.write_bytes(content)
@@ -77,6 +78,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(profd, content):
         ("[rule a]\ncommand =", 2, "the command must be"),
         ("[rule a]\nuser = no-such-user", 2, "there is no user"),
         ("[rule a]\nunit = x\nstack = yes", 3, "a rule has no such setting"),
+        ("max-age = 6M", 1, "Write 180d for that, or 6min"),
+        ("keep-minutes = 2 m", 1, "could be meant as months"),
+        ("keep-seconds = 1M", 1, "minutes or months"),
+        ("[rule a]\nunit = a.service, b.service", 2, "Write a rule for each"),
+        ("[rule a]\nunit = a b", 2, "is not a unit"),
+        ('[rule a]\nunit = "web', 2, "is not a unit"),
+        ("[rule a]\nexecutable = python3|gunicorn", 2, "is a list"),
+        ("[rule a]\nexecutable = python3 app.py", 2, "use command"),
+        ("[rule a]\ncgroup = /system.slice/web*", 2, "is a pattern"),
+        ('[rule a]\ncommand = "a.py", "b.py"', 2, "is a list"),
+        ("[rule a]\ncommand = celery –app shop", 2, "typeset"),
+        ("[rule a]\nunit = x\nlabel = env=prod, team=shop", 3, "a line of its own"),
         ("[rule a]\nunit = x\n[rule A]", 3, "already a rule"),
         pytest.param("[rule a]\ncommand = " + "x" * 5000, 2, "too long", id="long"),
     ],
@@ -101,3 +114,9 @@ def test_the_example_turns_nothing_on_and_its_settings_are_valid(profd):
     assert defaults == ["trigger auto, user-attach no"]
     profd.config.write_text(re.sub(r"(?m)^#(?=\S)", "", example))
     assert understood(profd)[:1] == defaults and len(understood(profd)) == 3
+
+
+def test_doctor_says_what_will_be_kept(profd):
+    profd.config.write_text("keep-seconds = 90m\nkeep-minutes = 10min\nmax-age = 5 days\n")
+    kept = "seconds: 90 min; minutes: 90 min; ten minutes: 5.0 d; anything: 5.0 d; size: 2.0G"
+    assert kept in profd.profd("doctor", check=False).stdout

@@ -11,6 +11,7 @@ unit_tests = {
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
   'waits': [[], [reader_dep, base_dep]],
+  'ageing_clock': [[], supervisor_dep],
   'sandbox': [[], sys_dep],
 }
 

@@ -25,8 +25,8 @@ TEST(test_durations_read_as_people_type_them)
 
 TEST(test_a_bad_duration_is_quoted_and_changes_nothing)
 {
-	static const char *const cases[] = { "",     "s",    "-5s", "5 parsecs", "1.2.3",
-					     "1h30", "1e9s", "nan", "0x10",	 "99999999999d" };
+	static const char *const cases[] = { "",     "s",   "-5s",  "5 parsecs",    "1.2.3", "1h30",
+					     "1e9s", "nan", "0x10", "99999999999d", "6M" };
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct error err;

@@ -40,6 +40,14 @@ static bool check_name_is_free(const struct call *call, struct error *err)
 		    name);
 }
 
+/* A duration must not end what a rule keeps on, nor a recording that was not named as a whole. */
+static bool is_for_a_while(const struct call *call)
+{
+	return options_duration_ns(call->request.options) &&
+	       (call->recording->rule ||
+		select_names_a_part(&call->request.selector, call->recording));
+}
+
 static void apply_request(struct call *call)
 {
 	// Root takes a user's recording over; the user goes on seeing their own part of it.
@@ -48,7 +56,10 @@ static void apply_request(struct call *call)
 		if (call->request.starter_uid)
 			recording_add_starter(call->recording, (uint32_t)call->request.starter_uid);
 	}
-	recording_change(call->recording, call->request.options);
+	if (text_equal(call->outcome, OUTCOME_CHANGED) && is_for_a_while(call))
+		recording_change_for_a_while(call->recording, call->request.options);
+	else
+		recording_change(call->recording, call->request.options);
 }
 
 static bool create(struct call *call, const char *default_name, struct error *err)

@@ -78,6 +78,10 @@ static void add_sampling(json_t *json, const struct view *view)
 	set_number(json, "rate_hz", options->rate_hz);
 	json_object_set_new(json, "max_overhead_percent",
 			    json_real(options->max_overhead_ppm / (PPM / 100)));
+	if (recording->lasting_options && recording_is_live(recording))
+		set_number(json, "revert_ns", recording->revert_ns);
+	if (recording->stop_ns && recording_is_live(recording))
+		set_number(json, "stop_ns", recording->stop_ns);
 	set_text(json, "trigger", trigger_names[recording->trigger]);
 	if (recording->trigger_reason[0] && shows(view, recording->headline.uid))
 		set_text(json, "trigger_reason", recording->trigger_reason);
@@ -210,7 +214,7 @@ static json_t *list_troubles(const struct registry *registry, const struct peer 
 	if (registry->store_failure.message[0])
 		add_note(notes,
 			 xasprintf("the store cannot be written (%s); new samples are kept in "
-				   "memory until it can, and lost if the daemon stops first",
+				   "memory until it can, and lost if the daemon is killed first",
 				   registry->store_failure.message));
 	if (dropped)
 		add_note(notes,

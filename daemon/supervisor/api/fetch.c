@@ -69,10 +69,10 @@ static bool choose(struct call *call, struct lane **out_lane, struct chunk_row *
 
 static json_t *describe_chunk(const struct call *call, const struct chunk_row *chunk, size_t bytes)
 {
-	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)chunk->last_id,
-			 "bytes", (json_int_t)bytes, "first_id", (json_int_t)chunk->first_id,
-			 "start_ns", (json_int_t)chunk->start_ns, "end_ns",
-			 (json_int_t)chunk->end_ns, "generation",
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)chunk->last_id,
+			 "uid", (json_int_t)chunk->uid, "bytes", (json_int_t)bytes, "first_id",
+			 (json_int_t)chunk->first_id, "start_ns", (json_int_t)chunk->start_ns,
+			 "end_ns", (json_int_t)chunk->end_ns, "generation",
 			 (json_int_t)call->recording->generation);
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/supervisor/api/methods.h"
 
+#include "common/base/log.h"
 #include "daemon/supervisor/api/describe.h"
 
 #include <unistd.h>
@@ -7,6 +8,9 @@
 #define EXIT_PATIENCE_NS (2 * NS_PER_S)
 #define LINGER_PATIENCE_NS (500 * NS_PER_MS)
 #define SETTLE_PATIENCE_NS (3 * NS_PER_S)
+#define PURGE_PATIENCE_NS (10 * NS_PER_S)
+/* Long enough for the store to be tried again. */
+#define WRITE_PATIENCE_NS (500 * NS_PER_MS)
 /* Long enough for a pipeline to be asked, killed and collected. */
 #define STOP_PATIENCE_NS (20 * NS_PER_S)
 
@@ -22,6 +26,15 @@ static bool reply(struct call *call, struct round *round, struct error *err)
 	return call_reply_recording(call, json_object());
 }
 
+static bool reply_when_purged(struct call *call, struct round *round, struct error *err)
+{
+	bool purging = call->recording->unpurged;
+
+	(void)err;
+	return (purging && !call_waited(call, round, PURGE_PATIENCE_NS)) ||
+	       call_reply_recording(call, json_pack("{s:b}", "purging", purging));
+}
+
 bool method_reset(struct call *call, struct round *round, struct error *err)
 {
 	(void)err;
@@ -30,7 +43,10 @@ bool method_reset(struct call *call, struct round *round, struct error *err)
 		return true;
 	registry_activate(call->registry, call->recording);
 	recording_reset(call->recording);
-	return call_then(call, reply);
+	registry_retry_store(call->registry);
+	log_line("%s: user %u deleted its samples with a reset", call->recording->options.name,
+		 call->peer->uid);
+	return call_then(call, reply_when_purged);
 }
 
 static bool reply_when_flushed(struct call *call, struct round *round, struct error *err)
@@ -88,6 +104,12 @@ bool method_detach(struct call *call, struct round *round, struct error *err)
 	if (call->request.discard && recording->shares.len)
 		return fail(err, ERR_USAGE, "%s has samples, so it is not discarded",
 			    recording->options.name);
+	if (recording_is_live(recording) && select_names_a_part(&call->request.selector, recording))
+		return fail(err, ERR_USAGE,
+			    "%s is only one of the processes in %s; nothing was changed. To end it "
+			    "for all of them: profd detach %s",
+			    call->request.selector.target, recording->options.name,
+			    recording->options.name);
 	if (call->request.discard) {
 		registry_activate(call->registry, recording);
 		recording->discarded = recording->unsaved = true;
@@ -138,14 +160,34 @@ bool method_resume(struct call *call, struct round *round, struct error *err)
 
 static bool reply_when_idle(struct call *call, struct round *round, struct error *err)
 {
+	struct registry *registry = call->registry;
 	int resuming = 0;
 
 	(void)round, (void)err;
-	if (!registry_is_idle(call->registry))
+	if (!registry_is_idle(registry))
 		return true;
-	VEC_EACH(it, &call->registry->active)
+	VEC_EACH(it, &registry->active)
 		resuming += recording_is_live(*it);
-	return call_reply(call, json_pack("{s:i, s:i}", "pid", getpid(), "suspended", resuming));
+	return call_reply(call, json_pack("{s:i, s:i, s:I}", "pid", getpid(), "suspended", resuming,
+					  "lost_chunks",
+					  (json_int_t)store_queued_chunks(registry->store)));
+}
+
+static bool stop_when_written(struct call *call, struct round *round, struct error *err)
+{
+	struct registry *registry = call->registry;
+	size_t unwritten = store_queued_chunks(registry->store);
+
+	if (registry->store_failure.message[0] && unwritten && !registry->stopping)
+		return !call_waited(call, round, WRITE_PATIENCE_NS) ||
+		       fail(err, ERR_SYSTEM,
+			    "the daemon still runs, since stopping would lose %zu chunks, of about "
+			    "a second each, that cannot be written (%.120s). Free some space, as "
+			    "profctl reset does, or save them elsewhere with profctl export. To "
+			    "lose them: kill %d",
+			    unwritten, registry->store_failure.message, getpid());
+	registry_suspend(registry);
+	return call_then(call, reply_when_idle);
 }
 
 bool method_stop(struct call *call, struct round *round, struct error *err)
@@ -155,6 +197,6 @@ bool method_stop(struct call *call, struct round *round, struct error *err)
 		return fail(err, ERR_DENIED,
 			    "only the daemon's own user may stop it; it still runs. Try: sudo "
 			    "profd stop");
-	registry_suspend(call->registry);
-	return call_then(call, reply_when_idle);
+	registry_retry_store(call->registry);
+	return call_then(call, stop_when_written);
 }

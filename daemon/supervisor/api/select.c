@@ -174,6 +174,27 @@ bool select_recording(const struct registry *registry, const struct peer *peer,
 	return found != NULL;
 }
 
+bool select_names_a_part(const struct selector *selector, const struct recording *recording)
+{
+	pid_t pid;
+
+	if (!selector->target || !identity_parse_pid(selector->target, &pid, NULL))
+		return false;
+	VEC_EACH(member, &recording->members) {
+		struct identity at = member->id;
+
+		if (member->end_ns || !identity_is_alive(at))
+			continue;
+		while (at.pid != pid && identity_to_parent(&at))
+			;
+		// A tree's first process stands for it even after a child has gone its own way.
+		if (at.pid != pid && member->python[0] &&
+		    (pid != recording->headline.pid || !match_is_empty(&recording->match)))
+			return true;
+	}
+	return false;
+}
+
 struct recording *select_sampling_peer(const struct registry *registry, const struct peer *peer)
 {
 	int64_t lately_ns = clock_wall_ns() - LAST_WORDS_NS;

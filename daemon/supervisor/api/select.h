@@ -8,6 +8,8 @@
 MUST_CHECK bool select_recording(const struct registry *registry, const struct peer *peer,
 				 const struct selector *selector, struct recording **out,
 				 struct error *err);
+/* Whether the selector is a pid, and the recording samples more than that and its descendants. */
+bool select_names_a_part(const struct selector *selector, const struct recording *recording);
 /* The live recording that samples the peer's own process, or did a moment ago; otherwise NULL. */
 struct recording *select_sampling_peer(const struct registry *registry, const struct peer *peer);
 /* The same, or the one that is about to, as it follows the children of an ancestor. */

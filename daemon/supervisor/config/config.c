@@ -51,14 +51,27 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
+/* Word processors and chat programs turn straight quotes into the others. */
+static const char *const quotes[] = { "\"", "'", "“", "”", "„", "‘", "’", "‚", "«", "»" };
+
+static bool are_a_pair(const char *opening, const char *closing)
+{
+	return text_equal(opening, closing) || strlen(opening) > 1 || strlen(closing) > 1;
+}
+
 static char *unquote(char *text)
 {
-	size_t len = strlen(text);
+	for (size_t i = 0; i < ARRAY_LEN(quotes); i++) {
+		char *inner = text_starts_with(text, quotes[i]) ? text + strlen(quotes[i]) : NULL;
 
-	if (len < 2 || !strchr("\"'", *text) || text[len - 1] != *text)
-		return text;
-	text[len - 1] = '\0';
-	return text + 1;
+		for (size_t j = 0; inner && j < ARRAY_LEN(quotes); j++) {
+			if (text_ends_with(inner, quotes[j]) && are_a_pair(quotes[i], quotes[j])) {
+				inner[strlen(inner) - strlen(quotes[j])] = '\0';
+				return inner;
+			}
+		}
+	}
+	return text;
 }
 
 static bool end_section(struct parser *parser, struct error *err)
@@ -162,6 +175,21 @@ static bool parse_age(const char *text, int64_t *out_ns, struct error *err)
 		    "give a time above 0 with its unit, such as 2h or 30d, or unlimited");
 }
 
+/* Where days are usual, "6m" and "6ms" are more likely meant as months. */
+static bool parse_long_age(const char *text, int64_t *out_ns, struct error *err)
+{
+	char *unit;
+	double amount = strtod(text, &unit);
+
+	unit += strspn(unit, " \t");
+	if (unit != text && (strcasecmp(unit, "m") == 0 || strcasecmp(unit, "ms") == 0))
+		return fail(err, ERR_USAGE,
+			    "\"%s\" could be meant as months. Write %gd for that, or %gmin for "
+			    "minutes",
+			    text, 30 * amount, amount);
+	return parse_age(text, out_ns, err);
+}
+
 static bool parse_size(const char *text, int64_t *out_bytes, struct error *err)
 {
 	*out_bytes = INT64_MAX;
@@ -186,11 +214,11 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 	if (text_equal(key, "keep-seconds"))
 		return parse_age(value, &config->keep_seconds_ns, err);
 	if (text_equal(key, "keep-minutes"))
-		return parse_age(value, &config->keep_minutes_ns, err);
+		return parse_long_age(value, &config->keep_minutes_ns, err);
 	if (text_equal(key, "keep-ten-minutes"))
-		return parse_age(value, &config->keep_ten_minutes_ns, err);
+		return parse_long_age(value, &config->keep_ten_minutes_ns, err);
 	if (text_equal(key, "max-age"))
-		return parse_age(value, &config->max_age_ns, err);
+		return parse_long_age(value, &config->max_age_ns, err);
 	if (text_equal(key, "max-size"))
 		return parse_size(value, &config->max_bytes, err);
 	return fail(
@@ -204,6 +232,10 @@ static bool set_in_rule(struct rule *rule, const char *key, const char *value, s
 	for (enum match_part part = 0; part < MATCH_PART_COUNT; part++)
 		if (text_equal(key, match_part_names[part]))
 			return match_set(&rule->match, part, value, err);
+	const char *comma = strstr(value, ", ");
+
+	if (text_equal(key, "label") && comma && strchr(comma, '='))
+		return fail(err, ERR_USAGE, "give each label a line of its own");
 	if (!text_equal(key, "name") && !text_equal(key, "duration")) {
 		if (options_parse(rule->options, key, value, err))
 			return true;
@@ -326,4 +358,23 @@ const struct rule *config_rule(const struct config *config, const char *name)
 		if (strcasecmp(rule->name, name) == 0)
 			return rule;
 	return NULL;
+}
+
+static struct short_text age_text(int64_t age_ns)
+{
+	return age_ns == INT64_MAX ? (struct short_text){ "unlimited" } : units_duration(age_ns);
+}
+
+char *config_describe_history(const struct config *config)
+{
+	int64_t all_ns = config->max_age_ns, seconds_ns = MIN(config->keep_seconds_ns, all_ns);
+	int64_t minutes_ns = CLAMP(config->keep_minutes_ns, seconds_ns, all_ns);
+	int64_t tens_ns = CLAMP(config->keep_ten_minutes_ns, minutes_ns, all_ns);
+
+	return xasprintf("keeps seconds: %s; minutes: %s; ten minutes: %s; anything: %s; size: %s",
+			 age_text(seconds_ns).text, age_text(minutes_ns).text,
+			 age_text(tens_ns).text, age_text(all_ns).text,
+			 config->max_bytes == INT64_MAX
+				 ? "unlimited"
+				 : units_bytes((double)config->max_bytes).text);
 }

@@ -29,3 +29,5 @@ struct config {
 MUST_CHECK bool config_load(const char *path, struct config *out, struct error *err);
 void config_deinit(struct config *config);
 const struct rule *config_rule(const struct config *config, const char *name);
+/* What the limits on history come to, for people. The caller frees it. */
+char *config_describe_history(const struct config *config);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/supervisor/history/merger.h"
-#include "daemon/supervisor/recording/registry.h"
+#include "daemon/supervisor/history/retention.h"
 
 /* All zeroes is a new one. */
 struct history {
@@ -16,7 +16,7 @@ struct history {
 	int64_t failed_id; /* of the sum that last could not be made */
 	unsigned failures;
 	int64_t yield_until_ns; /* deleting waits for calls in progress, until then at most */
-	int64_t detail_bytes;	/* counted at most once in a pass; 0 until then */
+	struct retention retention;
 };
 
 void history_step(struct history *history, struct registry *registry, struct round *round);

@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/proto/protocol.h"
+#include "daemon/store/space.h"
 
 #include <bsd/string.h>
 #include <fcntl.h>
@@ -65,16 +66,25 @@ static char *details_of(const struct registry *registry, const struct recording 
 		"boot_id", registry->boot_id);
 	// clang-format on
 
+	if (recording->lasting_options) {
+		json_object_set(details, "lasting_options", recording->lasting_options);
+		json_object_set_new(details, "revert_ns", json_integer(recording->revert_ns));
+	}
 	return json_dumps(details, JSON_COMPACT);
 }
 
-static void save(const struct registry *registry, const struct recording *recording)
+static void save_row(const struct registry *registry, const struct recording *recording)
 {
 	AUTO(mem_release) char *details = details_of(registry, recording);
 	struct recording_row row = { recording->id, recording->start_ns, recording->end_ns,
 				     recording->options.name, details };
 
 	store_put_recording(registry->store, &row);
+}
+
+static void save(const struct registry *registry, const struct recording *recording)
+{
+	save_row(registry, recording);
 	marks_save(&recording->marks);
 	VEC_EACH(member, &recording->members) {
 		struct process_row process = { .recording = recording->id,
@@ -110,12 +120,11 @@ static void mark_saved(struct recording *recording)
 
 static bool needs_writing(const struct recording *recording)
 {
-	return recording->id && (recording_is_unsaved(recording) || recording->unpurged);
+	return recording->id && recording_is_unsaved(recording);
 }
 
 static bool write_changes(struct registry *registry, struct error *err)
 {
-	struct recording *purging = NULL;
 	struct store *store = registry->store;
 
 	store_begin(store);
@@ -124,43 +133,69 @@ static bool write_changes(struct registry *registry, struct error *err)
 			continue;
 		if ((*it)->discarded && (*it)->end_ns)
 			store_delete_recording(store, (*it)->id);
-		else if (recording_is_unsaved(*it))
+		else
 			save(registry, *it);
-		if ((*it)->unpurged)
-			purging = *it;
 	}
-	bool purged = purging && store_purge_chunks(store, purging->id, purging->forgotten_through);
-
 	if (!store_commit(store, err))
 		return false;
-	if (purged)
-		purging->unpurged = false;
 	VEC_EACH(it, &registry->active)
 		if ((*it)->id)
 			mark_saved(*it);
 	return true;
 }
 
+static bool purge_some(struct registry *registry, struct recording *recording, struct error *err)
+{
+	bool shrinking;
+
+	store_begin(registry->store);
+	if (!recording->discarded)
+		save_row(registry, recording);
+	bool purged =
+		store_purge_chunks(registry->store, recording->id, recording->forgotten_through);
+
+	if (!space_commit_deletions(registry->store, &shrinking, err))
+		return false;
+	recording->unpurged = !purged || shrinking;
+	return true;
+}
+
+static void note_failure(struct registry *registry, const struct error *err, int64_t now_ns)
+{
+	if (!registry->store_failure.message[0])
+		log_line("samples are kept in memory, as writing failed: %s", err->message);
+	if (!registry->dropped_chunks && store_dropped_chunks(registry->store))
+		log_line("memory holds no more samples, so the oldest of them are being dropped");
+	registry->dropped_chunks = store_dropped_chunks(registry->store);
+	registry->store_failure = *err;
+	registry->store_retry_ns = now_ns + RETRY_NS;
+}
+
 void persist_step(struct registry *registry, struct round *round)
 {
-	bool needed = false;
+	struct recording *purging = NULL;
+	bool was_failing = registry->store_failure.message[0], needed = false;
 	struct error err;
 
-	VEC_EACH(it, &registry->active)
+	VEC_EACH(it, &registry->active) {
 		needed |= needs_writing(*it);
-	if (!needed || !round_reached(round, registry->store_retry_ns))
-		return;
-	if (write_changes(registry, &err)) {
-		if (registry->store_failure.message[0])
-			log_line("the store can be written again");
-		registry->store_failure.message[0] = '\0';
-	} else {
-		if (!registry->store_failure.message[0])
-			log_line("samples are kept in memory, as writing failed: %s", err.message);
-		registry->store_failure = err;
-		registry->store_retry_ns = round->now_ns + RETRY_NS;
+		purging = (*it)->id && (*it)->unpurged ? *it : purging;
 	}
+	if ((!needed && !purging) || !round_reached(round, registry->store_retry_ns))
+		return;
 	round_again(round);
+	bool purged_some = purging && purge_some(registry, purging, &err);
+
+	// On a full disk, what room there is goes to the deletion that will make more.
+	if (purged_some && purging->unpurged && was_failing)
+		return;
+	if ((purging && !purged_some) || !write_changes(registry, &err)) {
+		note_failure(registry, &err, round->now_ns);
+		return;
+	}
+	registry->store_failure.message[0] = '\0';
+	if (was_failing)
+		log_line("the store can be written again");
 }
 
 struct loading {
@@ -218,6 +253,11 @@ static void apply_details(struct recording *recording, const json_t *details)
 		recording->wish = WISH_END;
 	recording->dismissed = json_is_true(json_object_get(details, "dismissed"));
 	recording->stop_ns = number_in(details, "stop_ns");
+	if (json_is_object(json_object_get(details, "lasting_options")) &&
+	    options_check(json_object_get(details, "lasting_options"), NULL))
+		recording->lasting_options =
+			json_incref(json_object_get(details, "lasting_options"));
+	recording->revert_ns = number_in(details, "revert_ns");
 	recording->seen_ns = number_in(details, "seen_ns");
 	recording->generation = number_in(details, "generation");
 	recording->forgotten_through = number_in(details, "forgotten_through");
@@ -309,5 +349,6 @@ bool persist_load(struct registry *registry, struct error *err)
 		    (roster_count_live(&(*it)->members) || !match_is_empty(&(*it)->match)))
 			recording_open_gap(*it, (*it)->seen_ns, "the daemon was not running");
 	registry_follow_config(registry);
+	space_reserve(registry->store);
 	return true;
 }

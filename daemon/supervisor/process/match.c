@@ -15,6 +15,8 @@
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 #define CGROUP_FILE_MAX_BYTES 65536
 #define COMMAND_LINE_BYTES 4096
+#define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:_.-@\\"
+#define GLOB_CHARACTERS "*?[]!^"
 
 const char *const match_part_names[MATCH_PART_COUNT] = {
 	"unit", "cgroup", "user", "executable", "command",
@@ -24,8 +26,10 @@ static char *normal_unit(const char *text, struct error *err)
 {
 	static const char *const types[] = { ".service", ".scope", ".slice" };
 
-	if (strchr(text, '/')) {
-		error_set(err, ERR_USAGE, "\"%s\" is not a unit such as web.service", text);
+	if (text[strspn(text, UNIT_CHARACTERS GLOB_CHARACTERS)]) {
+		error_set(err, ERR_USAGE,
+			  "\"%s\" is not a unit such as web.service, or a pattern such as web-*",
+			  text);
 		return NULL;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(types); i++)
@@ -76,6 +80,45 @@ static char *normal_user(const char *text, struct error *err)
 	return NULL;
 }
 
+#define IN(part) (1U << (part))
+#define NAMES (IN(MATCH_UNIT) | IN(MATCH_EXECUTABLE))
+#define PATTERNS (NAMES | IN(MATCH_CGROUP) | IN(MATCH_COMMAND))
+#define A_LIST "is a list, and only one can be given. Write a rule for each"
+#define TYPESET "holds a typeset quote or dash. Type a plain one, or ? if it is meant"
+
+/* What people write that would be taken literally, and so would never match. */
+static const struct {
+	unsigned parts;
+	const char *sign, *complaint;
+} slips[] = {
+	{ NAMES, ",", A_LIST },
+	{ NAMES, ";", A_LIST },
+	{ NAMES, "|", A_LIST },
+	{ IN(MATCH_CGROUP), ", ", A_LIST },
+	{ IN(MATCH_CGROUP) | IN(MATCH_EXECUTABLE), " /", A_LIST },
+	{ IN(MATCH_COMMAND), "\", \"", A_LIST },
+	{ IN(MATCH_CGROUP), "*", "is a pattern. Give a path, which includes those below it" },
+	{ IN(MATCH_CGROUP) | IN(MATCH_EXECUTABLE), "\"", "holds a stray quote" },
+	{ PATTERNS, "“", TYPESET },
+	{ PATTERNS, "”", TYPESET },
+	{ PATTERNS, "‘", TYPESET },
+	{ PATTERNS, "’", TYPESET },
+	{ PATTERNS, "–", TYPESET },
+	{ PATTERNS, "—", TYPESET },
+};
+
+static bool check_for_slips(enum match_part part, const char *text, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(slips); i++)
+		if (slips[i].parts & IN(part) && strstr(text, slips[i].sign))
+			return fail(err, ERR_USAGE, "\"%s\" %s", text, slips[i].complaint);
+	if (part == MATCH_EXECUTABLE && strcspn(text, " ") < strcspn(text, "/"))
+		return fail(err, ERR_USAGE,
+			    "\"%s\" is more than a program's name. For its arguments, use command",
+			    text);
+	return true;
+}
+
 bool match_set(struct match *match, enum match_part part, const char *text, struct error *err)
 {
 	AUTO(mem_release) char *valid = text_valid_utf8(text);
@@ -84,6 +127,8 @@ bool match_set(struct match *match, enum match_part part, const char *text, stru
 	if (!*text || strlen(text) >= PATH_MAX || !text_equal(text, valid))
 		return fail(err, ERR_USAGE, "the %s must be UTF-8 text of 1 to %d bytes",
 			    match_part_names[part], PATH_MAX - 1);
+	if (!check_for_slips(part, text, err))
+		return false;
 	if (part == MATCH_UNIT)
 		normal = normal_unit(text, err);
 	else if (part == MATCH_CGROUP)

@@ -26,6 +26,7 @@ void recording_destroy(struct recording *recording)
 {
 	pipeline_destroy(recording->pipeline);
 	options_deinit(&recording->options);
+	json_decref(recording->lasting_options);
 	match_deinit(&recording->match);
 	vec_deinit(&recording->starters);
 	vec_deinit(&recording->members);
@@ -179,17 +180,46 @@ void recording_add(struct recording *recording, const struct process_facts *targ
 		pipeline_add(recording->pipeline, target->id, mode);
 }
 
-void recording_change(struct recording *recording, const json_t *changes)
+static void apply_options(struct recording *recording, const json_t *changes)
 {
 	options_apply(&recording->options, changes);
-	if (options_duration_ns(changes))
-		recording->stop_ns = clock_wall_ns() + options_duration_ns(changes);
 	recording->unsaved = true;
 	if (recording_is_running(recording)) {
 		struct control_settings settings = settings_of(recording);
 
 		pipeline_configure(recording->pipeline, &settings);
 	}
+}
+
+void recording_change(struct recording *recording, const json_t *changes)
+{
+	if (options_duration_ns(changes))
+		recording->stop_ns = clock_wall_ns() + options_duration_ns(changes);
+	if (recording->lasting_options && changes)
+		json_object_update_existing(recording->lasting_options, (json_t *)changes);
+	apply_options(recording, changes);
+}
+
+void recording_change_for_a_while(struct recording *recording, const json_t *changes)
+{
+	if (!recording->lasting_options) {
+		recording->lasting_options = options_to_json(&recording->options);
+		json_object_del(recording->lasting_options, "labels");
+	}
+	recording->revert_ns = clock_wall_ns() + options_duration_ns(changes);
+	apply_options(recording, changes);
+}
+
+static void revert_options(struct recording *recording)
+{
+	apply_options(recording, recording->lasting_options);
+	json_decref(recording->lasting_options);
+	recording->lasting_options = NULL;
+}
+
+static bool has_come(struct round *round, int64_t wall_ns)
+{
+	return round_reached(round, round->now_ns + (wall_ns - clock_wall_ns()));
 }
 
 static struct gap *open_gap(const struct recording *recording)
@@ -345,8 +375,10 @@ bool recording_step(struct recording *recording, struct round *round)
 		return false;
 	marks_step(&recording->marks, round);
 	if (recording->stop_ns && recording->wish != WISH_END &&
-	    round_reached(round, round->now_ns + (recording->stop_ns - clock_wall_ns())))
+	    has_come(round, recording->stop_ns))
 		recording_dismiss(recording);
+	if (recording->lasting_options && has_come(round, recording->revert_ns))
+		revert_options(recording);
 	if (recording->pipeline) {
 		if (!recording->id && has_run_out(recording))
 			recording_wish(recording, WISH_END);

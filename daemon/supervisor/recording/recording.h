@@ -50,6 +50,8 @@ struct recording {
 
 	int64_t id; /* 0 until it is published; before that nobody sees it and nothing is stored */
 	struct options options;
+	json_t *lasting_options; /* unless NULL, the options go back to these at revert_ns */
+	int64_t revert_ns;
 	struct match match;	/* empty for the tree of one process */
 	char *rule;		/* the rule that started it, or NULL */
 	uint32_t only_uid;	/* unless ANY_UID, the user who started it without being root */
@@ -91,6 +93,8 @@ void recording_add(struct recording *recording, const struct process_facts *targ
 		   enum add_mode mode);
 /* `changes` have passed options_check. */
 void recording_change(struct recording *recording, const json_t *changes);
+/* The same, but the duration in `changes` is theirs alone, and the recording goes on after it. */
+void recording_change_for_a_while(struct recording *recording, const json_t *changes);
 /* A recording that is to end stays so. */
 void recording_wish(struct recording *recording, enum wish wish);
 /* Ends it in a way that rules respect. */

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/recording/registry.h"
 
 #include "common/base/text.h"
+#include "daemon/store/space.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -36,6 +37,14 @@ bool registry_allows(const struct registry *registry, const struct peer *peer, e
 	struct policy policy = registry_policy(registry);
 
 	return access_allows(&policy, peer, action, recording);
+}
+
+struct recording *registry_find(const struct registry *registry, int64_t id)
+{
+	VEC_EACH(it, &registry->recordings)
+		if ((*it)->id == id)
+			return *it;
+	return NULL;
 }
 
 struct recording *registry_live_named(const struct registry *registry, const char *name)
@@ -101,6 +110,18 @@ void registry_activate(struct registry *registry, struct recording *recording)
 		if (*it == recording)
 			return;
 	vec_push(&registry->active, recording);
+}
+
+void registry_count_bytes(struct registry *registry, const struct chunk_row *chunk, int64_t bytes)
+{
+	struct recording *recording = registry_find(registry, chunk->recording);
+	struct share *share = recording ? recording_share(recording, chunk->uid) : NULL;
+
+	if (!share || chunk->first_id <= recording->forgotten_through)
+		return;
+	share->totals.bytes = (uint64_t)MAX((int64_t)share->totals.bytes + bytes, 0);
+	registry_activate(registry, recording);
+	recording->unsaved = true;
 }
 
 static void remove_from(recording_vec *list, const struct recording *recording)
@@ -178,6 +199,13 @@ void registry_suspend(struct registry *registry)
 	snapshots_stop(&registry->snapshots);
 	VEC_EACH(it, &registry->active)
 		recording_wish(*it, (*it)->id ? WISH_SUSPEND : WISH_END);
+}
+
+void registry_retry_store(struct registry *registry)
+{
+	if (registry->store_failure.message[0])
+		space_release_reserve(registry->store);
+	registry->store_retry_ns = 0;
 }
 
 bool registry_is_idle(const struct registry *registry)

@@ -24,6 +24,7 @@ struct registry {
 	char boot_id[40];
 	struct error store_failure; /* with an empty message while writes succeed */
 	int64_t store_retry_ns;
+	uint64_t dropped_chunks;     /* how many of those that the store dropped are in the log */
 	struct error config_failure; /* of the last reload, likewise */
 };
 
@@ -37,13 +38,19 @@ MUST_CHECK bool registry_create(struct registry *registry, const char *name, uin
 				uint32_t only_uid, struct recording **out, struct error *err);
 /* Call this before changing a recording that may have ended. */
 void registry_activate(struct registry *registry, struct recording *recording);
+/* Adds to, or takes from, what the chunk's user has stored in its recording. */
+void registry_count_bytes(struct registry *registry, const struct chunk_row *chunk, int64_t bytes);
 void registry_step(struct registry *registry, struct round *round);
 /* Ends or changes the recordings that the configuration in force no longer has that way. */
 void registry_follow_config(struct registry *registry);
 /* Has every recording let go of its processes, so that the daemon can exit. */
 void registry_suspend(struct registry *registry);
+/* Has a store that cannot be written tried again at once, with the space that it set aside. */
+void registry_retry_store(struct registry *registry);
 bool registry_is_idle(const struct registry *registry);
 
+/* NULL if there is none. */
+struct recording *registry_find(const struct registry *registry, int64_t id);
 struct recording *registry_live_named(const struct registry *registry, const char *name);
 /* The live recording that has the process, or follows the children of one of its ancestors. */
 struct recording *registry_holder(const struct registry *registry, struct identity process);
