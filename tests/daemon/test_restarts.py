@@ -26,7 +26,7 @@ def test_every_live_process_is_sampled_again(profd, family, role, number):
     os.kill(victim, number)
     wait_until(lambda: set(roles(profd, "tracer")) - {old_tracer}, "a new tracer")
     wait_until(lambda: only(profd)["state"] == "recording", "the restart")
-    assert profd.reads(target.child)
+    wait_until(lambda: profd.reads(target.child), "the new tracer to open the child")
     assert process.state(victim) == "X"
     await_samples(profd)
     recording = only(profd)
