@@ -17,7 +17,9 @@ processes and those that they started through sudo. *profd-recipes*(7) shows the
 commands at work.
 
 A _target_ is a pid, a recording's name or a saved file. Leave it out when there
-is one recording, or one live one. A pid that has exited still finds its data. A
+is one recording, or one live one. In a view or export, a pid means that process
+and its descendants, also after it has exited; but a descendant that was started through
+another program, such as a shell, is known as one only while it lives. A
 word is a file if it holds a slash, ends in _.profd_ or names a file that
 *profctl export* saved; *-* is standard input. A tracemalloc dump, or a folder of
 them, is a _target_ too; see *profd-memory*(7).
@@ -140,7 +142,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl --version* prints the version.
 
 *-p*, *--pid* _pid_
-	The recording that holds, or held, this process.
+	This process and its descendants, in the recording that holds or held it.
 
 *--unit* _name_
 	The recording of this systemd unit.
@@ -164,7 +166,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *--by* line|function|file|stack|opcode|thread|task|process|host|label:_key_
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
-	are short for two of them. A stack is a line with its chain of callers.
+	are short for two of them. A line includes any lambda or comprehension
+	on it. A stack is a line with its chain of callers.
 	asyncio tasks go by the name that they were given, or else by their coroutine.
 
 *--sort* _column_
@@ -195,6 +198,9 @@ Control characters and undecodable bytes in names are shown as escapes.
 *--thread* _id_|_glob_
 	Only this thread, by id or by name; see *THREAD NAMES* in *profd-waits*(7).
 	It may repeat.
+
+	The heading, a note and the page name every filter. RSS and the size of the heap
+	belong to whole processes, so beside a filter or a window they are called _unfiltered_.
 
 *-j*, *--json*
 	See *JSON* in *profd-formats*(7).
@@ -376,8 +382,8 @@ _await\_s_ (AWAIT)
 	as AWAITING, the mean number of them.
 
 _loop\_block\_s_, _loop\_block\_share_ (BLOCKING), _longest\_block\_s_ (LONGEST)
-	Time that the line held up an event loop; that as a part of the loops' time;
-	and its longest stretch. From 1% or 100 ms the row is marked BLOCKS, and a note
+	Time that the line held up an event loop; that as a part of the time of the loops that
+	it held up, each weighted by how long; and its longest stretch. From 1% or 100 ms the row is marked BLOCKS, and a note
 	names your line that made the call.
 
 _alloc\_bytes_ (ALLOC), _freed\_bytes_, _growth\_bytes_ (GROWTH), _copy\_bytes_ (COPY)
@@ -425,9 +431,15 @@ not take its growth alone for a regression.
 RSS is summed over
 the recording's processes, so a page that they share counts in each. Its growth
 is from the first point shown to the last, without what is freed in the two
-seconds before an exit. Two rates in the heading, as in _630/5000 Hz_, are the
-lowered one and that asked for. Rate and cost are those of the present, or the
-means of what is shown if that lies in the past.
+seconds before an exit.
+
+Two rates in the heading are the one achieved and the one asked for. _capped 630/5000 Hz_
+means that *--max-overhead* holds the rate down now, and _mean 630/5000 Hz_ that it was
+lower during the time shown. Cost is that of the present, or the mean of what is shown if
+that lies in the past.
+
+After a pause or a restart the heap is sampled anew. The blocks from before then leave
+the heap's figures without having been freed; *timeline*, the page and a note say when.
 
 # KEYS
 
@@ -481,8 +493,16 @@ for, so it stays proportional to time when profd lowers the rate.
 Source is read from disk when it is shown, and must be a regular file of at most
 16 MiB. While the process lives, *profctl* reads through _/proc/PID/root_, so it
 sees a container's files. Afterwards it reads the host's file of that name,
-unless the process had a root folder of its own or the file is plainly another program.
-It warns if the file has changed since the process started.
+unless the process had a root folder of its own.
+
+Text is shown only if it can be the code that ran. It is left out, with a note, if:
+
+- The file has changed since the process started.
+- Its functions are not where the profile has them, as when a range spans a deploy.
+- Its name is relative and it is not the script that was started, since the process may
+  have changed its folder.
+
+To have a file of your choice shown, give *annotate* its path, such as _./app.py_.
 
 The process supplies the file names. So under root, *profctl* opens only what
 the process's user could read or, for a saved file that is not root's, what the

@@ -219,6 +219,9 @@ _samples_
 	the thread ran on; and _failed\_unwinds_, those that lack native frames under
 	*--native*. Filters do not change these.
 
+_filters_
+	If there are any, as flags. _memory_ and _heap_ are those of whole processes.
+
 _totals_
 	The columns over all that the filters select.
 
@@ -238,7 +241,7 @@ _heap_
 	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
 	_python\_live\_bytes_, _since\_ns_, _interval\_bytes_, _lost\_samples_ and
 	_estimated_; and the highest _peak_ of one process, with _pid_, _time\_ns_, _bytes_, _python\_bytes_
-	and the line that set it.
+	and the line that set it. _anew\_ns_ is the last time that sampling began again.
 
 _loop\_blockers_
 	Where there is an event loop: the lines that block it, the worst first.

@@ -68,8 +68,7 @@ static void choose_by_copy(struct inquiry *inquiry, const struct table *files, c
 	}
 	if (!most)
 		return;
-	if (!text_equal(best.file, local))
-		code_substitute(&inquiry->code, files->profile, best.file, best.process, local);
+	code_substitute(&inquiry->code, files->profile, best.file, best.process, local);
 	vec_push(chosen, best);
 }
 
@@ -84,6 +83,11 @@ static void choose_named(struct inquiry *inquiry, const struct table *files, con
 		if (*place.file && filter_path_matches(name, place.file))
 			vec_push(chosen, place);
 	}
+	// A path, unlike the end of one, says which file on this host is meant.
+	if (chosen->len == 1 && local && (name[0] == '/' || text_starts_with(name, "./")) &&
+	    code_get(&inquiry->code, files->profile, chosen->items->file, chosen->items->process)
+		    ->problem)
+		chosen->len = 0;
 	if (!chosen->len && local)
 		choose_by_copy(inquiry, files, local, chosen);
 }
@@ -210,7 +214,8 @@ const struct command annotate_command = {
 	.description =
 		"Prints FILE with each line's time and memory. FILE is the end of a path, a glob,\n"
 		"or your own copy of the file. Without it, prints the hot parts of the hottest\n"
-		"files. Warns if a file has changed since the process started.\n",
+		"files. A file that has changed since the process started is shown only if "
+		"named.\n",
 	.examples = "  profctl annotate\n"
 		    "  profctl annotate web shop/cart.py --mine\n"
 		    "  profctl annotate slow.profd ./src/app.py | less\n",

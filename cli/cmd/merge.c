@@ -100,6 +100,7 @@ static void join_facts(json_t *into, const json_t *from)
 		json_object_del(labels, key);
 	if (!text_equal(fact_text(into, "host"), fact_text(from, "host")))
 		json_object_del(into, "host");
+	json_object_del(into, "only_pid");
 	json_object_del(into, "cost");
 	json_object_del(into, "gaps");
 }

@@ -11,14 +11,12 @@
 /* Whether what was typed can only have meant all of this recording. */
 static bool names_the_whole(const struct selector *selector, const json_t *recording)
 {
-	bool is_service = *fact_text(recording, "rule") || *fact_text(recording, "unit") ||
-			  *fact_text(recording, "cgroup");
 	size_t processes = json_array_size(json_object_get(recording, "processes"));
 	int32_t pid = daemon_selected_pid(selector);
 
 	if (!pid)
 		return selector->target || selector->unit;
-	return processes == 1 || (pid == fact_integer(recording, "pid") && !is_service);
+	return processes == 1 || fact_is_all_of(recording, pid);
 }
 
 static bool confirm(const struct selector *selector, const json_t *recording, struct error *err)

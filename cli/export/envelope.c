@@ -180,9 +180,11 @@ static json_t *heap_of(const struct answer *answer)
 	json_object_update_new(heap, json_pack("{s:b, s:o, s:I, s:o, s:o, s:o}", "estimated",
 					       all.interval_bytes > 1, "interval_bytes",
 					       count(all.interval_bytes), "since_ns",
-					       (json_int_t)all.sampled.start_ns, "live_bytes",
+					       (json_int_t)all.since_ns, "live_bytes",
 					       count(all.live_bytes), "python_live_bytes",
 					       count(all.python_live_bytes), "peak", peak));
+	if (all.anew_ns)
+		json_object_set_new(heap, "anew_ns", json_integer(all.anew_ns));
 	json_object_set_new(heap, "lost_samples", count(profile->counters[COUNTER_HEAP_LOST]));
 	if (fact_is_dumps(answer->recording)) {
 		json_object_del(heap, "since_ns");
@@ -214,7 +216,10 @@ static json_t *blockers_of(const struct answer *answer)
 static void add_extras(json_t *envelope, const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
+	AUTO(mem_release) char *filters = answer_describe_filters(answer);
 
+	if (*filters)
+		json_object_set_new(envelope, "filters", fact_string(filters));
 	if (answer->rss.points.len)
 		json_object_set_new(envelope, "memory",
 				    sizes_of(&answer->rss, "rss_bytes", "max_rss_bytes"));

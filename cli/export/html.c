@@ -45,6 +45,7 @@ static json_t *timeline_of(const struct series *series)
 				timeline, columns[column].name,
 				slots_of(series, series->all[column],
 					 columns[column].unit == UNIT_NS ? NS_PER_S : 1));
+	json_object_set_new(timeline, "live_byte_s", slots_of(series, series->all[COLUMN_LIVE], 1));
 	return timeline;
 }
 
@@ -157,7 +158,8 @@ static void put_data(FILE *out, const struct page *page)
 	json_object_set_new(data, "tasks",
 			    answer->whole->measured & COLUMNS_ASYNC ? rows_of(&page->tasks)
 								    : json_array());
-	json_object_set_new(data, "filtered", json_boolean(answer->profile != answer->whole));
+	json_object_set_new(data, "narrowed", json_boolean(answer_is_narrowed(answer)));
+	json_object_set_new(data, "mine", json_boolean(answer->query.filter.mine));
 	AUTO(mem_release) char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
 	fputs("<script type=\"application/json\" id=\"data\">", out);
@@ -211,8 +213,7 @@ static struct answer regroup(const struct answer *answer, enum grouping by)
 	struct answer view = *answer;
 
 	view.query.mode = MODE_WALL; // so that rows have every column
-	table_init(&view.table, answer->profile, by);
-	table_set_basis(&view.table, answer->whole_sums.basis);
+	table_init_within(&view.table, answer->profile, answer->whole, by, NULL);
 	return view;
 }
 

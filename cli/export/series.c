@@ -122,6 +122,11 @@ void series_add(struct series *series, const struct profile *chunk)
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
 		if (metric_is_flow((metric_id)column))
 			spread(series->all[column], shares, (double)sums.own[column]);
+	// A large heap is not written into every chunk.
+	if (chunk->heaps.len)
+		series->live_bytes = sums.own[COLUMN_LIVE];
+	spread(series->all[COLUMN_LIVE], shares,
+	       (double)series->live_bytes * (double)profile_duration_ns(chunk) / NS_PER_S);
 	VEC_EACH(row, &chunk->rows)
 		add_row(series, chunk, row, shares);
 }

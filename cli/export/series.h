@@ -15,7 +15,8 @@ struct series {
 	struct span extent;
 	size_t slots;
 	double all[STORED_COLUMN_COUNT][SERIES_MAX_SLOTS]; /* of the columns that are flows */
-	struct intern keys;				   /* of the lines that are followed */
+	uint64_t live_bytes; /* as last seen; `all` has them as byte-seconds */
+	struct intern keys;  /* of the lines that are followed */
 	struct series_line *lines;
 };
 

@@ -3,6 +3,7 @@
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
 #include "cli/query/facts.h"
+#include "cli/source/daemon.h"
 #include "cli/source/file.h"
 #include "cli/source/open.h"
 #include "cli/view/report.h"
@@ -28,6 +29,22 @@ static bool open_fleet(struct source *source, const struct options *options, con
 	return true;
 }
 
+static bool narrow_to_family(void *family, const struct profile *from, struct profile *into)
+{
+	return family_narrow(family, from, into);
+}
+
+static void narrow_to_pid(struct inquiry *inquiry, int32_t pid)
+{
+	struct source *source = &inquiry->source;
+
+	if (!pid || source->fd >= 0 || fact_is_all_of(source->recording, pid))
+		return;
+	source->only_pid = inquiry->family.root_pid = pid;
+	source->narrow = narrow_to_family;
+	source->narrow_context = &inquiry->family;
+}
+
 bool inquiry_open(struct inquiry *inquiry, const struct options *options, const char *target,
 		  struct error *err)
 {
@@ -41,6 +58,8 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 	    (!target || !fact_is_dumps(inquiry->source.recording) || file_is_saved(target)))
 		return fail(err, ERR_USAGE,
 			    "--slot chooses among tracemalloc dumps. For a time, use --at");
+	if (!(options->given & FLAGS_FLEET))
+		narrow_to_pid(inquiry, daemon_selected_pid(&selector));
 	profile_init(&inquiry->profile);
 	inquiry->code.author = inquiry->source.author;
 	return true;
@@ -153,6 +172,7 @@ void inquiry_print_notes(const struct inquiry *inquiry)
 void inquiry_deinit(struct inquiry *inquiry)
 {
 	code_cache_deinit(&inquiry->code);
+	family_deinit(&inquiry->family);
 	leaks_deinit(&inquiry->leaks);
 	answer_deinit(&inquiry->answer);
 	profile_deinit(&inquiry->profile);

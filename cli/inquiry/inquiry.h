@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/args/options.h"
+#include "cli/query/family.h"
 #include "cli/view/code.h"
 
 struct inquiry {
@@ -10,11 +11,12 @@ struct inquiry {
 	struct answer answer;
 	struct leaks leaks;
 	struct code_cache code;
+	struct family family; /* if the target is the pid of a part of the recording */
 };
 
 #define INQUIRY_INIT ((struct inquiry){ .source = SOURCE_INIT })
 
-/* `target` may be NULL. */
+/* `target` may be NULL. A pid stands for that process and its descendants. */
 MUST_CHECK bool inquiry_open(struct inquiry *inquiry, const struct options *options,
 			     const char *target, struct error *err);
 MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query, struct error *err);

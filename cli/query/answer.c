@@ -3,11 +3,15 @@
 #include "cli/query/facts.h"
 #include "common/base/clock.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define USUAL_RATE_HZ 99
 /* Any thread has run a little since its last sample, which is not worth a remark. */
 #define NO_LINE_FEWEST_SAMPLES 5
+/* With this many samples due, chance does not bring their count below this share. */
+#define RATE_NEEDS_SAMPLES 200
+#define RATE_LOWERED_SHARE 0.75
 
 void answer_warn(struct answer *answer, char *note)
 {
@@ -75,6 +79,53 @@ bool answer_reaches_now(const struct answer *answer)
 	const struct period *period = &answer->query.period;
 
 	return fact_is_live(answer->recording) && !period->until_ns && !period->window;
+}
+
+bool answer_is_narrowed(const struct answer *answer)
+{
+	const struct filter *filter = &answer->query.filter;
+
+	return answer->query.period.window || filter->threads.len || filter->pid || filter->owner ||
+	       (!filter->mine && (filter->include.len || filter->exclude.len));
+}
+
+static void put_flags(struct buffer *text, const char *flag, const pattern_vec *values)
+{
+	VEC_EACH(value, values)
+		buffer_printf(text, "%s--%s %s", text->len ? " " : "", flag, *value);
+}
+
+char *answer_describe_filters(const struct answer *answer)
+{
+	const struct query *query = &answer->query;
+	int64_t pid = fact_integer(answer->recording, "only_pid");
+	struct buffer text = { 0 };
+
+	if (pid)
+		buffer_printf(&text, "--pid %" PRId64, pid);
+	if (query->period.window)
+		buffer_printf(&text, "%s--window %s", text.len ? " " : "", query->period.window);
+	put_flags(&text, "thread", &query->filter.threads);
+	put_flags(&text, "include", &query->filter.include);
+	put_flags(&text, "exclude", &query->filter.exclude);
+	return buffer_take(&text);
+}
+
+struct lowered_rate answer_lowered_rate(const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+	double asked_hz = fact_number(answer->recording, "rate_hz");
+	double current_hz = fact_number(answer->recording, "current_rate_hz");
+	double samples = (double)whole->counters[COUNTER_TAKEN];
+	// Time that found no line says nothing of the rate.
+	double cpu_s = (double)(answer_cpu_ns(answer) - answer_no_line_ns(answer)) / NS_PER_S;
+
+	if (answer_reaches_now(answer) && current_hz > 0 && current_hz < asked_hz)
+		return (struct lowered_rate){ current_hz, .is_present = true };
+	if (cpu_s * asked_hz >= RATE_NEEDS_SAMPLES && samples > 0 &&
+	    samples < cpu_s * asked_hz * RATE_LOWERED_SHARE)
+		return (struct lowered_rate){ .hz = samples / cpu_s };
+	return (struct lowered_rate){ 0 };
 }
 
 double answer_cost(const struct answer *answer)

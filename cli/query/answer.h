@@ -59,6 +59,18 @@ metric_id answer_missing(const struct answer *answer);
 /* Whether the recording is live and the selection has no end. */
 bool answer_reaches_now(const struct answer *answer);
 
+/* Whether its rows are only a part of their processes, whose RSS and heap size cannot be split. */
+bool answer_is_narrowed(const struct answer *answer);
+/* The filters as flags, such as "--thread main"; empty if there are none. The caller frees it. */
+char *answer_describe_filters(const struct answer *answer);
+
+struct lowered_rate {
+	double hz;	 /* 0 unless it is below the rate that was asked for */
+	bool is_present; /* the cap holds it there now; otherwise it is the mean of what is shown */
+};
+
+struct lowered_rate answer_lowered_rate(const struct answer *answer);
+
 /* profd's overhead as a ratio: now or, for the past, on average. NAN if unknown. */
 double answer_cost(const struct answer *answer);
 

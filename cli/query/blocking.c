@@ -1,6 +1,7 @@
 #include "cli/query/blocking.h"
 
 #include "cli/query/filter.h"
+#include "cli/query/loops.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -51,6 +52,7 @@ void blocking_find(const struct table *table, blocker_vec *out)
 	const struct profile *profile = table->profile;
 	AUTO(table_deinit) struct table lines = { .profile = profile, .by = BY_LINE };
 	AUTO(intern_deinit) struct intern keys = { 0 };
+	AUTO(loop_blocks_deinit) struct loop_blocks blocks = { 0 };
 
 	VEC_EACH(sample, &profile->rows) {
 		if (!sample->values[COLUMN_LOOP_BLOCK])
@@ -67,7 +69,13 @@ void blocking_find(const struct table *table, blocker_vec *out)
 		if (id == lines.rows.len)
 			vec_push(&lines.rows, row);
 		columns_add(lines.rows.items[id].sums.own, sample->values);
+		loop_blocks_add(&blocks, id, profile, sample);
 	}
+	AUTO(mem_release)
+	uint64_t *loop_ns = loop_blocks_bases(&blocks, table->whole, lines.rows.len);
+
+	for (size_t i = 0; i < lines.rows.len; i++)
+		lines.rows.items[i].sums.basis.loop_ns = loop_ns[i];
 	if (lines.rows.len)
 		qsort(lines.rows.items, lines.rows.len, sizeof(struct table_row), compare_blockers);
 	VEC_EACH(row, &lines.rows) {

@@ -26,8 +26,7 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 		filter_apply(&query->filter, profile, filtered);
 		answer->profile = filtered;
 	}
-	table_init_labelled(&answer->table, answer->profile, query->by, query->label);
-	table_set_basis(&answer->table, answer->whole_sums.basis);
+	table_init_within(&answer->table, answer->profile, profile, query->by, query->label);
 	table_sort(&answer->table, answer->query.sort, query->mode);
 	rss_init(&answer->rss, profile);
 	rss_init_heap(&answer->heap, profile);

@@ -42,6 +42,11 @@ static char *explain_no_time(const struct answer *answer)
 	const char *name = fact_text(recording, "name");
 	bool has_older = fact_integer(json_object_get(recording, "samples"), "taken") > 0;
 
+	if (fact_integer(recording, "only_pid") && has_older)
+		return xasprintf("no samples of pid %" PRId64
+				 " in that time. For all its recording, "
+				 "name that: %s",
+				 fact_integer(recording, "only_pid"), name);
 	if (answer->query.period.until_ns) {
 		AUTO(mem_release) char *asked = period_describe(&answer->query.period);
 

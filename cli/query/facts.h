@@ -39,6 +39,19 @@ static inline bool fact_is_live(const json_t *recording)
 	return !fact_state_is(recording, "ended") && !fact_state_is(recording, "saved");
 }
 
+/* Whether it gathers whatever runs in a unit or a cgroup, or matches a rule. */
+static inline bool fact_is_service(const json_t *recording)
+{
+	return *fact_text(recording, "rule") || *fact_text(recording, "unit") ||
+	       *fact_text(recording, "cgroup");
+}
+
+/* Whether the recording holds nothing but that process and its descendants. */
+static inline bool fact_is_all_of(const json_t *recording, int32_t pid)
+{
+	return pid == fact_integer(recording, "pid") && !fact_is_service(recording);
+}
+
 /* Whether it is made of tracemalloc dumps, which have live bytes and no time or process. */
 static inline bool fact_is_dumps(const json_t *recording)
 {

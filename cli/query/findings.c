@@ -51,6 +51,11 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 	    heap.sampled.end_ns < profile_extent(whole).end_ns - STALE_AFTER_NS)
 		vec_push(notes, xasprintf("heap sampling stopped at %s; live bytes are as of then",
 					  moment_text(heap.sampled.end_ns).text));
+	if (heap.anew_ns)
+		vec_push(notes, xasprintf("heap sampling began anew at %s, as after a pause or a "
+					  "restart: older blocks left the heap's figures there, "
+					  "though they were not freed",
+					  moment_text(heap.anew_ns).text));
 	if (whole->counters[COUNTER_HEAP_LOST])
 		vec_push(notes, xasprintf("%" PRIu64
 					  " heap samples were lost, so heap figures are less exact",
@@ -88,10 +93,46 @@ static bool shows(const struct answer *answer, uint64_t family)
 	       (answer->sort_by_mode || metric_info(answer->query.sort)->needs & family);
 }
 
+static char *describe_filters(const struct answer *answer)
+{
+	AUTO(mem_release) char *filters = answer_describe_filters(answer);
+	bool has_sizes = answer->rss.points.len && answer_is_narrowed(answer);
+
+	if (!*filters)
+		return NULL;
+	return xasprintf("this is only what %s selects%s", filters,
+			 !has_sizes ? ""
+			 : answer->heap.points.len
+				 ? "; RSS and the heap's size and peak are not filtered"
+				 : "; RSS is not filtered");
+}
+
+static char *describe_rate(const struct answer *answer)
+{
+	struct lowered_rate lowered = answer_lowered_rate(answer);
+	double cap = fact_number(answer->recording, "max_overhead_percent");
+	int64_t asked_hz = fact_integer(answer->recording, "rate_hz");
+
+	if (lowered.hz <= 0)
+		return NULL;
+	if (lowered.is_present)
+		return xasprintf("the rate is lowered to %.0f Hz since sampling cost more than "
+				 "--max-overhead %g; it rises while the cost stays below that",
+				 lowered.hz, cap);
+	return xasprintf("the mean rate was %.0f Hz, not %" PRId64 ": for some of this time %sa "
+			 "lower rate was asked for, or threads ran in long system calls",
+			 lowered.hz, asked_hz, cap > 0 ? "--max-overhead lowered it, " : "");
+}
+
 void findings_qualify(const struct answer *answer, note_vec *notes)
 {
 	struct footprint heap = footprint_of(answer->whole);
+	char *filters = describe_filters(answer), *rate = describe_rate(answer);
 
+	if (filters)
+		vec_push(notes, filters);
+	if (rate)
+		vec_push(notes, rate);
 	if (shows(answer, COLUMNS_HEAP) && heap.live_bytes && footprint_is_final(answer->whole))
 		vec_push(notes, xasprintf("live bytes are as of the exit at %s",
 					  moment_text(heap.sampled.end_ns).text));
@@ -99,7 +140,7 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 		vec_push(notes, xasprintf("heap figures are estimates (a sample per %s) of blocks "
 					  "allocated since %s",
 					  units_bytes((double)heap.interval_bytes).text,
-					  moment_text(heap.sampled.start_ns).text));
+					  moment_text(heap.since_ns).text));
 	if (answer->table.by == BY_LINE && answer->table.rows.len && !answer->query.filter.mine &&
 	    *table_place(&answer->table, answer->table.rows.items).library)
 		vec_push(notes, xstrdup("native frames have rows of their own; --mine charges them "

@@ -32,10 +32,10 @@ enum mode {
 	MODE_COUNT
 };
 
-/* What rates and shares are taken of. It is the same for all the rows of a table. */
+/* What rates and shares are taken of. */
 struct basis {
 	int64_t heap_ns;  /* the recorded time in which a heap was sampled */
-	uint64_t loop_ns; /* the wall time of the threads that run an event loop */
+	uint64_t loop_ns; /* the wall time of the event loops that were held up; see loops.h */
 };
 
 /* The stored columns of a group of samples. `total` includes callees, each sample once. */

@@ -130,10 +130,13 @@ static bool has_fallen(const struct rss_point *point)
 	       point->bytes < point->max_bytes - point->max_bytes / 20;
 }
 
-static double growth(const struct rss *rss)
+/* Of the points from `since_ns` on. */
+static double growth(const struct rss *rss, int64_t since_ns)
 {
 	const struct rss_point *first = rss->points.items, *last = first + rss->points.len - 1;
 
+	while (first < last && first->time_ns < since_ns)
+		first++;
 	if (last > first && !last->bytes) {
 		// A heap's sampling ends before its process does, which leaves several zeroes.
 		while (last > first && !last[-1].bytes)
@@ -176,13 +179,14 @@ static void init(struct rss *rss, const struct profile *profile, bool heap)
 	vec_reserve(&changes, profile->memory.len);
 	vec_reserve(&rss->points, 1);
 	uint32_t process_count = list_changes(profile, &changes);
+	struct footprint footprint = heap ? footprint_of(profile) : (struct footprint){ 0 };
 
 	if (heap)
-		turn_to_heap(&changes, footprint_of(profile).sampled.start_ns);
+		turn_to_heap(&changes, footprint.sampled.start_ns);
 	if (changes.len) {
 		mark_partings(&changes, process_count);
 		add_up(rss, &changes, process_count);
-		rss->growth_bytes_per_s = growth(rss);
+		rss->growth_bytes_per_s = growth(rss, footprint.anew_ns);
 	}
 	vec_deinit(&changes);
 }

@@ -1,7 +1,9 @@
 #include "cli/query/table.h"
 
 #include "cli/query/footprint.h"
+#include "cli/query/loops.h"
 #include "cli/query/origin.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 
 #include <math.h>
@@ -22,6 +24,8 @@ struct group_key {
 struct builder {
 	struct table *table;
 	struct intern keys, owners;
+	struct loop_blocks blocks; /* group 0 is the whole table, and the rows follow */
+	struct map hosts;   /* from a file and line to the frame there whose name ranks highest */
 	uint32_t *group_of; /* for each frame, stack or thread: its row plus one, or 0 */
 	VEC(const struct row *) last_sample; /* for each row: the sample last added to its total */
 };
@@ -55,6 +59,63 @@ static struct group_key owner_key(struct builder *builder, uint32_t thread)
 	return (struct group_key){ .first = intern_add(&builder->owners, name, strlen(name)) };
 }
 
+/* Elsewhere, as in "<string>", equal line numbers need not be the same code. */
+static bool is_in_a_file(const struct profile *profile, const struct frame *frame)
+{
+	const struct function *function = profile_function(profile, frame->function);
+	const char *file = profile_string(profile, function->file);
+
+	return frame->line > 0 && !function->library && *file &&
+	       (*file != '<' || text_starts_with(file, "<frozen "));
+}
+
+/* Of the functions that share a line, the one that ranks highest gives the row its name. */
+enum name_rank {
+	RANK_ANONYMOUS,
+	RANK_MODULE,
+	RANK_NAMED
+};
+
+static enum name_rank name_rank(const struct profile *profile, const struct frame *frame)
+{
+	const char *name =
+		profile_string(profile, profile_function(profile, frame->function)->name);
+
+	if (text_equal(name, "<module>"))
+		return RANK_MODULE;
+	return text_ends_with(name, ">") ? RANK_ANONYMOUS : RANK_NAMED;
+}
+
+static uint64_t line_key(const struct profile *profile, const struct frame *frame)
+{
+	return (uint64_t)profile_function(profile, frame->function)->file << 32 |
+	       (uint32_t)frame->line;
+}
+
+static void find_hosts(struct builder *builder)
+{
+	const struct profile *profile = builder->table->profile;
+
+	for (uint32_t id = 0; id < intern_count(&profile->frames); id++) {
+		const struct frame *frame = profile_frame(profile, id);
+		const struct frame *host = map_get(&builder->hosts, line_key(profile, frame));
+
+		if (is_in_a_file(profile, frame) &&
+		    (!host || name_rank(profile, frame) > name_rank(profile, host)))
+			map_put(&builder->hosts, line_key(profile, frame), (void *)frame);
+	}
+}
+
+/* Two named functions on one line are from two versions of the file, and stay apart. */
+static uint32_t host_name(const struct builder *builder, const struct frame *frame)
+{
+	const struct profile *profile = builder->table->profile;
+
+	if (is_in_a_file(profile, frame) && name_rank(profile, frame) != RANK_NAMED)
+		frame = map_get(&builder->hosts, line_key(profile, frame));
+	return profile_function(profile, frame->function)->name;
+}
+
 static struct group_key key_of(struct builder *builder, const struct stack *stack,
 			       uint32_t thread_id)
 {
@@ -67,7 +128,7 @@ static struct group_key key_of(struct builder *builder, const struct stack *stac
 
 	switch (builder->table->by) {
 	case BY_LINE:
-		return (struct group_key){ home, function->name, .third = frame->line };
+		return (struct group_key){ home, host_name(builder, frame), .third = frame->line };
 	case BY_FUNCTION:
 		return (struct group_key){ .first = frame->function };
 	case BY_FILE:
@@ -109,6 +170,16 @@ static void charge(struct builder *builder, const struct row *sample, uint32_t s
 		struct group_key key = key_of(builder, stack, sample->thread);
 
 		*group = intern_add(&builder->keys, &key, sizeof(key)) + 1;
+		struct table_row *known =
+			*group <= table->rows.len ? &table->rows.items[*group - 1] : NULL;
+
+		if (known && table->by == BY_LINE &&
+		    name_rank(table->profile, profile_frame(table->profile, stack->frame)) >
+			    name_rank(table->profile,
+				      profile_frame(table->profile, known->frame))) {
+			known->frame = stack->frame;
+			known->stack = stack_id;
+		}
 	}
 	if (*group > table->rows.len) {
 		vec_push(&table->rows,
@@ -118,8 +189,10 @@ static void charge(struct builder *builder, const struct row *sample, uint32_t s
 	struct table_row *row = &table->rows.items[*group - 1];
 
 	row->thread = MAX(row->thread, sample->thread);
-	if (own)
+	if (own) {
 		add_values(row->sums.own, sample);
+		loop_blocks_add(&builder->blocks, *group, table->profile, sample);
+	}
 	// Recursion puts a row on the stack many times, and it counts once.
 	if (builder->last_sample.items[*group - 1] != sample)
 		add_values(row->sums.total, sample);
@@ -147,8 +220,10 @@ static void add_sample(struct builder *builder, const struct row *sample)
 	bool hidden = frame_is_marker(table->profile, stack->frame, FRAME_HIDDEN);
 
 	add_values(table->sums.total, sample);
-	if (!hidden)
+	if (!hidden) {
 		add_values(table->sums.own, sample);
+		loop_blocks_add(&builder->blocks, 0, table->profile, sample);
+	}
 	if (!hidden || !grouping_is_code(table->by))
 		charge(builder, sample, sample->stack, !hidden);
 	if (!grouping_has_callees(table->by))
@@ -176,37 +251,15 @@ static void add_callers(struct builder *builder, const struct row *sample, uint3
 	}
 }
 
-static uint64_t loop_ns_of(const struct profile *profile)
+static void set_bases(struct table *table, const struct loop_blocks *blocks)
 {
-	AUTO(intern_deinit) struct intern loops = { 0 };
-	uint64_t sum_ns = 0;
+	AUTO(mem_release)
+	uint64_t *loop_ns = loop_blocks_bases(blocks, table->whole, table->rows.len + 1);
+	int64_t heap_ns = footprint_sampled_ns(table->whole);
 
-	for (int pass = 0; pass < 2; pass++) {
-		VEC_EACH(sample, &profile->rows) {
-			const struct thread *thread = profile_thread(profile, sample->thread);
-			uint32_t key[] = { thread->process, (uint32_t)thread->tid }, id;
-
-			if (!pass && (thread->task || sample->values[COLUMN_LOOP_BLOCK]))
-				intern_add(&loops, key, sizeof(key));
-			else if (pass && intern_find(&loops, key, sizeof(key), &id))
-				sum_ns += mode_ns(MODE_WALL, sample->values);
-		}
-	}
-	return MAX(sum_ns, (uint64_t)profile_duration_ns(profile));
-}
-
-static struct basis basis_of(const struct profile *profile)
-{
-	bool has_loop = profile->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
-
-	return (struct basis){ footprint_sampled_ns(profile), has_loop ? loop_ns_of(profile) : 0 };
-}
-
-void table_set_basis(struct table *table, struct basis basis)
-{
-	table->sums.basis = basis;
-	VEC_EACH(row, &table->rows)
-		row->sums.basis = basis;
+	table->sums.basis = (struct basis){ heap_ns, loop_ns[0] };
+	for (size_t i = 0; i < table->rows.len; i++)
+		table->rows.items[i].sums.basis = (struct basis){ heap_ns, loop_ns[i + 1] };
 }
 
 static void build(struct table *table, uint32_t callee)
@@ -217,34 +270,38 @@ static void build(struct table *table, uint32_t callee)
 								      : &profile->threads);
 	struct builder builder = { .table = table, .group_of = xcalloc(members, sizeof(uint32_t)) };
 
+	if (table->by == BY_LINE)
+		find_hosts(&builder);
 	VEC_EACH(sample, &profile->rows) {
 		if (callee == EVERY_FUNCTION)
 			add_sample(&builder, sample);
 		else
 			add_callers(&builder, sample, callee);
 	}
-	table_set_basis(table, basis_of(profile));
+	set_bases(table, &builder.blocks);
+	loop_blocks_deinit(&builder.blocks);
 	intern_deinit(&builder.keys);
 	intern_deinit(&builder.owners);
+	map_deinit(&builder.hosts);
 	vec_deinit(&builder.last_sample);
 	free(builder.group_of);
 }
 
 void table_init(struct table *table, const struct profile *profile, enum grouping by)
 {
-	table_init_labelled(table, profile, by, NULL);
+	table_init_within(table, profile, profile, by, NULL);
 }
 
-void table_init_labelled(struct table *table, const struct profile *profile, enum grouping by,
-			 const char *label)
+void table_init_within(struct table *table, const struct profile *profile,
+		       const struct profile *whole, enum grouping by, const char *label)
 {
-	*table = (struct table){ .profile = profile, .by = by, .label = label };
+	*table = (struct table){ .profile = profile, .whole = whole, .by = by, .label = label };
 	build(table, EVERY_FUNCTION);
 }
 
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function)
 {
-	*table = (struct table){ .profile = profile, .by = BY_LINE };
+	*table = (struct table){ .profile = profile, .whole = profile, .by = BY_LINE };
 	build(table, function);
 }
 
@@ -294,10 +351,16 @@ double table_value(const struct table *table, const struct table_row *row, metri
 
 struct sums table_sums_of(const struct profile *profile)
 {
-	struct sums sums = { .basis = basis_of(profile) };
+	AUTO(loop_blocks_deinit) struct loop_blocks blocks = { 0 };
+	struct sums sums = { 0 };
 
-	VEC_EACH(sample, &profile->rows)
+	VEC_EACH(sample, &profile->rows) {
 		add_values(sums.own, sample);
+		loop_blocks_add(&blocks, 0, profile, sample);
+	}
+	AUTO(mem_release) uint64_t *loop_ns = loop_blocks_bases(&blocks, profile, 1);
+
+	sums.basis = (struct basis){ footprint_sampled_ns(profile), *loop_ns };
 	memcpy(sums.total, sums.own, sizeof(sums.total));
 	return sums;
 }

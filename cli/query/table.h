@@ -8,7 +8,7 @@
 #define FRAME_HIDDEN "[filtered out]"
 
 enum grouping {
-	BY_LINE,
+	BY_LINE, /* a lambda or comprehension shares the row of the line that it is on */
 	BY_FUNCTION,
 	BY_FILE,
 	BY_THREAD,
@@ -18,9 +18,7 @@ enum grouping {
 	BY_STACK, /* a row for each chain of lines; none for callers alone */
 	BY_HOST,
 	BY_LABEL,
-	/*
-	 * For showing source: a lambda or comprehension shares the row of the line that it is on,
-	 * and what native frames took is also the own of the Python line that called them.
+	/* For showing source: what native frames took is also the own of the line that called them.
 	 */
 	BY_SOURCE_LINE,
 };
@@ -36,6 +34,7 @@ struct table_row {
 
 struct table {
 	const struct profile *profile;
+	const struct profile *whole; /* before any filter: what rates and shares are taken of */
 	enum grouping by;
 	const char *label; /* the key, for BY_LABEL */
 	VEC(struct table_row) rows;
@@ -52,14 +51,12 @@ struct place {
 
 /* The profile must outlive the table. Callers with no time of their own have rows too. */
 void table_init(struct table *table, const struct profile *profile, enum grouping by);
-/* The same, with the key that BY_LABEL needs, which must outlive the table. */
-void table_init_labelled(struct table *table, const struct profile *profile, enum grouping by,
-			 const char *label);
+/* The same for a filtered profile. `label` is the key for BY_LABEL, and must outlive the table. */
+void table_init_within(struct table *table, const struct profile *profile,
+		       const struct profile *whole, enum grouping by, const char *label);
 /* The lines that call a function. Each row's total is what the function took under that line. */
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function);
 void table_deinit(struct table *table);
-/* For a table of a filtered profile, whose shares are to be of the whole. */
-void table_set_basis(struct table *table, struct basis basis);
 
 /* Largest first. Ties go by related columns, the mode's time, and then by name. */
 void table_sort(struct table *table, metric_id metric, enum mode mode);

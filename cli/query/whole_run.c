@@ -13,8 +13,7 @@ static bool is_one_unbroken_job(const json_t *recording)
 
 	return json_is_array(gaps) && !json_array_size(gaps) && !fact_is_live(recording) &&
 	       !json_object_get(recording, "damaged") && !fact_integer(recording, "generation") &&
-	       !*fact_text(recording, "rule") && !*fact_text(recording, "unit") &&
-	       !*fact_text(recording, "cgroup");
+	       !fact_is_service(recording);
 }
 
 static const struct process *first_process(const struct profile *profile)
@@ -31,7 +30,7 @@ static bool holds_the_start(const struct answer *answer, const struct process *f
 {
 	// A launched process is older than its program by however long the daemon took to answer.
 	if (json_is_true(json_object_get(answer->recording, "launched")) &&
-	    !answer->query.period.since_ns)
+	    !answer->query.period.since_ns && !fact_integer(answer->recording, "only_pid"))
 		return true;
 	return first->start_ns >= profile_extent(answer->whole).start_ns - EDGE_NS;
 }

@@ -12,8 +12,7 @@ static bool has_name(const char *names, const char *name)
 	return false;
 }
 
-/* Lost samples and cost belong to no row, so the window gets its share of them. */
-static void share_counters(struct profile *profile, uint64_t taken)
+void window_share_counters(struct profile *profile, uint64_t taken)
 {
 	uint64_t all = profile->counters[COUNTER_TAKEN];
 	double share = all ? (double)MIN(taken, all) / (double)all : 0;
@@ -65,7 +64,7 @@ void window_narrow(const struct period *period, const json_t *recording, const s
 	}
 	VEC_EACH(step, &from->steps)
 		narrow_step(into, *step, is_inside(period, from, step->thread));
-	share_counters(into, taken);
+	window_share_counters(into, taken);
 	json_array_foreach(json_object_get(recording, "windows"), index, opening)
 		VEC_EACH(span, &from->spans)
 			profile_add_span(into, period_shared_span(period, opening, *span));

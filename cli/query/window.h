@@ -6,3 +6,5 @@
 /* `into` must be newly initialised. */
 void window_narrow(const struct period *period, const json_t *recording, const struct profile *from,
 		   struct profile *into);
+/* Lost samples and cost belong to no row, so a part that has `taken` samples gets its share. */
+void window_share_counters(struct profile *profile, uint64_t taken);

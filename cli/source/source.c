@@ -27,9 +27,43 @@ void source_deinit(struct source *source)
 	*source = SOURCE_INIT;
 }
 
+struct narrowing {
+	const struct source *source;
+	struct fetch *fetch;
+};
+
+static bool pass_narrowed(void *context, const void *data, size_t bytes, struct error *err)
+{
+	const struct narrowing *narrowing = context;
+	const struct source *source = narrowing->source;
+	struct fetch *fetch = narrowing->fetch;
+	AUTO(buffer_deinit) struct buffer chunk = { 0 };
+	AUTO(profile_deinit) struct profile whole;
+	AUTO(profile_deinit) struct profile part;
+
+	profile_init(&whole);
+	profile_init(&part);
+	if (!chunk_decode(data, bytes, &whole, err))
+		return false;
+	if (!source->narrow(source->narrow_context, &whole, &part))
+		return fetch->on_chunk(fetch->context, data, bytes, err);
+	if (!part.spans.len)
+		return true;
+	chunk_encode(&part, &chunk);
+	return fetch->on_chunk(fetch->context, chunk.data, chunk.len, err);
+}
+
 bool source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
-	return source->kind->fetch(source, fetch, err);
+	if (!source->narrow || !fetch->on_chunk)
+		return source->kind->fetch(source, fetch, err);
+	struct narrowing narrowing = { source, fetch };
+	struct fetch inner = { fetch->range, fetch->after, pass_narrowed, &narrowing };
+	bool ok = source->kind->fetch(source, &inner, err);
+
+	fetch->after = inner.after;
+	json_object_set_new(source->recording, "only_pid", json_integer(source->only_pid));
+	return ok;
 }
 
 static int64_t time_in(const json_t *object, const char *key)

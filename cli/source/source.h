@@ -72,6 +72,11 @@ struct source {
 	int64_t step_ns; /* unless 0, sums of a length that divides it may stand in for their parts
 			  */
 
+	/* Unless NULL, each chunk passes through this; false means that it stays as it is. */
+	bool (*narrow)(void *context, const struct profile *from, struct profile *into);
+	void *narrow_context;
+	int32_t only_pid; /* what it narrows to, which the recording then names as "only_pid" */
+
 	/* For a source that merges, as a fleet does. The command sets the first three. */
 	const struct query *query;
 	enum source_use use;

@@ -1,4 +1,5 @@
 #include "cli/view/chart.h"
+#include "cli/query/footprint.h"
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -13,6 +14,7 @@
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
 
 struct chart {
+	int64_t heap_anew_ns;
 	struct canvas *canvas;
 	const struct slots *slots;
 	const struct profile *profile;
@@ -158,6 +160,8 @@ static void draw_events(const struct chart *chart, struct span span)
 	}
 	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		draw_workers(chart, span, kind);
+	if (chart->heap_anew_ns && holds(span, chart->heap_anew_ns))
+		put_event(chart, STYLE_WARM, xstrdup("heap sampled anew"));
 }
 
 static void draw_time(struct chart *chart, int64_t time_ns)
@@ -239,6 +243,7 @@ void chart_draw(struct canvas *canvas, const struct slots *slots, const struct p
 		.canvas = canvas,
 		.slots = slots,
 		.profile = profile,
+		.heap_anew_ns = footprint_of(profile).anew_ns,
 		.full_cpu = 1,
 		.full_bytes = 1,
 		.has_heap = slots->measured & COLUMN_BIT(COLUMN_LIVE),

@@ -14,13 +14,6 @@
 #define START_SLACK_NS (30 * NS_PER_MS)
 #define LIVE_PROCESS_TRIES 32
 
-/* How well a file fits what the profile says is in it. */
-enum fit {
-	FITS,
-	SHIFTED,
-	FOREIGN
-};
-
 const char *code_line(const struct code *code, int32_t line)
 {
 	return line > 0 && (size_t)line <= code->lines.len ? code->lines.items[line - 1] : "";
@@ -60,30 +53,44 @@ static bool runs_past_end(const struct code *code, const struct profile *profile
 	return false;
 }
 
-static enum fit judge_fit(const struct code *code, const struct profile *profile, const char *path)
+static bool is_in_place(const struct code *code, const struct function *function, const char *name)
 {
-	bool named = false, in_place = false, mentioned = false;
+	const char *first = code_statement(code, function->first_line);
+
+	// A decorated function starts at its first decorator.
+	return strstr(first, name) || (*first == '@' && mentions(code, name));
+}
+
+/*
+ * Whether the functions start where the profile says. Code can be given any name, so one function
+ * in its place is enough, unless there is a reason to doubt the file.
+ */
+static bool fits(const struct code *code, const struct profile *profile, const char *path,
+		 bool in_doubt)
+{
+	size_t in_place = 0, astray = 0;
 	uint32_t file;
 
 	if (!intern_find(&profile->strings, path, strlen(path), &file))
-		return FITS;
-	for (uint32_t id = 0; id < intern_count(&profile->functions) && !in_place; id++) {
+		return true;
+	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
 		const struct function *function = profile_function(profile, id);
 		const char *name = profile_string(profile, function->name);
 		const char *dot = strrchr(name, '.'), *own = dot ? dot + 1 : name;
 
-		if (function->file != file || *own == '<')
-			continue;
-		// A decorated function starts at its first decorator.
-		const char *first = code_statement(code, function->first_line);
-
-		named = true;
-		in_place = strstr(first, own) || (*first == '@' && mentions(code, own));
-		mentioned = mentioned || in_place || mentions(code, own);
+		if (function->file == file && *own != '<' && !text_equal(own, "__annotate__"))
+			++*(is_in_place(code, function, own) ? &in_place : &astray);
 	}
-	if (runs_past_end(code, profile, file))
-		return mentioned ? SHIFTED : FOREIGN;
-	return !named || in_place ? FITS : mentioned ? SHIFTED : FOREIGN;
+	return !runs_past_end(code, profile, file) && (!astray || (in_place && !in_doubt));
+}
+
+static int64_t first_start_ns(const struct profile *profile)
+{
+	int64_t start_ns = INT64_MAX;
+
+	for (uint32_t id = 0; id < intern_count(&profile->processes); id++)
+		start_ns = MIN(start_ns, profile_process(profile, id)->start_ns);
+	return start_ns;
 }
 
 /* A forked worker runs code that its parent read, so the time that counts is the parent's. */
@@ -156,24 +163,20 @@ static void read_code(struct code *code, const struct code_request *request,
 		code->problem = xasprintf("no source for %s: %s", request->path, err.message);
 		return;
 	}
-	enum fit fit = judge_fit(code, profile, file);
-	bool changed = changed_since(fd, start_ns, live);
+	// An earlier process of the same recording may have run an earlier version of the file.
+	bool in_doubt = file[0] != '/' || changed_since(fd, first_start_ns(profile), live);
 
-	// With the process gone, nothing but the text shows whether this is the file that it saw.
-	if (fit == FOREIGN && !live) {
-		drop_lines(code);
+	if (changed_since(fd, start_ns, live))
+		code->problem =
+			xasprintf("no source for %s: it has changed since the process started. "
+				  "To use a copy, or this one: profctl annotate TARGET ./%s",
+				  request->path, text_basename(request->path));
+	else if (!fits(code, profile, file, in_doubt))
 		code->problem = xasprintf("no source for %s: the file here is not the code that "
 					  "ran; it has changed, or that was on another host",
 					  request->path);
-	} else if (changed) {
-		code->problem = xasprintf("%s has changed since the process started; its lines may "
-					  "not be the ones that ran",
-					  request->path);
-	} else if (fit == SHIFTED) {
-		code->problem = xasprintf("%s seems to have changed: it does not fit the code that "
-					  "ran",
-					  request->path);
-	}
+	if (code->problem)
+		drop_lines(code);
 }
 
 /* Gives the entry for a file, and says whether it is new. */
@@ -195,6 +198,19 @@ static char *absolute_path(const struct profile *profile, const char *file,
 	if (file[0] == '/' || file[0] == '<' || !*file || directory[0] != '/')
 		return xstrdup(file);
 	return xasprintf("%s/%s", directory[1] ? directory : "", file);
+}
+
+/*
+ * The folder on record is where the process was when profd met it, and it may have moved since it
+ * read the file. That is taken on trust only for the script that it was started with.
+ */
+static bool is_its_script(const struct profile *profile, const char *file,
+			  const struct process *process)
+{
+	AUTO(mem_release) char *words = xasprintf("%s ", profile_string(profile, process->command));
+	AUTO(mem_release) char *word = xasprintf(" %s ", file);
+
+	return strstr(words, word);
 }
 
 static bool is_native(const struct profile *profile, const char *file)
@@ -225,6 +241,13 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 	if (path[0] != '/') {
 		code->problem =
 			xasprintf("no source for %s: it is not a file", *file ? file : "this");
+		return code;
+	}
+	if (file[0] != '/' && !is_its_script(profile, file, process)) {
+		code->problem =
+			xasprintf("no source for %s: it was read from an unknown folder. Name "
+				  "the file: profctl annotate TARGET ./%s",
+				  file, text_basename(file));
 		return code;
 	}
 	AUTO(fd_release) int dir = open_live_process(profile, process);

@@ -1,4 +1,7 @@
-/* The source files that a profile names, each read once, as its process sees them. */
+/*
+ * The source files that a profile names, each read once, as its process sees them. A file that may
+ * not be the code that ran has no lines.
+ */
 #pragma once
 
 #include "cli/view/code_text.h"
@@ -8,7 +11,7 @@
 
 struct code {
 	line_vec lines; /* none if there is no source to show */
-	char *problem;	/* a sentence: why there is none, or why it may be wrong; or NULL */
+	char *problem;	/* a sentence: why there is none; or NULL */
 };
 
 /* All zeroes is an empty one. */

@@ -17,6 +17,7 @@ void frame_lines_init(struct frame_lines *lines, const json_t *answer, bool full
 		.uid = (uint32_t)fact_integer(answer, "uid"),
 		.directory = profile_add_string(&lines->profile, fact_text(answer, "directory")),
 	};
+	lines->process.command = profile_add_string(&lines->profile, fact_text(answer, "command"));
 }
 
 void frame_lines_deinit(struct frame_lines *lines)
@@ -85,9 +86,7 @@ void frame_line_put(struct frame_lines *lines, struct canvas *canvas, const json
 		const struct code *code =
 			code_get(&lines->sources, &lines->profile, file, &lines->process);
 
-		// A file that has changed since the process began may say something else there.
-		if (!code->problem)
-			source = code_statement(code, (int32_t)fact_integer(frame, "line"));
+		source = code_statement(code, (int32_t)fact_integer(frame, "line"));
 	}
 	if (*source) {
 		canvas_pad(canvas, MAX(source_column, canvas_column(canvas) + 2));

@@ -18,9 +18,6 @@
 #define SPARK_LEAST_RANGE 0.1
 #define NO_LINE_SHOWN_SHARE 0.02
 #define LOST_WARNING_SHARE 0.01
-/* With this many samples due, chance does not bring their count below this share. */
-#define RATE_NEEDS_SAMPLES 200
-#define RATE_LOWERED_SHARE 0.75
 
 char *summary_hosts(const json_t *recording)
 {
@@ -43,7 +40,9 @@ static char *describe_processes(const struct answer *answer)
 		return xasprintf(" (%s)", hosts);
 	for (uint32_t id = 0; id < intern_count(&answer->whole->processes); id++)
 		intern_add(&pids, &profile_process(answer->whole, id)->pid, sizeof(int32_t));
-	buffer_printf(&text, " (pid %" PRId64, fact_integer(answer->recording, "pid"));
+	buffer_printf(&text, " (pid %" PRId64,
+		      fact_integer(answer->recording, "only_pid")
+			      ?: fact_integer(answer->recording, "pid"));
 	if (intern_count(&pids) > 1)
 		buffer_printf(&text, " +%u", intern_count(&pids) - 1);
 	buffer_printf(&text, "%s%s)", *python ? ", CPython " : "", python);
@@ -152,31 +151,15 @@ static void draw_memory(struct canvas *canvas, const char *label, const struct r
 	canvas_put(canvas, STYLE_PLAIN, rest.data);
 }
 
-/* The rate now, or else the mean over what is shown. NAN unless it is below that asked for. */
-static double lowered_rate_hz(const struct answer *answer, double asked_hz)
-{
-	const struct profile *whole = answer->whole;
-	double current_hz = fact_number(answer->recording, "current_rate_hz");
-	double samples = (double)whole->counters[COUNTER_TAKEN];
-	// Time that found no line says nothing of the rate.
-	double cpu_s = (double)(answer_cpu_ns(answer) - answer_no_line_ns(answer)) / NS_PER_S;
-
-	if (answer_reaches_now(answer) && current_hz > 0 && current_hz < asked_hz)
-		return current_hz;
-	if (cpu_s * asked_hz >= RATE_NEEDS_SAMPLES && samples > 0 &&
-	    samples < cpu_s * asked_hz * RATE_LOWERED_SHARE)
-		return samples / cpu_s;
-	return NAN;
-}
-
 static char *describe_sampling(const struct answer *answer)
 {
 	double asked_hz = fact_number(answer->recording, "rate_hz");
-	double lowered_hz = lowered_rate_hz(answer, asked_hz);
+	struct lowered_rate lowered = answer_lowered_rate(answer);
 	struct buffer text = { 0 };
 
-	if (!isnan(lowered_hz))
-		buffer_printf(&text, "%.0f/", lowered_hz);
+	if (lowered.hz > 0)
+		buffer_printf(&text, "%s %.0f/", lowered.is_present ? "capped" : "mean",
+			      lowered.hz);
 	buffer_printf(&text, "%.0f Hz, ", asked_hz);
 	if (!isnan(answer_cost(answer)))
 		buffer_printf(&text, "cost %s%%, ", numbers_percent(answer_cost(answer)).text);
@@ -234,7 +217,8 @@ static void draw_extras(struct canvas *canvas, const struct answer *answer)
 		canvas_printf(canvas, STYLE_PLAIN, "%s%s", canvas_column(canvas) ? GAP : "", gpu);
 	if (gpu_bytes)
 		canvas_printf(canvas, STYLE_PLAIN, " max %s", units_bytes((double)gpu_bytes).text);
-	draw_memory(canvas, "heap (est.)", &answer->heap, 0);
+	draw_memory(canvas, answer_is_narrowed(answer) ? "unfiltered heap (est.)" : "heap (est.)",
+		    &answer->heap, 0);
 }
 
 static void draw_figures(struct canvas *canvas, const struct answer *answer)
@@ -255,7 +239,7 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 		canvas_put(canvas, STYLE_DIM, "-");
 	if (canvas->width >= WIDE_COLUMNS)
 		draw_interpreter(canvas, answer);
-	draw_memory(canvas, "RSS", &answer->rss,
+	draw_memory(canvas, answer_is_narrowed(answer) ? "unfiltered RSS" : "RSS", &answer->rss,
 		    (int)(strlen(label) + strlen(sampling) + strlen(losses)));
 	canvas_put(canvas, STYLE_DIM, label);
 	if (canvas_column(canvas) + (int)(strlen(sampling) + strlen(losses)) <= canvas->width)
@@ -276,6 +260,24 @@ static void draw_dumps(struct canvas *canvas, const struct answer *answer)
 		      moment_text(profile_extent(answer->whole).end_ns).text);
 }
 
+/* The CPU time above is that of all rows, so this line gives what the filters leave of it. */
+static void draw_filters(struct canvas *canvas, const struct answer *answer)
+{
+	AUTO(mem_release) char *filters = answer_describe_filters(answer);
+	uint64_t all_ns = mode_ns(MODE_CPU, answer->whole_sums.own);
+	uint64_t kept_ns = mode_ns(MODE_CPU, answer->table.sums.own);
+
+	if (!*filters)
+		return;
+	AUTO(mem_release) char *fitted = canvas_fit(filters, canvas->width * 2 / 3, false);
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_KEY, "only %s", fitted);
+	if (kept_ns < all_ns)
+		canvas_printf(canvas, STYLE_PLAIN, ": %.0f%% of that CPU",
+			      100 * (double)kept_ns / (double)all_ns);
+}
+
 void summary_draw(struct canvas *canvas, const struct answer *answer)
 {
 	if (fact_is_dumps(answer->recording)) {
@@ -285,4 +287,5 @@ void summary_draw(struct canvas *canvas, const struct answer *answer)
 	draw_title(canvas, answer);
 	draw_figures(canvas, answer);
 	draw_extras(canvas, answer);
+	draw_filters(canvas, answer);
 }

@@ -80,9 +80,28 @@ def test_source_cannot_steer_the_terminal(profd, scratch):
     assert r"\x1b[2J\xff" in text and profiles.steering_characters(text) == set()
 
 
-def test_a_relative_name_starts_at_the_folder_of_the_process(profd, scratch):
+def test_a_script_s_relative_name_starts_at_the_folder_of_the_process(profd, scratch):
     (scratch / "a.py").write_text(CLEAN)
-    assert "café" in profd.profctl("report", profile_of(scratch, "a.py", directory=scratch)).stdout
+    path = profile_of(scratch, "a.py", directory=scratch, command="python -u a.py --fast")
+    assert "café" in profd.profctl("report", path).stdout
+
+
+def test_a_process_that_moved_never_has_another_file_quoted(profd, scratch, spawn):
+    for folder, line in ("code", "for i in range(9999): pass"), ("data", "never_run()"):
+        (scratch / folder).mkdir()
+        (scratch / folder / "job.py").write_text(f"def spin():\n    {line}\n")
+    (scratch / "main.py").write_text(
+        f"import os, runpy\nos.chdir('{scratch}/code')\nspin = runpy.run_path('job.py')['spin']\n"
+        "os.chdir('../data')\nprint('ready', flush=True)\nwhile True: spin()\n"
+    )
+    target = spawn(scratch / "main.py")
+    profd.profd("attach", target.pid)
+    target.burn(0.3)
+    for command in "report", "annotate", "dump":
+        text = profd.profctl(command, target.pid).stdout
+        assert "job.py" in text and "never_run" not in text
+    named = profd.profctl("annotate", target.pid, "./job.py", cwd=scratch / "code")
+    assert "range(9999)" in named.stdout
 
 
 def test_a_copy_of_the_source_can_be_named(profd, scratch):
@@ -91,18 +110,34 @@ def test_a_copy_of_the_source_can_be_named(profd, scratch):
     assert "café" in done.stdout and done.stderr == ""
 
 
-@pytest.mark.parametrize("command", ["annotate", "report"])
-def test_a_file_that_changed_gets_a_warning(profd, scratch, command):
+@pytest.mark.parametrize("command", ["annotate", "report", "export -f html -o -"])
+def test_a_file_that_changed_is_not_quoted(profd, scratch, command):
+    def shows(reason=""):
+        done = profd.profctl(*command.split(), path)
+        assert reason in done.stdout + done.stderr
+        return "café" in done.stdout
+
     source, start = scratch / "a.py", time.time() - 100
     source.write_text(CLEAN)
     path = profile_of(scratch, source, start=start)
-    done = profd.profctl(command, path)
-    assert "has changed since the process started" in done.stderr and "café" in done.stdout
+    assert not shows("has changed since the process started")
+    assert "café" in profd.profctl("annotate", path, source).stdout
     os.utime(source, (start - 1, start - 1))
-    assert profd.profctl(command, path).stderr == ""
+    assert shows()
     source.write_text("\n" + CLEAN)
     os.utime(source, (start - 1, start - 1))
-    assert "seems to have changed" in profd.profctl(command, path).stderr
+    assert not shows("not the code that ran")
+
+
+def test_a_file_that_fits_only_the_later_of_two_releases_is_not_quoted(profd, scratch):
+    source = scratch / "a.py"
+    source.write_text(CLEAN)
+    old, new = process(pid=profiles.NO_PID + 1, start=time.time() - 100), process()
+    rows = [row(frame("spin", source, 1, 2), owner=old, python=1)]
+    later = [row(frame("spin", source, 3, 4), owner=new, python=2)]
+    both = save(scratch / "p.profd", [chunk(0, rows), chunk(1, later)])
+    assert "café" not in profd.profctl("report", both).stdout
+    assert "café" in profd.profctl("report", both, "--last", "1s").stdout
 
 
 def test_another_program_of_the_same_name_is_not_shown(profd, scratch):

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from cli import profiles
+from cli import profiles, service
 from cli.heaps import FOREVER, simulate, small
 from cli.profiles import PROCESS, chunk, frame, row, save
 from formats.readers import export
@@ -133,3 +133,23 @@ def test_only_source_near_samples_is_in_the_page(profd, scratch):
     saved = save(scratch / "p.profd", [chunk(0, [row(frame("f", source, 22, 23), python=1)])])
     text = export(profd, saved, "a.html").read_text()
     assert "work()" in text and "PASSWORD" not in text
+
+
+@pytest.mark.parametrize("flags", [("--thread", "small"), ("--window", "step")])
+def test_a_filtered_page_has_only_the_heap_that_it_selects(profd, page, scratch, flags):
+    mib, chunks = profiles.MB, []
+    for second in range(4):
+        small = {**row(frame("f", "/a.py", 1, 2), tid=7, thread="small"), "windows": "step\n"}
+        rows = [{**small, "live_bytes": 2 * mib}]
+        rows.append({**row(frame("g", "/a.py", 5, 6), python=1), "live_bytes": 100 * mib})
+        each = chunk(second, rows, [(PROCESS, (200 + 50 * second) * mib)], measured=service.HEAP)
+        each["memory"][0].update(heap_bytes=102 * mib, max_heap_bytes=102 * mib)
+        state = {"process": PROCESS, "since_ns": service.START_NS, "time_ns": each["end_ns"]}
+        each["heaps"] = [{**state, "live_bytes": 102 * mib, "peak_bytes": 102 * mib}]
+        chunks.append(each)
+    windows = [{"name": "step", "start_ns": service.START_NS, "end_ns": chunks[-1]["end_ns"]}]
+    page.open(export(profd, save(scratch / "p.profd", chunks, windows=windows), "a.html", *flags))
+    assert " ".join(flags) in page.find("#about").text
+    assert "2.0 MiB" in page.each("#heap-chart text") and "2.0 MiB" in page.find("#figures").text
+    assert "102" not in page.find("main").text and "grew" not in page.find("#findings").text
+    assert "unfiltered" in page.find("#memory-chart h2").text

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import tracemalloc
 
 import pytest
@@ -66,7 +67,10 @@ def by_stack(report, *columns):
 
 def make_dumps(profd, python, folder):
     folder.mkdir()
-    return json.loads(profd.run([python, TARGETS / "dumping.py", folder]).stdout)
+    # The script backdates its dumps, and source is quoted only if it is older than they are.
+    script = shutil.copy(TARGETS / "dumping.py", folder.parent)
+    os.utime(script, (0, 0))
+    return json.loads(profd.run([python, script, folder]).stdout)
 
 
 def test_both_directions_in_each_version(profd, saved, python):

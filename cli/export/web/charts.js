@@ -3,6 +3,7 @@
 const SPAN_NS = data.end_ns - data.start_ns;
 const SLOT_NS = SPAN_NS / data.timeline.python_s.length;
 const SPARK_BARS = 24;
+const ANEW = data.heap?.anew_ns ? [{ time_ns: data.heap.anew_ns, name: "heap sampled anew" }] : [];
 
 // The seconds of each slot that were recorded. Rates are over these, so a gap is not a dip.
 const RECORDED_S = data.timeline.python_s.map((_, slot) => {
@@ -72,7 +73,7 @@ function drawChart(section, { top, label, plot, describe }) {
       ["start", "middle", "end"].map(tick),
       plot(x, y),
       data.gaps.map(gap),
-      data.marks.filter((m) => m.time_ns >= data.start_ns && m.time_ns <= data.end_ns).flatMap(mark),
+      [...data.marks, ...ANEW].filter((m) => m.time_ns >= data.start_ns && m.time_ns <= data.end_ns).flatMap(mark),
     ),
   );
 }
@@ -120,11 +121,22 @@ function drawSize(section, sizes, key) {
   });
 }
 
+// The blocks of the selected rows alone, as their mean in each slot.
+function selectedHeap() {
+  const timeline = data.timeline.live_byte_s
+    .map((byteSeconds, slot) => [data.start_ns + (slot + 1) * SLOT_NS, rate(byteSeconds, RECORDED_S[slot])])
+    .filter((_, slot) => RECORDED_S[slot] > 1e-3)
+    .map(([time_ns, size]) => ({ time_ns, heap_bytes: size, max_heap_bytes: size }));
+  return { timeline, max_heap_bytes: largest(timeline.map((point) => point.heap_bytes)) };
+}
+
 function drawCharts() {
+  const heap = data.heap && data.narrowed ? selectedHeap() : data.heap;
+  if (data.narrowed) byId("memory-chart").querySelector("h2").textContent = "Resident memory, unfiltered";
   const charts = [
     ["cpu-chart", true, (section) => drawLoad(section, Object.keys(KINDS))],
     ["memory-chart", data.memory, (section) => drawSize(section, data.memory, "rss_bytes")],
-    ["heap-chart", data.heap?.timeline, (section) => drawSize(section, data.heap, "heap_bytes")],
+    ["heap-chart", heap?.timeline?.length, (section) => drawSize(section, heap, "heap_bytes")],
     ["gpu-chart", measured("gpu_s"), (section) => drawLoad(section, ["gpu_s"])],
   ];
   // A chart's width depends on which others are there.

@@ -39,9 +39,10 @@ function showHeader() {
     fleet && (fleet.hosts === 1 ? "1 host" : `${fleet.hosts} hosts, added up`),
     fleet?.partial && `partial: ${fleet.missing_shards} of ${fleet.shards} shards did not answer`,
     recording.python && `CPython ${recording.python}`,
-    recording.pid && `pid ${recording.pid}`,
+    recording.pid && `pid ${recording.only_pid ?? recording.pid}`,
     when && `${when} (${zone})`,
-    data.filtered && "filtered: CPU figures cover only the selected code and threads",
+    data.filters && `filtered by ${data.filters}`,
+    data.mine && "libraries are charged to your code",
   ].filter(Boolean).join(" · ");
   const setTheme = (dark) => {
     document.documentElement.classList.toggle("dark", dark);
@@ -73,12 +74,14 @@ function showFigures() {
   }
   if (memory) {
     const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
-    add("Peak memory", bytes(memory.max_rss_bytes), trend);
+    add(data.narrowed ? "Peak memory, unfiltered" : "Peak memory", bytes(memory.max_rss_bytes), trend);
   }
   if (totals.gil_wait_s || totals.gc_s) {
     add("Waiting for the GIL", seconds(totals.gil_wait_s ?? 0), `${seconds(totals.gc_s ?? 0)} collecting garbage`);
   }
-  if (heap) {
+  if (heap && data.narrowed) {
+    add("Live heap, estimated", bytes(totals.live_bytes ?? 0), `at the end, of ${bytes(totals.alloc_bytes ?? 0)} allocated`);
+  } else if (heap) {
     const most = Math.max(heap.max_heap_bytes ?? 0, heap.peak.bytes);
     add("Peak heap, estimated", bytes(most), `${bytes(heap.live_bytes)} live at the end`);
   }
@@ -112,14 +115,15 @@ function showFindings() {
     const [row] = sortedBy(pythonLines().length ? pythonLines() : data.lines, "cpu_s");
     add("No line dominates. The busiest has ", strong(row, "cpu_s", "CPU time"), ": ", placeOf(row));
   }
-  const growth = memory?.growth_bytes_per_s;
+  // A process's growth and its peak may come from anything that the filters left out.
+  const growth = data.narrowed ? 0 : memory?.growth_bytes_per_s;
+  const peak = !data.narrowed && heap?.peak;
   if (growth * data.duration_s > FINDING_SHARE * memory?.max_rss_bytes) {
     add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(memory.max_rss_bytes)}.`);
   }
-  if (heap?.peak.bytes && recording.fleet) {
-    add(html("b", {}, `The heaps' peaks add up to ${bytes(heap.peak.bytes)}`), ", each at its own moment.");
-  } else if (heap?.peak.bytes) {
-    const { peak } = heap;
+  if (peak?.bytes && recording.fleet) {
+    add(html("b", {}, `The heaps' peaks add up to ${bytes(peak.bytes)}`), ", each at its own moment.");
+  } else if (peak?.bytes) {
     const detail = ` at ${moment(peak.time_ns)}, ${percent(peak.python_bytes / peak.bytes)} of it Python's`;
     add(html("b", {}, `The heap of process ${peak.pid} peaked at ${bytes(peak.bytes)}`), detail,
       ...(peak.function ? [", set by ", placeOf(peak)] : ["."]));
@@ -141,7 +145,7 @@ function showFindings() {
   for (const event of data.events.filter((each) => "signal" in each).slice(-3)) {
     add(`Process ${event.pid} was killed by signal ${event.signal} at ${moment(event.time_ns)}.`);
   }
-  const said = / blocks the event loop: | leaks about /;
+  const said = / blocks the event loop: | leaks about |^this is only what /;
   for (const note of data.notes.filter((each) => !said.test(each))) byId("findings").append(html("li", { class: "note" }, note));
 }
 
