@@ -143,7 +143,8 @@ def test_the_page_lists_recordings_and_reports_on_any_range(profd, spawn, serve)
     assert "<i>" not in index.text and "w&#34;e\\b&#60;i&#62;" in index.text
     assert data(link)["totals"]["cpu_s"] == approx(whole["totals"]["cpu_s"])
     assert data(f"?recording={target.pid}&since=1+hour+ago&until=")["name"] == ODD_NAME
-    assert data(link + "&exclude=*busy.py&mine")["filtered"]
+    filtered = data(link + "&exclude=*busy.py&mine")
+    assert (filtered["filters"], filtered["mine"]) == ("--exclude *busy.py", True)
     for query, status, why in [
         (link + "&until=2001-01-01", 404, "no data"),
         (link + "&since=teatime", 400, "teatime"),
