@@ -254,14 +254,17 @@ _/_
 
 _/debug/pprof/profile_
 	The CPU profile of the next *seconds*: 30 unless given, at most 3600. With no
-	recording selected it has them all. Samples carry the labels *recording*,
-	*host*, *pid* and *thread*, and the recording's own.
+	recording selected it has them all. Samples carry the labels *recording* and
+	*host*, and the recording's own. On any of the three paths *threads=1* adds *pid*,
+	*tid*, *thread* and *task*; do not have a scraper ask for that, since each value
+	makes a series.
 
 _/debug/pprof/heap_, _/debug/pprof/allocs_
 	Go's four heap sample types, for recordings made with *--heap*; the two differ
 	in which is shown first. As in Go, *inuse* is as of now and *alloc* is the sum
-	so far, here of the stored history. With *seconds*, it waits, and *alloc* is of
-	that stretch alone.
+	so far, here of the stored history. The profile bears the time of the scrape and no
+	duration, and each line has an address that stays the same from scrape to scrape. With
+	*seconds*, it waits, and *alloc* is of that stretch alone.
 
 _/metrics_
 	These, in Prometheus's format, for each recording that has not ended and with

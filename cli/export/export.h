@@ -78,3 +78,11 @@ void pstats_write(FILE *out, const struct answer *answer);
 void saved_begin(FILE *out);
 void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes);
 void saved_end(FILE *out, const struct answer *answer);
+
+/* What a scraper needs otherwise than a file has it. */
+struct pprof_style {
+	int64_t time_ns, duration_ns; /* a profile of one moment has no duration */
+	bool thread_labels;	      /* pid, tid, thread and task */
+};
+
+void pprof_write_as(FILE *out, const struct answer *answer, struct pprof_style style);

@@ -8,10 +8,13 @@
 #include "cli/query/footprint.h"
 #include "pprof.pb-c.h"
 
+#include <xxhash.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZLIB_MEMORY_LEVEL 8
+#define MAPPING_ID 1
+#define ADDRESS_LIMIT (UINT64_C(1) << 62)
 
 /* The sample types of Go's heap profiles, in their order. Scrapers look for these names. */
 static const struct {
@@ -30,6 +33,7 @@ struct writer {
 	FILE *out;
 	z_stream zip;
 	const struct profile *profile;
+	struct pprof_style style;
 	struct intern strings, functions, locations;
 	metric_id types[METRIC_COUNT];
 	size_t type_count;
@@ -91,6 +95,18 @@ static uint64_t add_function(struct writer *writer, uint32_t function_id)
 	return message.id;
 }
 
+/* Scrapers that take one profile from the next know a location only by its address. */
+static uint64_t address_of(const struct profile *profile, const struct frame *frame)
+{
+	const struct function *function = profile_function(profile, frame->function);
+	AUTO(mem_release)
+	char *place = xasprintf("%s\n%s\n%d\n%d", profile_string(profile, function_home(function)),
+				profile_string(profile, function->name), function->first_line,
+				frame->line);
+
+	return 1 + XXH64(place, strlen(place), 0) % (ADDRESS_LIMIT - 1);
+}
+
 static uint64_t add_location(struct writer *writer, const struct frame *frame)
 {
 	const int64_t key[] = { frame->function, frame->line };
@@ -102,6 +118,8 @@ static uint64_t add_location(struct writer *writer, const struct frame *frame)
 	message.id = intern_add(&writer->locations, key, sizeof(key)) + 1;
 	if (message.id <= known)
 		return message.id;
+	message.mapping_id = MAPPING_ID;
+	message.address = address_of(writer->profile, frame);
 	line.function_id = add_function(writer, frame->function);
 	line.line = frame->line;
 	message.n_line = part.n_location = 1;
@@ -131,10 +149,12 @@ static void add_labels(struct writer *writer, label_vec *labels, const struct th
 	AUTO(mem_release) char *tid = xasprintf("%d", thread->tid);
 	AUTO(mem_release) char *pairs = xstrdup(profile_string(profile, process->labels));
 
-	add_label(writer, labels, "pid", pid);
-	add_label(writer, labels, "tid", tid);
-	add_label(writer, labels, "thread", profile_string(profile, thread->name));
-	add_label(writer, labels, "task", profile_string(profile, thread->task));
+	if (writer->style.thread_labels) {
+		add_label(writer, labels, "pid", pid);
+		add_label(writer, labels, "tid", tid);
+		add_label(writer, labels, "thread", profile_string(profile, thread->name));
+		add_label(writer, labels, "task", profile_string(profile, thread->task));
+	}
 	add_label(writer, labels, "host", profile_string(profile, process->host));
 	for (char *rest = pairs, *value; (value = strsep(&rest, "\n"));) {
 		const char *key = strsep(&value, "=");
@@ -259,20 +279,43 @@ static void put_header(struct writer *writer, const struct answer *answer)
 		period = make_type(writer, "space", "bytes");
 		part.period = (int64_t)CLAMP(interval_bytes, 1, INT64_MAX);
 	}
-	part.time_nanos = profile_extent(answer->whole).start_ns;
-	part.duration_nanos = profile_duration_ns(answer->whole);
+	part.time_nanos = writer->style.time_ns;
+	part.duration_nanos = writer->style.duration_ns;
+	put_part(writer, &part);
+}
+
+static void put_mapping(struct writer *writer)
+{
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+
+	mapping.id = MAPPING_ID;
+	mapping.memory_limit = ADDRESS_LIMIT;
+	mapping.has_functions = mapping.has_filenames = true;
+	mapping.has_line_numbers = mapping.has_inline_frames = true;
+	part.n_mapping = 1;
+	part.mapping = &list;
 	put_part(writer, &part);
 }
 
 void pprof_write(FILE *out, const struct answer *answer)
 {
-	struct writer writer = { .out = out, .profile = answer->profile };
+	pprof_write_as(out, answer,
+		       (struct pprof_style){ profile_extent(answer->whole).start_ns,
+					     profile_duration_ns(answer->whole),
+					     .thread_labels = true });
+}
+
+void pprof_write_as(FILE *out, const struct answer *answer, struct pprof_style style)
+{
+	struct writer writer = { .out = out, .profile = answer->profile, .style = style };
 
 	// With these arguments it fails only for want of memory.
 	if (deflateInit2(&writer.zip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
 			 ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		abort();
+		alloc_exhausted();
 	add_string(&writer, "");
+	put_mapping(&writer);
 	choose_types(&writer, answer);
 	VEC_EACH(row, &answer->profile->rows)
 		put_row(&writer, row);

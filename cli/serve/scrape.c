@@ -21,6 +21,7 @@ struct scrape {
 	struct query query;
 	int64_t id; /* of the one recording that was named, or 0 */
 
+	struct pprof_style style;
 	struct profile sum;
 	json_t *recording; /* the last that was added */
 	size_t count;
@@ -111,8 +112,13 @@ static bool read_parameters(struct scrape *scrape, int64_t *seconds, struct erro
 {
 	const char *text = request_parameter(scrape->request, "seconds");
 	const char *debug = request_parameter(scrape->request, "debug");
+	const char *threads = request_parameter(scrape->request, "threads");
 	AUTO(source_deinit) struct source source = SOURCE_INIT;
 
+	// A store makes a series of each set of labels, and ids and thread names never run out.
+	if (threads && !text_equal(threads, "0") && !text_equal(threads, "1"))
+		return fail(err, ERR_USAGE, "threads: give 1 or 0");
+	scrape->style.thread_labels = threads && text_equal(threads, "1");
 	if (text && !units_parse_integer(text, 1, MOST_SECONDS, seconds, err))
 		return wrap(err, "seconds");
 	if (debug && !text_equal(debug, "0"))
@@ -149,7 +155,11 @@ static bool answer_with(const struct request *request, metric_id column, int64_t
 		       scrape.count == 1 ? scrape.recording : several);
 	if (!evaluate_check(&answer, err))
 		return false;
-	pprof_write(stdout, &answer);
+	// As in Go, a heap profile is of the moment of the scrape.
+	scrape.style.time_ns = seconds ? scrape.query.period.since_ns : clock_wall_ns();
+	scrape.style.duration_ns =
+		seconds ? scrape.query.period.until_ns - scrape.style.time_ns : 0;
+	pprof_write_as(stdout, &answer, scrape.style);
 	return true;
 }
 
@@ -169,7 +179,7 @@ static bool answer_allocs(const struct request *request, struct error *err)
 }
 
 /* Go's "gc" asks for a collection first, which profd never makes a target do. */
-static const char *const names[] = { "recording", "id", "seconds", "debug", "gc", NULL };
+static const char *const names[] = { "recording", "id", "seconds", "threads", "debug", "gc", NULL };
 
 #define BINARY "application/octet-stream"
 

@@ -71,13 +71,12 @@ struct nvml {
 	struct nvml_sample sample_buffer[2 * MAX_ENTRIES];
 };
 
+/* Not _v3, whose entries have 24 bytes or 32, depending on the driver. */
 static list_fn *find_list(void *library, const char *kind)
 {
-	AUTO(mem_release) char *name = xasprintf("nvmlDeviceGet%sRunningProcesses_v3", kind);
-	list_fn *list = dlsym(library, name);
+	AUTO(mem_release) char *name = xasprintf("nvmlDeviceGet%sRunningProcesses_v2", kind);
 
-	name[strlen(name) - 1] = '2';
-	return list ? list : dlsym(library, name);
+	return dlsym(library, name);
 }
 
 bool nvml_open(struct nvml **out, struct error *err)

@@ -15,6 +15,11 @@
 /* No header declares a C task. Its last members lie somewhere between these. */
 #define LAST_MEMBERS_FROM 96
 #define LAST_MEMBERS_TO 320
+#define FIRST_MINOR_WITH_LISTS 14
+/* How far to look for a module's pointer to its state, and for the state's to the offsets. */
+#define MODULE_WORDS 3
+#define MODULE_STATE_WORDS 64
+#define LARGEST_STRUCT_BYTES (1 << 24)
 
 /* They are neighbours in every version. From 3.14 the task's `struct list_node` follows. */
 struct last_members {
@@ -23,6 +28,14 @@ struct last_members {
 
 struct list_node {
 	raddr_t next, previous;
+};
+
+/* What _asyncio publishes from 3.14, in its section .AsyncioDebug. */
+struct debug_offsets {
+	uint64_t task_bytes, task_name, task_awaited_by, task_is_task, task_awaited_by_is_set;
+	uint64_t task_coroutine, task_node;
+	uint64_t interp_bytes, interp_tasks;
+	uint64_t state_bytes, state_loop, state_task, state_tasks;
 };
 
 static const char is_c_task, is_no_c_task;
@@ -95,17 +108,6 @@ static bool calibrate_by_context(struct asyncio *asyncio, const struct objects *
 	return asyncio->task_waiter;
 }
 
-static raddr_t task_of_node(struct asyncio *asyncio, const struct objects *objects, raddr_t node)
-{
-	raddr_t members = node - sizeof(struct last_members);
-
-	for (uint32_t at = LAST_MEMBERS_FROM; !asyncio->task_waiter && at < LAST_MEMBERS_TO;
-	     at += 8)
-		if (object_is_instance(objects, members - at, C_TASK))
-			asyncio->task_waiter = at;
-	return asyncio->task_waiter ? members - asyncio->task_waiter : 0;
-}
-
 static bool follows(const struct objects *objects, raddr_t node, raddr_t previous)
 {
 	return remote_word(objects->mem, node + offsetof(struct list_node, previous)) == previous;
@@ -142,24 +144,80 @@ static bool add_list(struct asyncio *asyncio, const struct objects *objects,
 	bool whole = !remote_word(objects->mem, head) ||
 		     walk_list(objects, cache, head, ASYNCIO_MAX_TASKS - out->len, &nodes);
 
-	for (size_t i = 1; i < nodes.len; i++) {
-		raddr_t task = task_of_node(asyncio, objects, nodes.items[i]);
-
-		if (!task) {
-			whole = false;
-			break;
-		}
-		vec_push(out, task);
-	}
+	for (size_t i = 1; i < nodes.len; i++)
+		vec_push(out, nodes.items[i] - sizeof(struct last_members) - asyncio->task_waiter);
 	vec_deinit(&nodes);
 	return whole;
+}
+
+static bool holds_a_list(uint64_t struct_bytes, uint64_t head)
+{
+	return head && head % sizeof(raddr_t) == 0 && head < struct_bytes &&
+	       struct_bytes - head >= sizeof(struct list_node) &&
+	       struct_bytes < LARGEST_STRUCT_BYTES;
+}
+
+/* The table has no cookie, so it is known by agreeing with all else that this file relies on. */
+static bool adopt_offsets(struct asyncio *asyncio, const struct objects *objects, raddr_t table)
+{
+	struct debug_offsets at;
+
+	if (!table || !remote_read(objects->mem, table, &at, sizeof(at)))
+		return false;
+	uint64_t waiter = at.task_node - sizeof(struct last_members);
+
+	if (waiter < LAST_MEMBERS_FROM || waiter >= LAST_MEMBERS_TO ||
+	    at.task_coroutine != waiter + offsetof(struct last_members, coroutine) ||
+	    at.task_name != waiter + offsetof(struct last_members, name) ||
+	    !holds_a_list(at.task_bytes, at.task_node) ||
+	    !holds_a_list(at.interp_bytes, at.interp_tasks) ||
+	    !holds_a_list(at.state_bytes, at.state_tasks))
+		return false;
+	asyncio->task_waiter = (uint32_t)waiter;
+	asyncio->interp_tasks = (uint32_t)at.interp_tasks;
+	asyncio->state_tasks = (uint32_t)at.state_tasks;
+	return true;
+}
+
+/* The module's state points to the table, so no file needs to be opened to find the section. */
+static bool find_offsets(struct asyncio *asyncio, const struct objects *objects, raddr_t module)
+{
+	raddr_t members = module + object_header_bytes(objects);
+
+	for (size_t i = 1; i < MODULE_WORDS; i++) {
+		raddr_t state = remote_word(objects->mem, members + i * sizeof(raddr_t));
+
+		for (size_t j = 0; state && j < MODULE_STATE_WORDS; j++)
+			if (adopt_offsets(asyncio, objects,
+					  remote_word(objects->mem, state + j * sizeof(raddr_t))))
+				return true;
+	}
+	return false;
+}
+
+/* The _asyncio of any interpreter; 0 if none has loaded it, and so there are no C tasks. */
+static raddr_t find_c_module(const struct objects *objects)
+{
+	address_vec interps = { 0 };
+	raddr_t module = 0;
+
+	states_interpreters(objects, &interps);
+	VEC_EACH(interp, &interps)
+		module = module ?: states_module(objects, *interp, "_asyncio");
+	vec_deinit(&interps);
+	return module && object_kind(objects, module) != OBJECT_NONE ? module : 0;
 }
 
 /* From 3.14 each thread lists its C tasks, and leaves them to its interpreter when it ends. */
 static bool add_lists(struct asyncio *asyncio, const struct objects *objects,
 		      struct remote_cache *cache, address_vec *out)
 {
-	const struct python_offsets *at = &objects->python->offsets;
+	if (!asyncio->state_tasks) {
+		raddr_t module = find_c_module(objects);
+
+		if (!module || !find_offsets(asyncio, objects, module))
+			return !module;
+	}
 	thread_state_vec states = { 0 };
 	bool whole = states_threads(objects, &states);
 	raddr_t interp = 0;
@@ -167,10 +225,11 @@ static bool add_lists(struct asyncio *asyncio, const struct objects *objects,
 	VEC_EACH(state, &states) {
 		if (!whole)
 			break;
-		whole &= add_list(asyncio, objects, cache, state->address + at->state_tasks, out);
+		whole &= add_list(asyncio, objects, cache, state->address + asyncio->state_tasks,
+				  out);
 		if (state->interp != interp)
 			whole &= add_list(asyncio, objects, cache,
-					  (interp = state->interp) + at->interp_tasks, out);
+					  (interp = state->interp) + asyncio->interp_tasks, out);
 	}
 	vec_deinit(&states);
 	return whole;
@@ -188,7 +247,7 @@ bool asyncio_list(struct asyncio *asyncio, const struct objects *objects,
 		out->items[i] |= ENTRY_WEAK;
 	VEC_EACH(set, &asyncio->sets)
 		whole &= container_items(objects, *set, ASYNCIO_MAX_TASKS - out->len, out);
-	if (objects->python->offsets.state_tasks)
+	if (objects->python->layout->minor >= FIRST_MINOR_WITH_LISTS)
 		whole &= add_lists(asyncio, objects, cache, out);
 	return whole && out->len < ASYNCIO_MAX_TASKS;
 }

@@ -11,6 +11,7 @@
 struct asyncio {
 	address_vec weak_sets, sets; /* in which it registers tasks */
 	uint32_t task_waiter;	     /* that member's offset in a C task; 0 until one is seen */
+	uint32_t state_tasks, interp_tasks; /* from 3.14, those of the heads of its lists */
 	struct map task_types, awaitable_types;
 };
 

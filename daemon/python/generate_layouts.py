@@ -74,8 +74,6 @@ FIELDS = [
     Field("state_context", f"{STATE}, context"),
     Field("state_turn", f"{STATE}, context_ver"),
     Field("context_variables", "PyContext, ctx_vars"),
-    Field("state_tasks", "_PyThreadStateImpl, asyncio_tasks_head", 14),
-    Field("interp_tasks", f"{INTERP}, asyncio_tasks_head", 14),
     Field("state_next", f"{STATE}, next", debug="thread_state.next"),
     Field("state_interp", f"{STATE}, interp", debug="thread_state.interp"),
     Field("state_id", f"{STATE}, id"),

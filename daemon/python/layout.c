@@ -76,8 +76,6 @@ bool layout_adopt_debug_offsets(struct interpreter *python, struct remote *mem)
 	at->code_first_traceable += at->code_bytecode - usual->code_bytecode;
 	if (at->interp_stopper)
 		at->interp_stopper += at->interp_modules - usual->interp_modules;
-	if (at->interp_tasks)
-		at->interp_tasks += at->interp_modules - usual->interp_modules;
 	at->code_version += at->code_file - usual->code_file;
 	at->string_compact_data += at->string_ascii_data - usual->string_ascii_data;
 	return true;

@@ -18,7 +18,6 @@ struct python_offsets {
 	uint32_t state_attached; /* 1 attached, 0 detached, 2 suspended */
 	uint32_t state_context, context_variables;
 	uint32_t state_turn; /* counts the contexts that the thread enters and leaves */
-	uint32_t state_tasks, interp_tasks; /* the heads of lists of asyncio tasks */
 	uint32_t state_next, state_interp, state_id, state_pthread, state_tid;
 	uint32_t state_frame, state_cframe, cframe_frame, state_base_frame;
 	uint32_t frame_previous, frame_code, frame_position, frame_globals;

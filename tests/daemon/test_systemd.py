@@ -69,6 +69,10 @@ profctl report --json --fleet $url > fleet.json
 cat "/proc/$(systemctl show --value -p MainPID profd-push.service)/status" > pusher
 (umask 077; echo pusher:wrong > /etc/profd/push.credentials)
 push_until 'Wrong password'
+
+systemctl start native.service
+profd attach --unit native --native
+until profctl report --json native > native.json && grep -q libspin native.json; do sleep 0.2; done
 profd stop
 touch passed
 """
@@ -81,6 +85,9 @@ ExecStart=/usr/bin/setpriv --reuid={ALICE} --regid={ALICE} --clear-groups \\
     /usr/bin/python3 /shared/targets/busy.py
 StandardOutput=append:/shared/web.log
 """,
+    "native.service": """[Service]
+ExecStart=/usr/bin/python3 -c "import ctypes; ctypes.CDLL('/shared/libspin.so').spin()"
+""",
     "clickhouse.service": f"""[Service]
 ExecStart={clickhouse.SERVER} --config-file=/shared/config.xml
 StandardOutput=append:/shared/clickhouse.log
@@ -91,6 +98,16 @@ ExecStart=/bin/bash /shared/drive
 StandardOutput=append:/shared/drive.log
 """,
 }
+
+
+def build_library_with_a_separate_debug_file(folder):
+    (folder / "spin.c").write_text("void spin(void) { for (volatile int i = 0;;) i = 1; }\n")
+    for command in (
+        "cc -g -shared -fPIC -o libspin.so spin.c",
+        "objcopy --only-keep-debug libspin.so libspin.debug",
+        "objcopy --strip-all --add-gnu-debuglink=libspin.debug libspin.so",
+    ):
+        subprocess.run(command.split(), cwd=folder, check=True)
 
 
 def install(folder):
@@ -126,6 +143,7 @@ def test_systemd_rates_the_exposure_at_4_or_less(installed, name):
 def test_the_installed_units_profile_another_users_service(own_slice, installed, scratch, public):
     shared, units = scratch / "shared", scratch / "units"
     shutil.copytree(public / "targets", shared / "targets")
+    build_library_with_a_separate_debug_file(shared)
     units.mkdir()
     for name, text in UNITS.items():
         (units / name).write_text(text)
@@ -170,6 +188,7 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "cpu-clock", [])
     assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
     assert "Cart.total" in (shared / "served.html").read_text()
+    assert "/spin.c" in (shared / "native.json").read_text()
     local, fleet = (json.loads((shared / f"{x}.json").read_text()) for x in ("local", "fleet"))
     assert fleet["totals"] == local["totals"]
     for name in ("server", "pusher"):

@@ -123,23 +123,38 @@ int nvmlDeviceGetHandleByIndex_v2(uint32_t index, void **device)
 	return SUCCESS;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v2(void *device, uint32_t *count, void *entries)
+/* A stranger comes first, so that a wrong idea of the size of an entry loses the others. */
+static int list_processes(uint32_t *count, void *entries, size_t entry_bytes)
 {
 	struct state state = read_state(0);
 
-	(void)device;
 	if (state.mode == REFUSES_PROCESSES)
 		return NO_PERMISSION;
-	for (*count = 0; *count < state.count; ++*count) {
-		put(entries, *count * 24, state.processes[*count].pid, 4);
-		put(entries, *count * 24 + 8, state.processes[*count].bytes, 8);
+	memset(entries, 0, (state.count + 1) * entry_bytes);
+	put(entries, 0, INT32_MAX, 4);
+	for (*count = 1; *count <= state.count; ++*count) {
+		put(entries, *count * entry_bytes, state.processes[*count - 1].pid, 4);
+		put(entries, *count * entry_bytes + 8, state.processes[*count - 1].bytes, 8);
 	}
 	return SUCCESS;
 }
 
-int nvmlDeviceGetGraphicsRunningProcesses_v3(void *device, uint32_t *count, void *entries)
+int nvmlDeviceGetComputeRunningProcesses_v2(void *device, uint32_t *count, void *entries)
+{
+	(void)device;
+	return list_processes(count, entries, 24);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v2(void *device, uint32_t *count, void *entries)
 {
 	return nvmlDeviceGetComputeRunningProcesses_v2(device, count, entries);
+}
+
+/* As drivers 535.43 to 535.86 have it. */
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, uint32_t *count, void *entries)
+{
+	(void)device;
+	return list_processes(count, entries, 32);
 }
 
 int nvmlDeviceGetProcessUtilization(void *device, void *entries, uint32_t *count, uint64_t seen_us)

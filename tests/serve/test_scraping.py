@@ -3,6 +3,8 @@
 import json
 import re
 import signal
+import time
+from datetime import datetime
 from pathlib import Path
 
 from pytest import approx
@@ -188,3 +190,25 @@ def test_the_server_outlasts_the_daemon_and_its_own_workers(profd, serve):
 
     assert link.getresponse().status == 500
     assert server.get("/metrics").status == 200
+
+
+def test_heap_profiles_are_as_scrapers_take_go_s_to_be(profd, spawn, serve):
+    target = spawn("keep_and_drop")
+    profd.profd("attach", target.pid, "--heap")
+    url = serve().url + "/debug/pprof/allocs"
+
+    def scrape():
+        target.ask("20")
+        before = time.time()
+        raw = pprof(profd, url, "-raw").stdout
+        stamp = re.search(r"(?m)^Time: (\S+ [\d:]+)\S* (\S+)", raw)
+        moment = datetime.strptime(" ".join(stamp.groups()), "%Y-%m-%d %H:%M:%S %z").timestamp()
+        assert int(before) <= moment <= time.time() and "Duration" not in raw
+        assert "recording:[" in raw and not re.search(r"\b(pid|tid|thread):\[", raw)
+        places = re.findall(r"(?m)^ +\d+: (0x\w+) M=1 (.*)", raw)
+        assert len(dict(places)) == len(places) > 1 and "0x0" not in dict(places)
+        return set(places)
+
+    first = scrape()
+    assert first <= scrape()
+    assert f"pid:[{target.pid}]" in pprof(profd, url + "?threads=1", "-raw").stdout

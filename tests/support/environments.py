@@ -24,8 +24,9 @@ def fetch(name, program, *packages):
 
 
 def python(name):
-    package = f"python-freethreading={name[:-1]}" if name.endswith("t") else f"python={name}"
-    return interpreters.find(name) or fetch(f"python{name}", f"python{name}", package)
+    version, program = name.rstrip("t"), f"python{interpreters.series_of(name)}"
+    packages = [f"python={version}", *[f"python-freethreading={version}"] * name.endswith("t")]
+    return interpreters.find(name) or fetch(f"python{name}", program, *packages)
 
 
 def fetch_from_npm(name, path, package):
@@ -39,7 +40,8 @@ def fetch_from_npm(name, path, package):
 def main():
     fetch_from_npm("speedscope", SPEEDSCOPE, "speedscope@1.25.0")
     fetch_from_npm("trace_engine", TRACE_ENGINE, "@paulirish/trace_engine@0.0.71")
-    absent = [f"CPython {name}" for name in interpreters.selected() if not python(name)]
+    names = (*interpreters.selected(), *interpreters.EARLY_RELEASES)
+    absent = [f"CPython {name}" for name in names if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]
     if absent:

@@ -1,7 +1,7 @@
 """Finds interpreters and tools: pyenv, Debian, and the environments that tests/run fetches.
 
-PROFD_TEST_PYTHONS="3.8 3.14t" narrows the versions. What is missing is skipped by name, or fails
-where CI=true.
+PROFD_TEST_PYTHONS="3.8 3.14t" narrows the versions, and "3.9.0" names one release. What is missing
+is skipped by name, or fails where CI=true.
 """
 
 import os
@@ -13,6 +13,8 @@ import pytest
 from .paths import CACHE
 
 SUPPORTED = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
+# Their structures differ from those of later patch releases.
+EARLY_RELEASES = ("3.14.0", "3.14.0t")
 
 
 class Python(str):
@@ -34,13 +36,17 @@ def selected():
     return tuple(os.environ.get("PROFD_TEST_PYTHONS", "").split()) or SUPPORTED
 
 
+def series_of(name):
+    return ".".join(name.rstrip("t").split(".")[:2]) + "t" * name.endswith("t")
+
+
 def find(name):
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions"
-    program = f"bin/python{name}"
+    program = f"bin/python{series_of(name)}"
     homes = [*sorted(pyenv.glob(f"{name.rstrip('t')}.*")), Path("/usr"), CACHE / f"python{name}"]
-    for home in homes:
+    for home in homes if name == series_of(name) else homes[-1:]:
         if os.access(home / program, os.X_OK):
-            return Python(home / program, name)
+            return Python(home / program, series_of(name))
     return None
 
 

@@ -16,8 +16,6 @@
 	.state_context = 208,
 	.state_turn = 216,
 	.context_variables = 24,
-	.state_tasks = 880,
-	.interp_tasks = BY_MACHINE(10880, 10896),
 	.state_next = 8,
 	.state_interp = 16,
 	.state_id = 224,

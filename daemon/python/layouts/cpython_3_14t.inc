@@ -17,8 +17,6 @@
 	.state_context = 208,
 	.state_turn = 216,
 	.context_variables = 40,
-	.state_tasks = 880,
-	.interp_tasks = 17632,
 	.state_next = 8,
 	.state_interp = 16,
 	.state_id = 224,

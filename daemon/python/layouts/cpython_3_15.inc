@@ -16,8 +16,6 @@
 	.state_context = 232,
 	.state_turn = 240,
 	.context_variables = 24,
-	.state_tasks = 1048,
-	.interp_tasks = BY_MACHINE(10856, 10872),
 	.state_next = 8,
 	.state_interp = 16,
 	.state_id = 248,
