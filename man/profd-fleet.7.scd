@@ -28,8 +28,11 @@ profctl push --to http://db:8123                    # on each host
 profctl top --fleet http://db:8123 web --by host    # anywhere
 ```
 
-The tests run Debian's ClickHouse 18.16.1, as one node and as two shards. The SQL is
-written to suit current releases too, but none of them has been tried. *push* and
+The tests run Debian's ClickHouse 18.16.1, as one node and as two shards. Those that need
+no users, TLS or second node also pass on the engine of ClickHouse 26.7, which is in the npm
+package _chdb_; to run them there, set *PROFD_TEST_LIBCHDB* to the path of its _libchdb.so_.
+
+*push* and
 *--fleet* need libcurl; *meson setup -Dfleet=disabled* builds without it.
 
 # REACHING CLICKHOUSE

@@ -43,6 +43,7 @@ def record(daemon, target, name, *flags):
     wait_until(lambda: daemon.report(name)["samples"]["taken"] >= 5, "samples", interval=0.1)
 
 
+@pytest.mark.whole_server
 def test_two_daemons_on_two_shards_add_up_exactly(fleet, profd, public, spawn):
     other = Profd(public / "bin", parent=public)
     hosts = {"one": (profd, spawn("leak_vs_churn")), "two": (other, spawn("leak_vs_churn"))}
@@ -222,6 +223,7 @@ def test_a_running_pusher_waits_for_its_daemon_and_for_the_minute_to_end(fleet, 
     assert exact(fleet.report("live")) == exact(local)
 
 
+@pytest.mark.whole_server
 def test_a_lost_shard_stops_answers_unless_partial_ones_will_do(fleet, profd):
     start = hours_ago(1)
     for number in range(32):
@@ -253,6 +255,7 @@ def test_a_lost_shard_stops_answers_unless_partial_ones_will_do(fleet, profd):
     assert not whole["recording"]["fleet"]["partial"]
 
 
+@pytest.mark.whole_server
 def test_dropped_days_are_gone_and_are_not_sent_again(fleet, profd):
     old, recent = [hours_ago(24 * 9), hours_ago(24 * 8)], [hours_ago(24 * 2)]
     install(profd, numbered(old), name="old")

@@ -17,6 +17,7 @@ def second(profd):
     return chosen
 
 
+@pytest.mark.whole_server
 def test_one_node_needs_no_cluster_and_init_adds_new_columns(cluster, profd, second):
     node = cluster.nodes[1]
     url = f"{node.url}?database=alone"
@@ -38,6 +39,7 @@ def test_one_node_needs_no_cluster_and_init_adds_new_columns(cluster, profd, sec
     assert "Upgrade profd" in profd.profctl(*push, check=False).stderr
 
 
+@pytest.mark.whole_server
 def test_credentials_come_from_a_file_or_the_environment_and_are_never_shown(
     fleet, profd, relay, second
 ):
@@ -81,6 +83,7 @@ def test_credentials_from_a_pipe_serve_every_node(fleet, profd, relay):
     assert given == {"Basic " + base64.b64encode(b"pusher:x").decode()}
 
 
+@pytest.mark.whole_server
 def test_a_complaint_names_the_shard_that_failed(fleet, second):
     node = fleet.cluster.nodes[1]
     node.run(f"DROP TABLE {fleet.database}.slices_local")
@@ -89,6 +92,7 @@ def test_a_complaint_names_the_shard_that_failed(fleet, second):
     assert f"slices_local on server: 127.0.0.1:{node.tcp}; trying" in pusher.log()
 
 
+@pytest.mark.whole_server
 def test_tls_checks_the_authority_and_the_name(fleet, profd, second):
     node = fleet.cluster.nodes[0]
     url, trust = (
