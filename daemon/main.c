@@ -3,7 +3,9 @@
 #include "common/base/text.h"
 #include "daemon/cmd/command.h"
 #include "daemon/cmd/lone.h"
+#include "daemon/collect/tracer.h"
 #include "daemon/gpu/poller.h"
+#include "daemon/inspector/inspector.h"
 #include "daemon/ipc/control.h"
 #include "daemon/ipc/gpu.h"
 #include "daemon/ipc/rollup.h"
@@ -11,7 +13,6 @@
 #include "daemon/reader/reader.h"
 #include "daemon/rollup/rollup.h"
 #include "daemon/snapshot/reader/answer.h"
-#include "daemon/tracer/tracer.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

@@ -1,7 +1,6 @@
 machine = host_machine.cpu_family()
 assert(machine in ['x86_64', 'aarch64'], 'profd runs on x86-64 and aarch64')
 
-subdir('agent')
 subdir('sys')
 subdir('ipc')
 subdir('remote')
@@ -9,7 +8,10 @@ subdir('native')
 subdir('python')
 subdir('ptrace')
 subdir('target')
-subdir('tracer')
+subdir('capture')
+subdir('heap')
+subdir('collect')
+subdir('inspector')
 subdir('reader')
 subdir('snapshot')
 subdir('rollup')
@@ -22,7 +24,7 @@ profd = executable(
   'profd',
   'main.c',
   cmd_sources,
-  dependencies: [complete_dep, supervisor_dep, tracer_dep, reader_dep, snapshot_dep, rollup_dep, gpu_dep],
+  dependencies: [complete_dep, supervisor_dep, collect_dep, inspector_dep, reader_dep, snapshot_dep, rollup_dep, gpu_dep],
   # With this folder on the path, sys/procfs.h would hide the C library's.
   implicit_include_directories: false,
   install: true,

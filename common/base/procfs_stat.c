@@ -10,19 +10,25 @@
 
 #define STAT_BYTES 1280
 #define KERNEL_THREAD_FLAG 0x00200000 /* PF_KTHREAD */
+#define FRESH_FORK_FLAG 0x00000040    /* PF_FORKNOEXEC */
 
 /* Field numbers as proc(5) gives them. */
 enum stat_field {
 	STAT_PPID = 4,
+	STAT_PGRP = 5,
+	STAT_TPGID = 8,
 	STAT_FLAGS = 9,
 	STAT_UTIME = 14,
 	STAT_STIME = 15,
+	STAT_CUTIME = 16,
+	STAT_CSTIME = 17,
 	STAT_THREADS = 20,
 	STAT_STARTTIME = 22,
 	STAT_RSS = 24,
 	STAT_STARTSTACK = 28,
 	STAT_SIGNAL = 31,
 	STAT_BLOCKED = 32,
+	STAT_SIGCATCH = 34,
 	STAT_PROCESSOR = 39,
 	STAT_EXIT_CODE = 52,
 };
@@ -52,6 +58,11 @@ bool procfs_reread_stat(int fd, struct proc_stat *out)
 		fields[field] = strtoull(at, &at, 10);
 	out->parent_pid = (pid_t)fields[STAT_PPID];
 	out->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
+	out->is_fresh_fork = fields[STAT_FLAGS] & FRESH_FORK_FLAG;
+	out->is_in_foreground = fields[STAT_PGRP] && fields[STAT_PGRP] == fields[STAT_TPGID];
+	out->children_user_ticks = fields[STAT_CUTIME];
+	out->children_system_ticks = fields[STAT_CSTIME];
+	out->caught_signals = (uint32_t)fields[STAT_SIGCATCH];
 	out->user_ticks = fields[STAT_UTIME];
 	out->system_ticks = fields[STAT_STIME];
 	out->threads = (uint32_t)fields[STAT_THREADS];

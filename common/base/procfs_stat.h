@@ -13,13 +13,17 @@ struct proc_stat {
 	char name[PROC_NAME_BYTES];
 	char state; /* R, S, D, T, t, Z, ... */
 	bool is_kernel_thread;
+	bool is_fresh_fork;    /* it has not called exec since it was forked */
+	bool is_in_foreground; /* of its terminal */
 	pid_t parent_pid;
 	uint32_t threads, last_cpu;
-	uint64_t user_ticks, system_ticks; /* of sysconf(_SC_CLK_TCK) */
+	uint64_t user_ticks, system_ticks;		     /* of sysconf(_SC_CLK_TCK) */
+	uint64_t children_user_ticks, children_system_ticks; /* of those it has waited for */
 	uint64_t start_ticks, rss_pages;
-	uint64_t stack_top;			   /* of the main thread */
-	uint32_t pending_signals, blocked_signals; /* bit N - 1 for signal N, up to 31 */
-	int exit_status;			   /* of a zombie, as wait gives it */
+	uint64_t stack_top; /* of the main thread */
+	uint32_t pending_signals, blocked_signals,
+		caught_signals; /* bit N - 1 for signal N, up to 31 */
+	int exit_status;	/* of a zombie, as wait gives it */
 };
 
 /* Reads the open file from its start. False, with errno set, once the thread is gone. */

@@ -53,10 +53,18 @@ ALWAYS_INLINE uint64_t machine_stack_pointer(void)
 	return sp;
 }
 
-#define MACHINE_PEEK_CODE                 \
-	".balign 4\n"                     \
-	"agent_peek: ldr x0, [x0]; ret\n" \
-	"agent_peek_recovered: mov x0, 0; ret\n"
+ALWAYS_INLINE void machine_relax(void)
+{
+	__asm__ volatile("yield");
+}
+
+ALWAYS_INLINE void machine_expect_new_code(void)
+{
+	__asm__ volatile("isb" : : : "memory");
+}
+
+#define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
+#define MACHINE_JUMP_CODE "ldr x16, . + 8; br x16\n"
 
 /*
  * No jump back can do without a register, and any system call may clear the SVE registers. So the

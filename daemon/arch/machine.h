@@ -15,7 +15,10 @@
  * For the agent, which touches no floating-point register:
  *
  *   machine_call, machine_stack_pointer
- *   MACHINE_PEEK_CODE   uint64_t agent_peek(uint64_t address); 0 if the tracer has to rescue it
+ *   machine_relax       for the body of a loop that waits
+ *   machine_expect_new_code   before running code that another processor has just written
+ *   MACHINE_VDSO_CLOCK  the name of clock_gettime in the vDSO
+ *   MACHINE_JUMP_CODE   jumps to the address that follows it, and leaves a call's arguments alone
  *   MACHINE_BOOT_CODE   calls boot(argument) between any two instructions of a thread, which then
  *                       goes on without the tracer's help. The other half is registers_divert.
  */

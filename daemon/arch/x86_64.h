@@ -38,9 +38,17 @@ ALWAYS_INLINE uint64_t machine_stack_pointer(void)
 	return sp;
 }
 
-#define MACHINE_PEEK_CODE                     \
-	"agent_peek: mov (%rdi), %rax; ret\n" \
-	"agent_peek_recovered: xor %eax, %eax; ret\n"
+ALWAYS_INLINE void machine_relax(void)
+{
+	__asm__ volatile("pause");
+}
+
+ALWAYS_INLINE void machine_expect_new_code(void)
+{
+}
+
+#define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
+#define MACHINE_JUMP_CODE "jmp *0(%rip)\n"
 
 /*
  * The tracer has stepped over the 128 bytes that a function may use below its stack pointer, and

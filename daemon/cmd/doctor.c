@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/cmd/probe.h"
+#include "daemon/collect/kernel/programs.h"
 #include "daemon/supervisor/config/config.h"
 #include "daemon/sys/kernel.h"
 #include "daemon/sys/procfs.h"
@@ -93,25 +94,46 @@ static void check_capabilities(struct doctor *doctor)
 		say(doctor, FINE, "capabilities", "root, with all that profd uses");
 }
 
+static void check_bpf(struct doctor *doctor)
+{
+	struct programs programs;
+	struct error err;
+
+	if (programs_load(&programs, &err)) {
+		programs_unload(&programs);
+		say(doctor, FINE, "BPF",
+		    "allowed, so a process that could notice ptrace gets kernel capture");
+		return;
+	}
+	say(doctor, WARN, "BPF",
+	    "%s, so a process that could notice ptrace gets brief stops, which cost more. Fix: %s",
+	    err.message,
+	    err.kind == ERR_DENIED ? "root with CAP_BPF and CAP_PERFMON, and no filter on bpf(2); "
+				     "in a container: --cap-add BPF --cap-add PERFMON"
+				   : "Linux 6.1 or later, built with CONFIG_DEBUG_INFO_BTF");
+}
+
 static void check_perf(struct doctor *doctor)
 {
 	long paranoid = kernel_perf_paranoid();
 
-	if (kernel_allows_perf_clock(true))
+	if (kernel_allows_perf_clock(true)) {
 		say(doctor, FINE, "perf events", "allowed (perf_event_paranoid is %ld)", paranoid);
-	else if (kernel_allows_perf_clock(false))
+		check_bpf(doctor);
+	} else if (kernel_allows_perf_clock(false)) {
 		say(doctor, WARN, "perf events",
-		    "allowed outside the kernel only (perf_event_paranoid is %ld), so system calls "
-		    "are seen less exactly. Fix: CAP_PERFMON, or sysctl "
-		    "kernel.perf_event_paranoid=1",
+		    "allowed outside the kernel only (perf_event_paranoid is %ld), so a timer "
+		    "takes the samples and touched memory is not measured. Fix: CAP_PERFMON, or "
+		    "sysctl kernel.perf_event_paranoid=1",
 		    paranoid);
-	else
+	} else {
 		say(doctor, WARN, "perf events",
 		    "refused (%s), so a timer takes the samples and touched memory is not "
 		    "measured. Fix: %s",
 		    strerror(errno),
 		    paranoid > 2 ? "root with CAP_SYS_ADMIN, or sysctl kernel.perf_event_paranoid=2"
 				 : "allow perf_event_open; in a container: --cap-add PERFMON");
+	}
 }
 
 static void check_yama(struct doctor *doctor)

@@ -8,9 +8,10 @@
 
 enum heap_work {
 	WORK_SAMPLES,
+	WORK_FRAMES,	/* that agents walk to tell one stack from another */
 	WORK_STACK_KIB, /* of the stacks and code objects that agents copy */
-	WORK_LIBRARIES,
-	WORK_SMALL_KIB, /* of objects that pass pymalloc's hooks */
+	WORK_SMALL_KIB, /* of objects that pass the hook on pymalloc's malloc */
+	WORK_WAIT_US,	/* that threads wait for their mappings to be measured */
 	WORK_COUNT,
 };
 
@@ -25,3 +26,6 @@ struct heap_budget {
 /* Call this a few times a second. `sampled_cpu_ns` is the recording's running total. */
 void heap_budget_pay(struct heap_budget *budget, uint32_t cap_ppm, int64_t now_ns,
 		     int64_t sampled_cpu_ns);
+void heap_budget_spend(struct heap_budget *budget, enum heap_work work, double amount);
+/* How often that work must be halved for now. It is always 0 without a cap. */
+unsigned heap_budget_halvings(const struct heap_budget *budget, enum heap_work work);

@@ -7,30 +7,19 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/base/map.h"
 #include "daemon/heap/budget.h"
-#include "daemon/target/link.h"
-
-/* The sampler keeps a copy of this. What it points to must outlive the sampler. */
-struct heap_process {
-	pid_t pid;
-	int dir;    /* its folder in /proc */
-	int mem_fd; /* read-only, and of no use after an exec */
-	struct link *link;
-	uint32_t image;
-	const struct capture_plan *plan;
-	const struct map *settled; /* the addresses of code objects that need no copy */
-	/* Either id may be 0. Returns the host's id of that thread, or 0. */
-	pid_t (*find_thread)(void *context, uint64_t pthread, pid_t inner_tid);
-	void *context;
-};
+#include "daemon/heap/process.h"
 
 struct heap_sampler;
 
-/* The budget and the settings must outlive the sampler. The settings' values may change. */
+/*
+ * The budget and the settings must outlive the sampler. The settings' values may change. With a
+ * `refusal` that is not NULL, the sampler gives up for that reason and never touches the process.
+ */
 struct heap_sampler *heap_sampler_create(const struct heap_process *process,
 					 struct heap_budget *budget,
-					 const struct control_settings *settings, int64_t now_ns);
+					 const struct control_settings *settings,
+					 const char *refusal, int64_t now_ns);
 /* A forked child has its parent's agent. Returns NULL if there is no agent to inherit. */
 struct heap_sampler *heap_sampler_inherit(const struct heap_process *process,
 					  const struct heap_sampler *parent, int64_t now_ns);
@@ -40,16 +29,13 @@ void heap_sampler_destroy(struct heap_sampler *sampler, int64_t now_ns);
 /*
  * Drains the log, does what is due, and returns the time at which it wants the next call.
  * `has_run` says that some thread may have run lately. Call it also soon after a sleeping process
- * wakes, after heap_sampler_on_plan and heap_sampler_on_stop, and before each chunk ends.
+ * wakes, after heap_sampler_on_stop, and before each chunk ends.
  */
 int64_t heap_sampler_step(struct heap_sampler *sampler, int64_t now_ns, bool has_run);
 /* Call this before a window's edge, and at an exit stop where there is one. */
 void heap_sampler_drain(struct heap_sampler *sampler, int64_t now_ns);
 /* Call this after a window of the process opens or closes. */
 void heap_sampler_on_window(struct heap_sampler *sampler, bool follows_tasks);
-/* Takes a LINK_PATCHES or a LINK_HOOK_PLAN. */
-void heap_sampler_on_plan(struct heap_sampler *sampler, const struct to_tracer *message,
-			  int64_t now_ns);
 
 /* While this holds, the caller keeps arranging stops of the process's threads in user code. */
 bool heap_sampler_wants_stop(const struct heap_sampler *sampler);

@@ -75,6 +75,10 @@ struct record_settings {
 	struct control_settings settings;
 };
 
+/* These stand for a thread in a record about CPU time that no one thread is known to have spent. */
+#define TID_OF_ANY_THREAD (-1)
+#define TID_OF_CHILDREN (-2)
+
 /* A new thread, or a new name. */
 struct record_thread {
 	struct record header;
@@ -93,7 +97,6 @@ enum memo {
 	MEMO_TOUCHING,
 	MEMO_TOUCHING_IN_KERNEL,
 	MEMO_TOUCHING_HUGE,
-	MEMO_ALLOCATING, /* Python's frames alone, with no amounts */
 	MEMO_COUNT,
 	MEMO_UNKNOWN = MEMO_COUNT, /* no stack is known */
 };

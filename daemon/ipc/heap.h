@@ -1,59 +1,95 @@
 /*
- * What a tracer and a reader say to each other about the heap. The reader works out which pointers
- * the agent is to swap, and adds up its events; the tracer alone writes to the target.
+ * What a reader is told about a heap. The agent writes the entries of its log, and the tracer
+ * passes them on. Nothing goes the other way: a reader has no say in what the agent hooks or calls.
  */
 #pragma once
 
-#include "daemon/agent/agent.h"
 #include "daemon/ipc/capture.h"
 
-#define PATCHES_PER_PACKET 16
-#define HEAP_EVENTS_PER_RECORD 512
-/* The longest that the agent may go on using a fingerprint without asking again. */
-#define FINGERPRINT_HOLDS_MS 10000
-
-/* The agent as it is built into profd. It starts with its header. */
-extern const struct agent_header *const agent_image;
-extern const size_t agent_image_bytes;
+/* The agent describes each stack and code object anew once in this long, if it is still in use. */
+#define HEAP_DESCRIPTIONS_LAST_S 8
+/* The most blocks whose frees the agent can look out for. */
+#define HEAP_TRACKED_MAX 65536
+#define HEAP_UNMEASURED UINT64_MAX
 
 enum heap_record_kind {
-	HEAP_PLAN, /* asks for LINK_PATCHES, if there are any, and then one LINK_HOOK_PLAN */
-	HEAP_PLAN_IMPORTS, /* the same, with no look at the interpreter's own tables */
-	HEAP_START,	   /* from here on blocks are counted, from none */
-	HEAP_STACK,	   /* `value` is a fingerprint for the thread's MEMO_ALLOCATING */
-	HEAP_EVENTS, /* `value` is the interval; `count` events follow, with the host's tids */
-	HEAP_STOP,
+	HEAP_RECORD_START,   /* from here on blocks are counted, from none */
+	HEAP_RECORD_ENTRIES, /* `words` 8-byte words of whole entries follow */
+	HEAP_RECORD_STOP,
 };
 
 struct record_heap {
 	struct record header;
 	int64_t time_ns;
-	uint64_t value;
-	uint32_t kind, count;
-	uint64_t lost; /* samples, since the last HEAP_EVENTS */
+	uint64_t interval_bytes; /* as it is now, for a sample that is not thinned further */
+	uint64_t lost;		 /* samples, since the last record */
+	uint32_t kind, words;
 };
 
-struct planned_patch {
-	uint64_t slot, old;
-	uint32_t hook, flags;
-	struct agent_witness witness;
+enum heap_entry_kind {
+	HEAP_ALLOC, /* the first four are a struct heap_sample */
+	HEAP_ALLOC_PYTHON,
+	HEAP_MAP,
+	HEAP_COPY,
+	HEAP_FREE,
+	HEAP_UNMAP,
+	HEAP_CODE,
+	HEAP_STACK,
 };
 
-struct link_patches {
-	uint64_t count;
-	struct planned_patch items[PATCHES_PER_PACKET];
+/* The first word of each entry. */
+struct heap_entry {
+	uint16_t kind;
+	uint16_t words; /* with this one */
+	uint32_t check; /* tells the tracer that the entry is whole */
 };
 
-enum hook_gap {
-	GAP_NO_MALLOC = 1 << 0,
-	GAP_NO_OBJECTS = 1 << 1, /* the allocator of small objects is not CPython's own */
-	GAP_NO_INTERPRETER = 1 << 2,
+struct heap_thread {
+	uint64_t pthread;
+	int64_t tid; /* the agent gives the one in its pid namespace, and the tracer the host's */
 };
 
-struct hook_plan {
-	uint64_t agent; /* this very agent, if it is there already; or 0 */
-	uint64_t cave;	/* executable bytes that nothing uses, enough for its boot code; or 0 */
-	uint64_t object_limit;
-	uint64_t gaps;
-	uint64_t real[FUNCTION_COUNT];
+struct heap_sample {
+	struct heap_entry entry;
+	struct heap_thread thread;
+	uint64_t address, bytes;
+	uint64_t weight;	 /* the bytes that it stands for */
+	uint64_t interval_bytes; /* at which it was picked */
+	uint64_t stack;		 /* the fingerprint of an earlier heap_stack, or 0 */
+	int64_t time_ns;
+};
+
+struct heap_free {
+	struct heap_entry entry;
+	uint64_t address;
+};
+
+struct heap_unmap {
+	struct heap_entry entry;
+	uint64_t address, bytes;
+	/* Unless this is 0, the mapping stays until that monotonic time for the tracer to measure.
+	 */
+	int64_t stays_until_ns;
+	uint64_t resident_bytes; /* or HEAP_UNMEASURED */
+};
+
+/* Copies of the code object and its parts follow, each a heap_copy and then its padded bytes. */
+struct heap_code {
+	struct heap_entry entry;
+	uint64_t fingerprint, address;
+	uint64_t extra; /* as in the captured_frame that ran it */
+};
+
+struct heap_copy {
+	uint64_t address, bytes;
+};
+
+/* Captured frames follow, leaf first. The `code` of each is the fingerprint of a heap_code. */
+struct heap_stack {
+	struct heap_entry entry;
+	struct heap_thread thread;
+	uint64_t fingerprint;
+	uint64_t context_variables; /* as in struct record_sample */
+	uint32_t is_cut;	    /* frames are missing after CAPTURE_LEAF_FRAMES */
+	uint32_t is_for_task;	    /* it stands for one sample, whose task may have windows */
 };

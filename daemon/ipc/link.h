@@ -1,8 +1,8 @@
 /* The packets between a tracer and a reader. Whatever has a place in time goes through the ring. */
 #pragma once
 
+#include "daemon/ipc/capture.h"
 #include "daemon/ipc/control.h"
-#include "daemon/ipc/heap.h"
 #include "daemon/ipc/plan.h"
 
 enum to_reader_type {
@@ -22,10 +22,8 @@ enum to_tracer_type {
 	LINK_OPEN_PATH, /* a debug file; LINK_FILE answers it */
 	LINK_SURVEY,	/* for a snapshot; LINK_FILE answers it */
 	LINK_PAGEMAP,	/* the same, with /proc/PID/pagemap */
-	LINK_PATCHES,
-	LINK_HOOK_PLAN,
-	LINK_SETTLE,   /* these code objects have proved to last: stop copying them */
-	LINK_UNSETTLE, /* copy them again */
+	LINK_SETTLE,	/* these code objects have proved to last: stop copying them */
+	LINK_UNSETTLE,	/* copy them again */
 };
 
 enum verdict {
@@ -60,8 +58,6 @@ struct to_tracer {
 		struct link_codes codes;
 		struct link_verdict verdict;
 		struct link_mapping mapping;
-		struct link_patches patches;
-		struct hook_plan hook_plan;
 		char path[LINK_PATH_BYTES];
 	};
 };

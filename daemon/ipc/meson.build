@@ -5,7 +5,6 @@ ipc_dep = declare_dependency(
     'control.c',
     'packet.c',
     'ring.c',
-    agent_source,
     dependencies: base_dep,
   ),
 )

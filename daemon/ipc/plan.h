@@ -45,8 +45,30 @@ struct capture_plan {
 	uint32_t code_bytes;
 	uint32_t code_length; /* optional: the count of 2-byte units that follow the object */
 	struct plan_part code_parts[PLAN_CODE_PARTS];
+
+	/* The heap agent reads in place, so it must know where each object really ends. */
+	uint32_t object_type, code_first_line;
+	uint32_t code_version; /* optional */
+	uint32_t string_state, string_kind_bit, string_ascii_data;
 };
 
 /* Values of a frame's owner byte, in every version that has one. */
 #define OWNER_GENERATOR 1
 #define OWNER_FIRST_SHIM 3
+
+/* From 3.14 the low bits of a reference are tags. */
+#define REFERENCE_TAGS UINT64_C(3)
+
+/* The bounds of every chase. Past this depth it gives up on reaching the root. */
+#define WALK_MAX_DEPTH 16384
+#define WALK_MAX_STEPS (3 * WALK_MAX_DEPTH) /* shims count too */
+#define WALK_MAX_INTERPRETERS 256
+#define WALK_MAX_STATES 20000
+
+/* A thread with no state is looked for this often, and then rarely until the list changes. */
+#define WALK_EAGER_SEARCHES 4
+#define WALK_RARE_SEARCH_EVERY 64
+
+/* The bounds of what a sample copies. What is longer is left for the reader to fetch. */
+#define COPY_CODE_MAX_BYTES 512
+#define COPY_PART_MAX_BYTES (48 * 1024)

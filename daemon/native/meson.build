@@ -17,7 +17,6 @@ native_dep = declare_dependency(
     'debuginfo.c',
     'demangle.c',
     f'guess_@machine@.c',
-    'linkage.c',
     'rule.c',
     'sections.c',
     'shelf.c',

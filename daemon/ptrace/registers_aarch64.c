@@ -86,7 +86,7 @@ bool registers_get(pid_t tid, struct registers *out)
 	long result = registers_result(out);
 
 	out->beside_call = (uint32_t)code == SVC || code >> 32 == SVC;
-	if ((uint32_t)code == SVC && (result == -EINTR || result > 0))
+	if ((uint32_t)code == SVC && result == -EINTR)
 		recall_first_argument(tid, out);
 	return true;
 }

@@ -12,12 +12,15 @@
 
 struct watchdog {
 	timer_t timer;
-	int64_t fed_ns;
-	bool armed;
+	int64_t fed_ns; /* 0 while it is stopped */
 };
 
 MUST_CHECK bool watchdog_init(struct watchdog *dog, struct error *err);
-/* Call it before the first thread is seized. */
-void watchdog_arm(struct watchdog *dog);
-/* Cheap enough for every turn of any loop. */
+/* Starts it or puts it off. Cheap enough for every turn of a loop. */
 void watchdog_feed(struct watchdog *dog, int64_t now_ns);
+
+/* For a tracer that holds no thread. */
+void watchdog_stop(struct watchdog *dog);
+
+/* When to feed it at the latest; INT64_MAX while it is stopped. */
+int64_t watchdog_due_ns(const struct watchdog *dog);

@@ -130,6 +130,12 @@ struct capture_plan layout_plan(const struct interpreter *python)
 			{ inline_frames ? 0 : at->code_bytecode, at->object_length, at->bytes_data, 1 },
 			{ at->code_copies, 0, at->copies_entries, sizeof(raddr_t) },
 		},
+		.object_type = at->object_type,
+		.code_first_line = at->code_first_line,
+		.code_version = at->code_version,
+		.string_state = at->string_state,
+		.string_kind_bit = at->string_kind_bit,
+		.string_ascii_data = at->string_ascii_data,
 	};
 
 	return plan;

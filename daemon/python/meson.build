@@ -11,7 +11,6 @@ python_dep = declare_dependency(
     'census.c',
     'census_size.c',
     'census_type.c',
-    'allocators.c',
     'code.c',
     'container.c',
     'context.c',

@@ -4,7 +4,6 @@
 #include "common/base/log.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/heap/heap.h"
-#include "daemon/reader/heap/hooks.h"
 #include "daemon/reader/model/names.h"
 #include "daemon/reader/model/probe.h"
 #include "daemon/reader/sample.h"
@@ -25,7 +24,6 @@ struct reader {
 	struct channel channel;
 	struct sampler sampler;
 	struct probe_memory probe_memory;
-	struct linkages linkages;
 	struct map images;
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
@@ -172,16 +170,7 @@ static void on_gpu(struct reader *reader, struct image *image, const struct reco
 
 static void on_heap(struct reader *reader, struct image *image, const struct record *header)
 {
-	const struct record_heap *record = (const void *)header;
-
-	if (record->kind != HEAP_PLAN && record->kind != HEAP_PLAN_IMPORTS) {
-		heap_apply(&reader->sampler.tally, image, record);
-		return;
-	}
-	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	hooks_plan(image, &reader->linkages, record->kind == HEAP_PLAN);
-	reader->excused_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+	heap_apply(&reader->sampler, image, (const struct record_heap *)header);
 }
 
 static void renew_catalogue(struct reader *reader)

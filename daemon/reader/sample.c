@@ -221,15 +221,11 @@ static void charge_cpu(struct row *row, const struct record_sample *record, bool
 	uint64_t cpu_ns = record->amounts.user_ns + record->amounts.system_ns;
 
 	row->values[native ? COLUMN_NATIVE : COLUMN_PYTHON] += record->amounts.user_ns;
-	if (record->flags & SAMPLE_ATTACHED && has_gil)
+	// A thread that was found waiting for the GIL had held it at the tick.
+	if (record->flags & (SAMPLE_ATTACHED | SAMPLE_ASLEEP) && has_gil)
 		row->values[COLUMN_GIL] += cpu_ns;
 	if (record->flags & SAMPLE_COLLECTING)
 		row->values[COLUMN_GC] += cpu_ns;
-}
-
-static bool is_for_heap(const struct record_sample *record)
-{
-	return record->memos & 1U << MEMO_ALLOCATING;
 }
 
 /* Returns where it was charged, or `nowhere` with the reason. */
@@ -251,23 +247,28 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	while (leaf < capture.frame_count && !located[leaf].entry)
 		leaf++;
 	bool has_gil = look_for_gil(sampler, image);
+	enum wait_reason reason = wait_reason_of(&record->wait, &image->gils);
+
+	// The line where a thread has gone to sleep of its own accord is not the one that was
+	// running.
+	*out_loss = LOST_TORN;
+	if (record->flags & SAMPLE_CPU && record->flags & SAMPLE_ASLEEP && reason != WAIT_GIL)
+		return nowhere;
 
 	names_update(image, thread, record->pthread, sampler->now_ns);
 	struct place place = {
-		sampler->settings.native && !is_for_heap(record)
+		sampler->settings.native
 			? build_native_stack(sampler, image, &capture, located, leaf)
 			: build_stack(tally, image, &capture, located, leaf, NULL),
 		.claim.frame =
 			windows_task_frame(&image->windows, capture.frames, capture.frame_count),
-		.reason = wait_reason_of(&record->wait, &image->gils),
+		.reason = reason,
 		.gpu = leaf == capture.frame_count ? GPU_NO_PYTHON
 						   : gpu_stance(image, &sampler->shelf,
 								record->registers, capture.stack),
 	};
 
 	task_watch_place(sampler, image, record, capture.frames, located, &place);
-	if (is_for_heap(record))
-		return place;
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
@@ -293,8 +294,6 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
-	if (is_for_heap(record))
-		return;
 	blocking_note(&sampler->tally, image, thread, &place, record->amounts, record->time_ns);
 	steps_note(&sampler->tally, image, thread, place,
 		   record->flags & SAMPLE_ASLEEP ? STEP_WAITING : STEP_RUNNING, record->time_ns);

@@ -4,6 +4,7 @@ remote_dep = declare_dependency(
     'remote',
     'cache.c',
     'maps.c',
+    'pagemap.c',
     'pages.c',
     'remote.c',
     'sweep.c',

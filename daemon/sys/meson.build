@@ -9,6 +9,7 @@ sys_dep = declare_dependency(
     'procfs.c',
     'sandbox.c',
     'spawn.c',
+    'wakeup.c',
     dependencies: sys_deps,
   ),
 )

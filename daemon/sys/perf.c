@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static int open_event(struct perf_event_attr attr, pid_t tid)
@@ -27,6 +28,7 @@ int perf_open(pid_t tid, struct perf_request request)
 		.sample_regs_user =
 			request.sample_type & PERF_SAMPLE_REGS_USER ? MACHINE_PERF_REGISTERS : 0,
 		.disabled = request.disabled,
+		.remove_on_exec = request.ends_at_exec,
 		.exclude_user = !(request.sides & PERF_USER),
 		.exclude_kernel = !(request.sides & PERF_KERNEL),
 		.exclude_hv = 1,
@@ -61,6 +63,43 @@ bool perf_move_breakpoint(int fd, uint64_t address)
 	struct perf_event_attr attr = breakpoint_at(address, false);
 
 	return ioctl(fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr) == 0;
+}
+
+int perf_open_family_log(pid_t tid, int cpu, bool with_children)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.inherit = tid != 0,
+		.inherit_thread = tid != 0 && !with_children,
+		.task = tid != 0,
+		.comm = tid != 0,
+		.comm_exec = tid != 0,
+		.watermark = 1,
+		.wakeup_watermark = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attr, tid ? tid : getpid(), cpu, -1,
+			    PERF_FLAG_FD_CLOEXEC);
+}
+
+void perf_enable(int fd)
+{
+	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+uint64_t perf_count(int fd)
+{
+	uint64_t count;
+
+	return read(fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
 }
 
 void perf_disable(int fd)

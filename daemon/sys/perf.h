@@ -27,6 +27,7 @@ struct perf_request {
 	uint64_t period;
 	uint64_t sample_type; /* with PERF_SAMPLE_REGS_USER come those for kernel_entry_of */
 	bool disabled;
+	bool ends_at_exec; /* needs Linux 5.13 */
 };
 
 /* A descriptor, or -1 with errno set. */
@@ -34,8 +35,19 @@ int perf_open(pid_t tid, struct perf_request request);
 /* An instruction breakpoint, disabled until it is moved. */
 int perf_open_breakpoint(pid_t tid, uint64_t address);
 MUST_CHECK bool perf_move_breakpoint(int fd, uint64_t address);
+/*
+ * An event that counts nothing, and writes a record for each birth, exec and exit on one CPU. It
+ * passes to the threads that `tid` starts, and `with_children` to its child processes too. A `tid`
+ * of 0 gives one that writes nothing, to own a ring.
+ */
+int perf_open_family_log(pid_t tid, int cpu, bool with_children);
+
+void perf_enable(int fd);
 void perf_disable(int fd);
-/* Has the event write to the ring of another, on the same thread. */
+
+/* What the event has counted so far; 0 on failure. */
+uint64_t perf_count(int fd);
+/* Has the event write to the ring of another, on the same thread or the same CPU. */
 void perf_share_ring(int fd, int owner_fd);
 /* Each overflow from now on stops the thread. Only for events that leave out the kernel's side. */
 void perf_route_to_thread(int fd, pid_t tid);

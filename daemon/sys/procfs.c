@@ -14,6 +14,7 @@
 
 /* The list of groups is the only part that grows: up to 65,536 of them. */
 #define STATUS_MAX_BYTES ((size_t)1 << 20)
+#define CHILDREN_MAX_BYTES ((size_t)1 << 20)
 
 bool procfs_open(pid_t pid, int *out_dir, struct error *err)
 {
@@ -204,4 +205,18 @@ uid_t procfs_owner(int dir, const struct proc_status *status)
 	if (fstatat(dir, "mem", &memory, 0) < 0 || memory.st_uid != status->uids[0])
 		return 0;
 	return status->uids[0];
+}
+
+bool procfs_list_children(int dir, pid_t tid, pid_vec *out)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	char path[48];
+	pid_t pid;
+
+	snprintf(path, sizeof(path), "task/%d/children", tid);
+	if (!io_read_file(dir, path, CHILDREN_MAX_BYTES, &text, NULL))
+		return false;
+	for (char *at = text.data; (pid = (pid_t)strtol(at, &at, 10)) > 0;)
+		vec_push(out, pid);
+	return true;
 }

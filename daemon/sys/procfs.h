@@ -11,6 +11,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
 struct proc_status {
 	pid_t tgid, tracer_pid;
 	pid_t inner_pid; /* in its own pid namespace */
@@ -59,6 +61,12 @@ void procfs_link(int dir, const char *name, char *out, size_t out_bytes);
 
 /* Appends the numbers in a folder: `path` is "task" under a process, or "/proc". */
 MUST_CHECK bool procfs_list(int dir, const char *path, pid_vec *out, struct error *err);
+
+/*
+ * Appends the children that one thread has made and not yet waited for. False if the thread has
+ * gone, or if the kernel was built without these lists.
+ */
+bool procfs_list_children(int dir, pid_t tid, pid_vec *out);
 
 /*
  * The user who may look into the process: its own, if all its user and group ids agree, it is

@@ -86,19 +86,28 @@ struct record *link_reserve(struct link *link, size_t bytes)
 	return link->state == LINK_READY ? ring_reserve(&link->ring, bytes, SPARE_BYTES) : NULL;
 }
 
+static bool fill(struct link *link, struct record *room, const struct record *record, size_t bytes)
+{
+	if (!room)
+		return false;
+	uint32_t padded = room->bytes;
+
+	memcpy(room, record, bytes);
+	room->bytes = padded;
+	ring_commit(&link->ring, room);
+	return true;
+}
+
+bool link_offer(struct link *link, const struct record *record, size_t bytes)
+{
+	return fill(link, link_reserve(link, bytes), record, bytes);
+}
+
 void link_write(struct link *link, const struct record *record, size_t bytes)
 {
 	for (int waited_ms = 0; link->state == LINK_READY;) {
-		struct record *room = ring_reserve(&link->ring, bytes, 0);
-
-		if (room) {
-			uint32_t padded = room->bytes;
-
-			memcpy(room, record, bytes);
-			room->bytes = padded;
-			ring_commit(&link->ring, room);
+		if (fill(link, ring_reserve(&link->ring, bytes, 0), record, bytes))
 			return;
-		}
 		link_wake(link, clock_monotonic_ns());
 		keep_waiting(link, &waited_ms);
 	}

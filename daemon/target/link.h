@@ -21,7 +21,7 @@ struct link {
 	uint64_t woken_at;   /* the ring's position at the last wake-up */
 	int64_t woken_ns;    /* and when that was */
 	bool has_fresh_code; /* the reader should look soon, while what it refers to is there */
-	uint64_t overruns, overrun_cpu_ns;
+	uint64_t overruns;   /* samples that found no room */
 };
 
 /* Takes over the socket, and has it raise SIGIO. */
@@ -34,6 +34,8 @@ void link_wake(struct link *link, int64_t now_ns);
 
 /* Room for a record that may be dropped; NULL when the reader has fallen behind. */
 struct record *link_reserve(struct link *link, size_t bytes);
+/* Writes a record that may be dropped, and says whether there was room. */
+bool link_offer(struct link *link, const struct record *record, size_t bytes);
 /* Wakes the reader if enough has gathered. */
 void link_wake_if_due(struct link *link, int64_t now_ns);
 

@@ -4,7 +4,12 @@ target_dep = declare_dependency(
   link_with: static_library(
     'target',
     'debugfiles.c',
+    'discovery.c',
+    'files.c',
     'link.c',
+    'peers.c',
+    'survey.c',
+    'target.c',
     dependencies: target_deps,
   ),
 )

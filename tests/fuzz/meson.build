@@ -4,7 +4,7 @@ harnesses = {
   'lines': [python_dep],
   'pickle': [cli_dep],
   'request': [supervisor_dep],
-  'walk': [tracer_dep, python_dep],
+  'walk': [capture_dep, python_dep],
 }
 
 foreach name, deps : harnesses

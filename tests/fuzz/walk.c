@@ -4,11 +4,11 @@
  * store it there: as the address of that word if the third is odd, and otherwise shifted left by
  * half the third.
  */
-#include "daemon/tracer/walk.h"
+#include "daemon/capture/walk.h"
 
 #include "common/base/cursor.h"
 #include "daemon/python/qualname.h"
-#include "daemon/tracer/codes.h"
+#include "daemon/capture/codes.h"
 #include "tests/fuzz/harness.h"
 
 #define BASE UINT64_C(0x10000000)

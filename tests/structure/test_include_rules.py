@@ -13,6 +13,8 @@ CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
 MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
 TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
 READING = {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE}
+SAMPLING, STOP, KERNEL = "daemon/collect/model", "daemon/collect/stop", "daemon/collect/kernel"
+TRACING = {"daemon/ptrace", "daemon/target", "daemon/capture", "daemon/heap", SYS, IPC, REMOTE}
 PROCESS, CONFIG = "daemon/supervisor/process", "daemon/supervisor/config"
 ROLES, RECORDING = "daemon/supervisor/roles", "daemon/supervisor/recording"
 HISTORY, API = "daemon/supervisor/history", "daemon/supervisor/api"
@@ -26,19 +28,25 @@ MAY_INCLUDE = {
     COMPLETE: {PROTO},
     SYS: {ARCH},
     ARCH: set(),
-    "daemon/agent": {ARCH},
-    IPC: {"daemon/agent"},
+    IPC: set(),
+    "daemon/heap/agent": {ARCH, IPC},
     REMOTE: {SYS},
     "daemon/ptrace": {ARCH, SYS, IPC},
     "daemon/target": {SYS, IPC, REMOTE},
-    "daemon/heap": {"daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
-    "daemon/tracer": {"daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
+    "daemon/heap": {"daemon/heap/agent", "daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
+    "daemon/capture": {"daemon/target", IPC, REMOTE},
+    "daemon/inspector": TRACING,
+    SAMPLING: TRACING,
+    STOP: {*TRACING, SAMPLING},
+    KERNEL: {*TRACING, SAMPLING},
+    f"{KERNEL}/bpf": {KERNEL},
+    "daemon/collect": {*TRACING, SAMPLING, STOP, KERNEL},
     "daemon/python": {ARCH, REMOTE, IPC},
     "daemon/native": {ARCH, REMOTE, IPC},
     MODEL: READING,
     STACKS: {*READING, MODEL},
     TASKS: {*READING, MODEL},
-    HEAP: {*READING, MODEL},
+    HEAP: {*READING, MODEL, TASKS},
     "daemon/reader": {*READING, MODEL, STACKS, TASKS, HEAP},
     "daemon/snapshot/reader": {*READING, MODEL, STACKS},
     "daemon/rollup": {SYS, IPC, PROFILE},
@@ -51,11 +59,12 @@ MAY_INCLUDE = {
     HISTORY: {*SUPERVISING, RECORDING},
     API: {*SUPERVISING, RECORDING},
     "daemon/supervisor": {*SUPERVISING, RECORDING, HISTORY, API},
-    "daemon/cmd": {SYS, IPC, PROTO, COMPLETE, "daemon/supervisor", PROCESS, CONFIG, ROLES, API},
+    "daemon/cmd": {*SUPERVISING, COMPLETE, KERNEL, "daemon/supervisor", API} - {"daemon/store"},
     "daemon": {
         IPC,
         "daemon/cmd",
-        "daemon/tracer",
+        "daemon/collect",
+        "daemon/inspector",
         "daemon/reader",
         "daemon/snapshot/reader",
         "daemon/rollup",
@@ -76,7 +85,7 @@ MAY_INCLUDE = {
 ONLY_CALLER = {
     "cli/fleet": r"\bcurl_\w+\s*\(",
     "daemon/gpu": r"\bdlopen\s*\(",
-    "daemon/tracer": r"\bptrace\s*\(|\b(SYS|__NR)_ptrace\b",
+    "daemon/ptrace": r"\bptrace\s*\(|\b(SYS|__NR)_ptrace\b",
     "daemon/native": r"<(elfutils/\w+|dwarf|libelf|gelf)\.h>|\b(dwfl|dwarf|gelf)_\w+\s*\(",
     "daemon/store": r"\bsqlite3",
 }
@@ -153,8 +162,6 @@ def test_a_nested_folder_may_not_include_its_parent():
 
 def test_no_modules_include_each_other_in_a_circle():
     sources = product_sources()
-    # TEMPORARY: delete the next line once these two folders have been untangled.
-    sources = {p: t for p, t in sources.items() if not re.match("daemon/(tracer|agent)/", p)}
     assert find_circle(sources) == []
 
 

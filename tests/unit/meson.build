@@ -11,6 +11,9 @@ unit_tests = {
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
   'waits': [[], [reader_dep, base_dep]],
+  'heap_pacing': [[], heap_dep],
+  'governor': [[], collect_dep],
+  'account': [[], collect_dep],
   'ageing_clock': [[], supervisor_dep],
   'sandbox': [[], sys_dep],
 }

@@ -3,21 +3,16 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/reader/heap/mappings.h"
+#include "daemon/reader/heap/stacks.h"
+#include "daemon/reader/model/names.h"
 
-#define STACK_LIFE_NS ((FINGERPRINT_HOLDS_MS + 2000) * NS_PER_MS)
-#define STACKS_MAX 262144
-/* The target wrote the events. Nothing true comes near these, and no sum of them overflows. */
-#define BLOCKS_MAX (2 * (size_t)AGENT_TRACKED_SLOTS)
+/* The target wrote the entries. Nothing true comes near these, and no sum of them overflows. */
+#define BLOCKS_MAX (2 * (size_t)HEAP_TRACKED_MAX)
 #define WEIGHT_MAX_BYTES (UINT64_C(1) << 45)
-
-struct named_stack {
-	struct place place;
-	int64_t until_ns;
-};
 
 struct heap {
 	struct ledger ledger;
-	struct map stacks; /* by fingerprint */
+	struct heap_stacks stacks;
 	struct map blocks; /* holdings, by address */
 	struct mappings mappings;
 	int pagemap_fd;
@@ -29,35 +24,24 @@ void heap_destroy(struct heap *heap)
 	if (!heap)
 		return;
 	ledger_deinit(&heap->ledger);
-	map_deinit_and_free(&heap->stacks);
+	heap_stacks_deinit(&heap->stacks);
 	map_deinit_and_free(&heap->blocks);
-	vec_deinit(&heap->mappings.all);
+	mappings_deinit(&heap->mappings);
 	fd_release(&heap->pagemap_fd);
 	free(heap);
 }
 
-static void name_stack(struct image *image, const struct record_heap *record)
+static struct site *site_of(struct sampler *sampler, struct image *image,
+			    const struct heap_sample *sample)
 {
-	struct map *stacks = &image->heap->stacks;
-	struct named_stack named = {
-		image_thread(image, record->header.tid)->memos[MEMO_ALLOCATING],
-		record->time_ns + STACK_LIFE_NS
-	};
+	struct place place = heap_stacks_find(&image->heap->stacks, sample->stack);
+	struct image_thread *thread = image_thread(image, (pid_t)sample->thread.tid);
 
-	free(map_remove(stacks, record->value));
-	if (record->value && stacks->len < STACKS_MAX)
-		map_put(stacks, record->value, xmemdup(&named, sizeof(named)));
-}
+	names_update(image, thread, sample->thread.pthread, sampler->now_ns);
+	const char *windows = image_cover(&sampler->tally, image, thread, &place);
 
-static struct site *site_of(struct tally *tally, struct image *image,
-			    const struct agent_event *event)
-{
-	const struct named_stack *named = map_get(&image->heap->stacks, event->fingerprint);
-	struct place place = named ? named->place : (struct place){ .stack = NO_STACK };
-	struct image_thread *thread = image_thread(image, event->tid);
-	const char *windows = image_cover(tally, image, thread, &place);
-
-	return ledger_site(&image->heap->ledger, tally, place.stack, &thread->tally, windows);
+	return ledger_site(&image->heap->ledger, &sampler->tally, place.stack, &thread->tally,
+			   windows);
 }
 
 static void end_block(struct heap *heap, raddr_t address)
@@ -68,59 +52,82 @@ static void end_block(struct heap *heap, raddr_t address)
 		ledger_release(&heap->ledger, holding);
 }
 
-static bool add_block(struct heap *heap, struct site *site, const struct agent_event *event,
+static bool add_block(struct heap *heap, struct site *site, const struct heap_sample *sample,
 		      int64_t time_ns)
 {
 	// If the address is still known, its free went by a way that has no hook.
-	end_block(heap, event->address);
+	end_block(heap, sample->address);
 	if (heap->blocks.len == BLOCKS_MAX)
 		return false;
-	struct holding holding = ledger_hold(site, event->kind == AGENT_ALLOC_PYTHON);
+	struct holding holding = ledger_hold(site, sample->entry.kind == HEAP_ALLOC_PYTHON);
 
-	ledger_grow(&heap->ledger, &holding, event->weight,
-		    (double)event->weight / (double)event->bytes, time_ns);
-	map_put(&heap->blocks, event->address, xmemdup(&holding, sizeof(holding)));
+	ledger_grow(&heap->ledger, &holding, sample->weight,
+		    (double)sample->weight / (double)sample->bytes, time_ns);
+	map_put(&heap->blocks, sample->address, xmemdup(&holding, sizeof(holding)));
 	return true;
 }
 
-/* False if it is a sample and had to be left out. */
-static bool add_event(struct tally *tally, struct image *image, const struct agent_event *event,
-		      int64_t now_ns)
+static bool add_sample(struct sampler *sampler, struct image *image, struct cursor entry,
+		       int64_t now_ns)
 {
 	struct heap *heap = image->heap;
+	struct heap_sample sample;
 
-	if (event->kind == AGENT_FREE) {
-		end_block(heap, event->address);
-		return true;
-	}
-	if (event->kind == AGENT_UNMAP) {
-		mappings_remove(&heap->mappings, &heap->ledger, event, now_ns);
-		return true;
-	}
-	if (!event->address || !event->bytes || event->weight < event->bytes ||
-	    event->weight > WEIGHT_MAX_BYTES)
+	if (!cursor_read(&entry, &sample, sizeof(sample)) || !sample.address || !sample.bytes ||
+	    sample.weight < sample.bytes || sample.weight > WEIGHT_MAX_BYTES)
 		return false;
-	struct site *site = site_of(tally, image, event);
+	struct site *site = site_of(sampler, image, &sample);
 
-	if (event->kind == AGENT_MAP)
-		return mappings_add(&heap->mappings, site, event);
-	if (event->kind == AGENT_COPY) {
-		ledger_copy(site, event->weight);
+	ledger_set_interval(&heap->ledger, MIN(sample.interval_bytes, WEIGHT_MAX_BYTES));
+	if (sample.entry.kind == HEAP_MAP)
+		return mappings_add(&heap->mappings, site,
+				    heap_stacks_find(&heap->stacks, sample.stack).stack, &sample);
+	if (sample.entry.kind == HEAP_COPY) {
+		ledger_copy(site, sample.weight);
 		return true;
 	}
-	return add_block(heap, site, event, CLAMP(event->time_ns, now_ns - 2 * NS_PER_S, now_ns));
+	return add_block(heap, site, &sample, CLAMP(sample.time_ns, now_ns - 2 * NS_PER_S, now_ns));
 }
 
-static void add_events(struct tally *tally, struct image *image, const struct record_heap *record)
+/* Returns false if a sample had to be left out. */
+static bool add_entry(struct sampler *sampler, struct image *image, uint16_t kind,
+		      struct cursor entry, int64_t now_ns)
 {
-	const struct agent_event *events = (const void *)(record + 1);
-	size_t room = (record->header.bytes - sizeof(*record)) / sizeof(*events);
-	uint64_t *lost = &tally->chunk.counters[COUNTER_HEAP_LOST];
+	struct heap *heap = image->heap;
+	struct heap_unmap unmap;
+	struct heap_free freed;
 
-	ledger_set_interval(&image->heap->ledger, record->value);
+	if (kind <= HEAP_COPY)
+		return add_sample(sampler, image, entry, now_ns);
+	if (kind == HEAP_UNMAP && cursor_read(&entry, &unmap, sizeof(unmap)))
+		return mappings_remove(&heap->mappings, &heap->ledger, &unmap, now_ns);
+	if (kind == HEAP_FREE && cursor_read(&entry, &freed, sizeof(freed)))
+		end_block(heap, freed.address);
+	else if (kind == HEAP_CODE)
+		heap_stacks_add_code(&heap->stacks, sampler, image, entry, now_ns);
+	else if (kind == HEAP_STACK)
+		heap_stacks_add(&heap->stacks, sampler, image, entry, now_ns);
+	return true;
+}
+
+static void add_entries(struct sampler *sampler, struct image *image,
+			const struct record_heap *record)
+{
+	struct cursor rest = cursor_over(record + 1, MIN(record->header.bytes - sizeof(*record),
+							 record->words * sizeof(uint64_t)));
+	uint64_t *lost = &sampler->tally.chunk.counters[COUNTER_HEAP_LOST];
+
 	*lost += record->lost;
-	for (size_t i = 0; i < MIN(record->count, room); i++)
-		*lost += !add_event(tally, image, &events[i], record->time_ns);
+	while (rest.left >= sizeof(struct heap_entry)) {
+		const struct heap_entry *entry = (const void *)rest.at;
+		size_t bytes = entry->words * sizeof(uint64_t);
+
+		if (!bytes || !cursor_take(&rest, bytes))
+			break;
+		*lost += !add_entry(sampler, image, entry->kind, cursor_over(entry, bytes),
+				    record->time_ns);
+	}
+	ledger_set_interval(&image->heap->ledger, record->interval_bytes);
 }
 
 static void measure_mappings(struct image *image, int64_t now_ns)
@@ -135,36 +142,23 @@ static void measure_mappings(struct image *image, int64_t now_ns)
 		mappings_measure(&heap->mappings, &heap->ledger, heap->pagemap_fd, now_ns);
 }
 
-void heap_apply(struct tally *tally, struct image *image, const struct record_heap *record)
+void heap_apply(struct sampler *sampler, struct image *image, const struct record_heap *record)
 {
-	if (record->kind == HEAP_START && !image->heap) {
+	if (record->kind == HEAP_RECORD_START && image->python.layout && !image->heap) {
 		image->heap = xcalloc(1, sizeof(*image->heap));
 		image->heap->pagemap_fd = -1;
 		image->last_heap = (struct memory_point){ 0 };
 		ledger_init(&image->heap->ledger, record->time_ns);
-		ledger_set_interval(&image->heap->ledger, record->value);
-	} else if (image->heap && record->kind == HEAP_STACK) {
-		name_stack(image, record);
-	} else if (image->heap && record->kind == HEAP_EVENTS) {
-		add_events(tally, image, record);
-	} else if (image->heap && record->kind == HEAP_STOP) {
-		ledger_write(&image->heap->ledger, tally, &image->process, record->time_ns);
+		ledger_set_interval(&image->heap->ledger, record->interval_bytes);
+	} else if (image->heap && record->kind == HEAP_RECORD_ENTRIES) {
+		add_entries(sampler, image, record);
+	} else if (image->heap && record->kind == HEAP_RECORD_STOP) {
+		ledger_write(&image->heap->ledger, &sampler->tally, &image->process,
+			     record->time_ns);
 		heap_fill_point(image, &image->last_heap);
 		heap_destroy(image->heap);
 		image->heap = NULL;
 	}
-}
-
-static void forget_old_stacks(struct map *stacks, int64_t now_ns)
-{
-	VEC(uint64_t) old = { 0 };
-
-	MAP_EACH(slot, stacks)
-		if (((struct named_stack *)slot->value)->until_ns < now_ns)
-			vec_push(&old, slot->key);
-	VEC_EACH(key, &old)
-		free(map_remove(stacks, *key));
-	vec_deinit(&old);
 }
 
 void heap_end_chunk(struct tally *tally, struct image *image, int64_t now_ns)
@@ -173,7 +167,7 @@ void heap_end_chunk(struct tally *tally, struct image *image, int64_t now_ns)
 		return;
 	measure_mappings(image, now_ns);
 	ledger_write(&image->heap->ledger, tally, &image->process, now_ns);
-	forget_old_stacks(&image->heap->stacks, now_ns);
+	heap_stacks_expire(&image->heap->stacks, now_ns);
 }
 
 void heap_fill_point(struct image *image, struct memory_point *point)
@@ -196,8 +190,7 @@ void heap_list_stacks(struct image *image, stack_refs *out)
 	if (!image->heap)
 		return;
 	ledger_list_stacks(&image->heap->ledger, out);
-	MAP_EACH(slot, &image->heap->stacks)
-		vec_push(out, &((struct named_stack *)slot->value)->place.stack);
+	heap_stacks_list(&image->heap->stacks, out);
 }
 
 void heap_reindex(struct image *image)

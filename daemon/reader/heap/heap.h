@@ -1,12 +1,12 @@
-/* Follows the heap agent's events: gives each its stack, and each free the block that it ends. */
+/* Follows the heap agent's log: gives each sample its stack, and each free the block that it ends.
+ */
 #pragma once
 
 #include "daemon/ipc/heap.h"
 #include "daemon/reader/heap/ledger.h"
-#include "daemon/reader/model/image.h"
+#include "daemon/reader/model/sampler.h"
 
-/* Any kind but those that ask for a plan. */
-void heap_apply(struct tally *tally, struct image *image, const struct record_heap *record);
+void heap_apply(struct sampler *sampler, struct image *image, const struct record_heap *record);
 /* The rest do nothing for an image whose heap is not sampled. */
 void heap_end_chunk(struct tally *tally, struct image *image, int64_t now_ns);
 void heap_fill_point(struct image *image, struct memory_point *point);

@@ -3,29 +3,21 @@
 #include <unistd.h>
 
 #define MAPPINGS_MAX 4096
-#define PAGES_PER_READ 2048
 #define READS_PER_TURN 128
 /* Of a larger mapping, this many stretches stand for the whole. */
 #define READS_PER_MAPPING 512
-#define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
-static struct address_range pages_of(const struct agent_event *event)
+bool mappings_add(struct mappings *mappings, struct site *site, uint32_t stack,
+		  const struct heap_sample *sample)
 {
-	uint64_t mask = (uint64_t)getpagesize() - 1;
-
-	return (struct address_range){ event->address,
-				       (event->address + event->bytes + mask) & ~mask };
-}
-
-bool mappings_add(struct mappings *mappings, struct site *site, const struct agent_event *event)
-{
-	struct address_range range = pages_of(event);
+	struct address_range range = pagemap_range(sample->address, sample->bytes);
 
 	if (mappings->all.len == MAPPINGS_MAX || range.end <= range.start)
 		return false;
 	vec_push(&mappings->all,
-		 (struct mapping){ range, (double)event->weight / (double)event->bytes,
-				   .holding = ledger_hold(site, false) });
+		 (struct mapping){ range, (double)sample->weight / (double)sample->bytes,
+				   .holding = ledger_hold(site, false),
+				   .kind = ((uint64_t)stack << 40 ^ sample->bytes << 1) | 1 });
 	return true;
 }
 
@@ -49,7 +41,8 @@ static struct mapping cut(struct mapping *mapping, struct ledger *ledger, struct
 {
 	struct address_range *range = &mapping->range;
 	struct mapping behind = { { MIN(gap.end, range->end), range->end },
-				  .scale = mapping->scale };
+				  .scale = mapping->scale,
+				  .is_measured = mapping->is_measured };
 
 	if (gap.start <= range->start) {
 		range->start = behind.range.start;
@@ -57,16 +50,38 @@ static struct mapping cut(struct mapping *mapping, struct ledger *ledger, struct
 	} else {
 		range->end = gap.start;
 	}
-	mapping->measured_pages = mapping->resident_pages = 0;
+	mapping->count = (struct page_count){ 0 };
 	set_resident(mapping, ledger, (uint64_t)((double)mapping->holding.bytes / mapping->scale),
 		     0);
 	return behind;
 }
 
-void mappings_remove(struct mappings *mappings, struct ledger *ledger,
-		     const struct agent_event *event, int64_t now_ns)
+static bool measure_at_end(struct mappings *mappings, struct mapping *mapping,
+			   struct ledger *ledger, uint64_t resident_bytes, int64_t now_ns)
 {
-	struct address_range gap = pages_of(event);
+	struct map *last = &mappings->last_resident;
+
+	if (resident_bytes != HEAP_UNMEASURED && mapping->kind) {
+		free(map_remove(last, mapping->kind));
+		if (last->len < MAPPINGS_MAX)
+			map_put(last, mapping->kind,
+				xmemdup(&resident_bytes, sizeof(resident_bytes)));
+	} else if (resident_bytes == HEAP_UNMEASURED) {
+		const uint64_t *like = mapping->kind ? map_get(last, mapping->kind) : NULL;
+
+		if (mapping->is_measured || !like)
+			return mapping->is_measured;
+		resident_bytes = *like;
+	}
+	set_resident(mapping, ledger, resident_bytes, now_ns);
+	return true;
+}
+
+bool mappings_remove(struct mappings *mappings, struct ledger *ledger,
+		     const struct heap_unmap *unmap, int64_t now_ns)
+{
+	struct address_range gap = pagemap_range(unmap->address, unmap->bytes);
+	bool is_measured = true;
 
 	for (size_t i = mappings->all.len; i-- > 0;) {
 		struct mapping *mapping = &mappings->all.items[i];
@@ -74,8 +89,11 @@ void mappings_remove(struct mappings *mappings, struct ledger *ledger,
 		if (gap.end <= mapping->range.start || gap.start >= mapping->range.end)
 			continue;
 		if (gap.start <= mapping->range.start && gap.end >= mapping->range.end) {
-			if (gap.start == mapping->range.start && event->weight != AGENT_UNMEASURED)
-				set_resident(mapping, ledger, event->weight, now_ns);
+			bool is_same = gap.start == mapping->range.start;
+
+			is_measured &= measure_at_end(
+				mappings, mapping, ledger,
+				is_same ? unmap->resident_bytes : HEAP_UNMEASURED, now_ns);
 			ledger_release(ledger, &mapping->holding);
 			vec_swap_remove(&mappings->all, i);
 			continue;
@@ -87,23 +105,7 @@ void mappings_remove(struct mappings *mappings, struct ledger *ledger,
 			vec_push(&mappings->all, behind);
 		}
 	}
-}
-
-/* Reads the next stretch. True once the whole mapping has been gone through. */
-static bool measure_more(struct mapping *mapping, int pagemap_fd)
-{
-	uint64_t page_bytes = (uint64_t)getpagesize(), entries[PAGES_PER_READ];
-	uint64_t pages = (mapping->range.end - mapping->range.start) / page_bytes;
-	uint64_t stride = pages / ((uint64_t)PAGES_PER_READ * READS_PER_MAPPING + 1) + 1;
-	uint64_t first = mapping->range.start / page_bytes + mapping->measured_pages;
-	ssize_t got = pread(pagemap_fd, entries,
-			    MIN(pages - mapping->measured_pages, PAGES_PER_READ) * sizeof(*entries),
-			    (off_t)(first * sizeof(*entries)));
-
-	for (ssize_t i = 0; i < got / (ssize_t)sizeof(*entries); i++)
-		mapping->resident_pages += entries[i] & PAGE_PRESENT_OR_SWAPPED ? stride : 0;
-	mapping->measured_pages += stride * PAGES_PER_READ;
-	return mapping->measured_pages >= pages;
+	return is_measured;
 }
 
 void mappings_measure(struct mappings *mappings, struct ledger *ledger, int pagemap_fd,
@@ -114,9 +116,10 @@ void mappings_measure(struct mappings *mappings, struct ledger *ledger, int page
 	for (int reads = 0; reads < READS_PER_TURN && finished < mappings->all.len; reads++) {
 		struct mapping *mapping = &mappings->all.items[mappings->next % mappings->all.len];
 
-		if (!measure_more(mapping, pagemap_fd))
+		if (!pagemap_count_more(pagemap_fd, mapping->range, READS_PER_MAPPING,
+					&mapping->count))
 			continue;
-		uint64_t bytes = mapping->resident_pages * (uint64_t)getpagesize();
+		uint64_t bytes = mapping->count.resident * (uint64_t)getpagesize();
 
 		// Fewer pages may only mean that it was unmapped a moment ago, which the log will
 		// say.
@@ -125,8 +128,15 @@ void mappings_measure(struct mappings *mappings, struct ledger *ledger, int page
 			set_resident(mapping, ledger, bytes, now_ns);
 		mapping->had_fewer =
 			(double)bytes * mapping->scale < (double)mapping->holding.bytes;
-		mapping->measured_pages = mapping->resident_pages = 0;
+		mapping->count = (struct page_count){ 0 };
+		mapping->is_measured = true;
 		mappings->next++;
 		finished++;
 	}
+}
+
+void mappings_deinit(struct mappings *mappings)
+{
+	vec_deinit(&mappings->all);
+	map_deinit_and_free(&mappings->last_resident);
 }

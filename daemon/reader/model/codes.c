@@ -26,16 +26,19 @@ static bool is_same(const struct code *code, struct code_identity now)
 	       (!now.contents || now.contents == code->identity.contents);
 }
 
-static void qualify(const struct code_moment *moment, struct code *code, raddr_t globals)
+void naming_qualify(struct naming *naming, const struct objects *live, struct code *code,
+		    raddr_t globals)
 {
-	struct map *found = &moment->naming->found;
+	if (layout_has_inline_frames(live->python->layout))
+		return;
+	struct map *found = &naming->found;
 	uint64_t key = code->identity.contents + 2 * (uint64_t)code->first_line;
 	const char *known = map_get(found, key);
 
 	if (known) {
 		free(code->name);
 		code->name = xstrdup(known);
-	} else if (qualname_improve(&moment->live, code, globals, &moment->naming->budget) &&
+	} else if (qualname_improve(live, code, globals, &naming->budget) &&
 		   found->len < NAMES_MAX) {
 		map_put(found, key, xstrdup(code->name));
 	}
@@ -50,8 +53,7 @@ static struct cached_code *load(struct code_cache *cache, const struct code_mome
 
 	if (!code)
 		return NULL;
-	if (!layout_has_inline_frames(from->python->layout))
-		qualify(moment, code, frame->extra);
+	naming_qualify(moment->naming, &moment->live, code, frame->extra);
 	if (entry) {
 		unsettle(cache, entry);
 		cache->units -= entry->code->unit_count;

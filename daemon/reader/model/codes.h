@@ -43,6 +43,10 @@ struct naming {
 	struct map found;
 };
 
+/* Before 3.11, gives the code its qualified name if that can be found from these globals. */
+void naming_qualify(struct naming *naming, const struct objects *live, struct code *code,
+		    raddr_t globals);
+
 /* Where a lookup stands. Batches and samples count up from 1. */
 struct code_moment {
 	uint64_t batch, sample;

@@ -76,7 +76,7 @@ struct image_thread *image_thread(struct image *image, pid_t tid)
 	if (thread)
 		return thread;
 	thread = xcalloc(1, sizeof(*thread));
-	thread->tally = (struct tally_thread){ .process = &image->process, .tid = tid };
+	thread->tally = (struct tally_thread){ .process = &image->process, .tid = MAX(tid, 0) };
 	for (size_t i = 0; i < MEMO_COUNT; i++)
 		thread->memos[i].stack = NO_STACK;
 	thread->track.place.stack = NO_STACK;

@@ -54,7 +54,8 @@ static const char *state_name(const struct recording *recording)
 	// A tracer that leaves because its last process did is not being restarted.
 	if (recording->pipeline && !roster_count_live(&recording->members))
 		return "recording";
-	return recording_is_running(recording) ? "recording" : "restarting";
+	return recording_is_running(recording) && !recording_is_in_gap(recording) ? "recording"
+										  : "restarting";
 }
 
 static void add_headline(json_t *json, const struct view *view)

@@ -88,6 +88,38 @@ static void offer_headline(struct recording *recording, struct headline *headlin
 		strlcpy(headline->python, member->python, sizeof(headline->python));
 }
 
+static struct gap *open_gap(const struct recording *recording)
+{
+	struct gap *last =
+		recording->gaps.len ? &recording->gaps.items[recording->gaps.len - 1] : NULL;
+
+	return last && !last->end_ns ? last : NULL;
+}
+
+void recording_open_gap(struct recording *recording, int64_t start_ns, const char *reason)
+{
+	struct gap gap = { .start_ns = start_ns, .unsaved = true };
+
+	if (open_gap(recording) || !recording->id)
+		return;
+	if (recording->gaps.len >= RECORDING_LATEST_GAPS)
+		memmove(recording->gaps.items, recording->gaps.items + 1,
+			--recording->gaps.len * sizeof(gap));
+	strlcpy(gap.reason, reason, sizeof(gap.reason));
+	vec_push(&recording->gaps, gap);
+	recording->unsaved = true;
+}
+
+static void close_gap(struct recording *recording, int64_t end_ns)
+{
+	struct gap *gap = open_gap(recording);
+
+	if (gap) {
+		gap->end_ns = MAX(end_ns, gap->start_ns);
+		gap->unsaved = recording->unsaved = true;
+	}
+}
+
 static void on_process(void *context, const struct control_process *process)
 {
 	struct recording *recording = context;
@@ -95,6 +127,8 @@ static void on_process(void *context, const struct control_process *process)
 	struct member *member = roster_find_or_add(&recording->members, id);
 
 	recording->unsaved = member->unsaved = true;
+	if (recording->wish == WISH_RECORD && recording_is_running(recording))
+		close_gap(recording, clock_wall_ns());
 	if (process->state == PROCESS_GONE) {
 		if (!member->end_ns)
 			roster_end(member, clock_wall_ns());
@@ -222,38 +256,6 @@ static bool has_come(struct round *round, int64_t wall_ns)
 	return round_reached(round, round->now_ns + (wall_ns - clock_wall_ns()));
 }
 
-static struct gap *open_gap(const struct recording *recording)
-{
-	struct gap *last =
-		recording->gaps.len ? &recording->gaps.items[recording->gaps.len - 1] : NULL;
-
-	return last && !last->end_ns ? last : NULL;
-}
-
-void recording_open_gap(struct recording *recording, int64_t start_ns, const char *reason)
-{
-	struct gap gap = { .start_ns = start_ns, .unsaved = true };
-
-	if (open_gap(recording) || !recording->id)
-		return;
-	if (recording->gaps.len >= RECORDING_LATEST_GAPS)
-		memmove(recording->gaps.items, recording->gaps.items + 1,
-			--recording->gaps.len * sizeof(gap));
-	strlcpy(gap.reason, reason, sizeof(gap.reason));
-	vec_push(&recording->gaps, gap);
-	recording->unsaved = true;
-}
-
-static void close_gap(struct recording *recording, int64_t end_ns)
-{
-	struct gap *gap = open_gap(recording);
-
-	if (gap) {
-		gap->end_ns = MAX(end_ns, gap->start_ns);
-		gap->unsaved = recording->unsaved = true;
-	}
-}
-
 void recording_wish(struct recording *recording, enum wish wish)
 {
 	if (recording->wish == WISH_END || (wish == WISH_SUSPEND && recording->wish == WISH_PAUSE))
@@ -324,7 +326,9 @@ static void start_pipeline(struct recording *recording, struct round *round)
 		return;
 	}
 	recording->seen_ns = clock_wall_ns();
-	close_gap(recording, recording->seen_ns);
+	// Otherwise the gap lasts until the tracer answers for a process.
+	if (!roster_count_live(&recording->members))
+		close_gap(recording, recording->seen_ns);
 	marks_set_pipeline(&recording->marks, recording->pipeline);
 	VEC_EACH(member, &recording->members) {
 		member->awaited = !member->end_ns;
@@ -408,6 +412,11 @@ bool recording_is_unsaved(const struct recording *recording)
 bool recording_is_live(const struct recording *recording)
 {
 	return recording->wish != WISH_END;
+}
+
+bool recording_is_in_gap(const struct recording *recording)
+{
+	return open_gap(recording);
 }
 
 bool recording_is_running(const struct recording *recording)

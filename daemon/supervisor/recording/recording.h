@@ -103,6 +103,7 @@ void recording_reset(struct recording *recording);
 void recording_add_starter(struct recording *recording, uint32_t uid);
 /* Does nothing while a gap is open. The next pipeline closes it. */
 void recording_open_gap(struct recording *recording, int64_t start_ns, const char *reason);
+bool recording_is_in_gap(const struct recording *recording);
 
 /* True in the round in which it ends. */
 bool recording_step(struct recording *recording, struct round *round);

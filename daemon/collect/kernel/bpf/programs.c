@@ -1,0 +1,9 @@
+/*
+ * The one object of BPF code, which clang builds and the daemon carries within it. The headers of
+ * this folder hold its parts, since joining several objects would take one more tool.
+ */
+#include "daemon/collect/kernel/bpf/family.h"
+#include "daemon/collect/kernel/bpf/sample.h"
+
+/* The kernel lets only programs with a licence compatible with its own read user memory. */
+char licence[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,396 @@
+#include "daemon/collect/kernel/capture.h"
+
+#include "common/base/buffer.h"
+#include "common/base/io.h"
+#include "daemon/collect/kernel/items.h"
+#include "daemon/collect/model/poll.h"
+#include "daemon/collect/model/sample.h"
+#include "daemon/sys/perf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+/* Two events with a link each, and the clock of a stop for the heap or a pause. */
+#define FDS_PER_THREAD 5
+/* A new period costs the thread an interrupt, so each serves many ticks. */
+#define TICKS_PER_PERIOD 32
+#define JITTER_PERCENT 15
+/* A clock keeps this period for as long as the tracer takes to change it. */
+#define SHORTEST_PERIOD_NS (200 * NS_PER_US)
+/* Draining must end even while samples come faster than they are taken. */
+#define MOST_PIECES_PER_DRAIN 20000
+#define MOST_CPUS 8192
+
+_Static_assert(KERNEL_MAX_THREADS == RECORDING_MAX_THREADS &&
+		       KERNEL_MAX_IMAGES == RECORDING_MAX_PROCESSES,
+	       "limits");
+
+struct kernel_capture {
+	struct sampling *sampling;
+	struct programs programs;
+	struct ring_buffer *ring;
+	VEC(struct buffer) unfinished; /* the pieces of a sample so far, for each CPU */
+	VEC(pid_t) due;		       /* threads whose clocks need a new period */
+	int64_t wall_minus_monotonic_ns;
+	size_t pieces_left;
+};
+
+struct event {
+	int fd, link_fd;
+};
+
+struct captured_thread {
+	struct event clock, faults;
+	int64_t period_ns, set_for_ns; /* the clock's, and what it should be on average */
+	int64_t longest_tick_ns, carried_ns, clock_ns;
+	uint32_t ticks_on_period, overruns;
+	uint64_t charged_bytes;
+	bool is_due;
+};
+
+static struct kernel_capture *capture_of(const struct process *process)
+{
+	return process->trigger_state;
+}
+
+static uint32_t frame_bytes_of(const struct capture_plan *plan)
+{
+	uint32_t last = MAX(MAX(MAX(plan->frame_previous, plan->frame_code),
+				MAX(plan->frame_position, plan->frame_extra)),
+			    MAX(plan->frame_owner, plan->frame_is_entry));
+
+	return MIN(last, KERNEL_FRAME_BYTES) / 8 * 8 + 8;
+}
+
+static void settle_code(const struct process *process, uint64_t code, bool settle)
+{
+	struct kernel_capture *capture = capture_of(process);
+	uint64_t key = settled_key(process->target.image, code);
+	volatile uint64_t *ways = capture->programs.board->settled[settled_bucket(key)];
+	size_t chosen = (size_t)governor_random(&capture->sampling->governor, 0, SETTLED_WAYS - 1);
+
+	for (size_t way = 0; way < SETTLED_WAYS; way++) {
+		if (ways[way] == key)
+			ways[way] = 0;
+		if (!ways[way])
+			chosen = way;
+	}
+	if (settle)
+		ways[chosen] = key;
+}
+
+static bool start_process(struct process *process, struct error *err)
+{
+	const struct capture_plan *plan = &process->discovery.plan;
+	struct kernel_image image = { *plan, frame_bytes_of(plan), process->target.uid,
+				      .main_stack_top = process->totals.stat.stack_top };
+
+	if (image.frame_bytes > KERNEL_FRAME_BYTES)
+		return fail(err, ERR_UNSUPPORTED, "its frames are too large for the BPF program");
+	if (bpf_map_update_elem(capture_of(process)->programs.images_fd, &process->target.image,
+				&image, BPF_ANY) < 0)
+		return fail_errno(err, "a BPF map is full");
+	MAP_EACH(slot, &process->settled)
+		settle_code(process, slot->key, true);
+	return true;
+}
+
+static void settle_codes(struct process *process, const struct link_codes *codes, bool settle)
+{
+	for (size_t i = 0; i < codes->count; i++)
+		settle_code(process, codes->addresses[i], settle);
+}
+
+static void stop_process(struct process *process)
+{
+	MAP_EACH(slot, &process->settled)
+		settle_code(process, slot->key, false);
+	bpf_map_delete_elem(capture_of(process)->programs.images_fd, &process->target.image);
+}
+
+static void close_event(struct event *event)
+{
+	fd_release(&event->link_fd);
+	fd_release(&event->fd);
+}
+
+static bool open_event(struct event *event, const struct thread *thread, int program_fd,
+		       enum perf_sw_ids what, int64_t period)
+{
+	struct perf_request request = { what, PERF_USER | PERF_KERNEL, (uint64_t)period,
+					.disabled = true, .ends_at_exec = true };
+
+	event->fd = perf_open(thread->tid, request);
+	event->link_fd = event->fd < 0
+				 ? -1
+				 : programs_attach(program_fd, event->fd,
+						   KERNEL_COOKIE(thread->process->target.image,
+								 thread->tid));
+	return event->link_fd >= 0;
+}
+
+static bool start_thread(struct sampling *sampling, struct thread *thread, struct first_tick first,
+			 const struct proc_stat *stat)
+{
+	const struct programs *programs = &capture_of(thread->process)->programs;
+	struct kernel_thread entry = { thread->stack.identity.inner_tid,
+				       .pthread = thread->stack.identity.pthread };
+	int64_t after_ns = MAX(first.after_ns,
+			       MIN(SHORTEST_PERIOD_NS, governor_period_ns(&sampling->governor)));
+	struct captured_thread state = { { -1, -1 },
+					 { -1, -1 },
+					 after_ns,
+					 .longest_tick_ns = MAX(first.weight_ns, after_ns),
+					 .carried_ns = first.weight_ns - first.after_ns };
+
+	(void)stat;
+	errno = EMFILE;
+	// An event that is opened after an exec would outlast it, so the memory is checked
+	// afterwards.
+	bool is_open =
+		sampling->spare_fds >= FDS_PER_THREAD &&
+		open_event(&state.clock, thread, programs->on_tick_fd, PERF_COUNT_SW_TASK_CLOCK,
+			   after_ns) &&
+		open_event(&state.faults, thread, programs->on_fault_fd,
+			   PERF_COUNT_SW_PAGE_FAULTS_MIN, 1) &&
+		remote_file_alive(thread->process->target.mem_fd) &&
+		bpf_map_update_elem(programs->threads_fd, &thread->tid, &entry, BPF_ANY) == 0;
+
+	if (!is_open) {
+		close_event(&state.clock);
+		close_event(&state.faults);
+		return false;
+	}
+	perf_enable(state.faults.fd);
+	perf_enable(state.clock.fd);
+	sampling->spare_fds -= FDS_PER_THREAD;
+	thread->trigger_state = xmemdup(&state, sizeof(state));
+	thread->process->sees_faults = true;
+	return true;
+}
+
+static struct amounts take_touched(struct captured_thread *state, uint64_t touched_bytes)
+{
+	struct amounts amounts = { .touched_bytes = touched_bytes -
+						    MIN(state->charged_bytes, touched_bytes) };
+
+	state->charged_bytes += amounts.touched_bytes;
+	return amounts;
+}
+
+static void charge_tail(struct sampling *sampling, struct thread *thread, uint64_t touched_bytes)
+{
+	struct amounts amounts = take_touched(thread->trigger_state, touched_bytes);
+
+	if (amounts.touched_bytes)
+		sample_again(sampling, thread, MEMO_TOUCHING, amounts);
+}
+
+static void settle_touched(struct sampling *sampling, struct thread *thread)
+{
+	struct kernel_capture *capture = capture_of(thread->process);
+	struct kernel_thread entry;
+
+	// The count is read first, so that every sample that it includes has been drained.
+	if (bpf_map_lookup_elem(capture->programs.threads_fd, &thread->tid, &entry) < 0)
+		return;
+	kernel_capture_drain(capture);
+	charge_tail(sampling, thread, entry.touched_bytes);
+}
+
+static void settle(struct sampling *sampling, struct thread *thread, enum settle_reason reason)
+{
+	if ((reason == SETTLE_NOW || reason == SETTLE_FOR_REST) &&
+	    thread->memos & 1U << MEMO_TOUCHING)
+		settle_touched(sampling, thread);
+}
+
+static void stop_thread(struct sampling *sampling, struct thread *thread)
+{
+	struct captured_thread *state = thread->trigger_state;
+
+	close_event(&state->clock);
+	close_event(&state->faults);
+	settle_touched(sampling, thread);
+	bpf_map_delete_elem(capture_of(thread->process)->programs.threads_fd, &thread->tid);
+	sampling->spare_fds += FDS_PER_THREAD;
+	free(state);
+}
+
+static void set_period(struct captured_thread *state, int64_t period_ns)
+{
+	state->longest_tick_ns = MAX(state->period_ns, period_ns);
+	state->period_ns = period_ns;
+	state->ticks_on_period = 0;
+	perf_set_period(state->clock.fd, (uint64_t)period_ns);
+}
+
+static void hurry(struct sampling *sampling, struct thread *thread)
+{
+	struct captured_thread *state = thread->trigger_state;
+
+	(void)sampling;
+	state->set_for_ns = 0;
+	set_period(state, MIN(state->period_ns, SHORTEST_PERIOD_NS));
+}
+
+const struct trigger_ops kernel_trigger = {
+	.has_clock = true,
+	.start_process = start_process,
+	.stop_process = stop_process,
+	.settle_codes = settle_codes,
+	.start_thread = start_thread,
+	.stop_thread = stop_thread,
+	.settle = settle,
+	.hurry = hurry,
+};
+
+static struct amounts weigh(struct kernel_capture *capture, struct thread *thread,
+			    const struct kernel_tick *tick)
+{
+	struct sampling *sampling = capture->sampling;
+	struct captured_thread *state = thread->trigger_state;
+	// A tick stands in for those that the program left out, but not for all that found no room.
+	int64_t most_ns = tick->overruns == state->overruns ? INT64_MAX : state->longest_tick_ns;
+	int64_t period_ns = CLAMP(tick->clock_ns - state->clock_ns, 0, most_ns) + state->carried_ns;
+	uint64_t cpu_ns = (uint64_t)account_tick(&thread->account, period_ns, tick->cpu_ns,
+						 sampling->scheduler_tick_ns);
+
+	thread->process->target.link->overruns += tick->overruns - state->overruns;
+	state->overruns = tick->overruns;
+	state->clock_ns = tick->clock_ns;
+	state->carried_ns = 0;
+	if ((++state->ticks_on_period >= TICKS_PER_PERIOD ||
+	     llabs(thread_period_ns(sampling, thread) - state->set_for_ns) >
+		     state->set_for_ns / 8) &&
+	    !state->is_due) {
+		state->is_due = true;
+		vec_push(&capture->due, thread->tid);
+	}
+	return (struct amounts){
+		.user_ns = tick->in_kernel ? 0 : cpu_ns,
+		.system_ns = tick->in_kernel ? cpu_ns : 0,
+		.wait_ns = (uint64_t)account_take_queued(&thread->account, tick->queued_ns),
+	};
+}
+
+static void take_sample(struct kernel_capture *capture, const void *items, size_t bytes)
+{
+	struct sampling *sampling = capture->sampling;
+	const struct kernel_tick *tick = items_tick(items, bytes);
+	struct thread *thread = tick ? map_get(&sampling->threads, (uint32_t)tick->cookie) : NULL;
+
+	if (!thread || thread->trigger != &kernel_trigger ||
+	    thread->process->target.image != tick->cookie >> 32)
+		return;
+	int64_t time_ns = tick->time_ns + capture->wall_minus_monotonic_ns;
+
+	sampling->governor.held_ns += tick->cost_ns;
+	poll_note_running(sampling, thread);
+	if (tick->cause == CAUSE_BURST_END) {
+		charge_tail(sampling, thread, tick->touched_bytes);
+		return;
+	}
+	thread->stack.identity.pthread = tick->pthread ?: thread->stack.identity.pthread;
+	items_unpack(items, bytes, &thread->process->discovery.plan, sampling->copy);
+	if (tick->cause == CAUSE_CLOCK)
+		sample_send_at(sampling, thread, weigh(capture, thread, tick), SAMPLE_CPU, 0,
+			       time_ns);
+	else
+		sample_send_at(sampling, thread,
+			       take_touched(thread->trigger_state, tick->touched_bytes), 0,
+			       1U << MEMO_TOUCHING, time_ns);
+}
+
+static int on_piece(void *context, void *data, size_t bytes)
+{
+	struct kernel_capture *capture = context;
+	const struct kernel_piece *piece = data;
+
+	if (piece->is_first && piece->is_last) {
+		take_sample(capture, piece + 1, bytes - sizeof(*piece));
+	} else if (piece->cpu < MOST_CPUS) {
+		while (capture->unfinished.len <= piece->cpu)
+			vec_push(&capture->unfinished, (struct buffer){ 0 });
+		struct buffer *sample = &capture->unfinished.items[piece->cpu];
+
+		// The program sends no last piece after one that found no room.
+		if (piece->is_first)
+			sample->len = 0;
+		buffer_append(sample, piece + 1, bytes - sizeof(*piece));
+		if (piece->is_last)
+			take_sample(capture, sample->data, sample->len);
+	}
+	return --capture->pieces_left ? 0 : -EAGAIN;
+}
+
+/* The period varies, so that it cannot stay in step with work that repeats. */
+static void renew_periods(struct kernel_capture *capture)
+{
+	struct governor *governor = &capture->sampling->governor;
+
+	VEC_EACH(tid, &capture->due) {
+		const struct thread *thread = map_get(&capture->sampling->threads, (uint64_t)*tid);
+		struct captured_thread *state = thread->trigger_state;
+		int64_t period_ns = thread_period_ns(capture->sampling, thread);
+		int64_t jitter_ns = period_ns * JITTER_PERCENT / 100;
+
+		state->is_due = false;
+		state->set_for_ns = period_ns;
+		set_period(state,
+			   governor_random(governor, period_ns - jitter_ns, period_ns + jitter_ns));
+	}
+	capture->due.len = 0;
+}
+
+static void tell_settings(struct kernel_capture *capture)
+{
+	const struct sampling *sampling = capture->sampling;
+	struct kernel_board *board = capture->programs.board;
+
+	board->period_ns = governor_period_ns(&sampling->governor);
+	board->shortest_gap_ns = governor_period_at_age_ns(&sampling->governor, 0) / 4;
+	board->wants_native = sampling->settings.native;
+	board->wants_context = sampling->windows.len != 0;
+	board->follows_children = sampling->settings.children;
+}
+
+void kernel_capture_drain(struct kernel_capture *capture)
+{
+	tell_settings(capture);
+	capture->sampling->now_ns = clock_monotonic_ns();
+	capture->wall_minus_monotonic_ns = clock_wall_ns() - capture->sampling->now_ns;
+	capture->pieces_left = MOST_PIECES_PER_DRAIN;
+	ring_buffer__consume(capture->ring);
+	renew_periods(capture);
+}
+
+void kernel_capture_ask_for_wake_up(struct kernel_capture *capture)
+{
+	capture->programs.board->wakes_for_sample = true;
+}
+
+const struct programs *kernel_capture_programs(const struct kernel_capture *capture)
+{
+	return &capture->programs;
+}
+
+struct kernel_capture *kernel_capture_create(struct sampling *sampling, struct error *err)
+{
+	struct kernel_capture *capture = xcalloc(1, sizeof(*capture));
+
+	capture->sampling = sampling;
+	if (programs_load(&capture->programs, err)) {
+		capture->ring =
+			ring_buffer__new(capture->programs.samples_fd, on_piece, capture, NULL);
+		if (capture->ring) {
+			tell_settings(capture);
+			return capture;
+		}
+		error_set_errno(err, "a BPF ring cannot be mapped");
+		programs_unload(&capture->programs);
+	}
+	free(capture);
+	return NULL;
+}

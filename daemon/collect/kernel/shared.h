@@ -1,0 +1,128 @@
+/*
+ * What the BPF programs and the tracer both know: the values in the maps, and the form of a sample.
+ *
+ * Each perf event that runs a program has a cookie that names its thread and its image. A sample is
+ * a list of *items*, and leaves the kernel in one or more *pieces*. The pieces of one sample come
+ * from one CPU, in order, and its last item is the tick.
+ */
+#pragma once
+
+#include "daemon/collect/model/change.h"
+#include "daemon/ipc/plan.h"
+
+#define KERNEL_COOKIE(image, tid) ((uint64_t)(image) << 32 | (uint32_t)(tid))
+
+#define KERNEL_MAX_THREADS 16384
+#define KERNEL_MAX_IMAGES 1024
+#define KERNEL_MAX_FOLLOWED 8192
+#define KERNEL_SAMPLES_BYTES (1 << 20)
+#define KERNEL_CHANGES_BYTES (1 << 18)
+
+/* These are the limits of capture.h. */
+#define KERNEL_LEAF_FRAMES 768
+#define KERNEL_ROOT_FRAMES 256
+#define KERNEL_STACK_BYTES 1536
+#define KERNEL_NATIVE_STACK_BYTES (128 * 1024)
+#define KERNEL_COPIED_BYTES (128 * 1024)
+/* Every field of a frame that the plan names must lie within this many bytes. */
+#define KERNEL_FRAME_BYTES 248
+
+#define SETTLED_BUCKETS 8192
+#define SETTLED_WAYS 4
+
+static inline uint64_t settled_key(uint32_t image, uint64_t code)
+{
+	return code ^ (uint64_t)image << 48;
+}
+
+static inline uint64_t settled_bucket(uint64_t key)
+{
+	return (key * UINT64_C(0x9e3779b97f4a7c15)) >> 51;
+}
+
+/* The tracer has this mapped, and writes it at any time. */
+struct kernel_board {
+	int64_t period_ns, shortest_gap_ns; /* between samples: as a rule, and at the least */
+	int64_t faults_paid_ns; /* until when the samples of faults have used up their budget */
+	uint64_t pid_namespace; /* the inode of the tracer's, in which all ids are given */
+	uint32_t page_bytes;
+	uint8_t wants_native, wants_context, follows_children;
+	/* A program that finds one of these set clears it, and wakes the tracer. */
+	uint8_t wakes_for_sample, wakes_for_change;
+	uint8_t has_lost_changes;
+	/* Code objects that need no copy. One that is pushed out is merely copied again. */
+	_Alignas(64) uint64_t settled[SETTLED_BUCKETS][SETTLED_WAYS];
+};
+
+struct kernel_image {
+	struct capture_plan plan;
+	uint32_t frame_bytes;
+	uint32_t uid; /* of its reader. Unless 0, a thread is read only while it is that user's. */
+	uint64_t main_stack_top;
+
+	int64_t anonymous_pages; /* at the last fault; the programs' own */
+};
+
+struct kernel_thread {
+	int32_t inner_tid;
+	uint64_t pthread; /* 0 until known */
+
+	/* The rest is the programs' own, though the tracer reads `touched_bytes`. */
+	uint64_t state, searched_list;
+	uint32_t failed_searches;
+	uint32_t overruns; /* ticks that found no room */
+	uint8_t began_collection, has_ticked, has_faulted;
+	uint8_t burst_samples;
+	int64_t not_before_ns; /* for its next sample by the clock */
+	uint64_t faults, touched_bytes, next_touched_bytes, sent_touched_bytes;
+	int64_t faulted_ns, burst_ns;
+};
+
+struct kernel_followed {
+	/* The kernel's peak of its resident pages is its own only above this. -1 if unknown. */
+	int64_t inherited_rss_pages;
+};
+
+struct kernel_piece {
+	uint32_t cpu;
+	uint8_t is_first, is_last, padding[2];
+};
+
+enum kernel_item_kind {
+	ITEM_FRAME, /* a struct kernel_frame follows */
+	ITEM_CUT,  /* `address` is the number of frames left out, or WALK_MAX_DEPTH for the root too
+		    */
+	ITEM_COPY, /* bytes of a code object follow */
+	ITEM_STACK, /* bytes of the native stack follow */
+	ITEM_TICK,  /* a struct kernel_tick follows */
+};
+
+struct kernel_item {
+	uint16_t kind;
+	uint16_t bytes;			    /* that follow, before the padding to a multiple of 8 */
+	uint8_t owner, is_entry, is_copied; /* for a frame */
+	uint8_t padding;
+	uint64_t address;
+};
+
+struct kernel_frame {
+	uint64_t code, position, extra;
+};
+
+enum tick_cause {
+	CAUSE_CLOCK,
+	CAUSE_FAULT,
+	CAUSE_BURST_END, /* the pages since the last sample of a fault belong to that one's line */
+};
+
+struct kernel_tick {
+	uint64_t cookie;
+	int64_t time_ns;	    /* monotonic */
+	int64_t clock_ns;	    /* the count of the thread's perf clock */
+	int64_t cpu_ns, queued_ns;  /* the scheduler's counts */
+	uint64_t touched_bytes;	    /* since the thread's events were opened */
+	uint64_t pc, sp, fp, spare; /* in user mode */
+	uint64_t pthread, anchor, turn, context_variables;
+	uint32_t cost_ns, overruns;
+	uint8_t cause, is_torn, in_kernel, is_attached, is_collecting, padding[3];
+};

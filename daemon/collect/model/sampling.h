@@ -1,0 +1,44 @@
+/* What every part of one tracer shares. */
+#pragma once
+
+#include "daemon/capture/stack.h"
+#include "daemon/collect/model/governor.h"
+#include "daemon/heap/budget.h"
+#include "daemon/ptrace/hold.h"
+#include "daemon/sys/procfs.h"
+#include "daemon/target/peers.h"
+
+struct thread;
+
+/* This is poll.c's alone. */
+struct poll_state {
+	int64_t since_ns, last_ns, next_ns; /* the last two polls and the next; 0 for none */
+	int64_t restless_ns;		/* when a thread was last known to sleep, wake or start */
+	int64_t cost_ns, usual_cost_ns; /* of the poll that is under way, and on average */
+	size_t threads_left;		/* in that poll */
+	bool is_steady;
+};
+
+struct sampling {
+	struct control_settings settings;
+	struct governor governor;
+	struct peers peers;
+	struct hold hold;
+	struct stack_copy *copy; /* the latest */
+	struct poll_state poll;
+
+	struct map processes; /* by pid */
+	struct map threads;   /* by tid */
+	struct map events;    /* threads again, by each perf descriptor that tells the tracer */
+	struct map windows;   /* the open ones, by id */
+	VEC(struct thread *) awake;
+	pid_vec gone; /* threads that have been found to have ended, and are still to be removed */
+	size_t clockless_threads, heap_samplers;
+	struct heap_budget heap_budget;
+	bool awaits_samples;	/* a heap sampler wants to stop a thread as soon as one runs */
+	int64_t overcharged_ns; /* CPU time, to processes that have ended; see totals.c */
+	size_t spare_fds;	/* that triggers may still use, so that some are left for /proc */
+
+	int64_t now_ns;		   /* monotonic; when the tracer last woke or made progress */
+	int64_t scheduler_tick_ns; /* by which the count of a running thread may be behind */
+};

@@ -1,0 +1,306 @@
+#include "daemon/heap/agent/imports.h"
+
+#include "daemon/heap/agent/system.h"
+
+#include <sys/mman.h>
+
+#define NAME_BYTES 40
+/* The loader's record of a library goes on past the public part, with one pointer for each tag. */
+#define MAP_WORDS 32
+
+static const char names[FUNCTION_IMPORTED_COUNT][NAME_BYTES] = {
+#define X(id, name) [FUNCTION_##id] = { name },
+	AGENT_IMPORTED_FUNCTIONS(X)
+#undef X
+};
+
+enum role {
+	ROLE_USUAL,
+	ROLE_INTERPRETER,
+	/* An allocator's own calls would count its blocks twice, and the loader runs at any time.
+	 */
+	ROLE_LEFT_OUT,
+};
+
+struct linker {
+	const struct loader *loader;
+	const struct link_map *definers[FUNCTION_IMPORTED_COUNT];
+	struct library program;
+	uint64_t open_page; /* a read-only one that has been made writable */
+	bool has_failed, has_pythons_malloc, has_pythons_free;
+};
+
+static bool is_c_library(const struct library *library)
+{
+	return library_definition(library, "__libc_start_main");
+}
+
+static uint64_t resolve(const struct library *library, const Elf64_Sym *symbol)
+{
+	typedef uint64_t (*resolver)(uint64_t hardware_capabilities);
+	uint64_t address = library->base + symbol->st_value;
+
+	if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+		return address;
+	// Only the C library's resolvers are known to do nothing but look at the processor's flags.
+	return is_c_library(library) ? ((resolver)address)(LASTING.setup.hardware_capabilities) : 0;
+}
+
+static bool is_throwing_new(size_t function)
+{
+	return function >= FUNCTION_NEW && function < FUNCTION_FREE &&
+	       (function - FUNCTION_NEW) % 2 == 0;
+}
+
+/*
+ * All allocating functions come from the library that has malloc. That leaves out the C++ library's
+ * `new`, which calls malloc and so is counted there.
+ */
+static void find_real_functions(struct linker *linker)
+{
+	struct library library;
+
+	if (!loader_look_up(linker->loader, "malloc", &library))
+		return;
+	for (size_t function = 0; function < FUNCTION_IMPORTED_COUNT; function++) {
+		const Elf64_Sym *symbol =
+			function < FUNCTION_ALLOCATOR_COUNT
+				? library_definition(&library, names[function])
+				: loader_look_up(linker->loader, names[function], &library);
+
+		if (!symbol || (is_throwing_new(function) &&
+				!library_definition(&library, names[function + 1])))
+			continue;
+		// Hooks from an earlier start may be in use, so what they call never changes.
+		if (!LASTING.real[function])
+			LASTING.real[function] = resolve(&library, symbol);
+		if (LASTING.real[function])
+			linker->definers[function] = library.map;
+	}
+}
+
+/* A program of fixed address has a stub for each function whose address it takes. */
+static const Elf64_Sym *stub_symbol(const struct library *library, size_t function)
+{
+	const Elf64_Sym *symbol = library_symbol(library, names[function]);
+
+	return symbol && symbol->st_shndx == SHN_UNDEF && symbol->st_value ? symbol : NULL;
+}
+
+static const Elf64_Sym *exported_symbol(const struct linker *linker, const struct library *library,
+					size_t function)
+{
+	if (linker->definers[function] == library->map)
+		return library_definition(library, names[function]);
+	return linker->definers[function] && library->map == linker->program.map
+		       ? stub_symbol(library, function)
+		       : NULL;
+}
+
+static bool copy_symbols(const struct linker *linker, const struct library *library,
+			 struct agent_export *export)
+{
+	size_t bytes = library_symbol_count(library) * sizeof(Elf64_Sym);
+	any_word *words = &agent.symbols[LASTING.used_symbol_bytes / 8];
+	Elf64_Sym *copy = (Elf64_Sym *)words;
+
+	if (bytes > sizeof(agent.symbols) - LASTING.used_symbol_bytes)
+		return false;
+	LASTING.used_symbol_bytes += bytes;
+	for (size_t i = 0; i < bytes / 8; i++)
+		words[i] = word_at((uint64_t)library->symbols + i * 8);
+	for (uint32_t function = 0; function < FUNCTION_IMPORTED_COUNT; function++) {
+		const Elf64_Sym *original = exported_symbol(linker, library, function);
+
+		if (!original)
+			continue;
+		Elf64_Sym *symbol = &copy[original - library->symbols];
+
+		symbol->st_value = hook_address(function) - library->base;
+		symbol->st_info = (uint8_t)ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
+	}
+	export->original = (uint64_t)library->symbols_entry;
+	export->entry[0] = DT_SYMTAB;
+	export->entry[1] =
+		library->symbols_entry->d_un.d_ptr + (uint64_t)copy - (uint64_t)library->symbols;
+	return true;
+}
+
+static uint64_t *find_symbols_pointer(const struct library *library)
+{
+	uint64_t *words = (uint64_t *)library->map;
+
+	for (size_t i = sizeof(struct link_map) / 8; i < MAP_WORDS; i++)
+		if (word_at((uint64_t)&words[i]) == (uint64_t)library->symbols_entry)
+			return &words[i];
+	return NULL;
+}
+
+/* Every such library comes before the C library, or is it, and so is never unloaded. */
+static bool hook_exports_of(const struct linker *linker, const struct library *library)
+{
+	uint64_t *pointer = find_symbols_pointer(library);
+
+	for (size_t i = 0; pointer && i < AGENT_EXPORTS_MAX; i++) {
+		struct agent_export *export = &LASTING.exports[i];
+
+		if (!export->pointer && copy_symbols(linker, library, export))
+			export->pointer = pointer;
+		if (export->pointer == pointer)
+			return swap_word((uint64_t)pointer, export->original,
+					 (uint64_t) export->entry);
+	}
+	return false;
+}
+
+static void hook_exports(const struct linker *linker, const struct library *library)
+{
+	bool has_any = false, defines_any = false;
+
+	for (size_t function = 0; function < FUNCTION_IMPORTED_COUNT; function++) {
+		has_any |= exported_symbol(linker, library, function) != NULL;
+		defines_any |= linker->definers[function] == library->map;
+	}
+	if (has_any && !hook_exports_of(linker, library) && defines_any)
+		LASTING.findings.gaps |= GAP_NO_LATER_LIBRARIES;
+}
+
+static void protect_again(struct linker *linker)
+{
+	if (linker->open_page)
+		SYSTEM_CALL(SYS_mprotect, linker->open_page, LASTING.setup.page_bytes, PROT_READ);
+	linker->open_page = 0;
+}
+
+static void swap_slot(struct linker *linker, uint64_t slot, uint64_t from, uint64_t to)
+{
+	uint64_t page = slot - slot % LASTING.setup.page_bytes;
+
+	if (page != linker->open_page && !is_writable(slot)) {
+		protect_again(linker);
+		if (SYSTEM_CALL(SYS_mprotect, page, LASTING.setup.page_bytes,
+				PROT_READ | PROT_WRITE) < 0) {
+			linker->has_failed = true;
+			return;
+		}
+		linker->open_page = page;
+	}
+	swap_word(slot, from, to);
+}
+
+/* An agent of another version of profd may have left its hooks. */
+static bool is_in_an_agent(uint64_t address)
+{
+	uint64_t page_bytes = LASTING.setup.page_bytes, page = address - address % page_bytes;
+
+	for (uint64_t back = 0; back < AGENT_STATE_OFFSET; back += page_bytes)
+		if (is_there(page - back, (uint32_t)AGENT_MAGIC) &&
+		    is_there(page - back + 4, AGENT_MAGIC >> 32))
+			return true;
+	return false;
+}
+
+static bool leads_to_real(const struct linker *linker, uint32_t function, uint64_t pointer)
+{
+	if (pointer == LASTING.real[function])
+		return true;
+	const Elf64_Sym *stub = stub_symbol(&linker->program, function);
+
+	return (stub && pointer == linker->program.base + stub->st_value) ||
+	       is_in_an_agent(pointer);
+}
+
+static uint32_t pythons_hook(uint32_t function)
+{
+	if (function <= FUNCTION_REALLOC)
+		return HOOK_PYTHON_MALLOC + function - FUNCTION_MALLOC;
+	if (function >= FUNCTION_MMAP && function <= FUNCTION_MUNMAP)
+		return HOOK_PYTHON_MMAP + function - FUNCTION_MMAP;
+	return function;
+}
+
+static uint32_t function_named(const char *name)
+{
+	uint32_t function = 0;
+
+	while (function < FUNCTION_IMPORTED_COUNT && !is_same_name(name, names[function]))
+		function++;
+	return function;
+}
+
+/*
+ * A slot that has never been called leads back into its own library, and the loader would give it
+ * the usual hook. That is right for all but the interpreter and the libraries that are left out.
+ */
+static void hook_slot(struct linker *linker, const struct library *library, enum role role,
+		      const Elf64_Rela *relocation)
+{
+	uint64_t type = ELF64_R_TYPE(relocation->r_info);
+	uint64_t slot = library->base + relocation->r_offset;
+
+	if ((type != MACHINE_JUMP_SLOT && type != MACHINE_DATA_SLOT) || slot % 8)
+		return;
+	const Elf64_Sym *symbol = &library->symbols[ELF64_R_SYM(relocation->r_info)];
+	uint32_t function = function_named(library->names + symbol->st_name);
+
+	if (function == FUNCTION_IMPORTED_COUNT || !linker->definers[function])
+		return;
+	uint64_t pointer = word_at(slot);
+	uint32_t hook = role == ROLE_INTERPRETER ? pythons_hook(function) : function;
+	bool is_lazy = role != ROLE_USUAL && type == MACHINE_JUMP_SLOT &&
+		       is_within(library_extent(library, PF_X), pointer);
+	uint64_t wanted = role == ROLE_LEFT_OUT ? LASTING.real[function] : hook_address(hook);
+
+	if (pointer != wanted &&
+	    (is_lazy || (role != ROLE_LEFT_OUT && leads_to_real(linker, function, pointer))))
+		swap_slot(linker, slot, pointer, wanted);
+	if (role == ROLE_INTERPRETER && word_at(slot) == wanted) {
+		linker->has_pythons_malloc |= function == FUNCTION_MALLOC;
+		linker->has_pythons_free |= function == FUNCTION_FREE;
+	}
+}
+
+static void hook_slots(struct linker *linker, const struct library *library, enum role role)
+{
+	if (!library->symbols || !library->names)
+		return;
+	for (size_t i = 0; library->data.items && i < library->data.count; i++)
+		hook_slot(linker, library, role, &library->data.items[i]);
+	for (size_t i = 0; library->calls.items && i < library->calls.count; i++)
+		hook_slot(linker, library, role, &library->calls.items[i]);
+	protect_again(linker);
+}
+
+static enum role role_of(const struct linker *linker, const struct library *library,
+			 const struct link_map *interpreter)
+{
+	if (library->base == LASTING.setup.loader ||
+	    (library->map == linker->definers[FUNCTION_MALLOC] && !is_c_library(library)))
+		return ROLE_LEFT_OUT;
+	return library->map == interpreter ? ROLE_INTERPRETER : ROLE_USUAL;
+}
+
+bool imports_hook(const struct loader *loader, const struct link_map *interpreter)
+{
+	struct linker linker = { .loader = loader };
+	struct library library;
+
+	library_from_map(&linker.program, loader->program);
+	find_real_functions(&linker);
+	if (linker.definers[FUNCTION_MALLOC] == interpreter)
+		LASTING.findings.gaps |= GAP_NO_MALLOC;
+	// These come first, so that a slot which another thread binds meanwhile gets its hook.
+	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+		library_from_map(&library, map);
+		hook_exports(&linker, &library);
+		if (is_c_library(&library))
+			break;
+	}
+	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+		library_from_map(&library, map);
+		hook_slots(&linker, &library, role_of(&linker, &library, interpreter));
+	}
+	LASTING.interpreter.has_hooked_malloc =
+		linker.has_pythons_malloc && linker.has_pythons_free;
+	return !linker.has_failed;
+}

@@ -1,0 +1,13 @@
+/*
+ * Hooks the calls that libraries make to malloc, mmap, memcpy and their kin.
+ *
+ * In the libraries that are there, the agent swaps the pointers that the loader has filled in. For
+ * all that the loader fills in later, it is given a copy of the defining library's symbol table
+ * which names the hooks. So a new library is hooked before its first instruction, with no work.
+ */
+#pragma once
+
+#include "daemon/heap/agent/loader.h"
+
+/* The caller holds the loader's lock. Returns false if the kernel keeps a pointer from changing. */
+bool imports_hook(const struct loader *loader, const struct link_map *interpreter);

@@ -1,0 +1,92 @@
+#include "daemon/heap/agent/loader.h"
+
+#include "daemon/heap/agent/system.h"
+
+#define NAMESPACES_MAX 16
+#define MOST_NAPS 5
+#define TRIES_PER_NAP 2048
+
+enum lock_state {
+	LOCK_FREE,
+	LOCK_HELD,
+	LOCK_AWAITED,
+};
+
+static bool is_recursive_mutex(const pthread_mutex_t *mutex)
+{
+	return mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP &&
+	       (unsigned)mutex->__data.__lock <= LOCK_AWAITED && !mutex->__data.__list.__prev &&
+	       !mutex->__data.__list.__next;
+}
+
+/*
+ * The layout of _rtld_global is private, but it has always begun with the list, and has had the
+ * number of namespaces just before a row of recursive mutexes, of which this lock is the first.
+ */
+bool loader_find(struct loader *out)
+{
+	struct library library;
+
+	library_from_header(&library, LASTING.setup.loader);
+	const Elf64_Sym *symbol = library_definition(&library, "_rtld_global");
+
+	if (!symbol)
+		return false;
+	uint64_t start = library.base + symbol->st_value, end = start + symbol->st_size;
+
+	for (uint64_t at = start + 8; at + 2 * sizeof(pthread_mutex_t) <= end; at += 8) {
+		pthread_mutex_t *locks = (pthread_mutex_t *)at;
+
+		if (word_at(at - 8) - 1 < NAMESPACES_MAX && is_recursive_mutex(&locks[0]) &&
+		    is_recursive_mutex(&locks[1])) {
+			*out = (struct loader){ (const struct link_map *)word_at(start), locks };
+			return out->program;
+		}
+	}
+	return false;
+}
+
+static bool try_lock(pthread_mutex_t *lock)
+{
+	int expected = LOCK_FREE;
+
+	// Before glibc 2.34, a program without threads only counts.
+	return !LOAD(lock->__data.__count) &&
+	       __atomic_compare_exchange_n(&lock->__data.__lock, &expected, LOCK_HELD, false,
+					   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+bool loader_lock(const struct loader *loader)
+{
+	// A thread that loads one library after another leaves the lock free only for moments.
+	for (int tries = 1; !try_lock(loader->lock); tries++) {
+		if (tries == MOST_NAPS * TRIES_PER_NAP)
+			return false;
+		if (tries % TRIES_PER_NAP)
+			machine_relax();
+		else
+			nap();
+	}
+	return true;
+}
+
+void loader_unlock(const struct loader *loader)
+{
+	int *word = &loader->lock->__data.__lock;
+
+	if (__atomic_exchange_n(word, LOCK_FREE, __ATOMIC_RELEASE) == LOCK_AWAITED)
+		SYSTEM_CALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+const Elf64_Sym *loader_look_up(const struct loader *loader, const char *name,
+				struct library *out_library)
+{
+	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+		library_from_map(out_library, map);
+		const Elf64_Sym *symbol = library_definition(out_library, name);
+
+		if (symbol)
+			return symbol;
+	}
+	return NULL;
+}
