@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import interpreters, paths  # noqa: E402
+from support import interpreters, paths, ways  # noqa: E402
 from support.daemon import Profd  # noqa: E402
 from support.target import Target  # noqa: E402
 
@@ -26,10 +26,25 @@ def pytest_addoption(parser):
         action="store_true",
         help="run every variant in tests/safety with --heap too, not only one of each test",
     )
+    parser.addoption(
+        "--way",
+        choices=ways.WAYS,
+        help="run tests/sampling, safety and heap, and the tests that name ways, by this one alone",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    mark, chosen = metafunc.definition.get_closest_marker("ways"), metafunc.config.getoption("way")
+    names = mark.args if mark else ()
+    takes_any = metafunc.definition.path.parent.name in ("sampling", "safety", "heap")
+    if chosen and (not mark.kwargs.get("only") if mark else takes_any):
+        names = [chosen]
+    if names and "sampled_by" in metafunc.fixturenames:
+        metafunc.parametrize("sampled_by", names, indirect=True)
 
 
 def thin(items, is_thinned):
-    """Variants take turns, so that every interpreter and trigger is used somewhere."""
+    """Variants take turns, so that every interpreter and way is used somewhere."""
     groups = {}
     for item in items:
         groups.setdefault(item.function if is_thinned(item) else item, []).append(item)
@@ -44,10 +59,35 @@ def has_heap(item):
     return bool(parameters(item).get("heap_flags"))
 
 
+def way_of(item):
+    return parameters(item).get("sampled_by", ways.DEFAULT.name)
+
+
+def let_ways_take_turns(items):
+    """Of the variants of a test under a further way, keeps one for each set of other parameters."""
+    groups = {}
+    for item in items:
+        key, mark, way = item, item.get_closest_marker("ways"), way_of(item)
+        if mark and way not in (mark.args[0], *mark.kwargs.get("on_every_python", ())):
+            taking_turns = {"python", *mark.kwargs["turns"]}
+            fixed = {name: it for name, it in parameters(item).items() if name not in taking_turns}
+            key = (item.function, repr(fixed))
+        groups.setdefault(key, []).append(item)
+    shared = [group for group in groups.values() if group[1:]]
+    dropped = set()
+    for turn, group in enumerate(shared):
+        dropped.update(item for item in group if item is not group[turn % len(group)])
+    return [item for item in items if item not in dropped]
+
+
 def pytest_collection_modifyitems(config, items):
+    if chosen := config.getoption("way"):
+        items[:] = [item for item in items if parameters(item).get("sampled_by", chosen) == chosen]
+    else:
+        items[:] = let_ways_take_turns(items)
     if not config.getoption("every_heap"):
-        # Only under the usual trigger does the agent get into every target.
-        usual = [i for i in items if parameters(i).get("trigger", "cpu-clock") == "cpu-clock"]
+        # Under these two ways the agent does not get into every target.
+        usual = [item for item in items if way_of(item) not in ("timer", "unstopped")]
         kept = set(thin(usual, has_heap))
         items[:] = [item for item in items if item in kept or not has_heap(item)]
     if config.getoption("brief"):
@@ -96,9 +136,15 @@ def scratch(public):
 
 
 @pytest.fixture
-def profd(public):
+def sampled_by(request):
+    """The way of sampling, which `profd` and `spawn` follow. Tests find it as `profd.way`."""
+    return ways.WAYS[getattr(request, "param", ways.DEFAULT.name)]
+
+
+@pytest.fixture
+def profd(public, sampled_by):
     """profd and profctl on a socket, state folder and configuration of this test's own."""
-    instance = Profd(public / "bin", parent=public)
+    instance = Profd(public / "bin", parent=public, way=sampled_by)
     yield instance
     try:
         instance.close()
@@ -107,7 +153,7 @@ def profd(public):
 
 
 @pytest.fixture
-def spawn(public):
+def spawn(public, sampled_by):
     """spawn(script, *args, python=, user=, ...) starts a Target and waits for its `ready`."""
     started = []
 
@@ -115,7 +161,8 @@ def spawn(public):
         path = public / "targets" / script
         if not path.exists():
             path = path.with_suffix(".py")
-        started.append(Target([*wrapper, python, path, *args], script=path, **options))
+        command = [*wrapper, python, path, *args]
+        started.append(Target(command, script=path, way=sampled_by, **options))
         if ready:
             started[-1].expect("ready")
         return started[-1]

@@ -69,7 +69,7 @@ def attach(args, folder):
 
 
 def memory(args, folder):
-    sizes = {"profd": [], "tachyon": []}
+    sizes = {"profd-held": [], "profd-kernel": [], "tachyon": []}
     for _ in range(args.rounds):
         for name, values in sizes.items():
             with started(TACHYON, "meter.py", 0) as target:

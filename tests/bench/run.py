@@ -24,6 +24,15 @@ CASES = {
     "1000+200": (1000, 200),
     "idle": (100, 0),
 }
+# What each is compared with, besides the other samplers.
+BASELINES = {
+    "profd-kernel": ["tick"],
+    "profd-held": ["floor", "floor-scattered"],
+    "profd-brief": ["floor"],
+    "profd-kernel-native": ["profd-kernel"],
+    "profd-held-native": ["profd-held"],
+    "floor-scattered": ["floor"],
+}
 WARM_UP_S = 1.5
 # profd reads each thread's name once, and spreads that over a few seconds.
 WARM_UP_PER_SLEEPER_S = 0.002
@@ -36,7 +45,8 @@ def rest(seconds):
 
 def measure(case, name, version, seconds, folder):
     rate_hz, sleepers = CASES[case]
-    target = Target([python(version), Path(__file__).with_name("meter.py"), sleepers])
+    command = [python(version), Path(__file__).with_name("meter.py"), sleepers]
+    target = Target(command, way=SAMPLERS[name].way)
     try:
         target.expect("ready")
         with SAMPLERS[name].start(target.pid, rate_hz, folder) as processes:
@@ -64,13 +74,10 @@ def ratio(ours, theirs):
 
 def comparisons(rounds):
     for name, version in rounds:
-        like = "profd-native" if name.endswith("-native") else "profd"
-        if name.startswith("floor") or SAMPLERS[name].peer:
-            yield like, name, version
-        elif name == "profd-native":
-            yield name, "profd", version
-        if name == "floor-scattered":
-            yield name, "floor", version
+        native = "-native" if name.endswith("-native") else ""
+        if SAMPLERS[name].peer:
+            yield from ((f"profd-{way}{native}", name, version) for way in ("kernel", "held"))
+        yield from ((name, base, version) for base in BASELINES.get(name, ()))
 
 
 def print_case(case, rounds):

@@ -16,6 +16,7 @@ from typing import Callable
 from support import environments, paths, process
 from support.daemon import Profd
 from support.target import Target
+from support.ways import DEFAULT, WAYS, Way
 
 # The newest version that every sampler but Tachyon reads. Tachyon reads only its own.
 COMMON, TACHYON = "3.13", "3.15"
@@ -30,6 +31,7 @@ class Sampler:
     start: Callable  # (pid, rate_hz, folder)
     pythons: tuple = (COMMON,)
     peer: bool = True
+    way: Way = DEFAULT  # for which the target is started
 
 
 def python(name):
@@ -77,37 +79,45 @@ def nothing(pid, rate_hz, folder):
     yield list
 
 
-def floor(pid, rate_hz, folder, pages=0):
-    program = folder / "floor"
+def compiled(name, folder):
+    program, source = folder / name, Path(__file__).with_name(f"{name}.c")
     if not program.exists():
-        subprocess.run(
-            ["cc", "-O2", "-o", program, Path(__file__).with_name("floor.c")], check=True
-        )
+        subprocess.run(["cc", "-O2", "-o", program, source], check=True)
+    return program
+
+
+def tick(pid, rate_hz, folder):
+    return running([compiled("tick", folder), pid, rate_hz], signal.SIGKILL)
+
+
+def floor(pid, rate_hz, folder, pages=0):
     maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
     heap = next(int(line.split("-")[0], 16) for line in maps if line.endswith("[heap]"))
     addresses = [heap + 2 * page * mmap.PAGESIZE for page in range(pages)]
-    return running([program, pid, rate_hz, *addresses], signal.SIGKILL)
+    return running([compiled("floor", folder), pid, rate_hz, *addresses], signal.SIGKILL)
 
 
-def installation(folder):
+def installation(folder, way=DEFAULT):
     binaries = folder / "bin"
     if not binaries.exists():
         binaries.mkdir()
         for binary in ("daemon/profd", "cli/profctl"):
             shutil.copy(paths.BUILD / binary, binaries)
-    return closing(Profd(binaries, parent=folder))
+    return closing(Profd(binaries, parent=folder, way=way))
 
 
 @contextmanager
-def profd(pid, rate_hz, folder, flags=()):
-    with installation(folder) as daemon:
+def profd(pid, rate_hz, folder, flags=(), way=None):
+    """With a `way`, fails unless the whole run was sampled by it."""
+    with installation(folder, way or DEFAULT) as daemon:
         daemon.profd("attach", pid, "-r", rate_hz, "--max-overhead", "0", *flags)
         yield daemon.processes
         [recording] = daemon.recordings()
         assert recording["stored_bytes"] and not recording["restarts"], recording
+        assert not way or way.is_in_use(recording), recording
         lost = recording["samples"]["lost"]
         # Without stops, a stack that keeps changing is read the most often, and then lost.
-        torn = lost.get("torn", 0) if "--nonblocking" in flags else 0
+        torn = lost.get("torn", 0) if recording["trigger"] == "nonblocking" else 0
         assert sum(lost.values()) - torn <= recording["samples"]["taken"] / 2, recording
 
 
@@ -128,14 +138,23 @@ def tachyon(pid, rate_hz, folder, flags=()):
     return running([*command, "-r", rate_hz, "--collapsed", "-o", folder / "out", pid])
 
 
+def profd_by(name, pythons=(COMMON,), flags=()):
+    way = WAYS[name]
+    return Sampler(partial(profd, flags=flags, way=way), pythons, peer=False, way=way)
+
+
 EVERY = (COMMON, OLD, TACHYON)
 SAMPLERS = {
     "none": Sampler(nothing, EVERY, peer=False),
+    "tick": Sampler(tick, (COMMON, OLD), peer=False),
     "floor": Sampler(floor, (COMMON, OLD), peer=False),
     "floor-scattered": Sampler(partial(floor, pages=OLD_PAGES), (OLD,), peer=False),
-    "profd": Sampler(profd, EVERY, peer=False),
-    "profd-nonblocking": Sampler(partial(profd, flags=["--nonblocking"]), peer=False),
-    "profd-native": Sampler(partial(profd, flags=["--native"]), peer=False),
+    "profd-kernel": profd_by("kernel", EVERY),
+    "profd-held": profd_by("held", EVERY),
+    "profd-brief": profd_by("brief", (COMMON, OLD)),
+    "profd-unstopped": profd_by("unstopped"),
+    "profd-kernel-native": profd_by("kernel", flags=["--native"]),
+    "profd-held-native": profd_by("held", flags=["--native"]),
     "py-spy": Sampler(py_spy),
     "py-spy-native": Sampler(partial(py_spy, flags=["--native"])),
     "py-spy-nonblocking": Sampler(partial(py_spy, flags=["--nonblocking"])),

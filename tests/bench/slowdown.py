@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from bench import samplers  # noqa: E402
 from support import environments  # noqa: E402
 from support.target import Target  # noqa: E402
+from support.ways import DEFAULT, WAYS  # noqa: E402
 
 WORKLOADS = ["json", "templates", "ast", "flask", "pandas", "objects"]
 SCRIPT = Path(__file__).with_name("workloads.py")
@@ -26,8 +27,8 @@ SLICE_S = 0.08
 
 
 @contextmanager
-def started(command):
-    target = Target([*command, SCRIPT], env={"OPENBLAS_NUM_THREADS": "1"})
+def started(command, script=SCRIPT, way=DEFAULT):
+    target = Target([*command, script], env={"OPENBLAS_NUM_THREADS": "1"}, way=way)
     try:
         while target.readline() != "ready":
             pass
@@ -36,9 +37,9 @@ def started(command):
         target.kill()
 
 
-def attached(start, python, folder, compare):
+def attached(start, python, folder, compare, way=DEFAULT):
     """Two processes differ by their luck in memory, so each has its turn under the profiler."""
-    with started([python]) as one, started([python]) as other:
+    with started([python], way=way) as one, started([python], way=way) as other:
         with start(one.pid, RATE_HZ, folder):
             first = compare(other, one)
         with start(other.pid, RATE_HZ, folder):
@@ -53,8 +54,9 @@ def launched(words, python, folder, compare):
         return compare(plain, profiled)
 
 
-def profd(*flags):
-    return partial(attached, partial(samplers.profd, flags=["--max-overhead", "2", *flags]))
+def profd(*flags, way=None, cap_percent=2):
+    start = partial(samplers.profd, flags=["--max-overhead", cap_percent, *flags], way=way)
+    return partial(attached, start, way=way or DEFAULT)
 
 
 PROFILERS = {
@@ -64,8 +66,12 @@ PROFILERS = {
     "scalene": partial(launched, "-m scalene --cli --outfile {folder}/scalene.txt"),
     "tracemalloc": partial(launched, "-X tracemalloc=40"),
     "profd": profd(),
+    "profd-kernel": profd(way=WAYS["kernel"]),
+    # Under a cap, the recording could leave the hold.
+    "profd-held": profd(way=WAYS["held"], cap_percent=0),
+    "profd-brief": profd(way=WAYS["brief"]),
     "py-spy": partial(attached, samplers.py_spy),
-    "profd-nonblocking": profd("--nonblocking"),
+    "profd-unstopped": profd(way=WAYS["unstopped"]),
     "austin": partial(attached, samplers.austin),
 }
 

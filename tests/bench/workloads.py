@@ -1,7 +1,11 @@
-"""Everyday Python work. To a line "NAME SECONDS" it answers with its turns a second."""
+"""Everyday Python work. To a line "NAME SECONDS" it answers with its turns a second.
+
+With `calls` as a third word, it answers with the calls that the interpreter saw it make.
+"""
 
 import argparse
 import ast
+import gc
 import inspect
 import io
 import json
@@ -75,15 +79,39 @@ def with_objects():
     assert Node(13).children
 
 
+def repeat(work, seconds):
+    turns, start = 0, time.perf_counter()
+    while (passed := time.perf_counter() - start) < seconds:
+        work()
+        turns += 1
+    return turns / passed
+
+
+def observe_calls(work, seconds):
+    """Every (caller, callee), and the functions that the collector may call from anywhere."""
+    calls, finalizers, phases = set(), set(), ["stop"]
+
+    def note_call(frame, event, _):
+        if event == "call":
+            calls.add((frame.f_back.f_code.co_qualname, frame.f_code.co_qualname))
+            if phases[-1] == "start":
+                finalizers.add(frame.f_code.co_qualname)
+
+    gc.callbacks.append(lambda phase, _: phases.append(phase))
+    sys.setprofile(note_call)
+    repeat(work, seconds)
+    gc.collect()
+    sys.setprofile(None)
+    gc.callbacks.pop()
+    return {"calls": list(calls), "finalizers": list(finalizers)}
+
+
 def main():
     print("ready", flush=True)
     for line in iter(sys.stdin.readline, "\n"):
-        name, seconds = line.split()
-        work, turns, start = globals()[f"with_{name}"], 0, time.perf_counter()
-        while (passed := time.perf_counter() - start) < float(seconds):
-            work()
-            turns += 1
-        print(turns / passed, flush=True)
+        name, seconds, *wants_calls = line.split()
+        measure = observe_calls if wants_calls else repeat
+        print(json.dumps(measure(globals()[f"with_{name}"], float(seconds))), flush=True)
 
 
 main()

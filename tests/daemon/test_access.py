@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,8 @@ from daemon.helpers import (
     unique,
 )
 from support import interpreters, process, wait_until
+from support.profiles import attach
+from support.ways import also_by
 
 READERS, MEMBER = 61100, 61004
 
@@ -84,6 +87,7 @@ def test_not_yours_looks_like_not_there(profd, worker):
     assert answers() == before
 
 
+@also_by("held-no-bpf")
 def test_in_a_service_of_several_users_each_sees_only_their_part(profd, program):
     source = f"""
 if len(sys.argv) > 1 and sys.argv[1] != "master-secret": spin()
@@ -158,6 +162,7 @@ def test_a_user_cannot_change_roots_recording_of_their_process(profd, worker):
 
 
 @pytest.mark.parametrize("attacher", [None, ALICE])
+@also_by("kernel", "brief")
 def test_what_runs_after_a_setuid_exec_is_not_the_users_to_see(profd, program, scratch, attacher):
     # Setuid to a user who owns nothing, and only for Alice to run.
     setuid = scratch / "python3"
@@ -179,10 +184,38 @@ def test_what_runs_after_a_setuid_exec_is_not_the_users_to_see(profd, program, s
     if attacher is None:
         wait_until(lambda: sees_it(None), "root to see it")
     else:
-        wait_until(lambda: not profd.grip(target.pid), "the release")
+        wait_until(lambda: not profd.reads(target.pid), "the release")
+        assert not process.tracers(target.pid)
         assert not sees_it(None)
     assert call(profd, "List", ALICE)["recordings"] and not sees_it(ALICE)
     assert call(profd, "List", CAROL)["recordings"] == []
+
+
+@also_by("kernel", "brief")
+def test_what_runs_after_a_change_of_user_is_not_the_old_users_to_see(profd, program):
+    # In a user namespace Alice can become Bob, yet holds no privilege that would make her root's.
+    source = """
+import ctypes
+assert ctypes.CDLL(None).unshare(0x10000000) == 0
+def as_alice():
+    while time.thread_time() < 0.3: pass
+def as_bob():
+    while True: pass
+ready(); input(); as_alice(); os.setresuid(1, 1, 1); print(0, flush=True); as_bob()
+"""
+    target = program(source, user=ALICE)
+    Path(f"/proc/{target.pid}/uid_map").write_text(f"0 {ALICE} 1\n1 {BOB} 1\n")
+    attach(profd, target.pid)
+    target.ask()
+    assert process.status(target.pid)["Uid"].split() == [str(BOB)] * 4
+
+    def functions(user):
+        return {row["function"] for row in profd.report("--by", "function", user=user)["rows"]}
+
+    target.burn(1.2)
+    wait_until(lambda: "as_bob" in functions(None), "root to see it", interval=0.2)
+    profd.profd("detach", "--all")
+    assert functions(ALICE) & {"as_alice", "as_bob"} == {"as_alice"}
 
 
 def test_a_plain_user_runs_a_daemon_for_their_own_processes(profd, worker):

@@ -78,7 +78,7 @@ def test_attaching_again_applies_the_new_flags_and_keeps_the_others(profd, famil
     wait_until(lambda: only(profd).get("current_rate_hz") == 250, "the tracer's new rate")
     profd.profd("attach", "web", "--nonblocking")
     assert not process.tracers(target.pid) | process.tracers(target.child)
-    assert (only(profd)["trigger"], only(profd)["restarts"]) == ("nonblocking", 0)
+    assert (only(profd)["trigger"], only(profd)["restarts"]) == ("kernel", 0)
     await_samples(profd)
 
 

@@ -19,7 +19,7 @@ from daemon.helpers import (
     unified_cgroups,
     unique,
 )
-from support import interpreters, wait_until
+from support import interpreters, process, wait_until
 
 
 def inside(folder):
@@ -86,6 +86,7 @@ def test_a_rule_gathers_processes_as_they_appear(profd, worker):
     late = worker("--flag", mark, "more")
     recording = await_pids(profd, "jobs", {early.pid, late.pid})
     assert (recording["rate_hz"], recording["labels"]) == (19, {"a": "1", "b": "2"})
+    assert recording["trigger"] == "kernel" and not process.tracers(early.pid)
     await_samples(profd)
 
 

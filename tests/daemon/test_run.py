@@ -43,6 +43,7 @@ def test_it_returns_with_the_samples_stored(profd):
     said = profd.profd("run", "--name", "job", "--", PYTHON, "-c", source).stderr
     recording = only(profd)
     assert recording["state"] == "ended" and recording["samples"]["taken"] > 0
+    assert recording["trigger"] == "kernel"
     assert f"with {recording['samples']['taken']} samples. See: profctl report job" in said
 
 

@@ -25,7 +25,7 @@ id -u profd > reader-uid
 systemctl start profd.socket web.service clickhouse.service
 as {BOB} profctl status
 systemctl is-active profd.service
-profd attach --unit web
+profd attach --unit web --trigger kernel
 until has_samples report.json; do sleep 0.2; done
 profctl status --json > status.json
 as {BOB} profctl status --json > stranger.json
@@ -185,7 +185,7 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
         rows = json.loads((shared / f"{name}.json").read_text())["rows"]
         assert marked_line(paths.TARGETS / "busy.py", "HOT") in [row["line"] for row in rows]
     (recording,) = json.loads((shared / "status.json").read_text())["recordings"]
-    assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "cpu-clock", [])
+    assert (recording["uid"], recording["trigger"], recording["notes"]) == (ALICE, "kernel", [])
     assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
     assert "Cart.total" in (shared / "served.html").read_text()
     assert "/spin.c" in (shared / "native.json").read_text()

@@ -13,6 +13,7 @@ import pytest
 from daemon.helpers import ALICE, BOB, Link, RefusedError, await_pids, call, daemon_pid, only, roles
 from support import history, interpreters, paths, process, wait_until
 from support.profiles import attach
+from support.ways import also_by
 
 ENDS = ["3.8", "3.14"]
 
@@ -39,6 +40,7 @@ def windows(profd, **options):
 
 @pytest.mark.parametrize("version", ENDS)
 @pytest.mark.parametrize("kind", ["threads", "tasks"])
+@also_by("kernel", "brief", turns=["version"])
 def test_a_window_covers_only_its_thread_or_task(profd, windowed, version, kind):
     target = windowed(python=interpreters.require(version))
     attach(profd, target.pid)
@@ -167,6 +169,7 @@ def test_marks_are_limited(profd, worker):
             link.call("Mark", name="often")
 
 
+@also_by("kernel")
 def test_a_process_in_a_pid_namespace_windows_itself(profd, windowed):
     outer = windowed(wrapper=["unshare", "--pid", "--fork", "--kill-child"])
     with open(f"/proc/{outer.pid}/task/{outer.pid}/children") as children:

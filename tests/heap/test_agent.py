@@ -5,8 +5,9 @@ import signal
 import pytest
 from pytest import approx
 
-from support import interpreters, process
-from support.profiles import let_agent_in, on_line
+from support import interpreters, process, ways
+from support.agents import agent_count, await_agent, let_agent_in, role_pid
+from support.profiles import on_line
 
 MB = 1 << 20
 
@@ -16,7 +17,7 @@ def live(profd, target, mark, *flags):
 
 
 def assert_sampled(profd, target):
-    let_agent_in(target)
+    let_agent_in(profd, target)
     size = target.ask("large")
     assert live(profd, target, "LARGE", target.pid) == approx(size, rel=0.01)
     target.ask("drop")
@@ -30,17 +31,12 @@ def assert_unhooks(target):
     process.wait_until(is_unhooked, "the agent's leave", 20, interval=0.05)
 
 
-def code_without_a_file(pid):
-    with open(f"/proc/{pid}/maps") as maps:
-        return [line for line in maps if line.split()[1:] == ["r-xp", "00000000", "00:00", "0"]]
-
-
 def test_nothing_is_written_without_the_flag_and_it_can_be_switched(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid)
     target.ask("medium")
     assert "live_bytes" not in profd.report()["totals"]
-    assert not code_without_a_file(target.pid) and not target.ask("is_hooked")
+    assert not agent_count(target.pid) and not target.ask("is_hooked")
 
     profd.profd("attach", target.pid, "--heap")
     assert_sampled(profd, target)
@@ -53,6 +49,7 @@ def test_nothing_is_written_without_the_flag_and_it_can_be_switched(profd, spawn
 
 
 @pytest.mark.parametrize("between", ["idle", "busy"])
+@ways.also_by("kernel", "brief")
 def test_attaching_again_uses_the_same_agent(profd, spawn, between):
     target = spawn("allocations")
     for _ in range(4):
@@ -61,14 +58,16 @@ def test_attaching_again_uses_the_same_agent(profd, spawn, between):
         profd.profd("detach", target.pid)
         if between == "busy":
             assert_unhooks(target)
-    assert len(code_without_a_file(target.pid)) == 1
+    assert agent_count(target.pid) == 1
     assert_unhooks(target)
     target.finish()
 
 
+@ways.also_by("kernel", "brief")
 def test_the_agent_leaves_by_itself_when_profd_is_killed(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap")
+    let_agent_in(profd, target)
     target.ask("small")
     for pid in sorted(profd.processes()):
         process.kill(pid)
@@ -78,17 +77,17 @@ def test_the_agent_leaves_by_itself_when_profd_is_killed(profd, spawn):
     target.finish()
 
 
+@ways.also_by("kernel", "brief")
 def test_a_new_tracer_takes_the_agent_over(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap")
     assert_sampled(profd, target)
-    [tracer] = [pid for pid, words in profd.processes().items() if "--role=tracer" in words]
-    process.kill(tracer)
-    process.wait_until(lambda: process.tracer_pid(target.pid) not in (0, tracer), "a tracer", 20)
+    process.kill(role_pid(profd, "tracer"))
+    process.wait_until(lambda: profd.recordings()[0]["restarts"] and profd.reads(target.pid))
 
     profd.profd("attach", target.pid)
     assert_sampled(profd, target)
-    assert len(code_without_a_file(target.pid)) == 1
+    assert agent_count(target.pid) == 1
 
 
 def test_a_stopped_process_stays_stopped_and_is_sampled_once_it_runs(profd, spawn):
@@ -96,16 +95,18 @@ def test_a_stopped_process_stays_stopped_and_is_sampled_once_it_runs(profd, spaw
     target.send_signal(signal.SIGSTOP)
     process.wait_until(lambda: process.state(target.pid) == "T", "the stop")
     profd.profd("attach", target.pid, "--heap")
-    assert process.state(target.pid) in "Tt" and not code_without_a_file(target.pid)
+    assert process.state(target.pid) in "Tt" and not agent_count(target.pid)
 
     target.send_signal(signal.SIGCONT)
     assert_sampled(profd, target)
     target.finish()
 
 
+@ways.also_by("kernel", "brief")
 def test_a_forked_child_has_a_heap_of_its_own(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap")
+    let_agent_in(profd, target)
     size = target.ask("large")
     child = target.ask("forked")
 
@@ -120,20 +121,23 @@ def test_a_child_that_is_left_out_runs_on(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap", "--no-children")
     target.ask("churn")
-    assert process.tracer_pid(target.ask("forked")) == 0
+    child = target.ask("forked")
+    assert not profd.grip(child)
     assert live(profd, target, "MEDIUM") == 0
     assert_sampled(profd, target)
 
 
+@ways.also_by("kernel", "brief")
 def test_the_program_after_an_exec_gets_an_agent_too(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap")
+    let_agent_in(profd, target)
     target.ask("medium")
     assert live(profd, target, "MEDIUM") > 100 * MB
     target.send("execute")
     target.expect("ready")
 
-    process.wait_until(lambda: target.ask("is_hooked"), "the new agent", 20)
+    await_agent(target)
     assert_sampled(profd, target)
     assert live(profd, target, "MEDIUM") == 0
 
@@ -142,6 +146,7 @@ def test_the_program_after_an_exec_gets_an_agent_too(profd, spawn):
 def test_threads_forks_and_imports_at_the_shortest_interval(profd, spawn, version):
     target = spawn("allocations", python=interpreters.require(version))
     profd.profd("attach", target.pid, "--heap", "--heap-interval", "1K", "--max-overhead", "0")
+    let_agent_in(profd, target)
     assert target.ask("crowd") is True
 
     rows = [row for row in profd.report()["rows"] if row["function"].endswith("work")]
@@ -161,6 +166,7 @@ def test_a_sigurg_of_the_programs_own_stays_pending(profd, spawn):
 def test_greenlets_switch_stacks_under_the_agent(profd, spawn):
     target = spawn("allocations")
     profd.profd("attach", target.pid, "--heap", "--heap-interval", "4K")
+    let_agent_in(profd, target)
     size = target.ask("greenlets")
     assert live(profd, target, "GREENLET") == approx(size, rel=0.1)
     target.finish()
@@ -175,30 +181,32 @@ def test_under_a_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spawn):
     assert "seccomp" in said and "only its CPU" in said
     report = profd.report()
     assert report["totals"]["cpu_s"] > 0 and "live_bytes" not in report["totals"]
-    assert not code_without_a_file(target.pid)
+    assert not agent_count(target.pid)
     target.finish()
 
 
-def test_a_filter_installed_later_does_not_kill_the_process(profd, spawn):
+def test_a_process_that_cannot_be_stopped_unnoticed_says_so(profd, spawn):
     target = spawn("allocations")
+    target.ask("handle_sigurg")
     profd.profd("attach", target.pid, "--heap")
-    assert_sampled(profd, target)
-    assert target.ask("sandbox") == 0
-    target.ask("mixed")
 
     def says_so():
-        return any("seccomp" in note for note in profd.recordings()[0]["notes"])
+        for _ in range(10):
+            assert target.ask("checked_work") == 199990000
+        return any("SIGURG" in note for note in profd.recordings()[0]["notes"])
 
-    process.wait_until(says_so, "the note", 20, interval=0.2)
-    target.ask("copy")
+    process.wait_until(says_so, "the note", interval=0)
+    assert not agent_count(target.pid)
     target.finish()
 
 
+@ways.only_by("held")
 def test_without_ptrace_it_says_so(profd, spawn):
     target = spawn("allocations")
     assert "takes ptrace" in profd.profd("attach", target.pid, "--heap", "--nonblocking").stderr
 
 
+@ways.only_by("held")
 def test_the_timer_brings_the_agent_in_too(profd, spawn):
     target = spawn("busy")
     profd.profd("attach", target.pid, "--heap", "--trigger", "timer")

@@ -6,8 +6,9 @@ import json
 import pytest
 from pytest import approx
 
-from support import interpreters, process
-from support.profiles import let_agent_in, on_line
+from support import interpreters, process, ways
+from support.agents import let_agent_in
+from support.profiles import on_line
 
 MB = 1 << 20
 WAYS = "malloc calloc realloc memalign aligned_alloc posix_memalign".split()
@@ -22,7 +23,7 @@ def near(amount):
 def start(profd, spawn, *flags, **options):
     target = spawn("allocations", **options)
     profd.profd("attach", target.pid, "--heap", *flags)
-    let_agent_in(target)
+    let_agent_in(profd, target)
     return target
 
 
@@ -44,6 +45,7 @@ def check_python_sizes(profd, target, *jobs):
     return report
 
 
+@ways.also_by("kernel", "brief")
 def test_blocks_of_every_size_are_counted_once(profd, spawn, python):
     # The large one is the first thing that a process does which was asleep at the attach.
     target = start(profd, spawn, python=python)
@@ -114,9 +116,11 @@ def test_temporaries_spikes_copies_and_shrunk_blocks(profd, spawn):
     assert on_line(report, target, "COPY", "copy_bytes") == near(copied)
 
 
-def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn):
-    # Short stretches, and so many of them, with a cap that the allocations alone do not fit.
-    target = start(profd, spawn, "-r", "1000", "--max-overhead", "20")
+@pytest.mark.parametrize("step", ["drop", "add_interpreter", "add_blocker"])
+def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn, step):
+    # The allocations alone do not fit this cap.
+    target = start(profd, spawn, "--max-overhead", "20")
+    target.ask(step)
     passing, trickle, hooked_share = target.ask("lasting")
     report = profd.report()
 
@@ -125,18 +129,6 @@ def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn):
     assert 0.7 < on_line(report, target, "PASSING", "alloc_bytes") / passing < 1.2
     assert 0.7 < on_line(report, target, "TRICKLE", "live_bytes") / trickle < 1.2
     assert target.ask("hand_over_unhooked")
-    target.finish()
-
-
-@pytest.mark.parametrize("step", ["add_interpreter", "add_blocker"])
-def test_the_hooks_stay_in_where_python_can_run_during_a_stop(profd, spawn, step):
-    target = spawn("allocations")
-    target.ask(step)
-    profd.profd("attach", target.pid, "--heap", "-r", "1000", "--max-overhead", "20")
-    let_agent_in(target)
-    *_, hooked_share = target.ask("lasting")
-
-    assert hooked_share == 1
     target.finish()
 
 
@@ -166,6 +158,7 @@ def test_each_native_way_in_a_library_loaded_later(profd, spawn, library, env):
     target.finish()
 
 
+@ways.also_by("kernel", "brief")
 def test_mappings_count_as_far_as_they_are_touched(profd, spawn):
     target = start(profd, spawn)
     touched = target.ask("mappings")
@@ -181,6 +174,21 @@ def test_mappings_count_as_far_as_they_are_touched(profd, spawn):
         assert on_line(report, target, mark, "alloc_bytes") < MB
 
 
+def test_mappings_that_pass_too_fast_to_be_measured_count_like_their_kind(profd, spawn):
+    target = start(profd, spawn)
+    touched = target.ask("passing_mappings")
+    assert on_line(profd.report(), target, "SHORT_LIVED", "alloc_bytes") == near(touched)
+
+
+@ways.also_by("brief")
+def test_short_children_are_counted_from_their_first_act_to_their_last(profd, spawn):
+    target = start(profd, spawn)
+    size = target.ask("short_children")
+    report = profd.report()
+    for mark in ("CHILD", "LAST_ACT"):
+        assert on_line(report, target, mark, "alloc_bytes") == near(size), mark
+
+
 @pytest.mark.parametrize("signals", ["open", "blocked"])
 def test_a_thread_keeps_its_blocks_after_it_has_ended(profd, spawn, signals):
     target = start(profd, spawn)
@@ -191,6 +199,7 @@ def test_a_thread_keeps_its_blocks_after_it_has_ended(profd, spawn, signals):
     assert row["tid"] != target.pid
 
 
+@ways.also_by("kernel", "brief")
 def test_numpys_peak_lands_on_its_line_from_the_start_of_a_run(profd, scratch):
     script = scratch / "job.py"
     script.write_text(

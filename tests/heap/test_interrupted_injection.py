@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from support import process
+from support import process, ways
+from support.agents import role_pid
 
 # Enough of each call to reach the agent's first samples.
 STEPS = {"ptrace": 14, "pwrite64": 14}
@@ -12,19 +13,20 @@ STEPS = {"ptrace": 14, "pwrite64": 14}
 
 def kill_at(tracer, call, number):
     inject = f"inject={call}:signal=KILL:when={number}"
-    command = ["strace", "-p", str(tracer), "-o", "/dev/null", "-e", call, "-e", inject]
+    command = ["strace", "-f", "-p", str(tracer), "-o", "/dev/null", "-e", call, "-e", inject]
     strace = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     assert "attached" in strace.stderr.readline()
     return strace
 
 
+@ways.only_by("held")
 @pytest.mark.long
 @pytest.mark.parametrize("call", STEPS)
 def test_the_target_comes_through_whole(profd, spawn, call):
     for number in range(1, STEPS[call] + 1):
         target = spawn("allocations")
         profd.profd("attach", target.pid, "--heap")
-        strace = kill_at(process.tracer_pid(target.pid), call, number)
+        strace = kill_at(role_pid(profd, "tracer"), call, number)
 
         def is_dead(target=target, strace=strace):
             assert target.ask("checked_work") == 199990000

@@ -20,7 +20,7 @@ def test_many_live_stacks_are_not_stored_every_second(profd, spawn):
     assert on_line(profd.report(), target, "KEPT", "live_bytes") == approx(size, rel=0.01)
 
 
-def test_a_pause_holds_a_thread_that_asks_the_tracer_for_stacks(profd, spawn):
+def test_a_pause_holds_a_thread_that_is_inside_the_agent(profd, spawn):
     target = spawn("busy")
     profd.profd("attach", target.pid, "--heap", "--heap-interval", "1K", "--max-overhead", "0")
     for _ in range(5):

@@ -2,11 +2,11 @@
 
 import errno
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import process
+from support.agents import agent_count
 
 
 @pytest.fixture(scope="module")
@@ -17,16 +17,11 @@ def machine_library(public):
     return library
 
 
-def has_agent(pid):
-    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    return any(line.split()[1:] == ["r-xp", "00000000", "00:00", "0"] for line in lines)
-
-
 def test_a_diverted_thread_gets_every_register_back(profd, spawn, machine_library):
     target = spawn("machine", machine_library)
     target.ask("hold")
     profd.profd("attach", target.pid, "--heap")
-    process.wait_until(lambda: has_agent(target.pid), "the agent")
+    process.wait_until(lambda: agent_count(target.pid), "the agent")
     assert target.ask("release") == []
     target.finish()
 

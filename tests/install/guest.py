@@ -27,6 +27,14 @@ for name in b"mount", b"setns", b"bpf":
     libc.syscall(seccomp.seccomp_syscall_resolve_name(name), -1, 0, 0, 0, 0)
     print(errno.errorcode[ctypes.get_errno()], end=" ")
 """
+# Becomes the parent of a shop once the file that it is given exists.
+FORKER = f"""
+import os, runpy, sys, time
+print("The parent is open.", flush=True)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.2)
+os.wait() if os.fork() else runpy.run_path("{DEMO}", run_name="__main__")
+"""
 
 
 def run(*words, user=None, status=0, groups=(), env=None):
@@ -73,10 +81,10 @@ def sysctl(name, value=None):
 class Shop:
     """demo.py as a service of Alice's."""
 
-    def __init__(self, name, *settings):
+    def __init__(self, name, *settings, program=(DEMO,)):
         self.name = name
         settings = [f"--property={each}" for each in (f"User={ALICE}", "Type=exec", *settings)]
-        run("systemd-run", f"--unit={name}", *settings, "/usr/bin/python3", DEMO)
+        run("systemd-run", f"--unit={name}", *settings, "/usr/bin/python3", *program)
         self.pid = unit(name, "MainPID")
         wait_until(lambda: "is open" in run("journalctl", "-u", name), "the shop to open")
 
@@ -162,6 +170,40 @@ def check_sampling(scope):
         run("profd", "detach", shop.name)
 
 
+def tracer_pid(pid):
+    return int(re.search(r"TracerPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def check_kernel_capture():
+    step("Kernel capture finds the lines, and traces nothing")
+    with Shop("captured") as shop:
+        shop.attach("--trigger", "kernel")
+        shop.expect("cpu_s", "slow")
+        shop.expect("touched_bytes", "grows")
+        recording = shop.recording()
+        assert (recording["trigger"], recording["notes"]) == ("kernel", []), recording
+        assert (tracer_pid(shop.pid), recording["restarts"]) == (0, 0), recording
+        stacks = run("profctl", "export", shop.name, "-f", "collapsed", "-o", "-")
+        assert re.search(r"main [^;]*;check_out [^;]*;Cart\.total ", stacks), stacks
+        assert shop.name not in run("profctl", "status", user=BOB)
+
+
+def check_leaving_the_hold(name, trigger, *flags):
+    step(f"At its first fork a held process moves to {trigger}, and its child is sampled")
+    script, cue = Path("/check/forker.py"), Path(f"/check/{name}.cue")
+    script.write_text(FORKER)
+    with Shop(name, program=(script, cue)) as shop:
+        shop.attach(*flags)
+        assert shop.recording()["trigger"] == "cpu-clock" and tracer_pid(shop.pid)
+        cue.touch()
+        shop.expect("cpu_s", "slow")
+        shop.expect("touched_bytes", "grows")
+        recording = shop.recording()
+        assert recording["trigger"] == trigger and "child" in recording["trigger_reason"], recording
+        assert (len(recording["processes"]), recording["gaps"]) == (2, []), recording
+        assert tracer_pid(shop.pid) == 0
+
+
 def check_own_daemon(scope):
     """Alice, without root. Yama lets her attach only at scope 0, and the kernel never to perf."""
     paths = {"PROFD_SOCKET": f"/tmp/alice{scope}/socket", "PROFD_STATE_DIR": f"/tmp/alice{scope}/s"}
@@ -186,12 +228,14 @@ def restart_with(setting):
 
 
 def check_confinement():
-    step("The unit allows bpf, and refuses mount and setns though it has CAP_SYS_ADMIN")
+    step("The unit refuses mount and setns, though it has CAP_SYS_ADMIN, and allows bpf")
     script = Path("/check/calls.py")
     script.write_text(CALLS)
-    assert "EPERM" not in run("python3", script)
+    unconfined = run("python3", script).split()
+    assert "EPERM" not in unconfined
     restart_with(f"ExecStartPre=/usr/bin/python3 {script}")
-    wait_until(lambda: "EPERM EPERM EINVAL" in run("journalctl", "-u", "profd"), "the refusals")
+    wanted = f"EPERM EPERM {unconfined[2]}"
+    wait_until(lambda: wanted in run("journalctl", "-u", "profd"), "the refusals")
 
 
 def check_without_sys_admin():
@@ -255,6 +299,9 @@ def main():
     check_installation()
     checks = (check_upgrade, check_confinement, check_without_sys_admin, check_filtered)
     results = [passes(check) for check in checks]
+    results.append(passes(check_kernel_capture))
+    results.append(passes(check_leaving_the_hold, "forking", "kernel"))
+    results.append(passes(check_leaving_the_hold, "stopping", "cpu-clock", "--trigger", "ptrace"))
     # The last cannot be undone.
     for scope in range(4):
         step(f"Yama scope {sysctl('kernel.yama.ptrace_scope', scope)}")

@@ -19,6 +19,7 @@ from support.daemon import Profd  # noqa: E402
 from support.interpreters import SYSTEM  # noqa: E402
 from support.profiles import FULL_RATE  # noqa: E402
 from support.tally import outcome  # noqa: E402
+from support.ways import WAYS  # noqa: E402
 
 MODULES = """test_signal test_threadsignals test_thread test_threading test_subprocess test_select
 test_poll test_epoll test_selectors test_os test_asyncio""".split()
@@ -55,6 +56,9 @@ def main():
     parser.add_argument("--python", default=SYSTEM, help="needs the package `test`")
     parser.add_argument("--match", action="append", default=[], help="only such cases or classes")
     parser.add_argument("--heap", action="store_true", help="with the agent injected")
+    # `profd run` never holds a process.
+    ways = [name for name in WAYS if not name.startswith("held")]
+    parser.add_argument("--way", choices=ways, default="kernel", help="of sampling (kernel)")
     args = parser.parse_args()
     patterns = [f"--match={pattern}" for pattern in args.match]
     with tempfile.TemporaryDirectory(prefix="profd-regression-", dir="/tmp") as folder:
@@ -64,6 +68,7 @@ def main():
             shutil.copy(paths.BUILD / binary, binaries)
         with closing(Profd(binaries, parent=folder)) as profd:
             flags = ["--heap", "--heap-interval", "16K"] if args.heap else []
+            flags += WAYS[args.way].flags
             differing = sum(
                 compare(profd, args.python, name, patterns, flags) for name in args.modules
             )

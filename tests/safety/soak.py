@@ -22,6 +22,7 @@ from support import paths, process  # noqa: E402
 from support.daemon import Profd  # noqa: E402
 from support.interpreters import SYSTEM  # noqa: E402
 from support.target import Target  # noqa: E402
+from support.ways import DISTINCT, WAYS  # noqa: E402
 
 LONGEST_HOLD_S = 0.25
 VICTIMS = ["tracer", "tracer", "tracer", "reader", "serve", "attach", "all"]
@@ -30,18 +31,18 @@ VICTIMS = ["tracer", "tracer", "tracer", "reader", "serve", "attach", "all"]
 def strike(profd, target, chance, flags):
     """Returns what was done, to how many processes, and for how long the target was held."""
     victim, number = chance.choice(VICTIMS), chance.choice([signal.SIGKILL, signal.SIGSTOP])
-    trigger = chance.choice([[], [], ["--trigger", "timer"]])
     while_attaching = victim == "attach" or chance.random() < 0.25
     delay = chance.uniform(0, (0.05 if flags else 0.02) if while_attaching else 0.1)
 
     profd.serve()
     command = [profd.profd_path, "attach", str(target.pid), "-r", "10000", "--max-overhead", "0"]
-    command += flags
+    command += [*profd.way.flags, *flags]
     client = subprocess.Popen(
-        [*command, *trigger], env=profd.env, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        command, env=profd.env, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
     )
     if not while_attaching:
         assert client.wait(process.PATIENCE_S) == 0, "attach failed"
+        assert profd.way.is_in_use(*profd.recordings()), profd.recordings()
     time.sleep(delay)
     struck = [
         pid
@@ -61,42 +62,45 @@ def strike(profd, target, chance, flags):
     client.wait()
     held = max(held, target.ask("held?"))
     assert not profd.grip(target.pid)
-    return f"{number.name} to {victim} {' '.join(trigger)}", len(struck), held
+    return f"{number.name} to {victim}", len(struck), held
 
 
-def soak(folder, seed, count, flags):
+def soak(folder, way, seed, count, flags):
     """Returns the number of moments at which the target was held too long."""
     binaries = folder / "bin"
-    binaries.mkdir()
+    binaries.mkdir(exist_ok=True)
     shutil.copy(paths.BUILD / "daemon/profd", binaries)
     chance, holds = random.Random(seed), []
-    target = Target([SYSTEM, paths.TARGETS / "witness.py"])
+    target = Target([SYSTEM, paths.TARGETS / "witness.py"], way=way)
     try:
         target.expect("ready")
         while len(holds) < count:
-            with closing(Profd(binaries, parent=folder)) as profd:
+            with closing(Profd(binaries, parent=folder, way=way)) as profd:
                 what, struck, held = strike(profd, target, chance, flags)
             if held > LONGEST_HOLD_S:
-                print(f"moment {len(holds)}: {what}: held for {held * 1000:.0f} ms")
+                print(f"{way.name}, moment {len(holds)}: {what}: held for {held * 1000:.0f} ms")
             if struck or held > LONGEST_HOLD_S:
                 holds.append(held)
         target.finish()
     finally:
         target.kill()
-    print(f"{count} moments with seed {seed}: the longest hold was {max(holds) * 1000:.0f} ms")
+    print(f"{way.name}: in {count} moments the longest hold was {max(holds) * 1000:.0f} ms")
     return sum(held > LONGEST_HOLD_S for held in holds)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
-    parser.add_argument("--count", type=int, default=1000, help="moments (1000)")
+    parser.add_argument("--count", type=int, default=200, help="moments for each way (200)")
+    parser.add_argument("--way", choices=WAYS, action="append", help="default: each in turn")
     parser.add_argument("--heap", action="store_true", help="with the agent injected")
     args = parser.parse_args()
     print(f"seed {args.seed}", flush=True)
     with tempfile.TemporaryDirectory(prefix="profd-soak-", dir="/tmp") as folder:
         flags = ["--heap", "--heap-interval", "4K"] if args.heap else []
-        return 1 if soak(Path(folder), args.seed, args.count, flags) else 0
+        ways = [WAYS[name] for name in args.way or DISTINCT]
+        too_long = sum(soak(Path(folder), way, args.seed, args.count, flags) for way in ways)
+    return 1 if too_long else 0
 
 
 if __name__ == "__main__":

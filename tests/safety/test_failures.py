@@ -9,6 +9,7 @@ import pytest
 
 from support import process
 from support.profiles import attach, on_line
+from support.ways import also_by, also_by_every_way, only_by
 
 # Cases that make no demand on speed, so that a loaded machine does not change their outcome.
 REGRESSION_SAMPLE = {
@@ -33,18 +34,21 @@ def run_script(name, *args):
 
 
 @pytest.mark.long
-def test_killing_or_freezing_profd_never_holds_the_target(heap_flags):
-    run_script("soak.py", "--seed=1", "--count=30", *heap_flags)
+@also_by_every_way
+def test_killing_or_freezing_profd_never_holds_the_target(profd, heap_flags):
+    run_script("soak.py", "--seed=1", "--count=10", f"--way={profd.way.name}", *heap_flags)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("module", REGRESSION_SAMPLE)
-def test_cpythons_own_tests_give_the_same_results(module, heap_flags):
+@only_by("kernel", "brief", turns=["module"])
+def test_cpythons_own_tests_give_the_same_results(profd, module, heap_flags):
     patterns = [f"--match={name}" for name in REGRESSION_SAMPLE[module]]
-    run_script("regression.py", module, *patterns, *heap_flags)
+    run_script("regression.py", module, *patterns, f"--way={profd.way.name}", *heap_flags)
 
 
 @pytest.mark.parametrize("role", ["tracer", "reader"])
+@also_by("kernel", "brief", turns=["role"])
 def test_a_crashed_role_is_restarted_and_the_gap_is_not_counted(profd, spawn, role):
     target = spawn("life_cycle")
     attach(profd, target.pid)

@@ -10,6 +10,7 @@ from pytest import approx
 
 from support.interpreters import SYSTEM
 from support.profiles import attach, on_line, record, share
+from support.ways import also_by
 
 # Fields of the ELF header that the kernel and the loader do not need: offset and format.
 SHOFF, SHENTSIZE, SHNUM, SHSTRNDX = (0x28, "<Q"), (0x3A, "<H"), (0x3C, "<H"), (0x3E, "<H")
@@ -19,6 +20,7 @@ def assert_nothing_crashed(profd):
     assert [recording["restarts"] for recording in profd.recordings()] == [0]
 
 
+@also_by("kernel", "brief", on_every_python=["kernel"])
 def test_cyclic_frames_and_absurd_lengths(profd, spawn, python):
     target = spawn("corrupt", python=python)
     attach(profd, target.pid)

@@ -8,11 +8,10 @@ import pytest
 from pytest import approx
 
 from support import interpreters, process
-from support.profiles import TRIGGERS, attach, on_line
+from support.profiles import attach, on_line
+from support.ways import also_by, also_by_every_way
 
 WORK_CPU_S = 0.3
-
-each_trigger = pytest.mark.parametrize("trigger", TRIGGERS)
 
 
 def assert_still_sampled(profd, target):
@@ -26,27 +25,27 @@ def assert_detaches(profd, target):
     assert not profd.grip(target.pid)
 
 
-@each_trigger
-def test_many_vforks(profd, spawn, trigger):
+@also_by_every_way
+def test_many_vforks(profd, spawn):
     target = spawn("life_cycle")
-    attach(profd, target.pid, *TRIGGERS[trigger])
+    attach(profd, target.pid)
     assert target.ask("many_vforks") == [0] * 100
     assert_still_sampled(profd, target)
     target.finish()
 
 
-@each_trigger
+@also_by_every_way
 @pytest.mark.parametrize("when", ["before attaching", "while attached"])
-def test_uninterruptible_sleep_in_vfork_holds_nothing_up(profd, spawn, scratch, trigger, when):
+def test_uninterruptible_sleep_in_vfork_holds_nothing_up(profd, spawn, scratch, when):
     fifo = scratch / "fifo"
     os.mkfifo(fifo)
     target = spawn("life_cycle")
     if when == "while attached":
-        attach(profd, target.pid, *TRIGGERS[trigger])
+        attach(profd, target.pid)
     target.send(f"vfork {fifo}")
     process.wait_until(lambda: process.children(target.pid), "the child")
     process.wait_until(lambda: process.state(target.pid) == "D", "the sleep")
-    attach(profd, target.pid, *TRIGGERS[trigger])
+    attach(profd, target.pid)
 
     def waited():
         return on_line(profd.report(), target, "VFORK", "wait_s")
@@ -58,10 +57,10 @@ def test_uninterruptible_sleep_in_vfork_holds_nothing_up(profd, spawn, scratch, 
     target.finish()
 
 
-@each_trigger
-def test_exec_from_a_thread(profd, spawn, trigger):
+@also_by_every_way
+def test_exec_from_a_thread(profd, spawn):
     target = spawn("life_cycle")
-    attach(profd, target.pid, *TRIGGERS[trigger])
+    attach(profd, target.pid)
     target.send("exec_from_thread")
     target.expect("ready")
     process.wait_until(
@@ -71,17 +70,17 @@ def test_exec_from_a_thread(profd, spawn, trigger):
     target.finish()
 
 
-@each_trigger
+@also_by_every_way
 @pytest.mark.parametrize("when", ["before attaching", "while attached"])
-def test_the_main_thread_exits_first(profd, spawn, trigger, when):
+def test_the_main_thread_exits_first(profd, spawn, when):
     target = spawn("life_cycle")
     if when == "while attached":
-        attach(profd, target.pid, *TRIGGERS[trigger])
+        attach(profd, target.pid)
     target.send("end_main_thread")
     target.expect("ready")
     process.wait_until(lambda: process.state(target.pid) == "Z", "the main thread to end")
     if when == "before attaching":
-        attach(profd, target.pid, *TRIGGERS[trigger])
+        attach(profd, target.pid)
 
     assert_still_sampled(profd, target)
     target.finish()
@@ -127,6 +126,7 @@ def freezer(request, profd, spawn):
     group.remove()
 
 
+@also_by("kernel", "brief", turns=["freezer"])
 def test_a_frozen_cgroup_holds_up_neither_profd_nor_the_thaw(profd, spawn, freezer):
     target, other = spawn("busy"), spawn("life_cycle")
     freezer.add(target.pid)

@@ -3,18 +3,21 @@
 from pytest import approx
 
 from support.profiles import share
+from support.ways import also_by
 
 
+@also_by("held-no-bpf")
 def test_the_cap_lowers_the_rate_and_weights_stay_right(profd, spawn):
     target = spawn("shares")
-    # At any believable cost of a stop, this rate is many times over the cap.
-    profd.profd("attach", target.pid, "-r", "10000", "--max-overhead", "3")
+    # At any believable cost of a sample, this rate is many times over the cap.
+    cap_percent = 1 if profd.way.has_bpf else 3
+    profd.profd("attach", target.pid, "-r", "10000", "--max-overhead", cap_percent)
     truth = target.ask("3")
     report, [recording] = profd.report(), profd.recordings()
 
     assert recording["rate_hz"] == 10000
     assert 0 < recording["current_rate_hz"] < 5000
-    assert 0 < recording["cost"] < 0.06
+    assert 0 < recording["cost"] < 2 * cap_percent / 100
     assert report["totals"]["cpu_s"] == approx(truth["total"], rel=0.1)
     for mark, spent in truth["lines"].items():
         assert share(report, target, mark) == approx(spent / truth["total"], abs=0.1), mark
@@ -22,6 +25,7 @@ def test_the_cap_lowers_the_rate_and_weights_stay_right(profd, spawn):
     assert "%" in status and "Hz" in status
 
 
+@also_by("kernel")
 def test_without_a_cap_the_rate_is_the_one_asked_for(profd, spawn):
     target = spawn("kinds")
     profd.profd("attach", target.pid, "-r", "2000", "--max-overhead", "0")

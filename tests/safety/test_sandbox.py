@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from support.profiles import attach
+from support.ways import also_by
 
 NOBODY = "65534"
 READER = next((str(user.pw_uid) for user in pwd.getpwall() if user.pw_name == "profd"), NOBODY)
@@ -16,6 +17,7 @@ def pid_of_reader(profd):
     return pid
 
 
+@also_by("kernel")
 def test_the_reader_holds_no_privilege(profd, spawn):
     target = spawn("busy")
     attach(profd, target.pid)
@@ -28,6 +30,7 @@ def test_the_reader_holds_no_privilege(profd, spawn):
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
 
 
+@also_by("kernel")
 def test_the_reader_can_write_to_nothing_of_the_targets(profd, spawn):
     target = spawn("busy")
     attach(profd, target.pid)

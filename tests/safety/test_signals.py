@@ -8,24 +8,25 @@ from pytest import approx
 
 from support import process
 from support.interpreters import each_layout
-from support.profiles import TRIGGERS, attach, on_line, record, share
+from support.profiles import attach, on_line, record, share
+from support.ways import also_by
 
-both_tracing_triggers = pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
 
-
-@both_tracing_triggers
+@also_by("kernel", "brief", "timer")
 @pytest.mark.parametrize(
     "sources", ["realtime trap real-timer cpu-timer", "urg-kill urg-thread urg-socket urg-pipe"]
 )
-def test_each_signal_arrives_once_and_none_of_ours_does(profd, spawn, trigger, sources):
-    target = spawn("signals")
-    attach(profd, target.pid, *TRIGGERS[trigger])
+def test_each_signal_arrives_once_and_none_of_ours_does(profd, spawn, sources):
+    # A process that handles SIGURG is never held, so only the sources that send it get a handler.
+    target = spawn("signals", *([] if "urg" in sources else ["no-urg"]))
+    attach(profd, target.pid)
     for source in sources.split():
         counts = target.ask(source)
         assert counts["arrived"] == counts["sent"], source
     assert on_line(profd.report(), target, "HOT") > 0
 
 
+@also_by("held-no-bpf")
 def test_detaching_leaves_no_signal_for_the_targets_own_handler(profd, spawn):
     target = spawn("signals")
     for _ in range(10):
@@ -38,20 +39,21 @@ def test_detaching_leaves_no_signal_for_the_targets_own_handler(profd, spawn):
 
 @each_layout
 @pytest.mark.parametrize("when", ["early", "late"])
+@also_by("kernel", "brief")
 def test_a_thread_that_blocks_all_signals_is_still_profiled(profd, spawn, python, when):
     target = spawn("blocked_signals", when, python=python)
     attach(profd, target.pid)
     truth = target.ask("0.8")
 
     assert on_line(profd.report(), target, "HOT") == approx(truth["cpu"], rel=0.2)
-    if when == "early":
+    if when == "early" or profd.way.name == "kernel":
         assert truth["pending"] == []
 
 
-@both_tracing_triggers
-def test_a_cpu_limiter_stops_and_continues_the_target(profd, spawn, trigger):
+@also_by("kernel", "brief", "timer")
+def test_a_cpu_limiter_stops_and_continues_the_target(profd, spawn):
     target = spawn("stop_cont")
-    assert share(record(profd, target, 0.8, *TRIGGERS[trigger]), target, "HOT") > 0.85
+    assert share(record(profd, target, 0.8), target, "HOT") > 0.85
 
 
 def stop(target):
@@ -66,6 +68,7 @@ def resume(target):
 
 
 @pytest.mark.parametrize("when", ["before attaching", "while attached"])
+@also_by("held-no-bpf")
 def test_a_stopped_process_stays_stopped_through_attach_and_detach(profd, spawn, when):
     target = spawn("busy")
     if when == "while attached":
@@ -83,6 +86,7 @@ def test_a_stopped_process_stays_stopped_through_attach_and_detach(profd, spawn,
     target.finish()
 
 
+@also_by("held-no-bpf")
 def test_the_parent_hears_of_real_stops_and_of_no_others(profd, spawn):
     target = spawn("busy")
     attach(profd, target.pid)
@@ -95,6 +99,7 @@ def test_the_parent_hears_of_real_stops_and_of_no_others(profd, spawn):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGUSR1, signal.SIGPROF])
+@also_by("brief", turns=["number"])
 def test_a_fatal_signal_is_fatal(profd, spawn, number):
     target = spawn("busy")
     attach(profd, target.pid)
@@ -103,6 +108,7 @@ def test_a_fatal_signal_is_fatal(profd, spawn, number):
     assert target.wait(process.PATIENCE_S) == -number
 
 
+@also_by("brief")
 def test_the_exit_status_reaches_the_parent(profd, spawn):
     target = spawn("life_cycle")
     attach(profd, target.pid)
@@ -110,6 +116,7 @@ def test_the_exit_status_reaches_the_parent(profd, spawn):
     assert target.wait(process.PATIENCE_S) == 42
 
 
+@also_by("brief")
 def test_a_crash_dumps_core_as_it_would_alone(profd, spawn, scratch):
     def crash(profiled):
         folder = scratch / str(profiled)

@@ -7,6 +7,7 @@ import pytest
 
 from support import interpreters, paths, wait_until
 from support.profiles import attach, on_line
+from support.ways import also_by
 
 
 def near(seconds, rel=0.25):
@@ -18,6 +19,7 @@ def by(profd, grouping, column, *flags):
     return {row.get(grouping): row.get(column, 0) for row in rows}
 
 
+@also_by("kernel", "brief")
 def test_awaits_tasks_and_blocking_lines_are_told_apart(profd, spawn, python):
     check_mixed(profd, spawn("event_loop", python=python))
 
@@ -63,6 +65,7 @@ def test_awaits_go_to_the_thread_of_their_loop(profd, spawn, python):
 
 
 @interpreters.only("3.12", "3.15")
+@also_by("kernel")
 def test_an_eager_task_is_not_taken_for_the_one_that_starts_it(profd, spawn, python):
     target = spawn("event_loop", python=python)
     attach(profd, target.pid)
@@ -71,6 +74,7 @@ def test_an_eager_task_is_not_taken_for_the_one_that_starts_it(profd, spawn, pyt
 
 
 @interpreters.only("3.8", "3.14t")
+@also_by("kernel")
 def test_a_tasks_span_continues_across_its_awaits(profd, spawn, python):
     target = spawn("event_loop", python=python)
     attach(profd, target.pid, "--timeline")
@@ -106,6 +110,7 @@ def test_ten_thousand_tasks_are_estimated_under_a_few_names(profd, spawn, python
 
 
 @interpreters.only("3.8", "3.14t")
+@also_by("kernel")
 def test_a_task_belongs_to_the_windows_that_it_was_started_in(profd, spawn, scratch, python):
     shutil.copy(paths.ROOT / "packaging/profd.py", scratch)
     env = {"PYTHONPATH": str(scratch), "PROFD_SOCKET": str(profd.socket)}

@@ -9,7 +9,8 @@ from pytest import approx
 from support import marked_line, process
 from support.gunicorn import Gunicorn
 from support.interpreters import SYSTEM, each_layout, only
-from support.profiles import FULL_RATE, TRIGGERS, attach, on_line, record, share, stacks
+from support.profiles import FULL_RATE, attach, on_line, record, share, stacks
+from support.ways import also_by, only_by, with_and_without_bpf
 
 WORKER_CPU_S = 0.4
 
@@ -19,21 +20,22 @@ def cpu_by_pid(profd):
 
 
 @only("3.8", "3.13")
-@pytest.mark.parametrize("way", ["fork", "spawn", "fork-exec", "shell-exec", "shell-child"])
-def test_a_future_child_is_followed(profd, spawn, python, way):
+@pytest.mark.parametrize("how", ["fork", "spawn", "fork-exec", "shell-exec", "shell-child"])
+@also_by("held-no-bpf")
+def test_a_future_child_is_followed(profd, spawn, python, how):
     target = spawn("launcher", python=python)
     attach(profd, target.pid)
-    _, status = target.ask(way)
+    _, status = target.ask(how)
 
     assert status == 0
     assert on_line(profd.report(), target, "HOT") == approx(WORKER_CPU_S, rel=0.25)
     assert cpu_by_pid(profd).get(target.pid, 0) < 0.05
 
 
-@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
-def test_children_under_the_other_triggers(profd, spawn, trigger):
+@only_by("timer", "unstopped")
+def test_children_that_are_read_without_stops(profd, spawn):
     target = spawn("fork_workers")
-    assert share(record(profd, target, 1.5, *TRIGGERS[trigger]), target, "HOT") > 0.8
+    assert share(record(profd, target, 1.5), target, "HOT") > 0.8
 
 
 def test_no_children_keeps_to_the_one_process(profd, spawn):
@@ -43,14 +45,16 @@ def test_no_children_keeps_to_the_one_process(profd, spawn):
     assert set(cpu_by_pid(profd)) == {target.pid}
 
 
-def test_a_child_that_is_not_python_is_let_go(profd, spawn):
+@also_by("held-no-bpf")
+def test_a_child_that_is_not_python_is_never_traced(profd, spawn):
     target = spawn("launcher")
     attach(profd, target.pid)
     cat = target.ask("cat")
-    process.wait_until(lambda: not process.tracers(cat), "cat to be let go", 10)
+    assert not process.tracers(cat)
     assert cat not in cpu_by_pid(profd)
 
 
+@also_by("held-no-bpf")
 def test_an_existing_child_is_found(profd, spawn):
     target = spawn("pid_namespace")
     [child] = process.children(target.pid)
@@ -60,6 +64,7 @@ def test_an_existing_child_is_found(profd, spawn):
 
 
 @each_layout
+@also_by("held-no-bpf")
 def test_short_lived_workers_add_up(profd, spawn, python):
     target = spawn("fork_workers", python=python)
     report = record(profd, target, 1)
@@ -69,6 +74,7 @@ def test_short_lived_workers_add_up(profd, spawn, python):
 
 
 @each_layout
+@also_by("held-no-bpf", "kernel")
 def test_a_process_that_execs_itself(profd, spawn, python):
     target = spawn("exec_self", python=python)
     assert on_line(record(profd, target, 0.8), target, "HOT") > 0.4
@@ -76,6 +82,7 @@ def test_a_process_that_execs_itself(profd, spawn, python):
 
 @only("3.8", "3.12", "3.15")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@also_by("held-no-bpf", turns=["method"])
 def test_multiprocessing(profd, spawn, python, method):
     target = spawn("pool", python=python)
     attach(profd, target.pid)
@@ -87,6 +94,7 @@ def test_multiprocessing(profd, spawn, python, method):
     target.finish()
 
 
+@also_by("held-no-bpf")
 def test_starts_exits_and_kills_are_events(profd, spawn):
     target = spawn("launcher")
     attach(profd, target.pid)
@@ -99,10 +107,13 @@ def test_starts_exits_and_kills_are_events(profd, spawn):
         return [{key: event[key] for key in event.keys() - {"pid", "time_ns"}} for event in own]
 
     start = {"kind": "start", "parent_pid": target.pid}
-    assert story(failed) == [start, {"kind": "exit", "status": 7}]
-    assert story(crashed) == [start, {"kind": "kill", "signal": signal.SIGKILL}]
+    # Without BPF, the parent may collect a child before profd has seen how it ended.
+    unknown = [] if profd.way.has_bpf else [[start, {"kind": "exit"}]]
+    assert story(failed) in [[start, {"kind": "exit", "status": 7}], *unknown]
+    assert story(crashed) in [[start, {"kind": "kill", "signal": signal.SIGKILL}], *unknown]
 
 
+@also_by("held-no-bpf")
 def test_run_records_from_the_first_line(profd, public, python):
     script = public / "targets/first_line.py"
     spent = float(profd.profd("run", *FULL_RATE, "--", python, script).stdout)
@@ -113,6 +124,7 @@ def test_run_records_from_the_first_line(profd, public, python):
     assert first > spent / 2
 
 
+@also_by("held-no-bpf")
 def test_run_looks_through_a_shell_wrapper(profd, public):
     script = public / "targets/launcher.py"
     profd.profd("run", *FULL_RATE, "--", "sh", "-c", f"sleep 0.1; {SYSTEM} {script} work; true")
@@ -120,6 +132,17 @@ def test_run_looks_through_a_shell_wrapper(profd, public):
 
     assert (top["file"], top["line"]) == (str(script), marked_line(script, "HOT"))
     assert top["cpu_s"] == approx(WORKER_CPU_S, rel=0.25)
+
+
+@with_and_without_bpf
+@pytest.mark.parametrize("launcher", [[], ["setsid", "--fork"]], ids=["itself", "by setsid"])
+def test_run_follows_a_program_that_daemonizes(profd, public, launcher):
+    script = public / "targets/daemonizing.py"
+    # The daemon keeps standard output, so this returns once it has ended.
+    spent = float(profd.profd("run", *FULL_RATE, "--", *launcher, SYSTEM, script).stdout)
+    process.wait_until(lambda: profd.recordings()[0]["state"] == "ended", "the end")
+    cpu = {(row["file"], row["line"]): row.get("cpu_s", 0) for row in profd.report()["rows"]}
+    assert cpu.get((str(script), marked_line(script, "HOT")), 0) == approx(spent, rel=0.25), cpu
 
 
 @pytest.fixture
@@ -136,6 +159,7 @@ def gunicorn(public):
         server.kill()
 
 
+@only_by("held", "kernel")
 def test_one_gunicorn_worker(profd, gunicorn):
     server = gunicorn()
     [worker] = server.serve(1)
@@ -147,6 +171,7 @@ def test_one_gunicorn_worker(profd, gunicorn):
     assert [frame.function for frame in stack[-2:]] == ["SyncWorker.handle_request", "application"]
 
 
+@also_by("held-no-bpf")
 def test_gunicorn_with_recycled_workers(profd, gunicorn):
     server = gunicorn("--workers=2", "--max-requests=5")
     attach(profd, server.pid)
@@ -158,6 +183,7 @@ def test_gunicorn_with_recycled_workers(profd, gunicorn):
     assert "[ERROR]" not in server.complaints() and "[CRITICAL]" not in server.complaints()
 
 
+@only_by("held")
 def test_a_daemon_without_root_follows_short_lived_children(profd, spawn):
     user = 54321
     own = {"PROFD_SOCKET": str(profd.cwd / "sock"), "PROFD_STATE_DIR": str(profd.cwd / "state")}

@@ -8,6 +8,7 @@ import pytest
 from support import process
 from support.interpreters import SYSTEM, each_layout
 from support.profiles import attach, on_line, share
+from support.ways import also_by
 
 BASE = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc".split()
 
@@ -39,6 +40,7 @@ def contained(spawn, public, tool):
 
 
 @each_layout
+@also_by("kernel", "brief")
 def test_an_interpreter_and_source_that_exist_only_inside(profd, contained, python):
     target, pid = contained(python)
     attach(profd, pid)
@@ -51,6 +53,7 @@ def test_an_interpreter_and_source_that_exist_only_inside(profd, contained, pyth
     target.finish()
 
 
+@also_by("kernel")
 def test_root_of_a_user_namespace_is_its_owner_outside(profd, contained):
     target, pid = contained(SYSTEM, "--unshare-user", "--uid", "0", user="nobody")
     attach(profd, pid)
@@ -61,6 +64,7 @@ def test_root_of_a_user_namespace_is_its_owner_outside(profd, contained):
     target.finish()
 
 
+@also_by("brief")
 def test_run_follows_a_command_into_new_namespaces(profd, public, spawn):
     command = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
     wrapper = [profd.profd_path, "run", "--", *command]

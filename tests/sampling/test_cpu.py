@@ -3,8 +3,9 @@
 import pytest
 from pytest import approx
 
-from support.interpreters import each_layout, only
-from support.profiles import TRIGGERS, attach, on_line, share
+from support.interpreters import only
+from support.profiles import attach, on_line, share
+from support.ways import also_by
 
 
 def assert_shares_match(report, target, truth, total):
@@ -13,23 +14,15 @@ def assert_shares_match(report, target, truth, total):
     assert report["totals"]["cpu_s"] == approx(total, rel=0.1)
 
 
-def assert_lines_match_thread_time(profd, target, *flags):
-    attach(profd, target.pid, *flags)
+@also_by("kernel", "brief", "timer", "unstopped", on_every_python=["kernel"])
+def test_each_line_is_within_five_points_of_thread_time(profd, spawn, python):
+    target = spawn("shares", python=python)
+    attach(profd, target.pid)
     truth = target.ask("1.2")
     report = profd.report()
 
     assert_shares_match(report, target, truth["lines"], truth["total"])
     assert share(report, target, "WAIT") < 0.05
-
-
-def test_each_line_is_within_five_points_of_thread_time(profd, spawn, python):
-    assert_lines_match_thread_time(profd, spawn("shares", python=python))
-
-
-@each_layout
-@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
-def test_so_it_is_under_the_other_triggers(profd, spawn, python, trigger):
-    assert_lines_match_thread_time(profd, spawn("shares", python=python), *TRIGGERS[trigger])
 
 
 def own_kind_shares(profd, target, kinds):
@@ -41,6 +34,7 @@ def own_kind_shares(profd, target, kinds):
     return {mark: on_line(report, target, mark, kinds[mark]) / found[mark] for mark in kinds}
 
 
+@also_by("kernel", "brief")
 def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
     kinds = {
         "LOOP": "python_s",
@@ -54,6 +48,7 @@ def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
 
 
 @only("3.8", "3.13")
+@also_by("kernel")
 def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python):
     target = spawn("short_calls", python=python)
     # The kernel's work for a stop goes to samples of user time, which shows at higher rates.
@@ -71,6 +66,7 @@ def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python)
     assert max(system.values()) < 0.1 * report["totals"]["system_s"], system
 
 
+@also_by("kernel")
 def test_an_operator_on_arrays_is_native(profd, spawn):
     target = spawn("kinds")
     target.ask("MULTIPLY 0.001")  # imports numpy
@@ -88,15 +84,16 @@ def test_a_numpy_job(profd, spawn):
 
 @pytest.mark.long
 @pytest.mark.parametrize("clock", ["monotonic_ns", "thread_time_ns"])
-@pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
-def test_work_in_step_with_the_rate_is_seen_fairly(profd, spawn, clock, trigger):
+@also_by("kernel", "brief", "timer", turns=["clock"])
+def test_work_in_step_with_the_rate_is_seen_fairly(profd, spawn, clock):
     target = spawn("lockstep")
-    attach(profd, target.pid, "-r", "997", *TRIGGERS[trigger])
+    attach(profd, target.pid, "-r", "997")
     # With 2,000 independent samples, five points are five standard deviations.
     truth = target.ask(f"{clock} 2")
     assert_shares_match(profd.report(), target, truth, sum(truth.values()))
 
 
+@also_by("kernel", "brief")
 def test_waiting_time_and_utilization(profd, spawn, python):
     target = spawn("waits", python=python)
     attach(profd, target.pid)
@@ -112,6 +109,7 @@ def test_waiting_time_and_utilization(profd, spawn, python):
         assert of_cores == approx(utilization / truth["cores"], abs=0.01), mark
 
 
+@also_by("kernel", "brief")
 def test_the_default_rate_and_cap_give_the_same_total(profd, spawn):
     target = spawn("shares")
     profd.profd("attach", target.pid)

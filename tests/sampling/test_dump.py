@@ -10,6 +10,7 @@ import pytest
 
 from support import process, wait_until
 from support.interpreters import each_layout, only
+from support.ways import also_by
 
 
 def dump(profd, target, *flags, status=0):
@@ -183,16 +184,18 @@ def assert_exact_dumps(profd, target, count=8):
 
 
 @each_layout
+@also_by("kernel", "brief")
 def test_a_running_thread_is_paused_whether_or_not_it_is_recorded(profd, spawn, python):
     target = spawn("chains", python=python)
     assert_exact_dumps(profd, target)
     assert not process.tracers(target.pid)
     wait_until(lambda: not profd.grip(target.pid), "the snapshot to end")
 
-    profd.profd("attach", target.pid)
+    # With no cap, a busy machine cannot end the hold between the two looks at the tracers.
+    profd.profd("attach", target.pid, "--max-overhead", "0")
     tracers = process.tracers(target.pid)
     assert_exact_dumps(profd, target)
-    assert process.tracers(target.pid) == tracers
+    assert process.tracers(target.pid) == tracers or profd.way.name == "brief"
     taken = profd.report()["samples"]["taken"]
     wait_until(lambda: profd.report()["samples"]["taken"] > taken, "more samples")
     target.finish()

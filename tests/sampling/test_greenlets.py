@@ -3,9 +3,11 @@
 import pytest
 
 from support.profiles import attach, on_line, stacks
+from support.ways import also_by
 
 
 @pytest.mark.parametrize("flags", [(), ("--native",)], ids=["plain", "native"])
+@also_by("kernel", turns=["flags"])
 def test_the_running_greenlet_gets_the_cpu_and_the_idle_hub_none(profd, spawn, flags):
     target = spawn("greenlets")
     attach(profd, target.pid, *flags)

@@ -5,8 +5,10 @@ from pytest import approx
 
 from support import wait_until
 from support.profiles import attach, on_line, record
+from support.ways import also_by
 
 
+@also_by("kernel", "brief")
 def test_growth_is_charged_to_the_line_that_touched_it(profd, spawn, python):
     target = spawn("touch", python=python)
     attach(profd, target.pid)
@@ -21,6 +23,7 @@ def test_growth_is_charged_to_the_line_that_touched_it(profd, spawn, python):
     assert on_line(report, target, "RESERVE", "touched_bytes") < 4 << 20
 
 
+@also_by("kernel")
 def test_huge_pages_straight_after_a_storm_are_counted_and_never_misplaced(profd, spawn):
     target = spawn("touch")
     attach(profd, target.pid)
@@ -32,6 +35,7 @@ def test_huge_pages_straight_after_a_storm_are_counted_and_never_misplaced(profd
 
 
 @pytest.mark.parametrize("step, mark", [("array", "ARRAY"), ("read_huge", "READ")])
+@also_by("kernel")
 def test_huge_pages_count_in_full_at_the_default_rate(profd, spawn, step, mark):
     target = spawn("touch")
     target.ask("load_numpy")
@@ -40,6 +44,7 @@ def test_huge_pages_count_in_full_at_the_default_rate(profd, spawn, step, mark):
     assert on_line(profd.report(), target, mark, "touched_bytes") == approx(grown, rel=0.15)
 
 
+@also_by("kernel")
 def test_a_sleep_ends_a_storm_so_that_huge_pages_are_all_noted_again(profd, spawn):
     target = spawn("touch")
     profd.profd("attach", target.pid)
@@ -78,6 +83,7 @@ def test_the_timeline_shows_each_level_of_rss(profd, spawn):
     assert timeline()[0] < 0.6 * timeline()[-1]
 
 
+@also_by("kernel")
 def test_a_line_that_only_computes_or_reserves_touches_next_to_nothing(profd, spawn):
     target = spawn("leak_vs_churn")
     report = record(profd, target, 0.5)

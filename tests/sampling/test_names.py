@@ -1,6 +1,7 @@
 """Function names and instructions, as CPython itself would give them."""
 
 from support.profiles import attach, calls, record, stacks
+from support.ways import also_by
 
 # What co_qualname holds from 3.11; older versions must come out the same.
 CALLERS_OF_BURN = {
@@ -20,6 +21,7 @@ CALLERS_OF_BURN = {
 }
 
 
+@also_by("kernel")
 def test_functions_have_their_qualified_names(profd, spawn, python):
     target = spawn("names", python=python)
     attach(profd, target.pid)
@@ -37,6 +39,7 @@ def test_names_in_any_script_and_undecodable_file_names(profd, spawn, python):
     assert {("étape", "βήμα"), ("βήμα", "𠮷_計算")} <= set(calls(stacks(profd)))
 
 
+@also_by("kernel")
 def test_offsets_and_opcodes_agree_with_dis(profd, spawn, python):
     target = spawn("opcodes", python=python)
     attach(profd, target.pid)

@@ -13,6 +13,7 @@ from support import process
 from support.interpreters import SYSTEM, only
 from support.paths import TARGETS
 from support.profiles import attach, stacks
+from support.ways import also_by
 
 SOURCES = TARGETS / "native"
 PLUMBING = re.compile(r"_?Py(?!Init)|cfunction_|method_|call_function|pymain|_start$|__libc_start")
@@ -88,6 +89,7 @@ def assert_sleeper_is_woven(profd):
     assert found[0].endswith("_bootstrap")
 
 
+@also_by("kernel", "brief")
 def test_an_extension_that_calls_back_is_woven_in(profd, spawn, python, scratch):
     build(python, scratch)
     target = spawn("weaving", scratch, python=python)
@@ -105,6 +107,7 @@ def test_an_extension_that_calls_back_is_woven_in(profd, spawn, python, scratch)
     assert samples["failed_unwinds"] - samples["unstopped"] < 0.03 * samples["taken"]
 
 
+@also_by("kernel")
 def test_frame_pointers_the_vdso_signals_and_foreign_threads(profd, spawn, scratch):
     """In a stripped interpreter. A sleeper's frame pointer is the one that has to be worked out."""
     build(SYSTEM, scratch, "-fno-omit-frame-pointer")
@@ -122,6 +125,7 @@ def test_frame_pointers_the_vdso_signals_and_foreign_threads(profd, spawn, scrat
     assert in_handler[-3:] == ["on_signal", "burn", "inlined_loop"]
 
 
+@also_by("kernel")
 def test_a_failed_unwind_keeps_the_python_stack_and_is_counted(profd, spawn, scratch):
     build(SYSTEM, scratch)
     target = spawn("weaving", scratch)
@@ -239,6 +243,7 @@ def test_a_built_in_shows_its_own_functions(profd, spawn, python, scratch):
     assert sorting > sum(inside.values()) / 2, inside
 
 
+@also_by("kernel")
 def test_it_can_be_turned_on_for_a_thread_that_already_sleeps(profd, spawn, scratch):
     build(SYSTEM, scratch)
     target = spawn("weaving", scratch)

@@ -3,6 +3,7 @@
 from support import process
 from support.interpreters import only
 from support.profiles import attach, on_line
+from support.ways import also_by
 
 REASONS = {
     "SLEEP": "sleep_wait_s",
@@ -19,6 +20,7 @@ def thread_names(profd):
     return {row["thread"] for row in profd.report("--by", "thread", "--mode", "wall")["rows"]}
 
 
+@also_by("kernel", "brief")
 def test_each_line_says_what_it_held_and_why_it_waited(profd, spawn, python):
     target = spawn("reasons", python=python)
     attach(profd, target.pid)
@@ -60,6 +62,7 @@ def test_a_wait_that_was_interrupted_keeps_its_reason(profd, spawn, python):
 
 
 @only("3.8", "3.14t")
+@also_by("kernel")
 def test_a_thread_that_is_renamed_gets_its_new_name(profd, spawn, python):
     target = spawn("reasons", python=python)
     attach(profd, target.pid)

@@ -2,9 +2,11 @@
 
 from pytest import approx
 
-from support.profiles import TRIGGERS, attach, on_line
+from support.profiles import attach, on_line
+from support.ways import also_by, only_by
 
 
+@also_by("kernel")
 def test_a_brief_wait_after_each_wake_up_is_seen(profd, spawn):
     target = spawn("rhythms")
     profd.profd("attach", target.pid)
@@ -16,6 +18,7 @@ def test_a_brief_wait_after_each_wake_up_is_seen(profd, spawn):
     raise AssertionError("the brief wait was never seen")
 
 
+@also_by("kernel")
 def test_a_small_grower_keeps_its_bytes_beside_a_large_temporary(profd, spawn):
     target = spawn("rhythms")
     profd.profd("attach", target.pid, "--max-overhead", "0")
@@ -23,13 +26,15 @@ def test_a_small_grower_keeps_its_bytes_beside_a_large_temporary(profd, spawn):
     assert on_line(profd.report(), target, "KEPT", "touched_bytes") == approx(truth, rel=0.35)
 
 
-def test_the_timer_gives_an_event_loops_time_to_the_handler(profd, spawn):
+@only_by("timer", "kernel", "brief")
+def test_an_event_loops_time_goes_to_the_handler(profd, spawn):
     target = spawn("rhythms")
-    attach(profd, target.pid, *TRIGGERS["timer"])
+    attach(profd, target.pid)
     truth = target.ask("event_loop 400")
     assert on_line(profd.report(), target, "HANDLER") == approx(truth, rel=0.2)
 
 
+@also_by("kernel")
 def test_a_wait_after_long_computing_has_its_own_length(profd, spawn):
     target = spawn("rhythms")
     profd.profd("attach", target.pid)

@@ -1,10 +1,10 @@
 """Every stack that profd shows is one that the program really had."""
 
-import pytest
 from pytest import approx
 
 from support.interpreters import each_layout
-from support.profiles import TRIGGERS, attach, calls, lost_share, record, share, stacks
+from support.profiles import attach, calls, lost_share, record, share, stacks
+from support.ways import also_by, only_by
 
 CHAINS = [["alternate", "a1", "a2", "a3"], ["alternate", "b1", "b2", "b3"]]
 
@@ -17,19 +17,29 @@ def impossible(weights, chains):
     return [stack for stack in names if known.intersection(stack) and stack not in possible]
 
 
-@pytest.mark.parametrize("trigger", ["cpu-clock", "timer"])
-def test_alternating_chains_are_never_mixed(profd, spawn, python, trigger):
-    seconds = 1.5 if trigger == "cpu-clock" else 0.5
-    report = record(profd, spawn("chains", python=python), seconds, *TRIGGERS[trigger])
+@also_by("kernel", "brief", "timer", on_every_python=["kernel"])
+def test_alternating_chains_are_never_mixed(profd, spawn, python):
+    seconds = 0.5 if profd.way.name == "timer" else 1.5
+    report = record(profd, spawn("chains", python=python), seconds)
     weights = stacks(profd)
 
     assert impossible(weights, CHAINS) == []
     assert {("a2", "a3"), ("b2", "b3")} <= set(calls(weights))
-    if trigger == "cpu-clock":
+    if profd.way.name != "timer":
         assert report["samples"]["taken"] > 1000
         assert lost_share(report) < 0.005
 
 
+@only_by("held")
+def test_nonblocking_mixes_no_chains_and_loses_next_to_nothing(profd, spawn):
+    report = record(profd, spawn("chains"), 1.5, "--nonblocking")
+
+    assert impossible(stacks(profd), CHAINS) == []
+    assert lost_share(report) < 0.005
+    assert report["samples"]["taken"] > 1000
+
+
+@also_by("kernel", "brief")
 def test_fast_generators_and_coroutines_keep_their_callers(profd, spawn, python):
     chains = [
         ["alternate", "a_drive", "a_outer", "a_inner"],
@@ -43,6 +53,7 @@ def test_fast_generators_and_coroutines_keep_their_callers(profd, spawn, python)
     assert lost_share(report) < 0.05
 
 
+@also_by("kernel", "brief", on_every_python=["kernel"])
 def test_code_rebuilt_at_one_address_is_not_mistaken(profd, spawn, python):
     target = spawn("code_churn", python=python)
     record(profd, target, 1)
@@ -53,6 +64,7 @@ def test_code_rebuilt_at_one_address_is_not_mistaken(profd, spawn, python):
 
 
 @each_layout
+@also_by("kernel", "brief")
 def test_deep_recursion_keeps_leaf_and_root_and_marks_the_cut(profd, spawn, python):
     target = spawn("deep_recursion", python=python)
     attach(profd, target.pid, "-r", "200")
@@ -69,6 +81,7 @@ def test_deep_recursion_keeps_leaf_and_root_and_marks_the_cut(profd, spawn, pyth
     assert descend["cpu_total_s"] == approx(by_function["totals"]["cpu_s"], rel=0.02)
 
 
+@also_by("kernel")
 def test_the_last_line_of_a_very_large_function(profd, spawn, python):
     target = spawn("large_function", python=python)
     line = int(target.readline())

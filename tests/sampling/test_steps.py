@@ -6,6 +6,7 @@ import time
 from support import process
 from support.interpreters import only
 from support.profiles import attach
+from support.ways import also_by
 
 
 def spans(profd, name, *flags):
@@ -16,6 +17,7 @@ def spans(profd, name, *flags):
 
 
 @only("3.8", "3.14t")
+@also_by("kernel", "brief")
 def test_a_sleeper_is_one_span_in_any_range_and_a_thread_ends(profd, spawn, python):
     target = spawn("reasons", python=python)
     attach(profd, target.pid, "--timeline")
@@ -34,6 +36,7 @@ def test_a_sleeper_is_one_span_in_any_range_and_a_thread_ends(profd, spawn, pyth
     assert after < start < end
 
 
+@also_by("kernel")
 def test_it_can_be_switched_on_and_off_while_a_thread_sleeps(profd, spawn):
     target = spawn("reasons")
     attach(profd, target.pid)

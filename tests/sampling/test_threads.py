@@ -5,11 +5,14 @@ from pytest import approx
 
 from support import process
 from support.interpreters import each_layout
-from support.profiles import TRIGGERS, attach, on_line, record, share
+from support.profiles import attach, on_line, record, share
+from support.ways import also_by, also_by_every_way
 
 
-def assert_late_threads_are_seen(profd, target, *flags):
-    attach(profd, target.pid, *flags)
+@also_by_every_way
+def test_threads_started_after_attaching(profd, spawn, python):
+    target = spawn("late_threads", python=python)
+    attach(profd, target.pid)
     truth = target.ask("go")
     report = profd.report()
     by_tid = {row["tid"]: row.get("cpu_s", 0) for row in profd.report("--by", "thread")["rows"]}
@@ -20,16 +23,8 @@ def assert_late_threads_are_seen(profd, target, *flags):
     assert on_line(report, target, "WAIT") < 0.02
 
 
-def test_threads_started_after_attaching(profd, spawn, python):
-    assert_late_threads_are_seen(profd, spawn("late_threads", python=python))
-
-
-@pytest.mark.parametrize("trigger", ["timer", "nonblocking"])
-def test_later_threads_under_the_other_triggers(profd, spawn, trigger):
-    assert_late_threads_are_seen(profd, spawn("late_threads"), *TRIGGERS[trigger])
-
-
 @each_layout
+@also_by("kernel")
 def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
     target = spawn("thread_churn", python=python)
     attach(profd, target.pid)
@@ -41,6 +36,7 @@ def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
 
 
 @pytest.mark.long
+@also_by("kernel")
 def test_threads_shorter_than_the_sampling_period(profd, spawn):
     target = spawn("thread_churn")
     attach(profd, target.pid, "-r", "99")
@@ -52,6 +48,7 @@ def test_threads_shorter_than_the_sampling_period(profd, spawn):
 
 
 @each_layout
+@also_by("kernel", "brief")
 def test_sleeping_threads_wait_on_their_line_and_are_never_woken(profd, spawn, python):
     target = spawn("idle_threads", python=python)
     sleepers = [tid for tid in process.threads(target.pid) if tid != target.pid]
@@ -73,6 +70,7 @@ def test_sleeping_threads_wait_on_their_line_and_are_never_woken(profd, spawn, p
 
 
 @pytest.mark.parametrize("where", ["main", "thread"])
+@also_by("kernel", "brief", turns=["where"])
 def test_work_in_a_subinterpreter(profd, spawn, python, where):
     target = spawn("subinterpreter", python=python)
     attach(profd, target.pid)
@@ -81,6 +79,7 @@ def test_work_in_a_subinterpreter(profd, spawn, python, where):
     target.finish()
 
 
+@also_by("kernel", "brief")
 def test_a_thread_in_a_pid_namespace_is_matched_with_its_stack(profd, spawn, python):
     target = spawn("pid_namespace", python=python)
     [inner] = process.children(target.pid)
@@ -90,6 +89,7 @@ def test_a_thread_in_a_pid_namespace_is_matched_with_its_stack(profd, spawn, pyt
     assert on_line(report, target, "WAIT", "wait_s") > report["duration_s"] / 2
 
 
+@also_by("kernel")
 def test_thousands_of_sleepers_do_not_starve_the_busy_thread(profd, spawn):
     target = spawn("idle_threads", 120, 2000)
     report = record(profd, target, 0.5)

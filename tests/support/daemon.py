@@ -10,13 +10,14 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from . import process
+from . import process, ways
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
 
 
 class Profd:
-    def __init__(self, binaries, parent="/tmp"):
+    def __init__(self, binaries, parent="/tmp", way=ways.DEFAULT):
+        self.way = way  # its flags are added to each attach and run
         self.root = Path(tempfile.mkdtemp(prefix="d", dir=parent))
         self.root.chmod(0o755)
         self.socket = self.root / "sock"
@@ -41,7 +42,7 @@ class Profd:
             "PROFD_CONFIG": str(self.config),
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
-        self.recording_flags = ()  # added to each attach and run
+        self.recording_flags = ()  # and so are these
         self.final_log = ""
         self._served = []
 
@@ -66,7 +67,7 @@ class Profd:
 
     def profd(self, *args, **options):
         if args[:1] in (("attach",), ("run",)):
-            args = (args[0], *self.recording_flags, *args[1:])
+            args = (args[0], *self.way.flags, *self.recording_flags, *args[1:])
         return self.run([self.profd_path, *args], **options)
 
     def profctl(self, *args, **options):

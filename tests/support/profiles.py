@@ -1,26 +1,21 @@
 """Recording a target at a known rate, and reading the right part of what profctl says."""
 
-import platform
 import re
 from collections import Counter, namedtuple
 
-from . import process
-
 # A true 1 kHz: one second of CPU time gives a thousand samples, however loaded the machine is.
 FULL_RATE = ("-r", "1000", "--max-overhead", "0")
-TRIGGERS = {"cpu-clock": (), "timer": ("--trigger", "timer"), "nonblocking": ("--nonblocking",)}
 
 Frame = namedtuple("Frame", "function file line")
 
 
 def attach(profd, pid, *flags):
-    return profd.profd("attach", pid, *FULL_RATE, *flags)
-
-
-def let_agent_in(target):
-    """On aarch64 the agent enters a sleeping allocations.py only once that has run for a while."""
-    if platform.machine() == "aarch64":
-        process.wait_until(lambda: target.ask("churn") or target.ask("is_hooked"), "the agent")
+    done = profd.profd("attach", pid, *FULL_RATE, *flags)
+    if not profd.way.starts_held:
+        # Otherwise a test could pass by some other way than the one in its name.
+        recordings = profd.recordings()
+        assert any(map(profd.way.is_in_use, recordings)), recordings
+    return done
 
 
 def record(profd, target, cpu_seconds, *flags, pid=None):

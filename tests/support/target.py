@@ -10,12 +10,22 @@ from contextlib import suppress
 
 from . import process
 from .paths import marked_line
+from .ways import DEFAULT
+
+
+def ignore_hangup():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 class Target(subprocess.Popen):
-    """Runs in a session of its own, so that kill() reaches its children and nothing else."""
+    """Runs in a session of its own, so that kill() reaches its children and nothing else.
+
+    `way=` starts it as that way of sampling needs; other options go to Popen.
+    """
 
     def __init__(self, command, script=None, user=None, groups=(), env=None, cwd="/", **options):
+        if options.pop("way", DEFAULT).ignores_hangup:
+            options["preexec_fn"] = ignore_hangup
         self.script = script
         self._pending = b""
         self._errors = tempfile.TemporaryFile()

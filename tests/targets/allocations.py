@@ -8,13 +8,17 @@ import os
 import signal
 import sys
 import threading
+import time
 import tracemalloc
+
+from hooks import churn, has_agent, is_hooked  # noqa: F401
 
 import harness
 
 MB = 1 << 20
 TOTAL = 120 * MB
 kept = []
+own_malloc = ctypes.cast(ctypes.CDLL(None).malloc, ctypes.c_void_p)
 
 
 def small():
@@ -62,13 +66,13 @@ def mixed():
 
 def lasting():
     """Gigabytes of small objects, of which one line keeps a steady trickle."""
-    hooked = []
+    hooked, short, long = [], bytes(200), bytes(247)
     for turn in range(600_000):
         if turn % 2000 == 0:
             hooked.append(is_hooked())
         for _ in range(20):
-            bytes(447)  # PASSING
-        kept.append(bytes(400))  # TRICKLE
+            short + long  # PASSING
+        kept.append(short + short)  # TRICKLE
     sizes = 20 * sys.getsizeof(bytes(447)), sys.getsizeof(kept[-1])
     return [*(600_000 * size for size in sizes), sum(hooked) / len(hooked)]
 
@@ -93,7 +97,7 @@ def hand_over_unhooked():
     """A thread that cannot be stopped takes over while the hooks are out. Do they come back?"""
     while is_hooked():
         for _ in range(1000):
-            bytes(447)
+            b"." * len(kept[-1])
 
     def grow():
         chain = None
@@ -141,6 +145,27 @@ def mappings():
     return TOTAL
 
 
+def passing_mappings():
+    """Each lives for about a millisecond, and has half of its pages touched."""
+    for _ in range(300):
+        with mmap.mmap(-1, 4 * MB) as pages:  # SHORT_LIVED
+            pages[:: 2 * mmap.PAGESIZE] = bytes(2 * MB // mmap.PAGESIZE)
+    return 300 * 2 * MB
+
+
+def short_children():
+    for _ in range(30):
+        if os.fork() == 0:
+            for _ in range(1000):
+                bytes(20_000)  # CHILD
+            time.sleep(0.03)
+            for _ in range(1000):
+                bytes(20_000)  # LAST_ACT
+            os._exit(0)
+        os.wait()
+    return 30 * 1000 * 20_000
+
+
 def native(path, kind):
     """Loads the library only now; `kind` names one of its ways to allocate."""
     take = ctypes.CDLL(path)["take_" + kind]
@@ -184,6 +209,10 @@ def keeps_pending():
     return senders
 
 
+def handle_sigurg():
+    signal.signal(signal.SIGURG, lambda *_: sys.exit("disturbed: SIGURG"))
+
+
 def forked():
     """The child allocates as its first act, and lives until the parent ends."""
     done, parent = os.pipe(), os.pipe()
@@ -216,16 +245,9 @@ def traced(line):
     return sum(s.size for s in ours if s.traceback[0].lineno == int(line))
 
 
-def is_hooked():
-    """Whether the allocator of objects is outside every file."""
-    table = (ctypes.c_void_p * 5)()
-    ctypes.pythonapi.PyMem_GetAllocator(2, table)
-    return not ctypes.CDLL(None).dladdr(ctypes.c_void_p(table[1]), (ctypes.c_void_p * 4)())
-
-
-def churn():
-    for _ in range(2000):
-        bytes(1000)
+def pointer_to_malloc():
+    """The address and the value of a pointer of the program's own, which no hook may replace."""
+    return ctypes.addressof(own_malloc), own_malloc.value
 
 
 def checked_work():
@@ -271,11 +293,11 @@ def greenlets():
 
 
 def sandbox():
-    """Installs a filter that kills the process at the call by which the agent stops itself."""
+    """Installs a filter that kills the process at a call by which the agent would come in."""
     seccomp = ctypes.CDLL("libseccomp.so.2")
     seccomp.seccomp_init.restype = ctypes.c_void_p
     context = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
-    call = seccomp.seccomp_syscall_resolve_name(b"rt_tgsigqueueinfo")
+    call = seccomp.seccomp_syscall_resolve_name(b"nanosleep")
     assert seccomp.seccomp_rule_add(context, 0x80000000, call, 0) == 0
     return seccomp.seccomp_load(context)
 

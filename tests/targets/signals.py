@@ -1,13 +1,15 @@
 """Signals and timers that must each arrive exactly once, while the thread works.
 
 A wake-up pipe gets a byte for every delivery, even where Python would call one handler for two.
-Answers with how many of each signal were sent and how many arrived.
+Answers with how many of each signal were sent and how many arrived. With the argument
+`no-urg`, SIGURG has no handler.
 """
 
 import fcntl
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections import Counter
@@ -27,6 +29,8 @@ for number in (
     signal.SIGIO,
 ):
     signal.signal(number, lambda *_: None)
+if "no-urg" in sys.argv:
+    signal.signal(signal.SIGURG, signal.SIG_DFL)
 
 listener = socket.create_server(("127.0.0.1", 0))
 sender = socket.create_connection(listener.getsockname())
