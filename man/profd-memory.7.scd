@@ -27,11 +27,14 @@ Each block counts once, at the size that was asked for:
 - *Native*: malloc, calloc, realloc, the aligned kinds and C++'s new in every
   other library, also one that is loaded later.
 - *Anonymous mappings*, as far as their pages have been touched. That is measured
-  about once a second, and when they are unmapped. Reserved address space and
-  mapped files are not heap. An allocator inside a library, such as Arrow's, shows
-  only by the mappings that it makes.
+  about once a second, and for some of 1M or more as they are unmapped. One that
+  goes before it was ever measured is taken to be like the last of its size from the
+  same stack, or else counts as a lost sample. Reserved address space and mapped
+  files are not heap. An allocator inside a library, such as Arrow's,
+  shows only by the mappings that it makes.
 - *Copies*: the bytes that calls of memcpy and memmove move. Small copies that a
-  compiler has written out are not calls.
+  compiler has written out are not calls. From 3.11, a copy that an extension makes
+  to or from the C stack while it holds the GIL has no line.
 
 A realloc frees one block and allocates another. Stacks have Python's frames alone,
 with *--native* too, and belong to no task.
@@ -47,9 +50,8 @@ or a change of user, and when the tracer is restarted. It ends as the interprete
 starts to shut down, so what leaked is not shown as freed. Objects that CPython
 takes from its free lists, such as most floats and small tuples, are no allocations.
 A block that is freed through a pointer to free taken before the attach looks live
-until its address is sampled again. So does one that a library frees before that call
-is hooked. That can take up to a minute for an import that is bound lazily and had
-never been called, if a second allocator is loaded or the library has no build id.
+until its address is sampled again. A process that is killed or execs takes the samples
+of its last 25 ms along, and so does a child that ends before profd has found it.
 
 ## How sure it is
 
@@ -61,16 +63,17 @@ figure is uncertain by about the square root of itself times the interval: 3.5% 
 intervals too high.
 
 To hold *--max-overhead*, the interval doubles under a lasting load, after a burst
-of some gigabytes, and with every 8,192 live samples. It doubles again, for them
-alone, for stacks that are seldom the same twice, as in deep recursion. Copies are
-sampled eight times further apart. Every view says the longest interval that was in
-use; *--max-overhead 0* keeps it short.
+of some gigabytes, and with every 8,192 live samples. Stacks that are deep or seldom
+the same twice make it double sooner. Copies are sampled eight times further apart.
+Every view says the longest interval that was in use. *--max-overhead 0* keeps it
+short, unless samples come faster than profd can collect them.
 
-Any hook on pymalloc can cost a tenth of a program's speed. So after a gigabyte of
-objects up to 512 bytes, for as long as more come than about 40M a second, they are
-hooked for a half, a quarter or an eighth of the CPU time, and scaled. A line then
-needs some seconds of CPU time for a good figure, and reads low by as much as the
-hook slows it: 5% on average, and up to 13%, in a loop that only allocates.
+A hook on pymalloc's malloc can cost a tenth of a program's speed. So after a gigabyte
+of objects up to 512 bytes, for as long as more come than about 40M a second, they are
+hooked for a half, a quarter or an eighth of the time, in stretches of about 15 ms,
+and scaled. A line then needs some seconds of CPU time for a good figure, and reads
+low by as much as the hook slows it: 5% on average, and up to 13%, in a loop that only
+allocates.
 
 Every chunk of history repeats the stacks of all live samples, even while the process
 sleeps: about 15 kB for one that has imported pandas, Django and Flask. With each

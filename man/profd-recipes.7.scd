@@ -146,7 +146,7 @@ the path. Source can be shown only while the process lives. Afterwards, give
 *annotate* your own copy of the file.
 
 Most runtimes set a seccomp filter, which could kill the process for a system call
-of the heap agent. So *--heap* declines there, and says so. Two things stand in
+that brings the heap agent in. So *--heap* declines there, and says so. Two things stand in
 for it: the lines that touch new pages, and the types whose objects multiply
 between two censuses.
 

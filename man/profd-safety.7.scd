@@ -7,94 +7,98 @@ profd-safety - what profd does to a process, what it cannot promise, and who may
 # WHAT IT DOES TO A PROCESS
 
 Without *--heap*, profd writes nothing to a process's memory and runs no code in
-it. It reads the process first, and takes hold only once it has found a supported
-CPython.
+it. It only reads a process until it has found a supported CPython there. A sleeping
+thread is never stopped or woken, at attach and detach either.
 
-There are three triggers; *profctl status* names the one in use.
+A running thread is sampled in one of these ways. *TRIGGERS* in *profd*(8) says which
+is chosen when, and *profctl status* names the one in use.
 
-*cpu-clock*
-	The default. Every thread is seized with ptrace, which stops nothing. A perf
-	event on the thread's own CPU clock raises SIGURG while it runs user code;
-	profd copies its registers and frames, drops the signal and lets it go on.
-	Page faults raise the same stop. Time in the kernel raises no signal. For a
-	short system call, a hardware breakpoint stops the thread when it next
-	returns from such a call.
+*Kernel capture*
+	A perf event on the thread's CPU clock runs a BPF program, which copies the
+	thread's registers and frames. Page faults run the same program. The process
+	is not traced and gets no signal.
 
-*timer*
-	Where perf events are refused. A timer interrupts the threads whose frames
-	are seen to move. The others are read as they run.
+*Held stops*
+	Every thread is seized with ptrace, which stops nothing. The thread's CPU clock
+	raises SIGURG while it runs user code; profd copies its registers and frames,
+	drops the signal and lets it go on. Page faults raise the same stop. Time in
+	the kernel raises no signal. For a short system call, a hardware breakpoint
+	stops the thread when it next returns from such a call.
 
-*nonblocking*
-	With *--nonblocking*, or when gdb or strace holds the process. No ptrace and
-	no stop. A stack counts only if three reads in a row agree, so code that
-	makes many short calls can lose nine samples in ten.
+	Each of the process's signals and new threads passes through profd, and
+	arrives as it was sent. At its first fork, exec or job-control stop, profd lets
+	go before the process runs on.
 
-A sleeping thread is never stopped or woken, at attach and detach either. A
-thread that blocks SIGURG is read without a stop. A child is followed from its
-fork, let go when it execs, and taken again if that turns out to be Python.
+*Brief stops*
+	One running thread is seized, stopped by its CPU clock in the same way, and let
+	go. If it goes to sleep first, it is let go about 0.3 ms later without a stop.
 
-While a process is traced, each of its signals, forks and thread starts and
-exits passes through profd, which holds the thread as a sample does. Signals
-arrive as they were sent; a stopped process stays stopped; exit status, core
-dumps and the parent's *wait*(2) are as without profd.
+*Reading from outside*
+	A stack counts only if three reads in a row agree, so code that makes many
+	short calls can lose nine samples in ten. This stands in for a brief stop
+	wherever the process could notice one.
 
 ## Snapshots
 
 *tasks* and *census* never pause a process. *profctl dump* may pause the threads that
-run, and says for how long it did. A thread stops as it does for a sample, after 0.1 ms of its own
-code, and is not resumed until the pause ends; sleepers are left alone. The tracer
-ends a pause after 200 ms, whatever becomes of the reader, and the process then
-runs for at least as long before the next. A recorded process is paused by its
-recording's tracer. Of any other, a pause traces only the threads that run as it
-begins, and an event loop that has just run. Those that it stops are free when it
-ends, and the rest once the answer is there.
-Meanwhile, all that this page says of tracing holds for them, and an ignored signal
-that is meant for one of them can end another thread's wait with EINTR. SIGCHLD is the
-usual one, so there is no pause if one of them has children, SIGCHLD has no handler,
-and another thread sleeps in a call that could fail that way. A write that was taken
-up again gets 4 s to end before the tracer leaves.
+run, and says for how long it did. Each gets a brief stop, and is not resumed until
+the pause ends. Sleepers are left alone, but for an event loop that has just run, which
+is seized so that it stops if it wakes. A pause ends after 200 ms, whatever becomes
+of the reader, and the process then runs for at least as long before the next.
 
 ## The heap agent
 
-*--heap* maps 1.4 MB into the process, most of it never touched, for about 15 kB of
-code that uses no library and waits for no lock. To get there, profd writes 500
-bytes to the unused end of a library's code, and sends a thread through them when it
-next stops for a sample. A sleeping, stopped or deadlocked process is not woken: a
-hardware breakpoint waits where it will wake. The thread comes back by itself, so a
-tracer that is killed on the way leaves it whole.
+*--heap* puts a small agent into the process. It maps 7 MB, most of it never
+touched, for about 30 kB of code that uses no library.
 
-The agent swaps the pointers in CPython's allocator tables, and those by which
-libraries call malloc, mmap, memcpy and their kin. It reads the running frames at a
-sample, as tracemalloc would. For a stack that it has not seen lately it stops the
-thread with a SIGURG of its own, also in a thread that blocks the signal if the
-process has no handler for it. After a library has been loaded it waits until that
-is hooked too: a few milliseconds, and 100 ms at the most.
+Getting the agent in takes one ptrace stop. profd writes about 400 bytes to the unused
+end of the code of the loader, the program or the C library, and sends one thread
+through them. That thread maps the memory and starts the agent, which takes a few
+milliseconds, and then goes back by itself. A tracer that is killed on the way
+therefore leaves it whole. A sleeping, stopped or deadlocked process is not woken; the
+agent comes when it next runs.
 
-Under a lasting load of small objects, the tracer itself takes pymalloc's hooks out
-and puts them back, while the thread that holds the GIL is stopped for a sample.
-They stay in where there are subinterpreters, or where Python code runs on a thread
-that is not stopped, as one that blocks SIGURG.
+The agent finds the pointers to swap by itself: those in CPython's allocator tables,
+and those by which libraries call malloc, mmap, memcpy and their kin. It holds the
+loader's lock meanwhile, so no library can be unloaded under it. It also gives the
+loader a copy of the C library's symbol table that names the hooks, so a library that
+is loaded later is hooked from its first instruction.
 
-After a detach the agent swaps the pointers back at its next sample; if profd is
-killed, it does so at the first sample 2 s later. It also leaves before a program
-unloads its interpreter. It is never unmapped, since a
-thread may be inside it, and the next attach uses it again.
+Once it has started, the agent needs no stop and makes no system call. A seccomp
+filter that is installed later, by any thread and in any way, cannot kill the process
+for it, and the heap is still sampled. At a sample the agent reads its own thread's
+frames, as tracemalloc would, and writes them to a log that profd empties from outside.
 
-profd declines, says so, and samples the CPU alone if a thread has a seccomp filter
-(as in most containers, and units with _SystemCallFilter_) or a shadow stack, if it
-has no ptrace, or if the kernel forbids the write or the mapping.
+A thread waits for profd in two cases, by spinning. Before it unmaps a sampled
+mapping of 1 MB or more, it waits up to 50 ms for the pages to be counted; such waits
+are kept to a twentieth of the cap after the first 100 ms. As the process exits, it
+waits up to 100 ms for the log to be emptied. Both usually take about 10 ms, and
+less in a process that is under 0.2 s old.
+
+After a detach the agent retires at its next sample; if profd is killed, it does so
+at the first sample 2 s later. It also retires as the interpreter shuts down. It then
+gives CPython and the loader their own tables back. The libraries keep its hooks, which
+pass every call on, since their tables cannot be changed without system calls. The
+agent is never unmapped, and the next attach uses it again.
+
+profd declines, says so, and samples the CPU alone if the threads that run already
+have a seccomp filter (as in most containers, and units with _SystemCallFilter_) or a
+shadow stack, if the C library is not glibc or is linked statically, if there can be
+no ptrace stop, or if the kernel forbids the write or the mapping.
 
 # WHAT IT COSTS
 
-The cost that *profctl* shows is the time that threads were held plus the CPU
-time of tracer and readers, over the wall time or, if that is more, the
-target's CPU time. While it is above *--max-overhead* the rate is lowered, to
-2 Hz at the least; a short burst is let pass.
+The cost that *profctl* shows is the time that threads were stopped or ran the BPF
+program, plus the CPU time of tracer and readers. It is a share of the wall time or,
+if that is more, of the target's CPU time. While it is above *--max-overhead* the
+rate is lowered, to 2 Hz at the least; a short burst is let pass. Waiting threads
+are looked at less often too, down to ten times a second.
 
 No rate spares the work for each new thread or child, which is a few hundred
-microseconds of profd's CPU time. A program that starts hundreds a second
-therefore costs more than the cap, and *status* shows it. *--no-children* and
-*--nonblocking* avoid most of that.
+microseconds of profd's CPU time, or a few milliseconds for a new interpreter. So
+profd adopts at once only about 150 threads and 50 children a second, and the rest if
+they last. A program that keeps that up can cost more than the cap, and *status*
+shows it.
 
 Heap samples are part of the cost, and are kept to about half of the cap after a
 burst. The hooks' few instructions in every allocation cannot be measured from
@@ -105,7 +109,7 @@ outside, and are not; _tests/bench/README.md_ in the source has their slowdown.
 If any profd process is killed, the target runs on: the kernel releases the
 threads of a dead tracer, and a stray SIGURG is ignored by default.
 
-A tracer that has not served its threads for 220 ms is killed by a kernel timer of its own,
+A tracer that holds a thread and has not run for 220 ms is killed by a kernel timer of its own,
 whether it is frozen, stuck or starved, and whatever has become of the daemon.
 That frees the threads, as soon as the kernel has closed its descriptors: at once
 with a few, and in about 60 ms more with 2,000. The daemon starts another tracer, and the time
@@ -115,64 +119,60 @@ with and without profd.
 
 # WHAT IT CANNOT PROMISE
 
-- _TracerPid_ is set, and gdb cannot attach until *profd pause*.
-- The kernel wakes a traced thread even for a signal that it ignores, such as
-  SIGCHLD. profd takes the interrupted call up again: *epoll_wait*(2) with the
-  rest of its timeout, *write*(2) and *send*(2) with the rest of their data.
-  *sigtimedwait*(2), *semtimedop*(2), *epoll_pwait2*(2) and sockets with timeouts
-  start their timeouts afresh. *writev*(2), *sendmsg*(2), *sendfile*(2) and
-  MSG_WAITALL can still end short, and a call can fail with EINTR if another
-  thread takes the signal first, or if it comes in the last 0.2 ms or so of a detach.
-- A write that was taken up again and is still blocked ends short at a detach. If
-  the tracer is killed just then, it reports too few bytes, and the program may
-  send some twice.
+Under kernel capture, only this:
+
+- Reading a sleeper's frames brings a page back in that was swapped out.
+
+While a process is held, or for the fraction of a millisecond of a brief stop, also:
+
+- _TracerPid_ is set, and gdb cannot attach. *profd pause* frees a held process.
+- The kernel wakes a traced thread even for a signal that it ignores. profd holds no
+  process to which one comes by itself, but another process can send one. A call
+  that has done nothing yet is then made again, and its timeout may start
+  afresh. A call that has moved some bytes ends short, and
+  says so truly. The first such signal ends the hold.
+- A signal for the whole process that comes while the main thread is stopped goes to
+  another thread, as the kernel is always free to arrange.
+- Without root, a program that execs a setuid program during a brief stop runs it
+  without its rights. A new child is therefore not stopped in its first 50 ms.
 - A thread that starts to block SIGURG can be left with one pending, which
   *sigpending*(2), *sigwait*(3) and *signalfd*(2) show.
-- A SIGURG handler can get one extra signal if the tracer is killed. A SIGURG sent
-  to one thread in the microseconds that profd's is pending merges with it.
-- The timer trigger can, rarely, catch a thread entering a call, which it then
-  interrupts as such a signal does.
-- Without root, the kernel does not let a traced process gain rights by
-  executing a setuid program. A child is therefore left alone for its first
-  5 ms, and whenever it is not Python.
-- Reading a page that was swapped out brings it back in.
+- Where perf events are refused, the stop for *dump* or *--heap* is an interrupt. It
+  can, rarely, catch a thread that is entering a call, and acts like such a signal.
 
-*--nonblocking* avoids all but the last.
+*--trigger kernel* and *--nonblocking* avoid all of these for samples.
 
 With *--heap*, also:
 
 - A library that compares a pointer to malloc or free with one that it took before
   the attach finds them unequal.
-- The agent leaves before a seccomp filter is installed through the C library. One
-  that comes by a bare system call is noticed within a second, and until then may
-  forbid the agent's calls.
-- A library that one thread unloads at the very moment at which another swaps one
-  of its pointers can crash the process.
-- Where tracemalloc starts or stops in the second before a detach, the hooks can
-  stay in its tables. They then only pass calls on.
-- Without hardware breakpoints, a process that was asleep runs for a moment before
-  its allocations are seen.
-- The reader chooses which pointers are swapped. One that a hostile process had
-  taken over could thus run code in the recording's other processes of that user.
-  Processes that hold privileges or are not dumpable, which any can choose, count as
-  root's; keep those that you do not trust out of a recording with root's own.
+- A seccomp filter that one thread forces on all others, in the few milliseconds in
+  which the agent starts, applies to the calls that start it.
+- A process that was asleep runs for a moment before its allocations are seen, unless
+  it is held and the processor has hardware breakpoints.
+- A reader has no say in what the agent hooks, calls or writes. It does supply the
+  offsets by which the agent reads frames. A reader that a hostile process had taken
+  over could thus crash the recording's other processes of that user. Processes that
+  hold privileges or are not dumpable, which any can choose, count as root's.
 
 # HOW FAR TO TRUST THE NUMBERS
 
-All times are estimates from samples taken at random intervals. A sample weighs
-the CPU time that was measured since the one before, so totals hold at any rate.
-A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
+All times are estimates from samples taken at varying intervals. A line with _n_
+samples is known to about 1/sqrt(_n_) of its own size. Totals hold at any rate: each
+second they are checked against the kernel's count for the process and for the
+children that it has waited for, and what is missing goes to _[unknown line]_.
 
 *Python or native*
 	Time is native if an extension's code is on the C stack above the
-	interpreter's loop, or if the line is inside a call of a built-in. Without a
-	stop there is no C stack, and under the timer an operator on an extension's
+	interpreter's loop, or if the line is inside a call of a built-in. A read
+	from outside has no C stack, and under the timer an operator on an extension's
 	type, such as an array product, counts as Python.
 
 *System time*
-	A call that ends before profd can look is charged to the next line that makes
-	the same call. Without stops it goes to whichever line runs some tens of
-	microseconds later. Under the timer, the split from user time has the
+	Kernel capture charges a system call to its own line. With held stops, a call
+	that ends before profd can look is charged to the next line that makes the same
+	call, and in the other ways to whichever line runs some tens of microseconds
+	later. Under the timer, the split from user time has the
 	kernel's tick for its grain, and a thread that is waiting for a CPU draws a
 	little time to the line where it was preempted.
 
@@ -185,10 +185,11 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	Minor faults, counted with their page size and charged to lines by sampling.
 	They show what made the process grow, not what keeps the memory. Pages that
 	the kernel fills without a fault (MAP_POPULATE, *mlock*(2), direct I/O) are
-	missed, and huge pages under 2 MiB count as 4 KiB. A few huge pages that come straight
-	after a storm of small ones may find no line. Touched pages need perf events
-	and Linux 5.11. After 200,000 faults at over 10,000 a second, only one in 31 is
-	noted until the storm ends, and scaled.
+	missed, and huge pages under 2 MiB count as 4 KiB. Touched pages need perf
+	events. Kernel capture tells a huge page by the growth of anonymous memory. With
+	stops, a few huge pages that come straight after a storm of small ones may find
+	no line, and after 200,000 faults at over 10,000 a second, only one in 31 is noted
+	until the storm ends, and scaled.
 
 *Names*
 	Before 3.11 a function's qualified name is looked up from its module; one
@@ -196,21 +197,23 @@ A line with _n_ samples is known to about 1/sqrt(_n_) of its own size.
 	positions are only as fresh as CPython keeps them.
 
 *Short lives*
-	Without ptrace, threads and children are found by looking, and those that
-	live for a few milliseconds are partly missed. A child that is not Python is
-	looked at up to 200 ms apart, so a Python that it starts is joined that late.
-	Joining an interpreter takes a few milliseconds; on a busy host, a program
-	that detaches from its parent sooner than that can be missed.
+	A thread or child that ends before profd has adopted it, and the first few
+	milliseconds of a new interpreter, count with no line. Their time shows under
+	the thread _[any thread]_ or _[children]_. A child that lives long enough to
+	prove that it is not Python is left out. Without BPF, a child's exit status is
+	often unknown. Without perf events too, threads and children are found by
+	looking, up to 200 ms apart, and a program that leaves its parent sooner than
+	that is missed.
 
 _[unknown line]_ holds time or pages whose line could not be found.
 _[skipped]_ is what a program asked to leave out; see *profd-python*(3).
 _[no Python frame]_ is a thread that was running no Python code. A sample that
-cannot be trusted is in no row, and is counted by its reason:
+cannot be trusted gives its time to _[unknown line]_, and is counted by its reason:
 
 [[ *Reason*
 :[ *Meaning*
 |  torn
-:  the stack was changing while it was read
+:  the stack was changing or swapped out as it was read, or a brief stop came too late
 |  overrun
 :  the reader fell behind
 |  code_replaced
@@ -241,7 +244,7 @@ cannot be trusted is in no row, and is counted by its reason:
 :  4,096
 :  it is cut
 
-A thread takes up to 11 of the tracer's descriptors. When those run short, further
+A thread takes up to 12 of the tracer's descriptors. When those run short, further
 threads are sampled by timer.
 
 # WHO MAY SEE WHAT
@@ -264,7 +267,8 @@ reader for each user, which runs as the user *profd* (or uid 65534, if there is
 none) in group 65534 with no capabilities, can open no
 path or socket, and has that user's processes only, read-only. A process that
 gains privilege is moved to root's reader, at an exec at once and otherwise
-within a second. The daemon never decodes a profile,
+within a second; no sample in between reaches the old user.
+The daemon never decodes a profile,
 opens no path that a client names, and never uses the network. A GPU driver's
 library is loaded only into a process of its own, which has the daemon's
 privileges and reads no target's memory; see *profd-gpu*(7).

@@ -181,18 +181,21 @@ it stays traced between samples. That lasts only while the process cannot notice
 It moves to *kernel* for good, and *profctl status* says why, as soon as one of
 these is true:
 
-- It has a child.
+- It has a child, execs, or is stopped, or the recording gets another process.
 - It is in the foreground of a terminal.
 - It ignores a signal that may come by itself, as under *nohup*, or it is sent a
-  signal that it ignores.
+  signal that it ignores. On aarch64 any signal counts.
+- It handles or blocks SIGURG, by which profd stops a thread.
+- Another tracer, such as gdb, has it, or the daemon is not root.
 - Stops cost more than *--max-overhead*.
 
 Rules, *profd run* and *--nonblocking* start with *kernel*.
 
-Kernel capture needs Linux 6.1 or later with BTF; see *profd-install*(7). Where
+Kernel capture needs Linux 6.1 or later with BTF, and the other ways Linux 5.11; the
+oldest that profd is tested on is 6.1. See *profd-install*(7). Where
 BPF is refused, a process that cannot be held gets _brief stops_: it is traced for
 one sample at a time. That trigger is also called *cpu-clock*. With
-*--nonblocking* it gets *nonblocking* instead.
+*--nonblocking*, or under gdb, it gets *nonblocking* instead.
 
 Where perf events are refused, every process gets *timer*. If the kernel still
 allows a perf clock that counts only user time, that clock stops the thread
