@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 #include "common/complete/complete.h"
 
-#include <getopt.h>
 #include <glob.h>
 
 static const struct command *command_of(const struct completion *completion)
@@ -17,19 +16,13 @@ static const struct command *command_of(const struct completion *completion)
 }
 
 /* Its value is completed like that of the common flag of the same name. */
-static struct completion_flag own_flag(const struct option *option)
+static struct completion_flag own_flag(const struct flag *own)
 {
-	struct completion_flag flag = { .name = option->name,
-					.letter = (char)(option->val <= 'z' ? option->val : 0),
-					.value = option->has_arg ? "" : NULL,
-					.id = FLAG_COUNT };
+	struct completion_flag flag = { own->name, own->letter, own->value, own->help, FLAG_COUNT };
 
-	for (enum flag_id id = 0; id < FLAG_COUNT && flag.value; id++) {
-		if (flags[id].value && text_equal(flags[id].name, option->name)) {
-			flag.value = flags[id].value;
+	for (enum flag_id id = 0; id < FLAG_COUNT && flag.value; id++)
+		if (flags[id].value && text_equal(flags[id].name, own->name))
 			flag.id = (int)id;
-		}
-	}
 	return flag;
 }
 
@@ -37,9 +30,9 @@ static void list_flags(struct completion *completion)
 {
 	const struct command *command = command_of(completion);
 
-	if (command && command->own_flags) {
-		for (const struct option *option = command->own_flags; option->name; option++)
-			vec_push(&completion->flags, own_flag(option));
+	if (command && command->own_flags.count) {
+		for (size_t i = 0; i < command->own_flags.count; i++)
+			vec_push(&completion->flags, own_flag(flag_at(command->own_flags, i)));
 		return;
 	}
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++) {

@@ -1,7 +1,7 @@
 /* profctl: picks the subcommand, and turns its result into an exit status. */
-#include "cli/args/suggest.h"
 #include "cli/cmd/command.h"
 #include "common/base/log.h"
+#include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/complete/complete.h"
 
@@ -20,7 +20,8 @@ const struct command *const commands[] = {
 };
 
 /* What people will type here that belongs to the other program. */
-static const char *const daemon_commands[] = { "attach", "run", "detach", "stop", "doctor" };
+static const char *const daemon_commands[] = { "attach", "run",	 "detach", "pause",
+					       "resume", "stop", "doctor" };
 
 static void print_overview(FILE *out)
 {
@@ -41,23 +42,27 @@ static void print_overview(FILE *out)
 	      out);
 }
 
+static void print_flag(const struct flag *flag)
+{
+	AUTO(mem_release)
+	char *spelling = xasprintf("--%s %s", flag->name, flag->value ? flag->value : "");
+
+	if (flag->letter)
+		printf("  -%c, %-18s %s\n", flag->letter, spelling, flag->help);
+	else
+		printf("      %-18s %s\n", spelling, flag->help);
+}
+
 static void print_help(const struct command *command)
 {
 	printf("Usage: profctl %s %s%s[FLAGS]\n\n%s\nFlags:\n", command->name, command->arguments,
 	       *command->arguments ? " " : "", command->description);
-	for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
-		const struct flag *flag = &flags[id];
-
-		if (!((command->flags | FLAGS_ALWAYS) >> id & 1))
-			continue;
-		AUTO(mem_release)
-		char *spelling = xasprintf("--%s %s", flag->name, flag->value ? flag->value : "");
-
-		if (flag->letter)
-			printf("  -%c, %-18s %s\n", flag->letter, spelling, flag->help);
-		else
-			printf("      %-18s %s\n", spelling, flag->help);
-	}
+	for (size_t i = 0; i < command->own_flags.count; i++)
+		if (flag_at(command->own_flags, i)->help)
+			print_flag(flag_at(command->own_flags, i));
+	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
+		if ((command->flags | FLAGS_ALWAYS) >> id & 1)
+			print_flag(&flags[id]);
 	if (command->more_help)
 		command->more_help();
 	printf("\nExamples:\n%s", command->examples);

@@ -84,7 +84,6 @@ profctl = executable(
   'complete.c',
   'args/naming.c',
   'args/options.c',
-  'args/suggest.c',
   'cmd/annotate.c',
   'cmd/census.c',
   'cmd/diff.c',

@@ -5,6 +5,7 @@ base_dep = declare_dependency(
   link_with: static_library(
     'base',
     'base/alloc.c',
+    'base/args.c',
     'base/buffer.c',
     'base/clock.c',
     'base/error.c',
@@ -13,6 +14,7 @@ base_dep = declare_dependency(
     'base/log.c',
     'base/map.c',
     'base/procfs_stat.c',
+    'base/suggest.c',
     'base/text.c',
     'base/units.c',
     include_directories: top_include,

@@ -1,6 +1,6 @@
 #include "cli/args/options.h"
 
-#include "cli/args/suggest.h"
+#include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -102,13 +102,6 @@ static const struct flag foreign_flags[] = {
 	{ "locals", 'l', NULL,
 	  "profd never records the values of variables. See: profctl dump --help" },
 	{ "core", 'c', NULL, "profd reads running processes, not core dumps" },
-};
-
-struct parser {
-	struct options *options;
-	char *const *args; /* the next one to read */
-	const char *command;
-	flag_set allowed;
 };
 
 static bool parse_grouping(const char *text, struct query *out, struct error *err)
@@ -225,28 +218,24 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 	}
 }
 
-/* py-spy takes a pid in hex too. */
-static const char *in_decimal(struct options *options, const char *pid)
+static bool set_pid(struct options *options, const char *text, struct error *err)
 {
-	char *end;
-	long number = strtol(pid, &end, 16);
+	int32_t pid;
 
-	if (strncasecmp(pid, "0x", 2) != 0 || *end)
-		return pid;
-	snprintf(options->decimal_pid, sizeof(options->decimal_pid), "%ld", number);
-	return options->decimal_pid;
+	if (!units_parse_pid(text, &pid, err))
+		return false;
+	snprintf(options->decimal_pid, sizeof(options->decimal_pid), "%d", pid);
+	options->selector.pid = options->decimal_pid;
+	return true;
 }
 
 static bool set_flag(struct options *options, enum flag_id id, const char *value, struct error *err)
 {
-	int64_t pid;
-
 	options->given |= (flag_set)1 << id;
 	options->values[id] = value;
 	switch (id) {
 	case FLAG_PID:
-		options->selector.pid = in_decimal(options, value);
-		return units_parse_integer(options->selector.pid, 1, INT32_MAX, &pid, err);
+		return set_pid(options, value, err);
 	case FLAG_LOCALS:
 		options->locals++;
 		return true;
@@ -285,113 +274,37 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	}
 }
 
-/* `name` is a long name or, if `is_letter`, one letter. */
-static bool is_called(const struct flag *flag, const char *name, bool is_letter)
+static bool is_in_set(const void *set, size_t id)
 {
-	return is_letter ? flag->letter == name[0] : text_equal(flag->name, name);
+	return *(const flag_set *)set >> id & 1;
 }
 
-static bool find_flag(const struct parser *parser, const char *name, bool is_letter,
-		      enum flag_id *out_id, struct error *err)
-{
-	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = name };
-	const char *dashes = is_letter ? "-" : "--";
-	bool exists = false;
-
-	for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
-		bool allowed = parser->allowed >> id & 1;
-
-		if (is_called(&flags[id], name, is_letter)) {
-			*out_id = id;
-			if (allowed)
-				return true;
-			exists = true;
-		}
-		if (allowed && !is_letter)
-			suggestion_offer(&suggestion, flags[id].name);
-	}
-	for (size_t i = 0; i < ARRAY_LEN(foreign_flags); i++)
-		if (is_called(&foreign_flags[i], name, is_letter))
-			return fail(err, ERR_USAGE, "%s%s: %s", dashes, name,
-				    foreign_flags[i].help);
-	if (exists)
-		return fail(err, ERR_USAGE, "%s does not take %s%s. See: profctl %s --help",
-			    parser->command, dashes, name, parser->command);
-	if (suggestion.best)
-		return fail(err, ERR_USAGE, "unknown flag --%s; did you mean --%s?", name,
-			    suggestion.best);
-	return fail(err, ERR_USAGE, "unknown flag %s%s. See: profctl %s --help", dashes, name,
-		    parser->command);
-}
-
-/* `attached` is the value that came in the same argument, or NULL. */
-static bool take_flag(struct parser *parser, enum flag_id id, const char *attached,
-		      struct error *err)
-{
-	const struct flag *flag = &flags[id];
-	const char *value = attached ? attached : "";
-
-	if (!flag->value && attached)
-		return fail(err, ERR_USAGE, "--%s takes no value", flag->name);
-	if (flag->value && !attached && *parser->args && !text_starts_with(*parser->args, "--"))
-		value = *parser->args++;
-	if (flag->value && !*value)
-		return fail(err, ERR_USAGE, "--%s needs a value: --%s %s", flag->name, flag->name,
-			    flag->value);
-	return set_flag(parser->options, id, value, err) || wrap(err, "--%s", flag->name);
-}
-
-static bool parse_long(struct parser *parser, const char *text, struct error *err)
-{
-	const char *equals = strchrnul(text, '=');
-	AUTO(mem_release) char *name = xasprintf("%.*s", (int)(equals - text), text);
-	enum flag_id id;
-
-	return find_flag(parser, name, false, &id, err) &&
-	       take_flag(parser, id, *equals ? equals + 1 : NULL, err);
-}
-
-static bool parse_letters(struct parser *parser, const char *letters, struct error *err)
-{
-	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
-		if (text_equal(letters, flags[id].name))
-			return fail(err, ERR_USAGE, "unknown flag -%s; did you mean --%s?", letters,
-				    letters);
-	for (const char *at = letters; *at; at++) {
-		const char name[] = { *at, '\0' };
-		enum flag_id id;
-
-		if (!find_flag(parser, name, true, &id, err))
-			return false;
-		if (flags[id].value)
-			return take_flag(parser, id, at[1] ? at + 1 + (at[1] == '=') : NULL, err);
-		if (!take_flag(parser, id, NULL, err))
-			return false;
-	}
-	return true;
-}
-
-/* Not getopt_long, whose abbreviations would stop working as flags are added. */
-bool options_parse(struct options *options, char *const *args, const char *command,
+bool options_parse(struct options *options, char *const *words, const char *command,
 		   flag_set allowed, struct error *err)
 {
-	struct parser parser = { options, args, command, allowed };
+	struct args args = { .words = words,
+			     .flags = FLAG_TABLE(flags),
+			     .foreign = FLAG_TABLE(foreign_flags),
+			     .takes = is_in_set,
+			     .context = &allowed,
+			     .program = "profctl",
+			     .command = command };
+	struct arg arg;
 
 	*options = (struct options){ .query.sort = SORT_BY_MODE };
-	while (*parser.args) {
-		const char *arg = *parser.args++;
-
-		if (!options->has_dashes)
-			options->before_dashes = options->arguments.len;
-		if (options->has_dashes || arg[0] != '-' || !arg[1])
-			vec_push(&options->arguments, arg);
-		else if (text_equal(arg, "--"))
-			options->has_dashes = true;
-		else if (arg[1] == '-' ? !parse_long(&parser, arg + 2, err)
-				       : !parse_letters(&parser, arg + 1, err))
-			return false;
+	while (args_next(&args, &arg, err)) {
+		options->has_dashes = args.after_dashes;
+		if (arg.kind == ARG_END)
+			return true;
+		if (arg.kind == ARG_FLAG &&
+		    !set_flag(options, (enum flag_id)arg.index, arg.value, err))
+			return wrap(err, "--%s", flags[arg.index].name);
+		if (arg.kind == ARG_OPERAND) {
+			vec_push(&options->arguments, arg.value);
+			options->before_dashes += !args.after_dashes;
+		}
 	}
-	return true;
+	return false;
 }
 
 void options_deinit(struct options *options)
@@ -419,16 +332,14 @@ bool options_selector(const struct options *options, const char *target, struct 
 bool options_share(const struct options *options, enum flag_id id, double *out, struct error *err)
 {
 	const char *text = options->values[id];
-	char *end;
+	double percent;
 
 	if (!text)
 		return true;
-	double percent = strtod(text, &end);
-
-	if (end == text || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
-		return fail(err, ERR_USAGE,
-			    "--%s: \"%s\" is not a percentage from 0 to 100, such as 0.5",
-			    flags[id].name, text);
+	if (!units_parse_percent(text, &percent, err))
+		return wrap(err, "--%s", flags[id].name);
+	if (percent > 100)
+		return fail(err, ERR_USAGE, "--%s: a share is at most 100%%", flags[id].name);
 	*out = percent / 100;
 	return true;
 }

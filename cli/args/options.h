@@ -5,6 +5,7 @@
 #include "cli/fleet/fleet.h"
 #include "cli/query/answer.h"
 #include "cli/source/source.h"
+#include "common/base/args.h"
 
 enum flag_id {
 	FLAG_PID,
@@ -92,13 +93,6 @@ _Static_assert(FLAG_COUNT <= 8 * sizeof(flag_set), "a set has a bit for each fla
 #define FLAGS_QUERY \
 	(FLAGS_TARGET | FLAGS_TIME | FLAGS_GROUPING | FLAGS_ORDER | FLAGS_MODE | FLAGS_FILTER)
 
-struct flag {
-	const char *name;
-	char letter;	   /* or 0 */
-	const char *value; /* how --help calls it; NULL if it takes none */
-	const char *help;
-};
-
 extern const struct flag flags[FLAG_COUNT];
 
 /* Strings point into argv. */
@@ -116,11 +110,11 @@ struct options {
 	text_vec urls, labels;
 	struct fleet_access access;
 	unsigned locals;      /* how often --locals was given */
-	char decimal_pid[24]; /* for one that was typed in hex */
+	char decimal_pid[24]; /* that of --pid, however it was typed */
 };
 
-/* `args` ends with NULL. `command` is for messages. All zeroes may be given to options_deinit. */
-MUST_CHECK bool options_parse(struct options *options, char *const *args, const char *command,
+/* `words` ends with NULL. `command` is for messages. All zeroes may be given to options_deinit. */
+MUST_CHECK bool options_parse(struct options *options, char *const *words, const char *command,
 			      flag_set allowed, struct error *err);
 void options_deinit(struct options *options);
 

@@ -1,6 +1,5 @@
 #include "cli/export/census.h"
 
-#include "cli/args/suggest.h"
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
 #include "cli/inquiry/census_cache.h"
@@ -8,6 +7,7 @@
 #include "cli/view/census.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/suggest.h"
 #include "common/base/units.h"
 #include "common/proto/protocol.h"
 

@@ -3,8 +3,6 @@
 
 #include "cli/args/options.h"
 
-struct option;
-
 /* What a command that looks for something came to. Each is the exit status. */
 enum finding {
 	FOUND_NOTHING = 0,
@@ -16,8 +14,8 @@ struct command {
 	const char *name;
 	const char *arguments; /* for the usage line */
 	size_t max_arguments;
-	flag_set flags;			/* besides FLAGS_ALWAYS */
-	const struct option *own_flags; /* of one with run_words, as getopt_long takes them */
+	flag_set flags;		     /* besides FLAGS_ALWAYS */
+	struct flag_table own_flags; /* of one with run_words */
 	const char *summary, *description, *examples;
 	void (*more_help)(void); /* or NULL */
 

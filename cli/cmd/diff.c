@@ -176,14 +176,10 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 
 static bool parse_limit(const char *text, double *out, struct error *err)
 {
-	char *end;
-
-	*out = strtod(text, &end) / 100;
-	if (end == text || !isfinite(*out) || *out < 0 ||
-	    (*end && !text_equal(end + (*end == ' '), "%")))
-		return fail(err, ERR_USAGE, "--fail-above: \"%s\" is not a percentage such as 10%%",
-			    text);
-	return *end || *out >= 0.01 || *out == 0 ||
+	if (!units_parse_percent(text, out, err))
+		return wrap(err, "--fail-above");
+	*out /= 100;
+	return strchr(text, '%') || *out >= 0.01 || *out == 0 ||
 	       fail(err, ERR_USAGE, "--fail-above: \"%s\" is ambiguous. Write %s%% or %g%%", text,
 		    text, *out * 1e4);
 }

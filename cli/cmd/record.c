@@ -7,42 +7,58 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-#include <getopt.h>
 #include <unistd.h>
 
 #define DEFAULT_RATE_HZ 100
 
-enum {
-	OPTION_FULL_FILENAMES = 0x100,
-	OPTION_NO_LINE_NUMBERS,
-	OPTION_NONBLOCKING,
-	OPTION_OF_NO_EFFECT,
-	OPTION_SOCKET,
+/* What a flag does. Those of py-spy that change nothing here are still taken. */
+enum effect {
+	SET_PID,
+	SET_OUTPUT,
+	SET_FORMAT,
+	SET_DURATION,
+	SET_RATE,
+	SET_SUBPROCESSES,
+	SET_FUNCTIONS,
+	SET_NO_LINE_NUMBERS,
+	SET_THREADS,
+	SET_IDLE,
+	SET_GIL,
+	SET_NATIVE,
+	SET_NONBLOCKING,
+	SET_SOCKET,
+	SET_HELP,
+	SET_NOTHING,
 };
 
-static const char letters[] = "+:p:o:f:d:r:sFtginh";
-
-static const struct option long_options[] = {
-	{ "pid", required_argument, NULL, 'p' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "duration", required_argument, NULL, 'd' },
-	{ "rate", required_argument, NULL, 'r' },
-	{ "subprocesses", no_argument, NULL, 's' },
-	{ "function", no_argument, NULL, 'F' },
-	{ "threads", no_argument, NULL, 't' },
-	{ "gil", no_argument, NULL, 'g' },
-	{ "idle", no_argument, NULL, 'i' },
-	{ "native", no_argument, NULL, 'n' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "full-filenames", no_argument, NULL, OPTION_FULL_FILENAMES },
-	{ "nolineno", no_argument, NULL, OPTION_NO_LINE_NUMBERS },
-	{ "nonblocking", no_argument, NULL, OPTION_NONBLOCKING },
-	// py-spy does not list these two, which only quieten it.
-	{ "hideprogress", no_argument, NULL, OPTION_OF_NO_EFFECT },
-	{ "capture", no_argument, NULL, OPTION_OF_NO_EFFECT },
-	{ "socket", required_argument, NULL, OPTION_SOCKET },
-	{ 0 },
+/* Those without help are in the list of common flags, or are hidden by py-spy too. */
+static const struct {
+	struct flag flag;
+	enum effect effect;
+} record_flags[] = {
+	{ { "pid", 'p', "PID", "the process, in decimal or hex" }, SET_PID },
+	{ { "output", 'o', "FILE", "by default it makes up a name and prints it" }, SET_OUTPUT },
+	{ { "format", 'f', "FORMAT",
+	    "flamegraph (the default), raw, speedscope, chrometrace,\n"
+	    "                         or as export" },
+	  SET_FORMAT },
+	{ { "duration", 'd', "SECONDS", "by default, until Ctrl-C or the process exits" },
+	  SET_DURATION },
+	{ { "rate", 'r', "HZ", "samples a second (100)" }, SET_RATE },
+	{ { "subprocesses", 's', NULL, "its descendants too" }, SET_SUBPROCESSES },
+	{ { "function", 'F', NULL, "add up each function's lines" }, SET_FUNCTIONS },
+	{ { "nolineno", 0, NULL, "the same as --function" }, SET_NO_LINE_NUMBERS },
+	{ { "threads", 't', NULL, "a root frame for each thread" }, SET_THREADS },
+	{ { "idle", 'i', NULL, "count waiting as well as CPU time" }, SET_IDLE },
+	{ { "gil", 'g', NULL, "count only the time of the thread that holds the GIL" }, SET_GIL },
+	{ { "native", 'n', NULL, "C, C++, Rust and Cython frames too" }, SET_NATIVE },
+	{ { "nonblocking", 0, NULL, "never stop the process, at some cost in accuracy" },
+	  SET_NONBLOCKING },
+	{ { "full-filenames", 0, NULL, "keep whole paths, as profd always does" }, SET_NOTHING },
+	{ { "hideprogress", 0, NULL, NULL }, SET_NOTHING },
+	{ { "capture", 0, NULL, NULL }, SET_NOTHING },
+	{ { "socket", 0, "PATH", NULL }, SET_SOCKET },
+	{ { "help", 'h', NULL, NULL }, SET_HELP },
 };
 
 struct request {
@@ -50,16 +66,6 @@ struct request {
 	struct options export;
 	bool functions, threads, help;
 };
-
-static bool parse_pid(const char *text, int32_t *out, struct error *err)
-{
-	char *end;
-	long pid = strtol(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-
-	*out = (int32_t)pid;
-	return (!*end && pid > 0 && pid <= INT32_MAX) ||
-	       fail(err, ERR_USAGE, "--pid: \"%s\" is not a process id", text);
-}
 
 static bool parse_format(const char *name, const struct exporter **out, struct error *err)
 {
@@ -72,26 +78,23 @@ static bool parse_format(const char *name, const struct exporter **out, struct e
 	       fail(err, ERR_USAGE, "unknown format \"%s\". See: profctl export --help", name);
 }
 
-static bool take_value(struct request *request, int option, const char *value, struct error *err)
+static bool take_value(struct request *request, enum effect effect, const char *value,
+		       struct error *err)
 {
 	struct session *session = request->session;
 
-	switch (option) {
-	case 'p':
-		return parse_pid(value, &session->pid, err);
-	case 'f':
+	switch (effect) {
+	case SET_PID:
+		return units_parse_pid(value, &session->pid, err);
+	case SET_FORMAT:
 		return parse_format(value, &request->export.format, err);
-	case 'r':
-		return units_parse_integer(value, 1, INT32_MAX, &session->rate_hz, err) ||
-		       wrap(err, "--rate");
-	case 'd':
-		if (text_equal(value, "unlimited"))
-			return true;
-		if (!units_parse_duration(value, &session->duration_ns, err))
-			return wrap(err, "--duration");
-		return session->duration_ns ||
-		       fail(err, ERR_USAGE, "--duration: that is no time at all");
-	case 'o':
+	case SET_RATE:
+		return units_parse_integer(value, 1, INT32_MAX, &session->rate_hz, err);
+	case SET_DURATION:
+		return text_equal(value, "unlimited") ||
+		       (units_parse_duration(value, &session->duration_ns, err) &&
+			(session->duration_ns || fail(err, ERR_USAGE, "that is no time at all")));
+	case SET_OUTPUT:
 		request->export.output = value;
 		return true;
 	default:
@@ -100,47 +103,42 @@ static bool take_value(struct request *request, int option, const char *value, s
 	}
 }
 
-static void take_switch(struct request *request, int option)
+static void take_switch(struct request *request, enum effect effect)
 {
-	request->session->children |= option == 's';
-	request->session->nonblocking |= option == OPTION_NONBLOCKING;
-	request->functions |= option == 'F' || option == OPTION_NO_LINE_NUMBERS;
-	request->threads |= option == 't';
-	request->help |= option == 'h';
-	request->session->native |= option == 'n';
-	if (option == 'i' && request->export.query.mode != MODE_GIL)
+	request->session->children |= effect == SET_SUBPROCESSES;
+	request->session->nonblocking |= effect == SET_NONBLOCKING;
+	request->functions |= effect == SET_FUNCTIONS || effect == SET_NO_LINE_NUMBERS;
+	request->threads |= effect == SET_THREADS;
+	request->help |= effect == SET_HELP;
+	request->session->native |= effect == SET_NATIVE;
+	if (effect == SET_IDLE && request->export.query.mode != MODE_GIL)
 		request->export.query.mode = MODE_WALL;
-	if (option == 'g')
+	if (effect == SET_GIL)
 		request->export.query.mode = MODE_GIL;
-	if (option == OPTION_NO_LINE_NUMBERS)
+	if (effect == SET_NO_LINE_NUMBERS)
 		log_line("--nolineno: a function's lines are added up, and its first line is still "
 			 "shown");
 }
 
+/* The first operand begins the command, whose flags are its own. */
 static bool parse(struct request *request, char **words, struct error *err)
 {
-	int count = 0, option;
+	struct args args = { words + 1, FLAG_TABLE(record_flags), .program = "profctl",
+			     .command = "record" };
+	struct arg arg;
 
-	while (words[count])
-		count++;
-	opterr = 0;
-	while ((option = getopt_long(count, words, letters, long_options, NULL)) >= 0) {
-		if (option == '?' && optopt && optopt < OPTION_FULL_FILENAMES &&
-		    !strchr(letters, optopt))
-			return fail(err, ERR_USAGE, "unknown flag -%c. See: profctl record --help",
-				    optopt);
-		if (option == '?' || option == ':')
-			return fail(err, ERR_USAGE,
-				    option == '?' ? "unknown flag %s. See: profctl record --help"
-						  : "%s needs a value",
-				    words[optind - 1]);
-		if (!optarg)
-			take_switch(request, option);
-		else if (!take_value(request, option,
-				     optarg + (*optarg == '=' && optarg != words[optind - 1]), err))
+	for (;;) {
+		if (!args_next(&args, &arg, err))
 			return false;
+		if (arg.kind != ARG_FLAG)
+			break;
+		if (!*arg.value)
+			take_switch(request, record_flags[arg.index].effect);
+		else if (!take_value(request, record_flags[arg.index].effect, arg.value, err))
+			return wrap(err, "--%s", record_flags[arg.index].flag.name);
 	}
-	request->session->command = optind < count ? words + optind : NULL;
+	request->session->command =
+		arg.kind == ARG_OPERAND ? words + (args.words - words) - 1 : NULL;
 	return request->help || !request->session->pid != !request->session->command ||
 	       fail(err, ERR_USAGE,
 		    "give either --pid PID or a command. See: profctl record --help");
@@ -201,24 +199,6 @@ static bool run_words(char **words, bool *out_help, struct error *err)
 	return true;
 }
 
-static void list_flags(void)
-{
-	puts("  -p, --pid PID          the process, in decimal or hex\n"
-	     "  -o, --output FILE      by default it makes up a name and prints it\n"
-	     "  -f, --format FORMAT    flamegraph (the default), raw, speedscope, chrometrace,\n"
-	     "                         or as export\n"
-	     "  -d, --duration SECONDS by default, until Ctrl-C or the process exits\n"
-	     "  -r, --rate HZ          samples a second (100)\n"
-	     "  -s, --subprocesses     its descendants too\n"
-	     "  -F, --function         add up each function's lines; so does --nolineno\n"
-	     "  -t, --threads          a root frame for each thread\n"
-	     "  -i, --idle             count waiting as well as CPU time\n"
-	     "      --nonblocking      never stop the process, at some cost in accuracy\n"
-	     "      --full-filenames   keep whole paths, as profd always does\n"
-	     "  -g, --gil              count only the time of the thread that holds the GIL\n"
-	     "  -n, --native           C, C++, Rust and Cython frames too");
-}
-
 const struct command record_command = {
 	.name = "record",
 	.arguments = "--pid PID | -- COMMAND...",
@@ -228,7 +208,6 @@ const struct command record_command = {
 		"unless the process is recorded already; that recording stays as it is.\n",
 	.examples = "  sudo profctl record -o profile.svg --pid 8597 -d 30\n"
 		    "  sudo profctl record -f speedscope -o run.json -s -- python train.py\n",
-	.more_help = list_flags,
-	.own_flags = long_options,
+	.own_flags = { record_flags, ARRAY_LEN(record_flags), sizeof(*record_flags) },
 	.run_words = run_words,
 };

@@ -151,6 +151,13 @@ static bool check_flags(const struct options *options, struct error *err)
 	bool trace = options->given & FLAG(TRACE);
 	flag_set unused = options->given & (trace ? FLAGS_SUMS : FLAG(LIMIT));
 
+	// Asking for what a trace shows anyway is no mistake.
+	if (options->query.mode == MODE_WALL)
+		unused &= ~FLAGS_MODE;
+	if (options->query.by == BY_FUNCTION)
+		unused &= ~FLAGS_GROUPING;
+	if (options->query.sort == METRIC_WALL)
+		unused &= ~FLAG(COLUMN);
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
 		if (unused >> id & 1)
 			return fail(err, ERR_USAGE, "--%s has no effect %s", flags[id].name,

@@ -1,7 +1,7 @@
 #include "cli/inquiry/comparison.h"
 
-#include "cli/args/suggest.h"
 #include "cli/query/facts.h"
+#include "common/base/suggest.h"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
 

@@ -215,10 +215,8 @@ bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
 int32_t daemon_selected_pid(const struct selector *selector)
 {
 	const char *text = selector->pid ? selector->pid : selector->target;
-	int64_t pid;
+	int32_t pid;
 
-	if (!text || text[strspn(text, "0123456789")] ||
-	    !units_parse_integer(text, 1, INT32_MAX, &pid, NULL))
-		return 0;
-	return (int32_t)pid;
+	return text && !text[strspn(text, "0123456789")] && units_parse_pid(text, &pid, NULL) ? pid
+											      : 0;
 }

@@ -45,6 +45,30 @@ bool units_parse_integer(const char *text, int64_t low, int64_t high, int64_t *o
 	return true;
 }
 
+bool units_parse_pid(const char *text, int32_t *out, struct error *err)
+{
+	char *end;
+	long long pid = strtoll(text, &end, strncasecmp(skip_spaces(text), "0x", 2) ? 10 : 16);
+
+	if (*skip_spaces(end) || pid < 1 || pid > INT32_MAX)
+		return fail(err, ERR_USAGE, "\"%s\" is not a pid. See: profctl ps", text);
+	*out = (int32_t)pid;
+	return true;
+}
+
+bool units_parse_percent(const char *text, double *out, struct error *err)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	const char *sign = skip_spaces(end);
+
+	if (end == text || *skip_spaces(sign + (*sign == '%')) || !isfinite(percent) || percent < 0)
+		return fail(err, ERR_USAGE, "\"%s\" is not a percentage such as 10%% or 0.5%%",
+			    text);
+	*out = percent;
+	return true;
+}
+
 /* 0 for a word that names no unit. */
 static double seconds_in(const char *word, size_t len)
 {

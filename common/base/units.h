@@ -7,6 +7,10 @@
 
 MUST_CHECK bool units_parse_integer(const char *text, int64_t low, int64_t high, int64_t *out,
 				    struct error *err);
+/* "8597" or, as py-spy has it, "0x2195" */
+MUST_CHECK bool units_parse_pid(const char *text, int32_t *out, struct error *err);
+/* "2", "0.5%" or "10 %", as that number. It is never negative. */
+MUST_CHECK bool units_parse_percent(const char *text, double *out, struct error *err);
 /* "30" (seconds), "1.5s", "250ms", "5 min", "1h30m", "2 days"; but not "6M" */
 MUST_CHECK bool units_parse_duration(const char *text, int64_t *out_ns, struct error *err);
 

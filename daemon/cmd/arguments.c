@@ -1,15 +1,11 @@
 #include "daemon/cmd/command.h"
 
+#include "common/base/args.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "daemon/supervisor/config/options.h"
-#include "daemon/supervisor/process/identity.h"
-
-#include <getopt.h>
 
 #define DEFAULT_STATE_DIR "/var/lib/profd"
-#define FIRST_LONG_CODE 256
-#define OPERAND_CODE 1
-
 #define HELP_COLUMN 28
 
 enum effect {
@@ -25,59 +21,78 @@ enum effect {
 	SHOW_VERSION,
 };
 
-static const struct flag {
-	const char *name, *value;
-	char letter;
+static const struct entry {
+	struct flag flag;
 	enum effect effect;
 	unsigned needs;
-	const char *help;
 } flags[] = {
-	{ "pid", "PID", 'p', SELECT_PID, TAKES_TARGETS, "a process, with its children" },
-	{ "unit", "NAME", 0, SELECT_SERVICE, TAKES_TARGETS, "a systemd unit, across its restarts" },
-	{ "cgroup", "PATH", 0, SELECT_SERVICE, TAKES_TARGETS, "a cgroup and those below it" },
-	{ "all", NULL, 0, SELECT_ALL, TAKES_ALL, "every live recording (detach)" },
-	{ "name", "NAME", 0, SET_OPTION, TAKES_OPTIONS, "default: the script, module or unit" },
-	{ "label", "KEY=VALUE", 0, SET_OPTION, TAKES_OPTIONS,
-	  "kept with the recording; repeatable" },
-	{ "rate", "HZ", 'r', SET_OPTION, TAKES_OPTIONS,
-	  "samples a second of each busy thread (99)" },
-	{ "duration", "TIME", 'd', SET_OPTION, TAKES_OPTIONS, "detach after 30s, 5m, 2h..." },
-	{ "max-overhead", "PCT", 0, SET_OPTION, TAKES_OPTIONS,
-	  "lower the rate to cost no more (2; 0 = no cap)" },
-	{ "nonblocking", NULL, 0, SET_OPTION, TAKES_OPTIONS,
-	  "never stop a thread; without BPF, loses samples" },
-	{ "no-children", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, "leave child processes out" },
-	{ "trigger", "auto|kernel|ptrace|timer", 0, SET_OPTION, TAKES_OPTIONS,
-	  "kernel: only BPF; ptrace: no BPF; timer: no perf" },
-	{ "native", NULL, 'n', SET_OPTION, TAKES_OPTIONS, "C, C++, Rust and Cython frames too" },
-	{ "timeline", NULL, 0, SET_OPTION, TAKES_OPTIONS, "keep the order of samples, for traces" },
-	{ "heap", NULL, 0, SET_OPTION, TAKES_OPTIONS, "sample allocations; writes to the process" },
-	{ "heap-interval", "SIZE", 0, SET_OPTION, TAKES_OPTIONS,
-	  "mean bytes between heap samples (128K)" },
-	{ "no-native", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, NULL },
-	{ "no-timeline", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS, NULL },
-	{ "no-heap", NULL, 0, CLEAR_OPTION, TAKES_OPTIONS,
-	  "switch it off again; so do --no-native, --no-timeline" },
-	{ "socket", "PATH", 0, SET_SOCKET, 0, "or PROFD_SOCKET (" PROTOCOL_DEFAULT_SOCKET ")" },
-	{ "state-dir", "DIR", 0, SET_STATE_DIR, 0, "or PROFD_STATE_DIR (" DEFAULT_STATE_DIR ")" },
-	{ "config", "FILE", 0, SET_CONFIG, 0, "or PROFD_CONFIG (/etc/profd/profd.conf)" },
-	{ "help", NULL, 'h', SHOW_HELP, 0, "show this text" },
-	{ "version", NULL, 'V', SHOW_VERSION, 0, "show the version" },
+	{ { "pid", 'p', "PID", "a process, with its children" }, SELECT_PID, TAKES_TARGETS },
+	{ { "unit", 0, "NAME", "a systemd unit, across its restarts" },
+	  SELECT_SERVICE,
+	  TAKES_TARGETS },
+	{ { "cgroup", 0, "PATH", "a cgroup and those below it" }, SELECT_SERVICE, TAKES_TARGETS },
+	{ { "all", 0, NULL, "every live recording (detach)" }, SELECT_ALL, TAKES_ALL },
+	{ { "name", 0, "NAME", "default: the script, module or unit" }, SET_OPTION, TAKES_OPTIONS },
+	{ { "label", 0, "KEY=VALUE", "kept with the recording; repeatable" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "rate", 'r', "HZ", "samples a second of each busy thread (99)" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "duration", 'd', "TIME", "detach after 30s, 5m, 2h..." }, SET_OPTION, TAKES_OPTIONS },
+	{ { "max-overhead", 0, "PCT", "lower the rate to cost no more (2; 0 = no cap)" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "nonblocking", 0, NULL, "never stop a thread; without BPF, loses samples" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "no-children", 0, NULL, "leave child processes out" }, CLEAR_OPTION, TAKES_OPTIONS },
+	{ { "trigger", 0, "auto|kernel|ptrace|timer",
+	    "kernel: only BPF; ptrace: no BPF; timer: no perf" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "native", 'n', NULL, "C, C++, Rust and Cython frames too" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "timeline", 0, NULL, "keep the order of samples, for traces" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "heap", 0, NULL, "sample allocations; writes to the process" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "heap-interval", 0, "SIZE", "mean bytes between heap samples (128K)" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
+	{ { "no-native", 0, NULL, NULL }, CLEAR_OPTION, TAKES_OPTIONS },
+	{ { "no-timeline", 0, NULL, NULL }, CLEAR_OPTION, TAKES_OPTIONS },
+	{ { "no-heap", 0, NULL, "switch it off again; so do --no-native, --no-timeline" },
+	  CLEAR_OPTION,
+	  TAKES_OPTIONS },
+	{ { "socket", 0, "PATH", "or PROFD_SOCKET (" PROTOCOL_DEFAULT_SOCKET ")" }, SET_SOCKET, 0 },
+	{ { "state-dir", 0, "DIR", "or PROFD_STATE_DIR (" DEFAULT_STATE_DIR ")" },
+	  SET_STATE_DIR,
+	  0 },
+	{ { "config", 0, "FILE", "or PROFD_CONFIG (/etc/profd/profd.conf)" }, SET_CONFIG, 0 },
+	{ { "help", 'h', NULL, "show this text" }, SHOW_HELP, 0 },
+	{ { "version", 'V', NULL, "show the version" }, SHOW_VERSION, 0 },
 };
 
 /* What people try on profd that is profctl's to do. */
 static const char *const profctl_commands[] = {
-	"ps", "status", "top", "report", "annotate", "export", "reset",
+	"ps",	    "status",  "top",	 "report", "annotate", "tree",	"dump", "tasks",
+	"timeline", "diff",    "export", "record", "merge",    "leaks", "peak", "growth",
+	"census",   "history", "mark",	 "window", "reset",    "push",
 };
 
 void arguments_print_flags(FILE *out, unsigned takes)
 {
-	for (const struct flag *it = flags; it < flags + ARRAY_LEN(flags); it++) {
+	for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
+		const struct flag *it = &flags[i].flag;
 		char letter[] = { '-', it->letter, ',', '\0' };
 		AUTO(mem_release)
 		char *spelling = xasprintf("%s %s", it->name, it->value ? it->value : "");
 
-		if (!it->help || (it->needs & takes) != it->needs)
+		if (!it->help || (flags[i].needs & takes) != flags[i].needs)
 			continue;
 		int column = fprintf(out, "  %3s --%s", it->letter ? letter : "", spelling);
 
@@ -92,11 +107,14 @@ void arguments_print_flags(FILE *out, unsigned takes)
 
 void arguments_list_flags(struct completion *completion, unsigned takes)
 {
-	for (const struct flag *it = flags; it < flags + ARRAY_LEN(flags); it++)
-		if ((it->needs & takes) == it->needs)
+	for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
+		const struct flag *it = &flags[i].flag;
+
+		if ((flags[i].needs & takes) == flags[i].needs)
 			vec_push(&completion->flags,
 				 (struct completion_flag){ it->name, it->letter, it->value,
 							   it->help, 0 });
+	}
 }
 
 static bool add_selector(struct arguments *arguments, const char *key, const char *text,
@@ -108,14 +126,15 @@ static bool add_selector(struct arguments *arguments, const char *key, const cha
 	return true;
 }
 
-static bool take_flag(struct arguments *arguments, const struct flag *flag, const char *value,
+static bool take_flag(struct arguments *arguments, const struct entry *entry, const char *value,
 		      struct error *err)
 {
+	const struct flag *flag = &entry->flag;
 	pid_t pid;
 
-	switch (flag->effect) {
+	switch (entry->effect) {
 	case SELECT_PID:
-		if (!identity_parse_pid(value, &pid, err))
+		if (!units_parse_pid(value, &pid, err))
 			return false;
 		json_array_append_new(arguments->selectors,
 				      json_pack("{s:o}", "target", json_sprintf("%d", pid)));
@@ -166,7 +185,7 @@ static bool take_command(struct arguments *arguments, const char *word, struct e
 		if (text_equal(word, profctl_commands[i]))
 			return fail(err, ERR_USAGE,
 				    "profd records and profctl shows. Try: profctl %s", word);
-	if (identity_parse_pid(word, &(pid_t){ 0 }, NULL))
+	if (units_parse_pid(word, &(pid_t){ 0 }, NULL))
 		return fail(err, ERR_USAGE, "a command is missing. Try: profd attach %s", word);
 	return fail(err, ERR_USAGE, "there is no command \"%s\". See: profd --help", word);
 }
@@ -187,37 +206,12 @@ static bool take_operand(struct arguments *arguments, char **at, struct error *e
 	return true;
 }
 
-static const struct flag *flag_for(int code)
+static bool takes_flag(const void *context, size_t index)
 {
-	for (int i = 0; i < (int)ARRAY_LEN(flags); i++)
-		if (code && (code == flags[i].letter || code == FIRST_LONG_CODE + i))
-			return &flags[i];
-	return NULL;
-}
+	const struct arguments *arguments = context;
 
-static bool take_code(struct arguments *arguments, int code, char **argv, struct error *err)
-{
-	const struct command *command = arguments->command;
-	const struct flag *flag = flag_for(code == ':' || code == '?' ? optopt : code);
-	AUTO(mem_release)
-	char *see = xasprintf("nothing was touched. See: profd %s%s--help",
-			      command ? command->name : "", command ? " " : "");
-
-	if (code == OPERAND_CODE)
-		return take_operand(arguments, &argv[optind - 1], err);
-	if (!flag && optopt)
-		return fail(err, ERR_USAGE, "there is no flag -%c; %s", optopt, see);
-	if (!flag)
-		return fail(err, ERR_USAGE, "there is no flag %s; %s", argv[optind - 1], see);
-	if (code == ':' || code == '?')
-		return fail(err, ERR_USAGE, "--%s %s; %s", flag->name,
-			    flag->value ? "needs a value" : "takes no value", see);
-	if (flag->needs && !command)
-		return fail(err, ERR_USAGE, "--%s must follow a command; %s", flag->name, see);
-	if (flag->needs && !(flag->needs & command->takes))
-		return fail(err, ERR_USAGE, "%s has no flag --%s; %s", command->name, flag->name,
-			    see);
-	return take_flag(arguments, flag, optarg, err);
+	return !flags[index].needs ||
+	       (arguments->command && flags[index].needs & arguments->command->takes);
 }
 
 static bool has_program(const struct arguments *arguments)
@@ -225,27 +219,21 @@ static bool has_program(const struct arguments *arguments)
 	return arguments->operands && (arguments->command->takes & TAKES_PROGRAM);
 }
 
-static bool take_words(int argc, char **argv, struct arguments *arguments, struct error *err)
+static bool take_words(char **argv, struct arguments *arguments, struct error *err)
 {
-	struct option options[ARRAY_LEN(flags) + 1] = { 0 };
-	AUTO(buffer_deinit) struct buffer letters = { 0 };
-	int code;
+	struct args args = { argv + 1, FLAG_TABLE(flags), .takes = takes_flag, .context = arguments,
+			     .program = "profd" };
+	struct arg arg = { .kind = ARG_FLAG };
 
-	// Operands come back in their place, and a missing value is told from a wrong flag.
-	buffer_puts(&letters, "-:");
-	for (int i = 0; i < (int)ARRAY_LEN(flags); i++) {
-		options[i] = (struct option){ flags[i].name, flags[i].value != NULL, NULL,
-					      FIRST_LONG_CODE + i };
-		if (flags[i].letter)
-			buffer_printf(&letters, "%c%s", flags[i].letter, flags[i].value ? ":" : "");
+	while (arg.kind != ARG_END && !has_program(arguments)) {
+		args.command = arguments->command ? arguments->command->name : NULL;
+		if (!args_next(&args, &arg, err) ||
+		    (arg.kind == ARG_FLAG &&
+		     !take_flag(arguments, &flags[arg.index], arg.value, err)) ||
+		    (arg.kind == ARG_OPERAND &&
+		     !take_operand(arguments, argv + (args.words - argv) - 1, err)))
+			return false;
 	}
-	while (!has_program(arguments) &&
-	       (code = getopt_long(argc, argv, letters.data, options, NULL)) != -1)
-		if (!take_code(arguments, code, argv, err))
-			return false;
-	for (int i = optind; i < argc && !has_program(arguments); i++)
-		if (!take_operand(arguments, &argv[i], err))
-			return false;
 	return true;
 }
 
@@ -281,7 +269,7 @@ bool arguments_parse(int argc, char **argv, struct arguments *out, struct error 
 	struct daemon_paths *paths = &out->paths;
 
 	*out = (struct arguments){ .selectors = json_array(), .options = json_object() };
-	if (!take_words(argc, argv, out, err) || !check_complete(out, err))
+	if ((argc > 0 && !take_words(argv, out, err)) || !check_complete(out, err))
 		return false;
 	paths->socket = protocol_socket_path(paths->socket);
 	paths->state_dir = path_from(paths->state_dir, "PROFD_STATE_DIR", DEFAULT_STATE_DIR);

@@ -55,7 +55,7 @@ def test_version(profd):
         ("report --last soon", 2, "not a duration"),
         ("report --json=1", 2, "takes no value"),
         ("report -r 100", 2, "profd attach --help"),
-        ("report -p web", 2, "not a whole number"),
+        ("report -p web", 2, "not a pid"),
         ("report web -p 1", 2, "name one recording"),
         ("report a b", 2, 'unexpected argument "b"'),
         ("status --mine", 2, "status does not take --mine"),
@@ -143,3 +143,34 @@ def test_running_out_of_memory_is_an_error_like_any_other(profd, scratch):
             assert done.returncode == 1 and "out of memory. Ask for less" in done.stderr
         else:
             assert len(json.loads(done.stdout)["rows"]) == len(rows)
+
+
+def test_each_program_points_to_the_commands_of_the_other(profd):
+    def commands(program):
+        listing = program("--help").stdout.split("Commands:")[1].split("\n\n")[0]
+        return {line.split()[0] for line in listing.strip().split("\n")}
+
+    ours, theirs = commands(profd.profctl), commands(profd.profd)
+    assert {"dump", "push"} <= ours and "pause" in theirs
+    for name in ours - theirs:
+        assert f"profctl {name}" in profd.profd(name, check=False).stderr
+    for name in theirs - ours:
+        assert f"profd {name}" in profd.profctl(name, check=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--pdi 5", "unknown flag --pdi; did you mean --pid?"),
+        ("-pid 5", "unknown flag -pid; did you mean --pid?"),
+        ("--pid --help", "--pid needs a value"),
+        ("--pid=", "--pid needs a value"),
+        ("--help=yes", "--help takes no value"),
+        ("-p=12a", '"12a" is not a pid'),
+        ("-p0x0", '"0x0" is not a pid'),
+    ],
+)
+def test_every_command_line_is_read_alike(profd, words, said):
+    for program, name in (profd.profd, "pause"), (profd.profctl, "top"), (profd.profctl, "record"):
+        done = program(name, *words.split(), check=False)
+        assert done.returncode == 2 and said in done.stderr

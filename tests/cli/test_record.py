@@ -65,7 +65,7 @@ def test_ctrl_c_writes_the_flame_graph_and_ends_the_command(profd):
     [
         ("-f tracemalloc -- true", "--heap"),
         ("-o p.svg", "either --pid"),
-        ("--pid x", "not a process id"),
+        ("--pid x", "not a pid"),
         ("--bogus true", "unknown flag --bogus"),
         ("-o no/such/p.svg true", "cannot write"),
     ],

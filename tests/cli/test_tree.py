@@ -150,6 +150,7 @@ def test_a_call_lasts_while_its_callers_stay_on_their_lines(profd, scratch):
         ("  g", 6, 7),
     ]
     assert tree(profd, path, "--trace")[1]["wait_s"] == approx(0.5)
+    assert tree(profd, path, "--trace", "--mode", "wall", "-F") == tree(profd, path, "--trace")
     assert spans(profd, path, "--limit", 2) == [("main", 0, 7), inside[0]]
     assert spans(profd, path, "--exclude", "f")[:2] == [("main", 0, 7), ("  g", 1.5, 2)]
     assert spans(profd, path, "--since", "@1700000006") == [("main", 6, 7), ("  g", 6, 7)]

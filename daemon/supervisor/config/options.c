@@ -93,13 +93,9 @@ static json_t *parse_bytes(const char *text, struct error *err)
 
 static json_t *parse_percent(const char *text, struct error *err)
 {
-	char *end;
-	double percent = strtod(text, &end);
+	double percent;
 
-	if (end != text && !end[strspn(end, " %")] && isfinite(percent))
-		return json_real(percent);
-	error_set(err, ERR_USAGE, "\"%s\" is not a percentage such as 2 or 0.5", text);
-	return NULL;
+	return units_parse_percent(text, &percent, err) ? json_real(percent) : NULL;
 }
 
 static json_t *parse_switch(const char *text, struct error *err)

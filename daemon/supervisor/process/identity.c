@@ -24,12 +24,10 @@ static bool has_exited(const struct proc_stat *stat)
 
 bool identity_parse_pid(const char *text, pid_t *out, struct error *err)
 {
-	int64_t pid;
-
-	if (!units_parse_integer(text, 1, INT32_MAX, &pid, NULL))
+	// A recording may have a name such as 0x10.
+	if (strpbrk(text, "xX"))
 		return fail(err, ERR_USAGE, "\"%s\" is not a pid. See: profctl ps", text);
-	*out = (pid_t)pid;
-	return true;
+	return units_parse_pid(text, out, err);
 }
 
 bool identity_inspect(pid_t pid, struct process_facts *out, struct error *err)

@@ -1,4 +1,4 @@
-#include "cli/args/suggest.h"
+#include "common/base/suggest.h"
 
 #include "common/base/text.h"
 
