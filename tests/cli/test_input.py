@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import re
+import subprocess
 
 import pytest
 
@@ -132,13 +133,15 @@ def test_no_cut_and_no_flipped_bit_goes_unnoticed(profd, scratch):
 
 
 def test_running_out_of_memory_is_an_error_like_any_other(profd, scratch):
-    if b"__asan_init" in profd.profctl_path.read_bytes():
-        pytest.skip("the sanitizer reserves more than any limit")
     rows = [profiles.row(profiles.frame(f"f{n}", "/a.py", n, n), python=1) for n in range(20000)]
     path = profiles.save(scratch / "big.profd", [profiles.chunk(0, rows)])
+    is_sanitized = b"__asan_init" in profd.profctl_path.read_bytes()
     for mib in 8, 16, 32, 64:
-        command = ["prlimit", f"--data={mib << 20}", profd.profctl_path, "report", "--json", path]
-        done = profd.run(command, check=False)
+        # The sanitizer reserves more than any limit, but has one of its own on a single block.
+        limit = [] if is_sanitized else ["prlimit", f"--data={mib << 20}"]
+        env = {"ASAN_OPTIONS": f"allocator_may_return_null=1:max_allocation_size_mb={mib // 8}"}
+        command = [*limit, profd.profctl_path, "report", "--json", path]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
         if done.returncode or mib == 8:
             assert done.returncode == 1 and "out of memory. Ask for less" in done.stderr
         else:
