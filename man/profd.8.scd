@@ -32,7 +32,9 @@ data stays after it has ended. A process is in one live recording at most.
 A _TARGET_ is one of:
 
 _PID_, *-p* _PID_, *--pid* _PID_
-	A process. If it or an ancestor is recorded, that recording.
+	A process. If it or an ancestor is recorded, that recording. It may be a launcher
+	that has started a Python, such as a shell or a PyInstaller program; here and in
+	*profctl*(1) it then stands for the Pythons below it.
 
 _NAME_
 	A recording.

@@ -65,15 +65,24 @@ static bool spawn(const struct session *session, word_vec *words, int errors, pi
 	return !failure || fail_errno(err, "running %s", words->items[0]);
 }
 
-static bool holds(const json_t *recording, int32_t pid)
+/* NULL unless it is one of the recording's CPython processes. */
+static const json_t *find_python(const json_t *recording, int32_t pid)
 {
 	const json_t *process;
 	size_t index;
 
 	json_array_foreach(json_object_get(recording, "processes"), index, process)
 		if (fact_integer(process, "pid") == pid)
-			return json_is_true(json_object_get(process, "alive"));
-	return fact_integer(recording, "pid") == pid;
+			return process;
+	return NULL;
+}
+
+static bool holds(const json_t *recording, int32_t pid)
+{
+	const json_t *python = find_python(recording, pid);
+
+	return python ? json_is_true(json_object_get(python, "alive"))
+		      : fact_integer(recording, "pid") == pid;
 }
 
 /* The live recording that holds the process; or NULL. */
@@ -178,6 +187,20 @@ static bool borrow(struct session *session, struct error *err)
 	return refresh(session, true, err);
 }
 
+/* A process that cannot be recorded alone may be the launcher of one that can. */
+static bool attach_alone_or_as_launcher(struct session *session, const json_t *list,
+					struct error *err)
+{
+	struct error ignored;
+
+	if (attach_plainly(session, list, err))
+		return true;
+	if (session->children)
+		return false;
+	session->children = true;
+	return attach_plainly(session, list, &ignored);
+}
+
 static bool start_on_pid(struct session *session, struct error *err)
 {
 	AUTO(json_release) json_t *before = NULL;
@@ -187,11 +210,13 @@ static bool start_on_pid(struct session *session, struct error *err)
 	if (!daemon_list(session->socket, &before, err) && err->kind != ERR_UNAVAILABLE)
 		return false;
 	if (!find_holder(before, session->pid) &&
-	    (!attach_plainly(session, before, err) || !daemon_list(session->socket, &after, err)))
+	    (!attach_alone_or_as_launcher(session, before, err) ||
+	     !daemon_list(session->socket, &after, err)))
 		return false;
 	session->recording = json_incref(find_holder(after ? after : before, session->pid));
 	if (!session->recording)
 		return fail(err, ERR_NOT_FOUND, "%d exited as sampling began", session->pid);
+	session->children |= !find_python(session->recording, session->pid);
 	session->owned = after && fact_integer(session->recording, "start_ns") >= began_ns;
 	if (!session->owned)
 		return borrow(session, err);

@@ -30,6 +30,15 @@ static bool read_file(int dir, const char *name, struct buffer *out)
 	return io_read_file(dir, name, PROC_FILE_MAX_BYTES, out, NULL) && out->len;
 }
 
+static uint64_t living_rss_pages(int dir)
+{
+	AUTO(fd_release) int living = procfs_open_living(dir);
+	AUTO(fd_release) int fd = openat(living, "stat", O_RDONLY | O_CLOEXEC);
+	struct proc_stat stat;
+
+	return fd >= 0 && procfs_reread_stat(fd, &stat) ? stat.rss_pages : 0;
+}
+
 /* False for a process that has ended, even if nobody has waited for it yet. */
 static bool read_stat(int dir, struct host_process *process)
 {
@@ -42,7 +51,8 @@ static bool read_stat(int dir, struct host_process *process)
 	process->threads = stat.threads;
 	process->cpu_ns =
 		(int64_t)(stat.user_ticks + stat.system_ticks) * (NS_PER_S / sysconf(_SC_CLK_TCK));
-	process->rss_bytes = stat.rss_pages * (uint64_t)sysconf(_SC_PAGESIZE);
+	process->rss_bytes = (stat.state == 'Z' ? living_rss_pages(dir) : stat.rss_pages) *
+			     (uint64_t)sysconf(_SC_PAGESIZE);
 	process->start_ns = procfs_start_ns(stat.start_ticks);
 	return stat.state != 'Z' || stat.threads > 1;
 }
@@ -82,7 +92,7 @@ int host_open_process(pid_t pid, int64_t start_ns)
 	if (dir < 0 || !read_stat(dir, &process) || start_ns < process.start_ns - START_SLACK_NS ||
 	    start_ns > process.start_ns + START_SLACK_NS)
 		return -1;
-	return fd_take(&dir);
+	return procfs_open_living(dir);
 }
 
 /* mountinfo spells a space as \040. */
@@ -186,13 +196,14 @@ static bool is_python(int dir, const char *first_argument, struct host_process *
 static void add_if_python(struct host_list *list, pid_t pid, bool wanted)
 {
 	AUTO(fd_release) int dir = open_folder(pid);
+	AUTO(fd_release) int living = dir < 0 ? -1 : procfs_open_living(dir);
 	AUTO(buffer_deinit) struct buffer command = { 0 };
 	struct host_process process = { .pid = pid };
 	struct host_user user;
 
-	if (dir < 0 || !read_file(dir, "cmdline", &command) ||
-	    !(is_python(dir, command.data, &process) || wanted) || !read_stat(dir, &process) ||
-	    !host_process_user(dir, &user))
+	if (living < 0 || !read_file(living, "cmdline", &command) ||
+	    !(is_python(living, command.data, &process) || wanted) || !read_stat(dir, &process) ||
+	    !host_process_user(living, &user))
 		return;
 	while (command.len && !command.data[command.len - 1])
 		command.len--;

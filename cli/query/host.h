@@ -39,7 +39,8 @@ MUST_CHECK bool host_list_init(struct host_list *list, host_wanted_fn *wanted, c
 			       struct error *err);
 void host_list_deinit(struct host_list *list);
 
-/* Opens /proc/PID if that is still the live process that started then; otherwise -1. */
+/* Opens /proc/PID, as procfs_open_living does, if that is still the live process that started then;
+ * otherwise -1. */
 int host_open_process(pid_t pid, int64_t start_ns);
 /* Whether that process lives, and has `ancestor_pid` above it. */
 bool host_descends_from(pid_t pid, int64_t start_ns, pid_t ancestor_pid);

@@ -1,9 +1,12 @@
 #include "common/base/procfs_stat.h"
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/macro.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -83,4 +86,39 @@ int64_t procfs_start_ns(uint64_t start_ticks)
 
 	// Rounded, so that one process gets the same answer each time.
 	return (boot_ns / tick_ns + (int64_t)start_ticks) * tick_ns;
+}
+
+static bool is_living(int dir)
+{
+	AUTO(fd_release) int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
+	struct proc_stat stat;
+
+	return fd >= 0 && procfs_reread_stat(fd, &stat) && stat.state != 'Z' && stat.state != 'X';
+}
+
+static int open_living_thread(int dir)
+{
+	AUTO(fd_release) int fd = openat(dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+	int found = -1;
+
+	if (!threads)
+		return -1;
+	fd_take(&fd);
+	for (struct dirent *entry; found < 0 && (entry = readdir(threads));) {
+		if (entry->d_name[0] != '.')
+			found = openat(dirfd(threads), entry->d_name,
+				       O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (found >= 0 && !is_living(found))
+			fd_release(&found);
+	}
+	closedir(threads);
+	return found;
+}
+
+int procfs_open_living(int dir)
+{
+	int thread = is_living(dir) ? -1 : open_living_thread(dir);
+
+	return thread >= 0 ? thread : fcntl(dir, F_DUPFD_CLOEXEC, 0);
 }

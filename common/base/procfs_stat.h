@@ -31,3 +31,10 @@ MUST_CHECK bool procfs_reread_stat(int fd, struct proc_stat *out);
 
 /* The wall-clock time of a process's start_ticks. */
 int64_t procfs_start_ns(uint64_t start_ticks);
+
+/*
+ * Once a process's main thread has exited, its /proc folder has no command line, program, memory or
+ * root. This opens that of a thread that lives, or else the process's own again. The caller closes
+ * it. Take the process's times from `dir`, not from there.
+ */
+int procfs_open_living(int dir);

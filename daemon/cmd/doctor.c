@@ -17,6 +17,7 @@
 #include <stdarg.h>
 #include <sys/statvfs.h>
 
+#define DESCENDANTS_PROBED_MAX 32
 #define LOW_DISK_BYTES (100e6)
 
 enum verdict {
@@ -272,6 +273,23 @@ static void check_config(struct doctor *doctor)
 	config_deinit(&config);
 }
 
+/* Replaces `target`, which is no CPython, by the first of its descendants that is. */
+static bool probe_launched(const struct doctor *doctor, struct identity *target,
+			   struct control_process *answer)
+{
+	identity_vec descendants = { 0 };
+	struct error ignored;
+	bool found = false;
+
+	identity_descendants(*target, DESCENDANTS_PROBED_MAX, &descendants);
+	for (size_t i = 0; i < descendants.len && !found; i++) {
+		*target = descendants.items[i];
+		found = probe_process(*target, doctor->trigger_choice, answer, &ignored);
+	}
+	vec_deinit(&descendants);
+	return found;
+}
+
 static void check_process(struct doctor *doctor, pid_t pid)
 {
 	struct control_process answer;
@@ -279,7 +297,8 @@ static void check_process(struct doctor *doctor, pid_t pid)
 	struct error err;
 
 	if (!identity_inspect(pid, &target, &err) ||
-	    !probe_process(target.id, doctor->trigger_choice, &answer, &err)) {
+	    !(probe_process(target.id, doctor->trigger_choice, &answer, &err) ||
+	      (err.kind == ERR_UNSUPPORTED && probe_launched(doctor, &target.id, &answer)))) {
 		char *advice = strstr(err.message, ". See: profd doctor");
 
 		if (advice)
@@ -287,7 +306,10 @@ static void check_process(struct doctor *doctor, pid_t pid)
 		say(doctor, FAIL, "process", "%s", err.message);
 		return;
 	}
-	say(doctor, FINE, "process", "%d is CPython %s, and can be sampled", pid, answer.python);
+	if (target.id.pid != pid)
+		say(doctor, FINE, "process", "%d is the launcher of %d", pid, target.id.pid);
+	say(doctor, FINE, "process", "%d is CPython %s, and can be sampled", target.id.pid,
+	    answer.python);
 	if (answer.note[0])
 		say(doctor, WARN, "heap", "--heap would be refused: %s", answer.note);
 	else

@@ -11,6 +11,7 @@
 
 #define ANSWER_PATIENCE_NS (20 * NS_PER_S)
 #define FIRST_PYTHON_PATIENCE_NS (2 * NS_PER_S)
+#define LAUNCHED_PYTHON_PATIENCE_NS (4 * NS_PER_S)
 
 #define OUTCOME_STARTED "started"
 #define OUTCOME_CHANGED "changed"
@@ -123,12 +124,36 @@ static bool explain_silence(const struct call *call, const struct member *member
 		    pid);
 }
 
+/* A refused recording is given the time to end, so that nothing is left of it afterwards. */
+static bool refuse_launcher(struct call *call, struct round *round, struct error *err)
+{
+	return (!call->recording->end_ns && !call_waited(call, round, ANSWER_PATIENCE_NS)) ||
+	       fail(err, ERR_UNSUPPORTED, "%s", call->recording->launcher_refusal);
+}
+
+/* A process that is no CPython is a good target all the same if it has started one. */
+static bool await_launched_python(struct call *call, struct round *round, struct error *err)
+{
+	struct recording *recording = call->recording;
+
+	(void)err;
+	if (recording->id)
+		return call_then(call, reply_when_settled);
+	if (!recording->end_ns && !call_waited(call, round, LAUNCHED_PYTHON_PATIENCE_NS))
+		return true;
+	recording->discarded = true;
+	recording_wish(recording, WISH_END);
+	return call_then(call, refuse_launcher);
+}
+
 static bool await_process(struct call *call, struct round *round, struct error *err)
 {
 	struct recording *recording = call->recording;
 	const struct member *member = roster_find(&recording->members, call->target.id);
 	bool started = text_equal(call->outcome, OUTCOME_STARTED);
 
+	if (started && recording->launcher_refusal)
+		return call_then(call, await_launched_python);
 	if (member && member->state != PROCESS_REFUSED && !member->awaited &&
 	    (member->python[0] || !member->end_ns)) {
 		recording_publish(recording);
@@ -139,8 +164,11 @@ static bool await_process(struct call *call, struct round *round, struct error *
 
 	if (!hopeless && !call_waited(call, round, ANSWER_PATIENCE_NS))
 		return true;
-	if (!recording->id)
+	// The tracer may have found a child of the process that it refused.
+	if (started) {
+		recording->discarded = recording->unsaved = true;
 		recording_wish(recording, WISH_END);
+	}
 	return explain_silence(call, member, err);
 }
 
@@ -153,6 +181,17 @@ static void join_arguments(const json_t *arguments, char separator, struct buffe
 	}
 }
 
+static bool has_descendants(struct identity process)
+{
+	identity_vec found = { 0 };
+
+	identity_descendants(process, 1, &found);
+	bool any = found.len;
+
+	vec_deinit(&found);
+	return any;
+}
+
 static bool start_tree(struct call *call, struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer arguments = { 0 };
@@ -162,7 +201,7 @@ static bool start_tree(struct call *call, struct error *err)
 	join_arguments(will_run, '\0', &arguments);
 	AUTO(mem_release)
 	char *name = will_run ? naming_from_arguments(arguments.data, arguments.len)
-			      : identity_default_name(target->id.pid);
+			      : identity_default_name(target->id);
 
 	if (!create(call, name, err))
 		return false;
@@ -177,6 +216,8 @@ static bool start_tree(struct call *call, struct error *err)
 		strlcpy(headline->command, arguments.data,
 			MIN(sizeof(headline->command), arguments.len));
 	}
+	call->recording->may_be_launcher =
+		!will_run && call->recording->options.children && has_descendants(target->id);
 	recording_add(call->recording, target, will_run ? ADD_WATCH : ADD_PYTHON);
 	return call_then(call, await_process);
 }

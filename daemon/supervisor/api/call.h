@@ -38,8 +38,9 @@ struct call {
 	char window_name[WINDOW_NAME_BYTES];
 	struct process_facts target; /* Attach */
 	const char *outcome;
-	VEC(struct identity) queue; /* Snapshot: its processes */
+	identity_vec queue; /* Snapshot: its processes */
 	size_t queue_done;
+	bool target_may_launch; /* if it is no CPython, its descendants are asked in its place */
 	struct snapshot_job *snapshot;
 };
 

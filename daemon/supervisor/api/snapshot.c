@@ -16,16 +16,7 @@ static bool allows(const struct call *call, enum action action, const struct rec
 	return registry_allows(call->registry, call->peer, action, recording);
 }
 
-static bool descends_from(struct identity process, struct identity ancestor)
-{
-	while (process.start_ticks >= ancestor.start_ticks && identity_to_parent(&process))
-		if (process.pid == ancestor.pid)
-			return true;
-	return false;
-}
-
-/* Adds those that fit `match` or, if that is NULL, descend from the call's target. */
-static void add_from_host(struct call *call, const struct match *match)
+static void add_matching(struct call *call, const struct match *match)
 {
 	pid_vec pids = { 0 };
 
@@ -36,8 +27,7 @@ static void add_from_host(struct call *call, const struct match *match)
 		struct process_facts target;
 
 		if (call->queue.len < RECORDING_MAX_PROCESSES && procfs_open(*pid, &dir, NULL) &&
-		    (!match || match_test(match, dir)) && identity_inspect(*pid, &target, NULL) &&
-		    (match || descends_from(target.id, call->target.id)))
+		    match_test(match, dir) && identity_inspect(*pid, &target, NULL))
 			vec_push(&call->queue, target.id);
 	}
 	vec_deinit(&pids);
@@ -51,8 +41,9 @@ static bool queue_process(struct call *call, struct error *err)
 	    !identity_inspect(pid, &call->target, err) || !attach_check_target(call, pid, err))
 		return false;
 	vec_push(&call->queue, call->target.id);
+	call->target_may_launch = !call->request.subprocesses;
 	if (call->request.subprocesses)
-		add_from_host(call, NULL);
+		identity_descendants(call->target.id, RECORDING_MAX_PROCESSES, &call->queue);
 	return true;
 }
 
@@ -68,7 +59,7 @@ static bool queue_service(struct call *call, struct error *err)
 			"with sudo");
 	if (!selector_to_match(selector, &match, err))
 		return false;
-	add_from_host(call, &match);
+	add_matching(call, &match);
 	return call->queue.len ||
 	       fail(err, ERR_NOT_FOUND,
 		    "no process runs in %s; nothing was touched. See: profctl ps",
@@ -149,7 +140,12 @@ static bool await_answer(struct call *call, struct round *round, struct error *e
 		buffer_append(call->output, inspection->answer.data, inspection->answer.len);
 	} else {
 		send_failure(call, inspection->process.pid, &inspection->failure);
+		// A launcher, such as a shell, stands for the Python that it has started.
+		if (inspection->failure.kind == ERR_UNSUPPORTED && call->target_may_launch)
+			identity_descendants(inspection->process, RECORDING_MAX_PROCESSES,
+					     &call->queue);
 	}
+	call->target_may_launch = false;
 	snapshots_abandon(call->snapshot);
 	call->snapshot = NULL;
 	return call_then(call, take_next);

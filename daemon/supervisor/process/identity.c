@@ -6,7 +6,6 @@
 #include "daemon/sys/procfs.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 #define ARGUMENTS_BYTES 4096
@@ -35,8 +34,9 @@ bool identity_inspect(pid_t pid, struct process_facts *out, struct error *err)
 	AUTO(fd_release) int dir = -1;
 	struct proc_status status;
 	struct proc_stat stat;
+	AUTO(fd_release) int living = open_process(pid, &dir, &stat) ? procfs_open_living(dir) : -1;
 
-	if (!open_process(pid, &dir, &stat) || !procfs_status(dir, &status, NULL))
+	if (living < 0 || !procfs_status(living, &status, NULL))
 		return fail(err, ERR_NOT_FOUND,
 			    "there is no process %d; nothing was touched. See: profctl ps", pid);
 	if (status.tgid != pid)
@@ -60,7 +60,7 @@ bool identity_inspect(pid_t pid, struct process_facts *out, struct error *err)
 			"%d is a part of profd, not CPython; nothing was touched. See: profctl ps",
 			pid);
 	*out = (struct process_facts){ .id = { pid, stat.start_ticks },
-				       .owner = procfs_owner(dir, &status),
+				       .owner = procfs_owner(living, &status),
 				       .real_uid = status.uids[0] };
 	return true;
 }
@@ -88,22 +88,53 @@ bool identity_to_parent(struct identity *id)
 	return true;
 }
 
-void identity_command(struct identity id, char out[COMMAND_BYTES])
+static bool descends_from(struct identity process, struct identity ancestor)
+{
+	while (process.start_ticks >= ancestor.start_ticks && identity_to_parent(&process))
+		if (process.pid == ancestor.pid)
+			return true;
+	return false;
+}
+
+void identity_descendants(struct identity id, size_t limit, identity_vec *out)
+{
+	pid_vec pids = { 0 };
+
+	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
+		return;
+	VEC_EACH(pid, &pids) {
+		struct process_facts other;
+
+		if (out->len < limit && identity_inspect(*pid, &other, NULL) &&
+		    descends_from(other.id, id))
+			vec_push(out, other.id);
+	}
+	vec_deinit(&pids);
+}
+
+/* -1 if the process is gone. */
+static int open_living(struct identity id)
 {
 	AUTO(fd_release) int dir = -1;
 	struct proc_stat stat;
 
-	out[0] = '\0';
-	if (open_process(id.pid, &dir, &stat) && stat.start_ticks == id.start_ticks)
-		procfs_command(dir, out, COMMAND_BYTES);
+	return open_process(id.pid, &dir, &stat) && stat.start_ticks == id.start_ticks
+		       ? procfs_open_living(dir)
+		       : -1;
 }
 
-char *identity_default_name(pid_t pid)
+void identity_command(struct identity id, char out[COMMAND_BYTES])
 {
-	char arguments[ARGUMENTS_BYTES] = "", path[32];
+	AUTO(fd_release) int dir = open_living(id);
 
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	procfs_command(dir, out, COMMAND_BYTES);
+}
+
+char *identity_default_name(struct identity id)
+{
+	char arguments[ARGUMENTS_BYTES] = "";
+	AUTO(fd_release) int dir = open_living(id);
+	AUTO(fd_release) int fd = openat(dir, "cmdline", O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? 0 : read(fd, arguments, sizeof(arguments) - 1);
 
 	return naming_from_arguments(arguments, (size_t)MAX(got, 0));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/vec.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -13,6 +14,8 @@ struct identity {
 	pid_t pid;
 	uint64_t start_ticks;
 };
+
+typedef VEC(struct identity) identity_vec;
 
 struct process_facts {
 	struct identity id;
@@ -26,8 +29,10 @@ MUST_CHECK bool identity_parse_pid(const char *text, pid_t *out, struct error *e
 bool identity_is_alive(struct identity id);
 /* Replaces a process by its parent. False when it has none, or is gone. */
 bool identity_to_parent(struct identity *id);
+/* Appends the living descendants, until `out` has `limit` entries. */
+void identity_descendants(struct identity id, size_t limit, identity_vec *out);
 
 /* Empty if the process is gone. */
 void identity_command(struct identity id, char out[COMMAND_BYTES]);
 /* The caller frees it. */
-char *identity_default_name(pid_t pid);
+char *identity_default_name(struct identity id);

@@ -278,9 +278,10 @@ bool match_test(const struct match *match, int dir)
 	static bool (*const tests[MATCH_PART_COUNT])(const char *, int) = {
 		test_unit, test_cgroup, test_user, test_executable, test_command,
 	};
+	AUTO(fd_release) int living = procfs_open_living(dir);
 
 	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
-		if (match->parts[i] && !tests[i](match->parts[i], dir))
+		if (match->parts[i] && !tests[i](match->parts[i], living))
 			return false;
 	return !match_is_empty(match);
 }

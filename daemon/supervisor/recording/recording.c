@@ -33,6 +33,7 @@ void recording_destroy(struct recording *recording)
 	vec_deinit(&recording->shares);
 	vec_deinit(&recording->gaps);
 	vec_deinit(&recording->marks.entries);
+	free(recording->launcher_refusal);
 	free(recording->rule);
 	free(recording);
 }
@@ -120,6 +121,15 @@ static void close_gap(struct recording *recording, int64_t end_ns)
 	}
 }
 
+static void watch_as_launcher(struct recording *recording, struct member *member, const char *why)
+{
+	recording->may_be_launcher = false;
+	recording->launcher_refusal = xstrdup(why);
+	member->mode = ADD_WATCH;
+	if (recording_is_running(recording))
+		pipeline_add(recording->pipeline, member->id, ADD_WATCH);
+}
+
 static void on_process(void *context, const struct control_process *process)
 {
 	struct recording *recording = context;
@@ -132,6 +142,12 @@ static void on_process(void *context, const struct control_process *process)
 	if (process->state == PROCESS_GONE) {
 		if (!member->end_ns)
 			roster_end(member, clock_wall_ns());
+		return;
+	}
+	if (process->state == PROCESS_REFUSED && process->error_kind == ERR_UNSUPPORTED &&
+	    recording->may_be_launcher && member->mode == ADD_PYTHON &&
+	    id.pid == recording->headline.pid) {
+		watch_as_launcher(recording, member, process->note);
 		return;
 	}
 	member->state = process->state;

@@ -58,6 +58,10 @@ struct recording {
 	VEC(uint32_t) starters; /* the users who attached through sudo */
 	bool may_hold; /* it was attached to running processes, so it may start with held stops */
 	bool launched; /* it began before its command did */
+	/* Its first process has descendants, so it is watched as their launcher if it is refused.
+	 */
+	bool may_be_launcher;
+	char *launcher_refusal; /* why it was refused, once it is watched so; otherwise NULL */
 	enum wish wish;
 	bool dismissed; /* rules leave its processes alone after it has ended */
 	bool discarded; /* to be deleted once it has ended */
