@@ -83,8 +83,10 @@ agent is never unmapped, and the next attach uses it again.
 
 profd declines, says so, and samples the CPU alone if the threads that run already
 have a seccomp filter (as in most containers, and units with _SystemCallFilter_) or a
-shadow stack, if the C library is not glibc or is linked statically, if there can be
-no ptrace stop, or if the kernel forbids the write or the mapping.
+shadow stack, if the C library is not glibc or is linked statically, or if the kernel
+forbids the write or the mapping. It also declines where the one stop cannot be had:
+with *--nonblocking*, under a debugger, and if the process handles SIGURG or all its
+running threads block it.
 
 # WHAT IT COSTS
 

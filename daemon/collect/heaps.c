@@ -19,16 +19,15 @@ static pid_t find_thread(void *context, uint64_t pthread, pid_t inner_tid)
 	const struct process *process = context;
 	const struct thread *thread = map_get(&process->threads, (uint64_t)inner_tid);
 
-	if (thread)
-		return thread->tid;
-	if (inner_tid && !process->target.in_pid_namespace)
-		return inner_tid;
+	if (thread || inner_tid)
+		return thread ? thread->tid : TID_OF_ANY_THREAD;
+
 	MAP_EACH(slot, &process->threads) {
 		thread = slot->value;
 		if (pthread && thread->stack.identity.pthread == pthread)
 			return thread->tid;
 	}
-	return 0;
+	return TID_OF_ANY_THREAD;
 }
 
 static void pass_on_note(struct sampling *sampling, struct process *process)

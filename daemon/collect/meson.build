@@ -59,7 +59,7 @@ collect_dep = declare_dependency(
       'bpf-bytes',
       input: bpf_object,
       output: 'programs_object.c',
-      command: [find_program('python3', native: true), files('../embed.py'), 'programs_object', '@INPUT@'],
+      command: [embed, 'programs_object', '@INPUT@'],
       capture: true,
     ),
     dependencies: collect_deps,

@@ -1,5 +1,6 @@
 #include "daemon/collect/threads.h"
 
+#include "daemon/collect/heaps.h"
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/timer.h"
 
@@ -82,6 +83,7 @@ void threads_remove(struct sampling *sampling, struct thread *thread)
 	struct record_close end = { thread_record(thread, RECORD_THREAD_END), clock_wall_ns() };
 	struct process *process = thread->process;
 
+	heaps_drain(sampling, process);
 	stop_trigger(sampling, thread);
 	poll_remove_thread(sampling, thread);
 	hold_forget(&sampling->hold, thread->tid, sampling->now_ns);

@@ -1,6 +1,5 @@
 #include "daemon/collect/totals.h"
 
-#include <bsd/string.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -56,9 +55,6 @@ void totals_begin(struct process *process)
 static bool charge_no_line(struct sampling *sampling, const struct process *process, pid_t tid,
 			   int64_t cpu_ns, uint64_t user_ticks, uint64_t system_ticks)
 {
-	struct record_thread name = {
-		.header = { .type = RECORD_THREAD, .image = process->target.image, .tid = tid }
-	};
 	uint64_t system_ns = (uint64_t)((double)cpu_ns * (double)system_ticks /
 					(double)MAX(user_ticks + system_ticks, 1));
 	struct record_again again = {
@@ -67,10 +63,7 @@ static bool charge_no_line(struct sampling *sampling, const struct process *proc
 		MEMO_UNKNOWN
 	};
 
-	strlcpy(name.name, tid == TID_OF_CHILDREN ? "[children]" : "[any thread]",
-		sizeof(name.name));
-	if ((tid < 0 && !link_offer(process->target.link, &name.header, sizeof(name))) ||
-	    !link_offer(process->target.link, &again.header, sizeof(again)))
+	if (!link_offer(process->target.link, &again.header, sizeof(again)))
 		return false;
 	sampling->governor.sampled_ns += cpu_ns;
 	return true;

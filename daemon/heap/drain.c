@@ -51,9 +51,7 @@ static bool is_whole(const struct heap_entry *entry, uint32_t position, uint32_t
 
 static void translate_thread(const struct heap_process *process, struct heap_thread *thread)
 {
-	pid_t tid = process->find_thread(process->context, thread->pthread, (pid_t)thread->tid);
-
-	thread->tid = tid ? tid : process->pid;
+	thread->tid = process->find_thread(process->context, thread->pthread, (pid_t)thread->tid);
 }
 
 static void measure(struct drain *drain, struct heap_unmap *unmap)

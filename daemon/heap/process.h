@@ -11,7 +11,7 @@ struct heap_process {
 	struct link *link;
 	uint32_t image;
 	const struct capture_plan *plan;
-	/* Either id may be 0. Returns the host's id of that thread, or 0. */
+	/* Either id may be 0. Returns the host's id of that thread, or TID_OF_ANY_THREAD. */
 	pid_t (*find_thread)(void *context, uint64_t pthread, pid_t inner_tid);
 	void *context;
 };

@@ -7,15 +7,8 @@
 #pragma once
 
 #include "daemon/ipc/control.h"
+#include "daemon/ipc/plan.h"
 
-/* A deeper stack keeps this many frames at its leaf, and the rest at its root. */
-#define CAPTURE_MAX_FRAMES 1024
-#define CAPTURE_LEAF_FRAMES 768
-/* Of the native stack: enough to tell the kind of time, and the most that --native copies. */
-#define CAPTURE_STACK_BYTES 1536
-#define CAPTURE_NATIVE_STACK_BYTES (128 * 1024)
-#define CAPTURE_MAX_COPIES 768
-#define CAPTURE_COPIED_BYTES (128 * 1024)
 #define CAPTURE_TEXT_BYTES 1024
 #define CAPTURE_NAME_BYTES 16
 
@@ -75,7 +68,7 @@ struct record_settings {
 	struct control_settings settings;
 };
 
-/* These stand for a thread in a record about CPU time that no one thread is known to have spent. */
+/* These stand for a thread in a record about what no known thread has done. */
 #define TID_OF_ANY_THREAD (-1)
 #define TID_OF_CHILDREN (-2)
 

@@ -72,3 +72,12 @@ struct capture_plan {
 /* The bounds of what a sample copies. What is longer is left for the reader to fetch. */
 #define COPY_CODE_MAX_BYTES 512
 #define COPY_PART_MAX_BYTES (48 * 1024)
+
+/* A deeper stack keeps this many frames at its leaf, and the rest at its root. */
+#define CAPTURE_MAX_FRAMES 1024
+#define CAPTURE_LEAF_FRAMES 768
+/* Of the native stack: enough to tell the kind of time, and the most that --native copies. */
+#define CAPTURE_STACK_BYTES 1536
+#define CAPTURE_NATIVE_STACK_BYTES (128 * 1024)
+#define CAPTURE_MAX_COPIES 768
+#define CAPTURE_COPIED_BYTES (128 * 1024)

@@ -31,7 +31,7 @@ def await_agent(target, work="churn", sign="is_hooked"):
 
 
 def let_agent_in(profd, target):
-    """Only a held process gets its agent at the instruction that it wakes to, and not on aarch64."""
+    """Only a held process gets its agent at the very moment that it wakes, and not on aarch64."""
     is_held = any(map(ways.WAYS["held"].is_in_use, profd.recordings()))
     if not is_held or platform.machine() == "aarch64":
         await_agent(target, sign="has_agent")

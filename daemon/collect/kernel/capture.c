@@ -115,18 +115,19 @@ static void close_event(struct event *event)
 	fd_release(&event->fd);
 }
 
-static bool open_event(struct event *event, const struct thread *thread, int program_fd,
-		       enum perf_sw_ids what, int64_t period)
+static bool open_event(struct event *event, const struct thread *thread, enum perf_sw_ids what,
+		       int64_t period)
 {
 	struct perf_request request = { what, PERF_USER | PERF_KERNEL, (uint64_t)period,
 					.disabled = true, .ends_at_exec = true };
 
+	uint64_t cookie = KERNEL_COOKIE(thread->process->target.image, thread->tid) |
+			  (what == PERF_COUNT_SW_TASK_CLOCK ? 0 : COOKIE_OF_FAULTS);
+
 	event->fd = perf_open(thread->tid, request);
-	event->link_fd = event->fd < 0
-				 ? -1
-				 : programs_attach(program_fd, event->fd,
-						   KERNEL_COOKIE(thread->process->target.image,
-								 thread->tid));
+	event->link_fd = event->fd < 0 ? -1
+				       : programs_attach(&capture_of(thread->process)->programs,
+							 event->fd, cookie);
 	return event->link_fd >= 0;
 }
 
@@ -150,10 +151,8 @@ static bool start_thread(struct sampling *sampling, struct thread *thread, struc
 	// afterwards.
 	bool is_open =
 		sampling->spare_fds >= FDS_PER_THREAD &&
-		open_event(&state.clock, thread, programs->on_tick_fd, PERF_COUNT_SW_TASK_CLOCK,
-			   after_ns) &&
-		open_event(&state.faults, thread, programs->on_fault_fd,
-			   PERF_COUNT_SW_PAGE_FAULTS_MIN, 1) &&
+		open_event(&state.clock, thread, PERF_COUNT_SW_TASK_CLOCK, after_ns) &&
+		open_event(&state.faults, thread, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1) &&
 		remote_file_alive(thread->process->target.mem_fd) &&
 		bpf_map_update_elem(programs->threads_fd, &thread->tid, &entry, BPF_ANY) == 0;
 

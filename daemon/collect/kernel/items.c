@@ -2,14 +2,6 @@
 
 #include "common/base/cursor.h"
 
-_Static_assert(KERNEL_LEAF_FRAMES == CAPTURE_LEAF_FRAMES &&
-		       KERNEL_LEAF_FRAMES + KERNEL_ROOT_FRAMES == CAPTURE_MAX_FRAMES,
-	       "frames");
-_Static_assert(KERNEL_STACK_BYTES == CAPTURE_STACK_BYTES &&
-		       KERNEL_NATIVE_STACK_BYTES == CAPTURE_NATIVE_STACK_BYTES,
-	       "stack");
-_Static_assert(KERNEL_COPIED_BYTES == CAPTURE_COPIED_BYTES, "copies");
-
 const struct kernel_tick *items_tick(const void *items, size_t bytes)
 {
 	return bytes < sizeof(struct kernel_tick)

@@ -37,8 +37,7 @@ static bool find_parts(struct programs *programs, struct error *err)
 		return fail_errno(err, "BPF needs to know the pid namespace");
 	programs->board->pid_namespace = pid_namespace.st_ino;
 	programs->board->page_bytes = (uint32_t)getpagesize();
-	programs->on_tick_fd = program_fd(programs, "on_tick");
-	programs->on_fault_fd = program_fd(programs, "on_fault");
+	programs->on_event_fd = program_fd(programs, "on_event");
 	programs->images_fd = bpf_object__find_map_fd_by_name(object, "images");
 	programs->threads_fd = bpf_object__find_map_fd_by_name(object, "threads");
 	programs->followed_fd = bpf_object__find_map_fd_by_name(object, "followed");
@@ -103,12 +102,12 @@ void programs_unfollow(const struct programs *programs, pid_t pid)
 	bpf_map_delete_elem(programs->followed_fd, &pid);
 }
 
-int programs_attach(int program_fd, int event_fd, uint64_t cookie)
+int programs_attach(const struct programs *programs, int event_fd, uint64_t cookie)
 {
 	struct bpf_link_create_opts options = { .sz = sizeof(options),
 						.perf_event.bpf_cookie = cookie };
 
-	int fd = bpf_link_create(program_fd, event_fd, BPF_PERF_EVENT, &options);
+	int fd = bpf_link_create(programs->on_event_fd, event_fd, BPF_PERF_EVENT, &options);
 
 	return MAX(fd, -1);
 }

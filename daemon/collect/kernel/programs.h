@@ -13,7 +13,7 @@ struct bpf_object;
 struct programs {
 	struct bpf_object *object;
 	struct kernel_board *board;
-	int on_tick_fd, on_fault_fd;
+	int on_event_fd;
 	int images_fd, threads_fd, followed_fd, samples_fd, changes_fd;
 	int hook_fds[PROGRAMS_HOOKS];
 };
@@ -27,4 +27,4 @@ MUST_CHECK bool programs_follow(const struct programs *programs, pid_t pid);
 void programs_unfollow(const struct programs *programs, pid_t pid);
 
 /* Has a perf event run the program until the returned descriptor is closed. -1 on failure. */
-int programs_attach(int program_fd, int event_fd, uint64_t cookie);
+int programs_attach(const struct programs *programs, int event_fd, uint64_t cookie);

@@ -12,18 +12,15 @@
 
 #define KERNEL_COOKIE(image, tid) ((uint64_t)(image) << 32 | (uint32_t)(tid))
 
+/* No thread id is this large. */
+#define COOKIE_OF_FAULTS (UINT64_C(1) << 31)
+
 #define KERNEL_MAX_THREADS 16384
 #define KERNEL_MAX_IMAGES 1024
 #define KERNEL_MAX_FOLLOWED 8192
 #define KERNEL_SAMPLES_BYTES (1 << 20)
 #define KERNEL_CHANGES_BYTES (1 << 18)
 
-/* These are the limits of capture.h. */
-#define KERNEL_LEAF_FRAMES 768
-#define KERNEL_ROOT_FRAMES 256
-#define KERNEL_STACK_BYTES 1536
-#define KERNEL_NATIVE_STACK_BYTES (128 * 1024)
-#define KERNEL_COPIED_BYTES (128 * 1024)
 /* Every field of a frame that the plan names must lie within this many bytes. */
 #define KERNEL_FRAME_BYTES 248
 

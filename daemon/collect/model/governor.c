@@ -14,7 +14,7 @@
 #define SAVINGS_NS (2.0 * NS_PER_S)
 
 #define PERIODS_PER_AGE 6
-#define YOUTH_NS (200 * NS_PER_MS)
+#define YOUTH_NS (100 * NS_PER_MS)
 
 #define TRIGGERS_PER_RESTART 6
 #define MOST_RESTARTS 16
@@ -130,9 +130,9 @@ int64_t governor_period_at_age_ns(const struct governor *gov, int64_t cpu_ns)
 	return MIN(governor_period_ns(gov), MAX(cpu_ns / PERIODS_PER_AGE, FIRST_PERIOD_NS));
 }
 
-bool governor_is_young(int64_t cpu_ns)
+bool governor_is_young(const struct governor *gov, int64_t cpu_ns)
 {
-	return cpu_ns < YOUTH_NS;
+	return cpu_ns < YOUTH_NS && governor_period_ns(gov) >= FIRST_PERIOD_NS;
 }
 
 int64_t governor_random(struct governor *gov, int64_t low, int64_t high)

@@ -43,7 +43,7 @@ int64_t governor_period_ns(const struct governor *gov);
  */
 int64_t governor_period_at_age_ns(const struct governor *gov, int64_t cpu_ns);
 /* Whether a lower rate would spare few samples of such a thread. */
-bool governor_is_young(int64_t cpu_ns);
+bool governor_is_young(const struct governor *gov, int64_t cpu_ns);
 /*
  * Page faults from one trigger to the next, for every thread. It starts short, and lengthens for as
  * long as triggers outnumber the CPU samples of one busy thread, or of all if that is more.

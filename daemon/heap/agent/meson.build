@@ -59,6 +59,6 @@ agent_image = custom_target(
 agent_source = custom_target(
   input: agent_image,
   output: 'agent_image.c',
-  command: [find_program('python3'), files('embed_image.py'), '@INPUT@'],
+  command: [embed, 'agent_code', '@INPUT@'],
   capture: true,
 )

@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define REREAD_MAPS_AFTER_NS (50 * NS_PER_MS)
@@ -77,6 +78,9 @@ struct image_thread *image_thread(struct image *image, pid_t tid)
 		return thread;
 	thread = xcalloc(1, sizeof(*thread));
 	thread->tally = (struct tally_thread){ .process = &image->process, .tid = MAX(tid, 0) };
+	if (tid < 0)
+		snprintf(thread->tally.name, sizeof(thread->tally.name), "[%s]",
+			 tid == TID_OF_CHILDREN ? "children" : "any thread");
 	for (size_t i = 0; i < MEMO_COUNT; i++)
 		thread->memos[i].stack = NO_STACK;
 	thread->track.place.stack = NO_STACK;

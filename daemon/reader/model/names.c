@@ -61,7 +61,7 @@ void names_update(struct image *image, struct image_thread *thread, uint64_t pth
 	int64_t most_debt_ns = naming->from_python ? MOST_DEBT_NS / 2 : MOST_DEBT_NS;
 
 	naming->pthread = pthread;
-	if (now_ns < naming->next_look_ns || !pthread ||
+	if (now_ns < naming->next_look_ns || !pthread || !thread->tally.tid ||
 	    (can_wait && image->naming_paid_ns - now_ns >= most_debt_ns))
 		return;
 	int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), pause_ns = LOOK_EVERY_NS;

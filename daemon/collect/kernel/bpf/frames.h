@@ -4,7 +4,7 @@
 #include "daemon/collect/kernel/bpf/items.h"
 
 /* The scout leaves between one and two times this many frames and shims at a deep stack's root. */
-#define SCOUT_STRIDE (3 * KERNEL_ROOT_FRAMES)
+#define SCOUT_STRIDE (3 * (CAPTURE_MAX_FRAMES - CAPTURE_LEAF_FRAMES))
 
 int copy_code(uint64_t code);
 int take_chain(uint64_t state);
@@ -18,7 +18,7 @@ static __always_inline uint64_t code_word(const struct scratch *s, uint32_t offs
 
 static __always_inline bool copy_within_limits(struct scratch *s, uint64_t address, uint64_t bytes)
 {
-	if (bytes > COPY_PART_MAX_BYTES || s->copied_bytes + bytes > KERNEL_COPIED_BYTES)
+	if (bytes > COPY_PART_MAX_BYTES || s->copied_bytes + bytes > CAPTURE_COPIED_BYTES)
 		return false;
 	s->copied_bytes += (uint32_t)bytes;
 	return copy_block(address, bytes, ITEM_COPY);
@@ -36,27 +36,19 @@ static __always_inline bool is_settled(const struct scratch *s, uint64_t code)
 	return ways[0] == key || ways[1] == key || ways[2] == key || ways[3] == key;
 }
 
-static long copy_part(uint32_t index, struct loop *loop)
+static __always_inline void copy_part(struct scratch *s, const struct plan_part *shape)
 {
-	struct scratch *s = loop->s;
-	uint64_t which = OPAQUE(index);
-
-	if (which >= PLAN_CODE_PARTS)
-		return true;
-	const struct plan_part *shape = &s->image.plan.code_parts[which];
 	uint64_t part = code_word(s, shape->pointer);
 	uint64_t length = part ? peek(part + shape->length, sizeof(length)) : UINT64_MAX;
 
 	if (length <= COPY_PART_MAX_BYTES)
 		copy_within_limits(s, part, shape->header_bytes + length * shape->item_bytes);
-	return false;
 }
 
 /* Returns whether the sample holds a copy of the code object now. */
 __noinline int copy_code(uint64_t code)
 {
-	struct loop loop = { only_value(&scratch) };
-	struct scratch *s = loop.s;
+	struct scratch *s = only_value(&scratch);
 
 	if (!s)
 		return false;
@@ -73,7 +65,8 @@ __noinline int copy_code(uint64_t code)
 	*slot = stamp;
 	copy_within_limits(s, code + s->image.plan.code_bytes,
 			   2 * code_word(s, s->image.plan.code_length));
-	bpf_loop(PLAN_CODE_PARTS, copy_part, &loop, 0);
+	for (uint32_t i = 0; i < PLAN_CODE_PARTS; i++)
+		copy_part(s, &s->image.plan.code_parts[i]);
 	return true;
 }
 
@@ -164,7 +157,7 @@ static long take_frame(uint32_t index, struct loop *loop)
 	s->last_was_generator = owner == OWNER_GENERATOR;
 	s->frame = frame_field(s, plan->frame_previous, 8);
 	return ends_loop_if(!s->frame || s->tick.is_torn ||
-			    (s->depth >= KERNEL_LEAF_FRAMES && !s->has_scouted));
+			    (s->depth >= CAPTURE_LEAF_FRAMES && !s->has_scouted));
 }
 
 static __always_inline bool is_attached(const struct capture_plan *plan, uint64_t state,

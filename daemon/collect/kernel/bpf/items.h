@@ -3,7 +3,7 @@
 
 #include "daemon/collect/kernel/bpf/maps.h"
 
-#define MOST_CHUNKS (KERNEL_NATIVE_STACK_BYTES / CHUNK_BYTES + 1)
+#define MOST_CHUNKS (CAPTURE_NATIVE_STACK_BYTES / CHUNK_BYTES + 1)
 
 /* bpf_loop can pass on only a pointer to the stack. */
 struct loop {

@@ -1,4 +1,4 @@
-/* The programs that a thread's own perf events run: at a tick of its clock, and at a page fault. */
+/* The program that a thread's own perf events run: at a tick of its clock, and at a page fault. */
 #pragma once
 
 #include "daemon/collect/kernel/bpf/states.h"
@@ -52,12 +52,12 @@ static __always_inline void copy_native_stack(struct scratch *s, const struct ke
 	// The C library puts a thread's descriptor at the top of its stack, unless it is the main
 	// one.
 	uint64_t whole_bytes = MIN(MIN(s->thread.pthread - sp, s->image.main_stack_top - sp),
-				   (uint64_t)KERNEL_NATIVE_STACK_BYTES);
+				   (uint64_t)CAPTURE_NATIVE_STACK_BYTES);
 
 	if (shared->wants_native)
 		copy_block(sp, whole_bytes, ITEM_STACK);
 	else if (s->tick.cause == CAUSE_CLOCK)
-		copy_block(sp, KERNEL_STACK_BYTES, ITEM_STACK);
+		copy_block(sp, CAPTURE_STACK_BYTES, ITEM_STACK);
 }
 
 static __always_inline void copy_thread(struct scratch *s, const struct kernel_board *shared)
@@ -78,7 +78,7 @@ static __always_inline void copy_thread(struct scratch *s, const struct kernel_b
 	s->depth = s->steps = s->interpreters = s->copied_bytes = 0;
 	s->context = s->last_code = 0;
 	s->serial++;
-	take_thread();
+	take_thread(s);
 	if (s->tick.is_torn) {
 		s->thread.state = 0;
 		s->thread.failed_searches = 0;
@@ -149,10 +149,8 @@ __noinline int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel
 	return 0;
 }
 
-SEC("perf_event")
-int on_tick(struct event_context *context)
+static __always_inline void on_tick(struct event_context *context, uint64_t cookie)
 {
-	uint64_t cookie = bpf_get_attach_cookie(context);
 	uint32_t tid = (uint32_t)cookie;
 	struct kernel_thread *thread = bpf_map_lookup_elem(&threads, &tid);
 	int64_t now_ns = (int64_t)bpf_ktime_get_ns();
@@ -160,21 +158,20 @@ int on_tick(struct event_context *context)
 	struct bpf_perf_event_value clock;
 
 	if (!thread || bpf_perf_prog_read_value((void *)context, &clock, sizeof(clock)))
-		return 0;
+		return;
 	if (now_ns < thread->not_before_ns)
-		return 0;
+		return;
 	send_sample(cookie, CAUSE_CLOCK, in_kernel, (int64_t)clock.counter, now_ns);
 	thread->has_ticked = true;
-	// Returning 0 keeps the kernel from writing a record, or raising a signal.
-	return 0;
 }
 
 static __always_inline int64_t anonymous_pages(struct mm_struct *mm)
 {
 	struct mm_struct___atomic *older = (void *)mm;
 
+	// The verifier of such a kernel refuses a plain read from an array of these.
 	if (bpf_core_field_exists(older->rss_stat))
-		return older->rss_stat.count[MM_ANONPAGES].counter;
+		return BPF_CORE_READ(older, rss_stat.count[MM_ANONPAGES].counter);
 	return mm->rss_stat[MM_ANONPAGES].count;
 }
 
@@ -214,10 +211,8 @@ static __always_inline void set_next_fault(struct kernel_thread *thread,
 		thread->touched_bytes + usual_bytes / 2 + bpf_get_prandom_u32() % usual_bytes;
 }
 
-SEC("perf_event")
-int on_fault(struct event_context *context)
+static __always_inline void on_fault(uint64_t cookie)
 {
-	uint64_t cookie = bpf_get_attach_cookie(context);
 	uint32_t tid = (uint32_t)cookie, number = (uint32_t)(cookie >> 32);
 	struct kernel_thread *thread = bpf_map_lookup_elem(&threads, &tid);
 	struct kernel_image *image = bpf_map_lookup_elem(&images, &number);
@@ -225,7 +220,7 @@ int on_fault(struct event_context *context)
 	int64_t now_ns = (int64_t)bpf_ktime_get_ns();
 
 	if (!thread || !image || !shared)
-		return 0;
+		return;
 	// After a pause, faults are likely to come from another line.
 	if (now_ns - thread->faulted_ns > BURST_GAP_NS &&
 	    now_ns - thread->burst_ns > PERIODS_PER_BURST * shared->period_ns) {
@@ -238,7 +233,7 @@ int on_fault(struct event_context *context)
 	thread->faulted_ns = now_ns;
 	thread->touched_bytes += count_touched_bytes(thread, image, shared->page_bytes);
 	if (thread->touched_bytes < thread->next_touched_bytes)
-		return 0;
+		return;
 	send_sample(cookie, CAUSE_FAULT, false, 0, now_ns);
 	thread->sent_touched_bytes = thread->touched_bytes;
 	thread->burst_samples += thread->burst_samples < MOST_DOUBLINGS;
@@ -246,5 +241,18 @@ int on_fault(struct event_context *context)
 		MIN(MAX(shared->faults_paid_ns, now_ns) + shared->period_ns,
 		    now_ns + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING * shared->period_ns);
 	set_next_fault(thread, shared, now_ns);
+}
+
+/* One program serves both events, since the verifier takes its time over each. */
+SEC("perf_event")
+int on_event(struct event_context *context)
+{
+	uint64_t cookie = bpf_get_attach_cookie(context);
+
+	if (cookie & COOKIE_OF_FAULTS)
+		on_fault(cookie & ~COOKIE_OF_FAULTS);
+	else
+		on_tick(context, cookie);
+	// This keeps the kernel from writing a record, or raising a signal.
 	return 0;
 }

@@ -3,8 +3,6 @@
 
 #include "daemon/collect/kernel/bpf/frames.h"
 
-int take_thread(void);
-
 static __always_inline bool is_own_state(struct scratch *s, uint64_t state)
 {
 	const struct capture_plan *plan = &s->image.plan;
@@ -74,27 +72,22 @@ static __always_inline bool is_worth_searching(struct scratch *s)
 }
 
 /* Appends all of the thread's frames. It may run in a subinterpreter on top of an older one. */
-__noinline int take_thread(void)
+static __always_inline void take_thread(struct scratch *s)
 {
-	struct loop loop = { only_value(&scratch) };
-	struct scratch *s = loop.s;
-
-	if (!s)
-		return 0;
+	struct loop loop = { s };
 	const struct capture_plan *plan = &s->image.plan;
 
 	s->interp = pointer_at(s, plan->interpreters, 0);
 	if (!s->interp)
-		return 0;
+		return;
 	s->has_subinterpreters = pointer_at(s, s->interp, plan->interp_next);
 	if (!s->has_subinterpreters && cached_state_holds(s) && take_chain(s->thread.state))
-		return 0;
+		return;
 	s->state = pointer_at(s, s->interp, plan->interp_threads);
 	if (s->tick.is_torn || (!s->has_subinterpreters && !is_worth_searching(s)))
-		return 0;
+		return;
 	bpf_loop(WALK_MAX_STATES, search_step, &loop, 0);
 	s->tick.is_torn |= s->interp != 0;
 	if (s->depth)
 		s->thread.failed_searches = 0;
-	return 0;
 }
