@@ -10,6 +10,8 @@ cli_dep = declare_dependency(
   link_with: static_library(
     'cli',
     export_sources,
+    'model/shape.c',
+    'model/snapshot.c',
     'query/answer.c',
     'query/blocking.c',
     'query/census.c',

@@ -21,8 +21,8 @@ struct series {
 	const struct options *options;
 	struct selector selector;
 	enum census_sort sort;
-	int64_t every_ns; /* 0 for once */
-	json_t *latest;	  /* the answers of the last round */
+	int64_t every_ns;    /* 0 for once */
+	snapshot_vec latest; /* the answers of the last round */
 	bool cache_failed;
 };
 
@@ -49,23 +49,20 @@ static bool parse_every(const char *text, int64_t *out_ns, struct error *err)
 }
 
 /* A series goes by its own last round, whatever other commands have stored since. */
-static json_t *previous_of(const struct series *series, int64_t pid)
+static const struct snapshot *previous_of(const struct series *series, int64_t pid,
+					  struct snapshot *out_stored)
 {
-	json_t *answer;
-	size_t i;
-
-	json_array_foreach(series->latest, i, answer)
-		if (fact_integer(answer, "pid") == pid)
-			return json_incref(answer);
-	return census_cache_load(pid);
+	VEC_EACH(answer, &series->latest)
+		if (answer->pid == pid)
+			return answer;
+	return census_cache_load(pid, out_stored) ? out_stored : NULL;
 }
 
-static void remember(struct series *series, const json_t *answer)
+static void remember(struct series *series, const struct snapshot *answer)
 {
 	struct error err;
 
-	if (!census_cache_store(fact_integer(answer, "pid"), answer, &err) &&
-	    !series->cache_failed && !series->every_ns) {
+	if (!census_cache_store(answer, &err) && !series->cache_failed && !series->every_ns) {
 		log_line("the next census cannot be compared with this one: %s", err.message);
 		series->cache_failed = true;
 	}
@@ -96,28 +93,27 @@ static void print_text(const struct series *series, const struct census_table *t
 	canvas_print(&canvas, stdout);
 	fflush(stdout);
 	VEC_EACH(note, &table->notes)
-		log_line("%" PRId64 ": %s", fact_integer(table->answer, "pid"), *note);
+		log_line("%" PRId64 ": %s", table->answer->pid, *note);
 }
 
 static bool take_round(struct series *series, struct error *err)
 {
-	const struct snapshot_query query = { .kind = "census",
+	const struct snapshot_query query = { .kind = SNAPSHOT_CENSUS,
 					      .nonblocking = true,
 					      .subprocesses =
 						      series->options->given & FLAG(SUBPROCESSES) };
-	json_t *answers;
+	snapshot_vec answers;
 
 	if (!snapshot_take(&series->selector, &query, &answers, err))
 		return false;
-	size_t count = json_array_size(answers);
+	size_t count = answers.len;
 	AUTO(mem_release) struct census_table *tables = xcalloc(count, sizeof(*tables));
-	AUTO(json_release) json_t *earlier = json_array();
+	AUTO(mem_release) struct snapshot *stored = xcalloc(count, sizeof(*stored));
 
 	for (size_t i = 0; i < count; i++) {
-		const json_t *answer = json_array_get(answers, i);
-		json_t *previous = previous_of(series, fact_integer(answer, "pid"));
+		const struct snapshot *answer = &answers.items[i];
+		const struct snapshot *previous = previous_of(series, answer->pid, &stored[i]);
 
-		json_array_append_new(earlier, previous ? previous : json_null());
 		census_table_init(&tables[i], answer, previous, series->sort);
 		remember(series, answer);
 	}
@@ -125,10 +121,11 @@ static bool take_round(struct series *series, struct error *err)
 		print_json(series, tables, count);
 	for (size_t i = 0; i < count; i++) {
 		if (!(series->options->given & FLAG(JSON)))
-			print_text(series, &tables[i], !i && !series->latest);
+			print_text(series, &tables[i], !i && !series->latest.len);
 		census_table_deinit(&tables[i]);
+		snapshot_deinit(&stored[i]);
 	}
-	json_decref(series->latest);
+	snapshot_vec_deinit(&series->latest);
 	series->latest = answers;
 	return (fflush(stdout) == 0 && !ferror(stdout)) ||
 	       fail_errno(err, "writing standard output");
@@ -176,7 +173,7 @@ static bool run(const struct options *options, struct error *err)
 		  options_selector(options, options_argument(options, 0), &series.selector, err) &&
 		  take_rounds(&series, err);
 
-	json_decref(series.latest);
+	snapshot_vec_deinit(&series.latest);
 	return ok;
 }
 

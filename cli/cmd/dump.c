@@ -2,7 +2,6 @@
 
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
-#include "cli/query/facts.h"
 #include "cli/source/snapshot.h"
 #include "common/base/log.h"
 #include "common/proto/protocol.h"
@@ -10,19 +9,22 @@
 #include <inttypes.h>
 
 /* A script wants each thread's frames in the thread. */
-static void unshare_stacks(json_t *process)
+static void print_json(const snapshot_vec *processes)
 {
-	const json_t *stacks = json_object_get(process, "stacks");
-	json_t *thread;
-	size_t index;
+	json_t *all = json_array();
 
-	json_array_foreach(json_object_get(process, "threads"), index, thread)
-		json_object_set(thread, "frames",
-				json_array_get(stacks, (size_t)fact_integer(thread, "stack")));
-	json_object_del(process, "stacks");
+	VEC_EACH(process, processes) {
+		VEC_EACH(thread, &process->threads)
+			json_object_set(thread->json, "frames",
+					snapshot_stack(process, thread->stack)->json);
+		json_object_del(process->json, "stacks");
+		json_array_append(all, process->json);
+	}
+	envelope_print(stdout,
+		       json_pack("{s:i, s:o}", "format", ENVELOPE_FORMAT, "processes", all));
 }
 
-static void print_text(const json_t *process, bool is_first, bool full_filenames)
+static void print_text(const struct snapshot *process, bool is_first, bool full_filenames)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 
@@ -37,33 +39,29 @@ static bool judge(const struct options *options, enum finding *out_found, struct
 	AUTO(json_release)
 	json_t *settings = json_pack("{s:b, s:i}", "native", !!(options->given & FLAG(NATIVE)),
 				     "locals", (int)options->locals);
-	struct snapshot_query query = { .kind = "dump",
+	struct snapshot_query query = { .kind = SNAPSHOT_DUMP,
 					.options = settings,
 					.nonblocking = options->given & FLAG(NONBLOCKING),
 					.subprocesses = options->given & FLAG(SUBPROCESSES) };
-	AUTO(json_release) json_t *processes = NULL;
+	AUTO(snapshot_vec_deinit) snapshot_vec processes = { 0 };
 	struct selector selector;
-	json_t *process;
-	size_t index;
 
 	if (!options_selector(options, options_argument(options, 0), &selector, err) ||
 	    !snapshot_take(&selector, &query, &processes, err))
 		return false;
-	json_array_foreach(processes, index, process) {
-		if (json_array_size(json_object_get(process, "deadlocks")))
+	VEC_EACH(process, &processes) {
+		if (process->deadlocks.len)
 			*out_found = FOUND_SOMETHING;
-		if (options->given & FLAG(JSON))
-			unshare_stacks(process);
-		else
-			print_text(process, !index, options->given & FLAG(FULL_FILENAMES));
-		if (json_is_true(json_object_get(process, "locals_cut")))
+		if (!(options->given & FLAG(JSON)))
+			print_text(process, process == processes.items,
+				   options->given & FLAG(FULL_FILENAMES));
+		if (process->locals_cut)
 			log_line("%" PRId64 " has more variables than a dump holds; those of outer "
 				 "frames are left out",
-				 fact_integer(process, "pid"));
+				 process->pid);
 	}
 	if (options->given & FLAG(JSON))
-		envelope_print(stdout, json_pack("{s:i, s:O}", "format", ENVELOPE_FORMAT,
-						 "processes", processes));
+		print_json(&processes);
 	return true;
 }
 

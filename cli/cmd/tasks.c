@@ -2,9 +2,9 @@
 
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
-#include "cli/query/facts.h"
 #include "cli/source/snapshot.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/proto/protocol.h"
 
@@ -22,39 +22,29 @@ static bool parse_watch(const char *text, int64_t *out_ns, struct error *err)
 }
 
 /* On the socket, tasks share their stacks. For a script, each has its own. */
-static void spell_out_stacks(json_t *process)
+static void print_json(const snapshot_vec *processes)
 {
-	const json_t *stacks = json_object_get(process, "stacks");
-	json_t *task;
-	size_t i;
+	json_t *all = json_array();
 
-	json_array_foreach(json_object_get(process, "tasks"), i, task) {
-		json_object_set(task, "frames",
-				json_array_get(stacks, (size_t)fact_integer(task, "stack")));
-		json_object_del(task, "stack");
+	VEC_EACH(process, processes) {
+		VEC_EACH(task, &process->tasks) {
+			json_object_set(task->json, "frames",
+					snapshot_stack(process, task->stack)->json);
+			json_object_del(task->json, "stack");
+		}
+		json_object_del(process->json, "stacks");
+		json_array_append(all, process->json);
 	}
-	json_object_del(process, "stacks");
-}
-
-static void print_json(json_t *processes)
-{
-	json_t *process;
-	size_t i;
-
-	json_array_foreach(processes, i, process)
-		spell_out_stacks(process);
 	envelope_print(stdout,
-		       json_pack("{s:i, s:O}", "format", ENVELOPE_FORMAT, "processes", processes));
+		       json_pack("{s:i, s:o}", "format", ENVELOPE_FORMAT, "processes", all));
 }
 
-static void print_text(const json_t *processes, flag_set given)
+static void print_text(const snapshot_vec *processes, flag_set given)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	json_t *process;
-	size_t i;
 
-	json_array_foreach(processes, i, process) {
-		if (i)
+	VEC_EACH(process, processes) {
+		if (process != processes->items)
 			canvas_line(&canvas, BAR_NONE);
 		tasks_draw(&canvas, process, given & FLAG(TREE), given & FLAG(FULL_FILENAMES));
 	}
@@ -63,7 +53,7 @@ static void print_text(const json_t *processes, flag_set given)
 
 static bool run(const struct options *options, struct error *err)
 {
-	AUTO(json_release) json_t *processes = NULL;
+	AUTO(snapshot_vec_deinit) snapshot_vec processes = { 0 };
 	struct selector selector;
 	int64_t watch_ns;
 
@@ -71,16 +61,16 @@ static bool run(const struct options *options, struct error *err)
 	    !options_selector(options, options_argument(options, 0), &selector, err))
 		return false;
 	AUTO(json_release) json_t *settings = json_pack("{s:I}", "watch_ns", (json_int_t)watch_ns);
-	struct snapshot_query query = { .kind = "tasks",
+	struct snapshot_query query = { .kind = SNAPSHOT_TASKS,
 					.options = settings,
 					.subprocesses = options->given & FLAG(SUBPROCESSES) };
 
 	if (!snapshot_take(&selector, &query, &processes, err))
 		return false;
 	if (options->given & FLAG(JSON))
-		print_json(processes);
+		print_json(&processes);
 	else
-		print_text(processes, options->given);
+		print_text(&processes, options->given);
 	return true;
 }
 

@@ -29,7 +29,8 @@ static json_t *process_of(const struct census_table *table)
 	json_t *process = json_object();
 
 	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
-		json_object_set(process, copied[i], json_object_get(table->answer, copied[i]));
+		json_object_set(process, copied[i],
+				json_object_get(table->answer->json, copied[i]));
 	if (table->previous_ns)
 		set_integer(process, "previous_ns", table->previous_ns);
 	json_object_set_new(process, "exact", json_boolean(table->exact));
@@ -38,7 +39,7 @@ static json_t *process_of(const struct census_table *table)
 
 static void add_rows(json_t *rows, const struct census_table *table, size_t limit)
 {
-	json_int_t pid = fact_integer(table->answer, "pid");
+	json_int_t pid = table->answer->pid;
 
 	for (size_t i = 0; i < table->lines.len && (!limit || i < limit); i++) {
 		const struct census_line *line = &table->lines.items[i];
@@ -59,13 +60,13 @@ json_t *census_envelope(const struct census_table *tables, size_t count, size_t 
 		add_rows(rows, table, limit);
 		json_array_append_new(processes, process_of(table));
 		VEC_EACH(note, &table->notes)
-			json_array_append_new(
-				notes,
-				json_sprintf("%.0f: %s", fact_number(table->answer, "pid"), *note));
+			json_array_append_new(notes,
+					      json_sprintf("%" JSON_INTEGER_FORMAT ": %s",
+							   (json_int_t)table->answer->pid, *note));
 		census_line_add(&total, &table->total);
 		compared = compared && table->previous_ns;
 		exact = exact && table->exact;
-		duration_s += CLAMP(fact_number(table->answer, "duration_s"), 0, INT32_MAX);
+		duration_s += CLAMP(table->answer->duration_s, 0, INT32_MAX);
 	}
 	return json_pack("{s:i, s:f, s:{s:i, s:{}}, s:o, s:o, s:b, s:o, s:o}", "format",
 			 ENVELOPE_FORMAT, "duration_s", duration_s, "samples", "taken", 0, "lost",

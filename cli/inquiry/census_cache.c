@@ -2,6 +2,7 @@
 
 #include "cli/export/output.h"
 #include "common/base/text.h"
+#include "common/proto/protocol.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -39,12 +40,13 @@ static char *file_of(const char *folder, int64_t pid)
 	return xasprintf("%s/%" PRId64 ".json", folder, pid);
 }
 
-json_t *census_cache_load(int64_t pid)
+bool census_cache_load(int64_t pid, struct snapshot *out)
 {
 	AUTO(mem_release) char *folder = cache_folder();
 	AUTO(mem_release) char *path = folder ? file_of(folder, pid) : NULL;
+	AUTO(json_release) json_t *answer = path ? json_load_file(path, 0, NULL) : NULL;
 
-	return path ? json_load_file(path, 0, NULL) : NULL;
+	return snapshot_decode(SNAPSHOT_CENSUS, answer, out, NULL);
 }
 
 static bool make_folders(const char *folder, struct error *err)
@@ -76,7 +78,7 @@ static void remove_ended(const char *folder)
 	closedir(listing);
 }
 
-bool census_cache_store(int64_t pid, const json_t *answer, struct error *err)
+bool census_cache_store(const struct snapshot *answer, struct error *err)
 {
 	AUTO(mem_release) char *folder = cache_folder();
 	AUTO(output_deinit) struct output output = { 0 };
@@ -84,11 +86,11 @@ bool census_cache_store(int64_t pid, const json_t *answer, struct error *err)
 	if (!folder)
 		return fail(err, ERR_NOT_FOUND,
 			    "you have no home folder. Set XDG_CACHE_HOME, or use --every");
-	AUTO(mem_release) char *path = file_of(folder, pid);
+	AUTO(mem_release) char *path = file_of(folder, answer->pid);
 
 	remove_ended(folder);
 	if (!make_folders(folder, err) || !output_open(&output, path, err))
 		return false;
-	json_dumpf(answer, output.file, JSON_COMPACT);
+	json_dumpf(answer->json, output.file, JSON_COMPACT);
 	return output_commit(&output, err);
 }

@@ -1,6 +1,7 @@
 #include "cli/query/census.h"
 
 #include "common/base/intern.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 
 const char *const census_sort_names[CENSUS_SORT_COUNT] = {
@@ -30,35 +31,28 @@ void census_line_add(struct census_line *into, const struct census_line *from)
 	into->bytes_change = plus(into->bytes_change, from->bytes_change);
 }
 
-static bool is_set(const json_t *answer, const char *key)
+static bool is_comparable(const struct snapshot *answer, const struct snapshot *previous)
 {
-	return json_is_true(json_object_get(answer, key));
+	return previous && text_equal(answer->identity, previous->identity) &&
+	       !answer->unfinished && !previous->unfinished;
 }
 
-static bool is_comparable(const json_t *answer, const json_t *previous)
-{
-	return json_is_array(json_object_get(previous, "rows")) &&
-	       text_equal(fact_text(answer, "identity"), fact_text(previous, "identity")) &&
-	       !is_set(answer, "unfinished") && !is_set(previous, "unfinished");
-}
-
-static void add_rows(struct census_table *table, struct intern *types, const json_t *answer)
+static void add_rows(struct census_table *table, struct intern *types,
+		     const struct snapshot *answer)
 {
 	bool earlier = answer != table->answer;
 	int sign = earlier ? -1 : table->previous_ns != 0;
-	size_t i;
-	json_t *row;
 
-	json_array_foreach(json_object_get(answer, "rows"), i, row) {
-		const char *type = fact_text(row, "type");
+	VEC_EACH(row, &answer->rows) {
+		const char *type = row->type;
 		uint32_t index = intern_add(types, type, strlen(type));
-		struct census_line line = { .count_change = sign * fact_integer(row, "count"),
-					    .bytes_change = sign * fact_integer(row, "bytes") };
+		struct census_line line = { .count_change = sign * row->count,
+					    .bytes_change = sign * row->bytes };
 
 		if (!earlier) {
-			line.count = fact_integer(row, "count");
-			line.bytes = fact_integer(row, "bytes");
-			line.tracked_count = fact_integer(row, "tracked_count");
+			line.count = row->count;
+			line.bytes = row->bytes;
+			line.tracked_count = row->tracked_count;
 		}
 		if (index == table->lines.len)
 			vec_push(&table->lines, (struct census_line){ .type = type });
@@ -93,11 +87,11 @@ static int compare(const void *left, const void *right, void *context)
 
 static void add_doubts(struct census_table *table)
 {
-	const json_t *answer = table->answer;
-	bool running = is_set(answer, "running");
-	double doubtful = fact_number(answer, "doubtful_bytes");
+	const struct snapshot *answer = table->answer;
+	bool running = answer->running;
+	double doubtful = answer->doubtful_bytes;
 
-	if (is_set(answer, "unfinished"))
+	if (answer->unfinished)
 		vec_push(&table->notes, xstrdup("the heap is too large to finish; every figure is "
 						"only a lower bound"));
 	if (running)
@@ -110,20 +104,20 @@ static void add_doubts(struct census_table *table)
 				   units_bytes(doubtful).text,
 				   running ? "changed while it was read, or is damaged"
 					   : "is damaged, or was stopped in mid-change"));
-	if (is_set(answer, "guessed"))
+	if (answer->guessed)
 		vec_push(&table->notes,
 			 xstrdup("its malloc is not glibc's, so objects that come from malloc "
 				 "were told by their looks alone; their counts are estimates"));
 }
 
-void census_table_init(struct census_table *table, const json_t *answer, const json_t *previous,
-		       enum census_sort sort)
+void census_table_init(struct census_table *table, const struct snapshot *answer,
+		       const struct snapshot *previous, enum census_sort sort)
 {
 	AUTO(intern_deinit) struct intern types = { 0 };
 
 	*table = (struct census_table){ .answer = answer, .sort = sort };
 	if (is_comparable(answer, previous))
-		table->previous_ns = fact_integer(previous, "time_ns");
+		table->previous_ns = previous->time_ns;
 	add_rows(table, &types, answer);
 	if (table->previous_ns)
 		add_rows(table, &types, previous);

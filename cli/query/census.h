@@ -1,7 +1,7 @@
 /* One process's objects by type, beside those of its previous census. */
 #pragma once
 
-#include "cli/query/facts.h"
+#include "cli/model/snapshot.h"
 #include "common/base/vec.h"
 
 enum census_sort {
@@ -23,7 +23,7 @@ struct census_line {
 
 /* It points into the answers that it was made from. */
 struct census_table {
-	const json_t *answer;
+	const struct snapshot *answer;
 	int64_t previous_ns; /* when the census that changes count from was taken; 0 for none */
 	enum census_sort sort;
 	VEC(struct census_line) lines; /* with the types that have gone since then */
@@ -33,8 +33,8 @@ struct census_table {
 };
 
 /* `previous` may be NULL, and is passed over unless it is of the same run of the same process. */
-void census_table_init(struct census_table *table, const json_t *answer, const json_t *previous,
-		       enum census_sort sort);
+void census_table_init(struct census_table *table, const struct snapshot *answer,
+		       const struct snapshot *previous, enum census_sort sort);
 void census_table_deinit(struct census_table *table);
 
 void census_line_add(struct census_line *into, const struct census_line *from);

@@ -1,12 +1,14 @@
 #include "cli/query/task_groups.h"
 
-#include "cli/query/facts.h"
 #include "common/base/intern.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
 
 typedef VEC(size_t) index_vec;
 
 struct grouping {
-	const json_t *tasks;
+	const snapshot_task_vec *tasks;
 	bool as_tree;
 	bool *placed; /* by index, which is a task's id less one */
 	task_group_vec groups;
@@ -14,31 +16,31 @@ struct grouping {
 
 static int by_name(const void *a, const void *b)
 {
-	return strverscmp(fact_text(*(const json_t *const *)a, "name"),
-			  fact_text(*(const json_t *const *)b, "name"));
+	const struct snapshot_task *const *first = a, *const *second = b;
+
+	return strverscmp((*first)->name, (*second)->name);
 }
 
 static int by_interest(const void *left, const void *right)
 {
 	const struct task_group *a = left, *b = right;
-	int runs = fact_state_is(b->tasks.items[0], "running") -
-		   fact_state_is(a->tasks.items[0], "running");
+	int runs = text_equal(b->tasks.items[0]->state, "running") -
+		   text_equal(a->tasks.items[0]->state, "running");
 
 	if (runs || a->tasks.len == b->tasks.len)
 		return runs ? runs : by_name(a->tasks.items, b->tasks.items);
 	return a->tasks.len > b->tasks.len ? -1 : 1;
 }
 
-static task_group_vec bring_together(const json_t *tasks, const index_vec *members)
+static task_group_vec bring_together(const snapshot_task_vec *tasks, const index_vec *members)
 {
 	AUTO(intern_deinit) struct intern keys = { 0 };
 	task_group_vec groups = { 0 };
 
 	VEC_EACH(index, members) {
-		const json_t *task = json_array_get(tasks, *index);
+		const struct snapshot_task *task = &tasks->items[*index];
 		AUTO(mem_release)
-		char *key = xasprintf("%.0f %s %s", fact_number(task, "stack"),
-				      fact_text(task, "state"), fact_text(task, "awaits"));
+		char *key = xasprintf("%" PRId64 " %s %s", task->stack, task->state, task->awaits);
 		uint32_t id = intern_add(&keys, key, strlen(key));
 
 		while (id >= groups.len)
@@ -46,22 +48,21 @@ static task_group_vec bring_together(const json_t *tasks, const index_vec *membe
 		vec_push(&groups.items[id].tasks, task);
 	}
 	VEC_EACH(group, &groups)
-		qsort(group->tasks.items, group->tasks.len, sizeof(const json_t *), by_name);
+		qsort(group->tasks.items, group->tasks.len, sizeof(const struct snapshot_task *),
+		      by_name);
 	if (groups.len)
 		qsort(groups.items, groups.len, sizeof(*groups.items), by_interest);
 	return groups;
 }
 
 /* Appends the tasks that this one waits for, unless they are marked, and marks them. */
-static void take_children(const json_t *tasks, const json_t *task, bool *marks, index_vec *out)
+static void take_children(const snapshot_task_vec *tasks, const struct snapshot_task *task,
+			  bool *marks, index_vec *out)
 {
-	json_t *child;
-	size_t i;
+	VEC_EACH(child, &task->children) {
+		size_t index = (size_t)*child - 1;
 
-	json_array_foreach(json_object_get(task, "children"), i, child) {
-		size_t index = (size_t)json_integer_value(child) - 1;
-
-		if (index < json_array_size(tasks) && !marks[index]) {
+		if (index < tasks->len && !marks[index]) {
 			marks[index] = true;
 			vec_push(out, index);
 		}
@@ -91,14 +92,13 @@ static void place(struct grouping *all, const index_vec *members, unsigned depth
 /* Places the tasks that no other unplaced task waits for. False if there is none. */
 static bool place_roots(struct grouping *all)
 {
-	size_t count = json_array_size(all->tasks);
+	size_t count = all->tasks->len;
 	AUTO(mem_release) bool *awaited = xcalloc(count + 1, sizeof(*awaited));
 	index_vec roots = { 0 }, children = { 0 };
 
 	for (size_t i = 0; i < count && all->as_tree; i++)
 		if (!all->placed[i])
-			take_children(all->tasks, json_array_get(all->tasks, i), awaited,
-				      &children);
+			take_children(all->tasks, &all->tasks->items[i], awaited, &children);
 	for (size_t i = 0; i < count; i++) {
 		if (!all->placed[i] && !awaited[i]) {
 			all->placed[i] = true;
@@ -113,15 +113,15 @@ static bool place_roots(struct grouping *all)
 	return any;
 }
 
-task_group_vec task_groups_create(const json_t *tasks, bool as_tree)
+task_group_vec task_groups_create(const snapshot_task_vec *tasks, bool as_tree)
 {
-	AUTO(mem_release) bool *placed = xcalloc(json_array_size(tasks) + 1, sizeof(*placed));
+	AUTO(mem_release) bool *placed = xcalloc(tasks->len + 1, sizeof(*placed));
 	struct grouping all = { .tasks = tasks, .as_tree = as_tree, .placed = placed };
 
 	while (place_roots(&all))
 		;
 	// What is left waits in circles, which may be entered anywhere.
-	for (size_t i = 0; i < json_array_size(tasks); i++) {
+	for (size_t i = 0; i < tasks->len; i++) {
 		if (!placed[i]) {
 			placed[i] = true;
 			place(&all, &(index_vec){ &i, 1, 1 }, 0);

@@ -16,7 +16,8 @@
 #define PATIENCE_S 200
 
 struct harvest {
-	json_t *processes;
+	enum snapshot_kind kind;
+	snapshot_vec processes;
 	VEC(struct error) failures;
 };
 
@@ -45,6 +46,20 @@ static const char *text_in(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
+static bool take_answer(struct harvest *harvest, json_t *answer, json_t *pid, struct error *err)
+{
+	const char *failure = text_in(answer, "error");
+	struct snapshot snapshot;
+
+	if (failure)
+		return fail(err, ERR_INVALID, "%s", failure);
+	json_object_set(answer, "pid", pid);
+	if (!snapshot_decode(harvest->kind, answer, &snapshot, err))
+		return false;
+	vec_push(&harvest->processes, snapshot);
+	return true;
+}
+
 static bool take_part(void *context, const json_t *part, const void *data, size_t bytes,
 		      struct error *err)
 {
@@ -57,14 +72,10 @@ static bool take_part(void *context, const json_t *part, const void *data, size_
 	if (text_in(part, "error") && text_in(part, "message")) {
 		error_set(&why, protocol_error_kind(text_in(part, "error")), "%s",
 			  text_in(part, "message"));
-	} else if (!json_is_object(answer) || text_in(answer, "error")) {
-		error_set(&why, ERR_INVALID, "%d: %s", (int)json_integer_value(pid),
-			  json_is_object(answer) ? text_in(answer, "error")
-						 : "the answer is damaged");
-	} else {
-		json_object_set(answer, "pid", pid);
-		json_array_append(harvest->processes, answer);
+	} else if (take_answer(harvest, answer, pid, &why)) {
 		return true;
+	} else {
+		error_prefix(&why, "%d", (int)json_integer_value(pid));
 	}
 	vec_push(&harvest->failures, why);
 	return true;
@@ -82,13 +93,13 @@ static bool judge(const struct harvest *harvest, struct error *err)
 
 	VEC_EACH(failure, &harvest->failures) {
 		if (is_beside_the_point(failure) &&
-		    harvest->failures.len + json_array_size(harvest->processes) > 1)
+		    harvest->failures.len + harvest->processes.len > 1)
 			continue;
 		if (last)
 			log_line("%s", last->message);
 		last = failure;
 	}
-	if (json_array_size(harvest->processes)) {
+	if (harvest->processes.len) {
 		if (last)
 			log_line("%s", last->message);
 		return true;
@@ -106,7 +117,7 @@ static bool ask(struct client *client, const struct selector *selector,
 	json_t *parameters = daemon_parameters(selector);
 
 	setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	json_object_set_new(parameters, "kind", json_string(query->kind));
+	json_object_set_new(parameters, "kind", json_string(snapshot_kind_name(query->kind)));
 	json_object_set(parameters, "settings", query->options);
 	json_object_set_new(parameters, "nonblocking", json_boolean(query->nonblocking));
 	json_object_set_new(parameters, "subprocesses", json_boolean(query->subprocesses));
@@ -115,17 +126,16 @@ static bool ask(struct client *client, const struct selector *selector,
 }
 
 bool snapshot_take(const struct selector *selector, const struct snapshot_query *query,
-		   json_t **out_processes, struct error *err)
+		   snapshot_vec *out_processes, struct error *err)
 {
-	AUTO(json_release) json_t *processes = json_array();
-	struct harvest harvest = { .processes = processes };
+	struct harvest harvest = { .kind = query->kind };
 	struct client client = CLIENT_INIT;
 	pid_t lone = 0;
 
 	if (selector->target && source_names_file(selector->target))
 		return fail(err, ERR_USAGE,
 			    "%s looks into a running process, and %s is a file. See: profctl ps",
-			    query->kind, selector->target);
+			    snapshot_kind_name(query->kind), selector->target);
 	bool ok = (client_connect(&client, protocol_socket_path(selector->socket), err) ||
 		   (err->kind == ERR_UNAVAILABLE && start_lone_profd(&client, &lone, err))) &&
 		  ask(&client, selector, query, &harvest, err);
@@ -135,6 +145,8 @@ bool snapshot_take(const struct selector *selector, const struct snapshot_query 
 		waitpid(lone, NULL, 0);
 	vec_deinit(&harvest.failures);
 	if (ok)
-		*out_processes = json_incref(processes);
+		*out_processes = harvest.processes;
+	else
+		snapshot_vec_deinit(&harvest.processes);
 	return ok;
 }

@@ -3,6 +3,7 @@
 #include "cli/view/grid.h"
 #include "cli/view/numbers.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,28 +13,27 @@ static enum style change_style(int64_t change)
 	return change > 0 ? STYLE_HOT : change < 0 ? STYLE_GOOD : STYLE_DIM;
 }
 
-static void draw_title(struct canvas *canvas, const json_t *answer)
+static void draw_title(struct canvas *canvas, const struct snapshot *answer)
 {
-	const char *command = fact_text(answer, "command");
+	const char *command = answer->command;
 	const char *slash = memrchr(command, '/', strcspn(command, " "));
-	time_t seconds = fact_integer(answer, "time_ns") / NS_PER_S;
+	time_t seconds = answer->time_ns / NS_PER_S;
 	char clock[16] = "";
 	struct tm local;
 
 	if (localtime_r(&seconds, &local))
 		strftime(clock, sizeof(clock), "%T", &local);
 	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_BOLD, "%" PRId64, fact_integer(answer, "pid"));
-	canvas_printf(canvas, STYLE_PLAIN, " (CPython %s)   %s   ", fact_text(answer, "python"),
-		      clock);
+	canvas_printf(canvas, STYLE_BOLD, "%" PRId64, answer->pid);
+	canvas_printf(canvas, STYLE_PLAIN, " (CPython %s)   %s   ", answer->python, clock);
 	canvas_put(canvas, STYLE_DIM, slash ? slash + 1 : command);
 }
 
 static void draw_totals(struct canvas *canvas, const struct census_table *table)
 {
 	const struct census_line *total = &table->total;
-	double allocated = fact_number(table->answer, "allocated_bytes");
-	double took_ns = CLAMP(fact_number(table->answer, "duration_s"), 0, INT32_MAX) * NS_PER_S;
+	double allocated = table->answer->allocated_bytes;
+	double took_ns = CLAMP(table->answer->duration_s, 0, INT32_MAX) * NS_PER_S;
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, STYLE_PLAIN, "%s%" PRId64 " objects take %s",
@@ -46,7 +46,7 @@ static void draw_totals(struct canvas *canvas, const struct census_table *table)
 		      units_duration((int64_t)took_ns).text);
 	if (!table->previous_ns)
 		return;
-	int64_t age_ns = fact_integer(table->answer, "time_ns") - table->previous_ns;
+	int64_t age_ns = table->answer->time_ns - table->previous_ns;
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, change_style(total->bytes_change), "%+" PRId64 " objects, %s",

@@ -1,23 +1,23 @@
 #include "cli/view/frame_line.h"
 
-#include "cli/query/facts.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 
 #define SOURCE_COLUMN_MAX 64
 
-void frame_lines_init(struct frame_lines *lines, const json_t *answer, bool full_filenames)
+void frame_lines_init(struct frame_lines *lines, const struct snapshot *answer, bool full_filenames)
 {
 	*lines = (struct frame_lines){ .answer = answer, .full_filenames = full_filenames };
 	profile_init(&lines->profile);
 	lines->process = (struct process){
-		.start_ns = fact_integer(answer, "start_ns"),
-		.own_root = json_is_true(json_object_get(answer, "own_root")),
-		.pid = (int32_t)fact_integer(answer, "pid"),
-		.uid = (uint32_t)fact_integer(answer, "uid"),
-		.directory = profile_add_string(&lines->profile, fact_text(answer, "directory")),
+		.start_ns = answer->start_ns,
+		.own_root = answer->own_root,
+		.pid = (int32_t)answer->pid,
+		.uid = (uint32_t)answer->uid,
+		.directory = profile_add_string(&lines->profile, answer->directory),
 	};
-	lines->process.command = profile_add_string(&lines->profile, fact_text(answer, "command"));
+	lines->process.command = profile_add_string(&lines->profile, answer->command);
 }
 
 void frame_lines_deinit(struct frame_lines *lines)
@@ -29,7 +29,7 @@ void frame_lines_deinit(struct frame_lines *lines)
 /* As it would be imported, where that can be told. */
 static const char *shorten(const struct frame_lines *lines, const char *path)
 {
-	const char *directory = fact_text(lines->answer, "directory"), *at;
+	const char *directory = lines->answer->directory, *at;
 
 	if (lines->full_filenames || *path != '/')
 		return path;
@@ -43,50 +43,49 @@ static const char *shorten(const struct frame_lines *lines, const char *path)
 	return text_basename(path);
 }
 
-static char *place_of(const struct frame_lines *lines, const json_t *frame)
+static char *place_of(const struct frame_lines *lines, const struct snapshot_frame *frame)
 {
-	const char *file = fact_text(frame, "file"), *library = fact_text(frame, "library");
+	const char *file = frame->file, *library = frame->library;
 
 	// A function without a name goes by its library and an offset.
 	if (!*file && !lines->full_filenames &&
-	    text_starts_with(fact_text(frame, "function"), text_basename(library)))
+	    text_starts_with(frame->function, text_basename(library)))
 		return xstrdup("");
 	if (!*file)
 		return xasprintf("(%s)", lines->full_filenames ? library : text_basename(library));
-	if (!fact_integer(frame, "line"))
+	if (!frame->line)
 		return xasprintf("(%s)", shorten(lines, file));
-	return xasprintf("(%s:%" PRId64 ")", shorten(lines, file), fact_integer(frame, "line"));
+	return xasprintf("(%s:%" PRId64 ")", shorten(lines, file), frame->line);
 }
 
-int frame_lines_source_column(const struct frame_lines *lines, const json_t *frames, int indent)
+int frame_lines_source_column(const struct frame_lines *lines, const struct snapshot_stack *stack,
+			      int indent)
 {
 	int widest = 0;
 
-	for (size_t i = 0; i < json_array_size(frames); i++) {
-		const json_t *frame = json_array_get(frames, i);
+	VEC_EACH(frame, &stack->frames) {
 		AUTO(mem_release) char *place = place_of(lines, frame);
-		int width =
-			canvas_measure(fact_text(frame, "function")) + 1 + canvas_measure(place);
+		int width = canvas_measure(frame->function) + 1 + canvas_measure(place);
 
-		if (!json_object_get(frame, "library") && width <= SOURCE_COLUMN_MAX)
+		if (!frame->is_native && width <= SOURCE_COLUMN_MAX)
 			widest = MAX(widest, width);
 	}
 	return indent + widest + 2;
 }
 
-void frame_line_put(struct frame_lines *lines, struct canvas *canvas, const json_t *frame, bool dim,
-		    int source_column)
+void frame_line_put(struct frame_lines *lines, struct canvas *canvas,
+		    const struct snapshot_frame *frame, bool dim, int source_column)
 {
 	AUTO(mem_release) char *place = place_of(lines, frame);
-	const char *file = fact_text(frame, "file"), *source = "";
+	const char *file = frame->file, *source = "";
 
-	canvas_printf(canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ", fact_text(frame, "function"));
+	canvas_printf(canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ", frame->function);
 	canvas_put(canvas, dim ? STYLE_DIM : STYLE_PLACE, place);
-	if (*file && !json_object_get(frame, "library")) {
+	if (*file && !frame->is_native) {
 		const struct code *code =
 			code_get(&lines->sources, &lines->profile, file, &lines->process);
 
-		source = code_statement(code, (int32_t)fact_integer(frame, "line"));
+		source = code_statement(code, (int32_t)frame->line);
 	}
 	if (*source) {
 		canvas_pad(canvas, MAX(source_column, canvas_column(canvas) + 2));

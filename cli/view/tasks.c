@@ -1,11 +1,12 @@
 #include "cli/view/tasks.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/task_groups.h"
 #include "cli/view/frame_line.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define NAMES_SHOWN 3
@@ -24,7 +25,7 @@ static const struct state {
 
 struct screen {
 	struct canvas *canvas;
-	const json_t *tasks, *stacks;
+	const struct snapshot *process;
 	struct frame_lines *lines;
 };
 
@@ -34,18 +35,11 @@ struct extent {
 	size_t count;
 };
 
-static struct extent extent_of(const struct task_group *group, const char *member)
+static void extent_add(struct extent *extent, double value)
 {
-	struct extent extent = { INFINITY, -INFINITY, 0 };
-
-	VEC_EACH(task, &group->tasks) {
-		if (!json_is_number(json_object_get(*task, member)))
-			continue;
-		extent.low = MIN(extent.low, fact_number(*task, member));
-		extent.high = MAX(extent.high, fact_number(*task, member));
-		extent.count++;
-	}
-	return extent;
+	extent->low = MIN(extent->low, value);
+	extent->high = MAX(extent->high, value);
+	extent->count++;
 }
 
 static struct short_text seconds_text(double seconds)
@@ -71,9 +65,9 @@ static void put_least_time(struct canvas *canvas, const struct task_group *group
 	size_t count = 0;
 
 	VEC_EACH(task, &group->tasks) {
-		if (fact_number(*task, "waited_s") < most_s * NEARLY)
+		if ((*task)->waited_s < most_s * NEARLY)
 			continue;
-		least_s = MIN(least_s, fact_number(*task, "waited_s"));
+		least_s = MIN(least_s, (*task)->waited_s);
 		count++;
 	}
 	if (count < group->tasks.len)
@@ -83,8 +77,14 @@ static void put_least_time(struct canvas *canvas, const struct task_group *group
 
 static void put_times(struct canvas *canvas, const struct task_group *group)
 {
-	struct extent waited = extent_of(group, "waited_s"), due = extent_of(group, "due_in_s");
+	struct extent waited = { INFINITY, -INFINITY, 0 }, due = waited;
 
+	VEC_EACH(task, &group->tasks) {
+		if ((*task)->has_waited_s)
+			extent_add(&waited, (*task)->waited_s);
+		if ((*task)->has_due_in_s)
+			extent_add(&due, (*task)->due_in_s);
+	}
 	if (!waited.count)
 		return;
 	if (due.count < group->tasks.len) {
@@ -101,19 +101,20 @@ static void put_times(struct canvas *canvas, const struct task_group *group)
 
 static void put_doing(const struct screen *screen, const struct task_group *group)
 {
-	const json_t *task = group->tasks.items[0];
-	const char *awaits = fact_text(task, "awaits");
+	const struct snapshot_task *task = group->tasks.items[0];
+	const char *awaits = task->awaits;
 
 	if (!*awaits) {
 		for (size_t i = 0; i < ARRAY_LEN(states); i++)
-			if (fact_state_is(task, states[i].name))
+			if (text_equal(task->state, states[i].name))
 				canvas_put(screen->canvas, states[i].style, states[i].words);
 		return;
 	}
-	json_int_t child = json_integer_value(json_array_get(json_object_get(task, "children"), 0));
+	const snapshot_task_vec *tasks = &screen->process->tasks;
+	size_t child = task->children.len ? (size_t)task->children.items[0] : 0;
 
 	if (text_equal(awaits, "Task") && group->tasks.len == 1 && child > 0)
-		awaits = fact_text(json_array_get(screen->tasks, (size_t)child - 1), "name");
+		awaits = child <= tasks->len ? tasks->items[child - 1].name : "";
 	canvas_put(screen->canvas, STYLE_PLAIN, group->tasks.len == 1 ? "awaits " : "await ");
 	canvas_put(screen->canvas, STYLE_KEY, awaits);
 	put_times(screen->canvas, group);
@@ -122,8 +123,7 @@ static void put_doing(const struct screen *screen, const struct task_group *grou
 static void put_names(struct canvas *canvas, enum style style, const struct task_group *group)
 {
 	for (size_t i = 0; i < MIN(group->tasks.len, NAMES_SHOWN); i++)
-		canvas_printf(canvas, style, "%s%s", i ? ", " : "",
-			      fact_text(group->tasks.items[i], "name"));
+		canvas_printf(canvas, style, "%s%s", i ? ", " : "", group->tasks.items[i]->name);
 	if (group->tasks.len > NAMES_SHOWN)
 		canvas_put(canvas, style, ", \u2026");
 }
@@ -142,32 +142,26 @@ static void put_heading(const struct screen *screen, const struct task_group *gr
 	}
 }
 
-static bool is_asyncio(const json_t *frame)
-{
-	return json_is_true(json_object_get(frame, "asyncio"));
-}
-
 /* A tree leaves out asyncio's own frames, since the heading names the one that matters. */
 static void draw_chain(const struct screen *screen, const struct task_group *group,
 		       const char *margin, bool as_tree)
 {
-	const json_t *stack = json_array_get(screen->stacks,
-					     (size_t)fact_integer(group->tasks.items[0], "stack"));
-	json_t *shown = json_array(), *frame;
-	size_t i;
+	const struct snapshot_stack *stack =
+		snapshot_stack(screen->process, group->tasks.items[0]->stack);
+	struct snapshot_stack shown = { 0 };
 
-	json_array_foreach(stack, i, frame)
-		if (!as_tree || !i || !is_asyncio(frame))
-			json_array_append(shown, frame);
-	int source_column = frame_lines_source_column(screen->lines, shown, canvas_measure(margin));
+	VEC_EACH(frame, &stack->frames)
+		if (!as_tree || frame == stack->frames.items || !frame->asyncio)
+			vec_push(&shown.frames, *frame);
+	int source_column =
+		frame_lines_source_column(screen->lines, &shown, canvas_measure(margin));
 
-	json_array_foreach(shown, i, frame) {
+	VEC_EACH(frame, &shown.frames) {
 		canvas_line(screen->canvas, BAR_NONE);
 		canvas_put(screen->canvas, STYLE_DIM, margin);
-		frame_line_put(screen->lines, screen->canvas, frame, is_asyncio(frame),
-			       source_column);
+		frame_line_put(screen->lines, screen->canvas, frame, frame->asyncio, source_column);
 	}
-	json_decref(shown);
+	vec_deinit(&shown.frames);
 }
 
 static void draw_groups(const struct screen *screen, const task_group_vec *groups, bool as_tree)
@@ -196,15 +190,14 @@ static void draw_groups(const struct screen *screen, const task_group_vec *group
 	}
 }
 
-static void draw_totals(const struct screen *screen, const json_t *process)
+static void draw_totals(const struct screen *screen, const struct snapshot *process)
 {
-	size_t total = json_array_size(screen->tasks), index;
+	size_t total = process->tasks.len;
 	const char *separator = ": ";
-	json_t *task;
 
 	canvas_line(screen->canvas, BAR_NONE);
-	canvas_printf(screen->canvas, STYLE_PLAIN, "CPython %s, ", fact_text(process, "python"));
-	if (json_is_false(json_object_get(process, "asyncio"))) {
+	canvas_printf(screen->canvas, STYLE_PLAIN, "CPython %s, ", process->python);
+	if (!process->asyncio) {
 		canvas_put(screen->canvas, STYLE_PLAIN,
 			   "no tasks: it has not imported asyncio. For its threads, see: profctl "
 			   "dump");
@@ -214,30 +207,31 @@ static void draw_totals(const struct screen *screen, const json_t *process)
 	for (const struct state *state = states; state < states + ARRAY_LEN(states); state++) {
 		size_t count = 0;
 
-		json_array_foreach(screen->tasks, index, task)
-			count += fact_state_is(task, state->name);
+		VEC_EACH(task, &process->tasks)
+			count += text_equal(task->state, state->name);
 		if (!count)
 			continue;
 		canvas_put(screen->canvas, STYLE_PLAIN, separator);
 		canvas_printf(screen->canvas, state->style, "%zu %s", count, state->words);
 		separator = ", ";
 	}
-	if (json_is_false(json_object_get(process, "complete")))
+	if (!process->complete)
 		canvas_put(screen->canvas, STYLE_HOT,
 			   "; there are more, too many or changing too fast to be read");
 }
 
-void tasks_draw(struct canvas *canvas, const json_t *process, bool as_tree, bool full_filenames)
+void tasks_draw(struct canvas *canvas, const struct snapshot *process, bool as_tree,
+		bool full_filenames)
 {
 	struct frame_lines lines;
-	struct screen screen = { canvas, json_object_get(process, "tasks"),
-				 json_object_get(process, "stacks"), &lines };
-	AUTO(task_groups_deinit) task_group_vec groups = task_groups_create(screen.tasks, as_tree);
+	struct screen screen = { canvas, process, &lines };
+	AUTO(task_groups_deinit)
+	task_group_vec groups = task_groups_create(&process->tasks, as_tree);
 
 	frame_lines_init(&lines, process, full_filenames);
 	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_BOLD, "Process %.0f: ", fact_number(process, "pid"));
-	canvas_put(canvas, STYLE_PLAIN, fact_text(process, "command"));
+	canvas_printf(canvas, STYLE_BOLD, "Process %" PRId64 ": ", process->pid);
+	canvas_put(canvas, STYLE_PLAIN, process->command);
 	draw_totals(&screen, process);
 	draw_groups(&screen, &groups, as_tree);
 	frame_lines_deinit(&lines);

@@ -9,7 +9,7 @@ from support.paths import ROOT
 
 ARCH, SYS, IPC, REMOTE = "daemon/arch", "daemon/sys", "daemon/ipc", "daemon/remote"
 PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
-CLI = {"cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
+CLI = {"cli/model", "cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
 MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
 TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
 READING = {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE}
@@ -70,10 +70,11 @@ MAY_INCLUDE = {
         "daemon/rollup",
         "daemon/gpu",
     },
-    "cli/source": {PROTO, PROFILE},
-    "cli/query": {PROTO, PROFILE},
+    "cli/model": set(),
+    "cli/source": {"cli/model", PROTO, PROFILE},
+    "cli/query": {"cli/model", PROTO, PROFILE},
     "cli/export": {"cli/query", PROFILE},
-    "cli/view": {"cli/query", PROFILE},
+    "cli/view": {"cli/model", "cli/query", PROFILE},
     "cli/fleet": {"cli/source", "cli/query", PROTO, PROFILE},
     "cli/args": {*CLI, "cli/fleet", COMPLETE, PROTO, PROFILE},
     "cli/inquiry": {*CLI, "cli/fleet", PROTO, PROFILE},

@@ -1,0 +1,116 @@
+/*
+ * One process's answer to `dump`, `tasks` or `census`. profd-protocol(7) describes the members.
+ * Their types have been checked, but their values come from the target and may be nonsense.
+ */
+#pragma once
+
+#include "cli/model/shape.h"
+
+enum snapshot_kind {
+	SNAPSHOT_DUMP,
+	SNAPSHOT_TASKS,
+	SNAPSHOT_CENSUS,
+};
+
+struct snapshot_variable {
+	const char *name, *value;
+	bool argument;
+};
+
+struct snapshot_frame {
+	json_t *json;
+	const char *function, *file, *library;
+	int64_t line;
+	bool is_native, asyncio;
+	VEC(struct snapshot_variable) locals;
+};
+
+struct snapshot_stack {
+	json_t *json;
+	VEC(struct snapshot_frame) frames;
+};
+
+struct snapshot_owner {
+	int64_t tid;
+	const char *evidence; /* It is empty if the owner is unknown. */
+	const char *through;
+	struct snapshot_frame frame;
+};
+
+struct snapshot_blocker {
+	json_t *json; /* It is NULL if the thread waits for nothing that is known. */
+	const char *type, *address;
+	bool timeout, can_be_owned;
+	struct snapshot_owner owner;
+};
+
+struct snapshot_thread {
+	json_t *json;
+	int64_t tid, stack;
+	const char *name, *os_name, *state, *reason, *certainty;
+	double state_s, cpu_s;
+	bool has_state_s, holds_gil, cut, native_failed;
+	struct snapshot_blocker waits_for;
+};
+
+struct snapshot_deadlock {
+	const char *evidence;
+	VEC(int64_t) tids;
+};
+
+struct snapshot_task {
+	json_t *json;
+	const char *name, *state, *awaits;
+	int64_t stack;
+	double waited_s, due_in_s;
+	bool has_waited_s, has_due_in_s;
+	VEC(int64_t) children; /* A task's id is its index plus one. */
+};
+
+typedef VEC(struct snapshot_task) snapshot_task_vec;
+
+struct snapshot_row {
+	const char *type;
+	int64_t count, bytes, tracked_count;
+};
+
+struct snapshot {
+	json_t *json; /* This is the answer as it came, which --json passes on. */
+	shape_memory memory;
+
+	int64_t pid, uid, start_ns, time_ns, pauses;
+	const char *command, *directory, *python;
+	double paused_s;
+	bool own_root;
+
+	/* Threads and tasks share their stacks. See snapshot_stack(). */
+	VEC(struct snapshot_stack) stacks;
+
+	/* Only a dump has these. */
+	VEC(struct snapshot_thread) threads;
+	VEC(struct snapshot_deadlock) deadlocks;
+	bool gil, locals_cut;
+
+	/* Only a snapshot of tasks has these. */
+	snapshot_task_vec tasks;
+	bool asyncio, complete;
+
+	/* Only a census has these. */
+	VEC(struct snapshot_row) rows;
+	const char *identity;
+	double duration_s, allocated_bytes, doubtful_bytes;
+	bool running, guessed, unfinished;
+};
+
+typedef VEC(struct snapshot) snapshot_vec;
+
+/* The snapshot takes a reference of its own to `answer`. */
+MUST_CHECK bool snapshot_decode(enum snapshot_kind kind, json_t *answer, struct snapshot *out,
+				struct error *err);
+void snapshot_deinit(struct snapshot *snapshot);
+void snapshot_vec_deinit(snapshot_vec *snapshots);
+
+/* Returns the name that the protocol has for the kind. */
+const char *snapshot_kind_name(enum snapshot_kind kind);
+/* Returns the stack of a thread or a task, or an empty one if the index is out of range. */
+const struct snapshot_stack *snapshot_stack(const struct snapshot *snapshot, int64_t index);
