@@ -10,6 +10,7 @@ cli_dep = declare_dependency(
   link_with: static_library(
     'cli',
     export_sources,
+    'model/recording.c',
     'model/shape.c',
     'model/snapshot.c',
     'query/answer.c',

@@ -1,34 +1,26 @@
 #include "cli/args/naming.h"
 
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
 #include "common/proto/protocol.h"
 
-static bool is_target(const json_t *recording, const char *word)
+static bool is_target(const struct recording *recording, const char *word)
 {
 	int32_t pid = daemon_selected_pid(&(struct selector){ .target = word });
-	const json_t *process;
-	size_t index;
 
-	json_array_foreach(json_object_get(recording, "processes"), index, process)
-		if (pid && pid == fact_integer(process, "pid"))
-			return true;
-	return text_equal(word, fact_text(recording, "name"));
+	return (pid && recording_find_process(recording, pid)) || text_equal(word, recording->name);
 }
 
 /* A lone word that is a target was meant as one, and the name was forgotten. */
 static bool check_lone_word(const char *socket, const char *word, const char *usage,
 			    struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
-	const json_t *recording;
-	size_t index;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (!daemon_list(socket, &reply, err))
+	if (!daemon_recordings(socket, &recordings, err))
 		return false;
-	json_array_foreach(json_object_get(reply, "recordings"), index, recording)
-		if (is_target(recording, word))
+	VEC_EACH(recording, &recordings)
+		if (is_target(*recording, word))
 			return fail(
 				err, ERR_USAGE,
 				"%s is a TARGET, so a name must follow it; nothing was changed. "

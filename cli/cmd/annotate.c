@@ -197,7 +197,7 @@ static bool run(const struct options *options, struct error *err)
 	if (file && !chosen.len && !maybe_file && files.rows.len)
 		return fail(err, ERR_NOT_FOUND,
 			    "%s has no samples in %s. See its files: profctl report --by file",
-			    file, fact_text(answer->recording, "name"));
+			    file, answer->recording->name);
 	if (excerpt)
 		choose_hottest(answer, &files, &inquiry.code, &chosen);
 	print_files(&inquiry, &chosen, excerpt, options->given & FLAG(JSON));

@@ -4,7 +4,6 @@
 #include "cli/inquiry/dump_series.h"
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/inquiry.h"
-#include "cli/query/facts.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
@@ -86,10 +85,10 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 }
 
 /* Such as "web-20240501-031244.pstats", and never that of a file that exists. */
-static char *default_path(const json_t *recording, const struct exporter *format)
+static char *default_path(const struct recording *recording, const struct exporter *format)
 {
 	AUTO(mem_release)
-	char *name = xasprintf("%.*s", NAME_PART_BYTES, fact_text(recording, "name"));
+	char *name = xasprintf("%.*s", NAME_PART_BYTES, recording->name);
 	time_t now = clock_wall_ns() / NS_PER_S;
 	struct stat status;
 	struct tm local;
@@ -150,7 +149,7 @@ static bool load(struct inquiry *inquiry, struct query query, struct copying *co
 
 	if (format->uses & USES_STEPS)
 		return inquiry_load_steps(inquiry, &query, err);
-	if (fact_is_dumps(inquiry->source.recording) && !format->add_chunk &&
+	if (inquiry->source.recording->is_dumps && !format->add_chunk &&
 	    (format->render == html_render ||
 	     !(format->uses & (USES_COLUMN | USES_ORDER | USES_HEAP))))
 		return fail(err, ERR_UNSUPPORTED,

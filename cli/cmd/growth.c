@@ -6,7 +6,6 @@
 #include "cli/inquiry/cadence.h"
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/selection.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/query/origin.h"
 #include "cli/view/summary.h"
@@ -179,14 +178,13 @@ static bool add_piece(void *watch, const struct piece *piece, struct error *err)
 static bool end_period(void *context, struct error *err)
 {
 	struct watch *watch = context;
-	const json_t *recording = watch->inquiry.source.recording;
+	const struct recording *recording = watch->inquiry.source.recording;
 
 	// The heap may have been switched on later than the recording.
 	if (!watch->growth.before.measured &&
 	    !heap_inquiry_check(&watch->growth.sum, recording, COLUMN_LIVE, err)) {
 		growth_restart(&watch->growth);
-		return json_is_true(json_object_get(recording, "heap")) &&
-		       err->kind == ERR_UNAVAILABLE;
+		return recording->heap && err->kind == ERR_UNAVAILABLE;
 	}
 	if (watch->periods++ && !report(watch, err))
 		return false;
@@ -198,13 +196,13 @@ static bool end_period(void *context, struct error *err)
 static bool repeat(struct watch *watch, int64_t every_ns, struct error *err)
 {
 	const struct cadence cadence = { every_ns, add_chunk, end_period, watch };
-	const json_t *recording = watch->inquiry.source.recording;
+	const struct recording *recording = watch->inquiry.source.recording;
 	struct query query = watch->query;
 
-	if (fact_is_live(recording) && !json_is_true(json_object_get(recording, "heap")) &&
-	    !query.period.until && !query.period.at)
+	if (recording_is_live(recording) && !recording->heap && !query.period.until &&
+	    !query.period.at)
 		return heap_inquiry_check(&watch->growth.sum, recording, COLUMN_LIVE, err);
-	if (fact_is_live(recording) && !(watch->options->given & FLAGS_TIME))
+	if (recording_is_live(recording) && !(watch->options->given & FLAGS_TIME))
 		log_line("the first %s are warm-up, so the first report comes in %s; Ctrl-C stops",
 			 units_duration(every_ns).text, units_duration(2 * every_ns).text);
 	// Each report is about its own period, whatever the range of them all.

@@ -1,11 +1,11 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
 #include "cli/view/canvas.h"
 #include "common/base/clock.h"
+#include "common/base/intern.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "common/proto/protocol.h"
@@ -32,10 +32,8 @@ static bool add_recording(const struct options *options, json_t *parameters, jso
 
 static bool gather(const struct options *options, bool one, json_t *list, struct error *err)
 {
-	AUTO(json_release) json_t *all = NULL;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 	struct selector selector;
-	json_t *recording;
-	size_t index;
 
 	if (!options_selector(options, options_argument(options, 0), &selector, err))
 		return false;
@@ -46,10 +44,10 @@ static bool gather(const struct options *options, bool one, json_t *list, struct
 			    selector.target, selector.target);
 	if (one)
 		return add_recording(options, daemon_parameters(&selector), list, err);
-	if (!daemon_list(selector.socket, &all, err))
+	if (!daemon_recordings(selector.socket, &recordings, err))
 		return false;
-	json_array_foreach(json_object_get(all, "recordings"), index, recording) {
-		selector.id = fact_integer(recording, "id");
+	VEC_EACH(recording, &recordings) {
+		selector.id = (*recording)->id;
 		// One may have aged out since it was listed.
 		if (!add_recording(options, daemon_parameters(&selector), list, err) &&
 		    err->kind != ERR_NOT_FOUND)
@@ -65,18 +63,18 @@ static void begin_line(struct canvas *canvas, const char *label)
 	canvas_pad(canvas, LABEL_WIDTH);
 }
 
-static void put_stretch(struct canvas *canvas, const json_t *stretch)
+static void put_stretch(struct canvas *canvas, const struct recording_event *stretch)
 {
-	int64_t end_ns = fact_integer(stretch, "end_ns");
+	int64_t end_ns = stretch->end_ns;
 
-	canvas_printf(canvas, STYLE_PLAIN, "%s to %s  ",
-		      moment_text(fact_integer(stretch, "start_ns")).text,
+	canvas_printf(canvas, STYLE_PLAIN, "%s to %s  ", moment_text(stretch->start_ns).text,
 		      end_ns ? moment_text(end_ns).text : "now");
 }
 
-static void draw_detail(struct canvas *canvas, const json_t *stretch)
+static void draw_detail(struct canvas *canvas, const void *item)
 {
-	int64_t step_s = fact_integer(stretch, "step_ns") / NS_PER_S;
+	const struct recording_event *stretch = item;
+	int64_t step_s = stretch->step_ns / NS_PER_S;
 
 	put_stretch(canvas, stretch);
 	if (step_s == 3600)
@@ -87,55 +85,64 @@ static void draw_detail(struct canvas *canvas, const json_t *stretch)
 		canvas_put(canvas, STYLE_GOOD, step_s == 60 ? "by the minute" : "by the second");
 }
 
-static void draw_gap(struct canvas *canvas, const json_t *gap)
+static void draw_gap(struct canvas *canvas, const void *item)
 {
+	const struct recording_event *gap = item;
+
 	put_stretch(canvas, gap);
-	canvas_put(canvas, STYLE_WARM, fact_text(gap, "reason"));
+	canvas_put(canvas, STYLE_WARM, gap->reason);
 }
 
-static void draw_mark(struct canvas *canvas, const json_t *mark)
+static void draw_mark(struct canvas *canvas, const void *item)
 {
-	canvas_printf(canvas, STYLE_PLAIN, "%s  ", moment_text(fact_integer(mark, "time_ns")).text);
-	canvas_put(canvas, STYLE_PLACE, fact_text(mark, "name"));
+	const struct recording_event *mark = item;
+
+	canvas_printf(canvas, STYLE_PLAIN, "%s  ", moment_text(mark->time_ns).text);
+	canvas_put(canvas, STYLE_PLACE, mark->name);
 }
 
-static void draw_window(struct canvas *canvas, const json_t *window)
+/* The openings of one window, from the first of them to its last closing. */
+struct window_sum {
+	struct recording_event all;
+	size_t count;
+};
+
+typedef VEC(struct window_sum) window_sum_vec;
+
+static void draw_window(struct canvas *canvas, const void *item)
 {
-	put_stretch(canvas, window);
-	canvas_put(canvas, STYLE_PLACE, fact_text(window, "name"));
-	if (fact_integer(window, "count") > 1)
-		canvas_printf(canvas, STYLE_DIM, ", opened %.0f times",
-			      fact_number(window, "count"));
+	const struct window_sum *window = item;
+
+	put_stretch(canvas, &window->all);
+	canvas_put(canvas, STYLE_PLACE, window->all.name);
+	if (window->count > 1)
+		canvas_printf(canvas, STYLE_DIM, ", opened %zu times", window->count);
 }
 
-/* One for each name, from its first opening to its last closing. */
-static json_t *windows_by_name(const json_t *windows)
+static window_sum_vec windows_by_name(const recording_event_vec *windows)
 {
-	AUTO(json_release) json_t *seen = json_object();
-	json_t *list = json_array(), *window;
-	size_t index;
+	AUTO(intern_deinit) struct intern names = { 0 };
+	window_sum_vec sums = { 0 };
 
-	json_array_foreach(windows, index, window) {
-		json_t *sum = json_object_get(seen, fact_text(window, "name"));
-		int64_t end_ns = fact_integer(window, "end_ns");
+	VEC_EACH(window, windows) {
+		uint32_t index = intern_add(&names, window->name, strlen(window->name));
 
-		if (!sum) {
-			sum = json_copy(window);
-			json_object_set(seen, fact_text(window, "name"), sum);
-			json_array_append_new(list, sum);
-		}
-		if (!end_ns ||
-		    (fact_integer(sum, "end_ns") && end_ns > fact_integer(sum, "end_ns")))
-			json_object_set_new(sum, "end_ns", json_integer(end_ns));
-		json_object_set_new(sum, "count", json_integer(fact_integer(sum, "count") + 1));
+		while (index >= sums.len)
+			vec_push(&sums, (struct window_sum){ .all = *window });
+		struct window_sum *sum = &sums.items[index];
+
+		if (!window->end_ns || (sum->all.end_ns && window->end_ns > sum->all.end_ns))
+			sum->all.end_ns = window->end_ns;
+		sum->count++;
 	}
-	return list;
+	return sums;
 }
 
-static void draw_list(struct canvas *canvas, const char *label, const json_t *list, size_t limit,
-		      void (*draw)(struct canvas *canvas, const json_t *item))
+static void draw_list(struct canvas *canvas, const char *label, const void *items, size_t len,
+		      size_t item_bytes, size_t limit,
+		      void (*draw)(struct canvas *canvas, const void *item))
 {
-	size_t len = json_array_size(list), first = len - MIN(len, limit);
+	size_t first = len - MIN(len, limit);
 
 	if (first) {
 		begin_line(canvas, label);
@@ -144,32 +151,34 @@ static void draw_list(struct canvas *canvas, const char *label, const json_t *li
 	}
 	for (size_t i = first; i < len; i++) {
 		begin_line(canvas, i ? "" : label);
-		draw(canvas, json_array_get(list, i));
+		draw(canvas, (const char *)items + i * item_bytes);
 	}
 }
 
-static void draw_recording(struct canvas *canvas, const json_t *recording, size_t limit)
+#define DRAW_VEC(canvas, label, vec, limit, draw) \
+	draw_list(canvas, label, (vec).items, (vec).len, sizeof(*(vec).items), limit, draw)
+
+static void draw_recording(struct canvas *canvas, const struct recording *recording, size_t limit)
 {
-	AUTO(json_release) json_t *windows = windows_by_name(json_object_get(recording, "windows"));
-	const json_t *detail = json_object_get(recording, "detail");
+	window_sum_vec windows = windows_by_name(&recording->windows);
 
 	canvas_line(canvas, BAR_NONE);
-	canvas_put(canvas, STYLE_BOLD, fact_text(recording, "name"));
-	canvas_printf(canvas, STYLE_PLAIN, "  %s, pid %.0f, %s stored",
-		      fact_text(recording, "state"), fact_number(recording, "pid"),
-		      units_bytes(fact_number(recording, "stored_bytes")).text);
-	if (!json_array_size(detail)) {
+	canvas_put(canvas, STYLE_BOLD, recording->name);
+	canvas_printf(canvas, STYLE_PLAIN, "  %s, pid %.0f, %s stored", recording->state,
+		      (double)recording->pid, units_bytes((double)recording->stored_bytes).text);
+	if (!recording->detail.len) {
 		begin_line(canvas, "kept");
 		canvas_put(canvas, STYLE_PLAIN, "no samples");
 	}
-	draw_list(canvas, "kept", detail, limit, draw_detail);
-	draw_list(canvas, "gaps", json_object_get(recording, "gaps"), limit, draw_gap);
-	draw_list(canvas, "marks", json_object_get(recording, "marks"), limit, draw_mark);
-	draw_list(canvas, "windows", windows, limit, draw_window);
-	if (fact_integer(recording, "windows_since_ns")) {
+	DRAW_VEC(canvas, "kept", recording->detail, limit, draw_detail);
+	DRAW_VEC(canvas, "gaps", recording->gaps, limit, draw_gap);
+	DRAW_VEC(canvas, "marks", recording->marks, limit, draw_mark);
+	DRAW_VEC(canvas, "windows", windows, limit, draw_window);
+	vec_deinit(&windows);
+	if (recording->windows_since_ns) {
 		begin_line(canvas, "");
 		canvas_printf(canvas, STYLE_DIM, "those that closed before %s are too many to list",
-			      moment_text(fact_integer(recording, "windows_since_ns")).text);
+			      moment_text(recording->windows_since_ns).text);
 	}
 }
 
@@ -178,7 +187,7 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(json_release) json_t *list = json_array();
 	bool one = options->arguments.len || options->given & FLAGS_TARGET;
-	json_t *recording;
+	json_t *description;
 	size_t index;
 
 	if (!gather(options, one, list, err))
@@ -188,7 +197,10 @@ static bool run(const struct options *options, struct error *err)
 						 "recordings", list));
 		return true;
 	}
-	json_array_foreach(list, index, recording) {
+	json_array_foreach(list, index, description) {
+		AUTO(recording_release)
+		struct recording *recording = recording_adopt(json_incref(description));
+
 		if (index)
 			canvas_line(&canvas, BAR_NONE);
 		draw_recording(&canvas, recording, one ? SIZE_MAX : LATEST_SHOWN);

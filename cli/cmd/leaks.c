@@ -93,7 +93,7 @@ static bool add_notes(struct answer *answer, const struct leaks *leaks)
 
 		unsure |= leak->trend.kind == TREND_UNSURE;
 		vec_push(&answer->notes,
-			 describe_doubt(leak, place, fact_is_live(answer->recording)));
+			 describe_doubt(leak, place, recording_is_live(answer->recording)));
 	}
 	if (leaks->judged_ns < ENOUGH_NS)
 		vec_push(

@@ -28,7 +28,7 @@ struct merger {
 	VEC(struct entry) entries;
 	size_t input, repeats;
 	json_t *recording;
-	const json_t *input_facts; /* of the one that is being read */
+	const struct recording *input_facts; /* of the one that is being read */
 	struct intern owners;
 	VEC(struct entry) latest; /* for each owner, its last chunk that was written */
 	struct profile sum;	  /* only spans and counters */
@@ -113,15 +113,16 @@ static bool read_input(struct merger *merger, const struct options *options, con
 	merger->input++;
 	if (!inquiry_open(&inquiry, options, target, err))
 		return false;
-	AUTO(json_release) json_t *facts = json_incref(inquiry.source.recording);
+	AUTO(recording_release)
+	struct recording *facts = recording_retain(inquiry.source.recording);
 
 	merger->input_facts = facts;
 	if (!selection_read(&inquiry.source, &query, set_aside, merger, err))
 		return false;
 	if (merger->recording)
-		join_facts(merger->recording, inquiry.source.recording);
+		join_facts(merger->recording, inquiry.source.recording->json);
 	else
-		merger->recording = json_deep_copy(inquiry.source.recording);
+		merger->recording = json_deep_copy(inquiry.source.recording->json);
 	return true;
 }
 
@@ -224,7 +225,10 @@ static bool write_all(struct merger *merger, FILE *out, struct error *err)
 	}
 	// The sum has no rows, so it cannot say what the cost is a share of.
 	merger->sum.counters[COUNTER_COST_NS] = 0;
-	saved_end(out, &(struct answer){ .whole = &merger->sum, .recording = merger->recording });
+	AUTO(recording_release)
+	struct recording *joined = recording_adopt(json_incref(merger->recording));
+
+	saved_end(out, &(struct answer){ .whole = &merger->sum, .recording = joined });
 	return true;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
 #include "cli/inquiry/heap_inquiry.h"
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
 #include "cli/view/summary.h"
@@ -13,14 +12,14 @@
 #define USUAL_ROWS 15
 
 /* The peak of the worker that TARGET names, or else the highest of all. */
-static const struct heap_state *choose_heap(const struct profile *profile, const json_t *recording,
-					    const char *target)
+static const struct heap_state *choose_heap(const struct profile *profile,
+					    const struct recording *recording, const char *target)
 {
 	const struct heap_state *best = NULL;
 	int64_t pid;
 
 	if (!target || !units_parse_integer(target, 1, INT32_MAX, &pid, NULL) ||
-	    pid == fact_integer(recording, "pid"))
+	    pid == recording->pid)
 		return footprint_of(profile).highest;
 	VEC_EACH(heap, &profile->heaps)
 		if (profile_process(profile, heap->process)->pid == pid &&
@@ -63,7 +62,7 @@ static json_t *peak_json(const struct answer *answer, const struct heap_state *h
 
 	json_object_set_new(peak, "bytes", heap_inquiry_json((double)heap->peak_bytes));
 	json_object_set_new(peak, "time_ns", json_integer(heap->peak_ns));
-	if (fact_is_dumps(answer->recording))
+	if (answer->recording->is_dumps)
 		return peak;
 	json_object_set_new(peak, "pid",
 			    json_integer(profile_process(answer->whole, heap->process)->pid));
@@ -92,7 +91,7 @@ static void draw_headline(struct canvas *canvas, const struct answer *answer,
 	canvas_put(canvas, STYLE_HOT, units_bytes((double)heap->peak_bytes).text);
 	canvas_printf(canvas, STYLE_PLAIN, " at %s.%03d", moment_text(heap->peak_ns).text,
 		      (int)(heap->peak_ns % NS_PER_S / NS_PER_MS));
-	if (fact_is_dumps(answer->recording))
+	if (answer->recording->is_dumps)
 		return;
 	double python = (double)heap->python_peak_bytes / (double)MAX(heap->peak_bytes, 1);
 
@@ -156,7 +155,7 @@ static void present(struct inquiry *inquiry, const struct options *options,
 	}
 	if (more && !(options->given & FLAG(LIMIT)))
 		vec_push(&answer->notes, xasprintf("%zu more; --limit 0 shows all", more));
-	if (fact_is_dumps(answer->recording))
+	if (answer->recording->is_dumps)
 		vec_push(&answer->notes, xstrdup("this is the largest dump; a peak between two is "
 						 "not seen"));
 	if (answer->whole->heaps.len > 1)

@@ -15,19 +15,16 @@
 
 /* The recording that holds a live process, and its entry there; both NULL if there is none. */
 struct holder {
-	const json_t *recording, *process;
+	const struct recording *recording;
+	const struct recording_process *process;
 };
 
-static struct holder holder_of(const json_t *recordings, pid_t pid)
+static struct holder holder_of(const recording_vec *recordings, pid_t pid)
 {
-	json_t *recording, *process;
-	size_t i, j;
-
-	json_array_foreach(recordings, i, recording)
-		json_array_foreach(json_object_get(recording, "processes"), j, process)
-			if (fact_is_live(recording) && fact_integer(process, "pid") == pid &&
-			    json_is_true(json_object_get(process, "alive")))
-				return (struct holder){ recording, process };
+	VEC_EACH(recording, recordings)
+		VEC_EACH(process, &(*recording)->processes)
+			if (recording_is_live(*recording) && process->pid == pid && process->alive)
+				return (struct holder){ *recording, process };
 	return (struct holder){ 0 };
 }
 
@@ -36,26 +33,55 @@ static bool is_recorded(const void *recordings, pid_t pid)
 	return holder_of(recordings, pid).recording != NULL;
 }
 
-static json_t *describe(const struct host_process *process, const json_t *recordings)
+/* A process, with what the recording that holds it knows of it. */
+struct listed {
+	const char *python;
+	const char *recording; /* It is NULL if the process is not recorded. */
+	double utilization;
+};
+
+static struct listed look_up(const struct host_process *process, const recording_vec *recordings)
 {
 	struct holder holder = holder_of(recordings, process->pid);
-	const char *exact = fact_text(holder.process, "python");
-	const struct passwd *user = getpwuid(process->uid);
-	AUTO(mem_release) char *number = xasprintf("%u", process->uid);
-	json_t *row =
-		json_pack("{s:i, s:i, s:I, s:o, s:o, s:i, s:f, s:f, s:I}", "pid", process->pid,
-			  "parent_pid", process->parent_pid, "uid", (json_int_t)process->uid,
-			  "user", fact_string(user ? user->pw_name : number), "command",
-			  fact_string(process->command), "threads", (int)process->threads, "cpu_s",
-			  (double)process->cpu_ns / NS_PER_S, "utilization",
-			  round(process->utilization * 100) / 100, "rss_bytes",
-			  (json_int_t)process->rss_bytes);
 
-	if (*exact || *process->python)
-		json_object_set_new(row, "python", json_string(*exact ? exact : process->python));
-	if (holder.recording)
-		json_object_set(row, "recording", json_object_get(holder.recording, "name"));
-	return row;
+	return (struct listed){
+		.python = holder.process && *holder.process->python ? holder.process->python
+								    : process->python,
+		.recording = holder.recording ? holder.recording->name : NULL,
+		.utilization = round(process->utilization * 100) / 100,
+	};
+}
+
+static char *user_of(const struct host_process *process)
+{
+	const struct passwd *user = getpwuid(process->uid);
+
+	return user ? text_valid_utf8(user->pw_name) : xasprintf("%u", process->uid);
+}
+
+static void print_json(const struct host_list *list, const recording_vec *recordings)
+{
+	json_t *rows = json_array();
+
+	VEC_EACH(process, &list->processes) {
+		struct listed listed = look_up(process, recordings);
+		AUTO(mem_release) char *user = user_of(process);
+		json_t *row =
+			json_pack("{s:i, s:i, s:I, s:s, s:o, s:i, s:f, s:f, s:I}", "pid",
+				  process->pid, "parent_pid", process->parent_pid, "uid",
+				  (json_int_t)process->uid, "user", user, "command",
+				  fact_string(process->command), "threads", (int)process->threads,
+				  "cpu_s", (double)process->cpu_ns / NS_PER_S, "utilization",
+				  listed.utilization, "rss_bytes", (json_int_t)process->rss_bytes);
+
+		if (*listed.python)
+			json_object_set_new(row, "python", json_string(listed.python));
+		if (listed.recording)
+			json_object_set_new(row, "recording", json_string(listed.recording));
+		json_array_append_new(rows, row);
+	}
+	envelope_print(stdout,
+		       json_pack("{s:i, s:o}", "format", ENVELOPE_FORMAT, "processes", rows));
 }
 
 /* The interpreter's folder would push the script off a narrow screen. */
@@ -66,7 +92,7 @@ static const char *without_folder(const char *command)
 	return slash ? slash + 1 : command;
 }
 
-static void print_text(const json_t *rows)
+static void print_text(const struct host_list *list, const recording_vec *recordings)
 {
 	static const struct grid_column headings[] = {
 		{ "PID", .right = true },
@@ -80,23 +106,21 @@ static void print_text(const json_t *rows)
 	};
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(grid_deinit) struct grid grid = { 0 };
-	size_t index;
-	json_t *row;
 
 	for (size_t i = 0; i < ARRAY_LEN(headings); i++)
 		grid_add_column(&grid, headings[i]);
-	json_array_foreach(rows, index, row) {
-		const char *python = fact_text(row, "python"), *name = fact_text(row, "recording");
+	VEC_EACH(process, &list->processes) {
+		struct listed listed = look_up(process, recordings);
+		AUTO(mem_release) char *command = text_valid_utf8(process->command);
 
-		grid_take(&grid, STYLE_PLACE, xasprintf("%.0f", fact_number(row, "pid")));
-		grid_add(&grid, STYLE_PLAIN, fact_text(row, "user"));
-		grid_add(&grid, STYLE_PLAIN, *python ? python : "?");
-		grid_take(&grid, STYLE_PLAIN,
-			  xasprintf("%.0f", 100 * fact_number(row, "utilization")));
-		grid_add(&grid, STYLE_PLAIN, units_bytes(fact_number(row, "rss_bytes")).text);
-		grid_take(&grid, STYLE_PLAIN, xasprintf("%.0f", fact_number(row, "threads")));
-		grid_add(&grid, *name ? STYLE_GOOD : STYLE_DIM, *name ? name : "-");
-		grid_add(&grid, STYLE_PLAIN, without_folder(fact_text(row, "command")));
+		grid_take(&grid, STYLE_PLACE, xasprintf("%d", process->pid));
+		grid_take(&grid, STYLE_PLAIN, user_of(process));
+		grid_add(&grid, STYLE_PLAIN, *listed.python ? listed.python : "?");
+		grid_take(&grid, STYLE_PLAIN, xasprintf("%.0f", 100 * listed.utilization));
+		grid_add(&grid, STYLE_PLAIN, units_bytes((double)process->rss_bytes).text);
+		grid_take(&grid, STYLE_PLAIN, xasprintf("%d", (int)process->threads));
+		grid_add(&grid, listed.recording ? STYLE_GOOD : STYLE_DIM, listed.recording ?: "-");
+		grid_add(&grid, STYLE_PLAIN, without_folder(command));
 	}
 	grid_draw(&grid, &canvas, GRID_NO_CURSOR);
 	canvas_print(&canvas, stdout);
@@ -105,22 +129,17 @@ static void print_text(const json_t *rows)
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(host_list_deinit) struct host_list list = { 0 };
-	AUTO(json_release) json_t *reply = NULL;
-	AUTO(json_release) json_t *rows = json_array();
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (!daemon_list(options->selector.socket, &reply, err) && err->kind != ERR_UNAVAILABLE)
+	if (!daemon_recordings(options->selector.socket, &recordings, err) &&
+	    err->kind != ERR_UNAVAILABLE)
 		log_line("cannot tell which are recorded: %s", err->message);
-	const json_t *recordings = json_object_get(reply, "recordings");
-
-	if (!host_list_init(&list, is_recorded, recordings, err))
+	if (!host_list_init(&list, is_recorded, &recordings, err))
 		return false;
-	VEC_EACH(process, &list.processes)
-		json_array_append_new(rows, describe(process, recordings));
 	if (options->given & FLAG(JSON))
-		envelope_print(stdout, json_pack("{s:i, s:O}", "format", ENVELOPE_FORMAT,
-						 "processes", rows));
+		print_json(&list, &recordings);
 	else if (list.processes.len)
-		print_text(rows);
+		print_text(&list, &recordings);
 	else
 		log_line("found no Python process%s",
 			 geteuid() ? ". Other users' processes show more under sudo" : "");

@@ -1,5 +1,4 @@
 #include "cli/cmd/command.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
@@ -9,19 +8,20 @@
 #include <unistd.h>
 
 /* Whether what was typed can only have meant all of this recording. */
-static bool names_the_whole(const struct selector *selector, const json_t *recording)
+static bool names_the_whole(const struct selector *selector, const struct recording *recording)
 {
-	size_t processes = json_array_size(json_object_get(recording, "processes"));
+	size_t processes = recording->processes.len;
 	int32_t pid = daemon_selected_pid(selector);
 
 	if (!pid)
 		return selector->target || selector->unit;
-	return processes == 1 || fact_is_all_of(recording, pid);
+	return processes == 1 || recording_is_all_of(recording, pid);
 }
 
-static bool confirm(const struct selector *selector, const json_t *recording, struct error *err)
+static bool confirm(const struct selector *selector, const struct recording *recording,
+		    struct error *err)
 {
-	AUTO(mem_release) char *name = text_printable(fact_text(recording, "name"));
+	AUTO(mem_release) char *name = text_printable(recording->name);
 	const char *scope = daemon_selected_pid(selector) ? " for all its processes" : "";
 	char answer[16] = "";
 
@@ -31,8 +31,8 @@ static bool confirm(const struct selector *selector, const json_t *recording, st
 			    "changed. Use: profctl reset %s",
 			    name, scope, name);
 	fprintf(stderr, "Delete the samples of %s%s, %s since %s? [y/N] ", name, scope,
-		units_bytes((double)fact_integer(recording, "stored_bytes")).text,
-		moment_text(fact_integer(recording, "start_ns")).text);
+		units_bytes((double)recording->stored_bytes).text,
+		moment_text(recording->start_ns).text);
 	if (fgets(answer, sizeof(answer), stdin))
 		answer[strcspn(answer, " \r\n")] = '\0';
 	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0 ||
@@ -56,12 +56,12 @@ static bool run(const struct options *options, struct error *err)
 	    !(names_the_whole(&selector, source.recording) ||
 	      confirm(&selector, source.recording, err)))
 		return false;
-	struct selector found = { .id = fact_integer(source.recording, "id") };
+	struct selector found = { .id = source.recording->id };
 
 	if (!daemon_call(selector.socket, "Reset", daemon_parameters(&found), &reply, err))
 		return false;
-	log_line("forgot the samples of %s%s", fact_text(source.recording, "name"),
-		 fact_is_live(source.recording) ? "; recording goes on" : "");
+	log_line("forgot the samples of %s%s", source.recording->name,
+		 recording_is_live(source.recording) ? "; recording goes on" : "");
 	if (json_is_true(json_object_get(reply, "purging")))
 		log_line("their space on the disk is not free yet. See: profctl status");
 	return true;

@@ -19,17 +19,21 @@ static bool list(const struct options *options, json_t **out_list, struct error 
 		*out_list = json_pack("{s:[]}", "notes");
 	else if (!daemon_list(options->selector.socket, out_list, err))
 		return false;
-	json_object_set_new(*out_list, "recordings", json_pack("[O]", inquiry.source.recording));
+	json_object_set_new(*out_list, "recordings",
+			    json_pack("[O]", inquiry.source.recording->json));
 	return true;
 }
 
 static void print_text(const json_t *recordings)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	json_t *recording;
+	json_t *description;
 	size_t index;
 
-	json_array_foreach(recordings, index, recording) {
+	json_array_foreach(recordings, index, description) {
+		AUTO(recording_release)
+		struct recording *recording = recording_adopt(json_incref(description));
+
 		if (index)
 			canvas_line(&canvas, BAR_NONE);
 		recording_draw(&canvas, recording);

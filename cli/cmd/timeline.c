@@ -15,8 +15,8 @@ static bool add_piece(void *slots, const struct piece *piece, struct error *err)
 	return slots_add(slots, piece->profile, err);
 }
 
-static bool choose_slot(const struct options *options, const json_t *recording, int64_t *out_ns,
-			struct error *err)
+static bool choose_slot(const struct options *options, const struct recording *recording,
+			int64_t *out_ns, struct error *err)
 {
 	struct period period = options->query.period;
 	struct span all = period_of_recording(recording);
@@ -122,7 +122,7 @@ static bool run(const struct options *options, struct error *err)
 	slots.file = file;
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
-	if (fact_is_dumps(inquiry.source.recording))
+	if (inquiry.source.recording->is_dumps)
 		return dump_series_print(&inquiry, options, err);
 	if (!choose_slot(options, inquiry.source.recording, &slots.slot_ns, err))
 		return false;
@@ -133,7 +133,7 @@ static bool run(const struct options *options, struct error *err)
 	if (line && !slots.line_seen)
 		return fail(err, ERR_NOT_FOUND,
 			    "%s has no samples in %s. See its lines: profctl report --limit 0",
-			    line, fact_text(inquiry.source.recording, "name"));
+			    line, inquiry.source.recording->name);
 	slots_finish(&slots, &inquiry.profile);
 	if (options->given & FLAG(JSON)) {
 		print_json(&inquiry.answer, &slots);

@@ -3,7 +3,6 @@
 #include "cli/export/envelope.h"
 #include "cli/export/outline.h"
 #include "cli/inquiry/tree_trace.h"
-#include "cli/query/facts.h"
 #include "cli/view/branches.h"
 #include "cli/view/rows.h"
 #include "cli/view/summary.h"

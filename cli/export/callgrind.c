@@ -5,7 +5,6 @@
 #include "cli/export/amount.h"
 #include "cli/export/callgraph.h"
 #include "cli/export/export.h"
-#include "cli/query/facts.h"
 
 #include <inttypes.h>
 
@@ -59,7 +58,7 @@ void callgrind_write(FILE *out, const struct answer *answer)
 {
 	metric_id metric = answer->query.sort;
 	struct writer writer = { .out = out, .profile = answer->profile };
-	AUTO(mem_release) char *name = text_printable(fact_text(answer->recording, "name"));
+	AUTO(mem_release) char *name = text_printable(answer->recording->name);
 	AUTO(callgraph_deinit) struct callgraph graph;
 
 	callgraph_init(&graph, answer->profile, metric, true);

@@ -3,7 +3,6 @@
  * the Unix epoch, so traces from anywhere line up.
  */
 #include "cli/export/export.h"
-#include "cli/query/facts.h"
 #include "cli/query/steps.h"
 #include "cli/query/trace.h"
 #include "common/base/clock.h"

@@ -3,7 +3,6 @@
 #include "cli/export/callgraph.h"
 #include "cli/export/export.h"
 #include "cli/export/markup.h"
-#include "cli/query/facts.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -89,7 +88,7 @@ static void put_node(const struct drawing *drawing, uint32_t id)
 	}
 	put_amount(drawing, "\\ntotal ", amount.total);
 	put_amount(drawing, "\\nown ", amount.own);
-	if (!fact_is_dumps(answer->recording))
+	if (!answer->recording->is_dumps)
 		fprintf(out, "\\n~%" PRIu64 " %s%s", count, amount_count_noun(answer->query.sort),
 			count == 1 ? "" : "s");
 	fprintf(out, "\", fillcolor=\"%.3f %.3f 1\"];\n", 0.12 - 0.1 * heat, 0.05 + 0.6 * heat);
@@ -101,10 +100,10 @@ static void put_graph(struct drawing *drawing)
 	FILE *out = drawing->out;
 
 	fputs("digraph profile {\n  graph [fontname=\"sans-serif\", labelloc=t, label=\"", out);
-	put_text(out, fact_text(answer->recording, "name"));
+	put_text(out, answer->recording->name);
 	fprintf(out, ": %s, %s, %s\"];\n", amount_title(answer->query.sort),
 		amount_text(answer->query.sort, (double)drawing->graph.total).text,
-		fact_is_dumps(answer->recording) ? "from tracemalloc" : "estimated from samples");
+		answer->recording->is_dumps ? "from tracemalloc" : "estimated from samples");
 	fputs("  node [fontname=\"sans-serif\", fontsize=11, shape=box, "
 	      "style=\"filled,rounded\"];\n"
 	      "  edge [fontname=\"sans-serif\", fontsize=10, color=gray40];\n",

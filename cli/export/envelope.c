@@ -186,7 +186,7 @@ static json_t *heap_of(const struct answer *answer)
 	if (all.anew_ns)
 		json_object_set_new(heap, "anew_ns", json_integer(all.anew_ns));
 	json_object_set_new(heap, "lost_samples", count(profile->counters[COUNTER_HEAP_LOST]));
-	if (fact_is_dumps(answer->recording)) {
+	if (answer->recording->is_dumps) {
 		json_object_del(heap, "since_ns");
 		json_object_del(heap, "python_live_bytes");
 		json_object_del(peak, "python_bytes");
@@ -329,7 +329,7 @@ json_t *envelope_create(const struct answer *answer, json_t *rows)
 	add_extras(envelope, answer);
 	json_object_set_new(envelope, "events", events_of(answer->whole));
 	add_marks(envelope, answer->whole);
-	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording));
+	json_object_set_new(envelope, "recording", json_deep_copy(answer->recording->json));
 	VEC_EACH(note, &answer->notes)
 		json_array_append_new(notes, fact_string(*note));
 	json_object_set_new(envelope, "notes", notes);

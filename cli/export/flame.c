@@ -4,7 +4,6 @@
 #include "cli/export/calltree.h"
 #include "cli/export/export.h"
 #include "cli/export/markup.h"
-#include "cli/query/facts.h"
 
 #include <math.h>
 
@@ -238,8 +237,7 @@ void flame_write(FILE *out, const struct answer *answer)
 	metric_id metric = answer->query.sort;
 	AUTO(flame_deinit) struct flame flame;
 	AUTO(mem_release)
-	char *title = xasprintf("%s: %s in %s", fact_text(answer->recording, "name"),
-				amount_title(metric),
+	char *title = xasprintf("%s: %s in %s", answer->recording->name, amount_title(metric),
 				units_duration(profile_duration_ns(answer->whole)).text);
 
 	flame_init(&flame, answer->profile, metric, answer->query.by, answer->query.label);

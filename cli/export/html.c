@@ -5,7 +5,6 @@
 #include "cli/export/flame.h"
 #include "cli/export/markup.h"
 #include "cli/export/series.h"
-#include "cli/query/facts.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -152,9 +151,9 @@ static void put_data(FILE *out, const struct page *page)
 
 	json_object_update_new(data, json_pack("{s:s, s:o, s:o, s:o, s:o}", "column",
 					       metric_info(answer->query.sort)->name, "name",
-					       printable(fact_text(answer->recording, "name")),
-					       "lines", lines_of(page), "files", files_of(page),
-					       "timeline", timeline_of(&page->series)));
+					       printable(answer->recording->name), "lines",
+					       lines_of(page), "files", files_of(page), "timeline",
+					       timeline_of(&page->series)));
 	json_object_set_new(data, "tasks",
 			    answer->whole->measured & COLUMNS_ASYNC ? rows_of(&page->tasks)
 								    : json_array());
@@ -190,7 +189,7 @@ static void put_page(FILE *out, const struct page *page)
 	bool is_usual = false;
 
 	fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", out);
-	markup_text(out, fact_text(answer->recording, "name"));
+	markup_text(out, answer->recording->name);
 	fprintf(out, " · profd</title>\n<style>\n%s%s</style>\n%s", web_report_css, web_flame_css,
 		web_report_html);
 	for (size_t i = 0; i < ARRAY_LEN(usual); i++) {

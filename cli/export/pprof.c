@@ -4,7 +4,6 @@
  */
 #include "cli/export/amount.h"
 #include "cli/export/export.h"
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "pprof.pb-c.h"
 

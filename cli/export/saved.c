@@ -37,7 +37,7 @@ void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes
 
 void saved_end(FILE *out, const struct answer *answer)
 {
-	json_t *recording = json_deep_copy(answer->recording);
+	json_t *recording = json_deep_copy(answer->recording->json);
 	struct span extent = profile_extent(answer->whole);
 	json_t *process;
 	size_t index;

@@ -81,11 +81,10 @@ void speedscope_write(FILE *out, const struct answer *answer)
 	calltree_init(&tree, answer->query.by, false);
 	tree.label = answer->query.label;
 	calltree_add(&tree, answer->profile, answer->query.sort, 0);
-	json_t *document =
-		json_pack("{s:s, s:s, s:o, s:{s:o}, s:o}", "$schema", SCHEMA, "exporter",
-			  "profd@" PROFD_VERSION, "name",
-			  fact_string(fact_text(answer->recording, "name")), "shared", "frames",
-			  frames_of(&tree), "profiles", profiles_of(&tree, answer->query.sort));
+	json_t *document = json_pack(
+		"{s:s, s:s, s:o, s:{s:o}, s:o}", "$schema", SCHEMA, "exporter",
+		"profd@" PROFD_VERSION, "name", fact_string(answer->recording->name), "shared",
+		"frames", frames_of(&tree), "profiles", profiles_of(&tree, answer->query.sort));
 
 	json_dumpf(document, out, JSON_COMPACT | JSON_ENSURE_ASCII);
 	fputc('\n', out);

@@ -3,7 +3,6 @@
  * so a row becomes as many traces as it has blocks, each a one-byte copy of the one before.
  */
 #include "cli/export/export.h"
-#include "cli/query/facts.h"
 #include "common/base/log.h"
 
 #include <endian.h>
@@ -127,8 +126,7 @@ bool tracemalloc_render(FILE *out, const struct export_job *job, struct error *e
 	int minor = job->python_minor;
 
 	(void)err;
-	if (!minor &&
-	    !tracemalloc_parse_version(fact_text(answer->recording, "python"), &minor, NULL))
+	if (!minor && !tracemalloc_parse_version(answer->recording->python, &minor, NULL))
 		minor = DEPTH_SINCE_MINOR;
 	table_init(&table, answer->profile, BY_STACK);
 	uint64_t blocks = 0;

@@ -1,6 +1,5 @@
 /* The pusher: rounds over all recordings, and the waiting between them. It keeps no file. */
 #include "cli/fleet/stream.h"
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -65,19 +64,19 @@ static uint64_t hash_machine(void)
 		       : XXH3_64bits("", 0);
 }
 
-static uint64_t stream_of(const struct pusher *pusher, const json_t *recording, int64_t uid)
+static uint64_t stream_of(const struct pusher *pusher, const struct recording *recording,
+			  int64_t uid)
 {
-	const int64_t key[] = { fact_integer(recording, "id"), fact_integer(recording, "start_ns"),
-				uid };
+	const int64_t key[] = { recording->id, recording->start_ns, uid };
 	uint64_t hash = XXH3_64bits_withSeed(key, sizeof(key), pusher->machine);
 
 	return hash ? hash : 1;
 }
 
-static bool push_stream(struct pusher *pusher, const json_t *recording, int64_t uid,
+static bool push_stream(struct pusher *pusher, const struct recording *recording, int64_t uid,
 			struct error *err)
 {
-	int64_t now_ns = clock_wall_ns(), end_ns = fact_integer(recording, "end_ns");
+	int64_t now_ns = clock_wall_ns(), end_ns = recording->end_ns;
 	struct stream_job job = {
 		.batch = &pusher->batch,
 		.socket = pusher->wish->selector.socket,
@@ -107,6 +106,7 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 {
 	json_t *parameters = daemon_parameters(selector);
 	AUTO(json_release) json_t *reply = NULL;
+	AUTO(recording_release) struct recording *recording = NULL;
 	const json_t *uid;
 	size_t index;
 
@@ -121,9 +121,10 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 		return fail(err, ERR_UNSUPPORTED,
 			    "the daemon is older than this profctl. Restart it: sudo systemctl "
 			    "restart profd");
+	if (!recording_decode(json_object_get(reply, "recording"), &recording, err))
+		return false;
 	json_array_foreach(json_object_get(reply, "uids"), index, uid)
-		if (!push_stream(pusher, json_object_get(reply, "recording"),
-				 json_integer_value(uid), err))
+		if (!push_stream(pusher, recording, json_integer_value(uid), err))
 			return false;
 	return true;
 }
@@ -131,16 +132,14 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 static bool push_recordings(struct pusher *pusher, struct error *err)
 {
 	struct selector selector = pusher->wish->selector;
-	AUTO(json_release) json_t *reply = NULL;
-	const json_t *recording;
-	size_t index;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
 	if (selector.target || selector.pid || selector.unit)
 		return push_recording(pusher, &selector, err);
-	if (!daemon_list(selector.socket, &reply, err))
+	if (!daemon_recordings(selector.socket, &recordings, err))
 		return false;
-	json_array_foreach(json_object_get(reply, "recordings"), index, recording) {
-		selector.id = fact_integer(recording, "id");
+	VEC_EACH(recording, &recordings) {
+		selector.id = (*recording)->id;
 		if (!push_recording(pusher, &selector, err))
 			return false;
 	}

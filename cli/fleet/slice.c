@@ -215,13 +215,13 @@ static void put_memory(struct buffer *out, const struct profile *sum)
 	wire_put_number(out, heap.max_bytes);
 }
 
-static void put_names(struct buffer *out, const char *host, const json_t *recording)
+static void put_names(struct buffer *out, const char *host, const struct recording *recording)
 {
-	json_t *labels = json_object_get(recording, "labels"), *value;
+	json_t *labels = recording->labels, *value;
 	const char *service = fact_text(labels, "service"), *key;
 
 	wire_put_text(out, host);
-	wire_put_text(out, *service ? service : fact_text(recording, "name"));
+	wire_put_text(out, *service ? service : recording->name);
 	wire_put_count(out, json_object_size(labels));
 	json_object_foreach(labels, key, value)
 		wire_put_text(out, key);
@@ -285,7 +285,7 @@ static bool make_room(struct batch *batch, uint32_t day, struct error *err)
 }
 
 bool batch_add(struct batch *batch, const struct slice *slice, uint64_t version, const char *host,
-	       const json_t *recording, struct error *err)
+	       const struct recording *recording, struct error *err)
 {
 	const struct profile *sum = &slice->sum;
 	struct buffer *out = &batch->rows[TABLE_SLICES];

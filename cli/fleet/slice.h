@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/fleet/schema.h"
+#include "cli/model/recording.h"
 
 /* A run of one stream's chunks that the store files under the same minute. */
 struct slice {
@@ -22,7 +23,7 @@ struct batch {
 
 /* Of two copies of a slice, that of the higher `version` counts. This may send earlier ones. */
 MUST_CHECK bool batch_add(struct batch *batch, const struct slice *slice, uint64_t version,
-			  const char *host, const json_t *recording, struct error *err);
+			  const char *host, const struct recording *recording, struct error *err);
 /* After an error, what has arrived of each stream is the first of its slices, or all, or none. */
 MUST_CHECK bool batch_send(struct batch *batch, struct error *err);
 /* Drops what is unsent, and assumes nothing of the server. The batch can be used again. */

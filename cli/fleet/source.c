@@ -166,7 +166,7 @@ static bool choose_stack(const struct source *source, const struct query *query,
 static void describe(struct source *source, const struct survey *found, const struct pieces *pieces)
 {
 	const struct fleet *fleet = source->state;
-	json_t *notes = json_array(), *recording = json_copy(source->recording);
+	json_t *notes = json_array(), *recording = json_copy(source->recording->json);
 	AUTO(buffer_deinit) struct buffer note = { 0 };
 
 	if (fleet->missing_shards) {
@@ -194,8 +194,8 @@ static void describe(struct source *source, const struct survey *found, const st
 					 "partial", fleet->missing_shards > 0));
 	if (found->rate_hz)
 		json_object_set_new(recording, "rate_hz", json_integer(found->rate_hz));
-	json_decref(source->recording);
-	source->recording = recording;
+	recording_release(&source->recording);
+	source->recording = recording_adopt(recording);
 }
 
 static bool give_chunks(struct source *source, struct pieces *pieces, struct fetch *fetch,
@@ -305,10 +305,11 @@ static bool find_start(struct source *source, struct error *err)
 			    "--by label:service",
 			    fleet->server.address.url, fleet->scope.name,
 			    fleet->missing_shards ? " in the shards that answer" : "");
-	source->recording = json_pack("{s:o, s:I}", "name", fact_string(fleet->scope.name),
+	json_t *recording = json_pack("{s:o, s:I}", "name", fact_string(fleet->scope.name),
 				      "start_ns", (json_int_t)reply_time_ns(&reply));
-	json_object_set_new(source->recording, "rate_hz",
-			    json_integer((uint32_t)reply_number(&reply)));
+
+	json_object_set_new(recording, "rate_hz", json_integer((uint32_t)reply_number(&reply)));
+	source->recording = recording_adopt(recording);
 	return reply_check(&reply, err);
 }
 

@@ -137,8 +137,7 @@ static bool take_chunk(void *context, const json_t *part, const void *data, size
 			return fail(err, why.kind, "%s", why.message);
 		// It will never be readable, and must not hold up all that follows.
 		if (slice->last_id > copying->cursor->last_id)
-			log_line("%s: left out a %s", fact_text(copying->job->recording, "name"),
-				 why.message);
+			log_line("%s: left out a %s", copying->job->recording->name, why.message);
 	}
 	if (!slice->sum.spans.len)
 		profile_add_span(&slice->sum, filed);
@@ -155,10 +154,10 @@ static bool read_store(struct copying *copying, struct error *err)
 	if (!client_connect(&client, protocol_socket_path(job->socket), err))
 		return false;
 	json_t *parameters =
-		json_pack("{s:O, s:I, s:I, s:b, s:I, s:I}", "id",
-			  json_object_get(job->recording, "id"), "uid", (json_int_t)job->uid,
-			  "after", (json_int_t)CLAMP(copying->cursor->first_id, 1, INT64_MAX) - 1,
-			  "whole", true, "step_ns", (json_int_t)(MINUTE_S * NS_PER_S), "since_ns",
+		json_pack("{s:I, s:I, s:I, s:b, s:I, s:I}", "id", (json_int_t)job->recording->id,
+			  "uid", (json_int_t)job->uid, "after",
+			  (json_int_t)CLAMP(copying->cursor->first_id, 1, INT64_MAX) - 1, "whole",
+			  true, "step_ns", (json_int_t)(MINUTE_S * NS_PER_S), "since_ns",
 			  (json_int_t)job->dropped_s * NS_PER_S);
 
 	if (!client_stream(&client, "Fetch", parameters, take_chunk, copying, NULL, err))

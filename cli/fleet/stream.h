@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cli/fleet/slice.h"
+#include "cli/model/recording.h"
 
 /* The latest slice that the server has. All zeroes if there is none. */
 struct stream_cursor {
@@ -20,7 +21,7 @@ struct stream_cursor {
 struct stream_job {
 	struct batch *batch;
 	const char *socket, *host;
-	const json_t *recording;
+	const struct recording *recording;
 	uint64_t stream;
 	int64_t uid;
 	uint64_t dropped_s; /* as in the schema */

@@ -1,6 +1,5 @@
 #include "cli/inquiry/cadence.h"
 
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -65,7 +64,7 @@ static bool take_chunk(void *context, const void *data, size_t bytes, struct err
 	    !period_takes(&beat->period, beat->source->recording, extent))
 		return true;
 	// A dump is of the moment at which its chunk ends, and the first one is a period by itself.
-	if (!beat->due_ns && fact_is_dumps(beat->source->recording))
+	if (!beat->due_ns && beat->source->recording->is_dumps)
 		beat->due_ns = extent.end_ns;
 	if (!beat->due_ns)
 		beat->due_ns = extent.start_ns + beat->cadence->every_ns;
@@ -80,18 +79,18 @@ static bool poll_source(struct beat *beat, bool flush, struct error *err)
 {
 	AUTO(json_release) json_t *reply = NULL;
 
-	if (flush && !daemon_call(beat->source->path, "Fetch",
-				  json_pack("{s:O, s:I, s:b}", "id",
-					    json_object_get(beat->source->recording, "id"), "after",
-					    (json_int_t)AFTER_EVERY_CHUNK, "flush", true),
-				  &reply, err))
+	if (flush &&
+	    !daemon_call(beat->source->path, "Fetch",
+			 json_pack("{s:I, s:I, s:b}", "id", (json_int_t)beat->source->recording->id,
+				   "after", (json_int_t)AFTER_EVERY_CHUNK, "flush", true),
+			 &reply, err))
 		return false;
 	return source_fetch(beat->source, &beat->fetch, err);
 }
 
 static bool goes_on(const struct beat *beat, int64_t now_ns)
 {
-	return beat->source->fd < 0 && fact_is_live(beat->source->recording) &&
+	return beat->source->fd < 0 && recording_is_live(beat->source->recording) &&
 	       (!beat->period.until_ns || now_ns < beat->period.until_ns);
 }
 

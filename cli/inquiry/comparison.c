@@ -1,6 +1,5 @@
 #include "cli/inquiry/comparison.h"
 
-#include "cli/query/facts.h"
 #include "common/base/suggest.h"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
@@ -16,14 +15,12 @@ void comparison_deinit(struct comparison *comparison)
 }
 
 /* The latest of that name in a list of marks or windows; or NULL. */
-static const json_t *find_named(const struct operand *operand, const char *list, const char *name)
+static const struct recording_event *find_named(const recording_event_vec *list, const char *name)
 {
-	const json_t *item, *found = NULL;
-	size_t index;
+	const struct recording_event *found = NULL;
 
-	json_array_foreach(json_object_get(operand->inquiry.source.recording, list), index, item)
-		if (text_equal(fact_text(item, "name"), name) &&
-		    fact_integer(item, "time_ns") >= fact_integer(found, "time_ns"))
+	VEC_EACH(item, list)
+		if (text_equal(item->name, name) && (!found || item->time_ns >= found->time_ns))
 			found = item;
 	return found;
 }
@@ -31,9 +28,10 @@ static const json_t *find_named(const struct operand *operand, const char *list,
 static void set_bound(const struct operand *operand, const char *text, const char **out_typed,
 		      int64_t *out_ns)
 {
-	const json_t *mark = find_named(operand, "marks", text);
+	const struct recording_event *mark =
+		find_named(&operand->inquiry.source.recording->marks, text);
 
-	*out_ns = fact_integer(mark, "time_ns");
+	*out_ns = mark ? mark->time_ns : 0;
 	*out_typed = mark || !*text ? NULL : text;
 }
 
@@ -45,13 +43,13 @@ static bool parse_part(struct operand *operand, char *part, struct error *err)
 
 	operand->query.last_ns = 0;
 	*period = (struct period){ 0 };
-	if (find_named(operand, "windows", part)) {
+	if (find_named(&operand->inquiry.source.recording->windows, part)) {
 		period->window = part;
 	} else if (dots) {
 		*dots = '\0';
 		set_bound(operand, part, &period->since, &period->since_ns);
 		set_bound(operand, dots + 2, &period->until, &period->until_ns);
-	} else if (find_named(operand, "marks", part)) {
+	} else if (find_named(&operand->inquiry.source.recording->marks, part)) {
 		return fail(err, ERR_USAGE,
 			    "a mark is only a moment. Write @..%s or @%s.., or use --mark", part,
 			    part);
@@ -91,18 +89,15 @@ static bool open_side_of_mark(struct operand *operand, enum side side,
 	const char *name = options->values[FLAG_MARK];
 	struct period *period = &operand->query.period;
 	int64_t at_ns = 0, previous_ns = 0;
-	const json_t *mark;
-	size_t index;
 
 	operand->label = xasprintf("%s %s", side_names[side], name);
 	if (!inquiry_open(&operand->inquiry, options, options_argument(options, 0), err) ||
 	    !period_resolve(period, 0, operand->inquiry.source.recording, err))
 		return false;
-	json_array_foreach(json_object_get(operand->inquiry.source.recording, "marks"), index,
-			   mark) {
-		int64_t time_ns = fact_integer(mark, "time_ns");
+	VEC_EACH(mark, &operand->inquiry.source.recording->marks) {
+		int64_t time_ns = mark->time_ns;
 
-		if (text_equal(fact_text(mark, "name"), name) && time_ns >= period->since_ns &&
+		if (text_equal(mark->name, name) && time_ns >= period->since_ns &&
 		    (!period->until_ns || time_ns < period->until_ns)) {
 			previous_ns = MAX(previous_ns, MIN(at_ns, time_ns));
 			at_ns = MAX(at_ns, time_ns);

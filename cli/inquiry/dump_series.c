@@ -4,7 +4,6 @@
 #include "cli/export/output.h"
 #include "cli/inquiry/cadence.h"
 #include "cli/inquiry/heap_inquiry.h"
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
 #include "cli/view/numbers.h"
@@ -93,7 +92,7 @@ static bool end_period(void *context, struct error *err)
 {
 	struct writing *writing = context;
 	struct inquiry *inquiry = writing->inquiry;
-	const json_t *recording = inquiry->source.recording;
+	const struct recording *recording = inquiry->source.recording;
 	// The heap may have been switched on later than the recording.
 	bool ok = heap_inquiry_check(&inquiry->profile, recording, COLUMN_LIVE, err)
 			  ? write_dump(writing, err)
@@ -113,18 +112,18 @@ bool dump_series_write(struct inquiry *inquiry, const struct options *options,
 				   job,
 				   .folder = options->output };
 	struct cadence cadence = { 0, add_chunk, end_period, &writing };
-	const json_t *recording = inquiry->source.recording;
+	const struct recording *recording = inquiry->source.recording;
 
 	if (!cadence_parse(options, &cadence.every_ns, err))
 		return false;
 	if (!writing.folder || text_equal(writing.folder, "-"))
 		return fail(err, ERR_USAGE, "--every writes many files. Name their folder: -o DIR");
-	if (fact_is_live(recording) && !json_is_true(json_object_get(recording, "heap")) &&
-	    !options->query.period.until && !options->query.period.at)
+	if (recording_is_live(recording) && !recording->heap && !options->query.period.until &&
+	    !options->query.period.at)
 		return heap_inquiry_check(&inquiry->profile, recording, COLUMN_LIVE, err);
 	if (!prepare_folder(&writing, err))
 		return false;
-	if (fact_is_live(recording) && !(options->given & FLAGS_TIME))
+	if (recording_is_live(recording) && !(options->given & FLAGS_TIME))
 		log_line("writing a snapshot every %s; Ctrl-C stops",
 			 units_duration(cadence.every_ns).text);
 	if (!cadence_run(&cadence, &inquiry->source, &options->query, err))
@@ -143,12 +142,12 @@ static void draw_bar(struct grid *grid, double share)
 	grid_take(grid, STYLE_PLACE, buffer_take(&bar));
 }
 
-static void draw_dumps(struct canvas *canvas, const json_t *dumps)
+typedef VEC(struct recording_dump) dump_vec;
+
+static void draw_dumps(struct canvas *canvas, const dump_vec *dumps)
 {
 	AUTO(grid_deinit) struct grid grid = { 0 };
-	const json_t *dump;
 	double highest = 1;
-	size_t index;
 
 	grid_add_column(&grid, (struct grid_column){ "SLOT", .right = true });
 	grid_add_column(&grid, (struct grid_column){ .heading = "TIME" });
@@ -157,21 +156,22 @@ static void draw_dumps(struct canvas *canvas, const json_t *dumps)
 	grid_add_column(&grid, (struct grid_column){ "LIVE", .right = true, .min_width = 6 });
 	grid_add_column(&grid, (struct grid_column){ "", .spare = 1 });
 	grid_add_column(&grid, (struct grid_column){ "FILE", .keep_end = true, .narrowest = 10 });
-	json_array_foreach(dumps, index, dump)
-		highest = fmax(highest, (double)fact_integer(dump, "live_bytes"));
-	json_array_foreach(dumps, index, dump) {
-		double bytes = (double)fact_integer(dump, "live_bytes");
+	VEC_EACH(dump, dumps)
+		highest = fmax(highest, (double)dump->live_bytes);
+	VEC_EACH(dump, dumps) {
+		double bytes = (double)dump->live_bytes;
 
-		grid_take(&grid, STYLE_BOLD,
-			  xasprintf("%jd", (intmax_t)fact_integer(dump, "slot")));
-		grid_add(&grid, STYLE_PLAIN, moment_text(fact_integer(dump, "time_ns")).text);
-		grid_take(&grid, STYLE_PLAIN,
-			  xasprintf("%jd", (intmax_t)fact_integer(dump, "live_count")));
+		grid_take(&grid, STYLE_BOLD, xasprintf("%jd", (intmax_t)dump->slot));
+		grid_add(&grid, STYLE_PLAIN, moment_text(dump->time_ns).text);
+		grid_take(&grid, STYLE_PLAIN, xasprintf("%jd", (intmax_t)dump->live_count));
 		grid_add(&grid, STYLE_PLAIN,
-			 index ? numbers_signed_bytes(fact_number(dump, "growth_bytes")).text : "");
+			 dump != dumps->items ? numbers_signed_bytes((double)(dump->live_bytes -
+									      dump[-1].live_bytes))
+							.text
+					      : "");
 		grid_add(&grid, STYLE_PLAIN, units_bytes(bytes).text);
 		draw_bar(&grid, bytes / highest);
-		grid_add(&grid, STYLE_DIM, text_basename(fact_text(dump, "file")));
+		grid_add(&grid, STYLE_DIM, text_basename(dump->file));
 	}
 	grid_draw(&grid, canvas, GRID_NO_CURSOR);
 }
@@ -182,20 +182,19 @@ static void print_dumps(const struct inquiry *inquiry, bool json)
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(json_release) json_t *rows = json_array();
 	struct span extent = profile_extent(answer->whole);
-	json_t *dump, *previous = NULL;
-	size_t index;
+	const struct recording_dump *previous = NULL;
+	dump_vec shown = { 0 };
 
-	json_array_foreach(json_object_get(answer->recording, "dumps"), index, dump) {
-		if (fact_integer(dump, "time_ns") <= extent.start_ns ||
-		    fact_integer(dump, "time_ns") > extent.end_ns)
+	VEC_EACH(dump, &answer->recording->dumps) {
+		if (dump->time_ns <= extent.start_ns || dump->time_ns > extent.end_ns)
 			continue;
-		json_t *row = json_deep_copy(dump);
+		json_t *row = json_deep_copy(dump->json);
 
 		if (previous)
 			json_object_set_new(row, "growth_bytes",
-					    json_integer(fact_integer(dump, "live_bytes") -
-							 fact_integer(previous, "live_bytes")));
+					    json_integer(dump->live_bytes - previous->live_bytes));
 		json_array_append_new(rows, row);
+		vec_push(&shown, *dump);
 		previous = dump;
 	}
 	if (json) {
@@ -206,9 +205,10 @@ static void print_dumps(const struct inquiry *inquiry, bool json)
 	} else {
 		summary_draw(&canvas, answer);
 		canvas_line(&canvas, BAR_NONE);
-		draw_dumps(&canvas, rows);
+		draw_dumps(&canvas, &shown);
 		canvas_print(&canvas, stdout);
 	}
+	vec_deinit(&shown);
 }
 
 bool dump_series_print(struct inquiry *inquiry, const struct options *options, struct error *err)

@@ -2,39 +2,36 @@
 
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
-#include "cli/query/facts.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-bool heap_inquiry_check(const struct profile *profile, const json_t *recording,
+bool heap_inquiry_check(const struct profile *profile, const struct recording *recording,
 			enum column_id needed, struct error *err)
 {
-	const char *name = fact_text(recording, "name");
-	const json_t *note;
-	size_t index;
+	const char *name = recording->name;
 
 	if (column_available(needed, profile->measured))
 		return true;
-	if (fact_is_dumps(recording))
+	if (recording->is_dumps)
 		return fail(err, ERR_UNSUPPORTED,
 			    "tracemalloc dumps do not say which blocks were freed. Try: profctl "
 			    "growth %s",
-			    fact_text(recording, "file"));
-	if (json_is_true(json_object_get(recording, "heap"))) {
-		json_array_foreach(json_object_get(recording, "notes"), index, note)
-			if (json_is_string(note) && strstr(json_string_value(note), "heap"))
+			    recording->file);
+	if (recording->heap) {
+		VEC_EACH(note, &recording->notes)
+			if (**note && strstr(*note, "heap"))
 				return fail(err, ERR_UNSUPPORTED, "%s has no heap samples: %s",
-					    name, json_string_value(note));
+					    name, *note);
 		return fail(err, ERR_UNAVAILABLE, "%s has no heap samples from that time%s", name,
-			    fact_is_live(recording) ? " yet. Try again in a few seconds" : "");
+			    recording_is_live(recording) ? " yet. Try again in a few seconds" : "");
 	}
-	if (fact_is_live(recording) && !json_object_get(recording, "fleet"))
+	if (recording_is_live(recording) && !recording->is_fleet)
 		return fail(
 			err, ERR_UNSUPPORTED,
 			"the heap of %s is not sampled. Switch that on, without a restart: sudo "
 			"profd attach --heap %" PRId64,
-			name, fact_integer(recording, "pid"));
+			name, recording->pid);
 	return fail(err, ERR_UNSUPPORTED,
 		    "the heap of %s was not sampled. Record it with: sudo profd attach --heap PID",
 		    name);

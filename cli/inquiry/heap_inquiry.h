@@ -2,9 +2,10 @@
 #pragma once
 
 #include "cli/inquiry/inquiry.h"
+#include "cli/model/recording.h"
 
 /* Fails, and says what to run, unless the profile has the column. */
-MUST_CHECK bool heap_inquiry_check(const struct profile *profile, const json_t *recording,
+MUST_CHECK bool heap_inquiry_check(const struct profile *profile, const struct recording *recording,
 				   enum column_id needed, struct error *err);
 /* Loads the sum of the query's period, which it resolves, and checks it so. */
 MUST_CHECK bool heap_inquiry_load(struct inquiry *inquiry, struct query *query,

@@ -2,7 +2,6 @@
 
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "cli/source/file.h"
 #include "cli/source/open.h"
@@ -38,7 +37,7 @@ static void narrow_to_pid(struct inquiry *inquiry, int32_t pid)
 {
 	struct source *source = &inquiry->source;
 
-	if (!pid || source->fd >= 0 || fact_is_all_of(source->recording, pid))
+	if (!pid || source->fd >= 0 || recording_is_all_of(source->recording, pid))
 		return;
 	source->only_pid = inquiry->family.root_pid = pid;
 	source->narrow = narrow_to_family;
@@ -55,7 +54,7 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 					   : source_open(&inquiry->source, &selector, err)))
 		return false;
 	if (options->given & FLAG(DUMP_SLOT) &&
-	    (!target || !fact_is_dumps(inquiry->source.recording) || file_is_saved(target)))
+	    (!target || !inquiry->source.recording->is_dumps || file_is_saved(target)))
 		return fail(err, ERR_USAGE,
 			    "--slot chooses among tracemalloc dumps. For a time, use --at");
 	if (!(options->given & FLAGS_FLEET))
@@ -113,7 +112,7 @@ bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on
 
 	if (!extent.end_ns)
 		return true;
-	json_incref(source.recording);
+	recording_retain(source.recording);
 	source.step_ns = step_ns;
 	bool ok = period->window
 			  ? selection_read(&source, &windowed, on_piece, context, err)
@@ -121,7 +120,7 @@ bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on
 					(struct time_range){ extent.start_ns, extent.end_ns },
 					on_piece, context, err);
 
-	json_decref(source.recording);
+	recording_release(&source.recording);
 	return ok;
 }
 

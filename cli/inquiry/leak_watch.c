@@ -1,6 +1,5 @@
 #include "cli/inquiry/leak_watch.h"
 
-#include "cli/query/facts.h"
 #include "common/base/clock.h"
 #include "common/profile/chunk.h"
 
@@ -26,8 +25,7 @@ bool leak_watch_is_off(const struct leak_watch *watch, const struct query *query
 
 void leak_watch_update(struct leak_watch *watch, struct source *source, const struct query *query)
 {
-	int64_t now_ns = clock_monotonic_ns(),
-		generation = fact_integer(source->recording, "generation");
+	int64_t now_ns = clock_monotonic_ns(), generation = source->recording->generation;
 	struct span all = period_of_recording(source->recording);
 	struct error ignored;
 

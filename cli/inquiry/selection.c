@@ -1,7 +1,6 @@
 #include "cli/inquiry/selection.h"
 
 #include "cli/query/explain.h"
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
 #include "cli/query/origin.h"
@@ -101,7 +100,7 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 	if (!period_resolve(period, query->last_ns, source->recording, err))
 		return false;
 	struct time_range range = { period->since_ns, period->until_ns };
-	int64_t listed_ns = fact_integer(source->recording, "windows_since_ns");
+	int64_t listed_ns = source->recording->windows_since_ns;
 
 	if (period->window) {
 		range.since_ns = MAX(range.since_ns - OVERSTEP_NS, 0);

@@ -65,35 +65,19 @@ static bool spawn(const struct session *session, word_vec *words, int errors, pi
 	return !failure || fail_errno(err, "running %s", words->items[0]);
 }
 
-/* NULL unless it is one of the recording's CPython processes. */
-static const json_t *find_python(const json_t *recording, int32_t pid)
+static bool holds(const struct recording *recording, int32_t pid)
 {
-	const json_t *process;
-	size_t index;
+	const struct recording_process *python = recording_find_process(recording, pid);
 
-	json_array_foreach(json_object_get(recording, "processes"), index, process)
-		if (fact_integer(process, "pid") == pid)
-			return process;
-	return NULL;
-}
-
-static bool holds(const json_t *recording, int32_t pid)
-{
-	const json_t *python = find_python(recording, pid);
-
-	return python ? json_is_true(json_object_get(python, "alive"))
-		      : fact_integer(recording, "pid") == pid;
+	return python ? python->alive : recording->pid == pid;
 }
 
 /* The live recording that holds the process; or NULL. */
-static json_t *find_holder(const json_t *list, int32_t pid)
+static struct recording *find_holder(const recording_vec *list, int32_t pid)
 {
-	json_t *recording;
-	size_t index;
-
-	json_array_foreach(json_object_get(list, "recordings"), index, recording)
-		if (fact_is_live(recording) && holds(recording, pid))
-			return recording;
+	VEC_EACH(recording, list)
+		if (recording_is_live(*recording) && holds(*recording, pid))
+			return *recording;
 	return NULL;
 }
 
@@ -109,7 +93,7 @@ static int32_t parent_of(int32_t pid)
 	return line ? (int32_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
-static bool may_join_another(const json_t *list, int32_t pid)
+static bool may_join_another(const recording_vec *list, int32_t pid)
 {
 	while (list && pid > 0 && !find_holder(list, pid))
 		pid = parent_of(pid);
@@ -117,7 +101,8 @@ static bool may_join_another(const json_t *list, int32_t pid)
 }
 
 /* Flags would change a recording that the process turns out to be in, so they follow later. */
-static bool attach_plainly(const struct session *session, const json_t *list, struct error *err)
+static bool attach_plainly(const struct session *session, const recording_vec *list,
+			   struct error *err)
 {
 	AUTO(words_release) word_vec words = profd_words(session, "attach");
 	AUTO(fd_release) int errors = memfd_create("errors", MFD_CLOEXEC);
@@ -148,12 +133,14 @@ static bool attach_plainly(const struct session *session, const json_t *list, st
 static bool call(struct session *session, const char *method, json_t *parameters, struct error *err)
 {
 	AUTO(json_release) json_t *reply = NULL;
+	struct recording *recording;
 
-	json_object_set(parameters, "id", json_object_get(session->recording, "id"));
-	if (!daemon_call(session->socket, method, parameters, &reply, err))
+	json_object_set_new(parameters, "id", json_integer(session->recording->id));
+	if (!daemon_call(session->socket, method, parameters, &reply, err) ||
+	    !recording_decode(json_object_get(reply, "recording"), &recording, err))
 		return false;
-	json_decref(session->recording);
-	session->recording = json_incref(json_object_get(reply, "recording"));
+	recording_release(&session->recording);
+	session->recording = recording;
 	return true;
 }
 
@@ -166,29 +153,28 @@ static bool refresh(struct session *session, bool flush, struct error *err)
 
 static bool borrow(struct session *session, struct error *err)
 {
-	const char *name = fact_text(session->recording, "name");
+	const char *name = session->recording->name;
 
-	if (fact_state_is(session->recording, "paused"))
+	if (text_equal(session->recording->state, "paused"))
 		return fail(err, ERR_UNAVAILABLE,
 			    "%d is in the recording %s, which is paused. See: profd resume --help",
 			    session->pid, name);
-	if (session->timeline && !json_is_true(json_object_get(session->recording, "timeline")))
+	if (session->timeline && !session->recording->timeline)
 		return fail(err, ERR_UNSUPPORTED,
 			    "%d is in the recording %s, which does not keep the order of samples. "
 			    "Switch that on: sudo profd attach --timeline %d",
 			    session->pid, name, session->pid);
 	log_line("%d is in the recording %s, which stays as it is: %jd Hz, trigger %s%s",
-		 session->pid, name, (intmax_t)fact_integer(session->recording, "rate_hz"),
-		 fact_text(session->recording, "trigger"),
-		 session->children ? ", all its processes" : "");
-	if (session->native && !json_is_true(json_object_get(session->recording, "native")))
+		 session->pid, name, (intmax_t)session->recording->rate_hz,
+		 session->recording->trigger, session->children ? ", all its processes" : "");
+	if (session->native && !session->recording->native)
 		log_line("--native: that recording has no native frames. See: profd attach --help");
 	session->since_ns = clock_wall_ns();
 	return refresh(session, true, err);
 }
 
 /* A process that cannot be recorded alone may be the launcher of one that can. */
-static bool attach_alone_or_as_launcher(struct session *session, const json_t *list,
+static bool attach_alone_or_as_launcher(struct session *session, const recording_vec *list,
 					struct error *err)
 {
 	struct error ignored;
@@ -203,21 +189,24 @@ static bool attach_alone_or_as_launcher(struct session *session, const json_t *l
 
 static bool start_on_pid(struct session *session, struct error *err)
 {
-	AUTO(json_release) json_t *before = NULL;
-	AUTO(json_release) json_t *after = NULL;
+	AUTO(recording_vec_deinit) recording_vec before = { 0 };
+	AUTO(recording_vec_deinit) recording_vec after = { 0 };
 	int64_t began_ns = clock_wall_ns();
+	bool has_daemon = daemon_recordings(session->socket, &before, err);
 
-	if (!daemon_list(session->socket, &before, err) && err->kind != ERR_UNAVAILABLE)
+	if (!has_daemon && err->kind != ERR_UNAVAILABLE)
 		return false;
-	if (!find_holder(before, session->pid) &&
-	    (!attach_alone_or_as_launcher(session, before, err) ||
-	     !daemon_list(session->socket, &after, err)))
+	bool attaches = !find_holder(&before, session->pid);
+
+	if (attaches && (!attach_alone_or_as_launcher(session, has_daemon ? &before : NULL, err) ||
+			 !daemon_recordings(session->socket, &after, err)))
 		return false;
-	session->recording = json_incref(find_holder(after ? after : before, session->pid));
+	session->recording =
+		recording_retain(find_holder(attaches ? &after : &before, session->pid));
 	if (!session->recording)
 		return fail(err, ERR_NOT_FOUND, "%d exited as sampling began", session->pid);
-	session->children |= !find_python(session->recording, session->pid);
-	session->owned = after && fact_integer(session->recording, "start_ns") >= began_ns;
+	session->children |= !recording_find_process(session->recording, session->pid);
+	session->owned = attaches && session->recording->start_ns >= began_ns;
 	if (!session->owned)
 		return borrow(session, err);
 	json_t *options =
@@ -244,17 +233,15 @@ static bool runner_has_ended(struct session *session, int *out_status)
 
 static void find_labelled(struct session *session, const char *label)
 {
-	AUTO(json_release) json_t *list = NULL;
-	json_t *recording;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 	struct error err;
-	size_t index;
 
-	if (!daemon_list(session->socket, &list, &err))
+	if (!daemon_recordings(session->socket, &recordings, &err))
 		return;
-	json_array_foreach(json_object_get(list, "recordings"), index, recording)
+	VEC_EACH(recording, &recordings)
 		if (!session->recording &&
-		    text_equal(fact_text(json_object_get(recording, "labels"), LABEL), label))
-			session->recording = json_incref(recording);
+		    text_equal(fact_text((*recording)->labels, LABEL), label))
+			session->recording = recording_retain(*recording);
 }
 
 static bool start_command(struct session *session, struct error *err)
@@ -291,7 +278,7 @@ static bool start_command(struct session *session, struct error *err)
 		if (stopped)
 			session->duration_ns = 1;
 	}
-	session->pid = (int32_t)fact_integer(session->recording, "pid");
+	session->pid = (int32_t)session->recording->pid;
 	session->owned = true;
 	return true;
 }
@@ -327,8 +314,9 @@ static bool wait_for_end(struct session *session, struct error *err)
 		}
 		if (!refresh(session, false, err))
 			return false;
-		if (!fact_is_live(session->recording) || (!(session->owned && session->children) &&
-							  !holds(session->recording, session->pid)))
+		if (!recording_is_live(session->recording) ||
+		    (!(session->owned && session->children) &&
+		     !holds(session->recording, session->pid)))
 			return true;
 		progress_show(&progress, "recording: %s; Ctrl-C stops and writes the file",
 			      units_duration(spent_ns).text);
@@ -349,7 +337,7 @@ bool session_finish(struct session *session, struct error *err)
 	}
 	// It may end by itself at any moment, and then there is nothing to detach.
 	return call(session, "Detach", json_object(), err) ||
-	       (refresh(session, false, NULL) && !fact_is_live(session->recording));
+	       (refresh(session, false, NULL) && !recording_is_live(session->recording));
 }
 
 void session_deinit(struct session *session)
@@ -359,7 +347,7 @@ void session_deinit(struct session *session)
 	struct error err;
 	int status;
 
-	if (session->owned && fact_is_live(session->recording) &&
+	if (session->owned && recording_is_live(session->recording) &&
 	    !call(session, "Detach", json_object(), &err))
 		log_line("%d may still be recorded: %s", session->pid, err.message);
 	if (!runner_has_ended(session, &status))
@@ -368,5 +356,5 @@ void session_deinit(struct session *session)
 		nanosleep(&pause, NULL);
 	if (session->runner)
 		log_line("%s ignores SIGTERM, and runs on", session->command[0]);
-	json_decref(session->recording);
+	recording_release(&session->recording);
 }

@@ -1,9 +1,9 @@
 /* A stretch of sampling for `record`: in a recording of its own, or borrowed from one that runs. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "common/base/error.h"
 
-#include <jansson.h>
 #include <signal.h>
 #include <stdint.h>
 
@@ -15,7 +15,7 @@ struct session {
 	int64_t rate_hz, duration_ns; /* a duration of 0 has no end */
 	bool children, timeline, nonblocking, native;
 
-	json_t *recording;
+	struct recording *recording;
 	bool owned;
 	pid_t runner;		    /* `profd run`, while it lives */
 	int64_t since_ns, until_ns; /* of a borrowed one */

@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+struct decoder {
+	shape_memory *memory;
+	bool lenient;
+	struct error *err;
+};
+
+static bool decode(const struct shape_member *members, json_t *value, void *out,
+		   struct decoder *decoder);
+
 /* Returns what the value should have been, or NULL if it is that. */
 static const char *mismatch(enum shape_kind kind, const json_t *value)
 {
@@ -24,24 +33,24 @@ static const char *mismatch(enum shape_kind kind, const json_t *value)
 }
 
 static bool decode_list(const struct shape_member *member, const json_t *array, void *field,
-			shape_memory *memory, struct error *err)
+			struct decoder *decoder)
 {
 	VEC(char) list = { .len = json_array_size(array) };
 
 	if (list.len) {
 		list.items = xcalloc(list.len, member->item_bytes);
-		vec_push(memory, list.items);
+		vec_push(decoder->memory, list.items);
 	}
 	for (size_t i = 0; i < list.len; i++)
-		if (!shape_decode(member->members, json_array_get(array, i),
-				  list.items + i * member->item_bytes, memory, err))
-			return wrap(err, "item %zu", i);
+		if (!decode(member->members, json_array_get(array, i),
+			    list.items + i * member->item_bytes, decoder))
+			return wrap(decoder->err, "item %zu", i);
 	memcpy(field, &list, sizeof(list));
 	return true;
 }
 
 static bool decode_member(const struct shape_member *member, json_t *value, void *field,
-			  shape_memory *memory, struct error *err)
+			  struct decoder *decoder)
 {
 	switch (member->kind) {
 	case SHAPE_TEXT:
@@ -63,10 +72,29 @@ static bool decode_member(const struct shape_member *member, json_t *value, void
 		*(bool *)field = value != NULL;
 		break;
 	case SHAPE_OBJECT:
-		return shape_decode(member->members, json_is_object(value) ? value : NULL, field,
-				    memory, err);
+		return decode(member->members, json_is_object(value) ? value : NULL, field,
+			      decoder);
 	case SHAPE_LIST:
-		return decode_list(member, value, field, memory, err);
+		return decode_list(member, value, field, decoder);
+	}
+	return true;
+}
+
+static bool decode(const struct shape_member *members, json_t *value, void *out,
+		   struct decoder *decoder)
+{
+	for (const struct shape_member *member = members; member->key; member++) {
+		json_t *found = *member->key ? json_object_get(value, member->key) : value;
+		// Nothing is required of an optional object that is not there.
+		bool excused = decoder->lenient || !value ||
+			       (member->optional && (!found || json_is_null(found)));
+		const char *expected = excused ? NULL : mismatch(member->kind, found);
+
+		if (expected)
+			error_set(decoder->err, ERR_INVALID, "expected %s", expected);
+		if (expected ||
+		    !decode_member(member, found, (char *)out + member->offset, decoder))
+			return *member->key && wrap(decoder->err, "%s", member->key);
 	}
 	return true;
 }
@@ -74,19 +102,13 @@ static bool decode_member(const struct shape_member *member, json_t *value, void
 bool shape_decode(const struct shape_member *members, json_t *value, void *out,
 		  shape_memory *memory, struct error *err)
 {
-	for (const struct shape_member *member = members; member->key; member++) {
-		json_t *found = *member->key ? json_object_get(value, member->key) : value;
-		// Nothing is required of an optional object that is not there.
-		bool excused = !value || (member->optional && (!found || json_is_null(found)));
-		const char *expected = excused ? NULL : mismatch(member->kind, found);
+	return decode(members, value, out, &(struct decoder){ .memory = memory, .err = err });
+}
 
-		if (expected)
-			error_set(err, ERR_INVALID, "expected %s", expected);
-		if (expected ||
-		    !decode_member(member, found, (char *)out + member->offset, memory, err))
-			return *member->key && wrap(err, "%s", member->key);
-	}
-	return true;
+void shape_salvage(const struct shape_member *members, json_t *value, void *out,
+		   shape_memory *memory)
+{
+	decode(members, value, out, &(struct decoder){ .memory = memory, .lenient = true });
 }
 
 void shape_memory_deinit(shape_memory *memory)

@@ -56,4 +56,7 @@ typedef VEC(void *) shape_memory;
  */
 MUST_CHECK bool shape_decode(const struct shape_member *members, json_t *value, void *out,
 			     shape_memory *memory, struct error *err);
+/* Does the same, but reads whatever is missing or of the wrong type as empty or zero. */
+void shape_salvage(const struct shape_member *members, json_t *value, void *out,
+		   shape_memory *memory);
 void shape_memory_deinit(shape_memory *memory);

@@ -1,6 +1,5 @@
 #include "cli/query/answer.h"
 
-#include "cli/query/facts.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -64,7 +63,7 @@ void answer_deinit(struct answer *answer)
 metric_id answer_missing(const struct answer *answer)
 {
 	const metric_id needed[] = { answer->query.sort,
-				     fact_is_dumps(answer->recording)
+				     answer->recording->is_dumps
 					     ? COLUMN_LIVE
 					     : mode_metric(answer->query.mode) };
 
@@ -78,7 +77,7 @@ bool answer_reaches_now(const struct answer *answer)
 {
 	const struct period *period = &answer->query.period;
 
-	return fact_is_live(answer->recording) && !period->until_ns && !period->window;
+	return recording_is_live(answer->recording) && !period->until_ns && !period->window;
 }
 
 bool answer_is_narrowed(const struct answer *answer)
@@ -98,7 +97,7 @@ static void put_flags(struct buffer *text, const char *flag, const pattern_vec *
 char *answer_describe_filters(const struct answer *answer)
 {
 	const struct query *query = &answer->query;
-	int64_t pid = fact_integer(answer->recording, "only_pid");
+	int64_t pid = answer->recording->only_pid;
 	struct buffer text = { 0 };
 
 	if (pid)
@@ -114,8 +113,8 @@ char *answer_describe_filters(const struct answer *answer)
 struct lowered_rate answer_lowered_rate(const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
-	double asked_hz = fact_number(answer->recording, "rate_hz");
-	double current_hz = fact_number(answer->recording, "current_rate_hz");
+	double asked_hz = (double)answer->recording->rate_hz;
+	double current_hz = answer->recording->current_rate_hz;
 	double samples = (double)whole->counters[COUNTER_TAKEN];
 	// Time that found no line says nothing of the rate.
 	double cpu_s = (double)(answer_cpu_ns(answer) - answer_no_line_ns(answer)) / NS_PER_S;
@@ -135,9 +134,8 @@ double answer_cost(const struct answer *answer)
 	double base_ns = fmax((double)profile_duration_ns(answer->whole),
 			      (double)mode_ns(MODE_CPU, answer->whole_sums.own));
 
-	if (json_is_number(json_object_get(answer->recording, "cost")) &&
-	    (answer_reaches_now(answer) || cost_ns <= 0))
-		return fact_number(answer->recording, "cost");
+	if (answer->recording->has_cost && (answer_reaches_now(answer) || cost_ns <= 0))
+		return answer->recording->cost;
 	return cost_ns > 0 && base_ns > 0 ? cost_ns / base_ns : NAN;
 }
 
@@ -173,7 +171,7 @@ double answer_no_line_share(const struct answer *answer)
 
 uint64_t answer_sample_ns(const struct answer *answer)
 {
-	int64_t rate_hz = fact_integer(answer->recording, "rate_hz");
+	int64_t rate_hz = answer->recording->rate_hz;
 
 	if (!rate_hz)
 		rate_hz = answer->whole->rate_hz ? answer->whole->rate_hz : USUAL_RATE_HZ;

@@ -1,14 +1,13 @@
 /* A question about a profile, and its answer: all that a view or an exporter works from. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/query/blocking.h"
 #include "cli/query/filter.h"
 #include "cli/query/leaks.h"
 #include "cli/query/period.h"
 #include "cli/query/rss.h"
 #include "cli/query/table.h"
-
-#include <jansson.h>
 
 #define SORT_BY_MODE METRIC_COUNT
 
@@ -29,7 +28,7 @@ typedef VEC(char *) note_vec;
 struct answer {
 	struct query query; /* its filter is borrowed, and its sort is settled */
 	bool sort_by_mode;  /* no column was asked for */
-	const json_t *recording;
+	const struct recording *recording;
 	const struct profile *whole;
 	const struct profile *profile; /* after the filter */
 	struct sums whole_sums;

@@ -1,11 +1,10 @@
 #include "cli/query/evaluate.h"
 
 #include "cli/query/explain.h"
-#include "cli/query/facts.h"
 #include "cli/query/findings.h"
 
 void evaluate_query(struct answer *answer, const struct query *query, const struct profile *profile,
-		    const json_t *recording)
+		    const struct recording *recording)
 {
 	*answer = (struct answer){
 		.query = *query,
@@ -16,7 +15,7 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 		.whole_sums = table_sums_of(profile),
 	};
 	if (query->sort == SORT_BY_MODE)
-		answer->query.sort = fact_is_dumps(recording) && query->mode == MODE_CPU
+		answer->query.sort = recording->is_dumps && query->mode == MODE_CPU
 					     ? COLUMN_LIVE
 					     : mode_metric(query->mode);
 	if (!filter_is_empty(&query->filter)) {

@@ -1,6 +1,5 @@
 #include "cli/query/explain.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "common/base/clock.h"
 
@@ -38,47 +37,46 @@ static char *describe_losses(const struct profile *profile)
 
 static char *explain_no_time(const struct answer *answer)
 {
-	const json_t *recording = answer->recording;
-	const char *name = fact_text(recording, "name");
-	bool has_older = fact_integer(json_object_get(recording, "samples"), "taken") > 0;
+	const struct recording *recording = answer->recording;
+	const char *name = recording->name;
+	bool has_older = recording->samples.taken > 0;
 
-	if (fact_integer(recording, "only_pid") && has_older)
+	if (recording->only_pid && has_older)
 		return xasprintf("no samples of pid %" PRId64
 				 " in that time. For all its recording, "
 				 "name that: %s",
-				 fact_integer(recording, "only_pid"), name);
+				 recording->only_pid, name);
 	if (answer->query.period.until_ns) {
 		AUTO(mem_release) char *asked = period_describe(&answer->query.period);
 
 		return xasprintf("no data %s. See: profctl timeline", asked);
 	}
-	if (json_object_get(recording, "fleet") && answer->query.last_ns)
+	if (recording->is_fleet && answer->query.last_ns)
 		return xasprintf("no samples in the last %s, and hosts send only finished minutes. "
 				 "Try a longer --last",
 				 units_duration(answer->query.last_ns).text);
-	if (fact_state_is(recording, "paused"))
+	if (text_equal(recording->state, "paused"))
 		return xasprintf("no samples: %s is paused. See: profctl status", name);
-	if (fact_state_is(recording, "restarting"))
+	if (text_equal(recording->state, "restarting"))
 		return xasprintf("no samples: profd is restarting the sampler of %s. See: profctl "
 				 "status",
 				 name);
 	if (answer->query.last_ns && has_older)
 		return xasprintf("no samples in the last %s. Try a longer --last",
 				 units_duration(answer->query.last_ns).text);
-	if (fact_is_live(recording))
+	if (recording_is_live(recording))
 		return xasprintf("no samples yet: %s was only just %s. Try again in a few seconds",
-				 name,
-				 fact_integer(recording, "generation") ? "reset" : "attached");
+				 name, recording->generation ? "reset" : "attached");
 	return xasprintf("no samples: %s %s. Record again with: sudo profd attach PID", name,
-			 fact_integer(recording, "generation") ? "has none since it was reset"
-							       : "ended before any were taken");
+			 recording->generation ? "has none since it was reset"
+					       : "ended before any were taken");
 }
 
 static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 {
 	int64_t duration_ns = profile_duration_ns(answer->whole);
 	double busy = (double)mode_ns(MODE_CPU, answer->whole_sums.own) / (double)duration_ns;
-	bool live = fact_is_live(answer->recording);
+	bool live = recording_is_live(answer->recording);
 	char count[48] = "no CPU samples";
 
 	if (taken)
@@ -96,11 +94,10 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 	if (answer->query.period.window || (answer->query.period.until_ns && live))
 		return xasprintf("%s: just %s is selected", count,
 				 units_duration(duration_ns).text);
-	if (live && duration_ns < NS_PER_S && !fact_state_is(answer->recording, "paused"))
+	if (live && duration_ns < NS_PER_S && !text_equal(answer->recording->state, "paused"))
 		return xasprintf("%s so far: %s was only just %s. Try again in a few seconds",
-				 count, fact_text(answer->recording, "name"),
-				 fact_integer(answer->recording, "generation") ? "reset"
-									       : "attached");
+				 count, answer->recording->name,
+				 answer->recording->generation ? "reset" : "attached");
 	return xasprintf("%s: just %s was recorded. %s", count, units_duration(duration_ns).text,
 			 live ? "Try again in a few seconds"
 			      : "Record for longer, or faster: sudo profd attach --rate 1000 PID");
@@ -160,12 +157,12 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 		return xasprintf("%s is known only for the line that allocates. Leave out --mine, "
 				 "or try at_peak_bytes",
 				 info->name);
-	if (metric_is_heap(metric) && json_is_true(json_object_get(answer->recording, "heap")))
+	if (metric_is_heap(metric) && answer->recording->heap)
 		return xasprintf("%s was not measured in this time, though --heap is on. See: "
 				 "profctl status",
 				 info->name);
 	if (metric_is_heap(metric) &&
-	    (!fact_is_live(answer->recording) || json_object_get(answer->recording, "fleet")))
+	    (!recording_is_live(answer->recording) || answer->recording->is_fleet))
 		return xasprintf("%s was not measured in this recording. Record again with: sudo "
 				 "profd attach --heap PID",
 				 info->name);
@@ -173,7 +170,7 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 		return xasprintf(
 			"%s was not measured in this recording. Sample the heap with: sudo "
 			"profd attach --heap %" PRId64,
-			info->name, fact_integer(answer->recording, "pid"));
+			info->name, answer->recording->pid);
 	return xasprintf("%s was not measured in this recording%s", info->name,
 			 info->needs & COLUMNS_GPU     ? ": no GPU was seen in use"
 			 : info->needs & COLUMNS_ASYNC ? ": no asyncio loop was seen"
@@ -181,15 +178,14 @@ char *explain_missing(const struct answer *answer, metric_id metric)
 }
 
 /* From the first to the last of the damaged times that meet `within`; all zeroes for none. */
-static struct span damage_in(const json_t *recording, struct span within, size_t *out_count)
+static struct span damage_in(const struct recording *recording, struct span within,
+			     size_t *out_count)
 {
 	struct span all = { 0 };
-	const json_t *item;
-	size_t index;
 
 	*out_count = 0;
-	json_array_foreach(json_object_get(recording, "damaged"), index, item) {
-		struct span span = { fact_integer(item, "start_ns"), fact_integer(item, "end_ns") };
+	VEC_EACH(item, &recording->damaged) {
+		struct span span = { item->start_ns, item->end_ns };
 
 		if (span.end_ns <= within.start_ns ||
 		    (within.end_ns && span.start_ns >= within.end_ns))
@@ -200,7 +196,7 @@ static struct span damage_in(const json_t *recording, struct span within, size_t
 	return all;
 }
 
-char *explain_damage(const json_t *recording, const struct period *period)
+char *explain_damage(const struct recording *recording, const struct period *period)
 {
 	size_t count;
 	struct span all =
@@ -308,8 +304,6 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 {
 	const struct profile *whole = answer->whole;
 	const uint64_t *counts = whole->counters;
-	size_t index;
-	json_t *note;
 
 	char *damage = explain_damage(answer->recording, &answer->query.period);
 
@@ -326,7 +320,7 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 					"--include 'PACKAGE/*'"));
 	explain_coverage(answer, notes);
 	explain_gaps(answer, notes);
-	json_array_foreach(json_object_get(answer->recording, "notes"), index, note)
-		if (json_is_string(note))
-			vec_push(notes, xstrdup(json_string_value(note)));
+	VEC_EACH(note, &answer->recording->notes)
+		if (**note)
+			vec_push(notes, xstrdup(*note));
 }

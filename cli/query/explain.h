@@ -1,6 +1,7 @@
 /* Sentences about an answer: why it is empty, and what to bear in mind. The caller frees them. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/query/answer.h"
 #include "common/base/units.h"
 
@@ -14,4 +15,4 @@ void explain_caveats(const struct answer *answer, note_vec *notes);
 /* Of all CPU samples, kept or not. */
 double explain_lost_share(const struct profile *profile);
 /* Names the time in the period whose chunks could not be read; NULL if there is none. */
-char *explain_damage(const json_t *recording, const struct period *period);
+char *explain_damage(const struct recording *recording, const struct period *period);

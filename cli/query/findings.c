@@ -1,6 +1,5 @@
 #include "cli/query/findings.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
 #include "common/base/clock.h"
@@ -110,8 +109,8 @@ static char *describe_filters(const struct answer *answer)
 static char *describe_rate(const struct answer *answer)
 {
 	struct lowered_rate lowered = answer_lowered_rate(answer);
-	double cap = fact_number(answer->recording, "max_overhead_percent");
-	int64_t asked_hz = fact_integer(answer->recording, "rate_hz");
+	double cap = answer->recording->max_overhead_percent;
+	int64_t asked_hz = answer->recording->rate_hz;
 
 	if (lowered.hz <= 0)
 		return NULL;
@@ -188,10 +187,10 @@ static bool keeps_rising(const struct rss *rss)
 char *findings_rising(const struct answer *answer)
 {
 	if (answer->whole->measured & COLUMNS_HEAP || !keeps_rising(&answer->rss) ||
-	    json_is_true(json_object_get(answer->recording, "heap")))
+	    answer->recording->heap)
 		return NULL;
-	if (!fact_is_live(answer->recording) || json_object_get(answer->recording, "fleet"))
+	if (!recording_is_live(answer->recording) || answer->recording->is_fleet)
 		return xstrdup("RSS keeps rising. To see which lines keep it, record with --heap");
 	return xasprintf("RSS keeps rising. To see why: sudo profd attach --heap %" PRId64,
-			 fact_integer(answer->recording, "pid"));
+			 answer->recording->pid);
 }

@@ -1,10 +1,8 @@
 #include "cli/query/origin.h"
 
-#include "cli/query/facts.h"
-
-static char *labels_of(const json_t *recording)
+static char *labels_of(const struct recording *recording)
 {
-	json_t *labels = json_object_get(recording, "labels"), *value;
+	json_t *labels = recording->labels, *value;
 	struct buffer text = { 0 };
 	const char *key;
 
@@ -15,10 +13,10 @@ static char *labels_of(const json_t *recording)
 	return buffer_take(&text);
 }
 
-bool origin_stamp(struct profile *profile, const json_t *recording)
+bool origin_stamp(struct profile *profile, const struct recording *recording)
 {
 	AUTO(mem_release) char *text = labels_of(recording);
-	uint32_t host = profile_add_string(profile, fact_text(recording, "host"));
+	uint32_t host = profile_add_string(profile, recording->host);
 	uint32_t labels = profile_add_string(profile, text);
 	AUTO(intern_deinit) struct intern stamped = { 0 };
 	bool changed = false;

@@ -1,6 +1,5 @@
 #include "cli/query/period.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "common/base/clock.h"
 
@@ -12,17 +11,16 @@
 /* Far enough from the end of 64 bits that a day can be added to what a file claims. */
 #define LATEST_NS (INT64_MAX / 2)
 
-struct span period_of_recording(const json_t *recording)
+struct span period_of_recording(const struct recording *recording)
 {
-	int64_t start_ns = fact_integer(recording, "start_ns"),
-		end_ns = fact_integer(recording, "end_ns");
+	int64_t start_ns = recording->start_ns, end_ns = recording->end_ns;
 
 	end_ns = end_ns ? MIN(end_ns, LATEST_NS) : clock_wall_ns();
 	return (struct span){ MIN(start_ns, end_ns), end_ns };
 }
 
 /* In an old recording, "03:12" is the one in it or nearest to it, and not this morning's. */
-static struct moment_context context_for(const json_t *recording)
+static struct moment_context context_for(const struct recording *recording)
 {
 	struct span all = period_of_recording(recording);
 	int64_t now_ns = clock_wall_ns(),
@@ -57,7 +55,8 @@ static bool is_reversed(const struct period *period, struct moment_context conte
 	       earlier.start_ns != period->until_ns;
 }
 
-static bool resolve_bounds(struct period *period, const json_t *recording, struct error *err)
+static bool resolve_bounds(struct period *period, const struct recording *recording,
+			   struct error *err)
 {
 	struct moment_context context = context_for(recording);
 	struct moment since = { 0 }, until;
@@ -89,21 +88,20 @@ static bool resolve_bounds(struct period *period, const json_t *recording, struc
 		    moment_text(period->until_ns).text, moment_text(period->since_ns).text);
 }
 
-static struct span window_span(const json_t *window)
+static struct span window_span(const struct recording_event *window)
 {
-	int64_t end_ns = fact_integer(window, "end_ns");
+	int64_t end_ns = window->end_ns;
 
-	return (struct span){ fact_integer(window, "start_ns"), end_ns ? end_ns : INT64_MAX };
+	return (struct span){ window->start_ns, end_ns ? end_ns : INT64_MAX };
 }
 
-static bool resolve_window(struct period *period, const json_t *recording, struct error *err)
+static bool resolve_window(struct period *period, const struct recording *recording,
+			   struct error *err)
 {
 	struct span all = { INT64_MAX, 0 };
-	const json_t *window;
-	size_t index;
 
-	json_array_foreach(json_object_get(recording, "windows"), index, window) {
-		if (text_equal(fact_text(window, "name"), period->window) &&
+	VEC_EACH(window, &recording->windows) {
+		if (text_equal(window->name, period->window) &&
 		    (!period->opening_ns || period->opening_ns == window_span(window).start_ns)) {
 			all.start_ns = MIN(all.start_ns, window_span(window).start_ns);
 			all.end_ns = MAX(all.end_ns, window_span(window).end_ns);
@@ -111,7 +109,7 @@ static bool resolve_window(struct period *period, const json_t *recording, struc
 	}
 	if (!all.end_ns)
 		return fail(err, ERR_NOT_FOUND, "%s has no window \"%s\". See: profctl timeline",
-			    fact_text(recording, "name"), period->window);
+			    recording->name, period->window);
 	period->asked = (struct span){ period->since_ns, period->until_ns };
 	period->since_ns = MAX(period->since_ns, all.start_ns);
 	if (all.end_ns < (period->until_ns ? period->until_ns : INT64_MAX))
@@ -119,7 +117,7 @@ static bool resolve_window(struct period *period, const json_t *recording, struc
 	return true;
 }
 
-bool period_resolve(struct period *period, int64_t last_ns, const json_t *recording,
+bool period_resolve(struct period *period, int64_t last_ns, const struct recording *recording,
 		    struct error *err)
 {
 	struct moment at;
@@ -145,25 +143,24 @@ bool period_resolve(struct period *period, int64_t last_ns, const json_t *record
 	return !period->window || resolve_window(period, recording, err);
 }
 
-struct span period_shared_span(const struct period *period, const json_t *opening, struct span span)
+struct span period_shared_span(const struct period *period, const struct recording_event *opening,
+			       struct span span)
 {
-	int64_t start_ns = fact_integer(opening, "start_ns"),
-		end_ns = fact_integer(opening, "end_ns");
+	int64_t start_ns = opening->start_ns, end_ns = opening->end_ns;
 
 	if (start_ns >= span.end_ns || (period->opening_ns && start_ns != period->opening_ns) ||
-	    !text_equal(fact_text(opening, "name"), period->window))
+	    !text_equal(opening->name, period->window))
 		return (struct span){ 0 };
 	return (struct span){ MAX(start_ns, span.start_ns),
 			      end_ns ? MIN(end_ns, span.end_ns) : span.end_ns };
 }
 
 /* Whether the window, or the period's one opening of it, was open at any time in the span. */
-static bool window_meets(const struct period *period, const json_t *recording, struct span span)
+static bool window_meets(const struct period *period, const struct recording *recording,
+			 struct span span)
 {
-	const json_t *opening;
-	size_t index;
 
-	json_array_foreach(json_object_get(recording, "windows"), index, opening) {
+	VEC_EACH(opening, &recording->windows) {
 		struct span shared = period_shared_span(period, opening, span);
 
 		if (shared.start_ns < shared.end_ns)
@@ -172,7 +169,7 @@ static bool window_meets(const struct period *period, const json_t *recording, s
 	return false;
 }
 
-bool period_takes(const struct period *period, const json_t *recording, struct span chunk)
+bool period_takes(const struct period *period, const struct recording *recording, struct span chunk)
 {
 	int64_t middle_ns = chunk.start_ns + (chunk.end_ns - chunk.start_ns) / 2;
 	struct span bounds = period->window ? period->asked
@@ -212,7 +209,7 @@ static void put_time(struct buffer *text, int64_t time_ns, bool seconds, char da
 	memcpy(day, date, sizeof(date));
 }
 
-char *period_describe_recorded(const struct profile *profile, const json_t *recording)
+char *period_describe_recorded(const struct profile *profile, const struct recording *recording)
 {
 	size_t len = profile->spans.len, first = len - MIN(len, STRETCHES_LISTED);
 	int64_t now_ns = clock_wall_ns();
@@ -232,7 +229,7 @@ char *period_describe_recorded(const struct profile *profile, const json_t *reco
 		buffer_puts(&text, !text.len ? "" : i + 1 == len ? " and " : ", ");
 		put_time(&text, span.start_ns, seconds, day);
 		buffer_puts(&text, "-");
-		if (i + 1 == len && fact_state_is(recording, "recording") &&
+		if (i + 1 == len && text_equal(recording->state, "recording") &&
 		    span.end_ns > now_ns - STILL_NOW_NS)
 			buffer_puts(&text, "now");
 		else

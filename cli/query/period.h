@@ -4,10 +4,9 @@
  */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "common/base/error.h"
 #include "common/profile/profile.h"
-
-#include <jansson.h>
 
 struct period {
 	const char *since, *until, *at, *window; /* as typed; any may be NULL */
@@ -17,19 +16,20 @@ struct period {
 };
 
 /* Works out the bounds from what was typed, and from `last_ns` unless that is 0. */
-MUST_CHECK bool period_resolve(struct period *period, int64_t last_ns, const json_t *recording,
-			       struct error *err);
-bool period_takes(const struct period *period, const json_t *recording, struct span chunk);
+MUST_CHECK bool period_resolve(struct period *period, int64_t last_ns,
+			       const struct recording *recording, struct error *err);
+bool period_takes(const struct period *period, const struct recording *recording,
+		  struct span chunk);
 /* Returns the part of the span in which this opening was open; it is empty for another window's. */
-struct span period_shared_span(const struct period *period, const json_t *opening,
+struct span period_shared_span(const struct period *period, const struct recording_event *opening,
 			       struct span span);
 
 /* From its start to its end or, while it goes on, to now. */
-struct span period_of_recording(const json_t *recording);
+struct span period_of_recording(const struct recording *recording);
 /* "at 03:12", "since 03:12:00" and so on. The caller frees these. */
 char *period_describe(const struct period *period);
 /* "22:00-02:58 and 03:20-now", from the profile's spans. */
-char *period_describe_recorded(const struct profile *profile, const json_t *recording);
+char *period_describe_recorded(const struct profile *profile, const struct recording *recording);
 
 static inline bool period_is_bounded(const struct period *period)
 {

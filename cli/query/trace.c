@@ -1,6 +1,5 @@
 #include "cli/query/trace.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/steps.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -364,26 +363,26 @@ const char *trace_span_name(const struct trace *trace, const struct trace_span *
 		span->is_window ? span->what : profile_function(&trace->profile, span->what)->name);
 }
 
-bool trace_check(const struct trace *trace, const struct profile *whole, const json_t *recording,
-		 struct error *err)
+bool trace_check(const struct trace *trace, const struct profile *whole,
+		 const struct recording *recording, struct error *err)
 {
 	if (trace->tracks.len)
 		return true;
 	if (whole->steps.len)
 		return fail(err, ERR_NOT_FOUND,
 			    "no call is selected. See what there is: profctl tree --trace");
-	if (json_is_true(json_object_get(recording, "timeline")))
+	if (recording->timeline)
 		return fail(err, ERR_NOT_FOUND,
 			    "the order of samples is not kept for that time: it is from before "
 			    "--timeline, or has been added up with age. Try --last 1m");
-	if (json_object_get(recording, "fleet"))
+	if (recording->is_fleet)
 		return fail(err, ERR_UNSUPPORTED,
 			    "a trace needs the order of samples, which stays on each host");
-	if (fact_is_live(recording))
+	if (recording_is_live(recording))
 		return fail(err, ERR_UNSUPPORTED,
 			    "a trace needs the order of samples. Keep it from now on: sudo profd "
 			    "attach --timeline %jd",
-			    (intmax_t)fact_integer(recording, "pid"));
+			    (intmax_t)recording->pid);
 	return fail(err, ERR_UNSUPPORTED,
 		    "a trace needs the order of samples. Record it with: sudo profd attach "
 		    "--timeline PID");

@@ -7,9 +7,8 @@
  */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/query/filter.h"
-
-#include <jansson.h>
 
 #define TRACE_CAVEAT                                                                           \
 	"times are to the sampling interval: shorter calls are missed, and repeated ones may " \
@@ -41,7 +40,7 @@ void trace_init(struct trace *trace, const struct profile *profile, const struct
 void trace_deinit(struct trace *trace);
 /* Fails, and says what to run, if the trace of the profile `whole` is empty. */
 MUST_CHECK bool trace_check(const struct trace *trace, const struct profile *whole,
-			    const json_t *recording, struct error *err);
+			    const struct recording *recording, struct error *err);
 
 /* The caller frees it: "MainThread", or "Task-7 (fetch)". */
 char *trace_track_name(const struct trace *trace, const struct track *track);

@@ -1,19 +1,16 @@
 #include "cli/query/whole_run.h"
 
-#include "cli/query/facts.h"
 #include "common/base/clock.h"
 
 /* An attach that follows the start this closely has seen the whole run. */
 #define EDGE_NS NS_PER_S
 
 /* A merged file has no list of gaps, and is no single run either. */
-static bool is_one_unbroken_job(const json_t *recording)
+static bool is_one_unbroken_job(const struct recording *recording)
 {
-	const json_t *gaps = json_object_get(recording, "gaps");
-
-	return json_is_array(gaps) && !json_array_size(gaps) && !fact_is_live(recording) &&
-	       !json_object_get(recording, "damaged") && !fact_integer(recording, "generation") &&
-	       !fact_is_service(recording);
+	return recording->has_gaps && !recording->gaps.len && !recording_is_live(recording) &&
+	       !recording->damaged.len && !recording->generation &&
+	       !recording_is_service(recording);
 }
 
 static const struct process *first_process(const struct profile *profile)
@@ -29,8 +26,8 @@ static const struct process *first_process(const struct profile *profile)
 static bool holds_the_start(const struct answer *answer, const struct process *first)
 {
 	// A launched process is older than its program by however long the daemon took to answer.
-	if (json_is_true(json_object_get(answer->recording, "launched")) &&
-	    !answer->query.period.since_ns && !fact_integer(answer->recording, "only_pid"))
+	if (answer->recording->launched && !answer->query.period.since_ns &&
+	    !answer->recording->only_pid)
 		return true;
 	return first->start_ns >= profile_extent(answer->whole).start_ns - EDGE_NS;
 }

@@ -1,7 +1,5 @@
 #include "cli/query/window.h"
 
-#include "cli/query/facts.h"
-
 static bool has_name(const char *names, const char *name)
 {
 	size_t len = strlen(name);
@@ -46,13 +44,11 @@ static bool is_inside(const struct period *period, const struct profile *profile
 			period->window);
 }
 
-void window_narrow(const struct period *period, const json_t *recording, const struct profile *from,
-		   struct profile *into)
+void window_narrow(const struct period *period, const struct recording *recording,
+		   const struct profile *from, struct profile *into)
 {
 	struct profile tables = *from;
-	const json_t *opening;
 	uint64_t taken = 0;
-	size_t index;
 
 	tables.rows.len = tables.spans.len = tables.steps.len = 0;
 	profile_merge(into, &tables);
@@ -65,7 +61,7 @@ void window_narrow(const struct period *period, const json_t *recording, const s
 	VEC_EACH(step, &from->steps)
 		narrow_step(into, *step, is_inside(period, from, step->thread));
 	window_share_counters(into, taken);
-	json_array_foreach(json_object_get(recording, "windows"), index, opening)
+	VEC_EACH(opening, &recording->windows)
 		VEC_EACH(span, &from->spans)
 			profile_add_span(into, period_shared_span(period, opening, *span));
 }

@@ -4,7 +4,6 @@
  * Counters run from the server's start. Sums of the store would fall as history expires, which
  * Prometheus would take for a reset, so each scrape adds only the new chunks to a *ledger*.
  */
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/rss.h"
 #include "cli/serve/route.h"
@@ -29,7 +28,7 @@ struct account {
 };
 
 struct entry {
-	const json_t *recording;
+	const struct recording *recording;
 	struct account account;
 	double rss_bytes, live_bytes; /* NAN if not known */
 };
@@ -86,10 +85,9 @@ static bool update(const struct request *request, struct entry *entry, struct er
 	return read_gauges(&source, entry, err);
 }
 
-static struct account find_account(const struct buffer *ledger, const json_t *recording)
+static struct account find_account(const struct buffer *ledger, const struct recording *recording)
 {
-	struct account fresh = { fact_integer(recording, "id"),
-				 .start_ns = fact_integer(recording, "start_ns") };
+	struct account fresh = { recording->id, .start_ns = recording->start_ns };
 	const struct account *accounts = (const void *)ledger->data;
 
 	for (size_t i = 0; i < ledger->len / sizeof(fresh); i++)
@@ -140,7 +138,7 @@ static void begin_family(const char *name, const char *help)
 static void begin_series(const char *name, const struct entry *entry)
 {
 	printf("profd_%s{", name);
-	put_label("recording", fact_text(entry->recording, "name"));
+	put_label("recording", entry->recording->name);
 }
 
 /* `label` may be NULL. Absent is not zero, so NAN writes nothing. */
@@ -170,10 +168,10 @@ static void put_info(const char *name, const struct entry *entry)
 
 	begin_series(name, entry);
 	putchar(',');
-	put_label("state", fact_text(entry->recording, "state"));
+	put_label("state", entry->recording->state);
 	putchar(',');
-	put_label("python", fact_text(entry->recording, "python"));
-	json_object_foreach(json_object_get(entry->recording, "labels"), key, value) {
+	put_label("python", entry->recording->python);
+	json_object_foreach(entry->recording->labels, key, value) {
 		AUTO(mem_release) char *label = xasprintf("label_%s", key);
 
 		for (char *at = label; *at; at++)
@@ -217,9 +215,8 @@ static void put_cost(const char *name, const struct entry *entry)
 
 static void put_overhead(const char *name, const struct entry *entry)
 {
-	const json_t *cost = json_object_get(entry->recording, "cost");
-
-	put_series(name, entry, NULL, NULL, cost ? json_number_value(cost) : NAN);
+	put_series(name, entry, NULL, NULL,
+		   entry->recording->has_cost ? entry->recording->cost : NAN);
 }
 
 static void put_taken(const char *name, const struct entry *entry)
@@ -236,7 +233,7 @@ static void put_lost(const char *name, const struct entry *entry)
 
 static void put_heap_lost(const char *name, const struct entry *entry)
 {
-	if (json_is_true(json_object_get(entry->recording, "heap")))
+	if (entry->recording->heap)
 		put_series(name, entry, NULL, NULL,
 			   (double)entry->account.counters[COUNTER_HEAP_LOST]);
 }
@@ -259,17 +256,15 @@ static const struct family {
 
 static bool answer(const struct request *request, struct error *err)
 {
-	AUTO(json_release) json_t *recordings = NULL;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 	entry_vec entries = { 0 };
-	const json_t *recording;
-	size_t index;
 
-	if (!request_list(request, &recordings, err))
+	if (!daemon_recordings(request->socket, &recordings, err))
 		return false;
-	json_array_foreach(recordings, index, recording)
-		if (fact_is_live(recording))
+	VEC_EACH(recording, &recordings)
+		if (recording_is_live(*recording))
 			vec_push(&entries,
-				 (struct entry){ recording, .rss_bytes = NAN, .live_bytes = NAN });
+				 (struct entry){ *recording, .rss_bytes = NAN, .live_bytes = NAN });
 	bool ok = update_all(request, &entries, err);
 
 	for (size_t i = 0; ok && i < ARRAY_LEN(families); i++) {

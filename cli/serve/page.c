@@ -1,9 +1,9 @@
 /* /: the HTML report of a recording or, if none is named, a page from which to choose one. */
 #include "cli/cmd/command.h"
 #include "cli/export/markup.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/serve/route.h"
+#include "cli/source/daemon.h"
 #include "common/base/io.h"
 #include "common/proto/protocol.h"
 
@@ -32,52 +32,52 @@ static const char index_head[] =
 	"input, select, button { font: inherit; padding: 3px 8px; max-width: 14em; }\n"
 	"</style>\n<h1>Recordings</h1>\n";
 
-static void put_row(const json_t *recording)
+static void put_row(const struct recording *recording)
 {
-	int64_t id = fact_integer(recording, "id"), end_ns = fact_integer(recording, "end_ns");
+	int64_t id = recording->id, end_ns = recording->end_ns;
 
 	printf("<tr><td class=\"text\"><a href=\"?id=%" PRId64 "\">", id);
-	markup_text(stdout, fact_text(recording, "name"));
+	markup_text(stdout, recording->name);
 	fputs("</a><td>", stdout);
-	markup_text(stdout, fact_text(recording, "state"));
-	printf("<td>%s", moment_text(fact_integer(recording, "start_ns")).text);
+	markup_text(stdout, recording->state);
+	printf("<td>%s", moment_text(recording->start_ns).text);
 	printf("<td>%s<td class=\"text\"><code>", end_ns ? moment_text(end_ns).text : "now");
-	markup_text(stdout, fact_text(recording, "command"));
+	markup_text(stdout, recording->command);
 	printf("</code><td><a href=\"?id=%" PRId64 "&amp;last=5m\">5 min</a> · "
 	       "<a href=\"?id=%" PRId64 "&amp;last=1h\">1 h</a>\n",
 	       id, id);
 }
 
-static void put_choices(const json_t *recordings)
+static void put_choices(const recording_vec *recordings)
 {
 	fputs("<form><label>Recording <select name=\"id\">\n", stdout);
-	for (size_t i = json_array_size(recordings); i-- > 0;) {
-		const json_t *recording = json_array_get(recordings, i);
+	for (size_t i = recordings->len; i-- > 0;) {
+		const struct recording *recording = recordings->items[i];
 
-		printf("<option value=\"%" PRId64 "\">", fact_integer(recording, "id"));
-		markup_text(stdout, fact_text(recording, "name"));
-		if (!fact_is_live(recording))
-			printf(" (ended %s)", moment_text(fact_integer(recording, "end_ns")).text);
+		printf("<option value=\"%" PRId64 "\">", recording->id);
+		markup_text(stdout, recording->name);
+		if (!recording_is_live(recording))
+			printf(" (ended %s)", moment_text(recording->end_ns).text);
 	}
 	puts("</select></label>\n"
 	     "<label>Since <input name=\"since\" placeholder=\"2 hours ago\"></label>\n"
 	     "<label>Until <input name=\"until\" placeholder=\"now\"></label>\n"
 	     "<button>Show report</button></form>\n"
 	     "<table><tr><th>Name<th>State<th>From<th>To<th>Command<th>The last");
-	for (size_t i = json_array_size(recordings); i-- > 0;)
-		put_row(json_array_get(recordings, i));
+	for (size_t i = recordings->len; i-- > 0;)
+		put_row(recordings->items[i]);
 	puts("</table>");
 }
 
 static bool put_index(const struct request *request, struct error *err)
 {
-	AUTO(json_release) json_t *recordings = NULL;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (!request_list(request, &recordings, err))
+	if (!daemon_recordings(request->socket, &recordings, err))
 		return false;
 	fputs(index_head, stdout);
-	if (json_array_size(recordings))
-		put_choices(recordings);
+	if (recordings.len)
+		put_choices(&recordings);
 	else
 		puts("<p>There are none that this server's user may read. Start one with "
 		     "<code>sudo profd attach PID</code>.");
@@ -148,7 +148,7 @@ static bool answer(const struct request *request, struct error *err)
 	    !options_parse(&options, words.list.items, "export", export_command.flags, err) ||
 	    !request_open(request, &source, err))
 		return false;
-	options.selector = (struct selector){ .id = fact_integer(source.recording, "id"),
+	options.selector = (struct selector){ .id = source.recording->id,
 					      .socket = request->socket,
 					      .patience_s = ROUTE_PATIENCE_S };
 	return export_quietly(&options, err);

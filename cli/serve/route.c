@@ -29,13 +29,3 @@ bool request_open(const struct request *request, struct source *out, struct erro
 		return wrap(err, "id");
 	return daemon_open(out, &selector, err);
 }
-
-bool request_list(const struct request *request, json_t **out_recordings, struct error *err)
-{
-	AUTO(json_release) json_t *reply = NULL;
-
-	if (!daemon_list(request->socket, &reply, err))
-		return false;
-	*out_recordings = json_incref(json_object_get(reply, "recordings"));
-	return true;
-}

@@ -33,6 +33,3 @@ const char *request_parameter(const struct request *request, const char *name);
 /* Opens the recording that "recording" or "id" names. No request can name a file. */
 MUST_CHECK bool request_open(const struct request *request, struct source *out, struct error *err);
 bool request_names_recording(const struct request *request);
-/* The caller owns the array. */
-MUST_CHECK bool request_list(const struct request *request, json_t **out_recordings,
-			     struct error *err);

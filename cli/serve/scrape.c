@@ -2,7 +2,6 @@
 #include "cli/export/export.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
-#include "cli/query/facts.h"
 #include "cli/query/footprint.h"
 #include "cli/query/origin.h"
 #include "cli/serve/route.h"
@@ -23,26 +22,25 @@ struct scrape {
 
 	struct pprof_style style;
 	struct profile sum;
-	json_t *recording; /* the last that was added */
+	struct recording *recording; /* the last that was added */
 	size_t count;
 };
 
 static void scrape_deinit(struct scrape *scrape)
 {
 	profile_deinit(&scrape->sum);
-	json_decref(scrape->recording);
+	recording_release(&scrape->recording);
 }
 
-static bool wants(const struct scrape *scrape, const json_t *recording)
+static bool wants(const struct scrape *scrape, const struct recording *recording)
 {
 	int64_t since_ns = scrape->query.period.since_ns;
 
 	if (scrape->id)
-		return fact_integer(recording, "id") == scrape->id;
-	if (scrape->query.sort != COLUMN_CPU && !json_is_true(json_object_get(recording, "heap")))
+		return recording->id == scrape->id;
+	if (scrape->query.sort != COLUMN_CPU && !recording->heap)
 		return false;
-	return fact_is_live(recording) ||
-	       (since_ns && fact_integer(recording, "end_ns") > since_ns);
+	return recording_is_live(recording) || (since_ns && recording->end_ns > since_ns);
 }
 
 static bool add(struct scrape *scrape, struct source *source, struct error *err)
@@ -55,13 +53,13 @@ static bool add(struct scrape *scrape, struct source *source, struct error *err)
 	if (!selection_read(source, &query, piece_merge, &part, err))
 		return false;
 	// The label tells the samples of several recordings apart.
-	json_object_set(json_object_get(source->recording, "labels"), "recording",
-			json_object_get(source->recording, "name"));
+	json_object_set_new(source->recording->labels, "recording",
+			    json_string(source->recording->name));
 	origin_stamp(&part, source->recording);
 	footprint_settle(&part);
 	profile_merge(&scrape->sum, &part);
-	json_decref(scrape->recording);
-	scrape->recording = json_incref(source->recording);
+	recording_release(&scrape->recording);
+	scrape->recording = recording_retain(source->recording);
 	scrape->count++;
 	return true;
 }
@@ -69,19 +67,17 @@ static bool add(struct scrape *scrape, struct source *source, struct error *err)
 /* Opening a recording ends its chunk in progress, so the stretch begins and ends at a cut. */
 static bool open_each(struct scrape *scrape, bool adds, struct error *err)
 {
-	AUTO(json_release) json_t *recordings = NULL;
-	const json_t *recording;
-	size_t index;
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (!request_list(scrape->request, &recordings, err))
+	if (!daemon_recordings(scrape->request->socket, &recordings, err))
 		return false;
-	json_array_foreach(recordings, index, recording) {
+	VEC_EACH(recording, &recordings) {
 		AUTO(source_deinit) struct source source = SOURCE_INIT;
-		struct selector selector = { .id = fact_integer(recording, "id"),
+		struct selector selector = { .id = (*recording)->id,
 					     .socket = scrape->request->socket,
 					     .patience_s = ROUTE_PATIENCE_S };
 
-		if (wants(scrape, recording) &&
+		if (wants(scrape, *recording) &&
 		    !(daemon_open(&source, &selector, err) &&
 		      (!adds || add(scrape, &source, err))) &&
 		    (scrape->id || err->kind != ERR_NOT_FOUND))
@@ -127,10 +123,10 @@ static bool read_parameters(struct scrape *scrape, int64_t *seconds, struct erro
 		return true;
 	if (!request_open(scrape->request, &source, err))
 		return false;
-	if (*seconds && !fact_is_live(source.recording))
+	if (*seconds && !recording_is_live(source.recording))
 		return fail(err, ERR_NOT_FOUND, "%s has ended. See its report at /",
-			    fact_text(source.recording, "name"));
-	scrape->id = fact_integer(source.recording, "id");
+			    source.recording->name);
+	scrape->id = source.recording->id;
 	return true;
 }
 
@@ -139,8 +135,9 @@ static bool answer_with(const struct request *request, metric_id column, int64_t
 			struct error *err)
 {
 	AUTO(scrape_deinit) struct scrape scrape = { request, .query.sort = column };
-	AUTO(json_release)
-	json_t *several = json_pack("{s:s, s:s}", "name", "this host", "state", "recording");
+	AUTO(recording_release)
+	struct recording *several =
+		recording_adopt(json_pack("{s:s, s:s}", "name", "this host", "state", "recording"));
 	AUTO(answer_deinit) struct answer answer = { 0 };
 
 	profile_init(&scrape.sum);

@@ -51,7 +51,7 @@ static bool fetch_parts(const struct transfer *outer, const json_t *sum, struct 
 	struct transfer transfer = *outer;
 	AUTO(json_release) json_t *reply = NULL;
 	json_t *parameters = json_pack(
-		"{s:I, s:I, s:I, s:I, s:I}", "id", number_in(outer->source->recording, "id"), "uid",
+		"{s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)outer->source->recording->id, "uid",
 		number_in(sum, "uid"), "after", number_in(sum, "first_id") - 1, "since_ns",
 		number_in(sum, "start_ns"), "until_ns", number_in(sum, "end_ns"));
 
@@ -121,17 +121,17 @@ static bool call_fetch(struct source *daemon, json_t *parameters, struct fetch *
 		       struct error *err)
 {
 	AUTO(json_release)
-	json_t *damaged = json_copy(json_object_get(daemon->recording, "damaged")) ?: json_array();
+	json_t *damaged =
+		json_copy(json_object_get(daemon->recording->json, "damaged")) ?: json_array();
 	AUTO(json_release) json_t *reply = NULL;
 	struct transfer transfer = { .source = daemon, .fetch = fetch, .damaged = damaged };
+	struct recording *decoded;
 	struct utsname host;
 
 	if (!call(daemon, "Fetch", parameters, &transfer, &reply, err))
 		return false;
 	json_t *found = json_object_get(reply, "recording");
 
-	if (!json_is_object(found))
-		return fail(err, ERR_INVALID, "the daemon's reply describes no recording");
 	if (json_array_size(json_object_get(reply, "marks")))
 		json_object_set(found, "marks", json_object_get(reply, "marks"));
 	if (json_array_size(json_object_get(reply, "windows")))
@@ -141,8 +141,10 @@ static bool call_fetch(struct source *daemon, json_t *parameters, struct fetch *
 		json_object_set_new(found, "host", protocol_text(host.nodename));
 	if (json_array_size(damaged))
 		json_object_set(found, "damaged", damaged);
-	json_decref(daemon->recording);
-	daemon->recording = json_incref(found);
+	if (!recording_decode(found, &decoded, err))
+		return false;
+	recording_release(&daemon->recording);
+	daemon->recording = decoded;
 	return true;
 }
 
@@ -164,7 +166,7 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 {
 	json_t *parameters = json_object();
 
-	json_object_set(parameters, "id", json_object_get(source->recording, "id"));
+	json_object_set_new(parameters, "id", json_integer(source->recording->id));
 	json_object_set_new(parameters, "after", json_integer(fetch->after));
 	if (source->step_ns)
 		json_object_set_new(parameters, "step_ns", json_integer(source->step_ns));
@@ -175,12 +177,13 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 	return call_fetch(source, parameters, fetch, err);
 }
 
-struct source daemon_listed(const struct selector *selector, const json_t *recording)
+struct source daemon_listed(const struct selector *selector, const struct recording *recording)
 {
 	static const struct source_kind kind = { .fetch = fetch_chunks };
 
 	return (struct source){ .kind = &kind,
-				.recording = json_deep_copy(recording),
+				.recording = recording_adopt(
+					recording ? json_deep_copy(recording->json) : NULL),
 				.path = protocol_socket_path(selector->socket),
 				.fd = -1,
 				.patience_s = selector->patience_s };
@@ -194,8 +197,10 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
 	json_object_set_new(parameters, "flush", json_true());
-	if (!call_fetch(&daemon, parameters, &nothing, err))
+	if (!call_fetch(&daemon, parameters, &nothing, err)) {
+		source_deinit(&daemon);
 		return false;
+	}
 	*source = daemon;
 	return true;
 }
@@ -210,6 +215,25 @@ bool daemon_call(const char *socket_flag, const char *method, json_t *parameters
 bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
 {
 	return daemon_call(socket_flag, "List", NULL, out_reply, err);
+}
+
+bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err)
+{
+	AUTO(json_release) json_t *reply = NULL;
+	struct recording *recording;
+	json_t *description;
+	size_t index;
+
+	if (!daemon_list(socket_flag, &reply, err))
+		return false;
+	json_array_foreach(json_object_get(reply, "recordings"), index, description) {
+		if (!recording_decode(description, &recording, err)) {
+			recording_vec_deinit(out);
+			return false;
+		}
+		vec_push(out, recording);
+	}
+	return true;
 }
 
 int32_t daemon_selected_pid(const struct selector *selector)

@@ -9,7 +9,7 @@
 
 static int64_t generation_of(const struct source *source)
 {
-	return json_integer_value(json_object_get(source->recording, "generation"));
+	return source->recording->generation;
 }
 
 void feed_init(struct feed *feed, struct source *source, int64_t window_ns)

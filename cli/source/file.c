@@ -187,7 +187,7 @@ bool file_adopt(struct source *source, int *fd, const char *path, uid_t author, 
 		return wrap(err, "%s", path);
 	json_object_set_new(recording, "file", protocol_text(path));
 	*source = (struct source){ .kind = &kind,
-				   .recording = recording,
+				   .recording = recording_adopt(recording),
 				   .path = path,
 				   .fd = fd_take(fd),
 				   .author = author };

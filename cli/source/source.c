@@ -13,8 +13,8 @@ bool source_reads(const struct source *source, const char *path)
 
 	// Dumps are converted, so their descriptor is of a copy.
 	return source->fd >= 0 && stat(path, &other) == 0 &&
-	       (json_object_get(source->recording, "dumps") ? stat(source->path, &read)
-							    : fstat(source->fd, &read)) == 0 &&
+	       (source->recording->is_dumps ? stat(source->path, &read)
+					    : fstat(source->fd, &read)) == 0 &&
 	       read.st_dev == other.st_dev && read.st_ino == other.st_ino;
 }
 
@@ -22,7 +22,7 @@ void source_deinit(struct source *source)
 {
 	if (source->kind && source->kind->close)
 		source->kind->close(source);
-	json_decref(source->recording);
+	recording_release(&source->recording);
 	fd_release(&source->fd);
 	*source = SOURCE_INIT;
 }
@@ -62,15 +62,9 @@ bool source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 	bool ok = source->kind->fetch(source, &inner, err);
 
 	fetch->after = inner.after;
-	json_object_set_new(source->recording, "only_pid", json_integer(source->only_pid));
+	source->recording->only_pid = source->only_pid;
+	json_object_set_new(source->recording->json, "only_pid", json_integer(source->only_pid));
 	return ok;
-}
-
-static int64_t time_in(const json_t *object, const char *key)
-{
-	json_int_t time_ns = json_integer_value(json_object_get(object, key));
-
-	return MAX(time_ns, 0);
 }
 
 struct walk {
@@ -105,11 +99,11 @@ static bool pass_piece(void *context, const void *data, size_t bytes, struct err
 bool source_each(struct source *source, struct time_range range, piece_fn *on_piece, void *context,
 		 struct error *err)
 {
-	int64_t end_ns = range.until_ns ? range.until_ns : time_in(source->recording, "end_ns");
+	int64_t end_ns = range.until_ns ? range.until_ns : source->recording->end_ns;
 	struct walk walk = {
 		.on_piece = on_piece,
 		.context = context,
-		.expected = { MAX(range.since_ns, time_in(source->recording, "start_ns")),
+		.expected = { MAX(range.since_ns, source->recording->start_ns),
 			      end_ns ? end_ns : clock_wall_ns() },
 	};
 	bool ok = source_fetch(source, &(struct fetch){ range, 0, pass_piece, &walk }, err);
@@ -118,41 +112,34 @@ bool source_each(struct source *source, struct time_range range, piece_fn *on_pi
 	return ok;
 }
 
-static uint32_t add_name(struct profile *profile, const json_t *object)
-{
-	const char *name = json_string_value(json_object_get(object, "name"));
-
-	return profile_add_string(profile, name ? name : "");
-}
-
 void source_add_marks(const struct source *source, struct time_range range, struct profile *into)
 {
-	const json_t *item;
-	size_t index;
 
-	json_array_foreach(json_object_get(source->recording, "marks"), index, item) {
-		int64_t time_ns = time_in(item, "time_ns");
+	VEC_EACH(item, &source->recording->marks) {
+		int64_t time_ns = item->time_ns;
 
 		if (time_ns >= range.since_ns && (!range.until_ns || time_ns < range.until_ns))
-			profile_add_mark(into, (struct mark){ time_ns, add_name(into, item) });
+			profile_add_mark(into, (struct mark){ time_ns, profile_add_string(
+									       into, item->name) });
 	}
-	json_array_foreach(json_object_get(source->recording, "windows"), index, item) {
-		int64_t start_ns = time_in(item, "start_ns"), end_ns = time_in(item, "end_ns");
+	VEC_EACH(item, &source->recording->windows) {
+		int64_t start_ns = item->start_ns, end_ns = item->end_ns;
 
 		if (time_range_overlaps(range,
 					(struct span){ start_ns, end_ns ? end_ns : INT64_MAX }))
-			profile_add_window(
-				into, (struct window){ start_ns, end_ns, add_name(into, item) });
+			profile_add_window(into,
+					   (struct window){ start_ns, end_ns,
+							    profile_add_string(into, item->name) });
 	}
 }
 
 struct time_range source_last(const struct source *source, int64_t last_ns)
 {
-	int64_t end_ns = json_integer_value(json_object_get(source->recording, "end_ns"));
+	int64_t end_ns = source->recording->end_ns;
 
 	if (!last_ns)
 		return (struct time_range){ 0 };
-	if (end_ns <= 0)
+	if (!end_ns)
 		end_ns = clock_wall_ns();
 	return (struct time_range){ .since_ns = MAX(end_ns - last_ns, 0) };
 }

@@ -1,10 +1,10 @@
 /* Where chunks come from: the daemon or a saved file, behind one interface. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "common/base/error.h"
 #include "common/profile/profile.h"
 
-#include <jansson.h>
 #include <sys/types.h>
 
 /* Which other dump is read beside the one that a slot names. */
@@ -63,12 +63,11 @@ struct query;
 
 struct source {
 	const struct source_kind *kind;
-	json_t *recording; /* as in profd-protocol(7), as of the latest fetch, with its "marks" and
-			      "windows" */
-	const char *path;  /* of the socket or the file */
-	int fd;		   /* the file; -1 for the daemon */
-	uid_t author;	   /* who could have written the data: the file's owner, or 0 */
-	int patience_s;	   /* as in the selector */
+	struct recording *recording; /* as of the latest fetch, with its marks and windows */
+	const char *path;	     /* of the socket or the file */
+	int fd;			     /* the file; -1 for the daemon */
+	uid_t author;		     /* who could have written the data: the file's owner, or 0 */
+	int patience_s;		     /* as in the selector */
 	int64_t step_ns; /* unless 0, sums of a length that divides it may stand in for their parts
 			  */
 

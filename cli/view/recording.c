@@ -16,26 +16,26 @@ static void start_field(struct canvas *canvas, const char *label)
 	canvas_pad(canvas, VALUE_COLUMN);
 }
 
-static void draw_text_field(struct canvas *canvas, const json_t *recording, const char *key)
+static void draw_text_field(struct canvas *canvas, const char *label, const char *text)
 {
-	if (!*fact_text(recording, key))
+	if (!*text)
 		return;
-	start_field(canvas, key);
-	canvas_put(canvas, STYLE_PLAIN, fact_text(recording, key));
+	start_field(canvas, label);
+	canvas_put(canvas, STYLE_PLAIN, text);
 }
 
-static void draw_title(struct canvas *canvas, const json_t *recording)
+static void draw_title(struct canvas *canvas, const struct recording *recording)
 {
-	int64_t start_ns = fact_integer(recording, "start_ns");
-	int64_t end_ns = fact_integer(recording, "end_ns");
+	int64_t start_ns = recording->start_ns;
+	int64_t end_ns = recording->end_ns;
 
 	canvas_line(canvas, BAR_NONE);
-	canvas_put(canvas, STYLE_BOLD, fact_text(recording, "name"));
+	canvas_put(canvas, STYLE_BOLD, recording->name);
 	canvas_printf(canvas,
-		      fact_state_is(recording, "recording") ? STYLE_GOOD
-		      : fact_is_live(recording)		    ? STYLE_WARM
-							    : STYLE_PLAIN,
-		      "   %s", fact_text(recording, "state"));
+		      text_equal(recording->state, "recording") ? STYLE_GOOD
+		      : recording_is_live(recording)		? STYLE_WARM
+								: STYLE_PLAIN,
+		      "   %s", recording->state);
 	if (end_ns)
 		canvas_printf(canvas, STYLE_PLAIN, "   %s to %s (%s)", moment_text(start_ns).text,
 			      moment_text(end_ns).text, units_duration(end_ns - start_ns).text);
@@ -43,19 +43,17 @@ static void draw_title(struct canvas *canvas, const json_t *recording)
 		canvas_printf(canvas, STYLE_PLAIN, "   since %s", moment_text(start_ns).text);
 }
 
-static void draw_processes(struct canvas *canvas, const json_t *recording)
+static void draw_processes(struct canvas *canvas, const struct recording *recording)
 {
-	const json_t *processes = json_object_get(recording, "processes");
-	int64_t threads = fact_integer(recording, "threads");
-	size_t index, alive = 0;
-	json_t *process;
+	int64_t threads = recording->threads;
+	size_t alive = 0;
 
-	json_array_foreach(processes, index, process)
-		alive += json_is_true(json_object_get(process, "alive"));
+	VEC_EACH(process, &recording->processes)
+		alive += process->alive;
 	start_field(canvas, "process");
-	canvas_printf(canvas, STYLE_PLAIN, "pid %" PRId64, fact_integer(recording, "pid"));
-	if (*fact_text(recording, "python"))
-		canvas_printf(canvas, STYLE_PLAIN, ", CPython %s", fact_text(recording, "python"));
+	canvas_printf(canvas, STYLE_PLAIN, "pid %" PRId64, recording->pid);
+	if (*recording->python)
+		canvas_printf(canvas, STYLE_PLAIN, ", CPython %s", recording->python);
 	if (alive > 1)
 		canvas_printf(canvas, STYLE_PLAIN, ", %zu processes", alive);
 	if (alive && threads)
@@ -74,13 +72,14 @@ static void draw_labels(struct canvas *canvas, json_t *labels)
 		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, fact_text(labels, key));
 }
 
-static void draw_options(struct canvas *canvas, const json_t *recording)
+static void draw_options(struct canvas *canvas, const struct recording *recording)
 {
 	static const char *const keys[] = { "heap", "native", "timeline" };
+	const bool given[] = { recording->heap, recording->native, recording->timeline };
 	bool any = false;
 
 	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-		if (!json_is_true(json_object_get(recording, keys[i])))
+		if (!given[i])
 			continue;
 		if (!any)
 			start_field(canvas, "with");
@@ -89,10 +88,10 @@ static void draw_options(struct canvas *canvas, const json_t *recording)
 	}
 }
 
-static void draw_trigger(struct canvas *canvas, const json_t *recording)
+static void draw_trigger(struct canvas *canvas, const struct recording *recording)
 {
-	const char *trigger = fact_text(recording, "trigger");
-	const char *reason = fact_text(recording, "trigger_reason");
+	const char *trigger = recording->trigger;
+	const char *reason = recording->trigger_reason;
 
 	if (!*trigger)
 		return;
@@ -103,11 +102,11 @@ static void draw_trigger(struct canvas *canvas, const json_t *recording)
 	canvas_wrap(canvas, STYLE_PLAIN, text);
 }
 
-static void draw_sampling(struct canvas *canvas, const json_t *recording)
+static void draw_sampling(struct canvas *canvas, const struct recording *recording)
 {
-	double asked_hz = fact_number(recording, "rate_hz");
-	double current_hz = fact_number(recording, "current_rate_hz");
-	double cap_percent = fact_number(recording, "max_overhead_percent");
+	double asked_hz = (double)recording->rate_hz;
+	double current_hz = recording->current_rate_hz;
+	double cap_percent = recording->max_overhead_percent;
 
 	draw_trigger(canvas, recording);
 	draw_options(canvas, recording);
@@ -116,24 +115,23 @@ static void draw_sampling(struct canvas *canvas, const json_t *recording)
 	if (current_hz > 0)
 		canvas_printf(canvas, current_hz < asked_hz ? STYLE_WARM : STYLE_PLAIN,
 			      ", %.0f Hz %s", current_hz,
-			      fact_is_live(recording) ? "now" : "at the end");
+			      recording_is_live(recording) ? "now" : "at the end");
 	start_field(canvas, "cost");
-	if (json_object_get(recording, "cost"))
-		canvas_printf(canvas, STYLE_PLAIN, "%s%%",
-			      numbers_percent(fact_number(recording, "cost")).text);
+	if (recording->has_cost)
+		canvas_printf(canvas, STYLE_PLAIN, "%s%%", numbers_percent(recording->cost).text);
 	else
 		canvas_put(canvas, STYLE_PLAIN,
-			   fact_is_live(recording) ? "not measured yet" : "none now");
+			   recording_is_live(recording) ? "not measured yet" : "none now");
 	if (cap_percent > 0)
 		canvas_printf(canvas, STYLE_PLAIN, " (cap %g%%)", cap_percent);
 	else
 		canvas_put(canvas, STYLE_PLAIN, " (no cap)");
 }
 
-static void draw_samples(struct canvas *canvas, const json_t *samples)
+static void draw_samples(struct canvas *canvas, const struct recording_samples *samples)
 {
-	json_t *lost = json_object_get(samples, "lost"), *count;
-	double taken = fact_number(samples, "taken"), lost_sum = 0;
+	json_t *lost = samples->lost, *count;
+	double taken = (double)samples->taken, lost_sum = 0;
 	const char *reason;
 
 	json_object_foreach(lost, reason, count)
@@ -155,14 +153,13 @@ static void draw_samples(struct canvas *canvas, const json_t *samples)
 	}
 }
 
-static void draw_gaps(struct canvas *canvas, const json_t *gaps)
+static void draw_gaps(struct canvas *canvas, const recording_event_vec *gaps)
 {
-	size_t len = json_array_size(gaps);
+	size_t len = gaps->len;
 
 	for (size_t i = len - MIN(len, GAPS_SHOWN); i < len; i++) {
-		const json_t *gap = json_array_get(gaps, i);
-		int64_t start_ns = fact_integer(gap, "start_ns"),
-			end_ns = fact_integer(gap, "end_ns");
+		const struct recording_event *gap = &gaps->items[i];
+		int64_t start_ns = gap->start_ns, end_ns = gap->end_ns;
 
 		start_field(canvas, "gap");
 		if (end_ns)
@@ -171,37 +168,35 @@ static void draw_gaps(struct canvas *canvas, const json_t *gaps)
 				      moment_text(start_ns).text);
 		else
 			canvas_printf(canvas, STYLE_WARM, "since %s", moment_text(start_ns).text);
-		canvas_printf(canvas, STYLE_PLAIN, ": %s", fact_text(gap, "reason"));
+		canvas_printf(canvas, STYLE_PLAIN, ": %s", gap->reason);
 	}
 }
 
-void recording_draw(struct canvas *canvas, json_t *recording)
+void recording_draw(struct canvas *canvas, const struct recording *recording)
 {
-	size_t index;
-	json_t *note;
 
 	draw_title(canvas, recording);
-	draw_text_field(canvas, recording, "file");
-	if (!fact_is_live(recording))
-		draw_text_field(canvas, recording, "host");
-	draw_text_field(canvas, recording, "command");
-	draw_text_field(canvas, recording, "unit");
-	draw_text_field(canvas, recording, "cgroup");
-	draw_text_field(canvas, recording, "rule");
+	draw_text_field(canvas, "file", recording->file);
+	if (!recording_is_live(recording))
+		draw_text_field(canvas, "host", recording->host);
+	draw_text_field(canvas, "command", recording->command);
+	draw_text_field(canvas, "unit", recording->unit);
+	draw_text_field(canvas, "cgroup", recording->cgroup);
+	draw_text_field(canvas, "rule", recording->rule);
 	draw_processes(canvas, recording);
-	draw_labels(canvas, json_object_get(recording, "labels"));
+	draw_labels(canvas, recording->labels);
 	draw_sampling(canvas, recording);
-	draw_samples(canvas, json_object_get(recording, "samples"));
+	draw_samples(canvas, &recording->samples);
 	start_field(canvas, "restarts");
-	canvas_printf(canvas, fact_integer(recording, "restarts") ? STYLE_WARM : STYLE_PLAIN,
-		      "%" PRId64, fact_integer(recording, "restarts"));
-	draw_gaps(canvas, json_object_get(recording, "gaps"));
+	canvas_printf(canvas, recording->restarts ? STYLE_WARM : STYLE_PLAIN, "%" PRId64,
+		      recording->restarts);
+	draw_gaps(canvas, &recording->gaps);
 	start_field(canvas, "stored");
-	canvas_put(canvas, STYLE_PLAIN, units_bytes(fact_number(recording, "stored_bytes")).text);
-	json_array_foreach(json_object_get(recording, "notes"), index, note) {
-		if (!json_is_string(note))
+	canvas_put(canvas, STYLE_PLAIN, units_bytes((double)recording->stored_bytes).text);
+	VEC_EACH(note, &recording->notes) {
+		if (!**note)
 			continue;
 		start_field(canvas, "note");
-		canvas_wrap(canvas, STYLE_WARM, json_string_value(note));
+		canvas_wrap(canvas, STYLE_WARM, *note);
 	}
 }

@@ -1,8 +1,7 @@
 /* The facts of one recording, as `status` shows them. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/view/canvas.h"
 
-#include <jansson.h>
-
-void recording_draw(struct canvas *canvas, json_t *recording);
+void recording_draw(struct canvas *canvas, const struct recording *recording);

@@ -1,7 +1,6 @@
 #include "cli/view/summary.h"
 
 #include "cli/query/explain.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/view/numbers.h"
 #include "common/base/clock.h"
@@ -19,21 +18,21 @@
 #define NO_LINE_SHOWN_SHARE 0.02
 #define LOST_WARNING_SHARE 0.01
 
-char *summary_hosts(const json_t *recording)
+char *summary_hosts(const struct recording *recording)
 {
-	const json_t *fleet = json_object_get(recording, "fleet");
-	int64_t hosts = fact_integer(fleet, "hosts");
+	int64_t hosts = recording->fleet.hosts;
 
-	return !fleet ? xstrdup("")
-		      : xasprintf("%" PRId64 " host%s%s", hosts, hosts == 1 ? "" : "s",
-				  fact_integer(fleet, "missing_shards") ? ", SHARDS MISSING" : "");
+	return !recording->is_fleet
+		       ? xstrdup("")
+		       : xasprintf("%" PRId64 " host%s%s", hosts, hosts == 1 ? "" : "s",
+				   recording->fleet.missing_shards ? ", SHARDS MISSING" : "");
 }
 
 static char *describe_processes(const struct answer *answer)
 {
 	AUTO(mem_release) char *hosts = summary_hosts(answer->recording);
 	AUTO(intern_deinit) struct intern pids = { 0 };
-	const char *python = fact_text(answer->recording, "python");
+	const char *python = answer->recording->python;
 	struct buffer text = { 0 };
 
 	if (*hosts)
@@ -41,8 +40,7 @@ static char *describe_processes(const struct answer *answer)
 	for (uint32_t id = 0; id < intern_count(&answer->whole->processes); id++)
 		intern_add(&pids, &profile_process(answer->whole, id)->pid, sizeof(int32_t));
 	buffer_printf(&text, " (pid %" PRId64,
-		      fact_integer(answer->recording, "only_pid")
-			      ?: fact_integer(answer->recording, "pid"));
+		      answer->recording->only_pid ?: answer->recording->pid);
 	if (intern_count(&pids) > 1)
 		buffer_printf(&text, " +%u", intern_count(&pids) - 1);
 	buffer_printf(&text, "%s%s)", *python ? ", CPython " : "", python);
@@ -78,10 +76,9 @@ static void draw_title(struct canvas *canvas, const struct answer *answer)
 {
 	AUTO(mem_release) char *processes = describe_processes(answer);
 	AUTO(mem_release) char *time = describe_time(answer);
-	const char *name = fact_text(answer->recording, "name");
-	const char *state = fact_state_is(answer->recording, "recording")
-				    ? ""
-				    : fact_text(answer->recording, "state");
+	const char *name = answer->recording->name;
+	const char *state =
+		text_equal(answer->recording->state, "recording") ? "" : answer->recording->state;
 	int room = canvas->width - canvas_measure(time) - (*state ? canvas_measure(state) + 3 : 0);
 	AUTO(mem_release) char *fitted = canvas_fit(name, MAX(room, canvas->width / 3), false);
 
@@ -153,7 +150,7 @@ static void draw_memory(struct canvas *canvas, const char *label, const struct r
 
 static char *describe_sampling(const struct answer *answer)
 {
-	double asked_hz = fact_number(answer->recording, "rate_hz");
+	double asked_hz = (double)answer->recording->rate_hz;
 	struct lowered_rate lowered = answer_lowered_rate(answer);
 	struct buffer text = { 0 };
 
@@ -253,7 +250,7 @@ static void draw_dumps(struct canvas *canvas, const struct answer *answer)
 	const uint64_t *own = answer->whole_sums.own;
 
 	canvas_line(canvas, BAR_NONE);
-	canvas_put(canvas, STYLE_BOLD, fact_text(answer->recording, "name"));
+	canvas_put(canvas, STYLE_BOLD, answer->recording->name);
 	canvas_printf(canvas, STYLE_PLAIN,
 		      " (tracemalloc)" GAP "%s live in %" PRIu64 " blocks at %s",
 		      units_bytes((double)own[COLUMN_LIVE]).text, own[COLUMN_LIVE_COUNT],
@@ -280,7 +277,7 @@ static void draw_filters(struct canvas *canvas, const struct answer *answer)
 
 void summary_draw(struct canvas *canvas, const struct answer *answer)
 {
-	if (fact_is_dumps(answer->recording)) {
+	if (answer->recording->is_dumps) {
 		draw_dumps(canvas, answer);
 		return;
 	}

@@ -1,9 +1,10 @@
 /* The two lines above a table: what was recorded and when; its CPU, memory, cost and losses. */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/query/answer.h"
 #include "cli/view/canvas.h"
 
 void summary_draw(struct canvas *canvas, const struct answer *answer);
 /* Such as "12 hosts" for a fleet, and empty for anything else. The caller frees it. */
-char *summary_hosts(const json_t *recording);
+char *summary_hosts(const struct recording *recording);

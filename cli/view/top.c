@@ -151,7 +151,7 @@ static void refresh(struct top *top)
 		refresh_list(top);
 }
 
-void top_set_data(struct top *top, const struct profile *profile, const json_t *recording,
+void top_set_data(struct top *top, const struct profile *profile, const struct recording *recording,
 		  const char *trouble)
 {
 	top->profile = profile;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cli/model/recording.h"
 #include "cli/view/key.h"
 #include "cli/view/listing.h"
 
@@ -25,7 +26,7 @@ struct top {
 	char *trouble; /* why the data is stale; or NULL */
 
 	const struct profile *profile;
-	const json_t *recording;
+	const struct recording *recording;
 	const struct leaks *leaks; /* the caller's to set, before top_set_data; or NULL */
 	char *owner;		   /* what the filter's `owner` points to */
 	struct code_cache code;
@@ -42,7 +43,7 @@ void top_init(struct top *top, const struct query *query, uid_t author);
 void top_deinit(struct top *top);
 
 /* Must come before the others, and whenever the data changes. `trouble` may be NULL. */
-void top_set_data(struct top *top, const struct profile *profile, const json_t *recording,
+void top_set_data(struct top *top, const struct profile *profile, const struct recording *recording,
 		  const char *trouble);
 /* False to quit. If query.last_ns or query.period has changed, the caller is to load that. */
 bool top_press(struct top *top, int key);

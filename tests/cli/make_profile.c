@@ -156,12 +156,14 @@ int main(void)
 {
 	json_t *description = json_loadf(stdin, 0, NULL), *chunk;
 	AUTO(profile_deinit) struct profile whole;
-	struct answer answer = { .whole = &whole,
-				 .recording = json_object_get(description, "recording") };
+	AUTO(recording_release)
+	struct recording *recording =
+		recording_adopt(json_incref(json_object_get(description, "recording")));
+	struct answer answer = { .whole = &whole, .recording = recording };
 	size_t index;
 
 	profile_init(&whole);
-	if (!answer.recording)
+	if (!recording->json)
 		return EXIT_FAILURE;
 	saved_begin(stdout);
 	json_array_foreach(json_object_get(description, "chunks"), index, chunk) {

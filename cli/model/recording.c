@@ -1,0 +1,150 @@
+#include "cli/model/recording.h"
+
+static const struct shape_member note_shape[] = {
+	{ .key = "", .kind = SHAPE_TEXT },
+	{ 0 },
+};
+
+static const struct shape_member process_shape[] = {
+	{ SHAPE_VALUE(recording_process, pid), .optional = true },
+	{ SHAPE_VALUE(recording_process, python), .optional = true },
+	{ SHAPE_VALUE(recording_process, alive), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member event_shape[] = {
+	{ SHAPE_VALUE(recording_event, name), .optional = true },
+	{ SHAPE_VALUE(recording_event, reason), .optional = true },
+	{ SHAPE_VALUE(recording_event, time_ns), .optional = true },
+	{ SHAPE_VALUE(recording_event, start_ns), .optional = true },
+	{ SHAPE_VALUE(recording_event, end_ns), .optional = true },
+	{ SHAPE_VALUE(recording_event, step_ns), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member dump_shape[] = {
+	{ SHAPE_WHOLE(recording_dump, json) },
+	{ SHAPE_VALUE(recording_dump, file), .optional = true },
+	{ SHAPE_VALUE(recording_dump, slot), .optional = true },
+	{ SHAPE_VALUE(recording_dump, time_ns), .optional = true },
+	{ SHAPE_VALUE(recording_dump, live_bytes), .optional = true },
+	{ SHAPE_VALUE(recording_dump, live_count), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member samples_shape[] = {
+	{ SHAPE_VALUE(recording_samples, taken), .optional = true },
+	{ SHAPE_AT(recording_samples, lost, "lost"), .kind = SHAPE_JSON },
+	{ 0 },
+};
+
+static const struct shape_member fleet_shape[] = {
+	{ SHAPE_VALUE(recording_fleet, hosts), .optional = true },
+	{ SHAPE_VALUE(recording_fleet, missing_shards), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member recording_shape[] = {
+	{ SHAPE_WHOLE(recording, json) },
+	{ SHAPE_VALUE(recording, id), .optional = true },
+	{ SHAPE_VALUE(recording, pid), .optional = true },
+	{ SHAPE_VALUE(recording, only_pid), .optional = true },
+	{ SHAPE_VALUE(recording, generation), .optional = true },
+	{ SHAPE_VALUE(recording, start_ns), .optional = true },
+	{ SHAPE_VALUE(recording, end_ns), .optional = true },
+	{ SHAPE_VALUE(recording, windows_since_ns), .optional = true },
+	{ SHAPE_VALUE(recording, rate_hz), .optional = true },
+	{ SHAPE_VALUE(recording, threads), .optional = true },
+	{ SHAPE_VALUE(recording, restarts), .optional = true },
+	{ SHAPE_VALUE(recording, stored_bytes), .optional = true },
+	{ SHAPE_VALUE(recording, name), .optional = true },
+	{ SHAPE_VALUE(recording, state), .optional = true },
+	{ SHAPE_VALUE(recording, command), .optional = true },
+	{ SHAPE_VALUE(recording, python), .optional = true },
+	{ SHAPE_VALUE(recording, host), .optional = true },
+	{ SHAPE_VALUE(recording, file), .optional = true },
+	{ SHAPE_VALUE(recording, unit), .optional = true },
+	{ SHAPE_VALUE(recording, cgroup), .optional = true },
+	{ SHAPE_VALUE(recording, rule), .optional = true },
+	{ SHAPE_VALUE(recording, trigger), .optional = true },
+	{ SHAPE_VALUE(recording, trigger_reason), .optional = true },
+	{ SHAPE_VALUE(recording, current_rate_hz), .optional = true },
+	{ SHAPE_VALUE(recording, max_overhead_percent), .optional = true },
+	{ SHAPE_VALUE(recording, cost), .optional = true },
+	{ SHAPE_VALUE(recording, heap), .optional = true },
+	{ SHAPE_VALUE(recording, native), .optional = true },
+	{ SHAPE_VALUE(recording, timeline), .optional = true },
+	{ SHAPE_VALUE(recording, launched), .optional = true },
+	{ SHAPE_HAS(recording, has_cost, "cost") },
+	{ SHAPE_HAS(recording, has_gaps, "gaps") },
+	{ SHAPE_HAS(recording, is_fleet, "fleet") },
+	{ SHAPE_HAS(recording, is_dumps, "dumps") },
+	{ SHAPE_AT(recording, labels, "labels"), .kind = SHAPE_JSON },
+	{ SHAPE_STRUCT(recording, samples, samples_shape), .optional = true },
+	{ SHAPE_STRUCT(recording, fleet, fleet_shape), .optional = true },
+	{ SHAPE_VEC(recording, processes, process_shape), .optional = true },
+	{ SHAPE_VEC(recording, marks, event_shape), .optional = true },
+	{ SHAPE_VEC(recording, windows, event_shape), .optional = true },
+	{ SHAPE_VEC(recording, gaps, event_shape), .optional = true },
+	{ SHAPE_VEC(recording, damaged, event_shape), .optional = true },
+	{ SHAPE_VEC(recording, detail, event_shape), .optional = true },
+	{ SHAPE_VEC(recording, dumps, dump_shape), .optional = true },
+	{ SHAPE_VEC(recording, notes, note_shape), .optional = true },
+	{ 0 },
+};
+
+bool recording_decode(json_t *json, struct recording **out, struct error *err)
+{
+	struct recording recording = { .references = 1 };
+
+	if (!json_is_object(json))
+		return fail(err, ERR_INVALID, "the daemon's reply describes no recording");
+	if (!shape_decode(recording_shape, json, &recording, &recording.memory, err)) {
+		shape_memory_deinit(&recording.memory);
+		return wrap(err, "the daemon's description of a recording");
+	}
+	json_incref(json);
+	*out = xmemdup(&recording, sizeof(recording));
+	return true;
+}
+
+struct recording *recording_adopt(json_t *json)
+{
+	struct recording recording = { .references = 1 };
+
+	shape_salvage(recording_shape, json, &recording, &recording.memory);
+	return xmemdup(&recording, sizeof(recording));
+}
+
+struct recording *recording_retain(struct recording *recording)
+{
+	if (recording)
+		recording->references++;
+	return recording;
+}
+
+void recording_release(struct recording **recording)
+{
+	if (*recording && --(*recording)->references == 0) {
+		shape_memory_deinit(&(*recording)->memory);
+		json_decref((*recording)->json);
+		free(*recording);
+	}
+	*recording = NULL;
+}
+
+void recording_vec_deinit(recording_vec *recordings)
+{
+	VEC_EACH(recording, recordings)
+		recording_release(recording);
+	vec_deinit(recordings);
+}
+
+const struct recording_process *recording_find_process(const struct recording *recording,
+						       int32_t pid)
+{
+	VEC_EACH(process, &recording->processes)
+		if (process->pid == pid)
+			return process;
+	return NULL;
+}

@@ -1,0 +1,95 @@
+/*
+ * What the daemon, a file or the fleet says of a recording. profd-protocol(7) describes the
+ * members. One that is missing reads as empty or zero.
+ */
+#pragma once
+
+#include "cli/model/shape.h"
+#include "common/base/text.h"
+
+struct recording_process {
+	int64_t pid;
+	const char *python;
+	bool alive;
+};
+
+/* This is a mark, which has only a name and a time, or a stretch such as a window or a gap. */
+struct recording_event {
+	const char *name, *reason;
+	int64_t time_ns, start_ns, end_ns, step_ns;
+};
+
+typedef VEC(struct recording_event) recording_event_vec;
+
+struct recording_dump {
+	json_t *json;
+	const char *file;
+	int64_t slot, time_ns, live_bytes, live_count;
+};
+
+struct recording_samples {
+	int64_t taken;
+	json_t *lost; /* It maps reasons to counts, or is NULL. */
+};
+
+struct recording_fleet {
+	int64_t hosts, missing_shards;
+};
+
+struct recording {
+	json_t *json; /* This is the description as it came, which --json and files pass on. */
+	shape_memory memory;
+	size_t references;
+
+	int64_t id, pid, only_pid, generation, start_ns, end_ns, windows_since_ns;
+	int64_t rate_hz, threads, restarts, stored_bytes;
+	const char *name, *state, *command, *python, *host, *file;
+	const char *unit, *cgroup, *rule, *trigger, *trigger_reason;
+	double current_rate_hz, max_overhead_percent, cost;
+	bool heap, native, timeline, launched;
+	bool has_cost, has_gaps, is_fleet;
+	bool is_dumps;	/* Dumps of tracemalloc have live bytes, and no time or process. */
+	json_t *labels; /* It maps the user's names to values, or is NULL. */
+	struct recording_samples samples;
+	struct recording_fleet fleet;
+	VEC(struct recording_process) processes;
+	recording_event_vec marks, windows, gaps, damaged, detail;
+	VEC(struct recording_dump) dumps;
+	VEC(const char *) notes;
+};
+
+typedef VEC(struct recording *) recording_vec;
+
+/*
+ * Decodes what the daemon sent, and fails if a member is of the wrong type. The recording takes a
+ * reference of its own to `json`.
+ */
+MUST_CHECK bool recording_decode(json_t *json, struct recording **out, struct error *err);
+/* Takes over `json`, which may be NULL. A member of the wrong type reads as a missing one. */
+struct recording *recording_adopt(json_t *json);
+
+struct recording *recording_retain(struct recording *recording);
+void recording_release(struct recording **recording);
+void recording_vec_deinit(recording_vec *recordings);
+
+/* Returns NULL unless the pid is one of the recording's CPython processes. */
+const struct recording_process *recording_find_process(const struct recording *recording,
+						       int32_t pid);
+
+/* Whether more samples may come. */
+static inline bool recording_is_live(const struct recording *recording)
+{
+	return !text_equal(recording->state, "ended") && !text_equal(recording->state, "saved");
+}
+
+/* Whether it gathers whatever runs in a unit or a cgroup, or matches a rule. */
+static inline bool recording_is_service(const struct recording *recording)
+{
+	return *recording->rule || *recording->unit || *recording->cgroup;
+}
+
+/* Whether the recording holds nothing but that process and its descendants. */
+static inline bool recording_is_all_of(const struct recording *recording, int32_t pid)
+{
+	return pid == recording->pid && !recording_is_service(recording);
+}
