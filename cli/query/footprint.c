@@ -17,7 +17,8 @@ static bool is_same_process(const struct profile *profile, uint32_t a_id, uint32
 	const struct process *a = profile_process(profile, a_id),
 			     *b = profile_process(profile, b_id);
 
-	return a->pid == b->pid && a->host == b->host &&
+	// An entry with no pid stands for a whole group of a fleet's processes.
+	return a->pid && a->pid == b->pid && a->host == b->host &&
 	       fabs((double)a->start_ns - (double)b->start_ns) < START_TOLERANCE_NS;
 }
 

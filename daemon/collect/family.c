@@ -11,7 +11,10 @@
 #define BURST_S 2
 /* While adoptions are scarce, only those this old are adopted, and the older the cheaper. */
 #define WORTH_ADOPTING_NS (20 * NS_PER_MS)
-#define STORM_STEP_NS (10 * NS_PER_MS)
+/* An adoption would come too late for a life this short. */
+#define FUTILE_THREAD_NS (500 * NS_PER_US)
+#define FUTILE_CHILD_NS (3 * NS_PER_MS)
+#define STORM_STEP_NS (20 * NS_PER_MS)
 #define STEP_NS NS_PER_MS
 /* The last thread is reported a moment before its process becomes a zombie. */
 #define LOOK_AFTER_EXIT_NS (200 * NS_PER_US)
@@ -116,6 +119,20 @@ static void adopt_births(struct family *family)
 	vec_deinit(&adopted);
 }
 
+/* While many lives are too short for it, new ones are not adopted on the chance that they last. */
+static void forget_birth(struct family *family, pid_t id, int64_t end_ns)
+{
+	AUTO(mem_release) struct birth *birth = map_remove(&family->births, (uint64_t)id);
+
+	if (!birth ||
+	    end_ns - birth->time_ns > (birth->is_child ? FUTILE_CHILD_NS : FUTILE_THREAD_NS))
+		return;
+	struct allowance *allowance = birth->is_child ? &family->children : &family->threads;
+
+	if (allowance->left > rate_of(family, allowance) * BURST_S / 4)
+		allowance->left--;
+}
+
 static void on_birth(struct family *family, const struct change *change, struct process *parent)
 {
 	struct birth birth = { change->id, change->pid, change->time_ns,
@@ -151,10 +168,10 @@ static void on_thread_ended(struct family *family, const struct change *change,
 
 	// With BPF, the end of a child as a whole is reported apart from that of its main thread.
 	if (birth && (!birth->is_child || !members->changes.programs))
-		free(map_remove(&family->births, (uint64_t)change->id));
+		forget_birth(family, change->id, change->time_ns);
 	// After an exec by another thread, that one has the id of the main thread that has ended.
 	if (thread && thread->account.opened_ns <= change->time_ns)
-		threads_remove(members->sampling, thread);
+		threads_remove(members->sampling, thread, change->time_ns);
 	if (!process || members->changes.programs ||
 	    (process->is_sampled ? process->threads.len : change->id != change->pid))
 		return;
@@ -175,7 +192,7 @@ static void apply(struct family *family, const struct change *change)
 	} else if (change->kind == CHANGE_THREAD_ENDED) {
 		on_thread_ended(family, change, process);
 	} else {
-		free(map_remove(&family->births, (uint64_t)change->pid));
+		forget_birth(family, change->pid, change->time_ns);
 		if (process)
 			members_on_exit(family->members, process, change->wait_status, change);
 	}
@@ -190,7 +207,7 @@ static void remove_gone_threads(struct members *members)
 		struct process *process = thread ? thread->process : NULL;
 
 		if (thread)
-			threads_remove(sampling, thread);
+			threads_remove(sampling, thread, sampling->poll.last_ns);
 		if (process && !process->threads.len && !process->is_followed)
 			members_look_after(members, process, 0);
 	}
@@ -297,7 +314,7 @@ void family_find_children(struct family *family, struct process *process, bool a
 		if (is_zombie && !are_new)
 			totals_excuse_zombie(process, &stat);
 		if (child && are_new)
-			child->born_ns =
+			child->born_ns = child->discovery.since_ns =
 				sampling->now_ns -
 				MAX(clock_wall_ns() - procfs_start_ns(stat.start_ticks), 0);
 	}

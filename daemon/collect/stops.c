@@ -75,19 +75,47 @@ static bool is_held_thread(const struct sampling *sampling, pid_t tid)
 	return tgkill(sampling->hold.lasting_pid, tid, 0) == 0;
 }
 
-static void on_birth(struct members *members, const struct stop *stop)
+/* The first stop of a new thread and the report of its birth come in either order. */
+static struct thread *add_held_thread(struct members *members, pid_t tid)
 {
 	struct sampling *sampling = members->sampling;
 	struct process *process = members->ways.held;
+
+	if (!process || process->way != WAY_HELD || !tid)
+		return NULL;
+	threads_add(sampling, process, tid, sampling->now_ns);
+	return map_get(&sampling->threads, (uint64_t)tid);
+}
+
+static void on_birth(struct members *members, const struct stop *stop, const struct thread *creator)
+{
+	struct sampling *sampling = members->sampling;
 
 	if (stop->newborn && !is_held_thread(sampling, stop->newborn)) {
 		park(members, stop, "it started a child");
 		return;
 	}
 	hold_resume(&sampling->hold, stop->tid, 0);
-	if (process && process->way == WAY_HELD && stop->newborn)
-		threads_add(sampling, process, stop->newborn, sampling->now_ns);
+	struct thread *thread = add_held_thread(members, stop->newborn);
+
+	if (thread && creator)
+		stop_trigger_inherit(sampling, thread, creator);
 	ways_count_stop(&members->ways);
+}
+
+static void on_trap(struct members *members, const struct stop *stop, struct thread *thread)
+{
+	struct sampling *sampling = members->sampling;
+
+	if (!is_held_thread(sampling, stop->tid)) {
+		park(members, stop, "it started a child");
+		return;
+	}
+	if (thread)
+		restart_if_interrupted(stop->tid, poll_slept_ns(sampling, thread));
+	else
+		add_held_thread(members, stop->tid);
+	hold_resume(&sampling->hold, stop->tid, 0);
 }
 
 static void on_exiting(struct members *members, const struct stop *stop, struct thread *thread)
@@ -103,7 +131,7 @@ static void on_exiting(struct members *members, const struct stop *stop, struct 
 	}
 	hold_resume(&sampling->hold, stop->tid, 0);
 	if (thread)
-		threads_remove(sampling, thread);
+		threads_remove(sampling, thread, sampling->now_ns);
 }
 
 static void on_gone(struct members *members, const struct stop *stop, struct thread *thread)
@@ -111,7 +139,7 @@ static void on_gone(struct members *members, const struct stop *stop, struct thr
 	struct process *process = map_get(&members->sampling->processes, (uint64_t)stop->tid);
 
 	if (thread)
-		threads_remove(members->sampling, thread);
+		threads_remove(members->sampling, thread, members->sampling->now_ns);
 	if (process)
 		members_on_exit(members, process, stop->wait_status, NULL);
 	// A main thread that exited before the attach could not be seized, and reports nothing.
@@ -141,16 +169,10 @@ static void dispatch(struct members *members, struct pauses *pauses, const struc
 		park(members, stop, "it was stopped");
 		break;
 	case STOP_TRAP:
-		if (is_held_thread(sampling, stop->tid)) {
-			restart_if_interrupted(stop->tid,
-					       thread ? poll_slept_ns(sampling, thread) : 0);
-			hold_resume(&sampling->hold, stop->tid, 0);
-		} else {
-			park(members, stop, "it started a child");
-		}
+		on_trap(members, stop, thread);
 		break;
 	case STOP_BIRTH:
-		on_birth(members, stop);
+		on_birth(members, stop, thread);
 		break;
 	case STOP_EXEC:
 		park(members, stop, "it ran another program");

@@ -78,14 +78,14 @@ void threads_add(struct sampling *sampling, struct process *process, pid_t tid, 
 	hold_keep_up(&sampling->hold);
 }
 
-void threads_remove(struct sampling *sampling, struct thread *thread)
+void threads_remove(struct sampling *sampling, struct thread *thread, int64_t end_ns)
 {
 	struct record_close end = { thread_record(thread, RECORD_THREAD_END), clock_wall_ns() };
 	struct process *process = thread->process;
 
 	heaps_drain(sampling, process);
 	stop_trigger(sampling, thread);
-	poll_remove_thread(sampling, thread);
+	poll_remove_thread(sampling, thread, end_ns);
 	hold_forget(&sampling->hold, thread->tid, sampling->now_ns);
 	// The reader keeps the last thread until the image closes, for the process's totals.
 	if (process->threads.len > 1)
@@ -97,8 +97,10 @@ void threads_remove(struct sampling *sampling, struct thread *thread)
 
 static void remove_listed(struct sampling *sampling, pid_vec *tids)
 {
+	int64_t end_ns = sampling->now_ns;
+
 	VEC_EACH(tid, tids)
-		threads_remove(sampling, map_get(&sampling->threads, (uint64_t)*tid));
+		threads_remove(sampling, map_get(&sampling->threads, (uint64_t)*tid), end_ns);
 	vec_deinit(tids);
 }
 

@@ -8,7 +8,8 @@
  * nothing if it is known already or has gone.
  */
 void threads_add(struct sampling *sampling, struct process *process, pid_t tid, int64_t born_ns);
-void threads_remove(struct sampling *sampling, struct thread *thread);
+/* `end_ns` is when it ended, or when its sampling does. */
+void threads_remove(struct sampling *sampling, struct thread *thread, int64_t end_ns);
 void threads_remove_all(struct sampling *sampling, struct process *process);
 
 /* Adds and removes threads to match /proc. New ones get this `born_ns`. */

@@ -41,7 +41,7 @@ static void work(struct tracer *tracer)
 	family_step(&tracer->family);
 	watch_step(&tracer->family);
 	if (poll_is_due(sampling))
-		watch_find_threads(&tracer->family);
+		watch_find_births(&tracer->family);
 	poll_step(sampling);
 	tracer->heaps_due_ns = heaps_step(sampling, false);
 	chunks_step(&tracer->chunks);

@@ -190,17 +190,26 @@ void watch_step(struct family *family)
 	sampling->governor.fixed_ns += sampling->now_ns - start_ns;
 }
 
-void watch_find_threads(struct family *family)
+void watch_find_births(struct family *family)
 {
 	struct sampling *sampling = family->members->sampling;
+	pid_vec parents = { 0 };
 
 	MAP_EACH(slot, &sampling->processes) {
 		struct process *process = slot->value;
 
-		if (process->is_sampled && !process->is_followed && process->way != WAY_HELD &&
-		    process->awake_threads && threads_are_worth_finding(process))
-			threads_find(sampling, process, sampling->poll.last_ns);
+		if (!process->is_sampled || process->is_followed || process->way == WAY_HELD ||
+		    !process->awake_threads || !threads_are_worth_finding(process))
+			continue;
+		threads_find(sampling, process, sampling->poll.last_ns);
+		// Only a thread that has run can have made a child.
+		if (process->explained_cpu_ns != process->searched_cpu_ns)
+			vec_push(&parents, process->target.pid);
+		process->searched_cpu_ns = process->explained_cpu_ns;
 	}
+	VEC_EACH(pid, &parents)
+		family_find_children(family, map_get(&sampling->processes, (uint64_t)*pid), true);
+	vec_deinit(&parents);
 }
 
 static bool needs_reading(struct process *process)
@@ -211,15 +220,16 @@ static bool needs_reading(struct process *process)
 	return !is_idle || ++process->idle_reviews % IDLE_REVIEWS_PER_READING == 0;
 }
 
-static void review(struct members *members, struct process *process)
+static void review(struct family *family, struct process *process)
 {
+	struct members *members = family->members;
 	struct sampling *sampling = members->sampling;
 	struct proc_status status;
 	uid_t uid;
 
 	totals_settle(sampling, process, false);
 	if (!memory_record(process, &status)) {
-		members_look_after(members, process, 0);
+		look(family, process);
 		return;
 	}
 	ways_review(&members->ways, process, &status);
@@ -270,7 +280,7 @@ void watch_review(struct family *family)
 		struct process *process = map_get(&sampling->processes, (uint64_t)*pid);
 
 		if (process && process->is_sampled)
-			review(family->members, process);
+			review(family, process);
 		hold_keep_up(&sampling->hold);
 	}
 	vec_deinit(&read);

@@ -10,8 +10,8 @@ void watch_step(struct family *family);
 void watch_on_verdict(struct family *family, struct process *process,
 		      const struct link_verdict *verdict);
 
-/* Before a poll: finds the new threads of the processes that are not followed. */
-void watch_find_threads(struct family *family);
+/* Before a poll: finds the new threads and children of the processes that are not followed. */
+void watch_find_births(struct family *family);
 
 /* Before a chunk ends: brings each process's totals, memory, owner and way up to date. */
 void watch_review(struct family *family);

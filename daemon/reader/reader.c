@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/prefetch.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/heap/heap.h"
 #include "daemon/reader/model/names.h"
@@ -278,6 +279,7 @@ static void read_batch(struct reader *reader)
 	reader->latest_ns = clock_wall_ns();
 	sampler_begin_batch(sampler);
 	for (const struct record *record; (record = ring_peek(ring, end));) {
+		prefetch(record, record->bytes);
 		dispatch(reader, record);
 		ring_consume(ring, record);
 	}

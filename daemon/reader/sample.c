@@ -294,6 +294,9 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
+	// A tick that found its thread asleep tells nothing that the polls do not.
+	if (record->flags & SAMPLE_CPU && record->flags & SAMPLE_ASLEEP)
+		return;
 	blocking_note(&sampler->tally, image, thread, &place, record->amounts, record->time_ns);
 	steps_note(&sampler->tally, image, thread, place,
 		   record->flags & SAMPLE_ASLEEP ? STEP_WAITING : STEP_RUNNING, record->time_ns);

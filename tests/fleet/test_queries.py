@@ -92,7 +92,7 @@ def test_each_column_merges_by_its_rule(fleet, profd, start):
     saved = profd.report("all.profd")
     for name in ("cpu_s", "alloc_bytes", "live_bytes", "max_live_bytes", "at_peak_bytes"):
         assert column(saved, name) == column(whole, name)
-    for by, key in [("host", "host"), ("label:track", "label")]:
+    for by, key in [("host", "host"), ("label:track", "value")]:
         fleet.run("export", "--by", by, "-o", "apart.profd")
         saved, asked = profd.report("apart.profd", "--by", by), fleet.report("--by", by)
         for name in ("cpu_s", "live_bytes", "at_peak_bytes"):

@@ -197,6 +197,8 @@ def check_leaving_the_hold(name, trigger, *flags):
         assert shop.recording()["trigger"] == "cpu-clock" and tracer_pid(shop.pid)
         cue.touch()
         shop.expect("cpu_s", "slow")
+        # The child's imports have touched more than its leak will for minutes.
+        run("profctl", "reset", shop.name)
         shop.expect("touched_bytes", "grows")
         recording = shop.recording()
         assert recording["trigger"] == trigger and "child" in recording["trigger_reason"], recording

@@ -2,6 +2,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/io.h"
+#include "common/base/prefetch.h"
 #include "daemon/collect/kernel/items.h"
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/model/sample.h"
@@ -15,6 +16,7 @@
 #define FDS_PER_THREAD 5
 /* A new period costs the thread an interrupt, so each serves many ticks. */
 #define TICKS_PER_PERIOD 32
+#define SHORTEST_SAME_PERIOD_NS (200 * NS_PER_MS)
 #define JITTER_PERCENT 15
 /* A clock keeps this period for as long as the tracer takes to change it. */
 #define SHORTEST_PERIOD_NS (200 * NS_PER_US)
@@ -260,7 +262,9 @@ static struct amounts weigh(struct kernel_capture *capture, struct thread *threa
 	state->overruns = tick->overruns;
 	state->clock_ns = tick->clock_ns;
 	state->carried_ns = 0;
-	if ((++state->ticks_on_period >= TICKS_PER_PERIOD ||
+	state->ticks_on_period++;
+	if ((state->ticks_on_period >=
+		     MAX(TICKS_PER_PERIOD, SHORTEST_SAME_PERIOD_NS / state->period_ns) ||
 	     llabs(thread_period_ns(sampling, thread) - state->set_for_ns) >
 		     state->set_for_ns / 8) &&
 	    !state->is_due) {
@@ -307,6 +311,7 @@ static int on_piece(void *context, void *data, size_t bytes)
 	struct kernel_capture *capture = context;
 	const struct kernel_piece *piece = data;
 
+	prefetch(data, bytes);
 	if (piece->is_first && piece->is_last) {
 		take_sample(capture, piece + 1, bytes - sizeof(*piece));
 	} else if (piece->cpu < MOST_CPUS) {

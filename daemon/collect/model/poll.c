@@ -121,9 +121,11 @@ void poll_add_thread(struct sampling *sampling, struct thread *thread)
 	thread->poll.sched = thread->sched;
 }
 
-void poll_remove_thread(struct sampling *sampling, struct thread *thread)
+void poll_remove_thread(struct sampling *sampling, struct thread *thread, int64_t end_ns)
 {
-	poll_charge_dormant(sampling, thread);
+	// With many threads, or under the cap, the last poll may be long ago.
+	if (thread->poll.resting_slices != NOT_RESTING)
+		charge_rest_until(sampling, thread, end_ns - SHORTEST_PERIOD_NS / 2);
 	thread_set_dormant(sampling, thread, true);
 	if (thread->poll.switch_fd < 0)
 		return;

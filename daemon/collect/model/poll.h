@@ -18,7 +18,7 @@ bool poll_is_due(const struct sampling *sampling);
 void poll_step(struct sampling *sampling);
 
 void poll_add_thread(struct sampling *sampling, struct thread *thread);
-void poll_remove_thread(struct sampling *sampling, struct thread *thread);
+void poll_remove_thread(struct sampling *sampling, struct thread *thread, int64_t end_ns);
 
 /* Something shows that the thread has run, so it is dormant no longer. */
 void poll_note_running(struct sampling *sampling, struct thread *thread);

@@ -65,7 +65,8 @@ struct process {
 	size_t awake_threads, clockless_threads, fragile_sleepers;
 	clockid_t cpu_clock;
 	int64_t polled_cpu_ns, explained_cpu_ns; /* its clock, and the sum of its threads' */
-	bool has_run;				 /* since the last review */
+	int64_t searched_cpu_ns; /* that sum, when /proc was last searched for children */
+	bool has_run;		 /* since the last review */
 	uint32_t idle_reviews;
 	bool sees_faults, uses_gpu, has_new_user;
 

@@ -12,6 +12,7 @@ struct stop_thread {
 	struct sites sites;
 	bool stops; /* its user-side events stop it, as against telling the tracer */
 
+	bool began_blocking; /* it had STOP_SIGNAL blocked when its clocks were opened */
 	uint32_t ticks_on_period;
 	int64_t carried_ns;  /* to add to the weight of its next tick */
 	int64_t measured_ns; /* when a tick last read the scheduler's count */

@@ -59,6 +59,7 @@ static bool start_thread(struct sampling *sampling, struct thread *thread, struc
 	struct stop_thread state = {
 		.faults = FAULTS_INIT,
 		.sites = SITES_INIT,
+		.began_blocking = stat->blocked_signals & SIGNAL_BIT(STOP_SIGNAL),
 		.ticks_on_period = UNSTOPPED_TICKS_PER_PERIOD,
 		.carried_ns = first.weight_ns - first.after_ns,
 	};
@@ -114,6 +115,16 @@ void stop_trigger_release(struct sampling *sampling, struct thread *thread)
 		return;
 	calls_give_up(sampling, thread, INT64_MAX);
 	set_stops(thread, false);
+}
+
+void stop_trigger_inherit(struct sampling *sampling, struct thread *thread,
+			  const struct thread *creator)
+{
+	if (thread->trigger != &stop_trigger || creator->trigger != &stop_trigger ||
+	    (!stop_thread_of(creator)->stops && stop_thread_of(creator)->began_blocking))
+		return;
+	set_stops(thread, true);
+	calls_take_left_sites(sampling, thread);
 }
 
 static void note_blocking(struct thread *thread)
@@ -228,9 +239,12 @@ static void on_user_tick(struct sampling *sampling, struct thread *thread, struc
 	struct proc_stat stat;
 
 	if (thread->process->way == WAY_BRIEF && thread_read_stat(thread, &stat)) {
-		if (stat.state == 'R' && ask_for_sample(sampling, thread, &stat, amounts))
+		// It may be at the stop that its last tick asked for.
+		bool is_running = stat.state == 'R' || stat.state == 't';
+
+		if (is_running && ask_for_sample(sampling, thread, &stat, amounts))
 			return;
-		if (stat.state != 'R') {
+		if (!is_running) {
 			ask_send_missed(sampling, thread, amounts);
 			return;
 		}

@@ -6,6 +6,9 @@
 /* The scout leaves between one and two times this many frames and shims at a deep stack's root. */
 #define SCOUT_STRIDE (3 * (CAPTURE_MAX_FRAMES - CAPTURE_LEAF_FRAMES))
 
+#define PACKED_FRAME_BYTES 512
+#define SMALLEST_PAGE_BYTES UINT64_C(4096)
+
 int copy_code(uint64_t code);
 int take_chain(uint64_t state);
 
@@ -70,18 +73,41 @@ __noinline int copy_code(uint64_t code)
 	return true;
 }
 
-static __always_inline uint64_t frame_field(const struct scratch *s, uint32_t offset,
-					    uint32_t bytes)
+/*
+ * From 3.11 a caller's frame mostly lies just below its callee's. Once two do, one read fetches
+ * many. It stays within the page, which is known to be there.
+ */
+static __always_inline const uint8_t *fetch_frame(struct scratch *s, uint64_t address)
 {
-	uint64_t word = *(const uint64_t *)(s->frame_bytes + (OPAQUE(offset) & 0xf8));
+	uint64_t end = address + s->image.frame_bytes;
+
+	if (address < s->window_start || end > s->window_end) {
+		bool are_packed = s->last_frame - address <= PACKED_FRAME_BYTES;
+		uint64_t start =
+			are_packed ? MAX(address & ~(SMALLEST_PAGE_BYTES - 1), end - WINDOW_BYTES)
+				   : address;
+		uint64_t bytes = OPAQUE(end - start);
+
+		if (bytes > WINDOW_BYTES ||
+		    bpf_probe_read_user(s->window, (uint32_t)bytes, (void *)start))
+			return 0;
+		s->window_start = start;
+		s->window_end = end;
+	}
+	return s->window + (OPAQUE(address - s->window_start) & (WINDOW_BYTES - 8));
+}
+
+static __always_inline uint64_t frame_field(const uint8_t *frame, uint32_t offset, uint32_t bytes)
+{
+	uint64_t word = *(const uint64_t *)(frame + (OPAQUE(offset) & 0xf8));
 
 	return word >> offset % 8 * 8 & UINT64_MAX >> (64 - 8 * bytes) % 64;
 }
 
-static __always_inline uint64_t optional_field(const struct scratch *s, uint32_t offset,
+static __always_inline uint64_t optional_field(const uint8_t *frame, uint32_t offset,
 					       uint32_t bytes)
 {
-	return frame_field(s, offset, bytes) & -(uint64_t)(offset != 0);
+	return frame_field(frame, offset, bytes) & -(uint64_t)(offset != 0);
 }
 
 static long scout_frame(uint32_t index, struct loop *loop)
@@ -120,11 +146,11 @@ static long take_frame(uint32_t index, struct loop *loop)
 {
 	struct scratch *s = loop->s;
 	const struct capture_plan *plan = &s->image.plan;
-	uint64_t address = s->frame, bytes = OPAQUE(s->image.frame_bytes);
+	uint64_t address = s->frame;
+	const uint8_t *frame = fetch_frame(s, address);
 
 	// Brent's method: a loop leads back to the frame noted at the last power of two.
-	if (address == s->milestone || bytes > KERNEL_FRAME_BYTES ||
-	    bpf_probe_read_user(s->frame_bytes, (uint32_t)bytes, (void *)address)) {
+	if (address == s->milestone || address % 8 || !frame) {
 		s->tick.is_torn = true;
 		return true;
 	}
@@ -132,8 +158,8 @@ static long take_frame(uint32_t index, struct loop *loop)
 	s->steps++;
 	if (!(s->steps & (s->steps - 1)))
 		s->milestone = address;
-	uint8_t owner = (uint8_t)optional_field(s, plan->frame_owner, 1);
-	uint64_t code = frame_field(s, plan->frame_code, 8) & ~REFERENCE_TAGS;
+	uint8_t owner = (uint8_t)optional_field(frame, plan->frame_owner, 1);
+	uint64_t code = frame_field(frame, plan->frame_code, 8) & ~REFERENCE_TAGS;
 
 	if (owner < OWNER_FIRST_SHIM) {
 		s->depth++;
@@ -146,16 +172,16 @@ static long take_frame(uint32_t index, struct loop *loop)
 
 	*(struct kernel_frame *)(room + 1) = (struct kernel_frame){
 		code,
-		frame_field(s, plan->frame_position, plan->frame_position_bytes),
-		optional_field(s, plan->frame_extra, plan->frame_extra_bytes),
+		frame_field(frame, plan->frame_position, plan->frame_position_bytes),
+		optional_field(frame, plan->frame_extra, plan->frame_extra_bytes),
 	};
 	item_add(s, room,
 		 (struct kernel_item){ ITEM_FRAME, sizeof(struct kernel_frame), owner,
-				       (uint8_t)optional_field(s, plan->frame_is_entry, 1),
+				       (uint8_t)optional_field(frame, plan->frame_is_entry, 1),
 				       s->last_was_copied, .address = address });
 	s->last_frame = address;
 	s->last_was_generator = owner == OWNER_GENERATOR;
-	s->frame = frame_field(s, plan->frame_previous, 8);
+	s->frame = frame_field(frame, plan->frame_previous, 8);
 	return ends_loop_if(!s->frame || s->tick.is_torn ||
 			    (s->depth >= CAPTURE_LEAF_FRAMES && !s->has_scouted));
 }

@@ -10,6 +10,7 @@
 
 #define PIECE_BYTES 8192
 #define CHUNK_BYTES 2048
+#define WINDOW_BYTES 2048
 #define COPIED_CODE_SLOTS 64
 
 /*
@@ -26,13 +27,14 @@ struct scratch {
 	uint64_t frame, last_frame, milestone;	  /* where the chase is */
 	uint64_t ahead, checkpoint, resume_frame; /* where the scout of a deep stack is */
 	uint64_t block, block_end;		  /* what is left of a copy */
+	uint64_t window_start, window_end;	  /* the addresses of what `window` holds */
 	uint64_t last_code, serial;
 	uint32_t depth, steps, interpreters, scouted, skipped, copied_bytes, used_bytes;
 	uint16_t block_kind;
 	bool has_subinterpreters, has_scouted, last_was_copied, last_was_generator, has_overrun;
 
 	uint64_t copied_codes[COPIED_CODE_SLOTS];
-	uint8_t frame_bytes[256 + 8], code_bytes[COPY_CODE_MAX_BYTES + 8];
+	uint8_t window[WINDOW_BYTES + 256], code_bytes[COPY_CODE_MAX_BYTES + 8];
 	struct kernel_piece piece;
 	uint8_t items[PIECE_BYTES + sizeof(struct kernel_item) + CHUNK_BYTES];
 };

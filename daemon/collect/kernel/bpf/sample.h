@@ -76,7 +76,7 @@ static __always_inline void copy_thread(struct scratch *s, const struct kernel_b
 	s->tick.spare = s->registers[REGISTER_SPARE];
 	s->thread.pthread = task_pthread(task) ?: s->thread.pthread;
 	s->depth = s->steps = s->interpreters = s->copied_bytes = 0;
-	s->context = s->last_code = 0;
+	s->context = s->last_code = s->window_end = 0;
 	s->serial++;
 	take_thread(s);
 	if (s->tick.is_torn) {
