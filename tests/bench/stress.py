@@ -22,6 +22,7 @@ from support.ways import WAYS  # noqa: E402
 
 HERE = Path(__file__).parent
 WORKERS, THREADS, CLIENTS = 2, 8, 16
+DEFAULT_RATE_HZ = 99
 
 
 def describe(recording):
@@ -38,24 +39,35 @@ def print_heading(*titles):
     print("|---" * len(titles) + "|")
 
 
-def churn_speed(kind, way, folder):
-    """Speed under profd over speed alone. Each of two processes has its turn under profd."""
+def churn_speed(kind, way, sample):
+    """Speed over speed alone. Each of two processes has its turn inside `sample(pid)`."""
     command, ratios = [samplers.python(samplers.COMMON)], []
     options = {"script": HERE / "churn.py", "way": way}
     with slowdown.started(command, **options) as one, slowdown.started(command, **options) as other:
         for plain, profiled in ((one, other), (other, one)):
-            with samplers.installation(folder, way) as daemon:
-                daemon.profd("attach", profiled.pid)
+            with sample(profiled.pid):
                 ratios.append(1 / slowdown.slowdown(plain, profiled, kind, 12, warm_up_s=1.5))
-                [recording] = daemon.recordings()
-    return geometric_mean(ratios), recording
+    return geometric_mean(ratios)
 
 
 def churn(args, folder):
-    print_heading("Kind", "Speed over its speed alone", "Trigger at the end")
+    way, recordings = WAYS[args.way], []
+
+    @contextmanager
+    def profd(pid):
+        with samplers.installation(folder, way) as daemon:
+            daemon.profd("attach", pid)
+            yield
+            recordings.extend(daemon.recordings())
+
+    def tick(pid):
+        return samplers.tick(pid, DEFAULT_RATE_HZ, folder)
+
+    print_heading("Kind", "Speed over its speed alone", "The same under tick", "Trigger at the end")
     for kind in ("signals", "threads", "forks"):
-        runs = [churn_speed(kind, WAYS[args.way], folder) for _ in range(args.rounds)]
-        print_row(kind, spread([speed for speed, _ in runs], ".2f"), describe(runs[-1][1]))
+        rounds = [[churn_speed(kind, way, by) for by in (profd, tick)] for _ in range(args.rounds)]
+        cells = [spread(speeds, ".2f") for speeds in zip(*rounds)]
+        print_row(kind, *cells, describe(recordings[-1]))
 
 
 def impossible_share(weights, workload, truth):
