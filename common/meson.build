@@ -1,3 +1,5 @@
+embed = [find_program('python3', native: true), files('embed.py')]
+
 base_deps = [dependency('libbsd'), dependency('libxxhash'), cc.find_library('m')]
 base_dep = declare_dependency(
   include_directories: top_include,

@@ -1,8 +1,6 @@
 machine = host_machine.cpu_family()
 assert(machine in ['x86_64', 'aarch64'], 'profd runs on x86-64 and aarch64')
 
-embed = [find_program('python3', native: true), files('embed.py')]
-
 subdir('sys')
 subdir('ipc')
 subdir('remote')

@@ -221,7 +221,8 @@ static void put_file(FILE *out, const struct flame *flame, const char *title, co
 		"height=\"%zu\">\n<title>",
 		y + (notes->len + 1) * NOTE_PX);
 	markup_text(out, title);
-	fprintf(out, "</title>\n<style><![CDATA[\n%s%s]]></style>\n", web_flame_css, web_svg_css);
+	fprintf(out, "</title>\n<style><![CDATA[\n%s%s]]></style>\n", embedded_flame_css,
+		embedded_svg_css);
 	fputs("<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n", out);
 	put_line(out, "heading", 28, title);
 	put_line(out, "note", 49, legend);
@@ -229,7 +230,8 @@ static void put_file(FILE *out, const struct flame *flame, const char *title, co
 	put_frames(out, flame, place);
 	VEC_EACH(note, notes)
 		put_line(out, "note", y += NOTE_PX, *note);
-	fprintf(out, "<script><![CDATA[\n%s%s]]></script>\n</svg>\n", web_flame_js, web_svg_js);
+	fprintf(out, "<script><![CDATA[\n%s%s]]></script>\n</svg>\n", embedded_flame_js,
+		embedded_svg_js);
 }
 
 void flame_write(FILE *out, const struct answer *answer)

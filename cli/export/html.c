@@ -190,8 +190,8 @@ static void put_page(FILE *out, const struct page *page)
 
 	fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", out);
 	markup_text(out, answer->recording->name);
-	fprintf(out, " · profd</title>\n<style>\n%s%s</style>\n%s", web_report_css, web_flame_css,
-		web_report_html);
+	fprintf(out, " · profd</title>\n<style>\n%s%s</style>\n%s", embedded_report_css,
+		embedded_flame_css, embedded_report_html);
 	for (size_t i = 0; i < ARRAY_LEN(usual); i++) {
 		is_usual |= usual[i] == answer->query.sort;
 		if (usual[i] == answer->query.sort ||
@@ -203,8 +203,8 @@ static void put_page(FILE *out, const struct page *page)
 	if (!is_usual)
 		put_flame(out, answer, answer->query.sort);
 	put_data(out, page);
-	fprintf(out, "<script>\n%s%s%s%s%s</script>\n</html>\n", web_flame_js, web_parts_js,
-		web_charts_js, web_tables_js, web_report_js);
+	fprintf(out, "<script>\n%s%s%s%s%s</script>\n</html>\n", embedded_flame_js,
+		embedded_parts_js, embedded_charts_js, embedded_tables_js, embedded_report_js);
 }
 
 static struct answer regroup(const struct answer *answer, enum grouping by)

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 /* The files in web/, which the build embeds. */
-extern const char web_flame_css[], web_flame_js[], web_svg_css[], web_svg_js[];
-extern const char web_report_html[], web_report_css[], web_parts_js[], web_charts_js[],
-	web_tables_js[], web_report_js[];
+extern const char embedded_flame_css[], embedded_flame_js[], embedded_svg_css[], embedded_svg_js[];
+extern const char embedded_report_html[], embedded_report_css[], embedded_parts_js[],
+	embedded_charts_js[], embedded_tables_js[], embedded_report_js[];
 
 /* The end of a path: "cart.py", or "json/__init__.py". */
 const char *markup_short_path(const char *path);

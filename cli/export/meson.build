@@ -42,6 +42,6 @@ export_sources += custom_target(
     'web/tables.js',
   ],
   output: 'web.c',
-  command: [find_program('python3'), files('embed.py'), '@INPUT@'],
+  command: [embed, '@INPUT@'],
   capture: true,
 )

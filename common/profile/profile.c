@@ -18,7 +18,8 @@ const struct counter counters[COUNTER_COUNT] = {
 				      "GPU readings that were of a whole device, not one process" },
 	[COUNTER_GPU_LOST_NS] = { "gpu_lost_ns",
 				  "time for which the GPU's driver gave no reading" },
-	[COUNTER_HEAP_LOST] = { "heap_lost", "samples of the heap that could not be kept or measured" },
+	[COUNTER_HEAP_LOST] = { "heap_lost",
+				"samples of the heap that could not be kept or measured" },
 };
 
 const char *const event_kind_names[EVENT_KIND_COUNT] = {

@@ -59,7 +59,7 @@ collect_dep = declare_dependency(
       'bpf-bytes',
       input: bpf_object,
       output: 'programs_object.c',
-      command: [embed, 'programs_object', '@INPUT@'],
+      command: [embed, '@INPUT@'],
       capture: true,
     ),
     dependencies: collect_deps,

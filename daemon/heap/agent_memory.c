@@ -6,8 +6,8 @@
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 
-extern const unsigned char agent_code[];
-const struct agent_header *const agent_image = (const void *)agent_code;
+extern const char embedded_agent_bin[];
+const struct agent_header *const agent_image = (const void *)embedded_agent_bin;
 
 /* The file is opened as its owner, so that the daemon needs no right to override file modes. */
 static int open_for_writing(int dir)

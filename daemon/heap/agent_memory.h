@@ -7,7 +7,7 @@
 
 /* The agent's code, as the build has embedded it. */
 extern const struct agent_header *const agent_image;
-extern const size_t agent_code_bytes;
+extern const size_t embedded_agent_bin_bytes;
 
 struct agent_memory {
 	int fd;		 /* writable, and of no use after an exec */

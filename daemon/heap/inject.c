@@ -133,7 +133,7 @@ static bool find_agent(struct agent_memory *memory, const module_vec *modules)
 		    setup.magic != AGENT_MAGIC || setup.bytes != AGENT_BYTES)
 			continue;
 		if (!setup.is_ready ||
-		    holds(&file.remote, found.address, agent_image, agent_code_bytes)) {
+		    holds(&file.remote, found.address, agent_image, embedded_agent_bin_bytes)) {
 			*memory = found;
 			return true;
 		}
@@ -229,8 +229,8 @@ bool inject_fill(const struct injection *injection, const struct agent_memory *m
 	uint8_t is_ready;
 
 	return AGENT_GET(memory, lasting.setup.is_ready, &is_ready) &&
-	       (is_ready ||
-		agent_memory_write_at(memory, memory->address, agent_image, agent_code_bytes)) &&
+	       (is_ready || agent_memory_write_at(memory, memory->address, agent_image,
+						  embedded_agent_bin_bytes)) &&
 	       agent_memory_write(memory, offsetof(struct agent, lasting.setup) + skipped,
 				  (const char *)&injection->setup + skipped,
 				  sizeof(injection->setup) - skipped) &&

@@ -7,8 +7,8 @@
 #include "daemon/capture/walk.h"
 
 #include "common/base/cursor.h"
-#include "daemon/python/qualname.h"
 #include "daemon/capture/codes.h"
+#include "daemon/python/qualname.h"
 #include "tests/fuzz/harness.h"
 
 #define BASE UINT64_C(0x10000000)

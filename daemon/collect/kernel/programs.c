@@ -14,8 +14,8 @@
 #define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
 
 /* The build makes these from bpf/programs.c. */
-extern const unsigned char programs_object[];
-extern const size_t programs_object_bytes;
+extern const char embedded_programs_bpf_o[];
+extern const size_t embedded_programs_bpf_o_bytes;
 
 static int program_fd(const struct programs *programs, const char *name)
 {
@@ -58,7 +58,8 @@ static bool load(struct programs *programs, struct error *err)
 	// The verifier's account of a refusal runs to thousands of lines.
 	if (!getenv("PROFD_DEBUG"))
 		libbpf_set_print(NULL);
-	programs->object = bpf_object__open_mem(programs_object, programs_object_bytes, NULL);
+	programs->object =
+		bpf_object__open_mem(embedded_programs_bpf_o, embedded_programs_bpf_o_bytes, NULL);
 	if (programs->object && bpf_object__load(programs->object) == 0)
 		return find_parts(programs, err);
 	if (errno == EPERM || errno == ENOSYS)

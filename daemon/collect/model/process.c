@@ -15,7 +15,7 @@ void process_report(struct sampling *sampling, struct process *process, enum pro
 	struct control message = {
 		.type = CONTROL_PROCESS,
 		.process = { target->start_ticks, target->pid, target->uid, state,
-			     triggers[process->way] },
+			     .trigger = triggers[process->way] },
 	};
 	struct control_process *out = &message.process;
 

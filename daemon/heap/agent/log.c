@@ -55,7 +55,7 @@ bool log_begin(struct log_writer *writer, const struct heap_entry *entry, size_t
 					      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
 	*writer = (struct log_writer){ head, head + 1,
 				       agent_check_start(head, entry->kind, (uint16_t)words),
-				       .entry = { entry->kind, (uint16_t)words } };
+				       .entry = { entry->kind, .words = (uint16_t)words } };
 	log_append(writer, entry + 1, bytes - sizeof(*entry));
 	return true;
 }

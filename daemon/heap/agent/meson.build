@@ -59,6 +59,6 @@ agent_image = custom_target(
 agent_source = custom_target(
   input: agent_image,
   output: 'agent_image.c',
-  command: [embed, 'agent_code', '@INPUT@'],
+  command: [embed, '@INPUT@'],
   capture: true,
 )
