@@ -121,7 +121,8 @@ def test_run_records_from_the_first_line(profd, public, python):
     first = sum(
         row.get("cpu_s", 0) for row in rows if (row["file"], row["line"]) == (str(script), 1)
     )
-    assert first > spent / 2
+    # The program does not wait for profd, which a crowded machine can keep some milliseconds late.
+    assert 0.6 * spent < first < 1.2 * spent
 
 
 @also_by("held-no-bpf")

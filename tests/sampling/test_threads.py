@@ -28,11 +28,8 @@ def test_threads_started_after_attaching(profd, spawn, python):
 def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
     target = spawn("thread_churn", python=python)
     attach(profd, target.pid)
-    before = process.cpu_seconds(target.pid)
-    target.burn(1)
-    spent = process.cpu_seconds(target.pid) - before
-    target.finish()
-    assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.25)
+    spent = target.ask("1")
+    assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.15)
 
 
 @pytest.mark.long
@@ -40,10 +37,7 @@ def test_threads_that_live_a_few_milliseconds(profd, spawn, python):
 def test_threads_shorter_than_the_sampling_period(profd, spawn):
     target = spawn("thread_churn")
     attach(profd, target.pid, "-r", "99")
-    before = process.cpu_seconds(target.pid)
-    target.burn(3)
-    spent = process.cpu_seconds(target.pid) - before
-    target.finish()
+    spent = target.ask("3")
     assert on_line(profd.report(), target, "HOT") == approx(spent, rel=0.3)
 
 

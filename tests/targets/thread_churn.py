@@ -1,23 +1,21 @@
-"""All the work is done in threads that live a few milliseconds."""
+"""All the work is done in threads that live a few milliseconds. Answers with its CPU time."""
 
 import threading
+import time
 
-from harness import ready, run
+from harness import answer, requests
 
 
-def job(out):
-    total = 0
+def job(spent):
+    total, start = 0, time.thread_time()
     for i in range(100000): total += i  # HOT
-    out.append(total)
+    spent.append(time.thread_time() - start)
 
 
-def step():
-    out = []
-    worker = threading.Thread(target=job, args=(out,))
-    worker.start()
-    worker.join()
-    return out == [4999950000]
-
-
-ready()
-run(step)
+for (seconds,) in requests():
+    spent = []
+    while sum(spent) < float(seconds):
+        worker = threading.Thread(target=job, args=(spent,))
+        worker.start()
+        worker.join()
+    answer(sum(spent))
