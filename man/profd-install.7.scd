@@ -83,8 +83,10 @@ Kernel capture (see *TRIGGERS* in *profd*(8)) needs:
 - Perf events, as below.
 
 Without it, a process that cannot be held gets brief ptrace stops, which cost
-more. To do without BPF by choice, set *trigger = ptrace* in *profd.conf*(5).
-*profd doctor* says what applies.
+more, and _profd.service_ cannot read seccomp filters, so *--heap* declines in
+containers. A daemon that root starts from a shell reads them by ptrace instead. To do
+without BPF by choice, set *trigger = ptrace* in *profd.conf*(5). *profd doctor* says
+what applies.
 
 # PERF EVENTS
 

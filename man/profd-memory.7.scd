@@ -25,7 +25,10 @@ Each block counts once, at the size that was asked for:
   mimalloc or malloc serves them, and whatever else the interpreter's own file
   takes from malloc.
 - *Native*: malloc, calloc, realloc, the aligned kinds and C++'s new in every
-  other library, also one that is loaded later.
+  other library, also one that is loaded later. Beside a preloaded allocator such as
+  jemalloc, the C library's counts too, which a library loaded with RTLD_DEEPBIND
+  calls. A note names a library that is bound to a third malloc at the attach, and
+  tells of any use of *dlmopen*(3). Their blocks are not followed.
 - *Anonymous mappings*, as far as their pages have been touched. That is measured
   about once a second, and for some of 1M or more as they are unmapped. One that
   goes before it was ever measured is taken to be like the last of its size from the
@@ -68,12 +71,10 @@ the same twice make it double sooner. Copies are sampled eight times further apa
 Every view says the longest interval that was in use. *--max-overhead 0* keeps it
 short, unless samples come faster than profd can collect them.
 
-A hook on pymalloc's malloc can cost a tenth of a program's speed. So after a gigabyte
-of objects up to 512 bytes, for as long as more come than about 40M a second, they are
-hooked for a half, a quarter or an eighth of the time, in stretches of about 15 ms,
-and scaled. A line then needs some seconds of CPU time for a good figure, and reads
-low by as much as the hook slows it: 5% on average, and up to 13%, in a loop that only
-allocates.
+Every request is counted towards the next sample, however fast they come, so these
+bounds hold for a burst of milliseconds too. That count is most of what *--heap*
+costs: up to a tenth of the speed of code that does little but make small objects.
+*--max-overhead* does not limit it.
 
 Every chunk of history repeats the stacks of all live samples, even while the process
 sleeps: about 15 kB for one that has imported pandas, Django and Flask. With each

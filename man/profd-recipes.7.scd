@@ -131,24 +131,27 @@ per second, not per request: more traffic is a change too. See *COMPARING* in
 
 # A CONTAINER
 
-Run profd on the host, with the pid that the host sees. The container needs no
-capability and no file of profd's; its interpreter and source are read through
-_/proc_.
+Run profd on the host, with the pid that the host sees; *profctl ps* lists it. The
+container needs no capability and no file of profd's, and may have a read-only root
+and any user. Its interpreter and source are read through _/proc_.
 
 ```
 profctl ps
-sudo profd attach 8597 --name web
+sudo profd attach 8597 --name web --heap
 sudo profctl annotate web
+sleep 60
+profctl leaks web
 ```
 
 *--cgroup* _PATH_ records all of a container's processes; _/proc/8597/cgroup_ has
 the path. Source can be shown only while the process lives. Afterwards, give
 *annotate* your own copy of the file.
 
-Most runtimes set a seccomp filter, which could kill the process for a system call
-that brings the heap agent in. So *--heap* declines there, and says so. Two things stand in
-for it: the lines that touch new pages, and the types whose objects multiply
-between two censuses.
+*--heap* works under the default seccomp profiles of podman, Docker and containerd.
+If a stricter profile forbids a call that the heap agent needs, profd names the call
+and samples the CPU alone; *profd-safety*(7) lists them all. Until the profile allows
+it, look at the lines that touch new pages, and at the types whose objects multiply
+between two censuses:
 
 ```
 profctl report web --mine --sort touched
@@ -158,8 +161,7 @@ sudo profctl census 8597 --sort change
 ```
 
 Touched pages say which line made the process grow, which need not be the one that
-keeps the memory. A container that runs without a filter takes *--heap* like any
-other process.
+keeps the memory.
 
 # SEE ALSO
 

@@ -81,12 +81,44 @@ gives CPython and the loader their own tables back. The libraries keep its hooks
 pass every call on, since their tables cannot be changed without system calls. The
 agent is never unmapped, and the next attach uses it again.
 
-profd declines, says so, and samples the CPU alone if the threads that run already
-have a seccomp filter (as in most containers, and units with _SystemCallFilter_) or a
+profd declines, says so, and samples the CPU alone if the threads that run have a
 shadow stack, if the C library is not glibc or is linked statically, or if the kernel
 forbids the write or the mapping. It also declines where the one stop cannot be had:
 with *--nonblocking*, under a debugger, and if the process handles SIGURG or all its
 running threads block it.
+
+## Seccomp filters
+
+The default profiles of podman, Docker and containerd allow all that the agent needs,
+and so does systemd's _@system-service_, with _MemoryDenyWriteExecute_ too. To start,
+the agent makes these calls:
+
+[[ *Call*
+:[ *For*
+|  mmap
+:  private anonymous memory that is readable and executable, but not writable
+|  mprotect
+:  making its data, and for a moment the libraries' tables, writable
+|  madvise
+:  MADV_WIPEONFORK; and MADV_NOHUGEPAGE, which may fail
+|  futex
+:  short waits, and testing addresses (WAIT, WAKE, CMP_REQUEUE and WAKE_OP)
+|  rt_sigprocmask
+:  holding signals back meanwhile
+|  gettid, munmap
+:  naming threads, and giving up; both may fail
+|  sigaltstack, rt_sigreturn
+:  on aarch64, going back
+
+While the thread is stopped, profd reads each of its filters and works out the verdict
+on each of those calls. Unless all are allowed, whatever the addresses in them turn
+out to be, profd leaves the thread alone, and names the calls to allow. *profd doctor*
+_PID_ says the same beforehand.
+
+Filters are read with BPF, as *profd-install*(7) describes it. Without BPF, as under
+*--trigger ptrace*, the kernel shows them only to a daemon that has CAP_SYS_ADMIN and
+no filter of its own: *sudo profd serve*, but not _profd.service_. profd declines if it
+cannot read them, or if a thread has more than 256.
 
 # WHAT IT COSTS
 

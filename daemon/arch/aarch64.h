@@ -4,6 +4,7 @@
 #define MACHINE_ELF EM_AARCH64
 #define MACHINE_JUMP_SLOT R_AARCH64_JUMP_SLOT
 #define MACHINE_DATA_SLOT R_AARCH64_GLOB_DAT
+#define MACHINE_AUDIT_ARCH AUDIT_ARCH_AARCH64
 
 #define MACHINE_DWARF_SP 31
 #define MACHINE_DWARF_FP 29
@@ -64,7 +65,6 @@ ALWAYS_INLINE void machine_expect_new_code(void)
 }
 
 #define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
-#define MACHINE_JUMP_CODE "ldr x16, . + 8; br x16\n"
 
 /*
  * No jump back can do without a register, and any system call may clear the SVE registers. So the
@@ -75,3 +75,6 @@ ALWAYS_INLINE void machine_expect_new_code(void)
 	"bl boot\n"                                        \
 	"mov x0, 0; add x1, sp, 144; mov x8, 132; svc 0\n" \
 	"mov x8, 139; svc 0\n"
+#define MACHINE_BOOT_CALLS(X)                                     \
+	X(get_signal_stack, false, sigaltstack, 0, a, a, a, a, a) \
+	X(restore_registers, false, rt_sigreturn, a, a, a, a, a, a)

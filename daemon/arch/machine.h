@@ -3,6 +3,7 @@
  * are written for each: ptrace/registers_ARCH.c and native/guess_ARCH.c.
  *
  *   MACHINE_ELF, _JUMP_SLOT, _DATA_SLOT   constants of <elf.h>
+ *   MACHINE_AUDIT_ARCH                    a constant of <linux/audit.h>, as seccomp filters see it
  *   MACHINE_DWARF_SP, _FP, _SPARE, _PC    DWARF's numbers for struct captured_registers
  *   MACHINE_DWARF_FIRST_PUSHED, _LAST_    the other registers that a function must preserve
  *   MACHINE_CALL_PUSHES_BYTES             0 where a call leaves its return address in `spare`
@@ -18,9 +19,9 @@
  *   machine_relax       for the body of a loop that waits
  *   machine_expect_new_code   before running code that another processor has just written
  *   MACHINE_VDSO_CLOCK  the name of clock_gettime in the vDSO
- *   MACHINE_JUMP_CODE   jumps to the address that follows it, and leaves a call's arguments alone
  *   MACHINE_BOOT_CODE   calls boot(argument) between any two instructions of a thread, which then
  *                       goes on without the tracer's help. The other half is registers_divert.
+ *   MACHINE_BOOT_CALLS  the system calls of that code, as rows like those of heap/agent/calls.h
  */
 #pragma once
 

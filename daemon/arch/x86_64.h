@@ -4,6 +4,7 @@
 #define MACHINE_ELF EM_X86_64
 #define MACHINE_JUMP_SLOT R_X86_64_JUMP_SLOT
 #define MACHINE_DATA_SLOT R_X86_64_GLOB_DAT
+#define MACHINE_AUDIT_ARCH AUDIT_ARCH_X86_64
 
 #define MACHINE_DWARF_SP 7
 #define MACHINE_DWARF_FP 6
@@ -48,7 +49,6 @@ ALWAYS_INLINE void machine_expect_new_code(void)
 }
 
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
-#define MACHINE_JUMP_CODE "jmp *0(%rip)\n"
 
 /*
  * The tracer has stepped over the 128 bytes that a function may use below its stack pointer, and
@@ -62,3 +62,4 @@ ALWAYS_INLINE void machine_expect_new_code(void)
 	"mov %rbp, %rsp; pop %rbp; pop %r11; pop %r10; pop %r9; pop %r8\n" \
 	"pop %rdi; pop %rsi; pop %rdx; pop %rcx; pop %rax; popfq\n"        \
 	"ret $136\n"
+#define MACHINE_BOOT_CALLS(X)

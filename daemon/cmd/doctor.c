@@ -311,7 +311,7 @@ static void check_process(struct doctor *doctor, pid_t pid)
 	say(doctor, FINE, "process", "%d is CPython %s, and can be sampled", target.id.pid,
 	    answer.python);
 	if (answer.note[0])
-		say(doctor, WARN, "heap", "--heap would be refused: %s", answer.note);
+		say(doctor, WARN, "heap", "%s", answer.note);
 	else
 		say(doctor, FINE, "heap", "nothing stands in the way of --heap");
 }

@@ -74,7 +74,7 @@ void heaps_follow_settings(struct sampling *sampling, struct process *process,
 	const struct target *target = &process->target;
 	struct heap_process facts = { target->pid,  target->dir,   target->mem_fd,
 				      target->link, target->image, &process->discovery.plan,
-				      find_thread,  process };
+				      find_thread,  process,	   sampling->filters };
 	struct error err;
 
 	// What stood in the way last time may have gone.

@@ -10,7 +10,6 @@ enum heap_work {
 	WORK_SAMPLES,
 	WORK_FRAMES,	/* that agents walk to tell one stack from another */
 	WORK_STACK_KIB, /* of the stacks and code objects that agents copy */
-	WORK_SMALL_KIB, /* of objects that pass the hook on pymalloc's malloc */
 	WORK_WAIT_US,	/* that threads wait for their mappings to be measured */
 	WORK_COUNT,
 };

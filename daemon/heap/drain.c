@@ -153,6 +153,5 @@ void drain_log(struct drain *drain, const struct agent_status *status, uint64_t 
 	if (drain->tail != tail)
 		AGENT_SET(drain->memory, count.exchange.control.tail, agent_seal(drain->tail));
 	charge(drain, WORK_FRAMES, &drain->charged.frames, status->frames);
-	charge(drain, WORK_SMALL_KIB, &drain->charged.small_kib, status->small_kib);
 	charge(drain, WORK_WAIT_US, &drain->charged.waited_us, status->waited_us);
 }

@@ -15,29 +15,49 @@
 #define SEGMENTS_MAX 32
 #define CODE_ALIGNMENT 16
 #define STACK_MAX_BYTES (UINT64_C(1) << 30)
+/* Threads nearly always share their filters, so those of the first few stand for the others'. */
+#define MOST_JUDGED_THREADS 8
 
-const char *inject_danger(const struct proc_status *status)
+static enum filters_answer check_thread(const struct filter_source *filters, pid_t tid,
+					const struct proc_status *status, bool is_stopped,
+					struct error *err)
 {
-	if (status->has_seccomp)
-		return "its seccomp filter might kill it for the calls that bring the agent in";
-	return status->has_shadow_stack ? "it has a shadow stack" : NULL;
+	if (!status->has_shadow_stack)
+		return status->has_seccomp ? filters_check(filters, tid, is_stopped, err)
+					   : FILTERS_ALLOW;
+	error_set(err, ERR_UNSUPPORTED, "it has a shadow stack");
+	return FILTERS_REFUSE;
 }
 
-const char *inject_danger_to_all(int dir)
+bool inject_is_safe(const struct filter_source *filters, pid_t tid,
+		    const struct proc_status *status, struct error *err)
 {
-	const char *danger = NULL;
+	return check_thread(filters, tid, status, true, err) == FILTERS_ALLOW;
+}
+
+enum filters_answer inject_foresee(const struct filter_source *filters, int dir, struct error *err)
+{
+	enum filters_answer best = FILTERS_REFUSE;
+	unsigned judged = 0;
 	pid_vec tids = { 0 };
 
 	if (!procfs_list(dir, "task", &tids, NULL))
-		return NULL;
-	VEC_EACH(tid, &tids) {
+		return FILTERS_ALLOW;
+	for (size_t i = 0; i < tids.len && best != FILTERS_ALLOW; i++) {
 		struct proc_status status;
 
-		if (procfs_status_of(*tid, &status) && !(danger = inject_danger(&status)))
-			break;
+		// A thread that has exited has no resident memory, and has given up its filters.
+		if (!procfs_status_of(tids.items[i], &status) || !status.rss_bytes ||
+		    (status.has_seccomp && judged >= MOST_JUDGED_THREADS))
+			continue;
+		enum filters_answer answer =
+			check_thread(filters, tids.items[i], &status, false, err);
+
+		best = MIN(best, answer);
+		judged++;
 	}
 	vec_deinit(&tids);
-	return danger;
+	return judged ? best : FILTERS_ALLOW;
 }
 
 static uint64_t auxiliary_value(const struct buffer *vector, uint64_t type)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/heap/agent_memory.h"
+#include "daemon/heap/filters.h"
 #include "daemon/sys/procfs.h"
 
 struct injection {
@@ -14,10 +15,11 @@ struct injection {
 	raddr_t main_stack_top;
 };
 
-/* Returns why a thread with this status must not run the boot code, or NULL. */
-const char *inject_danger(const struct proc_status *status);
-/* Returns such a reason if no thread of the process may, or else NULL. */
-const char *inject_danger_to_all(int dir);
+/* Whether a stopped thread with this status may run the boot code. If not, `err` says why. */
+MUST_CHECK bool inject_is_safe(const struct filter_source *filters, pid_t tid,
+			       const struct proc_status *status, struct error *err);
+/* The best answer for any thread of a running process. A shadow stack is a refusal too. */
+enum filters_answer inject_foresee(const struct filter_source *filters, int dir, struct error *err);
 
 /* Writes the boot code. If an agent is there from before, `memory` gets its address. */
 MUST_CHECK bool inject_prepare(struct injection *injection, struct agent_memory *memory, int dir,

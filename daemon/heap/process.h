@@ -1,6 +1,7 @@
 /* What the heap sampler is told about its process. */
 #pragma once
 
+#include "daemon/heap/filters.h"
 #include "daemon/target/target.h"
 
 /* The sampler keeps a copy of this. What it points to must outlive the sampler. */
@@ -14,6 +15,7 @@ struct heap_process {
 	/* Either id may be 0. Returns the host's id of that thread, or TID_OF_ANY_THREAD. */
 	pid_t (*find_thread)(void *context, uint64_t pthread, pid_t inner_tid);
 	void *context;
+	struct filter_source filters;
 };
 
 /* The folder of a thread that still has memory, or -1. */

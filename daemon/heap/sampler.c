@@ -3,11 +3,11 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/heap/drain.h"
-#include "daemon/heap/duty_cycle.h"
 #include "daemon/heap/inject.h"
 
 #include <bsd/stdlib.h>
 #include <stdio.h>
+#include <string.h>
 
 #define STARTING_PATIENCE_NS (300 * NS_PER_MS)
 #define BOOT_PATIENCE_NS (2 * NS_PER_S)
@@ -27,6 +27,7 @@
 #define HURRY_FROM_WORDS (AGENT_LOG_WORDS / 64)
 /* Even without a cap, threads wait for their mappings to be measured only this often. */
 #define WAIT_GAP_NS (100 * NS_PER_MS)
+#define GAPS_EVERY_NS NS_PER_S
 
 /* The interval doubles with each further lot of live samples, so their number has a bound. */
 #define TRACKED_PER_DOUBLING 8192
@@ -55,10 +56,9 @@ struct heap_sampler {
 	bool has_started;
 
 	struct drain drain;
-	struct duty_cycle duty_cycle;
-	bool has_duty_cycle, follows_tasks, is_hurried;
+	bool follows_tasks, is_hurried;
 	uint64_t interval_bytes; /* as last written */
-	int64_t next_wait_ns;
+	int64_t next_wait_ns, next_gaps_ns;
 	char note[256];
 };
 
@@ -117,11 +117,10 @@ static bool prepare(struct heap_sampler *sampler, struct error *err)
 {
 	AUTO(fd_release) int dir = heap_process_open_live_dir(&sampler->process);
 	const struct capture_plan *plan = sampler->process.plan;
-	const char *danger = inject_danger_to_all(sampler->process.dir);
 	raddr_t first;
 
-	if (danger)
-		return fail(err, ERR_UNSUPPORTED, "%s", danger);
+	if (inject_foresee(&sampler->process.filters, sampler->process.dir, err) == FILTERS_REFUSE)
+		return false;
 	if (!open_memory(sampler, dir, err))
 		return false;
 	if (!agent_memory_read_at(&sampler->memory, plan->interpreters, &first, sizeof(first)))
@@ -160,10 +159,8 @@ static void take_over(struct heap_sampler *sampler)
 	struct agent_memory *memory = &sampler->memory;
 
 	AGENT_SET(memory, count.exchange.control.owner, sampler->owner);
-	AGENT_SET(memory, count.exchange.control.skipped_stretches, 0);
 	AGENT_SET(memory, count.exchange.control.follows_tasks, sampler->follows_tasks);
 	AGENT_SET(memory, count.exchange.control.may_wait, true);
-	sampler->duty_cycle = (struct duty_cycle){ 0 };
 	sampler->interval_bytes = 0;
 	set_interval(sampler, 0);
 }
@@ -176,21 +173,52 @@ static bool set_up(struct heap_sampler *sampler)
 	       inject_fill(&sampler->injection, &sampler->memory);
 }
 
-static void note_gaps(struct heap_sampler *sampler)
+/* The name comes from the process, so only its plain characters are kept. */
+static void note_stray_library(struct heap_sampler *sampler, struct agent_findings *found)
 {
-	uint64_t gaps;
+	int length = (int)strnlen(found->stray_library, sizeof(found->stray_library));
 
-	sampler->note[0] = '\0';
-	if (!AGENT_GET(&sampler->memory, lasting.findings.gaps, &gaps) || !gaps)
+	for (char *at = found->stray_library; at < found->stray_library + length; at++)
+		if (*at < ' ' || *at > '~')
+			*at = '?';
+	snprintf(sampler->note, sizeof(sampler->note),
+		 "the heap of %d lacks the blocks of %.*s, which is bound to another malloc",
+		 sampler->process.pid, length, found->stray_library);
+}
+
+static const char *find_lack(const struct heap_sampler *sampler, const struct agent_findings *found)
+{
+	uint64_t namespaces;
+
+	if (found->gaps & GAP_NO_OBJECTS)
+		return "small objects, since another tool has replaced CPython's allocator";
+	if (found->gaps & GAP_NO_MALLOC)
+		return "native blocks, since its malloc is not in a shared library";
+	if (found->gaps & GAP_NO_LATER_LIBRARIES)
+		return "the blocks of libraries that it loads from now on";
+	if (agent_memory_read_at(&sampler->memory, found->namespace_count, &namespaces,
+				 sizeof(namespaces)) &&
+	    namespaces > 1)
+		return "the blocks of libraries that it loaded with dlmopen, which have another "
+		       "malloc";
+	return NULL;
+}
+
+/* The process can open a namespace at any time, so this is done again and again. */
+static void note_gaps(struct heap_sampler *sampler, int64_t now_ns)
+{
+	struct agent_findings found;
+
+	sampler->next_gaps_ns = now_ns + GAPS_EVERY_NS;
+	if (!AGENT_GET(&sampler->memory, lasting.findings, &found))
 		return;
-	const char *lack = "the blocks of libraries that it loads from now on";
+	const char *lack = find_lack(sampler, &found);
 
-	if (gaps & GAP_NO_OBJECTS)
-		lack = "small objects, since another tool has replaced CPython's allocator";
-	else if (gaps & GAP_NO_MALLOC)
-		lack = "native blocks, since its malloc is not in a shared library";
-	snprintf(sampler->note, sizeof(sampler->note), "the heap of %d lacks %s",
-		 sampler->process.pid, lack);
+	if (lack)
+		snprintf(sampler->note, sizeof(sampler->note), "the heap of %d lacks %s",
+			 sampler->process.pid, lack);
+	else if (found.gaps & GAP_UNKNOWN_MALLOC)
+		note_stray_library(sampler, &found);
 }
 
 static void run(struct heap_sampler *sampler, const struct agent_exchange *exchange, int64_t now_ns)
@@ -199,8 +227,8 @@ static void run(struct heap_sampler *sampler, const struct agent_exchange *excha
 	sampler->drain.charged = (struct agent_status){ 0 };
 	sampler->has_started = true;
 	sampler->lost_boots = sampler->busy_starts = sampler->dangerous_stops = 0;
-	sampler->has_duty_cycle = duty_cycle_prepare(&sampler->memory);
-	note_gaps(sampler);
+	sampler->note[0] = '\0';
+	note_gaps(sampler, now_ns);
 	set_counting(sampler, true);
 	enter(sampler, PHASE_RUNNING, now_ns);
 }
@@ -291,6 +319,8 @@ static void follow_agent(struct heap_sampler *sampler, int64_t now_ns)
 	set_interval(sampler, exchange.status.tracked);
 	if (!exchange.control.may_wait)
 		allow_wait(sampler, now_ns);
+	if (now_ns >= sampler->next_gaps_ns)
+		note_gaps(sampler, now_ns);
 	if (exchange.status.has_retired) {
 		set_counting(sampler, false);
 		rest(sampler, REST_NS, now_ns);
@@ -303,20 +333,6 @@ void heap_sampler_drain(struct heap_sampler *sampler, int64_t now_ns)
 		follow_boot(sampler, now_ns);
 	if (sampler->phase == PHASE_RUNNING)
 		follow_agent(sampler, now_ns);
-}
-
-static int64_t turn_duty_cycle(struct heap_sampler *sampler, int64_t now_ns)
-{
-	struct duty_cycle *cycle = &sampler->duty_cycle, before = *cycle;
-	unsigned halvings = heap_budget_halvings(sampler->drain.budget, WORK_SMALL_KIB);
-
-	if (!sampler->has_duty_cycle)
-		return INT64_MAX;
-	int64_t due_ns = duty_cycle_advance(cycle, (uint8_t)(1U << halvings), now_ns);
-
-	if (cycle->is_out != before.is_out || cycle->skipped != before.skipped)
-		duty_cycle_apply(cycle, &sampler->memory);
-	return due_ns;
 }
 
 int64_t heap_sampler_step(struct heap_sampler *sampler, int64_t now_ns, bool has_run)
@@ -333,12 +349,10 @@ int64_t heap_sampler_step(struct heap_sampler *sampler, int64_t now_ns, bool has
 		       CLAMP((now_ns - sampler->phase_ns) / 4, SHORTEST_BOOT_STEP_NS, STEP_NS);
 	if (sampler->phase != PHASE_RUNNING)
 		return now_ns + IDLE_STEP_NS;
-	int64_t due_ns = turn_duty_cycle(sampler, now_ns);
 	int64_t usual_ns = has_run ? STEP_NS : IDLE_STEP_NS;
-	int64_t step_ns = CLAMP((now_ns - sampler->phase_ns) / STEPS_PER_AGE, SHORTEST_STEP_NS,
-				sampler->is_hurried ? HURRIED_STEP_NS : usual_ns);
 
-	return MIN(due_ns, now_ns + step_ns);
+	return now_ns + CLAMP((now_ns - sampler->phase_ns) / STEPS_PER_AGE, SHORTEST_STEP_NS,
+			      sampler->is_hurried ? HURRIED_STEP_NS : usual_ns);
 }
 
 static struct heap_sampler *allocate(const struct heap_process *process, struct heap_budget *budget,
@@ -402,9 +416,6 @@ struct heap_sampler *heap_sampler_inherit(const struct heap_process *process,
 	}
 	take_over(sampler);
 	run(sampler, &exchange, now_ns);
-	// The hook on pymalloc may have been out at the fork.
-	if (sampler->has_duty_cycle)
-		duty_cycle_apply(&sampler->duty_cycle, &sampler->memory);
 	follow_agent(sampler, now_ns);
 	return sampler;
 }
@@ -433,6 +444,7 @@ bool heap_sampler_wants_stop(const struct heap_sampler *sampler)
 void heap_sampler_on_stop(struct heap_sampler *sampler, pid_t tid, int64_t now_ns)
 {
 	struct proc_status status;
+	struct error err;
 
 	// The thread that found the loader busy may be the very one that keeps it so.
 	if (tid == sampler->booted_tid && sampler->stops_to_pass) {
@@ -441,12 +453,10 @@ void heap_sampler_on_stop(struct heap_sampler *sampler, pid_t tid, int64_t now_n
 	}
 	if (sampler->phase != PHASE_AWAITING_STOP || !procfs_status_of(tid, &status))
 		return;
-	const char *danger = inject_danger(&status);
-
-	// Each thread has a filter of its own, so the next one that stops may have none.
-	if (danger) {
+	// Each thread has filters of its own, so the next one that stops may have others.
+	if (!inject_is_safe(&sampler->process.filters, tid, &status, &err)) {
 		if (++sampler->dangerous_stops >= MOST_DANGEROUS_STOPS)
-			heap_sampler_refuse(sampler, danger);
+			heap_sampler_refuse(sampler, err.message);
 	} else if ((!sampler->memory.address || set_up(sampler)) &&
 		   inject_divert(&sampler->injection, &sampler->memory, tid)) {
 		sampler->booted_tid = tid;
@@ -472,13 +482,15 @@ const char *heap_sampler_note(const struct heap_sampler *sampler)
 	return sampler->note;
 }
 
-const char *heap_foresee(int dir, struct error *err)
+bool heap_foresee(const struct filter_source *filters, int dir, int live_dir, struct error *err)
 {
-	const char *danger = inject_danger_to_all(dir);
-	struct agent_memory memory = { .fd = -1 };
+	enum filters_answer answer = inject_foresee(filters, dir, err);
+	struct agent_memory memory;
 
-	if (!danger && !agent_memory_open(&memory, dir, err))
-		danger = err->message;
+	if (answer == FILTERS_REFUSE || !agent_memory_open(&memory, live_dir, err))
+		return false;
 	agent_memory_close(&memory);
-	return danger;
+	return answer == FILTERS_ALLOW ||
+	       fail(err, ERR_UNAVAILABLE,
+		    "without BPF, only an attach can read its seccomp filter");
 }

@@ -50,5 +50,9 @@ bool heap_sampler_is_starting(const struct heap_sampler *sampler, int64_t now_ns
 /* A sentence for the user, or "". Any call above may change it. */
 const char *heap_sampler_note(const struct heap_sampler *sampler);
 
-/* Returns why the process with this folder would be refused, or NULL. It touches nothing. */
-const char *heap_foresee(int dir, struct error *err);
+/*
+ * Fails with the reason for which the process would be refused, or with ERR_UNAVAILABLE if that is
+ * still open. It touches nothing. `live_dir` is the folder of a thread that still has memory.
+ */
+MUST_CHECK bool heap_foresee(const struct filter_source *filters, int dir, int live_dir,
+			     struct error *err);

@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/capture/stack.h"
+#include "daemon/collect/kernel/programs.h"
 #include "daemon/heap/sampler.h"
 #include "daemon/ptrace/pause.h"
 #include "daemon/ptrace/restart.h"
@@ -129,18 +130,41 @@ static void report(struct inspector *inspector, enum process_state state, const 
 	inspector->phase = ENDING;
 }
 
-/* Why --heap would be refused, or NULL. */
-static const char *foresee_heap(const struct target *target, struct error *err)
+/* Loading takes a while, so it is left until a thread proves to have a filter. */
+static int read_filter(void *context, pid_t tid, unsigned index, struct sock_filter *out)
+{
+	struct programs *programs = context;
+
+	return programs->object || programs_load(programs, NULL)
+		       ? programs_read_filter(programs, tid, index, out)
+		       : -1;
+}
+
+static bool allows_heap(const struct target *target, struct error *err)
 {
 	struct proc_status status;
 	AUTO(fd_release) int dir = target_open_live_dir(target, &status);
+	struct programs programs = { 0 };
 	char tracer[NOTE_BYTES];
 
-	if (target_describe_other_tracer(target, tracer, sizeof(tracer))) {
-		error_set(err, ERR_DENIED, "it is %s", tracer);
-		return err->message;
-	}
-	return hold_is_allowed(err) ? heap_foresee(dir, err) : err->message;
+	if (target_describe_other_tracer(target, tracer, sizeof(tracer)))
+		return fail(err, ERR_DENIED, "it is %s", tracer);
+	bool allows = hold_is_allowed(err) &&
+		      heap_foresee(&(struct filter_source){ read_filter, &programs }, target->dir,
+				   dir, err);
+
+	if (programs.object)
+		programs_unload(&programs);
+	return allows;
+}
+
+/* A sentence on what is in the way of --heap, or NULL. */
+static const char *foresee_heap(const struct target *target, struct error *err)
+{
+	if (allows_heap(target, err))
+		return NULL;
+	error_prefix(err, "--heap %s be refused", err->kind == ERR_UNAVAILABLE ? "may" : "would");
+	return err->message;
 }
 
 static void act_on(struct inspector *inspector, enum finding finding, struct error *why)

@@ -3,6 +3,7 @@
 #include "daemon/sys/perf.h"
 #include "daemon/sys/procfs.h"
 
+#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -87,4 +88,11 @@ uint64_t stop_rseq_area(pid_t tid)
 
 	ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, tid, sizeof(rseq), &rseq);
 	return rseq.area;
+}
+
+int stop_seccomp_filter(pid_t tid, unsigned index, struct sock_filter *out)
+{
+	long count = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, (unsigned long)index, out);
+
+	return count < 0 && errno == ENOENT ? 0 : (int)count;
 }

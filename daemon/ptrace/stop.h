@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <linux/filter.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -45,3 +46,9 @@ bool stop_signal_is_ignored(const struct stop *stop);
 
 /* Where a stopped thread keeps the state of its restartable sequences; 0 if it has none. */
 uint64_t stop_rseq_area(pid_t tid);
+
+/*
+ * Copies one of a stopped thread's seccomp filters, the oldest being 0, to room for BPF_MAXINSNS
+ * instructions. Returns how many it has, 0 past the newest filter, or -1 if it cannot be read.
+ */
+int stop_seccomp_filter(pid_t tid, unsigned index, struct sock_filter *out);

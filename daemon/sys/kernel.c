@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <sys/capability.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define SETTING_MAX_BYTES 64
@@ -64,4 +65,9 @@ bool kernel_yama_forbids(void)
 	long scope = kernel_yama_scope();
 
 	return scope >= 3 || (scope > 0 && !is_capable(CAP_SYS_PTRACE));
+}
+
+bool kernel_shows_filters_by_ptrace(void)
+{
+	return is_capable(CAP_SYS_ADMIN) && prctl(PR_GET_SECCOMP) == 0;
 }

@@ -15,3 +15,5 @@ bool kernel_allows_perf_clock(bool with_kernel);
 bool kernel_wants_admin_for_perf(void);
 /* Whether Yama keeps us from the processes that we did not start. */
 bool kernel_yama_forbids(void);
+/* Whether ptrace would show us the seccomp filters of a stopped thread. */
+bool kernel_shows_filters_by_ptrace(void);

@@ -18,8 +18,10 @@ def test_a_plain_process_can_have_its_heap_sampled_even_while_it_is_recorded(pro
 
 def test_a_seccomp_filter_is_foreseen(profd, spawn):
     target = spawn("allocations")
-    assert target.ask("sandbox") == 0
-    assert re.match("warn .*seccomp filter", forecast(profd, target))
+    assert target.ask("sandbox reboot") == 0
+    assert forecast(profd, target).startswith("ok")
+    assert target.ask("sandbox madvise") == 0
+    assert re.match("warn .*would be refused.*seccomp filter.*madvise", forecast(profd, target))
     assert "seccomp filter" in profd.profd("attach", target.pid, "--heap").stderr
 
 

@@ -73,6 +73,12 @@ push_until 'Wrong password'
 systemctl start native.service
 profd attach --unit native --native
 until profctl report --json native > native.json && grep -q libspin native.json; do sleep 0.2; done
+
+systemctl start confined.service
+profd attach --unit confined --heap
+until profctl report --json confined | grep -c '"live_bytes": *[1-9]'; do sleep 0.2; done
+profctl status --json confined > confined-status.json
+cat "/proc/$(systemctl show --value -p MainPID confined.service)/status" > confined
 profd stop
 touch passed
 """
@@ -87,6 +93,19 @@ StandardOutput=append:/shared/web.log
 """,
     "native.service": """[Service]
 ExecStart=/usr/bin/python3 -c "import ctypes; ctypes.CDLL('/shared/libspin.so').spin()"
+""",
+    # A call that is not on its list kills it.
+    "confined.service": """[Service]
+ExecStart=/usr/bin/python3 -c "import time; [time.sleep(0.01) or bytes(2**18) for _ in range(9000)]"
+User=nobody
+ProtectSystem=strict
+NoNewPrivileges=yes
+MemoryDenyWriteExecute=yes
+LockPersonality=yes
+RestrictNamespaces=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallFilter=~@privileged @resources
 """,
     "clickhouse.service": f"""[Service]
 ExecStart={clickhouse.SERVER} --config-file=/shared/config.xml
@@ -189,6 +208,9 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
     assert json.loads((shared / "stranger.json").read_text())["recordings"] == []
     assert "Cart.total" in (shared / "served.html").read_text()
     assert "/spin.c" in (shared / "native.json").read_text()
+    (confined,) = json.loads((shared / "confined-status.json").read_text())["recordings"]
+    assert (confined["uid"], confined["notes"]) == (65534, [])
+    assert "Seccomp:\t2" in (shared / "confined").read_text()
     local, fleet = (json.loads((shared / f"{x}.json").read_text()) for x in ("local", "fleet"))
     assert fleet["totals"] == local["totals"]
     for name in ("server", "pusher"):

@@ -172,7 +172,8 @@ def test_greenlets_switch_stacks_under_the_agent(profd, spawn):
     target.finish()
 
 
-def test_under_a_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spawn):
+@ways.only_by("held", "kernel")
+def test_under_a_strict_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spawn):
     target = spawn("allocations")
     assert target.ask("sandbox") == 0
     said = profd.profd("attach", target.pid, "--heap").stderr

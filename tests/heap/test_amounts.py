@@ -20,6 +20,11 @@ def near(amount):
     return approx(amount, rel=0.1)
 
 
+def error(report, amount):
+    """Five times the uncertainty that profd-memory(7) gives for the interval in the report."""
+    return 5 * (amount * report["heap"]["interval_bytes"]) ** 0.5
+
+
 def start(profd, spawn, *flags, **options):
     target = spawn("allocations", **options)
     profd.profd("attach", target.pid, "--heap", *flags)
@@ -116,19 +121,31 @@ def test_temporaries_spikes_copies_and_shrunk_blocks(profd, spawn):
     assert on_line(report, target, "COPY", "copy_bytes") == near(copied)
 
 
-@pytest.mark.parametrize("step", ["drop", "add_interpreter", "add_blocker"])
-def test_a_lasting_load_is_hooked_for_part_of_the_time_and_scaled(profd, spawn, step):
-    # The allocations alone do not fit this cap.
-    target = start(profd, spawn, "--max-overhead", "20")
+@pytest.mark.parametrize("step", ["drop", "add_interpreter"])
+def test_a_trickle_amid_gigabytes_of_small_objects(profd, spawn, step):
+    target = start(profd, spawn)
     target.ask(step)
-    passing, trickle, hooked_share = target.ask("lasting")
+    passing, trickle = target.ask("lasting")
     report = profd.report()
 
-    assert 0.1 < hooked_share < 0.9
-    # A loop that does nothing else runs slower while it is hooked, and so reads low.
-    assert 0.7 < on_line(report, target, "PASSING", "alloc_bytes") / passing < 1.2
-    assert 0.7 < on_line(report, target, "TRICKLE", "live_bytes") / trickle < 1.2
-    assert target.ask("hand_over_unhooked")
+    assert on_line(report, target, "PASSING", "alloc_bytes") == approx(passing, rel=0.02)
+    assert abs(on_line(report, target, "TRICKLE", "live_bytes") - trickle) < error(report, trickle)
+    target.finish()
+
+
+@pytest.mark.long
+def test_short_bursts_amid_churn_are_kept_in_full(profd, spawn):
+    truth = spawn("after_churn").ask("traced")
+    target = spawn("after_churn")
+    target.ask("fragment")
+    profd.profd("attach", target.pid, "--heap")
+    let_agent_in(profd, target)
+    target.ask("keep")
+    report = profd.report()
+
+    for mark, kept in truth.items():
+        miss = abs(on_line(report, target, mark, "live_bytes") - kept)
+        assert miss < min(error(report, kept), 0.15 * kept), mark
     target.finish()
 
 

@@ -256,11 +256,16 @@ def check_without_sys_admin():
 
 
 def check_filtered():
-    step("A service with a seccomp filter is sampled, and doctor says why it gets no --heap")
+    step("A service with a seccomp filter gets --heap, unless the filter forbids what that needs")
     with Shop("filtered", "SystemCallFilter=@system-service") as shop:
         doctor = run("profd", "doctor", shop.pid)
-        assert re.search(r"warn +heap .*seccomp", doctor), doctor
-        shop.attach()
+        assert re.search(r"ok +heap", doctor), doctor
+        shop.attach("--heap")
+        shop.expect("alloc_bytes", "grows")
+    with Shop("strict", "SystemCallFilter=~madvise") as shop:
+        doctor = run("profd", "doctor", shop.pid)
+        assert re.search(r"warn +heap .*seccomp.*madvise", doctor), doctor
+        shop.attach("--heap")
         shop.expect("cpu_s", "slow")
 
 

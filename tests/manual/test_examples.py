@@ -212,14 +212,14 @@ def test_a_container(stage, examples):
         stage.open_store(wrapper=wrapper, pass_fds=[rules.fileno()])
     pid = process.descendants(stage.target.pid)[-1]
     stage.show(stage.target, pid)
-    stage.actions["profd attach"] = lambda: stage.await_line("LEAK", "touched_bytes")
+    stage.actions["profd attach"] = stage.await_leak
     follow(stage, examples)
 
     assert re.search(rf"^ *{pid} ", stage.output("profctl ps"), re.M)
     assert "SESSIONS.append" in stage.output("annotate")
     assert stage.line("LEAK") in stage.output("touched")
     assert re.search(r" \+\d.* \+\d.*Session", stage.output("--sort change"))
-    assert "seccomp" in stage.profd.profd("attach", pid, "--heap").stderr
+    assert stage.line("LEAK") in stage.output("profctl leaks")
 
 
 @covers("profd.8", "DESCRIPTION")

@@ -35,7 +35,7 @@ MAY_INCLUDE = {
     "daemon/target": {SYS, IPC, REMOTE},
     "daemon/heap": {"daemon/heap/agent", "daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
     "daemon/capture": {"daemon/target", IPC, REMOTE},
-    "daemon/inspector": TRACING,
+    "daemon/inspector": {*TRACING, KERNEL},
     SAMPLING: TRACING,
     STOP: {*TRACING, SAMPLING},
     KERNEL: {*TRACING, SAMPLING},

@@ -6,6 +6,7 @@ import importlib
 import mmap
 import os
 import signal
+import struct
 import sys
 import threading
 import time
@@ -66,50 +67,17 @@ def mixed():
 
 def lasting():
     """Gigabytes of small objects, of which one line keeps a steady trickle."""
-    hooked, short, long = [], bytes(200), bytes(247)
-    for turn in range(600_000):
-        if turn % 2000 == 0:
-            hooked.append(is_hooked())
+    short, long = bytes(200), bytes(247)
+    for _ in range(600_000):
         for _ in range(20):
             short + long  # PASSING
         kept.append(short + short)  # TRICKLE
     sizes = 20 * sys.getsizeof(bytes(447)), sys.getsizeof(kept[-1])
-    return [*(600_000 * size for size in sizes), sum(hooked) / len(hooked)]
+    return [600_000 * size for size in sizes]
 
 
 def add_interpreter():
     kept.append(importlib.import_module("_xxsubinterpreters").create())
-
-
-def start_blocking(work):
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    return thread
-
-
-def add_blocker():
-    start_blocking(threading.Event().wait)
-
-
-def hand_over_unhooked():
-    """A thread that cannot be stopped takes over while the hooks are out. Do they come back?"""
-    while is_hooked():
-        for _ in range(1000):
-            b"." * len(kept[-1])
-
-    def grow():
-        chain = None
-        for _ in range(3000):
-            for _ in range(1000):
-                chain = bytes(95), chain
-            if is_hooked():
-                return kept.append(True)
-        kept.append(False)
-
-    start_blocking(grow).join()
-    return kept[-1]
 
 
 def storm():
@@ -292,13 +260,16 @@ def greenlets():
     return sum(job.get() for job in [gevent.spawn(work, depth) for depth in range(20)])
 
 
-def sandbox():
-    """Installs a filter that kills the process at a call by which the agent would come in."""
+def sandbox(call="madvise", action="kill", *condition):
+    """Adds a seccomp filter on one call. A condition is an argument's index and bits in it."""
     seccomp = ctypes.CDLL("libseccomp.so.2")
     seccomp.seccomp_init.restype = ctypes.c_void_p
     context = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
-    call = seccomp.seccomp_syscall_resolve_name(b"nanosleep")
-    assert seccomp.seccomp_rule_add(context, 0x80000000, call, 0) == 0
+    number = seccomp.seccomp_syscall_resolve_name(call.encode())
+    result = {"kill": 0x80000000, "trap": 0x30000, "fail": 0x50001, "pretend": 0x50000}[action]
+    index, bits = map(int, condition or (0, 0))
+    has_bits = struct.pack("IIQQ", index, 7, bits, bits)
+    assert seccomp.seccomp_rule_add_array(context, result, number, bool(bits), has_bits) == 0
     return seccomp.seccomp_load(context)
 
 

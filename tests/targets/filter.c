@@ -12,19 +12,30 @@
 long by_libc(void);
 long by_bare_call(void);
 long by_bare_call_for_all_threads(void);
+long but_for_the_agent(void);
 
-static struct sock_filter steps[] = {
-	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-	ALLOW(read),
-	ALLOW(write),
-	ALLOW(brk),
-	ALLOW(mmap),
-	ALLOW(munmap),
-	ALLOW(mremap),
-	ALLOW(exit_group),
-	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-};
+#define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+#define KILL_ALL_BUT_OWN_CALLS                                                            \
+	ALLOW(read), ALLOW(write), ALLOW(brk), ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), \
+		ALLOW(exit_group), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+
+static struct sock_filter steps[] = { LOAD_CALL, KILL_ALL_BUT_OWN_CALLS };
 static const struct sock_fprog program = { sizeof(steps) / sizeof(*steps), steps };
+
+/* These are the further calls that profd-safety(7) lists. */
+static struct sock_filter wider_steps[] = {
+	LOAD_CALL,
+	ALLOW(mprotect),
+	ALLOW(madvise),
+	ALLOW(futex),
+	ALLOW(rt_sigprocmask),
+	ALLOW(gettid),
+#ifdef __aarch64__
+	ALLOW(sigaltstack),
+	ALLOW(rt_sigreturn),
+#endif
+	KILL_ALL_BUT_OWN_CALLS,
+};
 
 static long bare_seccomp(long flags)
 {
@@ -60,4 +71,12 @@ long by_bare_call(void)
 long by_bare_call_for_all_threads(void)
 {
 	return bare_seccomp(SECCOMP_FILTER_FLAG_TSYNC);
+}
+
+long but_for_the_agent(void)
+{
+	struct sock_fprog wider = { sizeof(wider_steps) / sizeof(*wider_steps), wider_steps };
+
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &wider, 0, 0);
 }

@@ -12,6 +12,7 @@ unit_tests = {
   'names': [[], [native_dep, base_dep]],
   'waits': [[], [reader_dep, base_dep]],
   'heap_pacing': [[], heap_dep],
+  'filter_code': [[], heap_dep],
   'governor': [[], collect_dep],
   'account': [[], collect_dep],
   'ageing_clock': [[], supervisor_dep],

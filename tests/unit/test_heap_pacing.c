@@ -1,7 +1,6 @@
-/* The heap's budget and duty cycle, on a clock of the test's own. */
+/* The heap's budget, on a clock of the test's own. */
 #include "common/base/clock.h"
 #include "daemon/heap/budget.h"
-#include "daemon/heap/duty_cycle.h"
 #include "tests/unit/unit.h"
 
 #define CAP_PPM 20000
@@ -106,7 +105,7 @@ TEST(test_thinning_ends_soon_after_the_load_and_spares_other_work)
 
 	heap_budget_spend(&load.budget, WORK_SAMPLES, 1e15);
 	assert_in_range(heap_budget_halvings(&load.budget, WORK_SAMPLES), 1, 12);
-	assert_int_equal(heap_budget_halvings(&load.budget, WORK_SMALL_KIB), 0);
+	assert_int_equal(heap_budget_halvings(&load.budget, WORK_FRAMES), 0);
 	offer(&load, WORK_SAMPLES, 0, 15, 1);
 	assert_int_equal(heap_budget_halvings(&load.budget, WORK_SAMPLES), 0);
 }
@@ -121,54 +120,6 @@ TEST(test_lifting_the_cap_ends_thinning_at_once)
 	assert_int_equal(heap_budget_halvings(&load.budget, WORK_SAMPLES), 0);
 }
 
-TEST(test_small_objects_are_hooked_for_at_least_an_eighth_of_the_time)
-{
-	struct load load = load_under(CAP_PPM);
-
-	heap_budget_spend(&load.budget, WORK_SMALL_KIB, 1e15);
-	assert_int_equal(heap_budget_halvings(&load.budget, WORK_SMALL_KIB), 3);
-}
-
-TEST(test_a_hook_that_stays_in_needs_no_step)
-{
-	struct duty_cycle cycle = { 0 };
-
-	assert_int_equal(duty_cycle_advance(&cycle, 1, START_NS), INT64_MAX);
-	assert_false(cycle.is_out || cycle.skipped);
-}
-
-/* A program that allocates steadily reads right if the weighted stretches add up to the time. */
-TEST(test_weighted_stretches_add_up_to_the_time_even_when_steps_come_late)
-{
-	for (int64_t late_ns = 0; late_ns <= 40 * NS_PER_MS; late_ns += 8 * NS_PER_MS) {
-		struct duty_cycle cycle = { 0 };
-		int64_t now_ns = START_NS, weighted_ns = 0, hooked_ns = 0;
-
-		for (int step = 0; step < 4000; step++) {
-			uint8_t one_in = (uint8_t)(2 << step / 100 % 3);
-			int64_t next_ns = duty_cycle_advance(&cycle, one_in, now_ns) +
-					  (step % 3 ? late_ns : 0);
-
-			hooked_ns += cycle.is_out ? 0 : next_ns - now_ns;
-			weighted_ns += cycle.is_out ? 0 : (next_ns - now_ns) * (1 + cycle.skipped);
-			now_ns = next_ns;
-		}
-		ASSERT_NEAR((double)weighted_ns / (double)(now_ns - START_NS), 1, 0.01);
-		assert_in_range(hooked_ns, (now_ns - START_NS) / 8, (now_ns - START_NS) / 2);
-	}
-}
-
-TEST(test_the_hook_comes_back_for_good_when_the_load_ends)
-{
-	struct duty_cycle cycle = { 0 };
-	int64_t now_ns = duty_cycle_advance(&cycle, 8, START_NS);
-
-	now_ns = duty_cycle_advance(&cycle, 1, now_ns);
-	assert_true(cycle.is_out);
-	assert_int_equal(duty_cycle_advance(&cycle, 1, now_ns), INT64_MAX);
-	assert_false(cycle.is_out || cycle.skipped);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,11 +130,6 @@ int main(void)
 		cmocka_unit_test(test_the_agents_own_time_stays_under_half_of_the_cap),
 		cmocka_unit_test(test_thinning_ends_soon_after_the_load_and_spares_other_work),
 		cmocka_unit_test(test_lifting_the_cap_ends_thinning_at_once),
-		cmocka_unit_test(test_small_objects_are_hooked_for_at_least_an_eighth_of_the_time),
-		cmocka_unit_test(test_a_hook_that_stays_in_needs_no_step),
-		cmocka_unit_test(
-			test_weighted_stretches_add_up_to_the_time_even_when_steps_come_late),
-		cmocka_unit_test(test_the_hook_comes_back_for_good_when_the_load_ends),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -380,6 +380,11 @@ const struct programs *kernel_capture_programs(const struct kernel_capture *capt
 	return &capture->programs;
 }
 
+static int read_filter(void *programs, pid_t tid, unsigned index, struct sock_filter *out)
+{
+	return programs_read_filter(programs, tid, index, out);
+}
+
 struct kernel_capture *kernel_capture_create(struct sampling *sampling, struct error *err)
 {
 	struct kernel_capture *capture = xcalloc(1, sizeof(*capture));
@@ -390,6 +395,8 @@ struct kernel_capture *kernel_capture_create(struct sampling *sampling, struct e
 			ring_buffer__new(capture->programs.samples_fd, on_piece, capture, NULL);
 		if (capture->ring) {
 			tell_settings(capture);
+			sampling->filters =
+				(struct filter_source){ read_filter, &capture->programs };
 			return capture;
 		}
 		error_set_errno(err, "a BPF ring cannot be mapped");

@@ -13,7 +13,10 @@ struct kernel_capture;
 /* A process's `trigger_state` must be the kernel_capture before this starts it. */
 extern const struct trigger_ops kernel_trigger;
 
-/* NULL, with the reason as a phrase, where BPF cannot be had. It lasts as long as the tracer. */
+/*
+ * NULL, with the reason as a phrase, where BPF cannot be had. It lasts as long as the tracer, and
+ * becomes the sampling's source of seccomp filters.
+ */
 struct kernel_capture *kernel_capture_create(struct sampling *sampling, struct error *err);
 const struct programs *kernel_capture_programs(const struct kernel_capture *capture);
 

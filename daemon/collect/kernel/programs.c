@@ -38,6 +38,7 @@ static bool find_parts(struct programs *programs, struct error *err)
 	programs->board->pid_namespace = pid_namespace.st_ino;
 	programs->board->page_bytes = (uint32_t)getpagesize();
 	programs->on_event_fd = program_fd(programs, "on_event");
+	programs->on_task_fd = program_fd(programs, "on_task");
 	programs->images_fd = bpf_object__find_map_fd_by_name(object, "images");
 	programs->threads_fd = bpf_object__find_map_fd_by_name(object, "threads");
 	programs->followed_fd = bpf_object__find_map_fd_by_name(object, "followed");
@@ -111,4 +112,30 @@ int programs_attach(const struct programs *programs, int event_fd, uint64_t cook
 	int fd = bpf_link_create(programs->on_event_fd, event_fd, BPF_PERF_EVENT, &options);
 
 	return MAX(fd, -1);
+}
+
+int programs_read_filter(const struct programs *programs, pid_t tid, unsigned index,
+			 struct sock_filter *out)
+{
+	struct kernel_filter *filter = &programs->board->filter;
+	union bpf_iter_link_info thread = { .task.tid = (uint32_t)tid };
+	struct bpf_link_create_opts options = { .sz = sizeof(options),
+						.iter_info = &thread,
+						.iter_info_len = sizeof(thread) };
+	int made = bpf_link_create(programs->on_task_fd, 0, BPF_TRACE_ITER, &options);
+	AUTO(fd_release) int link = MAX(made, -1);
+
+	made = bpf_iter_create(link);
+	AUTO(fd_release) int iterator = MAX(made, -1);
+	char nothing;
+
+	_Static_assert(sizeof(filter->code) == BPF_MAXINSNS * sizeof(*out), "any filter must fit");
+	filter->tid = tid;
+	filter->index = (int32_t)index;
+	filter->count = -1;
+	// Reading the iterator runs the program, which answers on the board.
+	if (iterator < 0 || read(iterator, &nothing, sizeof(nothing)) < 0 || filter->count < 0)
+		return -1;
+	memcpy(out, filter->code, (size_t)filter->count * sizeof(*out));
+	return filter->count;
 }

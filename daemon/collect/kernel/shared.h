@@ -37,6 +37,14 @@ static inline uint64_t settled_bucket(uint64_t key)
 	return (key * UINT64_C(0x9e3779b97f4a7c15)) >> 51;
 }
 
+#define KERNEL_FILTER_STEPS 4096
+
+/* The tracer's question about a seccomp filter, and the answer. See programs_read_filter. */
+struct kernel_filter {
+	int32_t tid, index, count;
+	uint64_t code[KERNEL_FILTER_STEPS];
+};
+
 /* The tracer has this mapped, and writes it at any time. */
 struct kernel_board {
 	int64_t period_ns, shortest_gap_ns; /* between samples: as a rule, and at the least */
@@ -49,6 +57,7 @@ struct kernel_board {
 	uint8_t has_lost_changes;
 	/* Code objects that need no copy. One that is pushed out is merely copied again. */
 	_Alignas(64) uint64_t settled[SETTLED_BUCKETS][SETTLED_WAYS];
+	struct kernel_filter filter;
 };
 
 struct kernel_image {

@@ -51,7 +51,7 @@ struct process {
 	bool is_foreign;	 /* the last verdict found no Python in it */
 	bool has_found_children; /* /proc has been searched for them once */
 	bool is_sampled, was_sampled;
-	char note[NOTE_BYTES], heap_note[NOTE_BYTES / 2];
+	char note[NOTE_BYTES], heap_note[NOTE_BYTES];
 
 	/* The rest describes a process that is sampled. */
 	enum way way;

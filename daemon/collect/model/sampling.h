@@ -4,6 +4,7 @@
 #include "daemon/capture/stack.h"
 #include "daemon/collect/model/governor.h"
 #include "daemon/heap/budget.h"
+#include "daemon/heap/filters.h"
 #include "daemon/ptrace/hold.h"
 #include "daemon/sys/procfs.h"
 #include "daemon/target/peers.h"
@@ -35,6 +36,7 @@ struct sampling {
 	pid_vec gone; /* threads that have been found to have ended, and are still to be removed */
 	size_t clockless_threads, heap_samplers;
 	struct heap_budget heap_budget;
+	struct filter_source filters;
 	bool awaits_samples;	/* a heap sampler wants to stop a thread as soon as one runs */
 	int64_t overcharged_ns; /* CPU time, to processes that have ended; see totals.c */
 	size_t spare_fds;	/* that triggers may still use, so that some are left for /proc */

@@ -17,7 +17,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define AGENT_MAGIC UINT64_C(0x70616568dfd0f29f)
+#define AGENT_MAGIC UINT64_C(0x70616568b4e17c53)
 /* The code comes first, and `struct agent` at this offset. agent.ld says the same. */
 #define AGENT_STATE_OFFSET 65536
 #define AGENT_BYTES (AGENT_STATE_OFFSET + sizeof(struct agent))
@@ -35,12 +35,18 @@
 /* The largest request that pymalloc serves itself. */
 #define PYMALLOC_MAX_BYTES 512
 
+struct agent_range {
+	uint64_t start, end;
+};
+
 /* The start of the image. Every address in it counts from there. */
 struct agent_header {
+	/* Agents of other versions read these two. */
 	uint64_t magic;
+	struct agent_range second_hooks;
+
 	uint64_t start;		 /* void start(void) */
 	uint64_t boot, boot_end; /* see boot.c */
-	uint64_t jump, jump_end; /* code that jumps to the address which follows it */
 	uint64_t hooks[HOOK_COUNT];
 };
 
@@ -60,27 +66,23 @@ enum agent_gap {
 	GAP_NO_MALLOC = 1 << 0,
 	GAP_NO_OBJECTS = 1 << 1, /* the allocator of small objects is not CPython's own */
 	GAP_NO_LATER_LIBRARIES = 1 << 2,
+	GAP_UNKNOWN_MALLOC = 1 << 3, /* a library is bound to a malloc that has no hook */
 };
 
 /* What the agent has found in the process. */
 struct agent_findings {
 	uint64_t gaps;
-	/* The rest is for the duty cycle, and `jump` is 0 where there can be none. */
-	uint64_t pymalloc;
-	uint64_t jump; /* unused executable memory, at an address one byte off that of pymalloc */
-	uint64_t tables[AGENT_TABLES_MAX]; /* the addresses of the pointers to malloc, or 0 */
+	char stray_library[64]; /* for GAP_UNKNOWN_MALLOC: its file's name, perhaps without a NUL */
+	/* The address of the loader's count of namespaces. Only the first namespace is hooked. */
+	uint64_t namespace_count;
 };
-
-/* As the value of `skipped_stretches`: the hook on pymalloc's malloc is to be out. */
-#define STRETCH_IS_SKIPPED UINT8_MAX
 
 /* The sampler writes this while the agent runs, so a value wider than a byte may be read torn. */
 struct agent_control {
-	uint64_t owner; /* stands for the sampler; 0 in a child that none has found yet */
-	uint64_t tail;	/* of the log, as agent_seal gives it */
-	uint8_t skipped_stretches; /* just before this one, whose samples stand for them too */
-	uint8_t follows_tasks;	   /* equal stacks may belong to different windows */
-	uint8_t may_wait;	   /* for a mapping to be measured before it goes */
+	uint64_t owner;	       /* stands for the sampler; 0 in a child that none has found yet */
+	uint64_t tail;	       /* of the log, as agent_seal gives it */
+	uint8_t follows_tasks; /* equal stacks may belong to different windows */
+	uint8_t may_wait;      /* for a mapping to be measured before it goes */
 };
 
 enum agent_outcome {
@@ -97,7 +99,6 @@ struct agent_status {
 	uint32_t head;	    /* of the log, in words */
 	uint32_t tracked;   /* blocks whose frees are looked out for */
 	uint32_t lost;	    /* samples for which there was no room */
-	uint32_t small_kib; /* that have passed the hook on pymalloc's malloc */
 	uint32_t frames;    /* that have been walked */
 	uint32_t waited_us; /* for mappings to be measured */
 	uint8_t outcome;    /* of its last start */
@@ -114,10 +115,6 @@ struct agent_exchange {
 struct agent_meter {
 	_Alignas(64) int64_t left;
 	int64_t rest, interval;
-};
-
-struct agent_range {
-	uint64_t start, end;
 };
 
 struct agent_interpreter {
@@ -143,8 +140,8 @@ struct agent_lasting {
 	uint8_t is_active;
 
 	/* The rest is the agent's alone. */
-	uint8_t is_malloc_out, hooks_small_only;
-	uint32_t tid_offset; /* in a thread's descriptor, or 0 */
+	uint32_t tid_offset;		   /* in a thread's descriptor, or 0 */
+	uint64_t tables[AGENT_TABLES_MAX]; /* the addresses of CPython's allocator tables, or 0 */
 	uint64_t missed_tables;
 	uint64_t object_limit; /* larger objects go on to malloc, and are counted there */
 	uint64_t real[FUNCTION_COUNT];

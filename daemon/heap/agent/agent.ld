@@ -10,6 +10,9 @@ SECTIONS
 		KEEP(*(.boot.entry))
 		KEEP(*(.boot))
 		agent_boot_end = .;
+		agent_second = .;
+		*(.second)
+		agent_second_end = .;
 		*(.text .text.* .rodata .rodata.*)
 	}
 	. = 65536;

@@ -5,8 +5,6 @@
  */
 #include "daemon/heap/agent/system.h"
 
-#include <sys/mman.h>
-
 #define MOST_NAPS 400
 
 __asm__(".pushsection .boot.entry, \"ax\"\n" MACHINE_BOOT_CODE ".popsection");
@@ -14,17 +12,15 @@ __asm__(".pushsection .boot.entry, \"ax\"\n" MACHINE_BOOT_CODE ".popsection");
 /* Its code is never writable from inside, so this passes where code may not be made at run time. */
 ALWAYS_INLINE uint64_t map_agent(void)
 {
-	long at = SYSTEM_CALL(SYS_mmap, 0, AGENT_BYTES, PROT_READ | PROT_EXEC,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	long at = SYSTEM_CALL(map_agent);
 
 	if (IS_ERROR(at))
 		return 0;
 	// One huge page would be more than all that the agent touches.
-	SYSTEM_CALL(SYS_madvise, at, AGENT_BYTES, MADV_NOHUGEPAGE);
-	if (SYSTEM_CALL(SYS_mprotect, at + AGENT_STATE_OFFSET, sizeof(struct agent),
-			PROT_READ | PROT_WRITE) == 0)
+	SYSTEM_CALL(avoid_huge_pages, at);
+	if (SYSTEM_CALL(make_writable, at + AGENT_STATE_OFFSET, sizeof(struct agent)) == 0)
 		return (uint64_t)at;
-	SYSTEM_CALL(SYS_munmap, at, AGENT_BYTES);
+	SYSTEM_CALL(unmap_agent, at);
 	return 0;
 }
 

@@ -42,6 +42,26 @@
 	AGENT_NEW_FUNCTIONS(X)              \
 	AGENT_FREE_FUNCTIONS(X)
 
+/*
+ * The C library's allocator, where another one comes before it. A library that was loaded with
+ * RTLD_DEEPBIND still calls these, and its blocks must never reach the other one's free.
+ */
+#define AGENT_SECOND_FREE_FUNCTIONS(X)     \
+	X(SECOND_FREE, "free")             \
+	X(SECOND_FREE_SIZED, "free_sized") \
+	X(SECOND_FREE_ALIGNED_SIZED, "free_aligned_sized")
+
+#define AGENT_SECOND_FUNCTIONS(X)                  \
+	X(SECOND_MALLOC, "malloc")                 \
+	X(SECOND_CALLOC, "calloc")                 \
+	X(SECOND_REALLOC, "realloc")               \
+	X(SECOND_POSIX_MEMALIGN, "posix_memalign") \
+	X(SECOND_ALIGNED_ALLOC, "aligned_alloc")   \
+	X(SECOND_MEMALIGN, "memalign")             \
+	X(SECOND_VALLOC, "valloc")                 \
+	X(SECOND_PVALLOC, "pvalloc")               \
+	AGENT_SECOND_FREE_FUNCTIONS(X)
+
 #define AGENT_COPY_FUNCTIONS(X)           \
 	X(MEMCPY, "memcpy")               \
 	X(MEMMOVE, "memmove")             \
@@ -57,7 +77,8 @@
 	X(MREMAP, "mremap")               \
 	X(EXIT, "_exit")                  \
 	X(CXA_FINALIZE, "__cxa_finalize") \
-	AGENT_COPY_FUNCTIONS(X)
+	AGENT_COPY_FUNCTIONS(X)           \
+	AGENT_SECOND_FUNCTIONS(X)
 
 /* Indexes the real functions and, up to FUNCTION_FIRST_UNHOOKED, their hooks. */
 enum agent_function {

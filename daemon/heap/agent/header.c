@@ -2,14 +2,7 @@
 #include "daemon/heap/agent/hooks.h"
 #include "daemon/heap/agent/start.h"
 
-extern const char agent_boot[], agent_boot_end[], agent_jump[], agent_jump_end[];
-
-__asm__(".pushsection .text\n"
-	".globl agent_jump, agent_jump_end\n"
-	".hidden agent_jump, agent_jump_end\n"
-	".balign 4\n"
-	"agent_jump:\n" MACHINE_JUMP_CODE "agent_jump_end:\n"
-	".popsection");
+extern const char agent_boot[], agent_boot_end[], agent_second[], agent_second_end[];
 
 #define X(id, name) [FUNCTION_##id] = (uint64_t)hook_##id,
 #define OTHER(id) [HOOK_##id] = (uint64_t)hook_##id
@@ -17,11 +10,10 @@ __asm__(".pushsection .text\n"
 
 __attribute__((section(".header"), used)) const struct agent_header agent_header = {
 	.magic = AGENT_MAGIC,
+	.second_hooks = { (uint64_t)agent_second, (uint64_t)agent_second_end },
 	.start = (uint64_t)agent_start,
 	.boot = (uint64_t)agent_boot,
 	.boot_end = (uint64_t)agent_boot_end,
-	.jump = (uint64_t)agent_jump,
-	.jump_end = (uint64_t)agent_jump_end,
 	.hooks = { OTHER(PYTHON_MALLOC), OTHER(PYTHON_CALLOC), OTHER(PYTHON_REALLOC),
 		   OTHER(PYTHON_MMAP), OTHER(PYTHON_MMAP64), OTHER(PYTHON_MUNMAP),
 		   OTHER(SMALL_MALLOC), OTHER(SMALL_CALLOC), OTHER(SMALL_REALLOC),

@@ -17,6 +17,10 @@ typedef void *(*hooked_function)(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 AGENT_ALLOCATOR_FUNCTIONS(X)
 AGENT_COPY_FUNCTIONS(X)
 #undef X
+/* These lie together, so that a later agent can tell which allocator a hook of this one calls. */
+#define X(id, name) __attribute__((section(".second"))) HOOK(id);
+AGENT_SECOND_FUNCTIONS(X)
+#undef X
 HOOK(PYTHON_MALLOC);
 HOOK(PYTHON_CALLOC);
 HOOK(PYTHON_REALLOC);

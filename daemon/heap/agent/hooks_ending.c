@@ -29,7 +29,7 @@ HOOK(CXA_FINALIZE)
 	}
 	// Nothing may look at the tables of an interpreter that has gone.
 	if (is_interpreters(a) && life_begin_swapping()) {
-		LASTING.findings.tables[0] = LASTING.missed_tables = 0;
+		LASTING.tables[0] = LASTING.missed_tables = 0;
 		life_end_swapping();
 	}
 	return PASS_ON(FUNCTION_CXA_FINALIZE);

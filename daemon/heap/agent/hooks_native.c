@@ -32,12 +32,6 @@ ALWAYS_INLINE bool block_is_due(uint64_t bytes)
 		return PASS_ON(function);                                        \
 	}
 
-ALLOCATING_HOOK(MALLOC, FUNCTION_MALLOC, HEAP_ALLOC, a)
-ALLOCATING_HOOK(CALLOC, FUNCTION_CALLOC, HEAP_ALLOC, product(a, b))
-ALLOCATING_HOOK(ALIGNED_ALLOC, FUNCTION_ALIGNED_ALLOC, HEAP_ALLOC, b)
-ALLOCATING_HOOK(MEMALIGN, FUNCTION_MEMALIGN, HEAP_ALLOC, b)
-ALLOCATING_HOOK(VALLOC, FUNCTION_VALLOC, HEAP_ALLOC, a)
-ALLOCATING_HOOK(PVALLOC, FUNCTION_PVALLOC, HEAP_ALLOC, a)
 ALLOCATING_HOOK(PYTHON_MALLOC, FUNCTION_MALLOC, HEAP_ALLOC_PYTHON, a)
 ALLOCATING_HOOK(PYTHON_CALLOC, FUNCTION_CALLOC, HEAP_ALLOC_PYTHON, product(a, b))
 ALLOCATING_HOOK(NEW_NOTHROW, FUNCTION_NEW_NOTHROW, HEAP_ALLOC, a)
@@ -64,41 +58,54 @@ THROWING_HOOK(NEW_ARRAY, TAG, 0)
 THROWING_HOOK(NEW_ALIGNED, b, TAG)
 THROWING_HOOK(NEW_ARRAY_ALIGNED, b, TAG)
 
-SLOW_PATH void *align_sampled(uint64_t a, uint64_t b, uint64_t c)
+SLOW_PATH void *align_sampled(uint64_t a, uint64_t b, uint64_t c, enum agent_function function)
 {
 	struct heap_sample sample;
 	bool picked = sample_pick(meter_among(LASTING.block_meters),
 				  (struct request){ HEAP_ALLOC, MOMENT_CALL, .bytes = c }, &sample);
-	void *error = REAL(hooked_function, FUNCTION_POSIX_MEMALIGN)(a, b, c, 0);
+	void *error = REAL(hooked_function, function)(a, b, c, 0);
 
 	if (picked && (int)(uint64_t)error == 0)
 		sample_keep(&sample, *(void **)a);
 	return error;
 }
 
-HOOK(POSIX_MEMALIGN)
-{
-	return block_is_due(c) ? align_sampled(a, b, c) : PASS_ON(FUNCTION_POSIX_MEMALIGN);
-}
-
-ALWAYS_INLINE void *reallocate(uint64_t block, uint64_t bytes, enum heap_entry_kind kind)
+ALWAYS_INLINE void *reallocate(uint64_t block, uint64_t bytes, enum agent_function function,
+			       enum heap_entry_kind kind)
 {
 	if (may_be_tracked(block))
 		sample_end(block);
 	if (block_is_due(bytes))
-		return allocate_sampled(block, bytes, 0, FUNCTION_REALLOC, kind, bytes);
-	return REAL(hooked_function, FUNCTION_REALLOC)(block, bytes, 0, 0);
+		return allocate_sampled(block, bytes, 0, function, kind, bytes);
+	return REAL(hooked_function, function)(block, bytes, 0, 0);
 }
 
-HOOK(REALLOC)
-{
-	return reallocate(a, b, HEAP_ALLOC);
-}
+/* `which` is empty or SECOND_. */
+#define MALLOC_HOOKS(which)                                                                   \
+	ALLOCATING_HOOK(which##MALLOC, FUNCTION_##which##MALLOC, HEAP_ALLOC, a)               \
+	ALLOCATING_HOOK(which##CALLOC, FUNCTION_##which##CALLOC, HEAP_ALLOC, product(a, b))   \
+	ALLOCATING_HOOK(which##ALIGNED_ALLOC, FUNCTION_##which##ALIGNED_ALLOC, HEAP_ALLOC, b) \
+	ALLOCATING_HOOK(which##MEMALIGN, FUNCTION_##which##MEMALIGN, HEAP_ALLOC, b)           \
+	ALLOCATING_HOOK(which##VALLOC, FUNCTION_##which##VALLOC, HEAP_ALLOC, a)               \
+	ALLOCATING_HOOK(which##PVALLOC, FUNCTION_##which##PVALLOC, HEAP_ALLOC, a)             \
+	HOOK(which##POSIX_MEMALIGN)                                                           \
+	{                                                                                     \
+		if (block_is_due(c))                                                          \
+			return align_sampled(a, b, c, FUNCTION_##which##POSIX_MEMALIGN);      \
+		return PASS_ON(FUNCTION_##which##POSIX_MEMALIGN);                             \
+	}                                                                                     \
+	HOOK(which##REALLOC)                                                                  \
+	{                                                                                     \
+		return reallocate(a, b, FUNCTION_##which##REALLOC, HEAP_ALLOC);               \
+	}
+
+MALLOC_HOOKS()
+MALLOC_HOOKS(SECOND_)
 
 HOOK(PYTHON_REALLOC)
 {
 	STORE(LASTING.last_reallocated, (void *)a);
-	return reallocate(a, b, HEAP_ALLOC_PYTHON);
+	return reallocate(a, b, FUNCTION_REALLOC, HEAP_ALLOC_PYTHON);
 }
 
 #define X(name, symbol)                                                   \
@@ -109,6 +116,7 @@ HOOK(PYTHON_REALLOC)
 		return PASS_ON(FUNCTION_##name);                          \
 	}
 AGENT_FREE_FUNCTIONS(X)
+AGENT_SECOND_FREE_FUNCTIONS(X)
 #undef X
 
 /* A thread's stack lies just below its descriptor, and the first thread's above all else. */

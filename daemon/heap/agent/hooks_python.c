@@ -16,8 +16,7 @@ ALWAYS_INLINE bool small_is_due(uint64_t bytes)
 /* Null if the request is no sample, or if its enlarged self cannot be had. */
 static void *enlarge(uint64_t context, uint64_t b, enum agent_function function, uint64_t bytes)
 {
-	struct request request = { HEAP_ALLOC_PYTHON, MOMENT_OBJECT, bytes,
-				   .is_in_duty_cycle = function == FUNCTION_OBJECT_MALLOC };
+	struct request request = { HEAP_ALLOC_PYTHON, MOMENT_OBJECT, bytes };
 	struct heap_sample sample;
 
 	if (!sample_pick(&LASTING.small_meter, request, &sample))

@@ -2,9 +2,8 @@
 
 #include "daemon/heap/agent/system.h"
 
-#include <sys/mman.h>
-
 #define NAME_BYTES 40
+#define C_LIBRARY_SYMBOL "__libc_start_main"
 /* The loader's record of a library goes on past the public part, with one pointer for each tag. */
 #define MAP_WORDS 32
 
@@ -32,7 +31,7 @@ struct linker {
 
 static bool is_c_library(const struct library *library)
 {
-	return library_definition(library, "__libc_start_main");
+	return library_definition(library, C_LIBRARY_SYMBOL);
 }
 
 static uint64_t resolve(const struct library *library, const Elf64_Sym *symbol)
@@ -52,6 +51,20 @@ static bool is_throwing_new(size_t function)
 	       (function - FUNCTION_NEW) % 2 == 0;
 }
 
+static void adopt(struct linker *linker, size_t function, const struct library *library)
+{
+	const Elf64_Sym *symbol = library_definition(library, names[function]);
+
+	if (!symbol ||
+	    (is_throwing_new(function) && !library_definition(library, names[function + 1])))
+		return;
+	// Hooks from an earlier start may be in use, so what they call never changes.
+	if (!LASTING.real[function])
+		LASTING.real[function] = resolve(library, symbol);
+	if (LASTING.real[function])
+		linker->definers[function] = library->map;
+}
+
 /*
  * All allocating functions come from the library that has malloc. That leaves out the C++ library's
  * `new`, which calls malloc and so is counted there.
@@ -59,24 +72,19 @@ static bool is_throwing_new(size_t function)
 static void find_real_functions(struct linker *linker)
 {
 	struct library library;
+	size_t function = 0;
 
 	if (!loader_look_up(linker->loader, "malloc", &library))
 		return;
-	for (size_t function = 0; function < FUNCTION_IMPORTED_COUNT; function++) {
-		const Elf64_Sym *symbol =
-			function < FUNCTION_ALLOCATOR_COUNT
-				? library_definition(&library, names[function])
-				: loader_look_up(linker->loader, names[function], &library);
-
-		if (!symbol || (is_throwing_new(function) &&
-				!library_definition(&library, names[function + 1])))
-			continue;
-		// Hooks from an earlier start may be in use, so what they call never changes.
-		if (!LASTING.real[function])
-			LASTING.real[function] = resolve(&library, symbol);
-		if (LASTING.real[function])
-			linker->definers[function] = library.map;
-	}
+	for (; function < FUNCTION_ALLOCATOR_COUNT; function++)
+		adopt(linker, function, &library);
+	for (; function < FUNCTION_SECOND_MALLOC; function++)
+		if (loader_look_up(linker->loader, names[function], &library))
+			adopt(linker, function, &library);
+	if (loader_look_up(linker->loader, C_LIBRARY_SYMBOL, &library) &&
+	    library.map != linker->definers[FUNCTION_MALLOC])
+		for (; function < FUNCTION_IMPORTED_COUNT; function++)
+			adopt(linker, function, &library);
 }
 
 /* A program of fixed address has a stub for each function whose address it takes. */
@@ -92,7 +100,8 @@ static const Elf64_Sym *exported_symbol(const struct linker *linker, const struc
 {
 	if (linker->definers[function] == library->map)
 		return library_definition(library, names[function]);
-	return linker->definers[function] && library->map == linker->program.map
+	return linker->definers[function] && function < FUNCTION_SECOND_MALLOC &&
+			       library->map == linker->program.map
 		       ? stub_symbol(library, function)
 		       : NULL;
 }
@@ -168,7 +177,7 @@ static void hook_exports(const struct linker *linker, const struct library *libr
 static void protect_again(struct linker *linker)
 {
 	if (linker->open_page)
-		SYSTEM_CALL(SYS_mprotect, linker->open_page, LASTING.setup.page_bytes, PROT_READ);
+		SYSTEM_CALL(make_read_only, linker->open_page, LASTING.setup.page_bytes);
 	linker->open_page = 0;
 }
 
@@ -178,8 +187,7 @@ static void swap_slot(struct linker *linker, uint64_t slot, uint64_t from, uint6
 
 	if (page != linker->open_page && !is_writable(slot)) {
 		protect_again(linker);
-		if (SYSTEM_CALL(SYS_mprotect, page, LASTING.setup.page_bytes,
-				PROT_READ | PROT_WRITE) < 0) {
+		if (SYSTEM_CALL(make_writable, page, LASTING.setup.page_bytes) < 0) {
 			linker->has_failed = true;
 			return;
 		}
@@ -188,26 +196,31 @@ static void swap_slot(struct linker *linker, uint64_t slot, uint64_t from, uint6
 	swap_word(slot, from, to);
 }
 
-/* An agent of another version of profd may have left its hooks. */
-static bool is_in_an_agent(uint64_t address)
+/* An agent of another version of profd may have left its hooks. Returns NULL for other code. */
+static const struct agent_header *agent_around(uint64_t address)
 {
 	uint64_t page_bytes = LASTING.setup.page_bytes, page = address - address % page_bytes;
 
 	for (uint64_t back = 0; back < AGENT_STATE_OFFSET; back += page_bytes)
 		if (is_there(page - back, (uint32_t)AGENT_MAGIC) &&
 		    is_there(page - back + 4, AGENT_MAGIC >> 32))
-			return true;
-	return false;
+			return (const struct agent_header *)(page - back);
+	return NULL;
 }
 
 static bool leads_to_real(const struct linker *linker, uint32_t function, uint64_t pointer)
 {
-	if (pointer == LASTING.real[function])
-		return true;
-	const Elf64_Sym *stub = stub_symbol(&linker->program, function);
+	bool is_second = function >= FUNCTION_SECOND_MALLOC;
 
-	return (stub && pointer == linker->program.base + stub->st_value) ||
-	       is_in_an_agent(pointer);
+	if (pointer == LASTING.real[function] || pointer == hook_address(function))
+		return true;
+	const Elf64_Sym *stub = is_second ? NULL : stub_symbol(&linker->program, function);
+
+	if (stub && pointer == linker->program.base + stub->st_value)
+		return true;
+	const struct agent_header *other = agent_around(pointer);
+
+	return other && is_within(other->second_hooks, pointer - (uint64_t)other) == is_second;
 }
 
 static uint32_t pythons_hook(uint32_t function)
@@ -219,13 +232,48 @@ static uint32_t pythons_hook(uint32_t function)
 	return function;
 }
 
-static uint32_t function_named(const char *name)
+/* The first hooked function from `function` on that has this name, or FUNCTION_IMPORTED_COUNT. */
+static uint32_t function_named(const struct linker *linker, const char *name, uint32_t function)
 {
-	uint32_t function = 0;
-
-	while (function < FUNCTION_IMPORTED_COUNT && !is_same_name(name, names[function]))
+	while (function < FUNCTION_IMPORTED_COUNT &&
+	       !(is_same_name(name, names[function]) && linker->definers[function]))
 		function++;
 	return function;
+}
+
+static void report_stray(const struct library *library)
+{
+	const char *name = library->map->l_name;
+	char *copy = LASTING.findings.stray_library;
+
+	if (LASTING.findings.gaps & GAP_UNKNOWN_MALLOC)
+		return;
+	LASTING.findings.gaps |= GAP_UNKNOWN_MALLOC;
+	for (const char *at = name; *at; at++)
+		name = *at == '/' ? at + 1 : name;
+	for (size_t i = 0; i < sizeof(LASTING.findings.stray_library) && name[i]; i++)
+		copy[i] = name[i];
+}
+
+/* Until its first call, a slot leads back into its own library, but not to a malloc there. */
+static bool is_bound(const struct library *library, uint64_t pointer)
+{
+	return pointer && (!is_within(library_extent(library, PF_X), pointer) ||
+			   pointer == library_address(library, "malloc"));
+}
+
+/* A slot that leads to none of the usual functions may lead to the C library's own allocator. */
+static void hook_stray_slot(struct linker *linker, const struct library *library, uint32_t function,
+			    uint64_t slot, uint64_t pointer)
+{
+	uint32_t second = function_named(linker, names[function], FUNCTION_SECOND_MALLOC);
+
+	if (second < FUNCTION_IMPORTED_COUNT && leads_to_real(linker, second, pointer)) {
+		if (pointer != hook_address(second))
+			swap_slot(linker, slot, pointer, hook_address(second));
+	} else if (function == FUNCTION_MALLOC && is_bound(library, pointer)) {
+		report_stray(library);
+	}
 }
 
 /*
@@ -241,9 +289,9 @@ static void hook_slot(struct linker *linker, const struct library *library, enum
 	if ((type != MACHINE_JUMP_SLOT && type != MACHINE_DATA_SLOT) || slot % 8)
 		return;
 	const Elf64_Sym *symbol = &library->symbols[ELF64_R_SYM(relocation->r_info)];
-	uint32_t function = function_named(library->names + symbol->st_name);
+	uint32_t function = function_named(linker, library->names + symbol->st_name, 0);
 
-	if (function == FUNCTION_IMPORTED_COUNT || !linker->definers[function])
+	if (function == FUNCTION_IMPORTED_COUNT)
 		return;
 	uint64_t pointer = word_at(slot);
 	uint32_t hook = role == ROLE_INTERPRETER ? pythons_hook(function) : function;
@@ -254,6 +302,8 @@ static void hook_slot(struct linker *linker, const struct library *library, enum
 	if (pointer != wanted &&
 	    (is_lazy || (role != ROLE_LEFT_OUT && leads_to_real(linker, function, pointer))))
 		swap_slot(linker, slot, pointer, wanted);
+	else if (pointer != wanted && role == ROLE_USUAL)
+		hook_stray_slot(linker, library, function, slot, pointer);
 	if (role == ROLE_INTERPRETER && word_at(slot) == wanted) {
 		linker->has_pythons_malloc |= function == FUNCTION_MALLOC;
 		linker->has_pythons_free |= function == FUNCTION_FREE;

@@ -81,35 +81,6 @@ bool life_enter(void)
 	return false;
 }
 
-static bool is_to_be_out(void)
-{
-	return __atomic_load_n(&CONTROL.skipped_stretches, __ATOMIC_SEQ_CST) == STRETCH_IS_SKIPPED;
-}
-
-/* It loops since the sampler may begin the next stretch while the hook is being taken out. */
-static void follow_duty_cycle(void)
-{
-	for (bool out; is_active() && (out = is_to_be_out()) != LOAD(LASTING.is_malloc_out);) {
-		STORE(LASTING.is_malloc_out, out);
-		tables_set_malloc_out(out);
-	}
-}
-
-bool life_keep_up(int64_t now_ns)
-{
-	if (log_is_abandoned(now_ns)) {
-		life_retire();
-		return false;
-	}
-	if (is_to_be_out() != LOAD(LASTING.is_malloc_out) && life_begin_swapping()) {
-		follow_duty_cycle();
-		life_end_swapping();
-		// A thread that retired the agent meanwhile could not unhook it.
-		life_tidy();
-	}
-	return true;
-}
-
 void life_await_others(void)
 {
 	if (!LOAD(agent.count.inside) || LOAD(agent.count.has_missed_others))

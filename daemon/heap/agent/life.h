@@ -20,8 +20,6 @@ void life_retire(void);
  */
 bool life_enter(void);
 void life_leave(void);
-/* Retires an agent that is alone, and follows the duty cycle. Only after life_enter. */
-bool life_keep_up(int64_t now_ns);
 
 /* Takes out a hook that has come back into the interpreter's tables after the agent retired. */
 void life_tidy(void);

@@ -39,7 +39,8 @@ bool loader_find(struct loader *out)
 
 		if (word_at(at - 8) - 1 < NAMESPACES_MAX && is_recursive_mutex(&locks[0]) &&
 		    is_recursive_mutex(&locks[1])) {
-			*out = (struct loader){ (const struct link_map *)word_at(start), locks };
+			*out = (struct loader){ (const struct link_map *)word_at(start), locks,
+						at - 8 };
 			return out->program;
 		}
 	}
@@ -75,7 +76,7 @@ void loader_unlock(const struct loader *loader)
 	int *word = &loader->lock->__data.__lock;
 
 	if (__atomic_exchange_n(word, LOCK_FREE, __ATOMIC_RELEASE) == LOCK_AWAITED)
-		SYSTEM_CALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+		SYSTEM_CALL(wake_one, word);
 }
 
 const Elf64_Sym *loader_look_up(const struct loader *loader, const char *name,

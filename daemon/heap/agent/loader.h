@@ -11,6 +11,7 @@
 struct loader {
 	const struct link_map *program; /* the first of the list */
 	pthread_mutex_t *lock;
+	uint64_t namespace_count; /* its address */
 };
 
 /* Returns false for any other loader. */

@@ -135,5 +135,5 @@ void log_restart(void)
 {
 	STORE(CONTROL.tail, agent_seal(LOAD(STATUS.head)));
 	STORE(agent.count.unread_since_ns, 0);
-	STATUS.lost = STATUS.small_kib = STATUS.frames = STATUS.waited_us = 0;
+	STATUS.lost = STATUS.frames = STATUS.waited_us = 0;
 }

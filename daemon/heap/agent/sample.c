@@ -4,22 +4,12 @@
 #include "daemon/heap/agent/life.h"
 #include "daemon/heap/agent/log.h"
 
-/* The stretches of the duty cycle that a sample stands for now. */
-static uint64_t stretches_for(uint64_t weight)
-{
-	uint8_t skipped = LOAD(CONTROL.skipped_stretches);
-
-	ADD(STATUS.small_kib, (uint32_t)(weight / 1024));
-	return skipped == STRETCH_IS_SKIPPED ? 0 : 1U + skipped;
-}
-
 bool sample_pick(struct agent_meter *meter, struct request request, struct heap_sample *out)
 {
 	uint64_t spacing = request.kind == HEAP_COPY ? AGENT_COPY_SPACING : 1;
 	uint64_t interval = (uint64_t)LOAD(meter->interval);
 	uint64_t weight =
 		meter_weigh(meter, request.bytes, meter_interval(spacing << log_pressure()));
-	uint64_t stretches = request.is_in_duty_cycle ? stretches_for(weight) : 1;
 
 	if (!life_enter()) {
 		if (request.moment == MOMENT_OBJECT)
@@ -27,14 +17,16 @@ bool sample_pick(struct agent_meter *meter, struct request request, struct heap_
 		return false;
 	}
 	int64_t now_ns = monotonic_ns();
-	bool is_picked = life_keep_up(now_ns) && weight && stretches;
+	bool is_abandoned = log_is_abandoned(now_ns), is_picked = weight && !is_abandoned;
 
+	if (is_abandoned)
+		life_retire();
 	if (is_picked) {
 		out->entry.kind = (uint16_t)request.kind;
 		out->thread = stack_thread();
 		out->bytes = request.bytes;
-		out->weight = weight * stretches;
-		out->interval_bytes = interval / spacing * stretches;
+		out->weight = weight;
+		out->interval_bytes = interval / spacing;
 		out->stack = stack_record(request.moment, out->thread, now_ns);
 		out->time_ns = wall_clock_ns();
 	}

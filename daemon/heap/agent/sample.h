@@ -9,7 +9,6 @@ struct request {
 	enum heap_entry_kind kind;
 	enum moment moment;
 	uint64_t bytes;
-	bool is_in_duty_cycle; /* it came through the hook that is out for part of the time */
 };
 
 /* Fills in all of the sample but its address. Returns false if the request is none after all. */

@@ -9,11 +9,7 @@
 #include "daemon/heap/agent/tables.h"
 #include "daemon/heap/agent/tracked.h"
 
-#include <signal.h>
-#include <sys/mman.h>
-
 #define FINDINGS LASTING.findings
-#define JUMP_MAX_BYTES 32
 
 typedef uint64_t (*pointer_function)(void);
 typedef int (*flag_function)(void);
@@ -38,36 +34,8 @@ static bool find_thread_ids(const struct loader *loader)
 	uint64_t pthread = REAL(pointer_function, FUNCTION_PTHREAD_SELF)();
 
 	LASTING.tid_offset =
-		is_there(pthread + offset, (uint32_t)SYSTEM_CALL(SYS_gettid)) ? offset : 0;
+		is_there(pthread + offset, (uint32_t)SYSTEM_CALL(get_thread_id)) ? offset : 0;
 	return true;
-}
-
-static bool map_code_at(uint64_t address)
-{
-	uint64_t start = address - address % LASTING.setup.page_bytes;
-	uint64_t bytes = address + JUMP_MAX_BYTES - start;
-	long at = SYSTEM_CALL(SYS_mmap, start, bytes, PROT_READ | PROT_EXEC,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1);
-
-	if (!IS_ERROR(at) && (uint64_t)at != start)
-		SYSTEM_CALL(SYS_munmap, at, bytes);
-	return (uint64_t)at == start;
-}
-
-/* See duty_cycle.h. The highest bytes go first, as they lead furthest from all that is in use. */
-static void make_room_for_jump(void)
-{
-	uint64_t pymalloc = LASTING.real[FUNCTION_OBJECT_MALLOC];
-
-	if (LASTING.hooks_small_only && FINDINGS.pymalloc == pymalloc)
-		return;
-	FINDINGS.jump = FINDINGS.pymalloc = 0;
-	for (int bit = 45; LASTING.hooks_small_only && !FINDINGS.jump && bit >= 34; bit--) {
-		if (map_code_at(pymalloc ^ UINT64_C(1) << bit)) {
-			FINDINGS.pymalloc = pymalloc;
-			FINDINGS.jump = pymalloc ^ UINT64_C(1) << bit;
-		}
-	}
 }
 
 static enum agent_outcome hook_all(const struct loader *loader)
@@ -80,7 +48,7 @@ static enum agent_outcome hook_all(const struct loader *loader)
 		return OUTCOME_FINALIZING;
 	if (!find_thread_ids(loader))
 		return OUTCOME_UNKNOWN_LOADER;
-	FINDINGS.gaps = 0;
+	FINDINGS = (struct agent_findings){ .namespace_count = loader->namespace_count };
 	tracked_clear();
 	meters_restart();
 	log_restart();
@@ -89,7 +57,6 @@ static enum agent_outcome hook_all(const struct loader *loader)
 		return OUTCOME_KERNEL_REFUSED;
 	}
 	tables_hook();
-	make_room_for_jump();
 	STATUS.has_retired = agent.count.has_missed_sampler = LASTING.is_dismissed = false;
 	__atomic_store_n(&LASTING.is_active, true, __ATOMIC_SEQ_CST);
 	return OUTCOME_STARTED;
@@ -101,8 +68,7 @@ static enum agent_outcome start(void)
 
 	// It may still be at work for a sampler that has gone.
 	__atomic_store_n(&LASTING.is_active, false, __ATOMIC_SEQ_CST);
-	if (!find_clock() ||
-	    SYSTEM_CALL(SYS_madvise, &agent.count, sizeof(agent.count), MADV_WIPEONFORK) < 0)
+	if (!find_clock() || SYSTEM_CALL(clear_at_fork, &agent.count) < 0)
 		return OUTCOME_KERNEL_REFUSED;
 	if (!loader_find(&loader))
 		return OUTCOME_UNKNOWN_LOADER;
@@ -121,11 +87,11 @@ void agent_start(void)
 	enum agent_outcome outcome = OUTCOME_BUSY;
 
 	// A signal handler could call the loader, or never return, while its lock is held here.
-	SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &blocked, sizeof(all));
+	SYSTEM_CALL(set_signal_mask, &all, &blocked);
 	if (life_begin_swapping()) {
 		outcome = start();
 		life_end_swapping();
 	}
-	SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, 0, sizeof(blocked));
+	SYSTEM_CALL(set_signal_mask, &blocked);
 	__atomic_store_n(&STATUS.outcome, (uint8_t)outcome, __ATOMIC_RELEASE);
 }

@@ -1,31 +1,45 @@
 /*
- * System calls, for the boot code and the agent's start alone. Those run on a thread that has just
- * been seen to have no seccomp filter. Any later call could be one that a filter kills for.
+ * System calls, for the boot code and the agent's start alone. Those run on a thread whose seccomp
+ * filters have just been seen to allow all of calls.h. By any later time, the thread could have a
+ * filter that kills for a call.
  */
 #pragma once
 
+#include "daemon/heap/agent/calls.h"
 #include "daemon/heap/agent/state.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <time.h>
 
-/* Takes up to six arguments. It returns minus the error, and leaves errno alone. */
-#define SYSTEM_CALL(...) SYSTEM_CALL_WITH(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define SYSTEM_CALL_WITH(number, a, b, c, d, e, f, ...) \
-	machine_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define X(name, may_fail, call, first, second, third, fourth, fifth, sixth)                   \
+	ALWAYS_INLINE long system_##name(uint64_t a, uint64_t b, uint64_t c)                  \
+	{                                                                                     \
+		return machine_call(SYS_##call, (long)(first), (long)(second), (long)(third), \
+				    (long)(fourth), (long)(fifth), (long)(sixth));            \
+	}
+AGENT_CALLS(X)
+#undef X
+#pragma GCC poison machine_call
+
+/* Takes a row's name and its `a`, `b` and `c`. It returns minus the error, and leaves errno alone.
+ */
+#define SYSTEM_CALL(...) SYSTEM_CALL_WITH(__VA_ARGS__, 0, 0, 0, 0)
+#define SYSTEM_CALL_WITH(name, a, b, c, ...) \
+	system_##name((uint64_t)(a), (uint64_t)(b), (uint64_t)(c))
 #define IS_ERROR(result) ((uint64_t)(result) > (uint64_t)-4096)
 
 #define NAP_NS 200000
 
+/* This is a wait that nobody ends, since a filter that allows futex may well forbid nanosleep. */
 ALWAYS_INLINE void nap(void)
 {
 	// As a constant, this could end up outside the boot code.
 	volatile struct timespec length;
+	uint32_t idle = 0;
 
 	length.tv_sec = 0;
 	length.tv_nsec = NAP_NS;
-	SYSTEM_CALL(SYS_nanosleep, &length);
+	SYSTEM_CALL(wait_on_zero, &idle, &length);
 }
 
 /* The futex calls below wake nobody. They fail where a look of the agent's own would crash. */
@@ -33,7 +47,7 @@ ALWAYS_INLINE long compare_in_kernel(uint64_t address, uint32_t value)
 {
 	uint32_t idle = 0;
 
-	return SYSTEM_CALL(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &idle, value);
+	return SYSTEM_CALL(compare_word, address, &idle, value);
 }
 
 ALWAYS_INLINE bool is_there(uint64_t address, uint32_t value)
@@ -50,6 +64,5 @@ ALWAYS_INLINE bool is_writable(uint64_t address)
 {
 	uint32_t idle = 0;
 
-	return SYSTEM_CALL(SYS_futex, &idle, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
-			   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+	return SYSTEM_CALL(add_zero_to_word, &idle, address) >= 0;
 }

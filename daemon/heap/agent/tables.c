@@ -36,8 +36,6 @@ static uint64_t slot_of(uint64_t table, size_t function)
 /* The function that a pointer stands for, if it is one of the hooks. */
 static uint64_t unhooked(uint64_t pointer)
 {
-	if (pointer == FINDINGS.jump && pointer)
-		return FINDINGS.pymalloc;
 	if (pointer - (uint64_t)&agent_header >= AGENT_STATE_OFFSET)
 		return pointer;
 	for (uint32_t i = 0; i < 2 * FUNCTIONS; i++)
@@ -121,8 +119,8 @@ static struct allocator usual_allocator(uint64_t debug, enum domain domain)
 static void list_table(uint64_t table)
 {
 	for (size_t i = 0; i < AGENT_TABLES_MAX; i++) {
-		if (!FINDINGS.tables[i] || FINDINGS.tables[i] == slot_of(table, 0)) {
-			FINDINGS.tables[i] = slot_of(table, 0);
+		if (!LASTING.tables[i] || LASTING.tables[i] == table) {
+			LASTING.tables[i] = table;
 			return;
 		}
 	}
@@ -165,15 +163,14 @@ static bool find_tables(struct search *search)
 
 static uint64_t listed_table(size_t index)
 {
-	return index < AGENT_TABLES_MAX && FINDINGS.tables[index] ? FINDINGS.tables[index] - 8 : 0;
+	return index < AGENT_TABLES_MAX ? LASTING.tables[index] : 0;
 }
 
-static void hook_table(uint64_t table)
+static void hook_table(uint64_t table, bool small_only)
 {
 	uint32_t first = holds(table, &LASTING.real[FUNCTION_OBJECT_MALLOC])
 				 ? FUNCTION_OBJECT_MALLOC
 				 : FUNCTION_BUFFER_MALLOC;
-	bool small_only = LASTING.hooks_small_only;
 
 	if (!holds(table, &LASTING.real[first]))
 		return;
@@ -189,8 +186,7 @@ void tables_hook(void)
 	bool is_pymalloc = true;
 
 	for (size_t i = 0; i < AGENT_TABLES_MAX; i++)
-		FINDINGS.tables[i] = 0;
-	LASTING.is_malloc_out = LASTING.hooks_small_only = false;
+		LASTING.tables[i] = 0;
 	LASTING.missed_tables = 0;
 	if (!find_tables(&search))
 		return;
@@ -203,9 +199,8 @@ void tables_hook(void)
 	bool is_over_malloc = is_pymalloc && INTERPRETER.has_hooked_malloc;
 
 	LASTING.object_limit = is_over_malloc ? PYMALLOC_MAX_BYTES : UINT64_MAX;
-	LASTING.hooks_small_only = is_over_malloc && !search.has_debug_hooks;
 	for (size_t i = 0; listed_table(i); i++)
-		hook_table(listed_table(i));
+		hook_table(listed_table(i), is_over_malloc && !search.has_debug_hooks);
 }
 
 static void unhook_slot(uint64_t slot)
@@ -244,18 +239,4 @@ void tables_unhook(void)
 	for (size_t i = 0; listed_table(i); i++)
 		for (size_t function = 0; function < FUNCTIONS; function++)
 			unhook_slot(slot_of(listed_table(i), function));
-}
-
-void tables_set_malloc_out(bool out)
-{
-	if (!LASTING.hooks_small_only)
-		return;
-	if (!out)
-		find_moved_tables();
-	for (size_t i = 0; listed_table(i); i++) {
-		if (out)
-			unhook_slot(slot_of(listed_table(i), 0));
-		else
-			hook_table(listed_table(i));
-	}
 }

@@ -9,5 +9,3 @@
 
 void tables_hook(void);
 void tables_unhook(void);
-/* Takes the hook on pymalloc's malloc out, or puts it back. */
-void tables_set_malloc_out(bool out);

@@ -6,6 +6,7 @@
  * Later kernels allow more, so try any change with tests/install/boot-debian.
  */
 #include "daemon/collect/kernel/bpf/family.h"
+#include "daemon/collect/kernel/bpf/filter.h"
 #include "daemon/collect/kernel/bpf/sample.h"
 
 /* The kernel lets only programs with a licence compatible with its own read user memory. */

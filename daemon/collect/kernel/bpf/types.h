@@ -102,6 +102,25 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct sock_fprog_kern {
+	unsigned short len;
+	void *filter;
+};
+
+struct bpf_prog {
+	struct sock_fprog_kern *orig_prog;
+};
+
+struct seccomp_filter {
+	struct seccomp_filter *prev;
+	struct bpf_prog *prog;
+};
+
+struct seccomp {
+	atomic_t filter_count;
+	struct seccomp_filter *filter;
+};
+
 struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
@@ -114,7 +133,12 @@ struct task_struct {
 	unsigned long min_flt;
 	const struct cred *cred;
 	struct signal_struct *signal;
+	struct seccomp seccomp;
 	struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop
