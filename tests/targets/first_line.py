@@ -1,2 +1,2 @@
-t = __import__("time"); a = t.thread_time(); sum(range(5000000)); print(t.thread_time() - a)
+t = __import__("time").thread_time; a = t(); sum(range(5000000)); print(t() - a)  # noqa: E702
 # Nothing, not even a docstring, comes before that line, which prints its own CPU time.
