@@ -26,6 +26,7 @@ cli_dep = declare_dependency(
     'query/gate.c',
     'query/growth.c',
     'query/host.c',
+    'query/leak_stacks.c',
     'query/leaks.c',
     'query/loops.c',
     'query/metric.c',

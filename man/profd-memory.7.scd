@@ -85,15 +85,24 @@ the daemon can lose. A query still sees up to the present.
 # LEAKS
 
 *profctl leaks* [_TARGET_] lists the lines that keep ever more memory, the fastest
-first, each with the stack that kept most. It needs *--heap*, and about a minute of
-it is a good start.
+first, each with its stack. It needs *--heap*, and about a minute of it is a good
+start.
 
 ```
 $ profctl leaks
-GROWTH/s PROB  KEPT  FREED  LINE              FUNCTION  SOURCE
-   +2.2M  99%  132M  0/198  app.py:12         remember  CACHE.append(blob)
-                            ← app.py:21       handle    remember(body)
+GROWTH/s PROB SHARE  KEPT  FREED  LINE           FUNCTION  SOURCE
+   +2.2M  99%        132M  0/198  app.py:12      remember  CACHE.append(blob)
+   +1.6M        73%   96M  0/144  ← app.py:21    handle    remember(body)
+                                    ← app.py:40  serve     handle(request)
+   +608K        27%   36M   0/54  ← app.py:33    retry     remember(reply)
 ```
+
+Where several stacks feed a leak, the frames that they share come once, and then
+each stack with its SHARE of the growth. A caller that keeps nothing is not listed.
+The screen has up to eight stacks of a line, and all with *--limit 0*. In JSON, _stack_
+is the one with the largest share, and each of _stacks_ has _stack_, _share_,
+_growth\_bytes_ and the three members below. With *--mine*, a stack that has none of
+your code keeps its library frames.
 
 The first quarter of the selected time is warm-up. GROWTH/s (_leak\_bytes\_per\_s_)
 is over the rest, and so is FREED: how many of the line's sampled blocks were freed,
@@ -102,7 +111,8 @@ of how many (_sampled\_freed\_count_, _sampled\_count_). KEPT includes the warm-
 PROB (_leak\_probability_) is (kept + 1) / (all + 2) over those blocks. A line that
 also makes temporaries, or grows one list or buffer by realloc, frees most of its
 blocks. So the rule is applied to the rises of the line's level too, where a rise is
-kept if the level never falls back, and the higher result counts. A line leaks if:
+kept if the level never falls back, and the higher result counts. Rises are taken
+from one chunk to the next, and from one fifth of the time to the next. A line leaks if:
 
 - PROB is at least 95%, which takes 18 kept blocks, or five rises that sampling
   cannot explain
@@ -116,6 +126,11 @@ needs a shorter *--last*. Processes are added up, so a leak shows across recycle
 workers. What a program frees in the last second before its exit does not clear a
 line that rose steadily until then. If workers live for less than a chunk of old
 history, only their imports can be told from a leak; choose a recent range.
+
+A job's results grow just as a leak does. So once a job that was recorded from its
+start has exited with 0, no view says that it leaks. *leaks* still lists the lines that
+kept ever more, with _job\_finished_ in JSON, but leaves out what a pool of processes
+received from its workers.
 
 # PEAK
 

@@ -5,6 +5,7 @@
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
+#include "cli/query/whole_run.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
 #include "common/base/clock.h"
@@ -12,14 +13,40 @@
 #include <math.h>
 
 #define USUAL_ROWS 10
+/* Of one leak's stacks the screen has this many, and none with less than this share. */
+#define USUAL_STACKS 8
+#define LEAST_STACK_SHARE 0.01
 #define DOUBTS_MAX 3
 /* A line that is no leak is worth a note if it holds this share of all that grew. */
 #define NOTEWORTHY_SHARE 0.1
 #define ENOUGH_NS (15 * NS_PER_S)
 
-static bool load(struct inquiry *inquiry, struct query query, struct leaks *leaks,
+/* An answer by stack, and the leaks that were found in the same chunks. */
+struct verdict {
+	struct answer *answer;
+	struct leaks leaks;
+	struct map rows; /* from the key of a stack to its row in the answer */
+};
+
+static void verdict_deinit(struct verdict *verdict)
+{
+	leaks_deinit(&verdict->leaks);
+	map_deinit(&verdict->rows);
+}
+
+static void index_rows(struct verdict *verdict)
+{
+	const struct table *table = &verdict->answer->table;
+	AUTO(mem_release) uint64_t *keys = leak_stacks_keys(table->profile);
+
+	VEC_EACH(row, &table->rows)
+		map_put(&verdict->rows, keys[row->stack], row);
+}
+
+static bool load(struct inquiry *inquiry, struct query query, struct verdict *verdict,
 		 struct error *err)
 {
+	struct leaks *leaks = &verdict->leaks;
 	struct span all = period_of_recording(inquiry->source.recording);
 	struct period period = query.period;
 
@@ -34,14 +61,24 @@ static bool load(struct inquiry *inquiry, struct query query, struct leaks *leak
 		return false;
 	query.by = BY_STACK;
 	query.sort = METRIC_GROWTH;
+	query.filter = leaks_filter(&query.filter);
 	heap_inquiry_answer(inquiry, &query);
+	leaks->job_has_finished = whole_run_has_finished(&inquiry->answer);
 	leaks_judge(leaks);
+	index_rows(verdict);
 	return true;
 }
 
-/* The line's stack that grew most, with the sums of all its stacks. False if it has none. */
-static bool row_of(const struct leak *leak, const struct table *table, struct table_row *out)
+static const struct table_row *row_of_stack(const struct verdict *verdict,
+					    const struct leak_stack *stack)
 {
+	return map_get(&verdict->rows, stack->key);
+}
+
+/* The line's stack that grew most, with the sums of all its stacks. False if it has none. */
+static bool row_of(const struct verdict *verdict, const struct leak *leak, struct table_row *out)
+{
+	const struct table *table = &verdict->answer->table;
 	bool found = false;
 
 	VEC_EACH(row, &table->rows) {
@@ -55,6 +92,9 @@ static bool row_of(const struct leak *leak, const struct table *table, struct ta
 		}
 		found = true;
 	}
+	// The table's order counts the warm-up, in which another stack may have filled a cache.
+	if (found && leak->stacks.len)
+		out->stack = row_of_stack(verdict, leak->stacks.items)->stack;
 	return found;
 }
 
@@ -68,12 +108,19 @@ static char *describe_doubt(const struct leak *leak, const char *place, bool is_
 	if (leak->trend.kind == TREND_START_UP)
 		return xasprintf("%s grew by %s, but only early in the life of each process", place,
 				 grown.text);
+	if (leak->trend.kind == TREND_RESULTS)
+		return xasprintf(
+			"%s received %s of results from a pool's workers, and the job then "
+			"finished: that is no leak",
+			place, grown.text);
 	return xasprintf("%s grew by %s and has stopped, as a cache does", place, grown.text);
 }
 
 /* Returns whether a line that they name may yet prove to leak. */
-static bool add_notes(struct answer *answer, const struct leaks *leaks)
+static bool add_notes(const struct verdict *verdict)
 {
+	const struct leaks *leaks = &verdict->leaks;
+	struct answer *answer = verdict->answer;
 	AUTO(map_deinit) struct map paths = { 0 };
 	double all_bytes = 0;
 	struct table_row row;
@@ -85,7 +132,7 @@ static bool add_notes(struct answer *answer, const struct leaks *leaks)
 	VEC_EACH(leak, &leaks->lines) {
 		if (leak->trend.kind == TREND_LEAK ||
 		    flow_growth(&leak->trend.whole) <= NOTEWORTHY_SHARE * all_bytes ||
-		    !row_of(leak, &answer->table, &row) || doubts++ >= DOUBTS_MAX)
+		    !row_of(verdict, leak, &row) || doubts++ >= DOUBTS_MAX)
 			continue;
 		AUTO(mem_release)
 		char *place =
@@ -95,6 +142,10 @@ static bool add_notes(struct answer *answer, const struct leaks *leaks)
 		vec_push(&answer->notes,
 			 describe_doubt(leak, place, recording_is_live(answer->recording)));
 	}
+	if (leaks->found && leaks->job_has_finished)
+		vec_push(&answer->notes, xstrdup("a job's own results grow like this too, and are "
+						 "no leak. It is one "
+						 "if the job had no more use for that memory"));
 	if (leaks->judged_ns < ENOUGH_NS)
 		vec_push(
 			&answer->notes,
@@ -104,95 +155,231 @@ static bool add_notes(struct answer *answer, const struct leaks *leaks)
 	return unsure;
 }
 
-static void print_json(const struct answer *answer, const struct leaks *leaks, size_t count)
+/* Takes over `object`, and returns it. */
+static json_t *with_trend(json_t *object, const struct trend *trend)
 {
-	json_t *rows = json_array(), *envelope = envelope_create(answer, rows);
+	json_object_update_new(object,
+			       json_pack("{s:o, s:o, s:o}", "leak_bytes_per_s",
+					 heap_inquiry_json(trend->bytes_per_s), "sampled_count",
+					 heap_inquiry_json(trend->judged.alloc_samples),
+					 "sampled_freed_count",
+					 heap_inquiry_json(trend->judged.freed_samples)));
+	return object;
+}
+
+static json_t *stacks_json(const struct verdict *verdict, const struct leak *leak)
+{
+	json_t *list = json_array();
+
+	VEC_EACH(stack, &leak->stacks) {
+		json_t *object = json_pack(
+			"{s:f, s:o, s:o}", "share", stack->share, "growth_bytes",
+			heap_inquiry_json(flow_growth(&stack->trend.whole)), "stack",
+			envelope_stack(&verdict->answer->table, row_of_stack(verdict, stack)));
+
+		json_array_append_new(list, with_trend(object, &stack->trend));
+	}
+	return list;
+}
+
+static void print_json(const struct verdict *verdict, size_t count)
+{
+	const struct leaks *leaks = &verdict->leaks;
+	json_t *rows = json_array(), *envelope = envelope_create(verdict->answer, rows);
 	struct table_row row;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct leak *leak = &leaks->lines.items[i];
-		const struct trend *trend = &leak->trend;
-
-		if (!row_of(leak, &answer->table, &row))
+	VEC_EACH(leak, &leaks->lines) {
+		if (leak == leaks->lines.items + count)
+			break;
+		if (!row_of(verdict, leak, &row))
 			continue;
-		json_t *object = envelope_row(answer, &row);
+		json_t *object = with_trend(envelope_row(verdict->answer, &row), &leak->trend);
 
 		json_object_update_new(
-			object, json_pack("{s:o, s:i, s:o, s:f, s:o, s:o, s:o}", "file",
-					  fact_string(leak->file), "line", leak->line, "function",
-					  fact_string(leak->function), "leak_probability",
-					  floor(trend->probability * 1e6) / 1e6, "leak_bytes_per_s",
-					  heap_inquiry_json(trend->bytes_per_s), "sampled_count",
-					  heap_inquiry_json(trend->judged.alloc_samples),
-					  "sampled_freed_count",
-					  heap_inquiry_json(trend->judged.freed_samples)));
+			object,
+			json_pack("{s:o, s:i, s:o, s:f, s:o}", "file", fact_string(leak->file),
+				  "line", leak->line, "function", fact_string(leak->function),
+				  "leak_probability", floor(leak->trend.probability * 1e6) / 1e6,
+				  "stacks", stacks_json(verdict, leak)));
 		json_array_append_new(rows, object);
 	}
 	json_object_set_new(envelope, "by", json_string("line"));
 	json_object_set_new(envelope, "judged_s", json_real((double)leaks->judged_ns / NS_PER_S));
+	json_object_set_new(envelope, "job_finished", json_boolean(leaks->job_has_finished));
 	envelope_print(stdout, envelope);
 }
 
-static void draw_leaks(struct canvas *canvas, struct inquiry *inquiry, const struct leaks *leaks,
-		       size_t count, size_t depth)
+/* How many of a leak's stacks are worth their room on the screen. */
+static size_t count_shown(const struct leak *leak, bool shows_all)
 {
-	AUTO(tracebacks_deinit)
-	struct tracebacks view = { &inquiry->answer.table, &inquiry->code, .depth = depth };
-	struct grid *grid = &view.grid;
-	struct table_row row;
+	size_t count = MIN(leak->stacks.len, 1);
+
+	while (count < leak->stacks.len &&
+	       (shows_all ||
+		(count < USUAL_STACKS && leak->stacks.items[count].share >= LEAST_STACK_SHARE)))
+		count++;
+	return count;
+}
+
+/* How many innermost frames the leak's first `count` stacks share, with one left over in each. */
+static size_t count_shared(const struct verdict *verdict, const struct leak *leak, size_t count)
+{
+	const struct table *table = &verdict->answer->table;
+	const struct table_row *first = row_of_stack(verdict, leak->stacks.items);
+	size_t shared = SIZE_MAX;
+
+	for (size_t i = 1; i < count; i++) {
+		uint32_t ours = first->stack,
+			 theirs = row_of_stack(verdict, &leak->stacks.items[i])->stack;
+		size_t same = 0;
+
+		for (;; same++) {
+			struct place a = table_stack_place(table, first, ours),
+				     b = table_stack_place(table, first, theirs);
+
+			ours = profile_stack(table->profile, ours)->caller;
+			theirs = profile_stack(table->profile, theirs)->caller;
+			if (ours == NO_CALLER || theirs == NO_CALLER || a.line != b.line ||
+			    !text_equal(a.file, b.file))
+				break;
+		}
+		shared = MIN(shared, same);
+	}
+	return shared;
+}
+
+static void add_columns(struct tracebacks *view, bool has_shares)
+{
+	struct grid *grid = &view->grid;
 
 	grid_add_column(grid, (struct grid_column){ "GROWTH/s", .right = true, .sorted = true });
 	grid_add_column(grid, (struct grid_column){ "PROB", .right = true });
+	if (has_shares)
+		grid_add_column(grid, (struct grid_column){ "SHARE", .right = true });
 	grid_add_column(grid, (struct grid_column){ "KEPT", .right = true, .min_width = 5 });
 	grid_add_column(grid, (struct grid_column){ "FREED", .right = true, .spare = 2 });
-	tracebacks_add_columns(&view);
-	for (size_t i = 0; i < count; i++) {
-		const struct trend *trend = &leaks->lines.items[i].trend;
+	tracebacks_add_columns(view);
+}
 
-		if (!row_of(&leaks->lines.items[i], view.table, &row))
-			continue;
-		grid_add(grid, STYLE_HOT, numbers_signed_bytes(trend->bytes_per_s).text);
-		grid_take(grid, STYLE_PLAIN, xasprintf("%.0f%%", floor(100 * trend->probability)));
-		grid_add(grid, STYLE_PLAIN, units_bytes(flow_growth(&trend->whole)).text);
-		grid_take(grid, STYLE_PLAIN,
-			  xasprintf("%.0f/%.0f", trend->judged.freed_samples,
-				    trend->judged.alloc_samples));
-		tracebacks_add(&view, &row);
+static void add_kept(struct grid *grid, const struct trend *trend)
+{
+	grid_add(grid, STYLE_PLAIN, units_bytes(flow_growth(&trend->whole)).text);
+	grid_take(grid, STYLE_PLAIN,
+		  xasprintf("%.0f/%.0f", trend->judged.freed_samples, trend->judged.alloc_samples));
+}
+
+static void add_branches(struct tracebacks *view, const struct verdict *verdict,
+			 const struct leak *leak, size_t shown)
+{
+	size_t shared = count_shared(verdict, leak, shown);
+	struct grid *grid = &view->grid;
+
+	tracebacks_add_trunk(view, row_of_stack(verdict, leak->stacks.items), shared);
+	for (const struct leak_stack *stack = leak->stacks.items; shown--; stack++) {
+		grid_add(grid, STYLE_PLAIN, numbers_signed_bytes(stack->trend.bytes_per_s).text);
+		grid_add(grid, STYLE_PLAIN, "");
+		grid_take(grid, STYLE_WARM,
+			  stack->share < LEAST_STACK_SHARE
+				  ? xstrdup("<1%")
+				  : xasprintf("%.0f%%", 100 * stack->share));
+		add_kept(grid, &stack->trend);
+		tracebacks_add_branch(view, row_of_stack(verdict, stack), shared);
 	}
-	tracebacks_draw(&view, canvas, &inquiry->answer.notes);
+}
+
+static void note_unshown(const struct verdict *verdict, const struct leak *leak, size_t shown)
+{
+	size_t more = leak->stacks.len - shown;
+	double share = 0;
+
+	for (size_t i = shown; i < leak->stacks.len; i++)
+		share += leak->stacks.items[i].share;
+	if (share >= LEAST_STACK_SHARE)
+		vec_push(&verdict->answer->notes,
+			 xasprintf("%.0f%% of the leak at %s:%d comes through %zu more stack%s; "
+				   "--limit 0 shows all",
+				   100 * share, text_basename(leak->file), leak->line, more,
+				   more == 1 ? "" : "s"));
+}
+
+static void draw_leaks(struct canvas *canvas, struct tracebacks *view,
+		       const struct verdict *verdict, size_t count, bool shows_all)
+{
+	const struct leak *leaks = verdict->leaks.lines.items;
+	struct grid *grid = &view->grid;
+	bool has_shares = false;
+	struct table_row row;
+
+	for (size_t i = 0; i < count; i++)
+		has_shares |= count_shown(&leaks[i], shows_all) > 1;
+	add_columns(view, has_shares);
+	for (const struct leak *leak = leaks; count--; leak++) {
+		size_t shown = count_shown(leak, shows_all);
+
+		if (!row_of(verdict, leak, &row))
+			continue;
+		grid_add(grid, STYLE_HOT, numbers_signed_bytes(leak->trend.bytes_per_s).text);
+		grid_take(grid, STYLE_PLAIN,
+			  xasprintf("%.0f%%", floor(100 * leak->trend.probability)));
+		if (has_shares)
+			grid_add(grid, STYLE_PLAIN, "");
+		add_kept(grid, &leak->trend);
+		if (shown > 1)
+			add_branches(view, verdict, leak, shown);
+		else
+			tracebacks_add(view, &row);
+		note_unshown(verdict, leak, shown);
+	}
+	tracebacks_draw(view, canvas, &verdict->answer->notes);
+}
+
+static void draw_verdict(struct canvas *canvas, const struct leaks *leaks, bool unsure,
+			 size_t count)
+{
+	bool is_one = leaks->found == 1;
+
+	canvas_line(canvas, BAR_NONE);
+	canvas_line(canvas, BAR_NONE);
+	if (leaks->found && leaks->job_has_finished)
+		canvas_printf(canvas, STYLE_WARM, "The job has finished. %zu line%s kept ever more",
+			      leaks->found, is_one ? "" : "s");
+	else if (leaks->found)
+		canvas_printf(canvas, STYLE_HOT, "%zu line%s", leaks->found,
+			      is_one ? " leaks" : "s leak");
+	else if (unsure)
+		canvas_put(canvas, STYLE_WARM, "No sure leak");
+	else
+		canvas_put(canvas, STYLE_GOOD, "No leak found");
+	canvas_printf(canvas, STYLE_PLAIN, " in the %s after the warm-up%s",
+		      units_duration(leaks->judged_ns).text,
+		      count < leaks->found ? "; --limit 0 shows all" : "");
 }
 
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	AUTO(leaks_deinit) struct leaks leaks = { .filter = &options->query.filter };
-	size_t limit = options_limit(options, USUAL_ROWS), depth = TRACEBACK_USUAL_DEPTH;
+	AUTO(verdict_deinit)
+	struct verdict verdict = { &inquiry.answer,
+				   .leaks = { &options->query.filter, .wants_stacks = true } };
+	AUTO(tracebacks_deinit)
+	struct tracebacks view = { &inquiry.answer.table, &inquiry.code,
+				   .depth = TRACEBACK_USUAL_DEPTH };
+	size_t limit = options_limit(options, USUAL_ROWS);
 
-	if (!options_depth(options, &depth, err) ||
+	if (!options_depth(options, &view.depth, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !load(&inquiry, options->query, &leaks, err))
+	    !load(&inquiry, options->query, &verdict, err))
 		return false;
-	size_t count = limit ? MIN(limit, leaks.found) : leaks.found;
-	bool unsure = add_notes(&inquiry.answer, &leaks);
+	size_t count = limit ? MIN(limit, verdict.leaks.found) : verdict.leaks.found;
+	bool unsure = add_notes(&verdict);
 
 	if (options->given & FLAG(JSON)) {
-		print_json(&inquiry.answer, &leaks, count);
+		print_json(&verdict, count);
 	} else {
 		summary_draw(&canvas, &inquiry.answer);
-		canvas_line(&canvas, BAR_NONE);
-		canvas_line(&canvas, BAR_NONE);
-		if (leaks.found)
-			canvas_printf(&canvas, STYLE_HOT, "%zu line%s", leaks.found,
-				      leaks.found == 1 ? " leaks" : "s leak");
-		else if (unsure)
-			canvas_put(&canvas, STYLE_WARM, "No sure leak");
-		else
-			canvas_put(&canvas, STYLE_GOOD, "No leak found");
-		canvas_printf(&canvas, STYLE_PLAIN, " in the %s after the warm-up%s",
-			      units_duration(leaks.judged_ns).text,
-			      count < leaks.found ? "; --limit 0 shows all" : "");
-		draw_leaks(&canvas, &inquiry, &leaks, count, depth);
+		draw_verdict(&canvas, &verdict.leaks, unsure, count);
+		draw_leaks(&canvas, &view, &verdict, count, !limit);
 		canvas_print(&canvas, stdout);
 	}
 	inquiry_print_notes(&inquiry);
@@ -207,9 +394,10 @@ const struct command leaks_command = {
 		 FLAG(DEPTH) | FLAG(JSON),
 	.summary = "find the lines that keep ever more memory",
 	.description =
-		"Lists the lines that leak, the fastest first, each with its stack. It needs\n"
-		"profd attach --heap. FREED is how many of the sampled blocks were freed, and\n"
-		"PROB how sure the leak is. A temporary or a full cache is not listed.\n",
+		"Lists the lines that leak, the fastest first, each with the stacks that feed it\n"
+		"and their SHARE. It needs profd attach --heap. FREED is how many of the sampled\n"
+		"blocks were freed, and PROB how sure the leak is. A temporary or a full cache is\n"
+		"not listed.\n",
 	.examples = "  sudo profd attach --heap 8597 && sleep 60 && profctl leaks\n"
 		    "  profctl leaks web --last 1h --mine\n"
 		    "  profctl leaks --json | jq '.rows[0].stack'\n",

@@ -59,7 +59,7 @@ static json_t *frame_of(struct place place, enum grouping by)
 	return names;
 }
 
-static json_t *stack_of(const struct table *table, const struct table_row *row)
+json_t *envelope_stack(const struct table *table, const struct table_row *row)
 {
 	json_t *frames = json_array();
 
@@ -100,7 +100,7 @@ json_t *envelope_names(const struct table *table, const struct table_row *row)
 	json_t *names = frame_of(place, by);
 
 	if (by == BY_STACK)
-		json_object_set_new(names, "stack", stack_of(table, row));
+		json_object_set_new(names, "stack", envelope_stack(table, row));
 	if (by == BY_OPCODE && place.offset != NO_OFFSET) {
 		json_object_set_new(names, "offset", json_integer(place.offset));
 		json_object_set_new(names, "opcode", fact_string(place.opcode));

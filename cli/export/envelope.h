@@ -12,6 +12,8 @@ json_t *envelope_create(const struct answer *answer, json_t *rows);
 json_t *envelope_row(const struct answer *answer, const struct table_row *row);
 /* What a row is called, without its numbers. */
 json_t *envelope_names(const struct table *table, const struct table_row *row);
+/* The frames of a row's stack, root first. */
+json_t *envelope_stack(const struct table *table, const struct table_row *row);
 json_t *envelope_samples(const struct profile *profile);
 
 /* Under its name and in its unit. NAN, and a column that is never shown, are left out. */

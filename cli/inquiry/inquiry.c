@@ -2,6 +2,7 @@
 
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
+#include "cli/query/whole_run.h"
 #include "cli/source/daemon.h"
 #include "cli/source/file.h"
 #include "cli/source/open.h"
@@ -141,6 +142,7 @@ bool inquiry_find_leaks(struct inquiry *inquiry, struct error *err)
 	if (!inquiry_reread(inquiry, leaks_step_ns(profile_duration_ns(&inquiry->profile)),
 			    inquiry_add_to_leaks, &inquiry->leaks, err))
 		return false;
+	inquiry->leaks.job_has_finished = whole_run_has_finished(&inquiry->answer);
 	leaks_judge(&inquiry->leaks);
 	evaluate_leaks(&inquiry->answer, &inquiry->leaks);
 	return true;

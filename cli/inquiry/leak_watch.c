@@ -1,19 +1,31 @@
 #include "cli/inquiry/leak_watch.h"
 
+#include "cli/query/window.h"
 #include "common/base/clock.h"
 #include "common/profile/chunk.h"
 
 #define REACH_NS (3600 * NS_PER_S)
 #define EVERY_NS (3 * NS_PER_S)
 
-static bool take_chunk(void *leaks, const void *data, size_t bytes, struct error *err)
+struct reading {
+	struct leaks *leaks;
+	const struct period *period;
+	const struct source *source;
+};
+
+static bool take_chunk(void *context, const void *data, size_t bytes, struct error *err)
 {
+	const struct reading *reading = context;
 	AUTO(profile_deinit) struct profile chunk;
+	AUTO(profile_deinit) struct profile part;
 
 	profile_init(&chunk);
+	profile_init(&part);
 	if (!chunk_decode(data, bytes, &chunk, err))
 		return false;
-	leaks_add(leaks, &chunk);
+	if (reading->period->window)
+		window_narrow(reading->period, reading->source->recording, &chunk, &part);
+	leaks_add(reading->leaks, reading->period->window ? &part : &chunk);
 	return true;
 }
 
@@ -35,7 +47,7 @@ void leak_watch_update(struct leak_watch *watch, struct source *source, const st
 		*watch = (struct leak_watch){
 			.leaks.filter = &watch->filter,
 			.filter = { query->filter.include, query->filter.exclude,
-				    .mine = query->filter.mine },
+				    query->filter.threads, .mine = query->filter.mine },
 			.generation = generation,
 			.until_ns = query->period.until_ns,
 			.restart_ns = now_ns + REACH_NS,
@@ -47,7 +59,7 @@ void leak_watch_update(struct leak_watch *watch, struct source *source, const st
 				 watch->until_ns },
 			       watch->after,
 			       take_chunk,
-			       &watch->leaks };
+			       &(struct reading){ &watch->leaks, &query->period, source } };
 
 	if (source_fetch(source, &fetch, &ignored))
 		leaks_judge(&watch->leaks);

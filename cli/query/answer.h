@@ -35,7 +35,7 @@ struct answer {
 	struct table table;   /* sorted, and not cut to the limit */
 	struct rss rss, heap; /* `heap` has no points unless one was sampled */
 	blocker_vec blockers;
-	const struct leaks *leaks; /* NULL unless they were looked for */
+	const struct leaks *leaks; /* NULL unless looked for, and for a finished job */
 	char *why_empty; /* a sentence if there is little or nothing to show; otherwise NULL */
 	note_vec notes;	 /* what else the reader should know, `why_empty` first */
 	size_t warnings; /* how many of the notes are news; the rest only qualify the figures */

@@ -2,6 +2,7 @@
 
 #include "cli/query/explain.h"
 #include "cli/query/findings.h"
+#include "cli/query/whole_run.h"
 
 void evaluate_query(struct answer *answer, const struct query *query, const struct profile *profile,
 		    const struct recording *recording)
@@ -41,8 +42,10 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 
 void evaluate_leaks(struct answer *answer, const struct leaks *leaks)
 {
-	answer->leaks = leaks;
-	answer_warn(answer, findings_leak(leaks));
+	bool has_finished = whole_run_has_finished(answer);
+
+	answer->leaks = has_finished ? NULL : leaks;
+	answer_warn(answer, findings_leak(leaks, has_finished));
 }
 
 bool evaluate_check(const struct answer *answer, struct error *err)

@@ -142,12 +142,15 @@ static struct rewritten *rewrite_stacks(const struct filter *filter, const struc
 	return stacks;
 }
 
-/* The stack that is charged; NO_CALLER for none. */
+/* The stack that is charged in place of `id`; NO_CALLER for none. */
 static uint32_t charged_stack(const struct filter *filter, struct profile *into,
-			      struct rewritten rewritten)
+			      const struct rewritten *stacks, uint32_t id)
 {
+	struct rewritten rewritten = stacks[id];
 	bool empty = rewritten.stack == NO_CALLER;
 
+	if (filter->mine && empty && filter->keeps_library_stacks)
+		return id;
 	if (filter->mine ? !empty : empty || !rewritten.leaf_hidden)
 		return rewritten.stack;
 	return profile_add_stack(
@@ -164,7 +167,7 @@ static void copy_steps(const struct filter *filter, const struct profile *from,
 		if (!threads[step->thread])
 			continue;
 		if (step->stack != NO_CALLER)
-			copy.stack = charged_stack(filter, into, stacks[step->stack]);
+			copy.stack = charged_stack(filter, into, stacks, step->stack);
 		// Left out, it would let the step before it go on.
 		if (step->stack != NO_CALLER && copy.stack == NO_CALLER)
 			copy.stack = profile_add_stack(
@@ -188,7 +191,7 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 	VEC_EACH(row, &from->rows) {
 		if (!threads[row->thread])
 			continue;
-		uint32_t stack = charged_stack(filter, into, stacks[row->stack]);
+		uint32_t stack = charged_stack(filter, into, stacks, row->stack);
 
 		if (stack == NO_CALLER)
 			continue;
@@ -200,5 +203,5 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 	copy_steps(filter, from, into, stacks, threads);
 	VEC_EACH(heap, &into->heaps)
 		if (heap->peak_stack != NO_CALLER)
-			heap->peak_stack = charged_stack(filter, into, stacks[heap->peak_stack]);
+			heap->peak_stack = charged_stack(filter, into, stacks, heap->peak_stack);
 }

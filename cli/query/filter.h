@@ -23,6 +23,8 @@ struct filter {
 	enum grouping owner_by;
 	int32_t pid, tid; /* only this process or thread; 0 for any */
 	bool mine;	  /* with `include`, that says which code is the user's */
+	/* Under `mine`, a stack of library frames alone stays whole, in place of FRAME_LIBRARY. */
+	bool keeps_library_stacks;
 };
 
 void filter_deinit(struct filter *filter);

@@ -18,7 +18,9 @@
 static char *name_line(const char *file, int32_t line, const char *function)
 {
 	if (!*file)
-		return xstrdup(function);
+		return xstrdup(text_equal(function, FRAME_NO_PYTHON)
+				       ? "native code with no Python caller"
+				       : function);
 	return xasprintf("%s:%d", filter_library_path(file) ?: text_basename(file), line);
 }
 
@@ -150,7 +152,7 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 				 "are coarse"));
 }
 
-char *findings_leak(const struct leaks *leaks)
+char *findings_leak(const struct leaks *leaks, bool job_has_finished)
 {
 	if (!leaks->found)
 		return NULL;
@@ -158,6 +160,11 @@ char *findings_leak(const struct leaks *leaks)
 	AUTO(mem_release) char *line = name_line(worst->file, worst->line, worst->function);
 	char more[48] = "";
 
+	if (job_has_finished)
+		return xasprintf(
+			"%s kept ever more until the job finished, %s in all. See: profctl "
+			"leaks",
+			line, units_bytes(flow_growth(&worst->trend.whole)).text);
 	if (leaks->found > 1)
 		snprintf(more, sizeof(more), ", and %zu more line%s", leaks->found - 1,
 			 leaks->found == 2 ? " leaks" : "s leak");

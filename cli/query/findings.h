@@ -8,7 +8,7 @@ void findings_warn(const struct answer *answer, note_vec *notes);
 /* Appends notes that say which of the figures are estimates. */
 void findings_qualify(const struct answer *answer, note_vec *notes);
 
-/* NULL if nothing leaks. */
-char *findings_leak(const struct leaks *leaks);
+/* NULL if nothing leaks. What a finished job kept is named, but is not called a leak. */
+char *findings_leak(const struct leaks *leaks, bool job_has_finished);
 /* Suggests --heap if RSS keeps rising and no heap is sampled; otherwise NULL. */
 char *findings_rising(const struct answer *answer);

@@ -17,6 +17,7 @@ struct leak_slot {
 	struct span span;
 	int64_t recorded_ns;
 	VEC(struct flow) cells; /* by line; those past the end are zero */
+	struct map stacks;	/* as leak_stacks_add keeps it */
 };
 
 /* A line in one process or, with NO_LINE, the process itself, until an exit would be known. */
@@ -27,6 +28,8 @@ struct entry {
 	struct span lived; /* the part of the chunk in which the process was sampled */
 	struct flow flow;
 	double import_bytes; /* the part of its growth that came during an import */
+	double result_bytes; /* the part that a pool received from its workers */
+	VEC(struct stack_flow) stacks;
 };
 
 struct life {
@@ -38,7 +41,7 @@ struct life {
 /* What one line gained in one process. `byte_ns` is the sum of each gain times its age. */
 struct gain {
 	uint32_t line, life;
-	double bytes, byte_ns, import_bytes;
+	double bytes, byte_ns, import_bytes, result_bytes;
 	size_t rises, falls;
 };
 
@@ -118,6 +121,12 @@ static struct flow *cell_of(struct leak_slot *slot, uint32_t line)
 	return &slot->cells.items[line];
 }
 
+static void slot_deinit(struct leak_slot *slot)
+{
+	vec_deinit(&slot->cells);
+	map_deinit_and_free(&slot->stacks);
+}
+
 /* Makes room for one slot more, by joining the two neighbours that are shortest together. */
 static void join_slots(struct leak_history *history)
 {
@@ -130,9 +139,11 @@ static void join_slots(struct leak_history *history)
 			best = slot;
 	for (uint32_t line = 0; line < best[1].cells.len; line++)
 		flow_add(cell_of(best, line), &best[1].cells.items[line]);
+	MAP_EACH(stack, &best[1].stacks)
+		leak_stacks_add(&best->stacks, stack->value);
 	best->span.end_ns = best[1].span.end_ns;
 	best->recorded_ns += best[1].recorded_ns;
-	vec_deinit(&best[1].cells);
+	slot_deinit(best + 1);
 	memmove(best + 1, best + 2, (size_t)(end - best - 2) * sizeof(*best));
 	history->slots.len--;
 }
@@ -204,8 +215,11 @@ static void book(struct leak_history *history, const struct entry *entry)
 	gain->falls += bytes < 0;
 	gain->bytes += bytes;
 	gain->import_bytes += entry->import_bytes;
+	gain->result_bytes += entry->result_bytes;
 	gain->byte_ns += bytes * (double)(middle_of(entry->lived) - life->judged.start_ns);
 	flow_add(cell_of(slot, entry->line), &entry->flow);
+	VEC_EACH(stack, &entry->stacks)
+		leak_stacks_add(&slot->stacks, stack);
 }
 
 /* Books the entries that no exit at `now_ns` or later can concern. */
@@ -214,10 +228,12 @@ static void settle(struct leak_history *history, int64_t now_ns)
 	size_t waiting = 0;
 
 	VEC_EACH(entry, &history->pending) {
-		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS)
+		if (entry->chunk.end_ns < now_ns - SHUTDOWN_NS) {
 			book(history, entry);
-		else
+			vec_deinit(&entry->stacks);
+		} else {
 			history->pending.items[waiting++] = *entry;
+		}
 	}
 	history->pending.len = waiting;
 	for (size_t i = history->exits.len; i-- > 0;)
@@ -226,25 +242,43 @@ static void settle(struct leak_history *history, int64_t now_ns)
 			vec_swap_remove(&history->exits, i);
 }
 
-/* For each stack, whether it has a frame of the import machinery. The caller frees it. */
-static bool *find_imports(const struct profile *chunk)
+static bool is_import(struct leak frame)
 {
-	bool *importing = xcalloc(intern_count(&chunk->stacks), sizeof(*importing));
+	return text_starts_with(frame.file, "<frozen importlib.");
+}
+
+/* A pool of processes unpickles what its workers return in a thread of its own. */
+static bool receives_results(struct leak frame)
+{
+	if (text_ends_with(frame.file, "/multiprocessing/pool.py"))
+		return text_ends_with(frame.function, "_handle_results");
+	return text_ends_with(frame.file, "/concurrent/futures/process.py") &&
+	       (text_ends_with(frame.function, "wait_result_broken_or_wakeup") ||
+		text_equal(frame.function, "_queue_management_worker"));
+}
+
+/* For each stack, whether any of its frames fits. The caller frees it. */
+static bool *find_stacks(const struct profile *chunk, bool (*fits)(struct leak frame))
+{
+	bool *found = xcalloc(intern_count(&chunk->stacks), sizeof(*found));
 
 	for (uint32_t id = 0; id < intern_count(&chunk->stacks); id++) {
 		uint32_t caller = profile_stack(chunk, id)->caller;
 
-		importing[id] = (caller != NO_CALLER && importing[caller]) ||
-				text_starts_with(leaf_of(chunk, id).file, "<frozen importlib.");
+		found[id] = (caller != NO_CALLER && found[caller]) || fits(leaf_of(chunk, id));
 	}
-	return importing;
+	return found;
 }
 
-static void add_chunk(struct leak_history *history, const struct profile *chunk)
+static void add_chunk(struct leaks *leaks, const struct profile *chunk)
 {
+	struct leak_history *history = leaks->history;
 	uint32_t count = intern_count(&chunk->processes);
 	AUTO(mem_release) struct entry *entries = xcalloc(count, sizeof(*entries));
-	AUTO(mem_release) bool *importing = find_imports(chunk);
+	AUTO(mem_release) bool *importing = find_stacks(chunk, is_import);
+	AUTO(mem_release) bool *receiving = find_stacks(chunk, receives_results);
+	AUTO(mem_release)
+	uint64_t *stack_keys = leaks->wants_stacks ? leak_stacks_keys(chunk) : NULL;
 	AUTO(intern_deinit) struct intern keys = { 0 };
 
 	for (uint32_t id = 0; id < count; id++) {
@@ -276,8 +310,20 @@ static void add_chunk(struct leak_history *history, const struct profile *chunk)
 
 		entry->line = key[1];
 		entry->import_bytes += importing[row->stack] ? flow_growth(&flow) : 0;
+		entry->result_bytes += receiving[row->stack] ? flow_growth(&flow) : 0;
 		flow_add(&entry->flow, &flow);
+		if (stack_keys)
+			vec_push(&entry->stacks,
+				 (struct stack_flow){ stack_keys[row->stack], key[1], flow });
 	}
+}
+
+struct filter leaks_filter(const struct filter *filter)
+{
+	struct filter copy = *filter;
+
+	copy.keeps_library_stacks = true;
+	return copy;
 }
 
 void leaks_add(struct leaks *leaks, const struct profile *chunk)
@@ -291,14 +337,15 @@ void leaks_add(struct leaks *leaks, const struct profile *chunk)
 	if ((chunk->measured & COLUMNS_LEAKS) != COLUMNS_LEAKS || !profile_duration_ns(chunk))
 		return;
 	if (!leaks->filter || filter_is_empty(leaks->filter)) {
-		add_chunk(leaks->history, chunk);
+		add_chunk(leaks, chunk);
 		return;
 	}
 	AUTO(profile_deinit) struct profile filtered;
+	struct filter filter = leaks_filter(leaks->filter);
 
 	profile_init(&filtered);
-	filter_apply(leaks->filter, chunk, &filtered);
-	add_chunk(leaks->history, &filtered);
+	filter_apply(&filter, chunk, &filtered);
+	add_chunk(leaks, &filtered);
 }
 
 /* Each new worker fills its caches again, and in sum they would seem to grow for ever. */
@@ -322,9 +369,20 @@ static bool grows_at_start_up(const struct leak_history *history, uint32_t line,
 	return bytes > judged_bytes / 2 && centre < START_UP_BELOW * bytes;
 }
 
-static struct trend judge_line(const struct leak_history *history, uint32_t line,
-			       const int64_t *slot_ns)
+static bool holds_results(const struct leak_history *history, uint32_t line)
 {
+	double bytes = 0, result_bytes = 0;
+
+	VEC_EACH(gain, &history->gains) {
+		bytes += gain->line == line ? gain->bytes : 0;
+		result_bytes += gain->line == line ? gain->result_bytes : 0;
+	}
+	return result_bytes > bytes / 2;
+}
+
+static struct trend judge_line(const struct leaks *leaks, uint32_t line, const int64_t *slot_ns)
+{
+	const struct leak_history *history = leaks->history;
 	struct flow flows[TREND_SLOTS_MAX] = { 0 };
 
 	for (size_t i = 0; i < history->slots.len; i++)
@@ -335,6 +393,8 @@ static struct trend judge_line(const struct leak_history *history, uint32_t line
 	if (trend.kind <= TREND_UNSURE &&
 	    grows_at_start_up(history, line, flow_growth(&trend.judged)))
 		trend.kind = TREND_START_UP;
+	if (trend.kind <= TREND_STOPPED && leaks->job_has_finished && holds_results(history, line))
+		trend.kind = TREND_RESULTS;
 	return trend;
 }
 
@@ -349,27 +409,40 @@ static int compare_lines(const void *a_pointer, const void *b_pointer)
 	return strcmp(a->file, b->file) ?: (a->line > b->line) - (a->line < b->line);
 }
 
+static void forget_judgement(struct leaks *leaks)
+{
+	VEC_EACH(line, &leaks->lines)
+		vec_deinit(&line->stacks);
+	leaks->lines.len = leaks->found = 0;
+	leaks->judged_ns = 0;
+}
+
 void leaks_judge(struct leaks *leaks)
 {
 	struct leak_history *history = leaks->history;
 	int64_t slot_ns[TREND_SLOTS_MAX] = { 0 };
+	struct map stacks[TREND_SLOTS_MAX] = { 0 };
 
 	if (!history)
 		return;
 	settle(history, INT64_MAX);
-	for (size_t i = 0; i < history->slots.len; i++)
+	for (size_t i = 0; i < history->slots.len; i++) {
 		slot_ns[i] = history->slots.items[i].recorded_ns;
+		stacks[i] = history->slots.items[i].stacks;
+	}
 	size_t first = trend_first_judged(slot_ns, history->slots.len);
 
-	leaks->lines.len = leaks->found = 0;
-	leaks->judged_ns = 0;
+	forget_judgement(leaks);
 	for (size_t i = first; i < history->slots.len; i++)
 		leaks->judged_ns += slot_ns[i];
 	for (uint32_t id = 0; id < history->lines.len; id++) {
 		struct leak line = history->lines.items[id];
 
-		line.trend = judge_line(history, id, slot_ns);
-		leaks->found += line.trend.kind == TREND_LEAK;
+		line.trend = judge_line(leaks, id, slot_ns);
+		if (line.trend.kind == TREND_LEAK) {
+			leak_stacks_judge(id, stacks, slot_ns, history->slots.len, &line.stacks);
+			leaks->found++;
+		}
 		if (line.trend.kind != TREND_NONE)
 			vec_push(&leaks->lines, line);
 	}
@@ -381,12 +454,15 @@ void leaks_deinit(struct leaks *leaks)
 {
 	struct leak_history *history = leaks->history;
 
+	forget_judgement(leaks);
 	vec_deinit(&leaks->lines);
 	*leaks = (struct leaks){ .filter = leaks->filter };
 	if (!history)
 		return;
 	VEC_EACH(slot, &history->slots)
-		vec_deinit(&slot->cells);
+		slot_deinit(slot);
+	VEC_EACH(entry, &history->pending)
+		vec_deinit(&entry->stacks);
 	intern_deinit(&history->names);
 	intern_deinit(&history->line_keys);
 	intern_deinit(&history->life_keys);

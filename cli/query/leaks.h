@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cli/query/filter.h"
-#include "cli/query/trend.h"
+#include "cli/query/leak_stacks.h"
 
 #define COLUMNS_LEAKS                                                                             \
 	(COLUMN_BIT(COLUMN_ALLOC) | COLUMN_BIT(COLUMN_FREED) | COLUMN_BIT(COLUMN_ALLOC_SAMPLES) | \
@@ -17,6 +17,7 @@ struct leak {
 	const char *function; /* the first that was seen on the line */
 	int32_t line;
 	struct trend trend;
+	leak_stack_vec stacks; /* Only a leak has them, and only if they were asked for. */
 };
 
 struct leak_history;
@@ -24,6 +25,8 @@ struct leak_history;
 /* All zeroes is an empty one. */
 struct leaks {
 	const struct filter *filter; /* applied to each chunk; may be NULL */
+	bool wants_stacks;	     /* Set it before the first chunk. */
+	bool job_has_finished;	     /* Set it before leaks_judge. See whole_run.h. */
 	/* After leaks_judge: every line that grew, the leaks first, each kind the fastest first. */
 	VEC(struct leak) lines;
 	size_t found;	   /* how many of those are leaks */
@@ -36,6 +39,9 @@ void leaks_add(struct leaks *leaks, const struct profile *chunk);
 /* More chunks may follow, and then another judgement. */
 void leaks_judge(struct leaks *leaks);
 void leaks_deinit(struct leaks *leaks);
+
+/* The filter as leaks apply it: under `mine`, a stack with no frame of the user's stays whole. */
+struct filter leaks_filter(const struct filter *filter);
 
 /* NULL unless that line leaks. */
 const struct leak *leaks_find(const struct leaks *leaks, const char *file, int32_t line);

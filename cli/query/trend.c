@@ -17,6 +17,8 @@
 #define STOPPED_PAUSES 3
 #define STOPPED_QUIET_SHARE 0.1
 #define FLOOR_COUNT 20
+/* This many sure rises, and no other, just reach TREND_LEAK_PROBABILITY. */
+#define PART_COUNT 5
 
 /* A line's level at the start of the judged time and at `count` later moments. */
 struct course {
@@ -42,14 +44,58 @@ size_t trend_first_judged(const int64_t *slot_ns, size_t count)
 	return at;
 }
 
+static double kept_samples(const struct flow *flow)
+{
+	return flow->alloc_samples - flow->freed_samples;
+}
+
 static double weight_of(const struct flow *flow)
 {
-	double kept = flow->alloc_samples - flow->freed_samples;
+	double kept = kept_samples(flow);
 	bool resized = kept == 0 && flow->alloc_samples > 0;
 
 	return resized || kept >= SURE_DEVIATIONS * sqrt(flow->alloc_samples + flow->freed_samples)
 		       ? SURE_RISE_WEIGHT
 		       : 1;
+}
+
+/* Kept blocks are sampled at random too, so the variance is never less than their count. */
+static bool stands_out(double kept, double variance, double deviations)
+{
+	return kept > 0 && kept >= deviations * sqrt(fmax(variance, kept));
+}
+
+/*
+ * Weighs the rise in each of a few equal parts of the time. A single slot may be too short for its
+ * rise to stand out, and weight_of takes every freed block for noise, although one that is made and
+ * freed within a slot moves nothing. So here the noise is measured, as the scatter of the slots.
+ */
+static double weigh_parts(const struct flow *flows, const struct course *course, double all_kept)
+{
+	double kept[PART_COUNT] = { 0 }, ns[PART_COUNT] = { 0 };
+	double all_ns = course->ns[course->count], squares = 0;
+
+	if (course->count < PART_COUNT)
+		return 0;
+	for (size_t i = 0; i < course->count; i++) {
+		double slot_ns = course->ns[i + 1] - course->ns[i];
+		size_t part = (size_t)fmin(PART_COUNT * (course->ns[i] + slot_ns / 2) / all_ns,
+					   PART_COUNT - 1);
+
+		kept[part] += kept_samples(&flows[i]);
+		ns[part] += slot_ns;
+		squares += pow(kept_samples(&flows[i]) - all_kept * slot_ns / all_ns, 2);
+	}
+	double variance_per_ns =
+		squares / all_ns * (double)course->count / (double)(course->count - 1);
+
+	// Each part must rise, and on average each must rise by as much as a sure rise does.
+	for (size_t part = 0; part < PART_COUNT; part++)
+		if (!stands_out(kept[part], variance_per_ns * ns[part], 1))
+			return 0;
+	return stands_out(all_kept, variance_per_ns * all_ns, SURE_DEVIATIONS * sqrt(PART_COUNT))
+		       ? succession(SURE_RISE_WEIGHT * PART_COUNT, SURE_RISE_WEIGHT * PART_COUNT)
+		       : 0;
 }
 
 /* The lowest level in each run of slots, which is what temporaries on the line leave of it. */
@@ -152,8 +198,9 @@ struct trend trend_judge(const struct flow *flows, const int64_t *slot_ns, size_
 	if (!(course.ns[course.count] > 0))
 		return trend;
 	trend.bytes_per_s = flow_growth(&trend.judged) * NS_PER_S / course.ns[course.count];
-	trend.probability = succession(trend.judged.alloc_samples - trend.judged.freed_samples,
-				       trend.judged.alloc_samples);
+	trend.probability =
+		fmax(succession(kept_samples(&trend.judged), trend.judged.alloc_samples),
+		     weigh_parts(flows + first, &course, kept_samples(&trend.judged)));
 	trend.kind = judge_course(&course, &trend.probability);
 	if (trend.kind != TREND_LEAK && course.count / FLOOR_COUNT > 1) {
 		struct course floors = floors_of(&course, course.count / FLOOR_COUNT);

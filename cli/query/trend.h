@@ -4,7 +4,8 @@
  * The first quarter of the time is warm-up. The probability is Laplace's rule of succession,
  * (kept + 1) / (all + 2), over the sampled blocks. A line that also makes temporaries, or that
  * grows one block by realloc, frees most of its blocks, so the rule is applied as well to the rises
- * of its level, where a rise is kept if the level never falls back. The higher result counts.
+ * of its level, where a rise is kept if the level never falls back: from slot to slot, and from
+ * each fifth of the time to the next. The highest result counts.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ enum trend_kind {
 	TREND_UNSURE,	/* it keeps most of what it gains, but too little has been seen */
 	TREND_STOPPED,	/* it grew, and does so no longer */
 	TREND_START_UP, /* it grows only early in the life of each process */
+	TREND_RESULTS,	/* it holds what the workers of a finished job returned */
 	TREND_NONE,
 };
 

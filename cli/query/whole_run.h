@@ -10,3 +10,8 @@ struct whole_run {
 
 /* A run that was killed, paused or merged with another is not whole. */
 struct whole_run whole_run_of(const struct answer *answer);
+/*
+ * Whether the answer reaches the end of a job that was recorded from its start and succeeded.
+ * What such a job kept until then may well be its results, so it is not called a leak.
+ */
+bool whole_run_has_finished(const struct answer *answer);

@@ -18,37 +18,55 @@ static void skip_numbers(struct grid *grid)
 		grid_add(grid, STYLE_PLAIN, "");
 }
 
-void tracebacks_add(struct tracebacks *tracebacks, const struct table_row *row)
+/* Adds the frames from `first` up to `end`, counted from the innermost. */
+static void add_frames(struct tracebacks *tracebacks, const struct table_row *row, size_t first,
+		       size_t end, bool is_branch)
 {
 	const struct profile *profile = tracebacks->table->profile;
+	const char *indent = is_branch ? "  " : "";
 	struct grid *grid = &tracebacks->grid;
-	size_t count = 0;
+	size_t count = 0, at = 0;
 
-	for (uint32_t id = row->stack; id != NO_CALLER; id = profile_stack(profile, id)->caller) {
-		if (tracebacks->depth && count >= tracebacks->depth) {
-			count++;
+	for (uint32_t id = row->stack; id != NO_CALLER && at < end;
+	     id = profile_stack(profile, id)->caller) {
+		if (at++ < first || (count++ >= tracebacks->depth && tracebacks->depth))
 			continue;
-		}
 		struct place place = table_stack_place(tracebacks->table, row, id);
 		AUTO(mem_release)
 		char *location = rows_location(profile, place, &tracebacks->paths);
-		enum style style = count ? STYLE_DIM : STYLE_PLAIN;
+		bool leads = count == 1;
+		enum style style = leads ? STYLE_PLAIN : STYLE_DIM;
 
-		if (count)
+		if (!leads)
 			skip_numbers(grid);
-		grid_take(grid, count ? STYLE_DIM : STYLE_PLACE,
-			  xasprintf("%s%s", count ? "← " : "", location));
+		grid_take(grid, leads ? STYLE_PLACE : STYLE_DIM,
+			  xasprintf("%s%s%s", leads ? "" : indent, at > 1 ? "← " : "", location));
 		grid_add(grid, style, *place_home(place) ? place.function : "");
 		grid_add(grid, style, rows_source(profile, tracebacks->cache, place));
-		count++;
 	}
 	if (!tracebacks->depth || count <= tracebacks->depth)
 		return;
 	skip_numbers(grid);
-	grid_take(grid, STYLE_DIM, xasprintf("← %zu more", count - tracebacks->depth));
+	grid_take(grid, STYLE_DIM, xasprintf("%s← %zu more", indent, count - tracebacks->depth));
 	grid_add(grid, STYLE_DIM, "");
 	grid_add(grid, STYLE_DIM, "");
 	tracebacks->cut = true;
+}
+
+void tracebacks_add(struct tracebacks *tracebacks, const struct table_row *row)
+{
+	add_frames(tracebacks, row, 0, SIZE_MAX, false);
+}
+
+void tracebacks_add_trunk(struct tracebacks *tracebacks, const struct table_row *row, size_t shared)
+{
+	add_frames(tracebacks, row, 0, MAX(shared, 1), false);
+}
+
+void tracebacks_add_branch(struct tracebacks *tracebacks, const struct table_row *row,
+			   size_t shared)
+{
+	add_frames(tracebacks, row, shared, SIZE_MAX, true);
 }
 
 void tracebacks_draw(const struct tracebacks *tracebacks, struct canvas *canvas, note_vec *notes)

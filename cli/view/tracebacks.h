@@ -18,6 +18,14 @@ struct tracebacks {
 void tracebacks_add_columns(struct tracebacks *tracebacks);
 /* Call once the grid has the row's numbers. */
 void tracebacks_add(struct tracebacks *tracebacks, const struct table_row *row);
+/*
+ * Stacks that share their innermost frames are drawn as a trunk, of those `shared` frames of one of
+ * them, and then a branch for each with the rest. Call each once the grid has its numbers.
+ */
+void tracebacks_add_trunk(struct tracebacks *tracebacks, const struct table_row *row,
+			  size_t shared);
+void tracebacks_add_branch(struct tracebacks *tracebacks, const struct table_row *row,
+			   size_t shared);
 /* Draws the grid, and notes whether any stack was cut. */
 void tracebacks_draw(const struct tracebacks *tracebacks, struct canvas *canvas, note_vec *notes);
 void tracebacks_deinit(struct tracebacks *tracebacks);

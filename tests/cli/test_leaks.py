@@ -1,12 +1,13 @@
 """What `profctl leaks` makes of programs whose behaviour is known."""
 
 import json
+import re
 
 import pytest
 from pytest import approx
 
 from cli import profiles
-from cli.heaps import FOREVER, resized, simulate, small
+from cli.heaps import FOREVER, resized, simulate, small, stack_of
 from cli.profiles import MB, NO_PID
 
 STEADY, SLOW, MIXED, BUFFER, OLD_BUFFER, BURSTS = LEAKS = range(1, 7)
@@ -68,6 +69,79 @@ def test_the_screen_has_the_stack_and_says_why_a_large_line_is_no_leak(profd, pr
     assert "app.py:1 " in done.stdout and "← app.py:999" in done.stdout
     assert "app.py:3 " not in done.stdout
     assert f"app.py:{LATE_CACHE} grew by" in done.stderr and "has stopped" in done.stderr
+
+
+def calling_fetch(chunks):
+    """Makes all the simulated lines allocate through one line that they call."""
+    fetch = profiles.frame("fetch", "/app.py", 50, 51)
+    for each in chunks:
+        for row in each["rows"]:
+            row["stack"] = *row["stack"], fetch
+        yield each
+
+
+def test_a_leak_is_split_among_the_stacks_that_feed_it(profd, scratch):
+    lines = {
+        1: lambda rng, age: small(rng, 6 * MB, FOREVER),
+        2: lambda rng, age: small(rng, 3 * MB, FOREVER),
+        3: lambda rng, age: small(rng, 1 * MB, FOREVER),
+        4: lambda rng, age: small(rng, 40 * MB, 0.001),
+        5: lambda rng, age: small(rng, 300 * MB, FOREVER) if age < 5 else (),
+    }
+    path = profiles.save(scratch / "a.profd", calling_fetch(simulate(lines, 200)))
+    [row] = leaks(profd, path)["rows"]
+    shares = {each["stack"][1]["line"]: each["share"] for each in row["stacks"]}
+
+    assert list(shares) == [1, 2, 3] and shares == approx({1: 0.6, 2: 0.3, 3: 0.1}, abs=0.03)
+    assert row["line"] == 51 and row["stack"] == row["stacks"][0]["stack"]
+    screen = profd.profctl("leaks", path, "--depth", 1).stdout
+    assert re.findall(r"(\d+)% .*← app.py:(\d+)", screen) == [
+        (f"{100 * share:.0f}", str(line)) for line, share in shares.items()
+    ]
+    assert screen.count("app.py:51") == 1
+
+
+def test_stacks_that_do_not_fit_are_counted(profd, scratch):
+    lines = dict.fromkeys(range(1, 13), PROGRAM[STEADY])
+    path = profiles.save(scratch / "a.profd", calling_fetch(simulate(lines, 20)))
+
+    assert "through 4 more stacks" in profd.profctl("leaks", path).stderr
+    assert profd.profctl("leaks", path, "--limit", 0).stdout.count("← app.py:999") == 12
+
+
+@pytest.mark.parametrize("seconds", [8, 12, 20])
+def test_temporaries_do_not_hide_a_leak_from_the_same_stack(profd, scratch, seconds):
+    lines = {1: lambda rng, age: [*small(rng, 8 * MB, FOREVER), *small(rng, 200 * MB, 0.002)]}
+    for seed in range(5):
+        path = profiles.save(scratch / "a.profd", simulate(lines, seconds, seed=seed))
+        assert list(by_line(leaks(profd, path))) == [1], seed
+
+
+def test_a_leak_with_no_frame_of_the_users_keeps_its_stack_under_mine(profd, scratch):
+    chunks = list(simulate({STEADY: PROGRAM[STEADY]}, 20))
+    for each in chunks:
+        for row in each["rows"]:
+            row["stack"] = [
+                profiles.frame(name, f"/venv/site-packages/sdk/{name}.py", 1, 7)
+                for name in ("thread", "queue")
+            ]
+    path = profiles.save(scratch / "a.profd", chunks)
+    [row] = leaks(profd, path, "--mine")["rows"]
+
+    assert [each["function"] for each in row["stack"]] == ["thread", "queue"]
+    assert "sdk/queue.py:7 leaks about" in profd.profctl("report", path, "--mine").stderr
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_only_a_job_that_failed_is_said_to_have_leaked(profd, scratch, status):
+    chunks = list(simulate({STEADY: PROGRAM[STEADY]}, 20, exits=True))
+    chunks[-1]["events"][0]["value"] = status
+    path = profiles.save(scratch / "a.profd", chunks, state="saved", launched=True, gaps=[])
+    done, report = profd.profctl("report", path), leaks(profd, path)
+
+    assert ("leaks about" in done.stderr) == ("LEAK" in done.stdout) == bool(status)
+    assert ("app.py:1 kept ever more until the job finished" in done.stderr) == (status == 0)
+    assert list(by_line(report)) == [STEADY] and report["job_finished"] == (status == 0)
 
 
 def test_too_short_a_rise_is_not_called_harmless(profd, scratch):
@@ -158,3 +232,21 @@ def test_without_the_heap_it_says_what_to_run(profd, shop, command):
     assert (done.returncode, done.stdout) == (1, "")
     assert "profd attach --heap" in done.stderr
     assert list(profd.cwd.iterdir()) == []
+
+
+@pytest.mark.parametrize("flag", ["--thread", "--window"])
+def test_the_screen_of_top_names_only_a_leak_that_its_filter_selects(terminal, scratch, flag):
+    """Line 1 leaks outside the filter, and inside it only makes temporaries."""
+    chunks = list(simulate({1: PROGRAM[STEADY], 2: PROGRAM[STEADY], 3: PROGRAM[TEMPORARY]}, 20))
+    for each in chunks:
+        for row in each["rows"]:
+            line = row["stack"][-1]["line"]
+            if line > 1:
+                row.update(tid=NO_PID + 1, thread="slow", windows="slow\n")
+                row["stack"] = stack_of(1 if line == 3 else 2)
+    window = {"name": "slow", "start_ns": chunks[0]["start_ns"], "end_ns": chunks[-1]["end_ns"]}
+    path = profiles.save(scratch / "a.profd", chunks, windows=[window])
+    terminal.start("top", path, flag, "slow", "--sort", "live", width=120)
+    rows = re.findall(r"app.py:(\d) .*?(LEAK)?$", terminal.expect("LEAK"), re.M)
+
+    assert sorted(rows) == [("1", ""), ("2", "LEAK")]

@@ -1,14 +1,16 @@
 """The heap's questions, asked of running programs."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import tracemalloc
 
+import pytest
 from pytest import approx
 
-from support import process, wait_until
+from support import interpreters, process, wait_until
 from support.gunicorn import Gunicorn
 
 MB = 1 << 20
@@ -58,6 +60,30 @@ def test_only_the_marked_line_leaks(profd, spawn):
     assert "LEAK" in profd.profctl("report", "--sort", "live").stdout
     target.finish()
     assert leaking(ask(profd, "leaks")) == [place(target, "ALLOC")]
+
+
+def test_each_caller_of_a_leaking_line_has_its_share(profd, spawn):
+    target = spawn("three_callers")
+    watch(profd, target, 8, 100 * MB)
+    [leak] = ask(profd, "leaks")["rows"]
+    shares = {each["stack"][-2]["function"]: each["share"] for each in leak["stacks"]}
+
+    assert leak["line"] == target.line("ALLOC")
+    assert shares.pop("healthy", 0) < 0.01
+    assert shares == approx({"large": 3 / 6, "medium": 2 / 6, "small": 1 / 6}, abs=0.12)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("kind", "version"), [("pool", "3.13"), ("executor", "3.8")])
+def test_the_results_of_a_finished_pool_are_no_leak(profd, public, kind, version):
+    job = interpreters.require(version), public / "targets/pool_results.py", kind
+    profd.profd("run", "--heap", "--", *job)
+
+    assert "leak" not in profd.profctl("report", "--mine").stderr
+    for flags in [], ["--mine"]:
+        report = ask(profd, "leaks", *flags)
+        assert report["rows"] == []
+        assert any(re.search("connection.py:.* of results", note) for note in report["notes"])
 
 
 def test_what_a_script_held_at_its_exit_can_be_asked_afterwards(profd, scratch):
