@@ -11,7 +11,7 @@ profctl - show where a running Python program spends time and memory
 # DESCRIPTION
 
 *profctl* reads what *profd*(8) records, or a saved file. It never touches the
-process, and only *record*, *dump*, *tasks* and *census* need the right to attach.
+process, and only *record*, *dump*, *tasks*, *census* and *holders* need the right to attach.
 Root and the group _profd_ see every recording; other users see those of their own
 processes and those that they started through sudo. *profd-recipes*(7) shows the
 commands at work.
@@ -84,6 +84,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl census* [_target_]
 	Counts a running process's objects and their bytes by type, with the change
 	since the last census. It needs no recording; see *profd-memory*(7).
+
+*profctl holders* [_target_]
+	Lists the variables and attributes that keep a running process's objects, with
+	what each retains. *--type* _name_ counts one type. See *profd-memory*(7).
 
 *profctl merge* _target_... *-o* _file_
 	Joins saved files and recordings from any hosts, and adds them to _file_ if
@@ -523,7 +527,7 @@ file's owner could.
 	Turns colour off. A pipe never gets colour.
 
 *XDG_CACHE_HOME*
-	Where *census* keeps its last result, if not _~/.cache_.
+	Where *census* and *holders* keep their last results, if not _~/.cache_.
 
 *COLUMNS*
 	The width to fit, also in a pipe.

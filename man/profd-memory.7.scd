@@ -192,6 +192,105 @@ file's; if copying has lost those, they are shown one second apart. A dump names
 functions, so each line is one of its own, and it does not say what was freed, so
 *leaks* cannot use it and pprof's _alloc_ types are 0. A file may have up to 2 GiB.
 
+# HOLDERS
+
+*profctl holders* [_TARGET_] lists the variables and attributes that keep a process's
+objects alive, the largest first. Like a census, it reads from outside, never pauses
+the process and sees objects of any age. It needs the right to attach, but no
+recording and no daemon.
+
+```
+$ sudo profctl holders 8597 --limit 4
+8597 (CPython 3.11.2)   14:41:45   python3 app.py
+about 811231 objects take 96M; 629K unseen, 0B garbage   read in 391 ms, no pause
++93498 objects, +11M since the look 60 s before
+
+RETAINS  CHANGE     %  OBJECTS  CHANGE  HOLDER                                  TYPE
+    41M   +7.2M  42.7   361071  +61324  app.Registry.by_name                    dict
+    29M   +3.8M  30.2   241269  +32174  app.log.handlers[0].buffer              list
+    17M       -  17.7   139255       -  thread "drain": worker() local backlog  list
+   4.1M       -   4.3    31575       -  app.Pricer.total                        functools._lru_cache_wrapper
+   4.9M       -   5.1    38061       -  [25 more rows]
+```
+
+RETAINS and OBJECTS are what would be freed if the object at that path went: all that
+can be reached only through it. Where TYPE adds "2 more references", those keep the
+same object, so empty it or drop them too. Every object is in exactly one row.
+
+*--type* _NAME_
+	Counts only the objects of that type, each at its own size, and so shows who keeps
+	them. *Order* stands for *shop.models.Order* too. Subclasses do not count.
+
+*--sort* _COLUMN_, *--limit* _N_, *-s*
+	As for a census. The default is 20 rows.
+
+Changes are since you last asked the same of that process; answers are kept in
+_~/.cache/profd/holders_. A row is _new_ if its memory was in another row then, or not there.
+
+## Paths
+
+A path starts at a module, a thread or an asyncio task, in that order of preference, and is
+the shortest from there. It goes through containers, attributes, slots, closures, frames,
+generators, tracebacks, caches, context variables and numpy arrays. It ends where the
+memory is spread over the items of a container, or along a chain.
+
+[[ *app.jobs[3].result*
+:[ An item that is at least three quarters of its list or tuple.
+|  *[...]*, *{...}*
+:  A value of a dict; a key of a dict or a member of a set.
+|  *.<dict>*
+:  A field of a type written in C that Python cannot name. This is the type of what it holds.
+|  *: f() local x*
+:  A variable of a frame, generator or coroutine. Likewise *closure variable* and *context variable*.
+|  *task serve()*
+:  The unfinished asyncio tasks that run this coroutine.
+|  *(the rest)*
+:  All of that object but what has rows of its own.
+
+Paths hold the names of modules, threads, variables and attributes, and never a key or a
+value. An instance's attribute is named only if the name is in some code, since *setattr*()
+can make one of a user's data. Rows in brackets have no single holder:
+
+[[ *[shared by A and B]*
+:[ It goes only when both let go, and there may be more such holders. If both belong to one object or class, and share a third of it, that is one row instead.
+|  *[unseen] list*
+:  Objects of that type with more references than profd found, and what they keep. C code holds them, or an expression that is being evaluated. The interpreter itself holds about 1M so.
+|  *[garbage] app.Node*
+:  Cycles that nothing refers to, which the collector has yet to free.
+|  *[changed while it was read]*
+:  Objects that were made or freed meanwhile, and what only they led to.
+|  *[small holders]*
+:  Those under 32K, or under 1/2000 of the heap.
+
+## How sure it is
+
+Objects and their bytes are those of a census, plus each instance's array of attribute
+values. So a buffer that an extension allocates, such as a tensor's, is not counted. In the
+tests, rows are within 3% of what *tracemalloc* sees freed when the holder is dropped.
+
+In a type written in C, each field that points to an object counts as a reference if that
+object's reference count has room for it. References that an extension keeps elsewhere,
+as in a C++ container, are unseen.
+
+A process that runs is walked twice, so that references to new objects lead somewhere.
+Each step of a path is then read once more, and a path stops before a step that is no
+longer there. A note says how much changed meanwhile. What is in a container that is replaced
+several times a second may count as changed or as unseen.
+
+It takes about three times as long as a census, or four if the process runs, and a terminal
+shows the progress. profd needs about 32 bytes for each object and up to 8 for each
+reference. It refuses a heap of more than 25 million objects or 100 million references, or
+one that takes 80 s to read.
+
+## JSON
+
+The envelope is that of a census. Each row has *path*, *retained_bytes*, *count*, *pid*, *type*,
+*other_references* and *kind*: *place*, *rest*, *shared*, *unseen*, *garbage*, *changed* or
+*small*. After an earlier answer it has *retained_bytes_change* and *count_change*, and a
+row that has gone has a count of 0. *totals* and each of *processes* have the same sums, and the
+parts *shared_bytes*, *unseen_bytes*, *garbage_bytes* and *changed_bytes*. A process also has
+*torn_count*, the objects whose references could not be read whole.
+
 # CENSUS
 
 *profctl census* [_TARGET_] counts a process's objects and their bytes by type.
@@ -253,7 +352,7 @@ These are not seen:
 - Static objects, which are part of the program: built-in types, *None* and,
   from 3.11, small integers and built-in names.
 - Objects that an extension carves out of its own memory.
-- Who allocated an object, or who keeps it. Use *--heap* and *profctl leaks*.
+- Who allocated an object, or who keeps it. Use *profctl leaks* and *profctl holders*.
 
 The heading sets the objects' bytes beside all that pymalloc, mimalloc and glibc's
 malloc have handed out. A gap that grows is memory that belongs to no object.

@@ -174,7 +174,8 @@ users who read only their own part of the recording.
 
 	A reply that continues comes for each process, with its _pid_. It has either
 	_error_, a name without the prefix, and _message_; or _bytes_, and that much
-	JSON follows. The last reply is empty. Nothing is stored.
+	JSON follows. For *holders*, replies with _progress_, the number of objects read
+	so far, may come before it. The last reply is empty. Nothing is stored.
 
 *Stop*
 	Replies with the daemon's _pid_ and the number of recordings _suspended_
@@ -252,6 +253,22 @@ _identity_
 _rows_
 	Each has _type_, _count_, _bytes_ and _tracked_count_. Types that do not fit
 	share the row *[other types]*.
+
+## holders
+
+The settings are _type_?, as for *--type*; _max_objects_?, to refuse below the usual
+limit; and the boolean _sampled_?. The answer has the members of a census but _rows_, and:
+
+_holders_, _torn_count_
+	Rows in no order, with _path_, _kind_, _type_, _retained_bytes_, _count_ and
+	_other_references_. See *profd-memory*(7).
+
+_sampled_stacks_?
+	With _sampled_, if a recording samples the heap: the stacks with the most live
+	samples. Each has _frames_, innermost first, and _holders_. Each of those has a
+	_path_, which is empty for blocks of no object; _item_type_, the type right below that
+	path; the _bytes_ that the samples stand for; their _count_; and _recycled_count_,
+	how many are of a kind that CPython keeps free lists for.
 
 # RECORDING
 

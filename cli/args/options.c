@@ -21,6 +21,7 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
 	[FLAG_THREADS] = { "threads", 't', NULL, "the same as --by thread" },
 	[FLAG_SORT] = { "sort", 0, "COLUMN", "cpu, cpu_total, wait, touched or another column" },
+	[FLAG_TYPE] = { "type", 0, "NAME", "count only the objects of this type: dict, Order" },
 	[FLAG_CENSUS_SORT] = { "sort", 0, "COLUMN",
 			       "bytes, count, bytes_change, count_change or type" },
 	[FLAG_EVERY] = { "every", 0, "DURATION", "repeat this often: 60s, 5m" },

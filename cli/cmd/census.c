@@ -2,12 +2,11 @@
 
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
-#include "cli/inquiry/census_cache.h"
+#include "cli/inquiry/snapshot_cache.h"
 #include "cli/source/snapshot.h"
 #include "cli/view/census.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/base/suggest.h"
 #include "common/base/units.h"
 #include "common/proto/protocol.h"
 
@@ -26,20 +25,7 @@ struct series {
 	bool cache_failed;
 };
 
-static bool parse_sort(const char *text, enum census_sort *out, struct error *err)
-{
-	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
-
-	for (enum census_sort sort = 0; sort < CENSUS_SORT_COUNT; sort++) {
-		*out = sort;
-		if (!strcasecmp(text, census_sort_names[sort]))
-			return true;
-		suggestion_offer(&suggestion, census_sort_names[sort]);
-	}
-	*out = CENSUS_BY_BYTES_CHANGE;
-	return !strcasecmp(text, "change") || suggestion_fail(&suggestion, "column", err) ||
-	       wrap(err, "--sort");
-}
+static const struct snapshot_cache cache = { .kind = SNAPSHOT_CENSUS };
 
 static bool parse_every(const char *text, int64_t *out_ns, struct error *err)
 {
@@ -55,14 +41,15 @@ static const struct snapshot *previous_of(const struct series *series, int64_t p
 	VEC_EACH(answer, &series->latest)
 		if (answer->pid == pid)
 			return answer;
-	return census_cache_load(pid, out_stored) ? out_stored : NULL;
+	return snapshot_cache_load(cache, pid, out_stored) ? out_stored : NULL;
 }
 
 static void remember(struct series *series, const struct snapshot *answer)
 {
 	struct error err;
 
-	if (!census_cache_store(answer, &err) && !series->cache_failed && !series->every_ns) {
+	if (!snapshot_cache_store(cache, answer, &err) && !series->cache_failed &&
+	    !series->every_ns) {
 		log_line("the next census cannot be compared with this one: %s", err.message);
 		series->cache_failed = true;
 	}
@@ -168,7 +155,7 @@ static bool run(const struct options *options, struct error *err)
 {
 	const char *sort = options->values[FLAG_CENSUS_SORT], *every = options->values[FLAG_EVERY];
 	struct series series = { .options = options };
-	bool ok = (!sort || parse_sort(sort, &series.sort, err)) &&
+	bool ok = (!sort || census_sort_parse(sort, &series.sort, err)) &&
 		  (!every || parse_every(every, &series.every_ns, err)) &&
 		  options_selector(options, options_argument(options, 0), &series.selector, err) &&
 		  take_rounds(&series, err);

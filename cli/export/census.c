@@ -19,7 +19,7 @@ static json_t *with_numbers(json_t *object, const struct census_line *line, bool
 	return object;
 }
 
-static json_t *process_of(const struct census_table *table)
+json_t *census_describe_process(const struct snapshot *answer, int64_t previous_ns, bool exact)
 {
 	static const char *const copied[] = {
 		"pid",	      "command",	 "python",     "time_ns",
@@ -29,12 +29,11 @@ static json_t *process_of(const struct census_table *table)
 	json_t *process = json_object();
 
 	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
-		json_object_set(process, copied[i],
-				json_object_get(table->answer->json, copied[i]));
-	if (table->previous_ns)
-		set_integer(process, "previous_ns", table->previous_ns);
-	json_object_set_new(process, "exact", json_boolean(table->exact));
-	return with_numbers(process, &table->total, table->previous_ns);
+		json_object_set(process, copied[i], json_object_get(answer->json, copied[i]));
+	if (previous_ns)
+		set_integer(process, "previous_ns", previous_ns);
+	json_object_set_new(process, "exact", json_boolean(exact));
+	return process;
 }
 
 static void add_rows(json_t *rows, const struct census_table *table, size_t limit)
@@ -57,8 +56,12 @@ json_t *census_envelope(const struct census_table *tables, size_t count, size_t 
 	double duration_s = 0;
 
 	for (const struct census_table *table = tables; table < tables + count; table++) {
+		json_t *process =
+			census_describe_process(table->answer, table->previous_ns, table->exact);
+
 		add_rows(rows, table, limit);
-		json_array_append_new(processes, process_of(table));
+		json_array_append_new(processes,
+				      with_numbers(process, &table->total, table->previous_ns));
 		VEC_EACH(note, &table->notes)
 			json_array_append_new(notes,
 					      json_sprintf("%" JSON_INTEGER_FORMAT ": %s",

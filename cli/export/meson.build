@@ -10,6 +10,7 @@ export_sources = files(
   'envelope.c',
   'export.c',
   'flame.c',
+  'holders.c',
   'html.c',
   'markup.c',
   'outline.c',

@@ -95,6 +95,28 @@ static const struct shape_member row_shape[] = {
 	{ 0 },
 };
 
+static const struct shape_member holder_shape[] = {
+	{ SHAPE_VALUE(snapshot_holder, path) },
+	{ SHAPE_VALUE(snapshot_holder, kind) },
+	{ SHAPE_VALUE(snapshot_holder, type) },
+	{ SHAPE_VALUE(snapshot_holder, retained_bytes) },
+	{ SHAPE_VALUE(snapshot_holder, count) },
+	{ SHAPE_VALUE(snapshot_holder, other_references) },
+	{ 0 },
+};
+
+static const struct shape_member kept_shape[] = {
+	{ SHAPE_VALUE(snapshot_kept, path) },		{ SHAPE_VALUE(snapshot_kept, item_type) },
+	{ SHAPE_VALUE(snapshot_kept, bytes) },		{ SHAPE_VALUE(snapshot_kept, count) },
+	{ SHAPE_VALUE(snapshot_kept, recycled_count) }, { 0 },
+};
+
+static const struct shape_member sampled_stack_shape[] = {
+	{ SHAPE_VEC(snapshot_sampled_stack, frames, frame_shape) },
+	{ SHAPE_VEC(snapshot_sampled_stack, holders, kept_shape) },
+	{ 0 },
+};
+
 static const struct shape_member process_shape[] = {
 	{ SHAPE_VALUE(snapshot, pid) },
 	{ SHAPE_VALUE(snapshot, uid) },
@@ -138,6 +160,18 @@ static const struct shape_member census_shape[] = {
 	{ 0 },
 };
 
+static const struct shape_member holders_shape[] = {
+	{ SHAPE_VEC(snapshot, holders, holder_shape) },
+	{ SHAPE_VEC(snapshot, sampled_stacks, sampled_stack_shape), .optional = true },
+	{ SHAPE_VALUE(snapshot, torn_count) },
+	{ SHAPE_VALUE(snapshot, identity) },
+	{ SHAPE_VALUE(snapshot, duration_s) },
+	{ SHAPE_VALUE(snapshot, doubtful_bytes) },
+	{ SHAPE_VALUE(snapshot, running) },
+	{ SHAPE_VALUE(snapshot, guessed) },
+	{ 0 },
+};
+
 static const struct {
 	const char *name;
 	const struct shape_member *shape;
@@ -145,6 +179,7 @@ static const struct {
 	[SNAPSHOT_DUMP] = { "dump", dump_shape },
 	[SNAPSHOT_TASKS] = { "tasks", tasks_shape },
 	[SNAPSHOT_CENSUS] = { "census", census_shape },
+	[SNAPSHOT_HOLDERS] = { "holders", holders_shape },
 };
 
 bool snapshot_decode(enum snapshot_kind kind, json_t *answer, struct snapshot *out,

@@ -10,6 +10,7 @@ enum snapshot_kind {
 	SNAPSHOT_DUMP,
 	SNAPSHOT_TASKS,
 	SNAPSHOT_CENSUS,
+	SNAPSHOT_HOLDERS,
 };
 
 struct snapshot_variable {
@@ -74,6 +75,23 @@ struct snapshot_row {
 	int64_t count, bytes, tracked_count;
 };
 
+struct snapshot_holder {
+	const char *path, *kind, *type;
+	int64_t retained_bytes, count, other_references;
+};
+
+/* Sampled blocks that one place keeps in items of one type. */
+struct snapshot_kept {
+	const char *path; /* It is empty for blocks that belong to no object. */
+	const char *item_type;
+	int64_t bytes, count, recycled_count;
+};
+
+struct snapshot_sampled_stack {
+	VEC(struct snapshot_frame) frames; /* The leaf comes first. */
+	VEC(struct snapshot_kept) holders;
+};
+
 struct snapshot {
 	json_t *json; /* This is the answer as it came, which --json passes on. */
 	shape_memory memory;
@@ -95,7 +113,12 @@ struct snapshot {
 	snapshot_task_vec tasks;
 	bool asyncio, complete;
 
-	/* Only a census has these. */
+	/* Only holders have these. */
+	VEC(struct snapshot_holder) holders;
+	VEC(struct snapshot_sampled_stack) sampled_stacks;
+	int64_t torn_count;
+
+	/* A census has rows, and shares the rest with holders. */
 	VEC(struct snapshot_row) rows;
 	const char *identity;
 	double duration_s, allocated_bytes, doubtful_bytes;

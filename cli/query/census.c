@@ -1,6 +1,7 @@
 #include "cli/query/census.h"
 
 #include "common/base/intern.h"
+#include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -12,8 +13,22 @@ const char *const census_sort_names[CENSUS_SORT_COUNT] = {
 	[CENSUS_BY_TYPE] = "type",
 };
 
-/* A damaged heap can claim any size. */
-static int64_t plus(int64_t a, int64_t b)
+bool census_sort_parse(const char *text, enum census_sort *out, struct error *err)
+{
+	AUTO(suggestion_deinit) struct suggestion suggestion = { .typed = text };
+
+	for (enum census_sort sort = 0; sort < CENSUS_SORT_COUNT; sort++) {
+		*out = sort;
+		if (!strcasecmp(text, census_sort_names[sort]))
+			return true;
+		suggestion_offer(&suggestion, census_sort_names[sort]);
+	}
+	*out = CENSUS_BY_BYTES_CHANGE;
+	return !strcasecmp(text, "change") || suggestion_fail(&suggestion, "column", err) ||
+	       wrap(err, "--sort");
+}
+
+int64_t census_plus(int64_t a, int64_t b)
 {
 	int64_t sum;
 
@@ -24,11 +39,11 @@ static int64_t plus(int64_t a, int64_t b)
 
 void census_line_add(struct census_line *into, const struct census_line *from)
 {
-	into->count = plus(into->count, from->count);
-	into->bytes = plus(into->bytes, from->bytes);
-	into->tracked_count = plus(into->tracked_count, from->tracked_count);
-	into->count_change = plus(into->count_change, from->count_change);
-	into->bytes_change = plus(into->bytes_change, from->bytes_change);
+	into->count = census_plus(into->count, from->count);
+	into->bytes = census_plus(into->bytes, from->bytes);
+	into->tracked_count = census_plus(into->tracked_count, from->tracked_count);
+	into->count_change = census_plus(into->count_change, from->count_change);
+	into->bytes_change = census_plus(into->bytes_change, from->bytes_change);
 }
 
 static bool is_comparable(const struct snapshot *answer, const struct snapshot *previous)

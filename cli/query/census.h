@@ -15,6 +15,10 @@ enum census_sort {
 
 extern const char *const census_sort_names[CENSUS_SORT_COUNT];
 
+MUST_CHECK bool census_sort_parse(const char *text, enum census_sort *out, struct error *err);
+/* Adds without overflow, since a damaged heap can claim any size. */
+int64_t census_plus(int64_t a, int64_t b);
+
 struct census_line {
 	const char *type;
 	int64_t count, bytes, tracked_count;

@@ -3,6 +3,7 @@
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
 #include "cli/source/program.h"
+#include "cli/source/progress.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/proto/client.h"
@@ -19,6 +20,7 @@ struct harvest {
 	enum snapshot_kind kind;
 	snapshot_vec processes;
 	VEC(struct error) failures;
+	struct progress progress;
 };
 
 static bool start_lone_profd(struct client *client, pid_t *out_pid, struct error *err)
@@ -69,6 +71,12 @@ static bool take_part(void *context, const json_t *part, const void *data, size_
 	struct error why;
 
 	(void)err;
+	if (json_object_get(part, "progress")) {
+		progress_show(&harvest->progress, "%d: %" JSON_INTEGER_FORMAT " objects read",
+			      (int)json_integer_value(pid),
+			      json_integer_value(json_object_get(part, "progress")));
+		return true;
+	}
 	if (text_in(part, "error") && text_in(part, "message")) {
 		error_set(&why, protocol_error_kind(text_in(part, "error")), "%s",
 			  text_in(part, "message"));
@@ -121,8 +129,10 @@ static bool ask(struct client *client, const struct selector *selector,
 	json_object_set(parameters, "settings", query->options);
 	json_object_set_new(parameters, "nonblocking", json_boolean(query->nonblocking));
 	json_object_set_new(parameters, "subprocesses", json_boolean(query->subprocesses));
-	return client_stream(client, "Snapshot", parameters, take_part, harvest, NULL, err) &&
-	       judge(harvest, err);
+	bool ok = client_stream(client, "Snapshot", parameters, take_part, harvest, NULL, err);
+
+	progress_deinit(&harvest->progress);
+	return ok && judge(harvest, err);
 }
 
 bool snapshot_take(const struct selector *selector, const struct snapshot_query *query,

@@ -8,12 +8,12 @@
 #include <inttypes.h>
 #include <math.h>
 
-static enum style change_style(int64_t change)
+enum style census_change_style(int64_t change)
 {
 	return change > 0 ? STYLE_HOT : change < 0 ? STYLE_GOOD : STYLE_DIM;
 }
 
-static void draw_title(struct canvas *canvas, const struct snapshot *answer)
+void census_draw_title(struct canvas *canvas, const struct snapshot *answer)
 {
 	const char *command = answer->command;
 	const char *slash = memrchr(command, '/', strcspn(command, " "));
@@ -49,7 +49,7 @@ static void draw_totals(struct canvas *canvas, const struct census_table *table)
 	int64_t age_ns = table->answer->time_ns - table->previous_ns;
 
 	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, change_style(total->bytes_change), "%+" PRId64 " objects, %s",
+	canvas_printf(canvas, census_change_style(total->bytes_change), "%+" PRId64 " objects, %s",
 		      total->count_change, numbers_signed_bytes((double)total->bytes_change).text);
 	canvas_printf(canvas, STYLE_PLAIN, " since the census %s before",
 		      units_duration(MAX(age_ns, 0)).text);
@@ -86,14 +86,14 @@ static void add_line(struct grid *grid, const struct census_table *table,
 
 	grid_add(grid, STYLE_PLAIN, units_bytes(bytes).text);
 	if (table->previous_ns)
-		grid_add(grid, change_style(line->bytes_change),
+		grid_add(grid, census_change_style(line->bytes_change),
 			 line->bytes_change ? numbers_signed_bytes((double)line->bytes_change).text
 					    : "-");
 	grid_add(grid, STYLE_PLAIN,
 		 line->bytes ? numbers_percent(bytes / (double)table->total.bytes).text : "-");
 	grid_take(grid, STYLE_PLAIN, xasprintf("%" PRId64, line->count));
 	if (table->previous_ns)
-		grid_take(grid, change_style(line->count_change),
+		grid_take(grid, census_change_style(line->count_change),
 			  line->count_change ? xasprintf("%+" PRId64, line->count_change)
 					     : xstrdup("-"));
 	grid_add(grid, STYLE_DIM,
@@ -108,7 +108,7 @@ void census_draw(struct canvas *canvas, const struct census_table *table, size_t
 	AUTO(mem_release) char *label = xasprintf("[%zu more type%s]", left, left == 1 ? "" : "s");
 	struct census_line rest = { .type = label };
 
-	draw_title(canvas, table->answer);
+	census_draw_title(canvas, table->answer);
 	draw_totals(canvas, table);
 	canvas_line(canvas, BAR_NONE);
 	add_columns(&grid, table);

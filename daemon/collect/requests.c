@@ -7,6 +7,8 @@
 #include "daemon/collect/windows.h"
 #include "daemon/target/files.h"
 
+#include <sys/mman.h>
+
 static void tell_settings(const struct sampling *sampling, struct link *link)
 {
 	struct record_settings record = { { .type = RECORD_SETTINGS },
@@ -84,6 +86,21 @@ static void pass_on_gpu(struct sampling *sampling, const struct gpu_reading *rea
 	link_offer(process->target.link, &record.header, sizeof(record));
 }
 
+static void ask_for_blocks(const struct sampling *sampling, const struct control_add *named,
+			   int socket)
+{
+	const struct process *process = map_get(&sampling->processes, (uint64_t)named->pid);
+
+	if (!process || !process->is_sampled || process->target.start_ticks != named->start_ticks)
+		return;
+	AUTO(fd_release) int file = memfd_create("blocks", MFD_CLOEXEC);
+
+	if (file >= 0 && socket >= 0)
+		link_send(process->target.link,
+			  (struct to_reader){ LINK_BLOCKS, process->target.image },
+			  (int[]){ socket, file }, 2);
+}
+
 static void act_on(struct requests *requests, const struct control *message, int *fd)
 {
 	if (message->type == CONTROL_CONFIGURE) {
@@ -98,6 +115,8 @@ static void act_on(struct requests *requests, const struct control *message, int
 	} else if (message->type == CONTROL_PAUSES) {
 		link_watch_socket(*fd);
 		pauses_connect(requests->pauses, &message->add, fd_take(fd));
+	} else if (message->type == CONTROL_BLOCKS) {
+		ask_for_blocks(requests->sampling, &message->add, *fd);
 	} else if (message->type == CONTROL_WINDOW) {
 		windows_change(requests->sampling, &message->window);
 	} else if (message->type == CONTROL_GPU) {

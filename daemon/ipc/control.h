@@ -53,6 +53,7 @@ enum control_type {
 	CONTROL_WINDOW,	   /* `window`: say it again, for each open one, to a new tracer */
 	CONTROL_GPU,	   /* `gpu` */
 	CONTROL_PAUSES,	   /* `add`, with a snapshot's pause socket for that process */
+	CONTROL_BLOCKS,	   /* `add`, with a snapshot's socket for that process's heap samples */
 	CONTROL_STOP,
 	/* To the supervisor. */
 	CONTROL_NEED_READER, /* `uid`: answer with READER; without a descriptor that is a refusal */

@@ -6,10 +6,11 @@
 #include "daemon/ipc/plan.h"
 
 enum to_reader_type {
-	LINK_RING,  /* with the ring's descriptor; comes first */
-	LINK_WAKE,  /* there are records to read */
-	LINK_IMAGE, /* with the image's `mem` and `maps`, both read-only */
-	LINK_FILE,  /* answers LINK_OPEN_FILE, with a descriptor if the file could be opened */
+	LINK_RING,   /* with the ring's descriptor; comes first */
+	LINK_WAKE,   /* there are records to read */
+	LINK_IMAGE,  /* with the image's `mem` and `maps`, both read-only */
+	LINK_FILE,   /* answers LINK_OPEN_FILE, with a descriptor if the file could be opened */
+	LINK_BLOCKS, /* with a snapshot's socket and an empty file; see snapshot.h */
 };
 
 struct to_reader {

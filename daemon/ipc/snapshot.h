@@ -4,6 +4,12 @@
  * The reader starts as `profd --role=snapshot`. It is told one `struct snapshot_request` on
  * CONTROL_FD, with its end of the *pause socket*, and sends its answer, in JSON, as one chunk. The
  * other end goes to whoever can stop the process: its recording's tracer, or else the inspector.
+ * Before the answer, a header with no bytes may say in `taken` how many objects have been read.
+ *
+ * A second socket may come with the request. Its other end goes through the recording's tracer to
+ * that recording's reader, which sends one byte with a file, or hangs up if it samples no heap. The
+ * file lists the live sampled blocks in JSON, by stack, each leaf first:
+ * [[[[function, file, line], ...], [[address, bytes], ...]], ...]
  */
 #pragma once
 
@@ -14,6 +20,7 @@
 #define SNAPSHOT_PATIENCE_S 120
 #define SNAPSHOT_KIND_BYTES 16
 #define SNAPSHOT_OPTIONS_BYTES 2048
+#define BLOCK_LIST_MAX_BYTES ((size_t)32 << 20)
 /* No pause is longer, and the process then runs for at least as long as it was paused. */
 #define PAUSE_MAX_NS INT64_C(200000000)
 

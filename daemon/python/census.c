@@ -2,7 +2,6 @@
 
 #include "common/base/intern.h"
 #include "daemon/arch/machine.h"
-#include "daemon/python/census_size.h"
 
 #define WORD sizeof(uint64_t)
 #define BEFORE_MAX_BYTES 32
@@ -22,6 +21,7 @@
 struct counter {
 	struct census_types types;
 	const struct block_walk *walk;
+	struct census_visitor visitor;
 	uint64_t classes;
 };
 
@@ -107,9 +107,14 @@ static size_t count_object(struct counter *counter, const struct block *block, s
 
 	if (!within || (block->guessed && is_unlikely(counter, &object, type_address)))
 		return 0;
+	struct census_object found = { types, &object, type_address, before + within,
+				       census_size_outside(types, &object) };
+
+	if (counter->visitor.visit && !counter->visitor.visit(counter->visitor.context, &found))
+		sweep_stop(types->sweep);
 	type->sums.count++;
 	type->sums.tracked += tracked;
-	type->sums.bytes += before + within + census_size_outside(types, &object);
+	type->sums.bytes += found.own_bytes + found.buffer_bytes;
 	counter->classes += type->rule == SIZE_CLASS;
 	return object.offset + within;
 }
@@ -161,6 +166,12 @@ static void gather_rows(const struct census_types *types, struct census *census)
 bool census_take(const struct objects *objects, struct census_files files, int64_t deadline_ns,
 		 struct census *out, struct error *err)
 {
+	return census_visit(objects, files, deadline_ns, (struct census_visitor){ 0 }, out, err);
+}
+
+bool census_visit(const struct objects *objects, struct census_files files, int64_t deadline_ns,
+		  struct census_visitor visitor, struct census *out, struct error *err)
+{
 	region_vec regions = { 0 };
 
 	if (!regions_read(files.maps_fd, &regions, err))
@@ -170,6 +181,7 @@ bool census_take(const struct objects *objects, struct census_files files, int64
 	struct objects peeked = { sweep_peeker(sweep), objects->python, objects->kinds };
 	struct counter counter = {
 		.types = { .objects = &peeked, .sweep = sweep, .regions = &regions },
+		.visitor = visitor,
 	};
 	struct block_walk walk = { .sweep = sweep,
 				   .python = objects->python,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/python/census_type.h"
+#include "daemon/python/census_size.h"
 
 struct census_row {
 	char *type; /* types of one name share a row */
@@ -28,4 +28,22 @@ struct census_files {
 
 MUST_CHECK bool census_take(const struct objects *objects, struct census_files files,
 			    int64_t deadline_ns, struct census *out, struct error *err);
+
+/* An object that the walk has come to. Everything here lasts only for the call that gets it. */
+struct census_object {
+	const struct census_types *types; /* its `objects` reads from the walk's copies */
+	const struct specimen *specimen;
+	raddr_t type_address;
+	size_t own_bytes, buffer_bytes;
+};
+
+struct census_visitor {
+	bool (*visit)(void *context, const struct census_object *object); /* false ends the walk */
+	void *context;
+};
+
+/* The same census, which also shows the visitor each object that it counts. */
+MUST_CHECK bool census_visit(const struct objects *objects, struct census_files files,
+			     int64_t deadline_ns, struct census_visitor visitor, struct census *out,
+			     struct error *err);
 void census_deinit(struct census *census);

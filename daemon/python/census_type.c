@@ -128,10 +128,13 @@ static struct census_type *study(struct census_types *types, raddr_t address)
 		.item_bytes = member(types, address, at->type_item_bytes),
 	};
 
-	if (!(flags & TYPE_IS_READY) || type.fixed_bytes < at->object_type + sizeof(raddr_t) ||
+	if (type.fixed_bytes < at->object_type + sizeof(raddr_t) ||
 	    type.fixed_bytes > FIXED_MAX_BYTES || type.item_bytes > FIXED_MAX_BYTES)
 		return NULL;
 	type_read_name(types->objects, address, c_name);
+	// Before 3.10, functools uses this one type without ever making it ready.
+	if (!(flags & TYPE_IS_READY) && !text_equal(c_name, "functools._lru_list_elem"))
+		return NULL;
 	type.name = full_name(types, address, c_name);
 	type.rule = find_size_rule(types, address);
 	return xmemdup(&type, sizeof(type));

@@ -125,8 +125,8 @@ static struct captured_frame read_frame(const struct objects *objects, raddr_t a
 	return frame;
 }
 
-static enum coroutine_state read_link(const struct objects *objects, raddr_t coroutine,
-				      struct chain_link *out)
+enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t coroutine,
+					 struct chain_link *out)
 {
 	raddr_t frame = coroutine + objects->python->offsets.generator_frame;
 
@@ -166,14 +166,14 @@ enum coroutine_state coroutine_read_chain(const struct objects *objects, struct 
 
 	if (!(coroutine = unwrap(objects, types, coroutine)))
 		return COROUTINE_OPAQUE;
-	enum coroutine_state state = read_link(objects, coroutine, &link);
+	enum coroutine_state state = coroutine_read_link(objects, coroutine, &link);
 
 	if (state == COROUTINE_FINISHED)
 		return state;
 	vec_push(out, link);
 	while (state == COROUTINE_SUSPENDED && out->len - first < CHAIN_MAX_FRAMES &&
 	       (coroutine = unwrap(objects, types, awaited_by(objects, link.frame.address)))) {
-		enum coroutine_state inner = read_link(objects, coroutine, &link);
+		enum coroutine_state inner = coroutine_read_link(objects, coroutine, &link);
 
 		if (inner == COROUTINE_RUNNING) {
 			out->len = first + 1;

@@ -23,6 +23,9 @@ struct chain_link {
 
 typedef VEC(struct chain_link) chain_vec;
 
+/* The object must be a generator or coroutine of CPython's own. Gives its frame unless finished. */
+enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t coroutine,
+					 struct chain_link *out);
 /*
  * Appends the coroutine and, while each is suspended, the one that it awaits, and gives the state
  * of the first. A chain that was resumed while it was read counts as running. `types` remembers

@@ -57,6 +57,11 @@ struct python_offsets {
 	uint32_t mi_page_capacity, mi_page_used, mi_page_block_bytes;
 	uint32_t mi_page_free, mi_page_local_free, mi_page_thread_free;
 	uint32_t function_code, function_name, function_globals, function_closure, function_dict;
+	uint32_t function_defaults, function_keyword_defaults;
+	uint32_t exception_arguments, exception_traceback, exception_context, exception_cause;
+	uint32_t type_weak_offset;
+	/* From 3.11, a frame and the object that stands for it in Python point to each other. */
+	uint32_t frame_function, frame_mapping, frame_object, frame_object_frame;
 };
 
 struct opcode {

@@ -1,8 +1,10 @@
 #include "daemon/reader/reader.h"
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/prefetch.h"
+#include "daemon/ipc/packet.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/heap/heap.h"
 #include "daemon/reader/model/names.h"
@@ -295,6 +297,19 @@ static void read_batch(struct reader *reader)
 							   reader->sampler.shelf.study_cpu_ns);
 }
 
+static void list_blocks(struct reader *reader)
+{
+	VEC_EACH(request, &reader->channel.block_requests) {
+		const struct image *image = map_get(&reader->images, request->image);
+
+		if (image && heap_list_blocks(&reader->sampler.tally, image, request->file))
+			packet_send(request->socket, "", 1, &request->file, 1);
+		fd_release(&request->socket);
+		fd_release(&request->file);
+	}
+	reader->channel.block_requests.len = 0;
+}
+
 int reader_main(void)
 {
 	struct reader reader = { .channel.socket = READER_TRACER_FD };
@@ -315,6 +330,7 @@ int reader_main(void)
 	for (bool open = true; open && !reader.supervisor_gone;) {
 		open = channel_wait_for(&reader.channel, task_watches_patience_ms(&reader.sampler));
 		read_batch(&reader);
+		list_blocks(&reader);
 	}
 	// Whatever a tracer that was killed had gathered since its last chunk.
 	MAP_EACH(slot, &reader.images)

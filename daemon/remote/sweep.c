@@ -186,6 +186,12 @@ struct remote *sweep_peeker(struct sweep *sweep)
 	return &sweep->peeker;
 }
 
+void sweep_stop(struct sweep *sweep)
+{
+	sweep->deadline_ns = 0;
+	sweep->expired = true;
+}
+
 bool sweep_expired(const struct sweep *sweep)
 {
 	return sweep->expired;

@@ -31,6 +31,8 @@ struct remote *sweep_peeker(struct sweep *sweep);
 /* The first address in the range whose page is in memory or in swap, or else the range's end. */
 raddr_t sweep_next_used(struct sweep *sweep, struct address_range range);
 
+/* Moves the deadline to the past. */
+void sweep_stop(struct sweep *sweep);
 /* Whether something has been refused because the deadline had passed. */
 bool sweep_expired(const struct sweep *sweep);
 uint64_t sweep_read_bytes(const struct sweep *sweep);

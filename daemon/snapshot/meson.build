@@ -1,4 +1,4 @@
-snapshot_deps = [reader_dep, dependency('jansson')]
+snapshot_deps = [reader_dep, holders_dep, dependency('jansson')]
 snapshot_dep = declare_dependency(
   dependencies: snapshot_deps,
   link_with: static_library(
@@ -10,6 +10,8 @@ snapshot_dep = declare_dependency(
     'reader/dump_describe.c',
     'reader/dump_locks.c',
     'reader/dump_read.c',
+    'reader/holders.c',
+    'reader/sampled_blocks.c',
     'reader/snapshot.c',
     'reader/tasks.c',
     dependencies: snapshot_deps,

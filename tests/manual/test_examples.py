@@ -241,16 +241,17 @@ def test_a_daemon_without_root(stage, examples):
     assert (stage.folder / ".profd/state/profd.db").exists() and not stage.profd.answers()
 
 
-@covers("profd-memory.7", "SAMPLING THE HEAP", "LEAKS", "CENSUS")
+@covers("profd-memory.7", "SAMPLING THE HEAP", "LEAKS", "HOLDERS", "CENSUS")
 def test_the_heap_and_a_census(stage, examples):
     stage.open_store()
-    stage.shell(f"profctl census {stage.target.pid}")
+    stage.shell(f"profctl census {stage.target.pid}; profctl holders {stage.target.pid}")
     stage.actions["--heap"] = stage.await_leak
     follow(stage, examples)
 
     assert stage.line("LEAK") in stage.output("leaks")
     counted = r"\d+ objects take \S+; \S+ is allocated   read in .*, no pause$"
     assert_sample_has(stage, examples, "census", counted, r"since the census .* before")
+    assert_sample_has(stage, examples, "holders", r"unseen, \S+ garbage", r"since the look")
 
 
 @covers("profd-memory.7", "TRACEMALLOC DUMPS")

@@ -89,6 +89,13 @@
 	.function_globals = 24,
 	.function_closure = 48,
 	.function_dict = 72,
+	.function_defaults = 32,
+	.function_keyword_defaults = 40,
+	.exception_arguments = 24,
+	.exception_traceback = 32,
+	.exception_context = 40,
+	.exception_cause = 48,
+	.type_weak_offset = 208,
 },
 .opcodes = {
 	[1]={"POP_TOP",0,0}, [2]={"ROT_TWO",0,0}, [3]={"ROT_THREE",0,0}, [4]={"DUP_TOP",0,0},

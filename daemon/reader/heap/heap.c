@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "daemon/reader/heap/block_list.h"
 #include "daemon/reader/heap/mappings.h"
 #include "daemon/reader/heap/stacks.h"
 #include "daemon/reader/model/names.h"
@@ -183,6 +184,13 @@ void heap_fill_point(struct image *image, struct memory_point *point)
 	point->heap_bytes = ledger->state.live_bytes;
 	point->max_heap_bytes = MAX(ledger->recent_max_bytes, point->heap_bytes);
 	ledger->recent_max_bytes = 0;
+}
+
+bool heap_list_blocks(const struct tally *tally, const struct image *image, int fd)
+{
+	if (image->heap)
+		block_list_write(&image->heap->blocks, &tally->catalogue, fd);
+	return image->heap;
 }
 
 void heap_list_stacks(struct image *image, stack_refs *out)

@@ -120,6 +120,11 @@ struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint3
 	return site;
 }
 
+uint32_t ledger_site_stack(const struct site *site)
+{
+	return site->stack;
+}
+
 static uint64_t at_peak_bytes(const struct ledger *ledger, const struct site *site)
 {
 	return site->peak_number == ledger->peak_number ? site->at_peak_bytes : site->live_bytes;

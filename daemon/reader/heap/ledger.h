@@ -35,6 +35,7 @@ void ledger_set_interval(struct ledger *ledger, uint64_t bytes);
 /* A site lasts until ledger_write finds it with no holdings. `windows` may be NULL. */
 struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint32_t stack,
 			 const struct tally_thread *thread, const char *windows);
+uint32_t ledger_site_stack(const struct site *site);
 
 /* An empty holding; end it with ledger_release. */
 struct holding ledger_hold(struct site *site, bool is_python);

@@ -23,9 +23,13 @@ static bool receive(struct channel *channel, int *out_file)
 	else if (message.type == LINK_IMAGE)
 		vec_push(&channel->arrived,
 			 (struct image_files){ message.image, fd_take(&fds[0]), fd_take(&fds[1]) });
+	else if (message.type == LINK_BLOCKS)
+		vec_push(&channel->block_requests,
+			 (struct block_request){ message.image, fd_take(&fds[0]),
+						 fd_take(&fds[1]) });
 	else if (message.type == LINK_FILE && out_file)
 		*out_file = fd_take(&fds[0]);
-	channel->woken |= message.type == LINK_WAKE;
+	channel->woken |= message.type == LINK_WAKE || message.type == LINK_BLOCKS;
 	fd_release(&fds[0]);
 	fd_release(&fds[1]);
 	return message.type == LINK_FILE;

@@ -11,11 +11,18 @@ struct image_files {
 	int mem_fd, maps_fd;
 };
 
+/* A snapshot that waits for an image's heap samples. The descriptors are for whoever takes it. */
+struct block_request {
+	uint32_t image;
+	int socket, file;
+};
+
 struct channel {
 	int socket;
 	struct ring ring;
 	bool woken, closed;
 	VEC(struct image_files) arrived;
+	VEC(struct block_request) block_requests;
 };
 
 /* Waits until there may be records. False when the tracer has gone; some may still be left. */

@@ -8,6 +8,7 @@
 #include "daemon/reader/model/probe.h"
 #include "daemon/snapshot/reader/census.h"
 #include "daemon/snapshot/reader/dump.h"
+#include "daemon/snapshot/reader/holders.h"
 #include "daemon/snapshot/reader/tasks.h"
 #include "daemon/sys/sandbox.h"
 
@@ -18,10 +19,8 @@ static const struct kind {
 	const char *name;
 	snapshot_fn *answer;
 } kinds[] = {
-	{ "census", census_answer },
-	{ "dump", dump_answer },
-	{ "tasks", tasks_answer },
-	{ NULL, NULL },
+	{ "census", census_answer }, { "dump", dump_answer }, { "holders", holders_answer },
+	{ "tasks", tasks_answer },   { NULL, NULL },
 };
 
 static json_t *seconds(int64_t ns)
@@ -126,6 +125,7 @@ int snapshot_reader_main(void)
 	struct shelf shelf = { 0 };
 	struct snapshot snapshot = { .shelf = &shelf };
 	struct snapshot_request request;
+	int sockets[2];
 	struct error err;
 
 	signal(SIGPIPE, SIG_IGN);
@@ -136,9 +136,11 @@ int snapshot_reader_main(void)
 		log_line("%s", err.message);
 		return EXIT_FAILURE;
 	}
-	if (packet_receive(CONTROL_FD, &request, sizeof(request), &snapshot.pause_socket, 1) !=
+	if (packet_receive(CONTROL_FD, &request, sizeof(request), sockets, ARRAY_LEN(sockets)) !=
 	    PACKET_OK)
 		_exit(EXIT_FAILURE);
+	snapshot.pause_socket = sockets[0];
+	snapshot.blocks_socket = sockets[1];
 	snapshot.options = json_loads(request.options, 0, NULL);
 	snapshot.image = await_python(&channel, &shelf);
 	if (snapshot.image)

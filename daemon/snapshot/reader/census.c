@@ -3,7 +3,6 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
-#include "daemon/python/census.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -51,6 +50,20 @@ static json_t *identity_of(const struct image *image)
 	return json_sprintf("%016" PRIx64, XXH3_64bits(places, sizeof(places)));
 }
 
+void census_describe_walk(const struct image *image, const struct census *census, bool running,
+			  int64_t took_ns, json_t *answer)
+{
+	json_object_update_new(
+		answer, json_pack("{s:o, s:f, s:I, s:I, s:b, s:b, s:b}", "identity",
+				  identity_of(image), "duration_s", (double)took_ns / NS_PER_S,
+				  "read_bytes", (json_int_t)census->read_bytes, "doubtful_bytes",
+				  (json_int_t)census->doubtful_bytes, "running", running, "guessed",
+				  census->guessed, "unfinished", census->unfinished));
+	if (!census->guessed)
+		json_object_set_new(answer, "allocated_bytes",
+				    json_integer((json_int_t)census->allocated_bytes));
+}
+
 bool census_answer(struct snapshot *snapshot, json_t *answer, struct error *err)
 {
 	struct image *image = snapshot->image;
@@ -71,15 +84,7 @@ bool census_answer(struct snapshot *snapshot, json_t *answer, struct error *err)
 	vec_deinit(&after);
 	if (!ok)
 		return false;
-	json_object_update_new(
-		answer,
-		json_pack("{s:o, s:o, s:f, s:I, s:I, s:b, s:b, s:b}", "rows", rows_of(&census),
-			  "identity", identity_of(image), "duration_s", (double)took_ns / NS_PER_S,
-			  "read_bytes", (json_int_t)census.read_bytes, "doubtful_bytes",
-			  (json_int_t)census.doubtful_bytes, "running", !still, "guessed",
-			  census.guessed, "unfinished", census.unfinished));
-	if (!census.guessed)
-		json_object_set_new(answer, "allocated_bytes",
-				    json_integer((json_int_t)census.allocated_bytes));
+	json_object_set_new(answer, "rows", rows_of(&census));
+	census_describe_walk(image, &census, !still, took_ns, answer);
 	return true;
 }

@@ -11,6 +11,7 @@
 #define SURVEY_MAX_BYTES ((size_t)64 << 20)
 /* The first pause of a process that is not recorded has to get hold of its threads. */
 #define ANSWER_PATIENCE_NS (5 * NS_PER_S)
+#define PROGRESS_EVERY_NS (100 * NS_PER_MS)
 #define LOOK_EVERY_NS (300 * NS_PER_US)
 /* A thread that is still running after this much CPU time is in the kernel, or blocks signals. */
 #define STUBBORN_CPU_NS (12 * NS_PER_MS)
@@ -177,6 +178,17 @@ const struct captured_registers *snapshot_held(struct snapshot *snapshot, pid_t 
 {
 	catch_up(snapshot);
 	return map_get(&snapshot->held, (uint64_t)tid);
+}
+
+void snapshot_tell_progress(struct snapshot *snapshot, uint64_t objects)
+{
+	struct chunk_header header = { .taken = objects };
+	int64_t now_ns = clock_monotonic_ns();
+
+	if (now_ns < snapshot->progress_due_ns)
+		return;
+	snapshot->progress_due_ns = now_ns + PROGRESS_EVERY_NS;
+	io_write_all(CONTROL_FD, &header, sizeof(header), NULL);
 }
 
 json_t *snapshot_text(const char *text)

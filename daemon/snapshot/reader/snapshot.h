@@ -15,6 +15,8 @@ struct snapshot {
 	struct image *image; /* its interpreter is known */
 	struct shelf *shelf;
 	const json_t *options; /* from the client, unchecked */
+	int blocks_socket;
+	int64_t progress_due_ns;
 
 	int pause_socket;
 	bool paused, ended_as_asked;
@@ -45,6 +47,9 @@ bool snapshot_pause(struct snapshot *snapshot, int64_t most_ns);
 bool snapshot_resume(struct snapshot *snapshot);
 /* NULL unless the present pause holds that thread. */
 const struct captured_registers *snapshot_held(struct snapshot *snapshot, pid_t tid);
+
+/* Tells the client how many objects have been read. It may be called as often as is convenient. */
+void snapshot_tell_progress(struct snapshot *snapshot, uint64_t objects);
 
 /* A JSON string of a target's text, which need not be valid UTF-8. */
 json_t *snapshot_text(const char *text);

@@ -116,6 +116,9 @@ static bool start(struct call *call, struct identity process, struct error *err)
 		.trigger_choice = registry->config.trigger_choice,
 		.request = &question,
 		.nonblocking = request->nonblocking,
+		.wants_blocks = holder &&
+				json_is_true(json_object_get(request->settings, "sampled")) &&
+				allows(call, ACTION_SEE, holder),
 		.pipeline = holder && recording_is_running(holder) ? holder->pipeline : NULL,
 	};
 
@@ -132,6 +135,12 @@ static bool await_answer(struct call *call, struct round *round, struct error *e
 	const struct inspection *inspection = &call->snapshot->inspection;
 
 	(void)round, (void)err;
+	if (inspection->progress > call->snapshot->told_progress &&
+	    call->output->len < OUTPUT_HIGH_WATER_BYTES) {
+		call->snapshot->told_progress = inspection->progress;
+		send_part(call, json_pack("{s:i, s:I}", "pid", inspection->process.pid, "progress",
+					  (json_int_t)MIN(inspection->progress, INT64_MAX)));
+	}
 	if (inspection->group)
 		return true;
 	if (inspection->answered) {

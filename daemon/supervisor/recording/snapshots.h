@@ -7,6 +7,7 @@
 struct snapshot_job {
 	struct inspection inspection;
 	uid_t asker;
+	uint64_t told_progress;
 	bool abandoned; /* nobody looks at it any more */
 };
 

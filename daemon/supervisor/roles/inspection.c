@@ -30,6 +30,7 @@ static void on_chunk(void *context, uint32_t uid, const struct chunk_header *hea
 	struct inspection *inspection = context;
 
 	(void)uid;
+	inspection->progress = MAX(inspection->progress, header->taken);
 	if (!inspection->is_snapshot || inspection->answered || !header->bytes)
 		return;
 	buffer_append(&inspection->answer, data, header->bytes);
@@ -40,10 +41,24 @@ static void on_chunk(void *context, uint32_t uid, const struct chunk_header *hea
 static void send_request(void *context, int socket)
 {
 	struct inspection *inspection = context;
+	int sockets[] = { inspection->pause_socket, inspection->blocks_socket };
 
-	packet_send(socket, &inspection->request, sizeof(inspection->request),
-		    &inspection->pause_socket, inspection->pause_socket >= 0);
+	packet_send(socket, &inspection->request, sizeof(inspection->request), sockets,
+		    (size_t)(sockets[0] >= 0) + (sockets[1] >= 0));
 	fd_release(&inspection->pause_socket);
+	fd_release(&inspection->blocks_socket);
+}
+
+/* Returns the reader's end, or -1. */
+static int ask_for_blocks(const struct inspection_order *order)
+{
+	int ends[2];
+
+	if (!order->wants_blocks || !order->pipeline ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	pipeline_ask_for_blocks(order->pipeline, order->process, ends[0]);
+	return ends[1];
 }
 
 static struct group_order group_order_for(struct inspection *inspection,
@@ -83,6 +98,7 @@ bool inspection_start(struct inspection *inspection, sd_event *loop,
 		.patience_s = order->request ? SNAPSHOT_PATIENCE_S : PROBE_PATIENCE_S,
 		.is_snapshot = order->request != NULL,
 		.pause_socket = ends[1],
+		.blocks_socket = ask_for_blocks(order),
 	};
 	if (order->request)
 		inspection->request = *order->request;
@@ -91,6 +107,7 @@ bool inspection_start(struct inspection *inspection, sd_event *loop,
 
 	if (!group_start(loop, &group_order, &inspection->group, err)) {
 		fd_release(&inspection->pause_socket);
+		fd_release(&inspection->blocks_socket);
 		return false;
 	}
 	// A recorded process is paused by its own tracer, which may hold it, or may have promised
@@ -144,5 +161,6 @@ void inspection_deinit(struct inspection *inspection)
 	group_destroy(inspection->group);
 	inspection->group = NULL;
 	fd_release(&inspection->pause_socket);
+	fd_release(&inspection->blocks_socket);
 	buffer_deinit(&inspection->answer);
 }

@@ -19,6 +19,7 @@ struct inspection_order {
 	/* These are for a snapshot. A probe has no `request`. */
 	const struct snapshot_request *request;
 	bool nonblocking;
+	bool wants_blocks;	   /* the reader is to get the recording's live heap samples */
 	struct pipeline *pipeline; /* the one that samples the process, or NULL */
 };
 
@@ -30,7 +31,8 @@ struct inspection {
 	int64_t deadline_ns;
 	bool is_snapshot;
 	struct snapshot_request request;
-	int pause_socket; /* the reader's end, until the reader has it */
+	int pause_socket, blocks_socket; /* the reader's ends, until the reader has them */
+	uint64_t progress;		 /* the objects that the reader has read, by its own word */
 
 	/* When it is over, either `answered` is set or `failure` says why not. */
 	bool answered;

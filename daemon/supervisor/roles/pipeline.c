@@ -116,6 +116,13 @@ void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, i
 	group_tell(pipeline->group, (struct control){ .type = CONTROL_PAUSES, .add = add }, socket);
 }
 
+void pipeline_ask_for_blocks(struct pipeline *pipeline, struct identity process, int socket)
+{
+	struct control_add add = { .start_ticks = process.start_ticks, .pid = process.pid };
+
+	group_tell(pipeline->group, (struct control){ .type = CONTROL_BLOCKS, .add = add }, socket);
+}
+
 void pipeline_stop(struct pipeline *pipeline)
 {
 	group_stop(pipeline->group);

@@ -35,6 +35,8 @@ void pipeline_window(struct pipeline *pipeline, const struct control_window *win
 void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading);
 /* Has the tracer pause the process for a snapshot. Takes over its end of the pause socket. */
 void pipeline_offer_pauses(struct pipeline *pipeline, struct identity process, int socket);
+/* Has a reader send the process's live heap samples to a snapshot. Takes over the socket. */
+void pipeline_ask_for_blocks(struct pipeline *pipeline, struct identity process, int socket);
 void pipeline_stop(struct pipeline *pipeline);
 
 /* Whether all that was sampled before that monotonic time has arrived; if not, asks for it. */

@@ -1,4 +1,4 @@
-#include "cli/inquiry/census_cache.h"
+#include "cli/inquiry/snapshot_cache.h"
 
 #include "cli/export/output.h"
 #include "common/base/text.h"
@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 /* sudo can leave these variables pointing at the invoking user's folders. */
 static bool is_ours(const char *path)
@@ -21,32 +22,36 @@ static bool is_ours(const char *path)
 }
 
 /* NULL for a user without a home. */
-static char *cache_folder(void)
+static char *cache_folder(enum snapshot_kind kind)
 {
 	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
 
 	if (is_ours(cache))
-		return xasprintf("%s/profd/census", cache);
+		return xasprintf("%s/profd/%s", cache, snapshot_kind_name(kind));
 	if (!is_ours(home)) {
 		const struct passwd *user = getpwuid(geteuid());
 
 		home = user ? user->pw_dir : NULL;
 	}
-	return is_ours(home) ? xasprintf("%s/.cache/profd/census", home) : NULL;
+	return is_ours(home) ? xasprintf("%s/.cache/profd/%s", home, snapshot_kind_name(kind))
+			     : NULL;
 }
 
-static char *file_of(const char *folder, int64_t pid)
+static char *file_of(const char *folder, int64_t pid, const char *variant)
 {
-	return xasprintf("%s/%" PRId64 ".json", folder, pid);
+	if (!variant)
+		return xasprintf("%s/%" PRId64 ".json", folder, pid);
+	return xasprintf("%s/%" PRId64 "-%016" PRIx64 ".json", folder, pid,
+			 XXH3_64bits(variant, strlen(variant)));
 }
 
-bool census_cache_load(int64_t pid, struct snapshot *out)
+bool snapshot_cache_load(struct snapshot_cache cache, int64_t pid, struct snapshot *out)
 {
-	AUTO(mem_release) char *folder = cache_folder();
-	AUTO(mem_release) char *path = folder ? file_of(folder, pid) : NULL;
+	AUTO(mem_release) char *folder = cache_folder(cache.kind);
+	AUTO(mem_release) char *path = folder ? file_of(folder, pid, cache.variant) : NULL;
 	AUTO(json_release) json_t *answer = path ? json_load_file(path, 0, NULL) : NULL;
 
-	return snapshot_decode(SNAPSHOT_CENSUS, answer, out, NULL);
+	return snapshot_decode(cache.kind, answer, out, NULL);
 }
 
 static bool make_folders(const char *folder, struct error *err)
@@ -71,22 +76,22 @@ static void remove_ended(const char *folder)
 		char *suffix;
 		long pid = strtol(entry->d_name, &suffix, 10);
 
-		if (pid > 0 && pid <= INT32_MAX && text_equal(suffix, ".json") &&
+		if (pid > 0 && pid <= INT32_MAX && text_ends_with(suffix, ".json") &&
 		    kill((pid_t)pid, 0) < 0 && errno == ESRCH)
 			unlinkat(dirfd(listing), entry->d_name, 0);
 	}
 	closedir(listing);
 }
 
-bool census_cache_store(const struct snapshot *answer, struct error *err)
+bool snapshot_cache_store(struct snapshot_cache cache, const struct snapshot *answer,
+			  struct error *err)
 {
-	AUTO(mem_release) char *folder = cache_folder();
+	AUTO(mem_release) char *folder = cache_folder(cache.kind);
 	AUTO(output_deinit) struct output output = { 0 };
 
 	if (!folder)
-		return fail(err, ERR_NOT_FOUND,
-			    "you have no home folder. Set XDG_CACHE_HOME, or use --every");
-	AUTO(mem_release) char *path = file_of(folder, answer->pid);
+		return fail(err, ERR_NOT_FOUND, "you have no home folder. Set XDG_CACHE_HOME");
+	AUTO(mem_release) char *path = file_of(folder, answer->pid, cache.variant);
 
 	remove_ended(folder);
 	if (!make_folders(folder, err) || !output_open(&output, path, err))

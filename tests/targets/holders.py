@@ -1,0 +1,297 @@
+"""Keeps objects in every way that a program does. `drop` lets one go and says what was freed."""
+
+import asyncio
+import collections
+import contextvars
+import ctypes
+import dataclasses
+import functools
+import gc
+import logging
+import logging.handlers
+import queue
+import sys
+import threading
+import time
+import tracemalloc
+import types
+import weakref
+
+import harness
+
+COUNT = 600
+SECRET = "".join(["hun", "ter", str(1 + 1)])  # made at run time, as a user's data is
+DROPS = {}
+
+
+class Item:
+    def __init__(self, number):
+        self.text = f"{SECRET} {number}" * 20
+        self.parts = [number + 0.5, {"blob": bytes(300 + number % 2)}]
+
+
+class Slotted:
+    __slots__ = ("first", "second")
+
+
+class Registry:
+    by_name = {}  # noqa: RUF012
+
+
+class Pricer:
+    @functools.lru_cache(maxsize=None)  # noqa: B019
+    def total(self, item):
+        return 1
+
+
+@dataclasses.dataclass
+class Service:
+    sessions: dict
+    spare: object = None
+
+
+class Indexed:
+    def __init__(self, rows):
+        self.in_order = rows
+        self.by_id = dict(enumerate(rows))
+
+
+class Link:
+    def __init__(self, before, item):
+        self.before, self.item, self.after = before, item, None
+        if before:
+            before.after = self
+
+
+class Cycle:
+    def __init__(self):
+        self.me, self.item = self, Item(0)
+
+
+def items(count=COUNT):
+    return [Item(number) for number in range(count)]
+
+
+def keep_global(name, value, path=""):
+    globals()[name] = value
+    DROPS[f"__main__.{name}{path}"] = lambda: globals().pop(name)
+
+
+def make_counter():
+    seen = items()
+
+    def count():
+        return len(seen)
+
+    return count
+
+
+def numbers():
+    pending = items()
+    yield len(pending)
+
+
+def fail(error):
+    rows = items(COUNT // 20)  # noqa: F841
+    raise error
+
+
+def raise_often(error, times):
+    for _ in range(times):
+        try:
+            fail(error)
+        except KeyError:
+            pass
+    return error
+
+
+def in_thread(name, path, work):
+    """`work` is given a function that says it is ready and waits to be dropped."""
+    ready, dropped, done = threading.Event(), threading.Event(), threading.Event()
+
+    def run():
+        work(lambda: (ready.set(), dropped.wait()))
+        done.set()
+        threading.Event().wait()  # its end would free its own state too
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    ready.wait()
+    DROPS[path] = lambda: (dropped.set(), done.wait())
+
+
+def worker(wait):
+    backlog = items()  # noqa: F841
+    wait()
+
+
+def with_context(wait):
+    REQUEST_LOG.set(items())
+    wait()
+    REQUEST_LOG.set(None)
+
+
+async def consume():
+    batch = items()  # noqa: F841
+    await asyncio.sleep(1000)
+
+
+async def serve():
+    await consume()
+
+
+def run_loop(wait):
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(serve())
+    loop.call_soon(wait)
+    loop.call_soon(task.cancel)
+    reference = weakref.ref(task)
+    del task
+    loop.run_until_complete(asyncio.sleep(0.001))
+    loop.close()
+    assert reference() is None or reference().cancelled()
+
+
+REQUEST_LOG = contextvars.ContextVar("request_log")
+log = logging.getLogger("audit")
+log.propagate = False
+log.addHandler(logging.handlers.MemoryHandler(100))
+
+
+def keep_in_containers():
+    keep_global("LIST", items())
+    keep_global("TUPLE", tuple(items()))
+    keep_global("SET", set(items()))
+    keep_global("DEQUE", collections.deque(items()))
+    keep_global("ORDERED", collections.OrderedDict((it.text, it) for it in items()))
+    keep_global("DEFAULT", collections.defaultdict(list, {it.text: [it] for it in items()}))
+    keep_global("BLOB", bytearray(1 << 20))
+    keep_global("SIMPLE", queue.SimpleQueue())
+    keep_global("QUEUE", queue.Queue(), ".queue")
+    for name in ("SIMPLE", "QUEUE"):
+        for item in items():
+            globals()[name].put(item)
+    keep_global("WEAK", [weakref.ref(item) for item in globals()["LIST"]])
+    del DROPS["__main__.WEAK"]
+
+
+def keep_in_objects():
+    Registry.by_name.update((item.text, item) for item in items())
+    DROPS["__main__.Registry.by_name"] = Registry.by_name.clear
+    keep_global("service", Service({SECRET: items()}), ".sessions")
+    keep_global("slotted", Slotted(), ".second")
+    globals()["slotted"].second = items()
+    keep_global("indexed", Indexed(items()))
+    keep_global("chain", functools.reduce(Link, items(), None))
+    keep_global("secretive", types.SimpleNamespace(**{SECRET: items()}))
+    keep_global("nested", {SECRET: Service(items())}, "[...].sessions")
+    keep_global("LOCAL", threading.local())
+    globals()["LOCAL"].rows = items()
+    for item in items():
+        log.warning("saw %s", item)
+    DROPS["__main__.log.handlers[0].buffer"] = log.handlers[0].buffer.clear
+
+
+def keep_in_code():
+    pricer = Pricer()
+    for item in items():
+        pricer.total(item)
+    DROPS["__main__.Pricer.total"] = lambda: Pricer.total.cache_clear()
+    keep_global("bounded", functools.lru_cache(maxsize=COUNT)(Item))
+    for number in range(COUNT + 50):
+        globals()["bounded"](number)
+    keep_global("counter", make_counter(), ": closure variable seen")
+    keep_global("generator", numbers(), ": numbers() local pending")
+    next(globals()["generator"])
+    keep_global("partial", functools.partial(print, rows=items()), ".keywords")
+    keep_global("defaulted", lambda rows=items(): rows, ".__defaults__")  # noqa: B008
+
+
+def keep_in_threads():
+    in_thread("drain", 'thread "drain": worker() local backlog', worker)
+    in_thread("web", 'thread "web": context variable request_log', with_context)
+    in_thread("loop", "task serve(): consume() local batch", run_loop)
+
+
+def build():
+    tracemalloc.start()
+    keep_in_containers()
+    keep_in_objects()
+    keep_in_code()
+    keep_in_threads()
+    keep_global("NOT_FOUND", raise_often(KeyError(), 20), ".__traceback__")
+    gc.collect()
+    return list(DROPS)
+
+
+def arrays():
+    import numpy
+
+    tracemalloc.start()
+    keep_global("MATRIX", numpy.ones((500, 300)))
+    keep_global("VIEW", numpy.ones(200000)[:5], ".base")
+    keep_global("OBJECTS", numpy.array(items()))
+    return list(DROPS)
+
+
+def count_items():
+    return sum(type(each) is Item for each in gc.get_objects())
+
+
+def drop(*words):
+    """The bytes and the instances of Item that go."""
+    gc.collect()
+    count, before = count_items(), tracemalloc.get_traced_memory()[0]
+    DROPS.pop(" ".join(words))()
+    gc.collect()
+    gc.collect()  # a free-threaded build puts off freeing some of what the first one cleared
+    return [before - tracemalloc.get_traced_memory()[0], count - count_items()]
+
+
+def obscure():
+    """Garbage, a list that only C holds, and items that two globals share."""
+    gc.disable()
+    for _ in range(COUNT):
+        Cycle()
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(items(2 * COUNT)))
+    globals()["LEFT"] = items(3 * COUNT)
+    globals()["RIGHT"] = list(globals()["LEFT"])
+    globals()["ONE"] = globals()["SAME"] = items(4 * COUNT)
+
+
+def churn():
+    """Never rests: it raises one exception over and over, replaces a list and resizes a dict."""
+
+    def work():
+        error, table = globals()["RAISED"], globals()["TABLE"]
+        for turn in range(sys.maxsize):
+            if turn < 20000:
+                raise_cheaply(error)
+            globals()["REPLACED"] = list(globals()["REPLACED"])
+            table.update((number, [{"n": str(number)}]) for number in range(300))
+            table.clear()
+            time.sleep(0)
+
+    keep_global("LASTING", items(20 * COUNT))
+    keep_global("REPLACED", items(2 * COUNT))
+    keep_global("RAISED", raise_often(KeyError(), 60))
+    keep_global("TABLE", {})
+    threading.Thread(target=work, daemon=True).start()
+
+
+def raise_cheaply(error):
+    try:
+        raise error
+    except KeyError:
+        pass
+
+
+def grow(count):
+    globals().setdefault("GROWING", []).extend(items(int(count)))
+
+
+def numerous(count):
+    globals()["NUMEROUS"] = [number + 0.5 for number in range(int(count))]
+
+
+for verb, *words in harness.requests():
+    harness.answer(globals()[verb](*words))
