@@ -11,7 +11,8 @@ profctl - show where a running Python program spends time and memory
 # DESCRIPTION
 
 *profctl* reads what *profd*(8) records, or a saved file. It never touches the
-process, and only *record*, *dump*, *tasks*, *census* and *holders* need the right to attach.
+process, and only *record*, *dump*, *tasks*, *census*, *holders* and *memory*
+need the right to attach.
 Root and the group _profd_ see every recording; other users see those of their own
 processes and those that they started through sudo. *profd-recipes*(7) shows the
 commands at work.
@@ -45,7 +46,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	second; see *KEYS*. For an ended recording or a file, that is the last 60
 	seconds of the data. If the daemon stops or hangs, *top* keeps the screen and carries
 	on when it is back. In a pipe, it prints one frame. It suggests *--heap* when
-	RSS keeps rising.
+	memory keeps rising, and *profctl memory* when it grows and the heap does not.
 
 *profctl report* [_target_]
 	Prints the 25 hottest lines of the whole recording. A narrow terminal gets
@@ -62,7 +63,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	in order of time; see *profd-waits*(7).
 
 *profctl timeline* [_target_]
-	Charts CPU and GPU use and the highest RSS and heap of each minute, with marks,
+	Charts CPU and GPU use and the highest memory and heap of each minute, with marks,
 	windows, worker events and gaps. *--line* narrows it to one line of source.
 	Past three hours a line stands for longer; *--slot* sets its length. *~* marks an average over a longer, rolled-up chunk.
 
@@ -88,6 +89,11 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl holders* [_target_]
 	Lists the variables and attributes that keep a running process's objects, with
 	what each retains. *--type* _name_ counts one type. See *profd-memory*(7).
+
+*profctl memory* [_target_]
+	Divides the memory of a running process or service into objects, what allocators
+	hold, pages unshared since a fork and the rest, and names the cause. It needs no
+	recording; see *profd-memory*(7).
 
 *profctl merge* _target_... *-o* _file_
 	Joins saved files and recordings from any hosts, and adds them to _file_ if
@@ -163,7 +169,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *--window* _id_
 	Only the samples that fell in a window of that name, however coarse the
-	history has become. The duration is the time that one was open. RSS is the
+	history has become. The duration is the time that one was open. Memory is the
 	whole process's, and lost samples are a share of those around it. Only a
 	recording's latest 10,000 windows count; a note says so when it has more.
 	*top* shows the openings that there were when it started.
@@ -203,7 +209,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Only this thread, by id or by name; see *THREAD NAMES* in *profd-waits*(7).
 	It may repeat.
 
-	The heading, a note and the page name every filter. RSS and the size of the heap
+	The heading, a note and the page name every filter. Memory and the size of the heap
 	belong to whole processes, so beside a filter or a window they are called _unfiltered_.
 
 *-j*, *--json*
@@ -432,10 +438,11 @@ The heading gives the share of samples that were _lost_ and, from 2%, the share
 of CPU time that found _no line_. *diff* lists that row, but *--fail-above* does
 not take its growth alone for a regression.
 
-RSS is summed over
-the recording's processes, so a page that they share counts in each. Its growth
-is from the first point shown to the last, without what is freed in the two
-seconds before an exit.
+Memory is RSS for one process, and PSS wherever processes are summed. In PSS a page
+that they share counts once; in a sum of RSS it counts in each, which hides the
+growth of forked workers. RSS stands in if PSS is unknown for some of the time, as
+in old history; see *profd-memory*(7). Growth is from the first point shown to the
+last, without what is freed in the two seconds before an exit.
 
 Two rates in the heading are the one achieved and the one asked for. _capped 630/5000 Hz_
 means that *--max-overhead* holds the rate down now, and _mean 630/5000 Hz_ that it was

@@ -151,8 +151,8 @@ the hosts on each side. The rest differs from one host as follows.
   shows ten minutes, asks every 15 s, and marks no leaks.
 - _live_bytes_ is the sum of each process's latest heap. _at_peak_bytes_ and the peak
   are sums of each process's own peak, and so of different moments.
-- RSS is the sum over the recordings of each minute. Its maximum adds up theirs, and is
-  an upper bound.
+- Memory is the sum over the recordings of each minute. Its maximum adds up theirs, and
+  is an upper bound. It is PSS if every selected slice has that, and otherwise RSS.
 - Pids, thread ids, events, marks, windows and the order of samples stay on the host.
   *--thread* selects by name.
 - Source comes from the same path on this machine, if it fits. Root reads only files
@@ -275,8 +275,10 @@ _/metrics_
 
 [[ *profd_cpu_seconds_total*
 :[ by *kind*: python, native, system, or lost for user time that found no line
+|  *profd_proportional_memory_bytes*
+:  the PSS of all its processes, in which a shared page counts once; absent while it is paused
 |  *profd_resident_memory_bytes*
-:  of all its processes; absent while it is paused
+:  the same of RSS, in which it counts in each
 |  *profd_heap_live_bytes*
 :  an estimate; only with *--heap*
 |  *profd_cost_seconds_total*

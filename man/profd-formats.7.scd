@@ -167,7 +167,8 @@ main (app.py:9);total (app.py:4) 312
 ## chrometrace
 
 Trace events for a recording made with *--timeline*: a complete event for each
-call, on a track for each thread and each asyncio task, and the counters _RSS_ and
+call, on a track for each thread and each asyncio task, and the counters _RSS_, _PSS_ (of
+several processes) and
 _heap_ for each process. Times are microseconds since the Unix epoch, and only as
 exact as the sampling interval, which _otherData_ gives. See *profd-waits*(7).
 
@@ -235,7 +236,10 @@ _rows_
 
 _memory_
 	_rss\_bytes_ (the latest; 0 after exit), _max\_rss\_bytes_,
-	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points.
+	_growth\_bytes\_per\_s_, and a _timeline_ of up to about 1,000 points. Where PSS
+	is known throughout: _pss\_bytes_ and _max\_pss\_bytes_, in the points too, and
+	_pss\_growth\_bytes\_per\_s_. If _summed_ is true, these are sums over processes,
+	and PSS is the one to use.
 
 _heap_
 	With *--heap*: the same with _heap\_bytes_ and _max\_heap\_bytes_; _live\_bytes_,
@@ -275,7 +279,7 @@ longer recording would decide, _needed\_s_.
 
 *timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
 _duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
-_max\_rss\_bytes_, _averaged_ and, where measured, _heap\_bytes_ (at the slot's
+_max\_rss\_bytes_, _averaged_ and, where measured, _max\_pss\_bytes_, _heap\_bytes_ (at the slot's
 end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_.
 
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_

@@ -2,7 +2,7 @@ profd-memory(7)
 
 # NAME
 
-profd-memory - what fills the heap of a running Python process
+profd-memory - what fills the memory of a running Python process
 
 # SAMPLING THE HEAP
 
@@ -150,7 +150,7 @@ _function_ and _stack_ that set it.
 and *--until*, with their change in bytes and blocks (_growth\_bytes_,
 _growth\_count_). _Acquired_ is the sum of all tracebacks that grew and _released_ of
 those that shrank; JSON has _acquired\_bytes_, _released\_bytes_ and their counts in
-_totals_. The highest RSS stands beside them.
+_totals_. The highest RSS or PSS stands beside them.
 
 *--every* _duration_
 	Repeats. The first period is warm-up, and each report is of the period since
@@ -391,7 +391,113 @@ has the same sums over all types, whatever the limit.
 *previous_ns* if it was compared, *duration_s*, *paused_s* (0), *read_bytes* and,
 unless *guessed*, *allocated_bytes*.
 
+# WHY MEMORY IS LARGER
+
+*profctl memory* [_TARGET_] says what the memory of a process and its descendants
+consists of, or that of a whole recording or unit. It ends with the largest part and
+its usual remedy. Like the census it reads from outside, pauses nothing, and needs the
+right to attach but no *--heap*, recording or daemon. Processes that are not CPython
+are left out. *top* and *leaks* point to it when memory grows and the heap does not.
+
+```
+$ sudo profctl memory 8597
+8597 +2 (CPython 3.11.7)   14:41:45   python3 app.py
+PSS 622M   RSS 663M   cgroup limit 1.0G, of which 640M is used with caches
+
+ BYTES     %  PART
+  214M  34.3  live objects
+  456K   0.1  other live heap
+  933K   0.1  freed, but held by pymalloc
+  291K  <0.1  freed, but held by malloc
+  403M  64.7  unshared since the fork
+   64K  <0.1  stacks
+  4.2M   0.7  files, libraries and shared memory
+     0     -  in swap
+   28K  <0.1  unexplained
+
+Pages that the forked processes first wrote:
+ WROTE  LINE       FUNCTION  SOURCE
+  402M  app.py:10  lookup    for _, text in TABLE:
+
+   PID   PSS   RSS OBJECTS FREED UNSHARED  COMMAND
+  8597  208M  223M    205M  984K        -  python3 app.py
+  8601  207M  220M    4.4M  120K     201M  python3 app.py
+  8602  207M  220M    4.4M  120K     201M  python3 app.py
+
+Most of it, 403M (65%), is copies of preloaded pages, which even reading an
+object writes to through its reference count, above all at app.py:10: keep
+large preloaded data in arrays or bytes rather than in many objects, and call
+gc.freeze() before the fork.
+```
+
+Each part is a share of PSS, so the parts of all processes add up, with swap, to the
+memory that they really take. A page that was never touched counts nowhere.
+
+*live objects* (_object\_bytes_)
+	The blocks of what the census counts, with the tables and buffers that they own.
+
+*other live heap* (_other\_heap\_bytes_)
+	Every other block in use: those of C libraries, and what the census does not see.
+
+*freed, but held* (_pymalloc\_free\_bytes_, _mimalloc\_free\_bytes_, _malloc\_free\_bytes_)
+	Resident memory of that allocator that is in no block in use. The process can use
+	it again, but the system cannot. _allocator\_free\_bytes_ is the sum of the three.
+
+*unshared since the fork* (_unshared\_bytes_)
+	A worker's copies of pages that its parent has too. What is in them counts once,
+	in the parent. A copy is told by its address, and by a neighbour that is still
+	shared or by contents that are nearly the same; a stretch that a worker has wholly
+	rewritten counts as what it now holds. The parent must be alive, and the user must
+	have the right to attach to it.
+
+*stacks* (_stack\_bytes_)
+	The C stacks of all threads.
+
+*files, libraries and shared memory* (_file\_bytes_)
+	With the variables of the program and its libraries.
+
+*in swap* (_swap\_bytes_)
+	It is no part of PSS. These pages are not read, and so stay where they are.
+
+*unexplained* (_unexplained\_bytes_)
+	The rest: anonymous mappings, allocators such as jemalloc's or Arrow's, and what
+	changed while it was read.
+
+The heading has the lowest limit of the process's cgroup and those above it, and what
+that cgroup uses. Its use includes the page cache, the kernel's memory and any other
+processes in it.
+
+If over 5% is unshared and the service is recorded, the lines on which the workers
+first wrote pages follow: five, or as *--limit* says, and with *--mine* only yours.
+These are touched pages, which include new ones. A line that touched more than all that
+is unshared is therefore left out, and a note says when the rest is still too much.
+
+With *--json*, _totals_ and each of _processes_ have those members, _pss\_bytes_ and
+_rss\_bytes_. _rows_ are the lines, with _touched\_bytes_. _cause_ is the largest part,
+such as *unshared*, and _verdict_ is the closing sentence. _cgroup_, where known, has
+_path_, _used\_bytes_ and any _limit\_bytes_; of several, it is the one nearest to its
+limit. *profd-protocol*(7) has the other members of a process.
+
+# RSS AND PSS
+
+RSS counts every resident page of a process. PSS divides each page among the
+processes that map it, so it adds up to the memory that they really take. When forked
+workers write to pages that they shared, PSS grows and RSS does not. Views lead with
+PSS wherever they sum processes.
+
+RSS is read every second. PSS is read for all of a recording's processes together:
+when one starts or ends, when 0.5% of their pages have been faulted in or freed, and
+otherwise once a minute. Those readings are held to 0.2% of one core, so they come
+every few seconds for a small service and every two minutes for a hundred workers. In
+between, PSS follows RSS, and a new worker's pages go on counting in its parent.
+
+Up to 64M of RSS, the figure is the kernel's, from _smaps_rollup_. That file locks the
+process's address space while it is read, so a larger process gets an estimate from
+1,024 of its pages, which is right to about 2% of its RSS. Without root and
+*CAP_SYS_ADMIN*, shared pages cannot be sampled. A process that has many is then read
+from _smaps_rollup_ up to 256M, or 1G for *profctl memory*, and has no PSS beyond that.
+
 # SEE ALSO
 
-*profctl*(1), *profd-formats*(7), *profd-recipes*(7), *profd-safety*(7),
-*profd*(8)
+*profctl*(1), *profd-formats*(7), *profd-protocol*(7), *profd-recipes*(7),
+*profd-safety*(7), *profd*(8)

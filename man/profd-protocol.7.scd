@@ -270,6 +270,19 @@ _sampled_stacks_?
 	path; the _bytes_ that the samples stand for; their _count_; and _recycled_count_,
 	how many are of a kind that CPython keeps free lists for.
 
+## memory
+
+It has no settings. The answer has _pss_bytes_, _rss_bytes_ and the parts that
+*profd-memory*(7) lists, without their sum _allocator_free_bytes_; _cgroup_?;
+_duration_s_, _running_, _guessed_ and _unfinished_, as for a census; and:
+
+_pss_sampled_, _pss_is_bound_
+	Whether the share of the shared pages is an estimate, or only an upper bound.
+
+_forked_from_?, _parent_denied_?
+	For a forked process, the pid of its parent, and whether the user may not read
+	that. _unshared_bytes_ is then 0.
+
 # RECORDING
 
 A user who may see only their own processes gets the chunks, processes, command

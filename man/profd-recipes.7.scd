@@ -64,6 +64,22 @@ profctl peak web
 
 *profd-memory*(7) says how leaks are judged. If *--heap* declines, see *A CONTAINER*.
 
+# MEMORY WITHOUT A LEAK
+
+When a service is far larger than its objects, or grows while *leaks* finds nothing:
+
+```
+sudo profctl memory 8597
+```
+
+Its last sentence names the largest part and what usually helps. Two are common:
+
+- _Unshared since the fork_: workers copy what the master preloaded, because even
+  reading an object writes its reference count. RSS stays flat while PSS grows. If
+  the service was being recorded as the workers began, the lines that did it are listed.
+- _Freed, but held_: a few survivors of a large batch pin the allocator's memory. It is
+  used again for later objects, so it levels off at the size of the peak.
+
 # A HANG
 
 These need no recording and no daemon:
@@ -100,7 +116,7 @@ profctl diff web@03:00..03:12 web@03:12
 profctl export web --at 03:12 -o spike.html
 ```
 
-The timeline has each minute's highest RSS, and shows workers that were killed. If
+The timeline has each minute's highest memory, and shows workers that were killed. If
 it was memory that spiked, add *--sort touched*, or with *heap = yes* in the rule use
 *profctl peak*. To *diff*, one burst of a few seconds is noise; *report* and
 *diff --limit* still show it. By default single minutes are kept for two days; see

@@ -40,7 +40,8 @@ is chosen when, and *profctl status* names the one in use.
 
 ## Snapshots
 
-*tasks*, *census* and *holders* never pause a process. *profctl dump* may pause the threads that
+*tasks*, *census*, *holders* and *memory* never pause a process.
+*profctl dump* may pause the threads that
 run, and says for how long it did. Each gets a brief stop, and is not resumed until
 the pause ends. Sleepers are left alone, but for an event loop that has just run, which
 is seized so that it stops if it wakes. A pause ends after 200 ms, whatever becomes

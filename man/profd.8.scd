@@ -269,7 +269,7 @@ not run.
 |  any user, with *user-attach*
 :  record their own processes, and control those recordings; *--heap* takes *user-heap* too
 
-*profctl dump*, *tasks*, *census* and *holders* are for those who may record the process.
+*profctl dump*, *tasks*, *census*, *holders* and *memory* are for those who may record the process.
 A process that is setuid, holds capabilities or is not dumpable counts as
 root's. A recording that a user may not read looks as if it did not exist.
 

@@ -78,9 +78,9 @@ static void draw_totals(struct canvas *canvas, const struct answer *answer)
 		   numbers_signed_bytes(totals.acquired_bytes - totals.released_bytes).text);
 	canvas_printf(canvas, STYLE_PLAIN, " from %s to %s", moment_text(extent.start_ns).text,
 		      moment_text(extent.end_ns).text);
-	if (answer->rss.max_bytes)
-		canvas_printf(canvas, STYLE_PLAIN, ", max RSS %s",
-			      units_bytes((double)answer->rss.max_bytes).text);
+	if (answer_memory(answer)->max_bytes)
+		canvas_printf(canvas, STYLE_PLAIN, ", max %s %s", answer_memory(answer)->name,
+			      units_bytes((double)answer_memory(answer)->max_bytes).text);
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, STYLE_PLAIN, "Acquired %s in %.0f blocks, released %s in %.0f",
 		      units_bytes(totals.acquired_bytes).text, totals.acquired_count,

@@ -5,6 +5,7 @@
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
+#include "cli/query/findings.h"
 #include "cli/query/whole_run.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
@@ -374,6 +375,7 @@ static bool run(const struct options *options, struct error *err)
 	size_t count = limit ? MIN(limit, verdict.leaks.found) : verdict.leaks.found;
 	bool unsure = add_notes(&verdict);
 
+	answer_warn(&inquiry.answer, findings_outside_heap(&inquiry.answer));
 	if (options->given & FLAG(JSON)) {
 		print_json(&verdict, count);
 	} else {

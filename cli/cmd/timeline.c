@@ -82,6 +82,8 @@ static json_t *slot_json(const struct slots *slots, size_t index)
 	set_seconds(row, "lost_cpu_s", slot->cpu_ns - kept_ns);
 	if (slot->max_rss_bytes)
 		set_bytes(row, "max_rss_bytes", slot->max_rss_bytes);
+	if (slot->max_pss_bytes)
+		set_bytes(row, "max_pss_bytes", slot->max_pss_bytes);
 	if (slot->has_heap) {
 		set_bytes(row, "heap_bytes", slot->heap_bytes);
 		set_bytes(row, "max_heap_bytes", slot->max_heap_bytes);
@@ -143,7 +145,7 @@ static bool run(const struct options *options, struct error *err)
 		if (line) {
 			canvas_put(&canvas, STYLE_PLACE, line);
 			canvas_put(&canvas, STYLE_PLAIN,
-				   " and what it calls; RSS is of the whole recording");
+				   " and what it calls; resident memory is of the whole recording");
 		}
 		if (slots.all.len)
 			chart_draw(&canvas, &slots, &inquiry.profile);
@@ -163,7 +165,7 @@ const struct command timeline_command = {
 	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "chart CPU and memory over time",
 	.description =
-		"Prints a line for each minute, with CPU use, highest RSS and heap, marks,\n"
+		"Prints a line for each minute, with CPU use, highest memory and heap, marks,\n"
 		"windows, worker events and gaps. Past three hours, a line stands for longer.\n",
 	.examples =
 		"  profctl timeline web --since yesterday\n"

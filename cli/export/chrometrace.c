@@ -123,12 +123,16 @@ static void put_counter(FILE *out, int64_t pid, int64_t time_ns, const char *nam
 static void put_memory(const struct writer *writer)
 {
 	const struct profile *profile = &writer->trace->profile;
+	AUTO(rss_deinit) struct rss pss;
 
+	rss_init_pss(&pss, profile);
 	VEC_EACH(point, &profile->memory) {
 		int64_t pid = writer->pids[point->process];
 
 		if (pid)
 			put_counter(writer->out, pid, point->time_ns, "RSS", point->rss_bytes);
+		if (pid && pss.is_sum)
+			put_counter(writer->out, pid, point->time_ns, "PSS", point->pss_bytes);
 		if (pid && profile_find_heap(profile, point->process))
 			put_counter(writer->out, pid, point->time_ns, "heap", point->heap_bytes);
 	}

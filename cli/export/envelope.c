@@ -139,22 +139,37 @@ json_t *envelope_samples(const struct profile *profile)
 			 count(counts[COUNTER_FAILED_UNWINDS]));
 }
 
-/* `key` and `max_key` name the size and its maximum. */
-static json_t *sizes_of(const struct rss *rss, const char *key, const char *max_key)
+/* The keys name the size, its maximum and its growth. Points of one time share an object. */
+static void add_sizes(json_t *object, const struct rss *rss, const char *key, const char *max_key,
+		      const char *growth_key)
 {
-	json_t *timeline = json_array();
-	json_t *memory =
-		json_pack("{s:o, s:o}", key, count(rss->bytes), max_key, count(rss->max_bytes));
+	json_t *timeline = json_incref(json_object_get(object, "timeline")) ?: json_array();
 
+	json_object_update_new(object, json_pack("{s:o, s:o}", key, count(rss->bytes), max_key,
+						 count(rss->max_bytes)));
 	if (!isnan(rss->growth_bytes_per_s))
-		json_object_set_new(memory, "growth_bytes_per_s",
-				    json_real(round(rss->growth_bytes_per_s)));
-	VEC_EACH(point, &rss->points)
-		json_array_append_new(timeline, json_pack("{s:I, s:o, s:o}", "time_ns",
-							  (json_int_t)point->time_ns, key,
-							  count(point->bytes), max_key,
-							  count(point->max_bytes)));
-	json_object_set_new(memory, "timeline", timeline);
+		json_object_set_new(object, growth_key, json_real(round(rss->growth_bytes_per_s)));
+	for (size_t i = 0; i < rss->points.len; i++) {
+		const struct rss_point *point = &rss->points.items[i];
+
+		if (i == json_array_size(timeline))
+			json_array_append_new(timeline, json_object());
+		json_object_update_new(
+			json_array_get(timeline, i),
+			json_pack("{s:I, s:o, s:o}", "time_ns", (json_int_t)point->time_ns, key,
+				  count(point->bytes), max_key, count(point->max_bytes)));
+	}
+	json_object_set_new(object, "timeline", timeline);
+}
+
+static json_t *memory_of(const struct answer *answer)
+{
+	json_t *memory = json_pack("{s:b}", "summed", answer->rss.is_sum);
+
+	add_sizes(memory, &answer->rss, "rss_bytes", "max_rss_bytes", "growth_bytes_per_s");
+	if (answer->pss.points.len)
+		add_sizes(memory, &answer->pss, "pss_bytes", "max_pss_bytes",
+			  "pss_growth_bytes_per_s");
 	return memory;
 }
 
@@ -163,15 +178,16 @@ static json_t *heap_of(const struct answer *answer)
 	const struct profile *profile = answer->profile;
 	struct footprint all = footprint_of(profile);
 	const struct heap_state *top = all.highest;
-	json_t *heap = answer->heap.points.len
-			       ? sizes_of(&answer->heap, "heap_bytes", "max_heap_bytes")
-			       : json_object();
+	json_t *heap = json_object();
 	json_t *peak = json_pack("{s:i, s:I, s:o, s:o}", "pid",
 				 profile_process(profile, top->process)->pid, "time_ns",
 				 (json_int_t)top->peak_ns, "bytes", count(top->peak_bytes),
 				 "python_bytes", count(top->python_peak_bytes));
 	struct table lines = { .profile = profile, .by = BY_LINE };
 
+	if (answer->heap.points.len)
+		add_sizes(heap, &answer->heap, "heap_bytes", "max_heap_bytes",
+			  "growth_bytes_per_s");
 	if (top->peak_stack != NO_CALLER && intern_count(&profile->threads))
 		json_object_update_new(peak,
 				       frame_of(table_stack_place(&lines, &(struct table_row){ 0 },
@@ -221,8 +237,7 @@ static void add_extras(json_t *envelope, const struct answer *answer)
 	if (*filters)
 		json_object_set_new(envelope, "filters", fact_string(filters));
 	if (answer->rss.points.len)
-		json_object_set_new(envelope, "memory",
-				    sizes_of(&answer->rss, "rss_bytes", "max_rss_bytes"));
+		json_object_set_new(envelope, "memory", memory_of(answer));
 	if (answer->profile->heaps.len)
 		json_object_set_new(envelope, "heap", heap_of(answer));
 	if (whole->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK))

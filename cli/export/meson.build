@@ -13,6 +13,7 @@ export_sources = files(
   'holders.c',
   'html.c',
   'markup.c',
+  'memory.c',
   'outline.c',
   'output.c',
   'pprof.c',

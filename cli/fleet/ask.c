@@ -85,19 +85,25 @@ bool ask_minutes(const struct question *question, struct reply *out, struct erro
 bool ask_memory(const struct question *question, struct reply *out, struct error *err)
 {
 	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+	// A sum that leaves out a slice whose PSS is unknown would be too low.
+	const char *pss = question->schema->has_pss
+				  ? "sum(pss_bytes) * (min(max_pss_bytes) > 0), "
+				    "sum(max_pss_bytes) * (min(max_pss_bytes) > 0)"
+				  : "toUInt64(0) AS no_pss, toUInt64(0) AS no_max_pss";
 
 	// A long slice counts in each of its minutes.
 	return server_ask(
 		question->server, out, err,
 		"SELECT toUInt64(max(least(end_ns, toUInt64(minute + 1) * 60000000000))) AS "
 		"moment, "
-		"count(), sum(rss_bytes), sum(max_rss_bytes), sum(heap_bytes), sum(max_heap_bytes) "
-		"FROM %s FINAL ARRAY JOIN range(toUInt32(if(" IS_LONG ", least(toInt64(" LAST_MINUTE
-		" - " FIRST_MINUTE
+		"count(), sum(rss_bytes), sum(max_rss_bytes), sum(heap_bytes), "
+		"sum(max_heap_bytes), "
+		"%s FROM %s FINAL ARRAY JOIN range(toUInt32(if(" IS_LONG
+		", least(toInt64(" LAST_MINUTE " - " FIRST_MINUTE
 		"), 1440) + 1, 1))) AS later WHERE %s AND max_rss_bytes > 0 GROUP "
 		"BY (if(" IS_LONG ", toUInt64(" FIRST_MINUTE
 		"), toUInt64(intDiv(toUInt32(time), 60))) + later) AS minute ORDER BY moment",
-		sql.all, sql.where);
+		pss, sql.all, sql.where);
 }
 
 uint64_t ask_columns(const struct question *question, enum column_merge rule)

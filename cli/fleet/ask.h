@@ -27,7 +27,7 @@ struct question {
 MUST_CHECK bool ask_survey(const struct question *question, struct reply *out, struct error *err);
 /* For each minute: piece, start_ns, end_ns, hosts, their recorded ns in all, and each counter */
 MUST_CHECK bool ask_minutes(const struct question *question, struct reply *out, struct error *err);
-/* For each minute, in order: time_ns, slices, and the four sizes of a memory point */
+/* For each minute, in order: time_ns, slices, and the six sizes of a memory point */
 MUST_CHECK bool ask_memory(const struct question *question, struct reply *out, struct error *err);
 /*
  * piece, group, birth in seconds or 0, stack, thread's name, task, and each of ask_columns(rule).

@@ -135,6 +135,8 @@ static void read_memory(struct pieces *pieces, int64_t until_ns, struct profile 
 		point.max_rss_bytes = reply_number(reply);
 		point.heap_bytes = reply_number(reply);
 		point.max_heap_bytes = reply_number(reply);
+		point.pss_bytes = reply_number(reply);
+		point.max_pss_bytes = reply_number(reply);
 		// A minute that some hosts have yet to send would look like memory that was freed.
 		if (point.time_ns > settled_ns && slices < pieces->slices_before)
 			continue;

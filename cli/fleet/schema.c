@@ -40,7 +40,7 @@ static const struct fields slice_fields[] = {
 	{ "String", "host service" },
 	{ TEXTS, "label_keys label_values measured" },
 	{ NUMBER, "start_ns end_ns recorded_ns rate_hz cores" },
-	{ NUMBER, "rss_bytes max_rss_bytes heap_bytes max_heap_bytes" },
+	{ NUMBER, "rss_bytes max_rss_bytes heap_bytes max_heap_bytes pss_bytes max_pss_bytes" },
 	{ NUMBERS, "heap_process heap_since_ns heap_time_ns heap_peak_ns heap_live_bytes" },
 	{ NUMBERS, "heap_python_live_bytes heap_peak_bytes heap_python_peak_bytes" },
 	{ NUMBERS, "heap_interval_bytes row_born row_stack" },
@@ -155,6 +155,20 @@ bool schema_read(struct server *server, struct schema *out, struct error *err)
 		    "a newer profctl made the tables at %s (version %" PRIu64
 		    "; this one knows %d). Upgrade profd",
 		    server->address.url, version, SCHEMA_VERSION);
+}
+
+bool schema_find_columns(struct server *server, struct schema *schema, struct error *err)
+{
+	AUTO(reply_deinit) struct reply reply = { 0 };
+
+	if (!server_ask(
+		    server, &reply, err,
+		    "SELECT name FROM system.columns WHERE database = '%s' AND table = 'slices' "
+		    "AND name = 'max_pss_bytes'",
+		    server->address.database))
+		return false;
+	schema->has_pss = reply_has_more(&reply);
+	return true;
 }
 
 static bool write_schema(struct server *server, const struct schema *schema, struct error *err)

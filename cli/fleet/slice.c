@@ -201,18 +201,22 @@ static void put_heaps(struct buffer *out, const struct writing *writing)
 	}
 }
 
-/* RSS and then the heap, each summed over the processes: at the end, and at its highest. */
+/* RSS, the heap and PSS, each summed over the processes: at the end, and at its highest. */
 static void put_memory(struct buffer *out, const struct profile *sum)
 {
 	AUTO(rss_deinit) struct rss rss;
 	AUTO(rss_deinit) struct rss heap;
+	AUTO(rss_deinit) struct rss pss;
 
 	rss_init(&rss, sum);
 	rss_init_heap(&heap, sum);
+	rss_init_pss(&pss, sum);
 	wire_put_number(out, rss.bytes);
 	wire_put_number(out, rss.max_bytes);
 	wire_put_number(out, heap.bytes);
 	wire_put_number(out, heap.max_bytes);
+	wire_put_number(out, pss.bytes);
+	wire_put_number(out, pss.max_bytes);
 }
 
 static void put_names(struct buffer *out, const char *host, const struct recording *recording)

@@ -324,8 +324,9 @@ bool fleet_open(struct source *source, const struct fleet_choice *choice, struct
 	fleet->partial = choice->partial;
 	if (!scope_init(&fleet->scope, choice, err) ||
 	    !server_init(&fleet->server, choice->url, &choice->access, err) ||
-	    !schema_read(&fleet->server, &fleet->schema, err) || !count_missing(fleet, err) ||
-	    !find_start(&opened, err))
+	    !schema_read(&fleet->server, &fleet->schema, err) ||
+	    !schema_find_columns(&fleet->server, &fleet->schema, err) ||
+	    !count_missing(fleet, err) || !find_start(&opened, err))
 		return false;
 	opened.path = fleet->server.address.url;
 	describe(&opened, &(struct survey){ 0 }, NULL);

@@ -172,6 +172,40 @@ static const struct shape_member holders_shape[] = {
 	{ 0 },
 };
 
+static const struct shape_member cgroup_shape[] = {
+	{ SHAPE_WHOLE(snapshot_cgroup, json) },
+	{ SHAPE_VALUE(snapshot_cgroup, used_bytes) },
+	{ SHAPE_VALUE(snapshot_cgroup, limit_bytes), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member usage_shape[] = {
+	{ SHAPE_VALUE(snapshot_usage, pss_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, rss_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, object_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, other_heap_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, pymalloc_free_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, mimalloc_free_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, malloc_free_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, unshared_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, stack_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, file_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, swap_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, unexplained_bytes) },
+	{ SHAPE_VALUE(snapshot_usage, parent_denied), .optional = true },
+	{ SHAPE_VALUE(snapshot_usage, pss_is_bound) },
+	{ SHAPE_STRUCT(snapshot_usage, cgroup, cgroup_shape), .optional = true },
+	{ 0 },
+};
+
+static const struct shape_member memory_shape[] = {
+	{ SHAPE_AT(snapshot, usage, ""), .kind = SHAPE_OBJECT, .members = usage_shape },
+	{ SHAPE_VALUE(snapshot, duration_s) },
+	{ SHAPE_VALUE(snapshot, guessed) },
+	{ SHAPE_VALUE(snapshot, unfinished) },
+	{ 0 },
+};
+
 static const struct {
 	const char *name;
 	const struct shape_member *shape;
@@ -180,6 +214,7 @@ static const struct {
 	[SNAPSHOT_TASKS] = { "tasks", tasks_shape },
 	[SNAPSHOT_CENSUS] = { "census", census_shape },
 	[SNAPSHOT_HOLDERS] = { "holders", holders_shape },
+	[SNAPSHOT_MEMORY] = { "memory", memory_shape },
 };
 
 bool snapshot_decode(enum snapshot_kind kind, json_t *answer, struct snapshot *out,

@@ -11,6 +11,7 @@ enum snapshot_kind {
 	SNAPSHOT_TASKS,
 	SNAPSHOT_CENSUS,
 	SNAPSHOT_HOLDERS,
+	SNAPSHOT_MEMORY,
 };
 
 struct snapshot_variable {
@@ -92,6 +93,19 @@ struct snapshot_sampled_stack {
 	VEC(struct snapshot_kept) holders;
 };
 
+struct snapshot_cgroup {
+	json_t *json; /* It is NULL if the cgroup is unknown. */
+	int64_t used_bytes, limit_bytes;
+};
+
+struct snapshot_usage {
+	int64_t pss_bytes, rss_bytes, object_bytes, other_heap_bytes;
+	int64_t pymalloc_free_bytes, mimalloc_free_bytes, malloc_free_bytes;
+	int64_t unshared_bytes, stack_bytes, file_bytes, swap_bytes, unexplained_bytes;
+	bool parent_denied, pss_is_bound;
+	struct snapshot_cgroup cgroup;
+};
+
 struct snapshot {
 	json_t *json; /* This is the answer as it came, which --json passes on. */
 	shape_memory memory;
@@ -123,6 +137,9 @@ struct snapshot {
 	const char *identity;
 	double duration_s, allocated_bytes, doubtful_bytes;
 	bool running, guessed, unfinished;
+
+	/* A snapshot of memory has this, with the duration and the flags of a census. */
+	struct snapshot_usage usage;
 };
 
 typedef VEC(struct snapshot) snapshot_vec;

@@ -52,6 +52,7 @@ void answer_deinit(struct answer *answer)
 	}
 	table_deinit(&answer->table);
 	rss_deinit(&answer->rss);
+	rss_deinit(&answer->pss);
 	rss_deinit(&answer->heap);
 	vec_deinit(&answer->blockers);
 	VEC_EACH(note, &answer->notes)

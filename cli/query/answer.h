@@ -32,8 +32,8 @@ struct answer {
 	const struct profile *whole;
 	const struct profile *profile; /* after the filter */
 	struct sums whole_sums;
-	struct table table;   /* sorted, and not cut to the limit */
-	struct rss rss, heap; /* `heap` has no points unless one was sampled */
+	struct table table;	   /* sorted, and not cut to the limit */
+	struct rss rss, pss, heap; /* the last two have no points unless they were measured */
 	blocker_vec blockers;
 	const struct leaks *leaks; /* NULL unless looked for, and for a finished job */
 	char *why_empty; /* a sentence if there is little or nothing to show; otherwise NULL */
@@ -43,6 +43,12 @@ struct answer {
 
 /* evaluate.h makes an answer. One that is all zeroes may be deinited too. */
 void answer_deinit(struct answer *answer);
+
+/* The measure of memory to lead with: PSS where processes are summed, and otherwise RSS. */
+static inline const struct rss *answer_memory(const struct answer *answer)
+{
+	return answer->pss.is_sum ? &answer->pss : &answer->rss;
+}
 
 /* NULL unless the row is a line that leaks. */
 const struct leak *answer_leak(const struct answer *answer, const struct table_row *row);

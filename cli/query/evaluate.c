@@ -29,6 +29,7 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 	table_init_within(&answer->table, answer->profile, profile, query->by, query->label);
 	table_sort(&answer->table, answer->query.sort, query->mode);
 	rss_init(&answer->rss, profile);
+	rss_init_pss(&answer->pss, profile);
 	rss_init_heap(&answer->heap, profile);
 	answer->why_empty = explain_emptiness(answer);
 	if (answer->why_empty)

@@ -9,11 +9,14 @@
 #define BLOCKERS_NAMED 3
 #define NOTEWORTHY_SHARE 0.01
 #define STALE_AFTER_NS (5 * NS_PER_S)
-/* RSS keeps rising if it rose in each quarter of this much time, and by this much in all. */
+/* Memory keeps rising if it rose in each quarter of this much time, and by this much in all. */
 #define RISING_PARTS 4
 #define RISING_NEEDS_NS (4 * NS_PER_S)
 #define RISING_NEEDS_BYTES (1 << 20)
 #define RISING_NEEDS_SHARE 0.005
+/* Growth outside the heap is worth a note from this much. */
+#define OUTSIDE_NEEDS_BYTES (16 << 20)
+#define OUTSIDE_NEEDS_SHARE 0.05
 
 static char *name_line(const char *file, int32_t line, const char *function)
 {
@@ -101,11 +104,11 @@ static char *describe_filters(const struct answer *answer)
 
 	if (!*filters)
 		return NULL;
-	return xasprintf("this is only what %s selects%s", filters,
-			 !has_sizes ? ""
-			 : answer->heap.points.len
-				 ? "; RSS and the heap's size and peak are not filtered"
-				 : "; RSS is not filtered");
+	if (!has_sizes)
+		return xasprintf("this is only what %s selects", filters);
+	return xasprintf("this is only what %s selects; %s %s not filtered", filters,
+			 answer_memory(answer)->name,
+			 answer->heap.points.len ? "and the heap's size and peak are" : "is");
 }
 
 static char *describe_rate(const struct answer *answer)
@@ -191,13 +194,78 @@ static bool keeps_rising(const struct rss *rss)
 	       (double)gain >= RISING_NEEDS_SHARE * (double)last->bytes;
 }
 
+/* The latest point up to that time, or else the first. */
+static const struct rss_point *point_at(const struct rss *rss, int64_t time_ns)
+{
+	const struct rss_point *point = rss->points.items;
+
+	while (point + 1 < rss->points.items + rss->points.len && point[1].time_ns <= time_ns)
+		point++;
+	return point;
+}
+
+static double growth_between(const struct rss *rss, struct span span)
+{
+	return (double)point_at(rss, span.end_ns)->bytes -
+	       (double)point_at(rss, span.start_ns)->bytes;
+}
+
+/* The caller frees it. */
+static char *memory_command_for(const struct answer *answer)
+{
+	const struct recording *recording = answer->recording;
+
+	if (!recording_is_live(recording) || recording->is_fleet)
+		return xstrdup("profctl memory, while it runs");
+	if (recording->only_pid || !recording_is_service(recording))
+		return xasprintf("sudo profctl memory %" PRId64,
+				 recording->only_pid ?: recording->pid);
+	return xasprintf("sudo profctl memory %s", recording->name);
+}
+
+char *findings_outside_heap(const struct answer *answer)
+{
+	const struct rss *memory = answer_memory(answer);
+	// Without a heap, RSS stands in for it: pages that are unshared add to PSS alone.
+	const struct rss *inner = answer->heap.points.len ? &answer->heap : &answer->rss;
+
+	if (inner == memory || !memory->points.len || !inner->points.len)
+		return NULL;
+	const struct rss_point *last = memory->points.items + memory->points.len - 1;
+	int64_t start_ns = MAX(inner->points.items->time_ns, footprint_of(answer->whole).anew_ns);
+
+	while (last > memory->points.items && !last->bytes)
+		last--;
+	struct span span = { start_ns, last->time_ns };
+
+	if (inner == &answer->heap)
+		span.end_ns = MIN(span.end_ns, footprint_of(answer->whole).sampled.end_ns - 1);
+	// The first part may hold the start-up, which maps libraries.
+	span.start_ns += (span.end_ns - span.start_ns) / RISING_PARTS;
+	double grown = growth_between(memory, span), inner_grown = growth_between(inner, span);
+
+	if (span.end_ns <= span.start_ns || grown < OUTSIDE_NEEDS_BYTES ||
+	    grown < OUTSIDE_NEEDS_SHARE * (double)last->bytes || inner_grown > grown / 2)
+		return NULL;
+	AUTO(mem_release) char *command = memory_command_for(answer);
+
+	return xasprintf("%s grew by %s, and %s %s. See: %s", memory->name, units_bytes(grown).text,
+			 inner == &answer->heap ? "the heap" : "RSS",
+			 inner_grown > grown / 10 ? "by far less" : "did not", command);
+}
+
 char *findings_rising(const struct answer *answer)
 {
-	if (answer->whole->measured & COLUMNS_HEAP || !keeps_rising(&answer->rss) ||
+	const struct rss *memory = answer_memory(answer);
+	char *outside = findings_outside_heap(answer);
+
+	if (outside || answer->whole->measured & COLUMNS_HEAP || !keeps_rising(memory) ||
 	    answer->recording->heap)
-		return NULL;
+		return outside;
 	if (!recording_is_live(answer->recording) || answer->recording->is_fleet)
-		return xstrdup("RSS keeps rising. To see which lines keep it, record with --heap");
-	return xasprintf("RSS keeps rising. To see why: sudo profd attach --heap %" PRId64,
-			 answer->recording->pid);
+		return xasprintf("%s keeps rising. To see which lines keep it, record with --heap",
+				 memory->name);
+	return xasprintf("%s keeps rising. To see why: profctl memory, or sudo profd attach --heap "
+			 "%" PRId64,
+			 memory->name, answer->recording->pid);
 }

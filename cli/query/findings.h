@@ -10,5 +10,7 @@ void findings_qualify(const struct answer *answer, note_vec *notes);
 
 /* NULL if nothing leaks. What a finished job kept is named, but is not called a leak. */
 char *findings_leak(const struct leaks *leaks, bool job_has_finished);
-/* Suggests --heap if RSS keeps rising and no heap is sampled; otherwise NULL. */
+/* Points to profctl memory if memory has grown and the heap has not; otherwise NULL. */
+char *findings_outside_heap(const struct answer *answer);
+/* The same, or else suggests --heap if memory keeps rising and no heap is sampled. */
 char *findings_rising(const struct answer *answer);

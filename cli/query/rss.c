@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A little under the second between two points of one process. */
 #define SHORTEST_SLOT_NS (900 * NS_PER_MS)
@@ -14,6 +15,25 @@
 #define SHUTDOWN_NS (2 * NS_PER_S)
 #define THIN_ABOVE_POINTS 16384
 #define THIN_SLOTS (RSS_POINTS_WANTED / 2)
+
+enum measure {
+	MEASURE_RSS,
+	MEASURE_PSS,
+	MEASURE_HEAP,
+	MEASURE_COUNT,
+};
+
+static const char *const measure_names[MEASURE_COUNT] = { "RSS", "PSS", "heap" };
+
+static struct rss_point size_of(const struct memory_point *point, enum measure measure)
+{
+	if (measure == MEASURE_PSS)
+		return (struct rss_point){ point->time_ns, point->pss_bytes, point->max_pss_bytes };
+	if (measure == MEASURE_HEAP)
+		return (struct rss_point){ point->time_ns, point->heap_bytes,
+					   point->max_heap_bytes };
+	return (struct rss_point){ point->time_ns, point->rss_bytes, point->max_rss_bytes };
+}
 
 /* From this moment the process has this size. */
 struct change {
@@ -95,6 +115,7 @@ static void add_up(struct rss *rss, const change_vec *changes, uint32_t process_
 		const struct memory_point *point = &change->point;
 		uint64_t others_bytes = rss->bytes - sizes[point->process];
 
+		rss->is_sum |= others_bytes && point->rss_bytes;
 		sizes[point->process] = point->rss_bytes;
 		rss->bytes = others_bytes + point->rss_bytes;
 		peak_bytes = MAX(peak_bytes, MAX(rss->bytes, others_bytes + point->max_rss_bytes));
@@ -155,50 +176,68 @@ static double growth(const struct rss *rss, int64_t since_ns)
 	       (double)(last->time_ns - first->time_ns);
 }
 
-/* Puts the heap in the place of RSS, and drops the changes from before it was sampled. */
-static void turn_to_heap(change_vec *changes, int64_t since_ns)
+/* Puts a measure in the place of RSS, and drops the changes from before `since_ns`. */
+static void turn_to(change_vec *changes, enum measure measure, int64_t since_ns)
 {
 	size_t kept = 0;
 
 	VEC_EACH(change, changes) {
-		change->point.rss_bytes = change->point.heap_bytes;
-		change->point.max_rss_bytes = change->point.max_heap_bytes;
+		struct rss_point size = size_of(&change->point, measure);
+
+		change->point.rss_bytes = size.bytes;
+		change->point.max_rss_bytes = size.max_bytes;
 		if (change->point.time_ns >= since_ns)
 			changes->items[kept++] = *change;
 	}
 	changes->len = kept;
 }
 
-static void init(struct rss *rss, const struct profile *profile, bool heap)
+static bool is_measured(const struct profile *profile, enum measure measure)
+{
+	if (measure == MEASURE_PSS)
+		VEC_EACH(point, &profile->memory)
+			if (point->rss_bytes && !point->pss_bytes)
+				return false;
+	return profile->memory.len && (measure != MEASURE_HEAP || profile->heaps.len);
+}
+
+static void init(struct rss *rss, const struct profile *profile, enum measure measure)
 {
 	change_vec changes = { 0 };
 
-	*rss = (struct rss){ .growth_bytes_per_s = NAN };
-	if (!profile->memory.len || (heap && !profile->heaps.len))
+	*rss = (struct rss){ measure_names[measure], .growth_bytes_per_s = NAN };
+	if (!is_measured(profile, measure))
 		return;
 	vec_reserve(&changes, profile->memory.len);
 	vec_reserve(&rss->points, 1);
 	uint32_t process_count = list_changes(profile, &changes);
-	struct footprint footprint = heap ? footprint_of(profile) : (struct footprint){ 0 };
+	struct footprint footprint =
+		measure == MEASURE_HEAP ? footprint_of(profile) : (struct footprint){ 0 };
 
-	if (heap)
-		turn_to_heap(&changes, footprint.sampled.start_ns);
+	turn_to(&changes, measure, footprint.sampled.start_ns);
 	if (changes.len) {
 		mark_partings(&changes, process_count);
 		add_up(rss, &changes, process_count);
 		rss->growth_bytes_per_s = growth(rss, footprint.anew_ns);
 	}
+	// An entry with no pid stands for a whole group of a fleet's processes.
+	rss->is_sum |= !profile_process(profile, profile->memory.items->process)->pid;
 	vec_deinit(&changes);
 }
 
 void rss_init(struct rss *rss, const struct profile *profile)
 {
-	init(rss, profile, false);
+	init(rss, profile, MEASURE_RSS);
+}
+
+void rss_init_pss(struct rss *rss, const struct profile *profile)
+{
+	init(rss, profile, MEASURE_PSS);
 }
 
 void rss_init_heap(struct rss *rss, const struct profile *profile)
 {
-	init(rss, profile, true);
+	init(rss, profile, MEASURE_HEAP);
 }
 
 void rss_deinit(struct rss *rss)
@@ -206,67 +245,95 @@ void rss_deinit(struct rss *rss)
 	vec_deinit(&rss->points);
 }
 
+/* Of one process. */
+struct sizes {
+	uint64_t now[MEASURE_COUNT],
+		written[MEASURE_COUNT]; /* the second in the points that are kept */
+	uint32_t entry;
+};
+
 struct thinning {
 	struct profile *profile;
 	uint32_t process_count;
-	uint64_t *sizes, *written; /* of each process: now, and in the points that are kept */
-	uint64_t *heaps;
-	uint32_t *entries;
+	struct sizes *sizes;
 };
 
-/* The change, among these, at which the sum of RSS or of the heaps is highest. */
+/* The change, among these, at which the sum of a measure is highest. NULL if it is always 0. */
 static const struct change *find_peak(const struct thinning *thinning, const struct change *first,
-				      const struct change *end, bool heap)
+				      const struct change *end, enum measure measure)
 {
-	AUTO(mem_release)
-	uint64_t *sizes = xmemdup(heap ? thinning->heaps : thinning->sizes,
-				  thinning->process_count * sizeof(*sizes));
-	const struct change *peak = first;
+	AUTO(mem_release) uint64_t *sizes = xcalloc(thinning->process_count, sizeof(*sizes));
+	const struct change *peak = NULL;
 	uint64_t sum = 0, highest = 0;
 
-	for (uint32_t id = 0; id < thinning->process_count; id++)
+	for (uint32_t id = 0; id < thinning->process_count; id++) {
+		sizes[id] = thinning->sizes[id].now[measure];
 		sum += sizes[id];
+	}
 	for (const struct change *change = first; change < end; change++) {
-		const struct memory_point *point = &change->point;
-		uint64_t others = sum - sizes[point->process];
-		uint64_t bytes = heap ? point->heap_bytes : point->rss_bytes;
-		uint64_t most = MAX(bytes, heap ? point->max_heap_bytes : point->max_rss_bytes);
+		uint64_t others = sum - sizes[change->point.process];
+		struct rss_point size = size_of(&change->point, measure);
+		uint64_t most = MAX(size.bytes, size.max_bytes);
 
 		if (others + most > highest) {
 			highest = others + most;
 			peak = change;
 		}
-		sizes[point->process] = bytes;
-		sum = others + bytes;
+		sizes[change->point.process] = size.bytes;
+		sum = others + size.bytes;
 	}
-	return highest || !heap ? peak : NULL;
+	return peak;
 }
 
-/* Those that shrank come first, so that no sum on the way is one that never was. */
+static void write_point(struct thinning *thinning, const struct sizes *sizes, int64_t time_ns)
+{
+	const uint64_t *bytes = sizes->written;
+
+	vec_push(&thinning->profile->memory,
+		 (struct memory_point){ time_ns, sizes->entry, bytes[MEASURE_RSS],
+					bytes[MEASURE_RSS], bytes[MEASURE_HEAP],
+					bytes[MEASURE_HEAP], bytes[MEASURE_PSS],
+					bytes[MEASURE_PSS] });
+}
+
+/* What has shrunk comes first, so that no sum on the way is higher than one that was. */
 static void write_sizes(struct thinning *thinning, int64_t time_ns)
 {
-	for (int shrinking = 1; shrinking >= 0; shrinking--) {
-		for (uint32_t id = 0; id < thinning->process_count; id++) {
-			uint64_t bytes = thinning->sizes[id];
+	struct sizes *end = thinning->sizes + thinning->process_count;
 
-			if (shrinking ? bytes >= thinning->written[id] : !bytes)
-				continue;
-			vec_push(&thinning->profile->memory,
-				 (struct memory_point){ time_ns, thinning->entries[id], bytes,
-							bytes, thinning->heaps[id],
-							thinning->heaps[id] });
-			thinning->written[id] = bytes;
+	for (struct sizes *sizes = thinning->sizes; sizes < end; sizes++) {
+		bool has_shrunk = false;
+
+		for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+			has_shrunk |= sizes->now[measure] < sizes->written[measure];
+			sizes->written[measure] = MIN(sizes->written[measure], sizes->now[measure]);
 		}
+		if (has_shrunk)
+			write_point(thinning, sizes, time_ns);
 	}
+	for (struct sizes *sizes = thinning->sizes; sizes < end; sizes++) {
+		memcpy(sizes->written, sizes->now, sizeof(sizes->now));
+		if (sizes->now[MEASURE_RSS])
+			write_point(thinning, sizes, time_ns);
+	}
+}
+
+static struct sizes *note_change(struct thinning *thinning, const struct change *change)
+{
+	struct sizes *sizes = &thinning->sizes[change->point.process];
+
+	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+		sizes->now[measure] = size_of(&change->point, measure).bytes;
+	sizes->entry = change->entry;
+	return sizes;
 }
 
 static void keep_change(struct thinning *thinning, const struct change *change)
 {
+	struct sizes *sizes = note_change(thinning, change);
 	struct memory_point point = change->point;
 
-	thinning->sizes[point.process] = thinning->written[point.process] = point.rss_bytes;
-	thinning->heaps[point.process] = point.heap_bytes;
-	thinning->entries[point.process] = change->entry;
+	memcpy(sizes->written, sizes->now, sizeof(sizes->now));
 	point.process = change->entry;
 	vec_push(&thinning->profile->memory, point);
 }
@@ -274,19 +341,22 @@ static void keep_change(struct thinning *thinning, const struct change *change)
 static void thin_slot(struct thinning *thinning, const struct change *first,
 		      const struct change *end)
 {
-	const struct change *peak = find_peak(thinning, first, end, false);
-	const struct change *heap_peak = find_peak(thinning, first, end, true);
+	const struct change *peaks[MEASURE_COUNT];
+	bool is_peak = false;
 
+	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+		peaks[measure] = find_peak(thinning, first, end, measure);
 	for (const struct change *change = first; change < end; change++) {
-		if (change == peak || change == heap_peak) {
+		is_peak = change == peaks[MEASURE_RSS] || change == peaks[MEASURE_PSS] ||
+			  change == peaks[MEASURE_HEAP];
+		if (is_peak) {
 			write_sizes(thinning, change->point.time_ns);
 			keep_change(thinning, change);
+		} else {
+			note_change(thinning, change);
 		}
-		thinning->sizes[change->point.process] = change->point.rss_bytes;
-		thinning->heaps[change->point.process] = change->point.heap_bytes;
-		thinning->entries[change->point.process] = change->entry;
 	}
-	if (peak != end - 1 && heap_peak != end - 1)
+	if (!is_peak)
 		write_sizes(thinning, end[-1].point.time_ns);
 }
 
@@ -299,12 +369,7 @@ void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t sett
 		return;
 	vec_reserve(&changes, real);
 	uint32_t count = list_changes(profile, &changes);
-	struct thinning thinning = { profile,
-				     count,
-				     xcalloc(count, sizeof(uint64_t)),
-				     xcalloc(count, sizeof(uint64_t)),
-				     xcalloc(count, sizeof(uint64_t)),
-				     xcalloc(count, sizeof(uint32_t)) };
+	struct thinning thinning = { profile, count, xcalloc(count, sizeof(struct sizes)) };
 	const struct change *at = changes.items, *end = at + changes.len;
 	int64_t first_ns = at->point.time_ns, cut_ns = MAX(settled_ns - SILENCE_NS, first_ns);
 	int64_t slot_ns = (cut_ns - first_ns) / THIN_SLOTS;
@@ -327,8 +392,5 @@ void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t sett
 			keep_change(&thinning, at);
 	thinner->kept = profile->memory.len;
 	free(thinning.sizes);
-	free(thinning.written);
-	free(thinning.heaps);
-	free(thinning.entries);
 	vec_deinit(&changes);
 }

@@ -1,4 +1,7 @@
-/* Resident memory over time, summed over a profile's processes. Shared pages count in each. */
+/*
+ * Memory over time, summed over a profile's processes: RSS, in which shared pages count in each;
+ * PSS, in which they count once; or the sampled heap.
+ */
 #pragma once
 
 #include "common/profile/profile.h"
@@ -13,12 +16,16 @@ struct rss_point {
 };
 
 struct rss {
+	const char *name;	      /* "RSS", "PSS" or "heap" */
 	VEC(struct rss_point) points; /* none if it was not measured */
 	uint64_t bytes, max_bytes;    /* `bytes` is the latest: 0 once every process has exited */
 	double growth_bytes_per_s;    /* NAN if too little is recorded to tell */
+	bool is_sum;		      /* at some moment, of several processes */
 };
 
 void rss_init(struct rss *rss, const struct profile *profile);
+/* The same for PSS. It has a point for each of RSS, or none if PSS is unknown anywhere. */
+void rss_init_pss(struct rss *rss, const struct profile *profile);
 /* The same for the sampled heap. */
 void rss_init_heap(struct rss *rss, const struct profile *profile);
 void rss_deinit(struct rss *rss);

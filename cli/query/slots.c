@@ -171,6 +171,27 @@ static struct resident resident_of(const struct profile *chunk, uint32_t id, uin
 				  profile_extent(chunk).end_ns + SILENCE_NS, bytes };
 }
 
+static void add_resident(struct slots *slots, const struct profile *chunk,
+			 const struct memory_point *point)
+{
+	struct slot *slot = slot_before(slots, profile_extent(chunk), point->time_ns);
+	struct resident resident = resident_of(chunk, point->process, point->rss_bytes);
+	uint64_t others_bytes = replace_resident(&slots->residents, resident, point->time_ns);
+
+	slot->max_rss_bytes = MAX(slot->max_rss_bytes,
+				  others_bytes + MAX(point->rss_bytes, point->max_rss_bytes));
+	// An entry with no pid stands for a whole group of a fleet's processes.
+	slots->is_sum |= (others_bytes && point->rss_bytes) || !resident.pid;
+	slot->lacks_pss |= point->rss_bytes && !point->pss_bytes;
+	slots->lacks_pss |= slot->lacks_pss;
+	resident.bytes = point->pss_bytes;
+	others_bytes = replace_resident(&slots->shares, resident, point->time_ns);
+	slot->max_pss_bytes =
+		slot->lacks_pss ? 0
+				: MAX(slot->max_pss_bytes,
+				      others_bytes + MAX(point->pss_bytes, point->max_pss_bytes));
+}
+
 static void add_heap(struct slots *slots, const struct profile *chunk, struct memory_point point)
 {
 	struct slot *slot = slot_before(slots, profile_extent(chunk), point.time_ns);
@@ -219,7 +240,6 @@ static int compare_points(const void *a_pointer, const void *b_pointer)
 
 static void add_memory(struct slots *slots, const struct profile *chunk)
 {
-	struct span extent = profile_extent(chunk);
 	size_t len = chunk->memory.len;
 
 	if (!len)
@@ -229,12 +249,7 @@ static void add_memory(struct slots *slots, const struct profile *chunk)
 
 	qsort(points, len, sizeof(*points), compare_points);
 	for (const struct memory_point *point = points; point < points + len; point++) {
-		struct resident resident = resident_of(chunk, point->process, point->rss_bytes);
-		uint64_t bytes = replace_resident(&slots->residents, resident, point->time_ns) +
-				 MAX(point->rss_bytes, point->max_rss_bytes);
-		struct slot *slot = slot_before(slots, extent, point->time_ns);
-
-		slot->max_rss_bytes = MAX(slot->max_rss_bytes, bytes);
+		add_resident(slots, chunk, point);
 		if (!slots->file &&
 		    (point->max_heap_bytes || profile_find_heap(chunk, point->process)))
 			add_heap(slots, chunk, *point);
@@ -272,5 +287,6 @@ void slots_deinit(struct slots *slots)
 {
 	vec_deinit(&slots->all);
 	vec_deinit(&slots->residents);
+	vec_deinit(&slots->shares);
 	vec_deinit(&slots->heaps);
 }

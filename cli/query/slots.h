@@ -8,11 +8,11 @@
 
 struct slot {
 	uint64_t cpu_ns, python_ns, native_ns, system_ns, unsplit_ns; /* the first is the whole */
-	uint64_t max_rss_bytes;					      /* 0 if unknown */
+	uint64_t max_rss_bytes, max_pss_bytes;			      /* 0 if unknown */
 	uint64_t heap_bytes, max_heap_bytes; /* the first as last seen in the slot */
 	uint64_t alloc_bytes, gpu_ns;
 	int64_t recorded_ns;
-	bool has_heap;
+	bool has_heap, lacks_pss;
 	bool averaged; /* a chunk that is much longer than a slot was spread over it */
 };
 
@@ -33,7 +33,9 @@ struct slots {
 	uint64_t measured;
 	int64_t start_ns;
 	VEC(struct slot) all;
-	resident_vec residents, heaps;
+	resident_vec residents, shares, heaps; /* RSS, PSS and the heap */
+	bool is_sum;			       /* at some moment, of several processes */
+	bool lacks_pss;			       /* somewhere */
 };
 
 /* Chunks must come roughly in order. Fails past SLOTS_MAX. */
@@ -44,6 +46,12 @@ void slots_deinit(struct slots *slots);
 
 /* A minute, or the shortest round length that keeps this much time to a few screens. */
 int64_t slots_default_ns(int64_t duration_ns);
+
+/* Whether to lead with PSS, as answer_memory does. */
+static inline bool slots_lead_with_pss(const struct slots *slots)
+{
+	return slots->is_sum && !slots->lacks_pss;
+}
 
 static inline struct span slots_span(const struct slots *slots, size_t index)
 {

@@ -30,7 +30,7 @@ struct account {
 struct entry {
 	const struct recording *recording;
 	struct account account;
-	double rss_bytes, live_bytes; /* NAN if not known */
+	double rss_bytes, pss_bytes, live_bytes; /* NAN if not known */
 };
 
 typedef VEC(struct entry) entry_vec;
@@ -55,6 +55,7 @@ static bool read_gauges(struct source *source, struct entry *entry, struct error
 	struct time_range range = { .since_ns = clock_wall_ns() - RECENT_NS };
 	AUTO(profile_deinit) struct profile recent;
 	AUTO(rss_deinit) struct rss rss = { 0 };
+	AUTO(rss_deinit) struct rss pss = { 0 };
 
 	profile_init(&recent);
 	source->step_ns = 0;
@@ -64,6 +65,9 @@ static bool read_gauges(struct source *source, struct entry *entry, struct error
 	rss_init(&rss, &recent);
 	if (rss.points.len)
 		entry->rss_bytes = (double)rss.bytes;
+	rss_init_pss(&pss, &recent);
+	if (pss.points.len)
+		entry->pss_bytes = (double)pss.bytes;
 	if (recent.heaps.len)
 		entry->live_bytes = (double)footprint_of(&recent).live_bytes;
 	return true;
@@ -203,6 +207,11 @@ static void put_rss(const char *name, const struct entry *entry)
 	put_series(name, entry, NULL, NULL, entry->rss_bytes);
 }
 
+static void put_pss(const char *name, const struct entry *entry)
+{
+	put_series(name, entry, NULL, NULL, entry->pss_bytes);
+}
+
 static void put_live(const char *name, const struct entry *entry)
 {
 	put_series(name, entry, NULL, NULL, entry->live_bytes);
@@ -244,6 +253,8 @@ static const struct family {
 } families[] = {
 	{ "recording_info", "A recording that has not ended, with its labels.", put_info },
 	{ "cpu_seconds_total", "CPU time of the recorded processes.", put_cpu },
+	{ "proportional_memory_bytes", "Their memory, with shared pages counted once (PSS).",
+	  put_pss },
 	{ "resident_memory_bytes", "Their resident memory; shared pages count in each.", put_rss },
 	{ "heap_live_bytes", "Estimate of the live heap allocated since sampling began.",
 	  put_live },
@@ -263,8 +274,8 @@ static bool answer(const struct request *request, struct error *err)
 		return false;
 	VEC_EACH(recording, &recordings)
 		if (recording_is_live(*recording))
-			vec_push(&entries,
-				 (struct entry){ *recording, .rss_bytes = NAN, .live_bytes = NAN });
+			vec_push(&entries, (struct entry){ *recording, .rss_bytes = NAN,
+							   .pss_bytes = NAN, .live_bytes = NAN });
 	bool ok = update_all(request, &entries, err);
 
 	for (size_t i = 0; ok && i < ARRAY_LEN(families); i++) {

@@ -63,15 +63,29 @@ static void draw_cpu(const struct chart *chart, const struct slot *slot)
 	canvas_pad(chart->canvas, end);
 }
 
-/* The heap is the solid part of the bar, and the rest of RSS is shaded. */
+static uint64_t resident_bytes(const struct chart *chart, const struct slot *slot)
+{
+	return slots_lead_with_pss(chart->slots) ? slot->max_pss_bytes : slot->max_rss_bytes;
+}
+
+static const char *resident_name(const struct chart *chart)
+{
+	return slots_lead_with_pss(chart->slots) ? "PSS" : "RSS";
+}
+
+/* The heap is the solid part of the bar, and the rest of resident memory is shaded. */
 static void draw_heap(const struct chart *chart, const struct slot *slot)
 {
 	double cells_per_byte = chart->bar_width / chart->full_bytes;
 	long heap = lround((double)slot->max_heap_bytes * cells_per_byte);
-	long rss = chart->slots->file ? 0 : lround((double)slot->max_rss_bytes * cells_per_byte);
+	long rss = chart->slots->file
+			   ? 0
+			   : lround((double)resident_bytes(chart, slot) * cells_per_byte);
 
 	canvas_printf(chart->canvas, STYLE_PLAIN, " %5s %5s ",
-		      slot->max_rss_bytes ? units_bytes((double)slot->max_rss_bytes).text : "-",
+		      resident_bytes(chart, slot)
+			      ? units_bytes((double)resident_bytes(chart, slot)).text
+			      : "-",
 		      slot->has_heap ? units_bytes((double)slot->max_heap_bytes).text : "-");
 	put_cells(chart->canvas, STYLE_PLACE, "█", heap);
 	put_cells(chart->canvas, STYLE_DIM, "░", rss - heap);
@@ -80,11 +94,11 @@ static void draw_heap(const struct chart *chart, const struct slot *slot)
 static void draw_memory(const struct chart *chart, const struct slot *slot)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
-	double bytes = (double)slot->max_rss_bytes;
+	double bytes = (double)resident_bytes(chart, slot);
 	long length = lround(8 * chart->bar_width * bytes / chart->full_bytes);
 
 	canvas_printf(chart->canvas, STYLE_PLAIN, " %5s ",
-		      slot->max_rss_bytes ? units_bytes(bytes).text : "-");
+		      resident_bytes(chart, slot) ? units_bytes(bytes).text : "-");
 	put_cells(chart->canvas, STYLE_PLACE, "█", length / 8);
 	put_cells(chart->canvas, STYLE_PLACE, eighths[length % 8], length % 8 > 0);
 }
@@ -233,8 +247,9 @@ static void draw_legend(const struct chart *chart, bool averaged)
 		return;
 	canvas_line(canvas, BAR_NONE);
 	canvas_put(canvas, STYLE_PLACE, "█ heap, estimated  ");
-	canvas_printf(canvas, STYLE_DIM, "%s sizes are the highest of each line",
-		      chart->slots->file ? "" : "░ other RSS  ");
+	if (!chart->slots->file)
+		canvas_printf(canvas, STYLE_DIM, "░ other %s  ", resident_name(chart));
+	canvas_put(canvas, STYLE_DIM, " sizes are the highest of each line");
 }
 
 void chart_draw(struct canvas *canvas, const struct slots *slots, const struct profile *profile)
@@ -263,15 +278,16 @@ void chart_draw(struct canvas *canvas, const struct slots *slots, const struct p
 			chart.full_cpu = fmax(chart.full_cpu,
 					      (double)slot->cpu_ns / (double)slot->recorded_ns);
 		if (!slots->file || !chart.has_heap)
-			chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_rss_bytes);
+			chart.full_bytes =
+				fmax(chart.full_bytes, (double)resident_bytes(&chart, slot));
 		chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_heap_bytes);
 		averaged |= slot->averaged;
 	}
 	canvas_line(canvas, BAR_HEADING);
 	canvas_printf(canvas, STYLE_HEADING, "%-*s    CPU", chart.time_width, "TIME");
 	canvas_pad(canvas, memory_column);
-	canvas_printf(canvas, STYLE_HEADING, "%s   RSS %s", chart.has_gpu ? "   GPU" : "",
-		      chart.has_heap ? " HEAP" : "max");
+	canvas_printf(canvas, STYLE_HEADING, "%s   %s %s", chart.has_gpu ? "   GPU" : "",
+		      resident_name(&chart), chart.has_heap ? " HEAP" : "max");
 	canvas_pad(canvas, chart.events_column);
 	canvas_put(canvas, STYLE_HEADING, "EVENTS");
 	for (size_t index = 0; index < slots->all.len;)

@@ -11,6 +11,8 @@
 #define GAP "   "
 /* From this width, the GIL and the collector stand beside the CPU. */
 #define WIDE_COLUMNS 110
+/* From this width, RSS stands beside PSS. */
+#define WIDER_COLUMNS 130
 #define SPARK_MIN 4
 #define SPARK_MAX 24
 /* The sparkline spans at least this part of the maximum, so that noise looks flat. */
@@ -128,7 +130,8 @@ static void draw_sparkline(struct canvas *canvas, const struct rss *rss, size_t 
 }
 
 /* `after` is the width of what is to follow on the line. */
-static void draw_memory(struct canvas *canvas, const char *label, const struct rss *rss, int after)
+static void draw_memory(struct canvas *canvas, const struct answer *answer, const struct rss *rss,
+			int after)
 {
 	AUTO(buffer_deinit) struct buffer rest = { 0 };
 	double growth = rss->growth_bytes_per_s;
@@ -138,7 +141,11 @@ static void draw_memory(struct canvas *canvas, const char *label, const struct r
 	buffer_printf(&rest, " max %s", units_bytes((double)rss->max_bytes).text);
 	if (!isnan(growth))
 		buffer_printf(&rest, " %s/s", numbers_signed_bytes(growth).text);
-	canvas_printf(canvas, STYLE_PLAIN, "%s%s", canvas_column(canvas) ? GAP : "", label);
+	if (rss == &answer->pss && rss->bytes && canvas->width >= WIDER_COLUMNS)
+		buffer_printf(&rest, " (RSS %s)", units_bytes((double)answer->rss.bytes).text);
+	canvas_printf(canvas, STYLE_PLAIN, "%s%s%s%s", canvas_column(canvas) ? GAP : "",
+		      answer_is_narrowed(answer) ? "unfiltered " : "", rss->name,
+		      rss == &answer->heap ? " (est.)" : "");
 	if (rss->bytes)
 		canvas_printf(canvas, STYLE_BOLD, " %s", units_bytes((double)rss->bytes).text);
 	int room = canvas->width - canvas_column(canvas) - (int)rest.len - after - 1;
@@ -214,8 +221,7 @@ static void draw_extras(struct canvas *canvas, const struct answer *answer)
 		canvas_printf(canvas, STYLE_PLAIN, "%s%s", canvas_column(canvas) ? GAP : "", gpu);
 	if (gpu_bytes)
 		canvas_printf(canvas, STYLE_PLAIN, " max %s", units_bytes((double)gpu_bytes).text);
-	draw_memory(canvas, answer_is_narrowed(answer) ? "unfiltered heap (est.)" : "heap (est.)",
-		    &answer->heap, 0);
+	draw_memory(canvas, answer, &answer->heap, 0);
 }
 
 static void draw_figures(struct canvas *canvas, const struct answer *answer)
@@ -236,7 +242,7 @@ static void draw_figures(struct canvas *canvas, const struct answer *answer)
 		canvas_put(canvas, STYLE_DIM, "-");
 	if (canvas->width >= WIDE_COLUMNS)
 		draw_interpreter(canvas, answer);
-	draw_memory(canvas, answer_is_narrowed(answer) ? "unfiltered RSS" : "RSS", &answer->rss,
+	draw_memory(canvas, answer, answer_memory(answer),
 		    (int)(strlen(label) + strlen(sampling) + strlen(losses)));
 	canvas_put(canvas, STYLE_DIM, label);
 	if (canvas_column(canvas) + (int)(strlen(sampling) + strlen(losses)) <= canvas->width)

@@ -21,6 +21,7 @@ enum stat_field {
 	STAT_PGRP = 5,
 	STAT_TPGID = 8,
 	STAT_FLAGS = 9,
+	STAT_MINFLT = 10,
 	STAT_UTIME = 14,
 	STAT_STIME = 15,
 	STAT_CUTIME = 16,
@@ -71,6 +72,7 @@ bool procfs_reread_stat(int fd, struct proc_stat *out)
 	out->threads = (uint32_t)fields[STAT_THREADS];
 	out->start_ticks = fields[STAT_STARTTIME];
 	out->rss_pages = fields[STAT_RSS];
+	out->minor_faults = fields[STAT_MINFLT];
 	out->stack_top = fields[STAT_STARTSTACK];
 	out->pending_signals = (uint32_t)fields[STAT_SIGNAL];
 	out->blocked_signals = (uint32_t)fields[STAT_BLOCKED];

@@ -19,7 +19,7 @@ struct proc_stat {
 	uint32_t threads, last_cpu;
 	uint64_t user_ticks, system_ticks;		     /* of sysconf(_SC_CLK_TCK) */
 	uint64_t children_user_ticks, children_system_ticks; /* of those it has waited for */
-	uint64_t start_ticks, rss_pages;
+	uint64_t start_ticks, rss_pages, minor_faults;
 	uint64_t stack_top; /* of the main thread */
 	uint32_t pending_signals, blocked_signals,
 		caught_signals; /* bit N - 1 for signal N, up to 31 */

@@ -155,7 +155,8 @@ static bool decode_timeline(const Wire__Chunk *chunk, struct profile *profile)
 		vec_push(&profile->memory,
 			 (struct memory_point){ in->time_ns, in->process, in->rss_bytes,
 						in->max_rss_bytes, in->heap_bytes,
-						in->max_heap_bytes });
+						in->max_heap_bytes, in->pss_bytes,
+						in->max_pss_bytes });
 	}
 	for (size_t i = 0; i < chunk->n_events; i++) {
 		const Wire__Event *in = chunk->events[i];

@@ -177,6 +177,8 @@ static void encode_timeline(struct encoder *enc)
 		out->max_rss_bytes = point->max_rss_bytes;
 		out->heap_bytes = point->heap_bytes;
 		out->max_heap_bytes = point->max_heap_bytes;
+		out->pss_bytes = point->pss_bytes;
+		out->max_pss_bytes = point->max_pss_bytes;
 	}
 	chunk->events = messages(enc, profile->events.len, &wire__event__descriptor);
 	VEC_EACH(event, &profile->events) {

@@ -78,6 +78,7 @@ struct memory_point {
 	uint64_t rss_bytes;
 	uint64_t max_rss_bytes;		     /* the highest since the process's previous point */
 	uint64_t heap_bytes, max_heap_bytes; /* the same of the sampled heap; 0 without one */
+	uint64_t pss_bytes, max_pss_bytes;   /* the same with shared pages divided; 0 if unknown */
 };
 
 /*

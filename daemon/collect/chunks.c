@@ -34,6 +34,7 @@ static void do_chores(struct chunks *chunks)
 	MAP_EACH(slot, &sampling->processes)
 		if (((struct process *)slot->value)->awake_threads)
 			memory_note_peak(slot->value);
+	memory_step_round(sampling);
 	heap_budget_pay(&sampling->heap_budget, sampling->governor.cap_ppm, sampling->now_ns,
 			sampling->governor.sampled_ns);
 	if (governor_due(&sampling->governor, sampling->now_ns))

@@ -126,7 +126,7 @@ void members_start(struct members *members, struct process *process, const struc
 	ways_start(&members->ways, process,
 		   is_first && !process->born_ns ? 0 : process->discovery.since_ns);
 	announce_start(process);
-	memory_begin(process);
+	memory_begin(sampling, process);
 	heaps_follow_settings(sampling, process, parent);
 	windows_tell_heap(sampling, process);
 	process->is_sampled = process->was_sampled = true;

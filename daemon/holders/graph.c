@@ -190,7 +190,7 @@ static bool walk_heap(struct walk *walk, struct census *out, struct error *err)
 	const struct graph_order *order = &walk->graph->order;
 
 	if (!census_visit(&order->objects, order->files, order->deadline_ns,
-			  (struct census_visitor){ visit, walk }, out, err))
+			  (struct census_visitor){ visit, .context = walk }, out, err))
 		return false;
 	if (walk->is_full && !walk->is_second)
 		return fail(

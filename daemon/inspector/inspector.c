@@ -11,6 +11,7 @@
 #include "daemon/sys/wakeup.h"
 #include "daemon/target/discovery.h"
 #include "daemon/target/files.h"
+#include "daemon/target/page_list.h"
 #include "daemon/target/survey.h"
 
 #include <bsd/string.h>
@@ -235,10 +236,13 @@ static bool serve_reader(struct inspector *inspector, struct link *link)
 					       inspector->settings.only_uid, clock_monotonic_ns(),
 					       &why),
 			       &why);
-	} else if (request.type == LINK_SURVEY) {
-		AUTO(fd_release)
-		int fd = is_theirs ? survey_write(&inspector->threads, target) : -1;
+	} else if (request.type == LINK_SURVEY || request.type == LINK_PAGE_LIST) {
+		AUTO(fd_release) int fd = -1;
 
+		if (is_theirs && request.type == LINK_SURVEY)
+			fd = survey_write(&inspector->threads, target);
+		else if (is_theirs)
+			fd = page_list_write(target, inspector->settings.only_uid);
 		link_send(link, (struct to_reader){ LINK_FILE, request.image }, &fd, fd >= 0);
 	} else {
 		files_answer(link, is_theirs ? target : NULL, &request);

@@ -158,6 +158,7 @@ struct record_memory {
 	struct record header;
 	int64_t time_ns;
 	uint64_t rss_bytes, max_rss_bytes;
+	uint64_t pss_bytes, max_pss_bytes; /* 0 if unknown */
 };
 
 enum life_event {

@@ -23,6 +23,7 @@ enum to_tracer_type {
 	LINK_OPEN_PATH, /* a debug file; LINK_FILE answers it */
 	LINK_SURVEY,	/* for a snapshot; LINK_FILE answers it */
 	LINK_PAGEMAP,	/* the same, with /proc/PID/pagemap */
+	LINK_PAGE_LIST, /* the same; see page_list.h */
 	LINK_SETTLE,	/* these code objects have proved to last: stop copying them */
 	LINK_UNSETTLE,	/* copy them again */
 };

@@ -18,15 +18,28 @@ bool slab_mark_free(struct slab *slab, raddr_t first)
 	return true;
 }
 
+void blocks_note(struct block_walk *walk, enum span_kind kind, raddr_t start, size_t bytes)
+{
+	if (kind == SPAN_DOUBTFUL)
+		walk->doubtful_bytes += bytes;
+	if (walk->observer.on_span)
+		walk->observer.on_span(walk->observer.context, kind,
+				       (struct address_range){ start, start + bytes });
+}
+
 void slab_visit(struct block_walk *walk, const struct slab *slab, bool sound)
 {
 	walk->allocated_bytes += (slab->count - slab->free_count) * slab->block_bytes;
 	if (!sound)
-		walk->doubtful_bytes += slab->count * slab->block_bytes;
+		blocks_note(walk, SPAN_DOUBTFUL, slab->start, slab->count * slab->block_bytes);
 	for (size_t i = 0; i < slab->count; i++) {
 		size_t offset = i * slab->block_bytes;
 
-		if (!sound || !(slab->free[i / 64] >> i % 64 & 1))
+		if (sound && slab->free[i / 64] >> i % 64 & 1)
+			continue;
+		if (sound)
+			blocks_note(walk, SPAN_USED, slab->start + offset, slab->block_bytes);
+		if (!slab->has_no_objects)
 			walk->visit(walk->context, &(struct block){ .address = slab->start + offset,
 								    .bytes = slab->block_bytes,
 								    .head = slab->data + offset,
@@ -44,14 +57,34 @@ static void leave_unclaimed(struct block_walk *walk, raddr_t page)
 		vec_push(&walk->unclaimed, (struct address_range){ page, page + SWEEP_PAGE_BYTES });
 }
 
+static size_t claim(struct block_walk *walk, struct address_range range)
+{
+	static const struct {
+		size_t (*claim)(struct block_walk *walk, struct address_range range);
+		enum span_kind kind;
+	} allocators[] = {
+		{ mimalloc_claim, SPAN_MIMALLOC },
+		{ pymalloc_claim, SPAN_PYMALLOC },
+		{ glibc_claim, SPAN_MALLOC },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(allocators); i++) {
+		size_t bytes = allocators[i].claim(walk, range);
+
+		if (bytes) {
+			blocks_note(walk, allocators[i].kind, range.start, bytes);
+			return bytes;
+		}
+	}
+	return 0;
+}
+
 static void walk_range(struct block_walk *walk, struct address_range range)
 {
 	while ((range.start = sweep_next_used(walk->sweep, range)) < range.end &&
 	       !sweep_expired(walk->sweep)) {
-		size_t claimed = mimalloc_claim(walk, range);
+		size_t claimed = claim(walk, range);
 
-		claimed = claimed ? claimed : pymalloc_claim(walk, range);
-		claimed = claimed ? claimed : glibc_claim(walk, range);
 		if (!claimed)
 			leave_unclaimed(walk, range.start);
 		range.start += claimed ? claimed : SWEEP_PAGE_BYTES;

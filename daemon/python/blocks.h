@@ -29,6 +29,22 @@ struct block {
 	enum block_headers headers;
 };
 
+enum span_kind {
+	SPAN_USED,     /* a block in use with its header, told just before it is visited */
+	SPAN_DOUBTFUL, /* its allocator's records did not add up */
+	/* All of an allocator's pool, segment or heap, told after the spans that lie in it. */
+	SPAN_PYMALLOC,
+	SPAN_MIMALLOC,
+	SPAN_MALLOC,
+	SPAN_KIND_COUNT,
+};
+
+/* For a caller that accounts for all of the memory, and not only for the objects. */
+struct span_observer {
+	void (*on_span)(void *context, enum span_kind kind, struct address_range range);
+	void *context;
+};
+
 struct block_walk {
 	struct sweep *sweep;
 	const struct interpreter *python;
@@ -37,6 +53,7 @@ struct block_walk {
 	 */
 	size_t (*visit)(void *context, const struct block *block);
 	void *context;
+	struct span_observer observer; /* or all zeroes */
 
 	uint64_t allocated_bytes; /* in blocks that are in use */
 	uint64_t doubtful_bytes;  /* whose allocator's records did not add up */
@@ -60,6 +77,9 @@ size_t mimalloc_claim(struct block_walk *walk, struct address_range range);
 size_t glibc_claim(struct block_walk *walk, struct address_range range);
 size_t glibc_claim_main(struct block_walk *walk, struct address_range range);
 
+/* Tells the observer, and adds up what is doubtful. */
+void blocks_note(struct block_walk *walk, enum span_kind kind, raddr_t start, size_t bytes);
+
 #define SLAB_BLOCKS_MAX 8192
 #define SLAB_TRIES 3
 
@@ -69,6 +89,7 @@ struct slab {
 	const uint8_t *data;
 	size_t block_bytes, count, free_count;
 	enum block_headers headers;
+	bool has_no_objects; /* so its blocks are not visited */
 	uint64_t free[SLAB_BLOCKS_MAX / 64];
 };
 

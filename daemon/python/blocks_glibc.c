@@ -110,10 +110,15 @@ static bool is_in_fast_bin(const struct block_walk *walk, const struct block *bl
 	uint64_t word = number_at(block->head, 0, sizeof(word));
 	raddr_t link = word ^ block->address / SWEEP_PAGE_BYTES;
 
-	// An address, as in a collector's header, is still one after the mixing.
-	return block->bytes < FAST_CHUNK_MAX_BYTES && word <= UINT32_MAX &&
-	       !regions_find(walk->regions, word & ~SIZE_FLAGS) &&
-	       (!link || (link % BLOCK_ALIGNMENT == 0 && regions_find(walk->regions, link)));
+	// An address, as in a collector's header, may still be one after the mixing.
+	if (block->bytes >= FAST_CHUNK_MAX_BYTES || link % BLOCK_ALIGNMENT ||
+	    (link && !regions_find(walk->regions, link)) ||
+	    regions_find(walk->regions, word & ~SIZE_FLAGS))
+		return false;
+	// A larger word may be data of any kind, so the link must lead to a chunk of the same size.
+	return !link || word <= UINT32_MAX ||
+	       (sweep_peek_word(walk->sweep, link + offsetof(struct chunk_header, size)) &
+		~SIZE_FLAGS) == block->bytes + sizeof(uint64_t);
 }
 
 static void visit_chunk(struct block_walk *walk, raddr_t chunk, size_t usable_bytes)
@@ -125,6 +130,8 @@ static void visit_chunk(struct block_walk *walk, raddr_t chunk, size_t usable_by
 	if (!block.head || is_in_fast_bin(walk, &block))
 		return;
 	walk->allocated_bytes += block.bytes;
+	blocks_note(walk, SPAN_USED, block.address - sizeof(uint64_t),
+		    block.bytes + sizeof(uint64_t));
 	if (!walk->python->layout->free_threaded)
 		walk->visit(walk->context, &block);
 }
@@ -151,7 +158,7 @@ static void walk_row(struct block_walk *walk, struct address_range rest)
 			struct address_range after = { rest.start + BLOCK_ALIGNMENT, rest.end };
 
 			bytes = find_row(sweep, after, rest.end) - rest.start;
-			walk->doubtful_bytes += bytes;
+			blocks_note(walk, SPAN_DOUBTFUL, rest.start, bytes);
 		}
 		rest.start += bytes;
 	}
@@ -162,6 +169,7 @@ size_t glibc_claim_main(struct block_walk *walk, struct address_range range)
 	if (!starts_row(walk->sweep, range))
 		return 0;
 	walk_row(walk, range);
+	blocks_note(walk, SPAN_MALLOC, range.start, range.end - range.start);
 	return range.end - range.start;
 }
 

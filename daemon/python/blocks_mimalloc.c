@@ -60,7 +60,8 @@ static void walk_lone_block(struct block_walk *walk, const struct slab *slab, si
 			       .head = sweep_view(walk->sweep, slab->start, BLOCK_HEAD_BYTES) };
 
 	walk->allocated_bytes += bytes;
-	if (block.head)
+	blocks_note(walk, SPAN_USED, slab->start, bytes);
+	if (block.head && !slab->has_no_objects)
 		walk->visit(walk->context, &block);
 }
 
@@ -79,7 +80,8 @@ static bool walk_page(struct block_walk *walk, raddr_t start, const struct page 
 	    page->used > slab.count || (slab.count > 1 && bytes > SWEEP_VIEW_MAX_BYTES))
 		return false;
 	// Only a free-threaded build keeps objects apart from other memory.
-	if (walk->python->layout->free_threaded && page->tag == TAG_BUFFERS) {
+	slab.has_no_objects = walk->python->layout->free_threaded && page->tag == TAG_BUFFERS;
+	if (slab.has_no_objects && !walk->observer.on_span) {
 		walk->allocated_bytes += page->used * page->block_bytes;
 		return true;
 	}
@@ -115,7 +117,7 @@ static size_t walk_slice(struct block_walk *walk, raddr_t segment, size_t index,
 		    walk_page(walk, segment + index * SLICE_BYTES, &page, try == SLAB_TRIES))
 			return page.slices;
 	}
-	walk->doubtful_bytes += SLICE_BYTES;
+	blocks_note(walk, SPAN_DOUBTFUL, segment + index * SLICE_BYTES, SLICE_BYTES);
 	return 1;
 }
 
@@ -136,8 +138,9 @@ size_t mimalloc_claim(struct block_walk *walk, struct address_range range)
 	    header.slices != sweep_peek_word(walk->sweep, segment + at->mi_segment_info_slices) ||
 	    slices > (range.end - range.start) / SLICE_BYTES)
 		return 0;
+	// Another segment may since have been put where a freed huge one reached beyond this size.
 	if (!sweep_peek_word(walk->sweep, segment + at->mi_segment_used))
-		return header.slices * SLICE_BYTES;
+		return entries * SLICE_BYTES;
 	for (size_t i = header.slices; i < entries && !sweep_expired(walk->sweep);)
 		i += walk_slice(walk, segment, i, slices - i);
 	return slices * SLICE_BYTES;

@@ -71,6 +71,6 @@ size_t pymalloc_claim(struct block_walk *walk, struct address_range range)
 			return bytes;
 		sweep_forget(walk->sweep);
 	}
-	walk->doubtful_bytes += bytes;
+	blocks_note(walk, SPAN_DOUBTFUL, range.start, bytes);
 	return bytes;
 }

@@ -187,7 +187,8 @@ bool census_visit(const struct objects *objects, struct census_files files, int6
 				   .python = objects->python,
 				   .regions = &regions,
 				   .visit = count_block,
-				   .context = &counter };
+				   .context = &counter,
+				   .observer = visitor.spans };
 
 	counter.walk = &walk;
 	blocks_walk(&walk);

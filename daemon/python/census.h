@@ -40,6 +40,7 @@ struct census_object {
 struct census_visitor {
 	bool (*visit)(void *context, const struct census_object *object); /* false ends the walk */
 	void *context;
+	struct span_observer spans; /* or all zeroes */
 };
 
 /* The same census, which also shows the visitor each object that it counts. */

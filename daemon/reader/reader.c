@@ -138,7 +138,9 @@ static void on_memory(struct reader *reader, struct image *image, const struct r
 	add_memory_point(reader, image,
 			 (struct memory_point){ .time_ns = record->time_ns,
 						.rss_bytes = record->rss_bytes,
-						.max_rss_bytes = record->max_rss_bytes });
+						.max_rss_bytes = record->max_rss_bytes,
+						.pss_bytes = record->pss_bytes,
+						.max_pss_bytes = record->max_pss_bytes });
 }
 
 static void on_event(struct reader *reader, struct image *unused, const struct record *header)

@@ -8,14 +8,7 @@
 #define MAPS_MAX_BYTES ((size_t)64 << 20)
 #define MODULES_MAX 8192
 
-struct mapping {
-	struct address_range range;
-	bool writable, executable;
-	uint64_t offset, device, inode;
-	const char *path;
-};
-
-static bool parse_line(char *at, struct mapping *out)
+static bool parse_line(char *at, struct maps_entry *out)
 {
 	out->range.start = strtoull(at, &at, 16);
 	if (*at != '-')
@@ -23,8 +16,10 @@ static bool parse_line(char *at, struct mapping *out)
 	out->range.end = strtoull(at + 1, &at, 16);
 	if (strnlen(at, 6) < 6)
 		return false;
+	out->readable = at[1] == 'r';
 	out->writable = at[2] == 'w';
 	out->executable = at[3] == 'x';
+	out->shared = at[4] == 's';
 	out->offset = strtoull(at + 5, &at, 16);
 	out->device = strtoull(at, &at, 16) << 32;
 	if (*at != ':')
@@ -51,7 +46,7 @@ static void finish(struct module *module, module_vec *modules)
 	*module = (struct module){ 0 };
 }
 
-static void add_mapping(const struct mapping *map, struct module *module, module_vec *modules)
+static void add_mapping(const struct maps_entry *map, struct module *module, module_vec *modules)
 {
 	bool same_file = map->inode && map->inode == module->inode && map->device == module->device;
 
@@ -87,6 +82,26 @@ static bool read_text(int maps_fd, struct buffer *text, struct error *err)
 	return text->len || fail(err, ERR_NOT_FOUND, "it has no memory");
 }
 
+bool maps_each(int maps_fd, maps_entry_fn *on_mapping, void *context, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+	raddr_t end = 0;
+
+	if (!read_text(maps_fd, &text, err))
+		return false;
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		struct maps_entry map;
+
+		// The file is read in pieces, so a mapping that grows meanwhile can come twice.
+		if (!parse_line(line, &map) || map.range.end <= end)
+			continue;
+		map.range.start = MAX(map.range.start, end);
+		end = map.range.end;
+		on_mapping(context, &map);
+	}
+	return true;
+}
+
 bool maps_read(int maps_fd, module_vec *modules, struct error *err)
 {
 	AUTO(buffer_deinit) struct buffer text = { 0 };
@@ -96,7 +111,7 @@ bool maps_read(int maps_fd, module_vec *modules, struct error *err)
 		return false;
 	maps_deinit(modules);
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		struct mapping map;
+		struct maps_entry map;
 
 		if (parse_line(line, &map))
 			add_mapping(&map, &module, modules);
@@ -140,7 +155,7 @@ const struct module *maps_find_code(const module_vec *modules, raddr_t address)
 	return NULL;
 }
 
-static enum region_kind kind_of(const struct mapping *map)
+static enum region_kind kind_of(const struct maps_entry *map)
 {
 	// Shared memory has an inode, even where it has no file.
 	if (map->inode || !map->writable)
@@ -151,27 +166,20 @@ static enum region_kind kind_of(const struct mapping *map)
 								    : REGION_OTHER;
 }
 
+static void add_region(void *context, const struct maps_entry *map)
+{
+	region_vec *regions = context;
+	struct region *last = regions->len ? &regions->items[regions->len - 1] : NULL;
+
+	if (last && map->range.start == last->range.end && last->kind == kind_of(map))
+		last->range.end = map->range.end;
+	else
+		vec_push(regions, (struct region){ map->range, kind_of(map) });
+}
+
 bool regions_read(int maps_fd, region_vec *regions, struct error *err)
 {
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-
-	if (!read_text(maps_fd, &text, err))
-		return false;
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		struct region *last = regions->len ? &regions->items[regions->len - 1] : NULL;
-		struct mapping map;
-
-		if (!parse_line(line, &map) || (last && map.range.end <= last->range.end))
-			continue;
-		// The file is read in pieces, so a mapping that grows meanwhile can come twice.
-		if (last && map.range.start <= last->range.end && last->kind == kind_of(&map)) {
-			last->range.end = map.range.end;
-			continue;
-		}
-		map.range.start = last ? MAX(map.range.start, last->range.end) : map.range.start;
-		vec_push(regions, (struct region){ map.range, kind_of(&map) });
-	}
-	return true;
+	return maps_each(maps_fd, add_region, regions, err);
 }
 
 const struct region *regions_find(const region_vec *regions, raddr_t address)

@@ -14,6 +14,19 @@ static inline bool range_holds(struct address_range range, raddr_t address)
 	return address >= range.start && address < range.end;
 }
 
+struct maps_entry {
+	struct address_range range;
+	bool readable, writable, executable, shared;
+	uint64_t offset, device, inode;
+	const char *path;
+};
+
+/* The mapping is only lent. */
+typedef void maps_entry_fn(void *context, const struct maps_entry *map);
+
+/* Gives the mappings in order of address, and none overlaps another. */
+MUST_CHECK bool maps_each(int maps_fd, maps_entry_fn *on_mapping, void *context, struct error *err);
+
 /* One load of a file that has code in it, or a stretch of code that comes from no file. */
 struct module {
 	struct address_range first; /* the mapping of the file's first page */

@@ -1,13 +1,14 @@
 remote_dep = declare_dependency(
-  dependencies: base_dep,
+  dependencies: sys_dep,
   link_with: static_library(
     'remote',
     'cache.c',
     'maps.c',
     'pagemap.c',
     'pages.c',
+    'pss.c',
     'remote.c',
     'sweep.c',
-    dependencies: base_dep,
+    dependencies: sys_dep,
   ),
 )

@@ -1,6 +1,7 @@
 #include "daemon/remote/sweep.h"
 
 #include "common/base/clock.h"
+#include "daemon/remote/pagemap.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #define PEEK_BYTES 1024
 #define PEEK_SLOTS 256
 #define PAGEMAP_BATCH 4096
-#define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 struct peek {
 	raddr_t address;
@@ -88,11 +88,9 @@ static bool is_used(struct sweep *sweep, raddr_t address)
 	if (page - sweep->first_page >= sweep->page_count) {
 		if (!has_time(sweep))
 			return true;
-		ssize_t got = pread(sweep->pagemap_fd, sweep->pagemap, sizeof(sweep->pagemap),
-				    (off_t)(page * sizeof(uint64_t)));
-
 		sweep->first_page = page;
-		sweep->page_count = (size_t)MAX(got, 0) / sizeof(uint64_t);
+		sweep->page_count =
+			pagemap_read(sweep->pagemap_fd, address, sweep->pagemap, PAGEMAP_BATCH);
 		if (!sweep->page_count)
 			return true;
 	}

@@ -18,6 +18,19 @@ struct trail {
 	bool movable; /* a later point of the same step may take its place */
 };
 
+/* What the process has come to share since an earlier point now counts in others, so not here. */
+static uint64_t max_pss_of(const struct memory_point *earlier, const struct memory_point *later)
+{
+	uint64_t surplus_before = earlier->rss_bytes - MIN(earlier->pss_bytes, earlier->rss_bytes);
+	uint64_t surplus = later->rss_bytes - MIN(later->pss_bytes, later->rss_bytes);
+	uint64_t moved_bytes = surplus - MIN(surplus_before, surplus);
+
+	if (!later->pss_bytes)
+		return 0;
+	return MAX(later->max_pss_bytes,
+		   earlier->max_pss_bytes - MIN(moved_bytes, earlier->max_pss_bytes));
+}
+
 /*
  * Keeps of each process its first point, its last in each step and the one of its end. A point that
  * goes hands its maximum to the next.
@@ -39,6 +52,7 @@ static void thin_memory(struct profile *profile, int64_t step_ns)
 			point.max_rss_bytes = MAX(point.max_rss_bytes,
 						  MAX(earlier->max_rss_bytes, earlier->rss_bytes));
 			point.max_heap_bytes = MAX(point.max_heap_bytes, earlier->max_heap_bytes);
+			point.max_pss_bytes = max_pss_of(earlier, &point);
 		} else {
 			trail->index = kept++;
 		}

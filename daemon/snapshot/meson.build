@@ -11,6 +11,7 @@ snapshot_dep = declare_dependency(
     'reader/dump_locks.c',
     'reader/dump_read.c',
     'reader/holders.c',
+    'reader/memory.c',
     'reader/sampled_blocks.c',
     'reader/snapshot.c',
     'reader/tasks.c',

@@ -3,6 +3,7 @@ sys_dep = declare_dependency(
   dependencies: sys_deps,
   link_with: static_library(
     'sys',
+    'cgroup.c',
     'folder.c',
     'kernel.c',
     'perf.c',

@@ -130,6 +130,8 @@ bool procfs_status(int dir, struct proc_status *out, struct error *err)
 		.has_shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk") != NULL,
 		.rss_bytes = status_number(text, "\nVmRSS:", 10) * 1024,
 		.max_rss_bytes = status_number(text, "\nVmHWM:", 10) * 1024,
+		.anonymous_bytes = status_number(text, "\nRssAnon:", 10) * 1024,
+		.swap_bytes = status_number(text, "\nVmSwap:", 10) * 1024,
 		.switches = status_number(text, "\nvoluntary_ctxt_switches:", 10) +
 			    status_number(text, "\nnonvoluntary_ctxt_switches:", 10),
 	};

@@ -22,7 +22,8 @@ struct proc_status {
 	uint64_t ignored_signals, caught_signals, blocked_signals; /* bit N - 1 for signal N */
 	uint64_t pending_signals;				   /* its own and its process's */
 	uint64_t rss_bytes, max_rss_bytes;
-	uint64_t switches; /* how often it has left a CPU */
+	uint64_t anonymous_bytes, swap_bytes; /* the first is a part of RSS */
+	uint64_t switches;		      /* how often it has left a CPU */
 	bool has_seccomp, has_shadow_stack;
 };
 

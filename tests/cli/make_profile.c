@@ -146,7 +146,9 @@ static void fill(struct profile *profile, const json_t *chunk)
 					      (uint64_t)fact_integer(in, "rss_bytes"),
 					      (uint64_t)fact_integer(in, "max_rss_bytes"),
 					      (uint64_t)fact_integer(in, "heap_bytes"),
-					      (uint64_t)fact_integer(in, "max_heap_bytes") };
+					      (uint64_t)fact_integer(in, "max_heap_bytes"),
+					      (uint64_t)fact_integer(in, "pss_bytes"),
+					      (uint64_t)fact_integer(in, "max_pss_bytes") };
 
 		vec_push(&profile->memory, point);
 	}

@@ -82,12 +82,14 @@ def no_line(**seconds):
     return {**row(frame("[unknown line]", "", 0, 0), **seconds), "samples": 0}
 
 
-def chunk(second, rows=(), rss=(), unmeasured=(), measured=(), **counters):
+def chunk(second, rows=(), rss=(), unmeasured=(), measured=(), pss=(), **counters):
     """One second of a recording. `rss` holds (process, bytes) or (process, bytes, maximum).
 
+    `pss` holds (process, bytes) for the same processes, or nothing where it is unknown.
     Times and touched pages count as measured unless named; other columns only if named.
     """
     end_ns = (1_700_000_001 + second) * NS
+    shares = {of["pid"]: size for of, size in pss}
     return {
         "start_ns": end_ns - NS,
         "end_ns": end_ns,
@@ -95,6 +97,7 @@ def chunk(second, rows=(), rss=(), unmeasured=(), measured=(), **counters):
         "rows": list(rows),
         "memory": [
             {"time_ns": end_ns, "process": of, "rss_bytes": sizes[0], "max_rss_bytes": sizes[-1]}
+            | ({"pss_bytes": shares[of["pid"]], "max_pss_bytes": shares[of["pid"]]} if pss else {})
             for of, *sizes in rss
         ],
         "unmeasured": dict.fromkeys(unmeasured),

@@ -70,6 +70,28 @@ def column(report, name, by="function"):
     return {each[by]: each[name] for each in report["rows"] if each.get(name)}
 
 
+def test_pss_is_summed_where_every_host_has_it_and_older_tables_open(fleet, profd):
+    first, owners = hours_ago(2), [process(pid=100), process(pid=101)]
+    rss, rows = [(owner, 100 * MB) for owner in owners], [row(MAIN, owner=owners[0], python=1)]
+    for host in ("a", "b", "old"):
+        pss = [] if host == "old" else [(owner, 60 * MB) for owner in owners]
+        install(profd, [minute(first, 0, rows, rss, pss=pss)], host)
+    profd.serve()
+    for host in "ab":
+        fleet.push(host, "--host", host)
+    assert fleet.report()["memory"]["pss_bytes"] == 240 * MB
+    assert "PSS 240M" in fleet.run("report").stdout
+    fleet.push("old", "--host", "old")
+    assert "RSS 600M" in fleet.run("report").stdout
+
+    for node in fleet.cluster.nodes:
+        for table in ("slices", "slices_local"):
+            for name in ("pss_bytes", "max_pss_bytes"):
+                node.run(f"ALTER TABLE {fleet.database}.{table} DROP COLUMN {name}")
+    memory = fleet.report("a")["memory"]
+    assert memory["rss_bytes"] == 200 * MB and "pss_bytes" not in memory
+
+
 def test_each_column_merges_by_its_rule(fleet, profd, start):
     whole = fleet.report("shop")
     assert column(whole, "cpu_s") == {"serve": 6 * 84, "parse": 12 * 60 + 24 * 24}

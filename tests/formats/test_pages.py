@@ -6,6 +6,7 @@ from pytest import approx
 from cli import profiles, service
 from cli.heaps import FOREVER, simulate, small
 from cli.profiles import PROCESS, chunk, frame, row, save
+from cli.test_pss import unsharing
 from formats.readers import export
 
 
@@ -153,3 +154,9 @@ def test_a_filtered_page_has_only_the_heap_that_it_selects(profd, page, scratch,
     assert "2.0 MiB" in page.each("#heap-chart text") and "2.0 MiB" in page.find("#figures").text
     assert "102" not in page.find("main").text and "grew" not in page.find("#findings").text
     assert "unfiltered" in page.find("#memory-chart h2").text
+
+
+def test_a_page_of_several_processes_leads_with_pss(profd, page, scratch):
+    page.open(export(profd, save(scratch / "p.profd", unsharing()), "a.html"))
+    assert "PSS" in page.find("#memory-chart h2").text and "390.0 MiB" in page.find("#figures").text
+    assert "Memory grew by 10" in page.find("#findings").text

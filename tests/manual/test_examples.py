@@ -254,6 +254,33 @@ def test_the_heap_and_a_census(stage, examples):
     assert_sample_has(stage, examples, "holders", r"unseen, \S+ garbage", r"since the look")
 
 
+def unshare_a_table(stage):
+    stage.show(stage.spawn("residents"))
+    stage.target.ask("preload 200000")
+    stage.target.ask("fork")
+    stage.profd.profd("attach", stage.target.pid)
+    stage.target.ask("workers read")
+
+
+@covers("profd-memory.7", "WHY MEMORY IS LARGER")
+def test_why_memory_is_larger(stage, examples):
+    unshare_a_table(stage)
+    follow(stage, examples)
+
+    patterns = (r"^PSS \d+M   RSS \d+M", r"unshared since the fork$", r"^Most of it, .* copies of")
+    assert_sample_has(stage, examples, "memory", *patterns)
+    assert stage.line("READ") in stage.output("memory")
+
+
+@covers("profd-recipes.7", "MEMORY WITHOUT A LEAK")
+def test_memory_without_a_leak(stage, examples):
+    stage.show(stage.spawn("residents"))
+    stage.target.ask("fragment 2000000")
+    follow(stage, examples)
+
+    assert "pymalloc cannot give back" in stage.output("memory")
+
+
 @covers("profd-memory.7", "TRACEMALLOC DUMPS")
 def test_tracemalloc_dumps(stage, examples):
     (stage.folder / "dumps").mkdir()

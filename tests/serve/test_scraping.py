@@ -107,11 +107,14 @@ def test_metrics_agree_with_the_report_and_never_fall(profd, spawn, serve, tool)
         interval=0.3,
     )
     resident = int(process.status(target.pid)["VmRSS"].split()[0]) * 1024
+    anonymous = process.rollup_bytes(target.pid, "Pss_Anon")
     profd.profd("pause", target.pid)
     target.send_signal(signal.SIGSTOP)
     report, series = profd.report(), metrics(profd, server, tool)
 
     assert total(running, "profd_resident_memory_bytes") == approx(resident, rel=0.1)
+    # Its share of the libraries moves with every other process that maps them.
+    assert anonymous < total(running, "profd_proportional_memory_bytes") < resident
     assert 0 < total(running, "profd_overhead_ratio") < 1
     assert total(series, "profd_cost_seconds_total") > 0
     cpu_s = report["totals"]["cpu_s"] + report["samples"]["lost_cpu_s"]

@@ -101,3 +101,13 @@ def kill(pid, number=signal.SIGKILL):
 def yama_scope():
     setting = Path("/proc/sys/kernel/yama/ptrace_scope")
     return int(setting.read_text()) if setting.exists() else 0
+
+
+def rollup_bytes(pid, field):
+    """A field of /proc/PID/smaps_rollup, such as Pss."""
+    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(text.partition(f"\n{field}:")[2].split()[0]) * 1024
+
+
+def pss_bytes(*pids):
+    return sum(rollup_bytes(pid, "Pss") for pid in pids)

@@ -10,6 +10,7 @@ unit_tests = {
   'chunk': [model, profile_dep],
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
+  'page_weights': [[], [python_dep, base_dep]],
   'waits': [[], [reader_dep, base_dep]],
   'heap_pacing': [[], heap_dep],
   'filter_code': [[], heap_dep],

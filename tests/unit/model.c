@@ -105,7 +105,8 @@ static uint64_t point_digest(const struct profile *profile, const struct memory_
 {
 	return digest((uint64_t)point->time_ns, process_number(profile, point->process),
 		      point->rss_bytes,
-		      digest(point->max_rss_bytes, point->heap_bytes, point->max_heap_bytes, 0));
+		      digest(point->max_rss_bytes, point->heap_bytes, point->max_heap_bytes,
+			     digest(point->pss_bytes, point->max_pss_bytes, 0, 0)));
 }
 
 static uint64_t event_digest(const struct event *event)
@@ -148,6 +149,8 @@ static void fill_timeline(struct model *model, struct profile *profile, uint64_t
 		end = start + random_below(seed, 20);
 	struct memory_point point = { start,
 				      add_process(profile, random_below(seed, PROCESSES)),
+				      random_amount(seed),
+				      random_amount(seed),
 				      random_amount(seed),
 				      random_amount(seed),
 				      random_amount(seed),

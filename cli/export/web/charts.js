@@ -3,6 +3,10 @@
 const SPAN_NS = data.end_ns - data.start_ns;
 const SLOT_NS = SPAN_NS / data.timeline.python_s.length;
 const SPARK_BARS = 24;
+// Where processes are summed, the page leads with PSS, in which a shared page counts once.
+const HAS_PSS = data.memory?.summed && "pss_bytes" in data.memory;
+const MEMORY_KEY = HAS_PSS ? "pss_bytes" : "rss_bytes";
+const MEMORY_GROWTH = data.memory?.[HAS_PSS ? "pss_growth_bytes_per_s" : "growth_bytes_per_s"];
 const ANEW = data.heap?.anew_ns ? [{ time_ns: data.heap.anew_ns, name: "heap sampled anew" }] : [];
 
 // The seconds of each slot that were recorded. Rates are over these, so a gap is not a dip.
@@ -132,10 +136,11 @@ function selectedHeap() {
 
 function drawCharts() {
   const heap = data.heap && data.narrowed ? selectedHeap() : data.heap;
-  if (data.narrowed) byId("memory-chart").querySelector("h2").textContent = "Resident memory, unfiltered";
+  byId("memory-chart").querySelector("h2").textContent =
+    `Resident memory${HAS_PSS ? " (PSS)" : ""}${data.narrowed ? ", unfiltered" : ""}`;
   const charts = [
     ["cpu-chart", true, (section) => drawLoad(section, Object.keys(KINDS))],
-    ["memory-chart", data.memory, (section) => drawSize(section, data.memory, "rss_bytes")],
+    ["memory-chart", data.memory, (section) => drawSize(section, data.memory, MEMORY_KEY)],
     ["heap-chart", heap?.timeline?.length, (section) => drawSize(section, heap, "heap_bytes")],
     ["gpu-chart", measured("gpu_s"), (section) => drawLoad(section, ["gpu_s"])],
   ];

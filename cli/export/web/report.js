@@ -4,6 +4,7 @@ const { totals, memory, heap, recording } = data;
 const blockers = data.loop_blockers ?? [];
 const files = new Map(Object.entries(data.files));
 const shareOf = (row, column, whole = column) => (row?.[column] ?? 0) / (totals[whole] || Infinity);
+const MOST_MEMORY = memory?.[`max_${MEMORY_KEY}`];
 const FINDING_SHARE = 0.1;
 const HOT_SHARE = 0.05;
 const FIRST_FUNCTIONS = 50;
@@ -63,7 +64,7 @@ function showFigures() {
     byId("figures").append(html("div", {}, small(name), html("b", {}, value), small(detail)));
   };
   const lost = Object.values(data.samples.lost).reduce((a, b) => a + b, 0);
-  const growth = memory?.growth_bytes_per_s;
+  const growth = MEMORY_GROWTH;
   const inPython = percent(shareOf(totals, "python_s", "cpu_s"));
   add("Recorded", seconds(data.duration_s), `${data.samples.taken} samples, ${lost} lost`);
   add("CPU time", seconds(totals.cpu_s ?? 0), `${percent(totals.cpu_s / data.duration_s)} of one core`);
@@ -74,7 +75,7 @@ function showFigures() {
   }
   if (memory) {
     const trend = growth === undefined ? "resident" : `trend ${growth < 0 ? "" : "+"}${bytes(growth)}/s`;
-    add(data.narrowed ? "Peak memory, unfiltered" : "Peak memory", bytes(memory.max_rss_bytes), trend);
+    add(`Peak memory${HAS_PSS ? " (PSS)" : ""}${data.narrowed ? ", unfiltered" : ""}`, bytes(MOST_MEMORY), trend);
   }
   if (totals.gil_wait_s || totals.gc_s) {
     add("Waiting for the GIL", seconds(totals.gil_wait_s ?? 0), `${seconds(totals.gc_s ?? 0)} collecting garbage`);
@@ -116,10 +117,10 @@ function showFindings() {
     add("No line dominates. The busiest has ", strong(row, "cpu_s", "CPU time"), ": ", placeOf(row));
   }
   // A process's growth and its peak may come from anything that the filters left out.
-  const growth = data.narrowed ? 0 : memory?.growth_bytes_per_s;
+  const growth = data.narrowed ? 0 : MEMORY_GROWTH;
   const peak = !data.narrowed && heap?.peak;
-  if (growth * data.duration_s > FINDING_SHARE * memory?.max_rss_bytes) {
-    add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(memory.max_rss_bytes)}.`);
+  if (growth * data.duration_s > FINDING_SHARE * MOST_MEMORY) {
+    add(html("b", {}, `Memory grew by ${bytes(growth)} a second`), `, and peaked at ${bytes(MOST_MEMORY)}.`);
   }
   if (peak?.bytes && recording.fleet) {
     add(html("b", {}, `The heaps' peaks add up to ${bytes(peak.bytes)}`), ", each at its own moment.");

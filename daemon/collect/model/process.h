@@ -6,6 +6,7 @@
 
 #include "daemon/collect/model/sampling.h"
 #include "daemon/collect/model/trigger.h"
+#include "daemon/remote/pss.h"
 #include "daemon/target/discovery.h"
 
 enum way {
@@ -35,6 +36,9 @@ struct process_memory {
 	uint64_t rss_bytes;	    /* in the last record */
 	uint64_t peak_bytes;	    /* seen since that record */
 	uint64_t kernel_peak_bytes; /* VmHWM at that time */
+	struct pss pss;		    /* the reading that is in effect */
+	struct pss next_pss;	    /* that of the round under way, until the round ends */
+	bool awaits_reading;
 };
 
 struct process {

@@ -20,6 +20,15 @@ struct poll_state {
 	bool is_steady;
 };
 
+/* This is memory.c's alone. */
+struct pss_rounds {
+	int64_t began_ns, paid_ns; /* the latest round; when the readings so far are paid for */
+	struct page_activity {
+		uint64_t images, faults, pages;
+	} activity; /* sums over the processes, as that round began */
+	bool is_under_way;
+};
+
 struct sampling {
 	struct control_settings settings;
 	struct governor governor;
@@ -27,6 +36,7 @@ struct sampling {
 	struct hold hold;
 	struct stack_copy *copy; /* the latest */
 	struct poll_state poll;
+	struct pss_rounds pss_rounds;
 
 	struct map processes; /* by pid */
 	struct map threads;   /* by tid */

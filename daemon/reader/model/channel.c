@@ -106,6 +106,11 @@ int channel_open_pagemap(struct channel *channel, uint32_t image)
 	return ask_for_file(channel, (struct to_tracer){ .type = LINK_PAGEMAP, .image = image });
 }
 
+int channel_list_pages(struct channel *channel, uint32_t image)
+{
+	return ask_for_file(channel, (struct to_tracer){ .type = LINK_PAGE_LIST, .image = image });
+}
+
 void channel_discard_records(struct channel *channel)
 {
 	struct ring *ring = &channel->ring;

@@ -39,5 +39,7 @@ int channel_open_path(struct channel *channel, uint32_t image, const char *path)
 int channel_survey(struct channel *channel, uint32_t image);
 /* For a snapshot: which of the pages are in use, or -1. */
 int channel_open_pagemap(struct channel *channel, uint32_t image);
+/* For a snapshot: a file as daemon/ipc/page_list.h describes it, or -1. */
+int channel_list_pages(struct channel *channel, uint32_t image);
 void channel_discard_records(struct channel *channel);
 void channel_send(struct channel *channel, const struct to_tracer *message);

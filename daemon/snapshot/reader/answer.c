@@ -9,6 +9,7 @@
 #include "daemon/snapshot/reader/census.h"
 #include "daemon/snapshot/reader/dump.h"
 #include "daemon/snapshot/reader/holders.h"
+#include "daemon/snapshot/reader/memory.h"
 #include "daemon/snapshot/reader/tasks.h"
 #include "daemon/sys/sandbox.h"
 
@@ -19,8 +20,8 @@ static const struct kind {
 	const char *name;
 	snapshot_fn *answer;
 } kinds[] = {
-	{ "census", census_answer }, { "dump", dump_answer }, { "holders", holders_answer },
-	{ "tasks", tasks_answer },   { NULL, NULL },
+	{ "census", census_answer }, { "dump", dump_answer },	{ "holders", holders_answer },
+	{ "memory", memory_answer }, { "tasks", tasks_answer }, { NULL, NULL },
 };
 
 static json_t *seconds(int64_t ns)
