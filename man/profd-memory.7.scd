@@ -94,7 +94,9 @@ GROWTH/s PROB SHARE  KEPT  FREED  LINE           FUNCTION  SOURCE
    +2.2M  99%        132M  0/198  app.py:12      remember  CACHE.append(blob)
    +1.6M        73%   96M  0/144  ← app.py:21    handle    remember(body)
                                     ← app.py:40  serve     handle(request)
+                                    kept by app.CACHE
    +608K        27%   36M   0/54  ← app.py:33    retry     remember(reply)
+                                    kept by app.CACHE
 ```
 
 Where several stacks feed a leak, the frames that they share come once, and then
@@ -103,6 +105,17 @@ The screen has up to eight stacks of a line, and all with *--limit 0*. In JSON, 
 is the one with the largest share, and each of _stacks_ has _stack_, _share_,
 _growth\_bytes_ and the three members below. With *--mine*, a stack that has none of
 your code keeps its library frames.
+
+While the process runs, and if you may attach to it, each stack says what its live
+blocks are *kept by*: a path as under *HOLDERS*, or *[no Python object]* for memory that
+no object points to. This takes a walk of the heap, in up to three processes that leak most.
+In JSON, rows and stacks have _kept\_by_, each with _path_ and _share_.
+
+CPython uses dead dicts, lists, tuples and floats again without freeing them. So a block
+that one line allocated for a temporary can live on in another line's leak. If a stack with
+temporaries keeps only such objects, and another one builds the rest of the same holder's items,
+*leaks* moves the memory to the builder, with a note and _recycled\_bytes_. Other views, and
+*leaks* on a process that has ended, show the line that first allocated it.
 
 The first quarter of the selected time is warm-up. GROWTH/s (_leak\_bytes\_per\_s_)
 is over the rest, and so is FREED: how many of the line's sampled blocks were freed,

@@ -41,28 +41,37 @@ profctl report web --sort loop_block_s
 
 # A LEAK
 
-Sample the heap, and let the program work for a minute or more:
+Ask what keeps the memory, let the program work for a minute, and ask again. This needs
+no recording, and sees all that has piled up so far:
 
 ```
-sudo profd attach 8597 --name web --heap
-profctl leaks web
-profctl growth web
+sudo profctl holders 8597
+sleep 60
+sudo profctl holders 8597 --sort change
 ```
 
-*leaks* names each line whose memory keeps rising, with its stack. That is where
-the memory was allocated; what keeps it is usually a list, dict or cache nearby.
-*growth* lists all that grew, leak or not. A cache that is still filling looks like
-a leak, so ask again later.
-
-Only blocks allocated since the attach are known. For what has piled up before,
-count the objects. For memory that soars and falls again, ask for the peak:
+The first row is the variable or attribute that grew most, such as
+_app.log.handlers[0].buffer_, with what would go if it let go. Often that is the whole
+answer. To see what piles up, count by type, and then ask who keeps one type:
 
 ```
 sudo profctl census 8597
+sudo profctl holders 8597 --type Session
+```
+
+To find the code that fills the holder, sample the heap for a minute or more:
+
+```
+sudo profd attach 8597 --name web --heap
+sudo profctl leaks web
+profctl growth web
 profctl peak web
 ```
 
-*profd-memory*(7) says how leaks are judged. If *--heap* declines, see *A CONTAINER*.
+*leaks* names each line whose memory keeps rising, the stacks that lead there, and what
+each is kept by. It also finds native memory, which no object keeps. *growth* lists all that
+grew, leak or not, and *peak* is for memory that soars and falls again. A cache that is still
+filling looks like a leak, so ask again later. See *profd-memory*(7).
 
 # MEMORY WITHOUT A LEAK
 

@@ -3,13 +3,16 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
 #include "cli/inquiry/heap_inquiry.h"
+#include "cli/inquiry/leak_holders.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/facts.h"
 #include "cli/query/findings.h"
+#include "cli/query/keepers.h"
 #include "cli/query/whole_run.h"
 #include "cli/view/summary.h"
 #include "cli/view/tracebacks.h"
 #include "common/base/clock.h"
+#include "common/proto/protocol.h"
 
 #include <math.h>
 
@@ -17,6 +20,8 @@
 /* Of one leak's stacks the screen has this many, and none with less than this share. */
 #define USUAL_STACKS 8
 #define LEAST_STACK_SHARE 0.01
+/* The rest is what happens to be in use at the moment. */
+#define WHOLE_KEEPER_SHARE 0.9
 #define DOUBTS_MAX 3
 /* A line that is no leak is worth a note if it holds this share of all that grew. */
 #define NOTEWORTHY_SHARE 0.1
@@ -27,12 +32,16 @@ struct verdict {
 	struct answer *answer;
 	struct leaks leaks;
 	struct map rows; /* from the key of a stack to its row in the answer */
+	snapshot_vec holders;
+	struct keepers keepers;
 };
 
 static void verdict_deinit(struct verdict *verdict)
 {
 	leaks_deinit(&verdict->leaks);
 	map_deinit(&verdict->rows);
+	keepers_deinit(&verdict->keepers);
+	snapshot_vec_deinit(&verdict->holders);
 }
 
 static void index_rows(struct verdict *verdict)
@@ -67,6 +76,9 @@ static bool load(struct inquiry *inquiry, struct query query, struct verdict *ve
 	leaks->job_has_finished = whole_run_has_finished(&inquiry->answer);
 	leaks_judge(leaks);
 	index_rows(verdict);
+	leak_holders_ask(inquiry, leaks, &verdict->holders);
+	keepers_init(&verdict->keepers, &verdict->holders, &query.filter);
+	keepers_correct(&verdict->keepers, leaks, &verdict->rows, &inquiry->answer.notes);
 	return true;
 }
 
@@ -168,6 +180,22 @@ static json_t *with_trend(json_t *object, const struct trend *trend)
 	return object;
 }
 
+/* Takes over `object`, and returns it. */
+static json_t *with_keepers(json_t *object, const struct verdict *verdict,
+			    const struct leak_stack *stacks, size_t count)
+{
+	keeper_vec keepers = keepers_of(&verdict->keepers, stacks, count);
+	AUTO(json_release) json_t *list = json_array();
+
+	VEC_EACH(keeper, &keepers)
+		json_array_append_new(list, json_pack("{s:s, s:f}", "path", keeper->path, "share",
+						      keeper->share));
+	if (keepers.len)
+		json_object_set(object, "kept_by", list);
+	vec_deinit(&keepers);
+	return object;
+}
+
 static json_t *stacks_json(const struct verdict *verdict, const struct leak *leak)
 {
 	json_t *list = json_array();
@@ -178,7 +206,8 @@ static json_t *stacks_json(const struct verdict *verdict, const struct leak *lea
 			heap_inquiry_json(flow_growth(&stack->trend.whole)), "stack",
 			envelope_stack(&verdict->answer->table, row_of_stack(verdict, stack)));
 
-		json_array_append_new(list, with_trend(object, &stack->trend));
+		json_array_append_new(
+			list, with_keepers(with_trend(object, &stack->trend), verdict, stack, 1));
 	}
 	return list;
 }
@@ -202,7 +231,15 @@ static void print_json(const struct verdict *verdict, size_t count)
 				  "line", leak->line, "function", fact_string(leak->function),
 				  "leak_probability", floor(leak->trend.probability * 1e6) / 1e6,
 				  "stacks", stacks_json(verdict, leak)));
-		json_array_append_new(rows, object);
+		if (leak->recycled_bytes != 0)
+			json_object_update_new(
+				object,
+				json_pack("{s:o, s:o}", "growth_bytes",
+					  heap_inquiry_json(flow_growth(&leak->trend.whole)),
+					  "recycled_bytes",
+					  heap_inquiry_json(leak->recycled_bytes)));
+		json_array_append_new(
+			rows, with_keepers(object, verdict, leak->stacks.items, leak->stacks.len));
 	}
 	json_object_set_new(envelope, "by", json_string("line"));
 	json_object_set_new(envelope, "judged_s", json_real((double)leaks->judged_ns / NS_PER_S));
@@ -269,6 +306,20 @@ static void add_kept(struct grid *grid, const struct trend *trend)
 		  xasprintf("%.0f/%.0f", trend->judged.freed_samples, trend->judged.alloc_samples));
 }
 
+static void add_keepers(struct tracebacks *view, const struct verdict *verdict,
+			const struct leak_stack *stacks, size_t count, const char *indent)
+{
+	keeper_vec keepers = keepers_of(&verdict->keepers, stacks, count);
+
+	VEC_EACH(keeper, &keepers)
+		tracebacks_take_caption(view, STYLE_WARM,
+					keeper->share >= WHOLE_KEEPER_SHARE
+						? xasprintf("%skept by %s", indent, keeper->path)
+						: xasprintf("%skept by %s (%.0f%%)", indent,
+							    keeper->path, 100 * keeper->share));
+	vec_deinit(&keepers);
+}
+
 static void add_branches(struct tracebacks *view, const struct verdict *verdict,
 			 const struct leak *leak, size_t shown)
 {
@@ -285,6 +336,7 @@ static void add_branches(struct tracebacks *view, const struct verdict *verdict,
 				  : xasprintf("%.0f%%", 100 * stack->share));
 		add_kept(grid, &stack->trend);
 		tracebacks_add_branch(view, row_of_stack(verdict, stack), shared);
+		add_keepers(view, verdict, stack, 1, "  ");
 	}
 }
 
@@ -325,10 +377,12 @@ static void draw_leaks(struct canvas *canvas, struct tracebacks *view,
 		if (has_shares)
 			grid_add(grid, STYLE_PLAIN, "");
 		add_kept(grid, &leak->trend);
-		if (shown > 1)
+		if (shown > 1) {
 			add_branches(view, verdict, leak, shown);
-		else
+		} else {
 			tracebacks_add(view, &row);
+			add_keepers(view, verdict, leak->stacks.items, leak->stacks.len, "");
+		}
 		note_unshown(verdict, leak, shown);
 	}
 	tracebacks_draw(view, canvas, &verdict->answer->notes);
@@ -399,7 +453,8 @@ const struct command leaks_command = {
 		"Lists the lines that leak, the fastest first, each with the stacks that feed it\n"
 		"and their SHARE. It needs profd attach --heap. FREED is how many of the sampled\n"
 		"blocks were freed, and PROB how sure the leak is. A temporary or a full cache is\n"
-		"not listed.\n",
+		"not listed. If the process still runs and you may attach to it, each stack says\n"
+		"what its memory is kept by.\n",
 	.examples = "  sudo profd attach --heap 8597 && sleep 60 && profctl leaks\n"
 		    "  profctl leaks web --last 1h --mine\n"
 		    "  profctl leaks --json | jq '.rows[0].stack'\n",

@@ -54,7 +54,7 @@ static int compare_stacks(const void *a_pointer, const void *b_pointer)
 	return (a->key > b->key) - (a->key < b->key);
 }
 
-static void share_out(leak_stack_vec *stacks)
+void leak_stacks_share_out(leak_stack_vec *stacks)
 {
 	double bytes_per_s = 0;
 
@@ -96,5 +96,5 @@ void leak_stacks_judge(uint32_t line, const struct map *flows, const int64_t *sl
 	// The line as a whole may leak where none of its stacks has enough samples to show it.
 	if (!out->len && fastest.key)
 		vec_push(out, fastest);
-	share_out(out);
+	leak_stacks_share_out(out);
 }

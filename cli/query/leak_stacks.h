@@ -35,3 +35,5 @@ void leak_stacks_add(struct map *flows, const struct stack_flow *flow);
  */
 void leak_stacks_judge(uint32_t line, const struct map *flows, const int64_t *slot_ns, size_t count,
 		       leak_stack_vec *out);
+/* Works out the shares from the trends, and sorts by them. */
+void leak_stacks_share_out(leak_stack_vec *stacks);

@@ -450,6 +450,88 @@ void leaks_judge(struct leaks *leaks)
 		qsort(leaks->lines.items, leaks->lines.len, sizeof(struct leak), compare_lines);
 }
 
+/* Only what was kept moves. The temporaries stay with the stack that made them. */
+static void add_kept(struct trend *into, const struct trend *from, double sign)
+{
+	struct flow *intos[] = { &into->judged, &into->whole };
+	const struct flow *froms[] = { &from->judged, &from->whole };
+
+	into->bytes_per_s += sign * from->bytes_per_s;
+	for (size_t i = 0; i < ARRAY_LEN(intos); i++) {
+		intos[i]->alloc_bytes += sign * flow_growth(froms[i]);
+		intos[i]->alloc_samples +=
+			sign * (froms[i]->alloc_samples - froms[i]->freed_samples);
+	}
+}
+
+/* Returns false if no leak has that stack. A line that has no other is no leak any more. */
+static bool take_stack(struct leaks *leaks, uint64_t key, struct trend *out)
+{
+	VEC_EACH(line, &leaks->lines) {
+		VEC_EACH(stack, &line->stacks) {
+			if (stack->key != key)
+				continue;
+			*out = stack->trend;
+			out->probability = line->trend.probability;
+			add_kept(&line->trend, out, -1);
+			line->recycled_bytes -= flow_growth(&out->whole);
+			vec_swap_remove(&line->stacks, stack - line->stacks.items);
+			leak_stacks_share_out(&line->stacks);
+			if (!line->stacks.len) {
+				vec_deinit(&line->stacks);
+				vec_swap_remove(&leaks->lines, line - leaks->lines.items);
+				leaks->found--;
+			}
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct leak *line_of_stack(struct leaks *leaks, const struct profile *profile,
+				  uint32_t stack)
+{
+	struct leak line = leaf_of(profile, stack);
+
+	VEC_EACH(known, &leaks->lines)
+		if (leak_owns(known, profile, stack))
+			return known;
+	line.trend.kind = TREND_NONE;
+	vec_push(&leaks->lines, line);
+	return &leaks->lines.items[leaks->lines.len - 1];
+}
+
+static struct leak_stack *stack_of_line(struct leak *line, uint64_t key)
+{
+	// A line that was no leak has not been split, so this stack stands for all of it.
+	struct trend trend = line->stacks.len ? (struct trend){ 0 } : line->trend;
+
+	VEC_EACH(stack, &line->stacks)
+		if (stack->key == key)
+			return stack;
+	vec_push(&line->stacks, (struct leak_stack){ key, .trend = trend });
+	return &line->stacks.items[line->stacks.len - 1];
+}
+
+void leaks_move(struct leaks *leaks, uint64_t key, const struct profile *profile, uint32_t to,
+		uint64_t to_key)
+{
+	struct trend moved;
+
+	if (!take_stack(leaks, key, &moved))
+		return;
+	struct leak *line = line_of_stack(leaks, profile, to);
+
+	add_kept(&stack_of_line(line, to_key)->trend, &moved, 1);
+	add_kept(&line->trend, &moved, 1);
+	leak_stacks_share_out(&line->stacks);
+	line->recycled_bytes += flow_growth(&moved.whole);
+	line->trend.probability = MAX(line->trend.probability, moved.probability);
+	leaks->found += line->trend.kind != TREND_LEAK;
+	line->trend.kind = TREND_LEAK;
+	qsort(leaks->lines.items, leaks->lines.len, sizeof(struct leak), compare_lines);
+}
+
 void leaks_deinit(struct leaks *leaks)
 {
 	struct leak_history *history = leaks->history;

@@ -17,6 +17,7 @@ struct leak {
 	const char *function; /* the first that was seen on the line */
 	int32_t line;
 	struct trend trend;
+	double recycled_bytes; /* what leaks_move has given it, less what it has taken */
 	leak_stack_vec stacks; /* Only a leak has them, and only if they were asked for. */
 };
 
@@ -38,6 +39,12 @@ struct leaks {
 void leaks_add(struct leaks *leaks, const struct profile *chunk);
 /* More chunks may follow, and then another judgement. */
 void leaks_judge(struct leaks *leaks);
+/*
+ * After a judgement with stacks: takes what the stack with `key` has kept from its line, and gives
+ * it to a stack of `profile`, whose key is `to_key`. The profile must outlive the judgement.
+ */
+void leaks_move(struct leaks *leaks, uint64_t key, const struct profile *profile, uint32_t to,
+		uint64_t to_key);
 void leaks_deinit(struct leaks *leaks);
 
 /* The filter as leaks apply it: under `mine`, a stack with no frame of the user's stays whole. */

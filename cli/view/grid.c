@@ -26,8 +26,18 @@ void grid_add_badge(struct grid *grid, const char *badge)
 	grid->badges.items[grid->badges.len - 1] = badge;
 }
 
+void grid_take_caption(struct grid *grid, size_t column, enum style style, char *text)
+{
+	size_t row = grid->cells.len / grid->columns.len - 1;
+
+	vec_push(&grid->captions, (struct grid_caption){ row, column, { style, text } });
+}
+
 void grid_deinit(struct grid *grid)
 {
+	VEC_EACH(caption, &grid->captions)
+		free(caption->run.text);
+	vec_deinit(&grid->captions);
 	VEC_EACH(cell, &grid->cells)
 		free(cell->text);
 	vec_deinit(&grid->cells);
@@ -118,6 +128,22 @@ static void draw_cell(const struct grid *grid, struct canvas *canvas, size_t ind
 	canvas_pad(canvas, end);
 }
 
+static void draw_captions(const struct grid *grid, struct canvas *canvas, const int *widths,
+			  size_t row)
+{
+	VEC_EACH(caption, &grid->captions) {
+		int start = gap_before(grid, caption->column);
+
+		if (caption->row != row)
+			continue;
+		for (size_t i = 0; i < caption->column; i++)
+			start += widths[i] == LEFT_OUT ? 0 : gap_before(grid, i) + widths[i];
+		canvas_line(canvas, BAR_NONE);
+		canvas_pad(canvas, start);
+		canvas_wrap(canvas, caption->run.style, caption->run.text);
+	}
+}
+
 void grid_draw(const struct grid *grid, struct canvas *canvas, size_t cursor)
 {
 	AUTO(mem_release) int *widths = choose_widths(grid, canvas->width);
@@ -142,5 +168,6 @@ void grid_draw(const struct grid *grid, struct canvas *canvas, size_t cursor)
 		if (*badge)
 			canvas_printf(canvas, STYLE_HOT, "%s%s",
 				      canvas_column(canvas) < edge ? "  " : " ", badge);
+		draw_captions(grid, canvas, widths, row);
 	}
 }

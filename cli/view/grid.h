@@ -13,11 +13,17 @@ struct grid_column {
 	int spare;     /* the highest are left out first, and equals together; 0 for never */
 };
 
+struct grid_caption {
+	size_t row, column;
+	struct run run;
+};
+
 /* All zeroes is an empty one. Add the columns, and then the cells row by row. */
 struct grid {
 	VEC(struct grid_column) columns;
 	VEC(struct run) cells;
 	VEC(const char *) badges; /* by row; those past the end have none */
+	VEC(struct grid_caption) captions;
 };
 
 void grid_add_column(struct grid *grid, struct grid_column column);
@@ -26,6 +32,8 @@ void grid_add(struct grid *grid, enum style style, const char *text);
 void grid_take(struct grid *grid, enum style style, char *text);
 /* A word for the end of the latest row, which covers its text if it must. It is borrowed. */
 void grid_add_badge(struct grid *grid, const char *badge);
+/* A line below the latest row, from a column on. It wraps, and takes over the text. */
+void grid_take_caption(struct grid *grid, size_t column, enum style style, char *text);
 void grid_deinit(struct grid *grid);
 
 /* Draws the headings and every row, with a bar on row `cursor`. */

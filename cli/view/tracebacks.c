@@ -69,6 +69,13 @@ void tracebacks_add_branch(struct tracebacks *tracebacks, const struct table_row
 	add_frames(tracebacks, row, shared, SIZE_MAX, true);
 }
 
+void tracebacks_take_caption(struct tracebacks *tracebacks, enum style style, char *text)
+{
+	struct grid *grid = &tracebacks->grid;
+
+	grid_take_caption(grid, grid->columns.len - PLACE_COLUMNS, style, text);
+}
+
 void tracebacks_draw(const struct tracebacks *tracebacks, struct canvas *canvas, note_vec *notes)
 {
 	if (!tracebacks->grid.cells.len)

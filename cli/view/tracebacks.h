@@ -26,6 +26,8 @@ void tracebacks_add_trunk(struct tracebacks *tracebacks, const struct table_row 
 			  size_t shared);
 void tracebacks_add_branch(struct tracebacks *tracebacks, const struct table_row *row,
 			   size_t shared);
+/* A line of its own below the latest frame. Takes over the text. */
+void tracebacks_take_caption(struct tracebacks *tracebacks, enum style style, char *text);
 /* Draws the grid, and notes whether any stack was cut. */
 void tracebacks_draw(const struct tracebacks *tracebacks, struct canvas *canvas, note_vec *notes);
 void tracebacks_deinit(struct tracebacks *tracebacks);

@@ -166,7 +166,9 @@ static bool read_list(struct scan *scan)
 	uint64_t count = field(scan, scan->at->object_length);
 	raddr_t items = field(scan, scan->at->list_items);
 
-	emit_buffer(scan, items);
+	// A free-threaded build keeps the capacity in front of the items.
+	emit_buffer(scan,
+		    items && scan->objects->python->layout->free_threaded ? items - WORD : items);
 	return count <= field(scan, scan->at->list_capacity) &&
 	       read_array(scan, items, count, VIA_INDEX, 0) &&
 	       (count <= BATCH || field(scan, scan->at->list_items) == items);

@@ -145,6 +145,9 @@ def test_a_leak(stage, examples):
     for command in ("leaks", "growth", "peak"):
         assert stage.line("LEAK") in stage.output(command)
     assert "Session" in stage.output("census")
+    assert "kept by __main__.SESSIONS" in stage.output("leaks")
+    for command in ("--sort change", "--type Session"):
+        assert re.search(r"TYPE\n.* __main__.SESSIONS ", stage.output(command))
 
 
 @covers("profd-recipes.7", "A HANG")

@@ -40,13 +40,18 @@ def audit():
     return sum(range(1_500_000))  # REGRESSION
 
 
+def remember(body):
+    SESSIONS.append(Session(body))  # LEAK
+
+
 def traffic():
-    body = bytes(50_000)
+    body, reply = bytes(30_000), bytes(20_000)
     while True:
         json.dumps(price())
         if REGRESSED.is_set():
             audit()
-        SESSIONS.append(Session(body))  # LEAK
+        remember(body)
+        remember(reply)
         time.sleep(0.02)
 
 
