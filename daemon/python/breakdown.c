@@ -35,8 +35,9 @@ struct ledger {
 	struct {
 		double weight;
 		uint64_t bytes;
-	} small;	       /* the blocks in use that are not large, and hold no object */
-	uint64_t buffer_bytes; /* that objects own outside their blocks */
+	} small;		      /* the blocks in use that are not large, and hold no object */
+	uint64_t buffer_bytes;	      /* that objects own outside their blocks */
+	double guessed_buffer_weight; /* the same without their blocks, for an unknown malloc */
 	VEC(struct large_block) large;
 	address_vec pointers; /* the words of the objects that own a large buffer */
 };
@@ -116,6 +117,49 @@ static void on_span(void *context, enum span_kind kind, struct address_range ran
 	}
 }
 
+/*
+ * Weighs a buffer that may lie in no known block. Any of the object's words that has room for it
+ * may be its address, so the lightest of them counts.
+ */
+static double guess_buffer_weight(struct ledger *ledger, const struct census_object *object,
+				  const raddr_t *words, size_t count)
+{
+	double least = -1;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct region *region = regions_find(object->types->regions, words[i]);
+
+		if (!region || region->kind == REGION_OTHER ||
+		    region->range.end - words[i] < object->buffer_bytes)
+			continue;
+		double weight = page_weights_of(
+			ledger->weights,
+			(struct address_range){ words[i], words[i] + object->buffer_bytes });
+
+		least = least < 0 ? weight : MIN(least, weight);
+	}
+	return MAX(least, 0);
+}
+
+static void note_buffer(struct ledger *ledger, const struct census_object *object)
+{
+	raddr_t words[BLOCK_HEAD_BYTES / sizeof(raddr_t)];
+	size_t count = MIN(object->own_bytes / sizeof(raddr_t), ARRAY_LEN(words));
+
+	ledger->buffer_bytes += object->buffer_bytes;
+	if (object->buffer_bytes < LARGE_BYTES || ledger->pointers.len >= LARGE_MAX) {
+		ledger->guessed_buffer_weight += (double)object->buffer_bytes *
+						 ledger->weights->weight /
+						 (double)MAX(ledger->weights->resident_bytes, 1);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		words[i] = specimen_member(object->specimen, i * sizeof(raddr_t), sizeof(raddr_t));
+		vec_push(&ledger->pointers, words[i]);
+	}
+	ledger->guessed_buffer_weight += guess_buffer_weight(ledger, object, words, count);
+}
+
 static bool on_object(void *context, const struct census_object *object)
 {
 	struct ledger *ledger = context;
@@ -135,16 +179,11 @@ static bool on_object(void *context, const struct census_object *object)
 		ledger->small.weight -= MIN(weight, ledger->small.weight);
 		ledger->small.bytes -= MIN(bytes, ledger->small.bytes);
 	}
-	ledger->buffer_bytes += object->buffer_bytes;
-	if (object->buffer_bytes >= LARGE_BYTES && ledger->pointers.len < LARGE_MAX)
-		for (size_t at = 0; at < MIN(object->own_bytes, BLOCK_HEAD_BYTES);
-		     at += sizeof(raddr_t))
-			vec_push(&ledger->pointers,
-				 specimen_member(object->specimen, at, sizeof(raddr_t)));
+	if (object->buffer_bytes)
+		note_buffer(ledger, object);
 	return true;
 }
 
-/* Takes the bytes that it has found a place for out of `buffer_bytes`. */
 static double weigh_buffers(struct ledger *ledger)
 {
 	double weight = 0;
@@ -161,7 +200,6 @@ static double weigh_buffers(struct ledger *ledger)
 	}
 	uint64_t small_bytes = MIN(ledger->buffer_bytes, ledger->small.bytes);
 
-	ledger->buffer_bytes -= small_bytes;
 	return weight +
 	       ledger->small.weight * (double)small_bytes / (double)MAX(ledger->small.bytes, 1);
 }
@@ -190,7 +228,7 @@ static uint64_t take(uint64_t *left_bytes, double weight)
 static void settle(struct ledger *ledger, struct breakdown *out)
 {
 	const struct page_weights *weights = ledger->weights;
-	double object_weight = ledger->object_weight + weigh_buffers(ledger);
+	double object_weight = ledger->object_weight + (out->guessed ? 0 : weigh_buffers(ledger));
 	uint64_t left = (uint64_t)weights->weight;
 
 	out->object_bytes = take(&left, object_weight);
@@ -202,8 +240,7 @@ static void settle(struct ledger *ledger, struct breakdown *out)
 	out->library_bytes = take(&left, weigh_places(ledger, false));
 	// Under a malloc that is not known, the buffers lie in memory that nothing has claimed.
 	if (out->guessed)
-		out->object_bytes += take(&left, (double)ledger->buffer_bytes * weights->weight /
-							 (double)MAX(weights->resident_bytes, 1));
+		out->object_bytes += take(&left, ledger->guessed_buffer_weight);
 	out->unexplained_bytes = left;
 }
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+from sampling.test_census import JEMALLOC
 
 from daemon.helpers import ALICE
 from support import process, wait_until
+from support.interpreters import missing
 
 MB = 1 << 20
 PARTS = "object other_heap allocator_free unshared stack file unexplained".split()
@@ -120,6 +122,17 @@ def test_malloc_buffers_mappings_and_stacks(profd, spawn, python):
     assert said["fast"] > 5 * MB
     assert changes.answer["totals"]["malloc_free_bytes"] == approx(said["free"], rel=0.05)
     assert grown["other_heap"] == approx(said["used"], rel=0.05)
+
+
+def test_an_unknown_malloc_is_unexplained_but_for_its_objects(profd, spawn):
+    if not Path(JEMALLOC).exists():
+        missing("jemalloc")
+    changes = Changes(profd, spawn("residents", env={"LD_PRELOAD": JEMALLOC}))
+    changes.of("arrays")
+    grown, said = changes.of("buffers")
+    assert grown["object"] == approx(said["objects"], rel=0.1)
+    assert grown["unexplained"] == approx(said["other"], rel=0.1)
+    assert "not glibc's" in changes.answer["notes"][0]
 
 
 def test_a_large_service_is_sampled_and_still_adds_up(profd, spawn):

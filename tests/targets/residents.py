@@ -77,6 +77,13 @@ def buffers():
     return {"objects": 30 * MB, "other": 20 * MB}
 
 
+def arrays():
+    """It is never written, and so takes no memory."""
+    import numpy
+
+    KEPT.append(numpy.zeros(1 << 27))
+
+
 def mappings():
     private, shared = mmap.mmap(-1, 24 * MB, mmap.MAP_PRIVATE), mmap.mmap(-1, 16 * MB)
     for each in (private, shared):
