@@ -10,6 +10,8 @@
 #include <sys/resource.h>
 
 #define NICENESS 10
+/* A process has begun to share once one in so many more of its pages counts in others. */
+#define NOTEWORTHY_PARTS 16
 
 /* The latest point kept for a process. */
 struct trail {
@@ -18,22 +20,21 @@ struct trail {
 	bool movable; /* a later point of the same step may take its place */
 };
 
-/* What the process has come to share since an earlier point now counts in others, so not here. */
-static uint64_t max_pss_of(const struct memory_point *earlier, const struct memory_point *later)
+static uint64_t surplus_bytes(const struct memory_point *point)
 {
-	uint64_t surplus_before = earlier->rss_bytes - MIN(earlier->pss_bytes, earlier->rss_bytes);
-	uint64_t surplus = later->rss_bytes - MIN(later->pss_bytes, later->rss_bytes);
-	uint64_t moved_bytes = surplus - MIN(surplus_before, surplus);
+	return point->pss_bytes ? point->rss_bytes - MIN(point->pss_bytes, point->rss_bytes) : 0;
+}
 
-	if (!later->pss_bytes)
-		return 0;
-	return MAX(later->max_pss_bytes,
-		   earlier->max_pss_bytes - MIN(moved_bytes, earlier->max_pss_bytes));
+/* Whether much of the process has come to count in the PSS of others, as it does after a fork. */
+static bool has_begun_sharing(const struct memory_point *earlier, const struct memory_point *later)
+{
+	return surplus_bytes(later) > surplus_bytes(earlier) + later->rss_bytes / NOTEWORTHY_PARTS;
 }
 
 /*
  * Keeps of each process its first point, its last in each step and the one of its end. A point that
- * goes hands its maximum to the next.
+ * goes hands its maximum to the next. The two points between which it began to share stay too, or
+ * its pages would count twice until the end of the step.
  */
 static void thin_memory(struct profile *profile, int64_t step_ns)
 {
@@ -46,18 +47,21 @@ static void thin_memory(struct profile *profile, int64_t step_ns)
 		struct memory_point point = points[i];
 		struct trail *trail = &trails[point.process];
 		const struct memory_point *earlier = &points[trail->index];
+		bool is_pinned = trail->begun && has_begun_sharing(earlier, &point);
 
-		if (trail->movable && point.rss_bytes &&
+		if (trail->movable && point.rss_bytes && !is_pinned &&
 		    earlier->time_ns / step_ns == point.time_ns / step_ns) {
 			point.max_rss_bytes = MAX(point.max_rss_bytes,
 						  MAX(earlier->max_rss_bytes, earlier->rss_bytes));
 			point.max_heap_bytes = MAX(point.max_heap_bytes, earlier->max_heap_bytes);
-			point.max_pss_bytes = max_pss_of(earlier, &point);
+			point.max_pss_bytes =
+				point.pss_bytes ? MAX(point.max_pss_bytes, earlier->max_pss_bytes)
+						: 0;
 		} else {
 			trail->index = kept++;
 		}
 		points[trail->index] = point;
-		trail->movable = trail->begun && point.rss_bytes;
+		trail->movable = trail->begun && point.rss_bytes && !is_pinned;
 		trail->begun = point.rss_bytes != 0;
 	}
 	profile->memory.len = kept;

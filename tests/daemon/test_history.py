@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from cli import profiles
 from daemon.helpers import ALICE, BOB, Link, await_samples, call, daemon_pid, fetch, only, refusal
+from fleet.helpers import hours_ago, install
 from support import history, process, wait_until
 from support.history import DAY, HOUR, MINUTE, SECOND, sql
 
@@ -62,6 +64,22 @@ def test_each_level_holds_the_same_rows_and_the_exact_maximum(profd):
         assert check_totals(profd, chunks)["rows"] == rows
         stored = sql(profd, "SELECT sum(length(data)) FROM chunks")[0][0]
         assert only(profd)["stored_bytes"] == stored
+
+
+def test_a_sum_over_a_fork_counts_the_parents_pages_once(profd):
+    """A parent of 200M forks at second 10, and its worker has half of every page from then on."""
+    start, worker = hours_ago(9 * 24), profiles.process(profiles.NO_PID + 7)
+    chunks = []
+    for second in range(20):
+        owners = [profiles.PROCESS, worker][: 1 + (second >= 10)]
+        rss = [(owner, 200 * profiles.MB) for owner in owners]
+        pss = [(owner, size // len(owners)) for owner, size in rss]
+        chunks.append(profiles.chunk(start + second, rss=rss, pss=pss))
+    install(profd, chunks)
+    history.roll_up(profd)
+    assert len(fetch(profd)) == 1
+    memory = profd.report()["memory"]
+    assert (memory["pss_bytes"], memory["max_pss_bytes"]) == (200 * profiles.MB,) * 2
 
 
 def test_after_a_week_hours_are_left(profd):
