@@ -68,6 +68,8 @@ intervals too high.
 To hold *--max-overhead*, the interval doubles under a lasting load, after a burst
 of some gigabytes, and with every 8,192 live samples. Stacks that are deep or seldom
 the same twice make it double sooner. Copies are sampled eight times further apart.
+While the heap grows past its recent high, only the number of live samples counts, so
+what stays is sampled closely even amid gigabytes that pass.
 Every view says the longest interval that was in use. *--max-overhead 0* keeps it
 short, unless samples come faster than profd can collect them.
 

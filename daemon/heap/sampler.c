@@ -57,7 +57,7 @@ struct heap_sampler {
 
 	struct drain drain;
 	bool follows_tasks, is_hurried;
-	uint64_t interval_bytes; /* as last written */
+	uint64_t interval_bytes, growth_interval_bytes; /* as last written */
 	int64_t next_wait_ns, next_gaps_ns;
 	char note[256];
 };
@@ -140,18 +140,23 @@ static void await_stop(struct heap_sampler *sampler, int64_t now_ns)
 		rest(sampler, REST_NS, now_ns);
 }
 
-static void set_interval(struct heap_sampler *sampler, uint32_t tracked)
+/* The budget thins only the samples of blocks that pass, since growth soon comes to an end. */
+static void set_intervals(struct heap_sampler *sampler, uint32_t tracked)
 {
-	unsigned doublings = tracked / TRACKED_PER_DOUBLING;
+	uint64_t least_bytes = sampler->settings->heap_interval_bytes;
+	unsigned doublings = MIN(tracked / TRACKED_PER_DOUBLING, MOST_DOUBLINGS);
+	uint64_t growth_bytes = least_bytes << doublings;
 
 	for (enum heap_work work = WORK_SAMPLES; work <= WORK_STACK_KIB; work++)
 		doublings = MAX(doublings, heap_budget_halvings(sampler->drain.budget, work));
-	uint64_t bytes = (uint64_t)sampler->settings->heap_interval_bytes
-			 << MIN(doublings, MOST_DOUBLINGS);
+	uint64_t bytes = least_bytes << MIN(doublings, MOST_DOUBLINGS);
 
 	if (bytes != sampler->interval_bytes)
 		AGENT_SET(&sampler->memory, lasting.interval_bytes, bytes);
+	if (growth_bytes != sampler->growth_interval_bytes)
+		AGENT_SET(&sampler->memory, lasting.growth_interval_bytes, growth_bytes);
 	sampler->interval_bytes = bytes;
+	sampler->growth_interval_bytes = growth_bytes;
 }
 
 static void take_over(struct heap_sampler *sampler)
@@ -161,8 +166,8 @@ static void take_over(struct heap_sampler *sampler)
 	AGENT_SET(memory, count.exchange.control.owner, sampler->owner);
 	AGENT_SET(memory, count.exchange.control.follows_tasks, sampler->follows_tasks);
 	AGENT_SET(memory, count.exchange.control.may_wait, true);
-	sampler->interval_bytes = 0;
-	set_interval(sampler, 0);
+	sampler->interval_bytes = sampler->growth_interval_bytes = 0;
+	set_intervals(sampler, 0);
 }
 
 /* Writes all that the agent needs for a start. */
@@ -316,7 +321,7 @@ static void follow_agent(struct heap_sampler *sampler, int64_t now_ns)
 	sampler->is_hurried = exchange.status.head - sampler->drain.tail >= HURRY_FROM_WORDS;
 	drain_log(&sampler->drain, &exchange.status, sampler->interval_bytes);
 	link_wake_if_due(sampler->process.link, now_ns);
-	set_interval(sampler, exchange.status.tracked);
+	set_intervals(sampler, exchange.status.tracked);
 	if (!exchange.control.may_wait)
 		allow_wait(sampler, now_ns);
 	if (now_ns >= sampler->next_gaps_ns)

@@ -140,12 +140,25 @@ def test_short_bursts_amid_churn_are_kept_in_full(profd, spawn):
     target.ask("fragment")
     profd.profd("attach", target.pid, "--heap")
     let_agent_in(profd, target)
-    target.ask("keep")
+    target.ask("keep_between")
     report = profd.report()
 
     for mark, kept in truth.items():
         miss = abs(on_line(report, target, mark, "live_bytes") - kept)
         assert miss < min(error(report, kept), 0.15 * kept), mark
+    target.finish()
+
+
+def test_growth_is_sampled_closely_while_passing_blocks_are_thinned(profd, spawn):
+    target = spawn("after_churn")
+    profd.profd("attach", target.pid, "--heap", "--heap-interval", "16K", "--max-overhead", "0.2")
+    let_agent_in(profd, target)
+    target.ask("let_pass")
+    size = target.ask("keep_after")
+    report = profd.report()
+
+    assert report["heap"]["interval_bytes"] >= 128 << 10
+    assert on_line(report, target, "LAST", "live_bytes") == approx(size, abs=32 << 10)
     target.finish()
 
 

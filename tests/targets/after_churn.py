@@ -1,5 +1,6 @@
 """Keeps small objects in short bursts, amid gigabytes of others that pass."""
 
+import sys
 import tracemalloc
 
 from hooks import churn, has_agent  # noqa: F401
@@ -10,11 +11,11 @@ KEPT = []
 
 
 def strings():
-    KEPT.append([str(n) * 2 for n in range(10**6, 10**6 + 500000)])  # STRINGS
+    KEPT.append([str(n).zfill(300) for n in range(100_000)])  # STRINGS
 
 
 def floats():
-    KEPT.append([n + 0.5 for n in range(10**6)])  # FLOATS
+    KEPT.append([n + 0.5 for n in [1] * 10**6])  # FLOATS
 
 
 def dicts():
@@ -26,12 +27,30 @@ def fragment():
     KEPT.append([bytes(400) for _ in range(400_000)][::500])
 
 
-def keep():
+def let_pass():
+    """A gigabyte of small objects."""
     short = bytes(230)
+    for _ in range(2_000_000):
+        short + short
+
+
+def keep_between():
     for step in (strings, floats, dicts):
-        for _ in range(2_000_000):
-            short + short
+        let_pass()
         step()
+
+
+def keep_after():
+    """Keeps a little at the end of a longer growth, and answers with the size of that."""
+    let_pass()
+    long, short = bytes(230), bytes(80)
+    kept, last, indices = [None] * 100_000, [None] * 1000, list(range(1000))
+    for index in range(len(kept)):
+        kept[index] = long + long
+    for index in indices:
+        last[index] = short + short  # LAST
+    KEPT.append((kept, last))
+    return len(last) * sys.getsizeof(last[0])
 
 
 def traced():

@@ -135,7 +135,8 @@ struct agent_export {
 struct agent_lasting {
 	struct agent_setup setup;
 	struct agent_findings findings;
-	uint64_t interval_bytes; /* these two are the sampler's to write */
+	/* These three are the sampler's to write. */
+	uint64_t interval_bytes, growth_interval_bytes; /* see tracked_is_growing */
 	uint8_t is_dismissed;
 	uint8_t is_active;
 
@@ -160,6 +161,7 @@ struct agent_count {
 	/* Up to the log, this is the agent's alone. */
 	uint32_t tail;	 /* as last read whole */
 	uint32_t inside; /* threads that may be reading the interpreter's memory */
+	uint32_t most_tracked, samples_since_most; /* see tracked_is_growing */
 	uint32_t unread_at;
 	int64_t unread_since_ns;
 	uint8_t is_swapping, has_missed_sampler, has_missed_others;

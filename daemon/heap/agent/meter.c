@@ -3,9 +3,10 @@
 #define SHORTEST_INTERVAL 1024
 #define LONGEST_INTERVAL (INT64_C(1) << 44)
 
-int64_t meter_interval(uint64_t factor)
+int64_t meter_interval(bool is_growing, uint64_t factor)
 {
-	uint64_t bytes = LOAD(LASTING.interval_bytes);
+	uint64_t bytes =
+		is_growing ? LOAD(LASTING.growth_interval_bytes) : LOAD(LASTING.interval_bytes);
 
 	bytes = MAX(bytes, SHORTEST_INTERVAL);
 	return bytes > LONGEST_INTERVAL / factor ? LONGEST_INTERVAL : (int64_t)(bytes * factor);
@@ -31,10 +32,10 @@ static void meter_restart(struct agent_meter *meter, int64_t interval)
 
 void meters_restart(void)
 {
-	meter_restart(&LASTING.small_meter, meter_interval(1));
+	meter_restart(&LASTING.small_meter, meter_interval(false, 1));
 	for (size_t i = 0; i < AGENT_METERS; i++) {
-		meter_restart(&LASTING.block_meters[i], meter_interval(1));
-		meter_restart(&LASTING.copy_meters[i], meter_interval(AGENT_COPY_SPACING));
+		meter_restart(&LASTING.block_meters[i], meter_interval(false, 1));
+		meter_restart(&LASTING.copy_meters[i], meter_interval(false, AGENT_COPY_SPACING));
 	}
 }
 
@@ -51,12 +52,14 @@ uint64_t meter_weigh(struct agent_meter *meter, uint64_t bytes, int64_t interval
 	next.interval = LOAD(meter->interval);
 	uint64_t weight = bytes >= (uint64_t)next.interval ? bytes : 0;
 
+	// A point stands for all of its interval, so a new length begins only where that one ends.
 	for (int points = 0; next.left < 0 && points < 2; points++) {
-		int64_t point = random_below(next.interval | 1);
+		int64_t point = random_below(interval);
 
 		weight += (uint64_t)next.interval;
 		next.left += next.rest + point;
-		next.rest = next.interval - point;
+		next.rest = interval - point;
+		next.interval = interval;
 	}
 	if (next.interval != interval || next.left < 0)
 		meter_restart(&next, interval);

@@ -17,8 +17,8 @@ ALWAYS_INLINE bool meter_is_due(struct agent_meter *meter, uint64_t bytes)
 	return UNLIKELY(bytes >= (uint64_t)meter->interval || (meter->left -= (int64_t)bytes) < 0);
 }
 
-/* The sampler's interval times a factor, within bounds. */
-int64_t meter_interval(uint64_t factor);
+/* One of the sampler's two intervals times a factor, within bounds. */
+int64_t meter_interval(bool is_growing, uint64_t factor);
 /* The bytes that a request which was due stands for, or 0. The meter goes on at `interval`. */
 uint64_t meter_weigh(struct agent_meter *meter, uint64_t bytes, int64_t interval);
 void meters_restart(void);

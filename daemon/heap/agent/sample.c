@@ -8,8 +8,9 @@ bool sample_pick(struct agent_meter *meter, struct request request, struct heap_
 {
 	uint64_t spacing = request.kind == HEAP_COPY ? AGENT_COPY_SPACING : 1;
 	uint64_t interval = (uint64_t)LOAD(meter->interval);
-	uint64_t weight =
-		meter_weigh(meter, request.bytes, meter_interval(spacing << log_pressure()));
+	bool is_growing = request.kind != HEAP_COPY && tracked_is_growing();
+	uint64_t weight = meter_weigh(meter, request.bytes,
+				      meter_interval(is_growing, spacing << log_pressure()));
 
 	if (!life_enter()) {
 		if (request.moment == MOMENT_OBJECT)

@@ -8,6 +8,12 @@ bool tracked_add(uint64_t address);
 /* False if it was not in the set. */
 bool tracked_remove(uint64_t address);
 void tracked_clear(void);
+/*
+ * Call this once for each sample of an allocation. It says whether the set has just been larger
+ * than for a long time. The blocks that come then are likely to stay, so they are worth sampling
+ * at the short interval even while passing ones are too many for that.
+ */
+bool tracked_is_growing(void);
 
 ALWAYS_INLINE uint8_t *tracked_filter_for(uint64_t address)
 {
