@@ -28,7 +28,8 @@ Each block counts once, at the size that was asked for:
   other library, also one that is loaded later. Beside a preloaded allocator such as
   jemalloc, the C library's counts too, which a library loaded with RTLD_DEEPBIND
   calls. A note names a library that is bound to a third malloc at the attach, and
-  tells of any use of *dlmopen*(3). Their blocks are not followed.
+  tells of any use of *dlmopen*(3). Their blocks are not followed: a third malloc shows
+  only by the mappings that it makes.
 - *Anonymous mappings*, as far as their pages have been touched. That is measured
   about once a second, and for some of 1M or more as they are unmapped. One that
   goes before it was ever measured is taken to be like the last of its size from the
@@ -68,15 +69,15 @@ intervals too high.
 To hold *--max-overhead*, the interval doubles under a lasting load, after a burst
 of some gigabytes, and with every 8,192 live samples. Stacks that are deep or seldom
 the same twice make it double sooner. Copies are sampled eight times further apart.
-While the heap grows past its recent high, only the number of live samples counts, so
-what stays is sampled closely even amid gigabytes that pass.
+While the heap grows past its recent high, only the number of live samples lengthens
+the interval, so blocks that stay are sampled closely even amid gigabytes that pass.
 Every view says the longest interval that was in use. *--max-overhead 0* keeps it
 short, unless samples come faster than profd can collect them.
 
 Every request is counted towards the next sample, however fast they come, so these
-bounds hold for a burst of milliseconds too. That count is most of what *--heap*
-costs: up to a tenth of the speed of code that does little but make small objects.
-*--max-overhead* does not limit it.
+bounds hold for a burst of milliseconds too. The counting slows everyday work by a few
+percent, and a loop that only makes small objects by about a tenth. *--max-overhead*
+does not limit it.
 
 Every chunk of history repeats the stacks of all live samples, even while the process
 sleeps: about 15 kB for one that has imported pandas, Django and Flask. With each

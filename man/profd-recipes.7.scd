@@ -175,18 +175,16 @@ the path. Source can be shown only while the process lives. Afterwards, give
 *--heap* works under the default seccomp profiles of podman, Docker and containerd.
 If a stricter profile forbids a call that the heap agent needs, profd names the call
 and samples the CPU alone; *profd-safety*(7) lists them all. Until the profile allows
-it, look at the lines that touch new pages, and at the types whose objects multiply
-between two censuses:
+it, ask what keeps the memory, which runs nothing in the process, and which lines
+touch new pages:
 
 ```
+sudo profctl holders 8597
 profctl report web --mine --sort touched
-sudo profctl census 8597
-sleep 60
-sudo profctl census 8597 --sort change
 ```
 
-Touched pages say which line made the process grow, which need not be the one that
-keeps the memory.
+Ask *holders* again after a while, and it shows what has grown. Touched pages say which
+line made the process grow, which need not be the one that keeps the memory.
 
 # SEE ALSO
 

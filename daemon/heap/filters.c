@@ -12,7 +12,7 @@
 
 /* A strictly confined systemd unit has about forty. The thread waits while they are read. */
 #define MOST_FILTERS 256
-#define INSTEAD "profctl census"
+#define INSTEAD "profctl holders"
 
 /* Stands for an argument that is known only when the call is made. */
 #define ANY UINT64_C(0xa5a5a5a5a5a5a5a5)

@@ -187,7 +187,9 @@ static void note_stray_library(struct heap_sampler *sampler, struct agent_findin
 		if (*at < ' ' || *at > '~')
 			*at = '?';
 	snprintf(sampler->note, sizeof(sampler->note),
-		 "the heap of %d lacks the blocks of %.*s, which is bound to another malloc",
+		 "the heap of %d lacks the blocks of %.*s, which is bound to another malloc; only "
+		 "the "
+		 "new mappings of that malloc are counted",
 		 sampler->process.pid, length, found->stray_library);
 }
 

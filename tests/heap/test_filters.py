@@ -82,7 +82,7 @@ def test_a_thread_whose_own_filter_forbids_it_does_not_bring_the_agent_in(
     profd.profd("attach", target.pid, "--heap")
 
     note = await_refusal(profd, target, "use_every_hook")
-    assert "mprotect, madvise, futex, rt_sigprocmask" in note and "profctl census" in note
+    assert "mprotect, madvise, futex, rt_sigprocmask" in note and "profctl holders" in note
     target.finish()
 
 

@@ -221,7 +221,7 @@ def test_a_container(stage, examples):
     assert re.search(rf"^ *{pid} ", stage.output("profctl ps"), re.M)
     assert "SESSIONS.append" in stage.output("annotate")
     assert stage.line("LEAK") in stage.output("touched")
-    assert re.search(r" \+\d.* \+\d.*Session", stage.output("--sort change"))
+    assert "SESSIONS" in stage.output("profctl holders")
     assert stage.line("LEAK") in stage.output("profctl leaks")
 
 
