@@ -269,6 +269,8 @@ can make one of a user's data. Rows in brackets have no single holder:
 
 [[ *[shared by A and B]*
 :[ It goes only when both let go, and there may be more such holders. If both belong to one object or class, and share a third of it, that is one row instead.
+|  *[shared by modules and classes]*
+:  Small amounts of that kind, mostly imported code. Those of other holders are *[shared by several]*.
 |  *[unseen] list*
 :  Objects of that type with more references than profd found, and what they keep. C code holds them, or an expression that is being evaluated. The interpreter itself holds about 1M so.
 |  *[garbage] app.Node*
@@ -286,7 +288,7 @@ tests, rows are within 3% of what *tracemalloc* sees freed when the holder is dr
 
 In a type written in C, each field that points to an object counts as a reference if that
 object's reference count has room for it. References that an extension keeps elsewhere,
-as in a C++ container, are unseen.
+as in a C++ container, an ElementTree element or a suspended greenlet, are unseen.
 
 A process that runs is walked twice, so that references to new objects lead somewhere.
 Each step of a path is then read once more, and a path stops before a step that is no

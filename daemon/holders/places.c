@@ -55,9 +55,10 @@ static uint32_t place_of_root(struct places *places, uint32_t node, const char *
 	const struct traits *traits = graph_traits(places->tree->graph, node);
 	bool is_thread = text_starts_with(name, "thread ");
 
-	return place_at(
-		places, name,
-		(struct heap_place){ .type = is_thread ? "" : traits->name, .parent = NO_PLACE });
+	return place_at(places, name,
+			(struct heap_place){ .type = is_thread ? "" : traits->name,
+					     .role = traits->role,
+					     .parent = NO_PLACE });
 }
 
 /* The roots that have no name share a place for each type. */
@@ -186,11 +187,12 @@ static bool take_step(struct division *division, const struct position *from,
 				graph_traits(division->graph, step->node)->name;
 	} else if (step->kind == STEP_NAME || step->kind == STEP_VARIABLE) {
 		out->is_head = true;
-		out->place = place_at(
-			places, division->path.data,
-			(struct heap_place){ NULL, graph_traits(division->graph, step->node)->name,
-					     places->all.items[from->place].kind,
-					     .parent = from->place });
+		out->place =
+			place_at(places, division->path.data,
+				 (struct heap_place){
+					 NULL, graph_traits(division->graph, step->node)->name,
+					 places->all.items[from->place].kind, .parent = from->place,
+					 .role = graph_traits(division->graph, step->node)->role });
 		places->all.items[from->place].has_parts = true;
 	}
 	if (out->is_head)
@@ -325,7 +327,8 @@ char *places_name_node(const struct places *places, const uint32_t *by_node, uin
 		steps_describe(tree->graph, source, &steps);
 		enum step_kind kind = steps.items->kind;
 
-		if (kind != STEP_NAME && kind != STEP_VARIABLE && kind != STEP_INSIDE)
+		if ((kind != STEP_NAME && kind != STEP_VARIABLE && kind != STEP_INSIDE) ||
+		    graph_traits(tree->graph, next) == graph_traits(tree->graph, source.node))
 			break;
 		buffer_puts(&path, steps.items->text);
 		source = step_target(tree->graph, source.node, steps.items);

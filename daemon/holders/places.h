@@ -23,6 +23,7 @@ struct heap_place {
 	enum place_kind kind;
 	uint32_t parent; /* the place that its path leads through, which has a lower number */
 	bool has_parts;	 /* it is the parent of some place, so it has only the rest */
+	enum role role;	 /* of its first head */
 };
 
 /* All zeroes, but for the first two members. */

@@ -83,15 +83,16 @@ static void share(struct ledger *ledger, uint32_t entry, uint32_t source)
 		vote(&account->sharer_node, source, bytes);
 }
 
-/* Garbage shares nothing, since it goes first. */
+/* Garbage and fleeting objects share nothing, since they go first. */
 static void find_shared(struct ledger *ledger)
 {
-	const struct tree *tree = ledger->places->tree;
 	const struct node *nodes = ledger->graph->nodes.items;
 
-	for (size_t i = 0; i < tree->live_count; i++) {
-		uint32_t node = tree->order[i], place = ledger->place_of[node];
+	for (uint32_t node = 0; node < ledger->graph->nodes.len; node++) {
+		uint32_t place = ledger->place_of[node];
 
+		if (ledger->places->all.items[place].kind >= PLACE_GARBAGE)
+			continue;
 		GRAPH_EACH_EDGE(edge, ledger->graph, node)
 		{
 			if (*edge == NO_NODE || ledger->place_of[*edge] == place)
@@ -224,12 +225,18 @@ static char *name_sharer(const struct ledger *ledger, const struct account *acco
 	return places_name_node(ledger->places, ledger->place_of, node);
 }
 
+static bool is_code(const struct heap_place *place)
+{
+	return place->role == ROLE_MODULE || place->role == ROLE_CLASS;
+}
+
 static void write_rows(struct ledger *ledger, struct holder_rows *rows)
 {
 	const struct places *places = ledger->places;
 	uint64_t least_shared_bytes =
 		MAX(places->least_bytes, ledger->total.bytes / SHARED_DIVISOR);
-	struct amount small[ARRAY_LEN(kind_names)] = { 0 }, small_shared = { 0 };
+	struct amount small[ARRAY_LEN(kind_names)] = { 0 }, small_shared = { 0 },
+		      shared_code = { 0 };
 
 	for (uint32_t i = 0; i < places->all.len; i++) {
 		const struct heap_place *place = &places->all.items[i];
@@ -241,7 +248,7 @@ static void write_rows(struct ledger *ledger, struct holder_rows *rows)
 		else
 			amount_add(&small[place->kind], account->retained);
 		if (shared.bytes < least_shared_bytes) {
-			amount_add(&small_shared, shared);
+			amount_add(is_code(place) ? &shared_code : &small_shared, shared);
 			continue;
 		}
 		AUTO(mem_release) char *sharer = name_sharer(ledger, account);
@@ -250,6 +257,7 @@ static void write_rows(struct ledger *ledger, struct holder_rows *rows)
 			shared);
 	}
 	add_row(rows, xstrdup("[small holders]"), "small", small[PLACE_NAMED]);
+	add_row(rows, xstrdup("[shared by modules and classes]"), "shared", shared_code);
 	add_row(rows, xstrdup("[shared by several]"), "shared", small_shared);
 	add_row(rows, xstrdup("[unseen] other types"), "unseen", small[PLACE_UNSEEN]);
 	add_row(rows, xstrdup("[garbage] other types"), "garbage", small[PLACE_GARBAGE]);

@@ -263,7 +263,6 @@ static void spread_from_the_rest(struct search *search)
 
 	spread_from_each(search, is_held_unseen, ROOT_UNSEEN);
 	keep_outermost_roots(search, start);
-	search->tree->live_count = search->reached;
 	spread_from_each(search, is_fleeting, ROOT_FLEETING);
 	start = search->reached;
 	// A cycle is named after its root, so the most telling types come first.

@@ -27,8 +27,7 @@ struct tree {
 	struct graph *graph;
 	VEC(struct named_root) roots;
 	uint32_t *parents;
-	uint32_t *order;   /* every node, after its parent */
-	size_t live_count; /* garbage and fleeting objects come after this many */
+	uint32_t *order; /* every node, after its parent */
 };
 
 /* Finds the roots in the process, links the graph and grows the tree. */

@@ -72,6 +72,25 @@ def test_garbage_unseen_and_shared_objects_are_named_and_all_add_up(profd, spawn
     assert cycles <= everything["totals"]["garbage_bytes"] < 2 * cycles
 
 
+@only("3.10", "3.15")
+def test_in_random_graphs_paths_evaluate_and_rows_are_what_they_dominate(profd, spawn, python):
+    target = spawn("holders", python=python)
+    checked = 0
+    for seed in range(8):
+        target.ask(f"tangle {seed}")
+        rows = take(profd, asleep(target), "--type", "Vertex")["rows"]
+        counts = {it["path"]: it["count"] for it in rows if it["kind"] == "place" and it["count"]}
+        assert counts == target.ask(f"dominated {' '.join(counts)}"), seed
+        checked += len(counts)
+    assert checked > 30
+
+
+@pytest.mark.parametrize("allocator", ["malloc", "debug"])
+def test_other_allocators_give_the_same_holders(profd, spawn, allocator):
+    target = spawn("holders", env={"PYTHONMALLOC": allocator})
+    check_against_dropping(profd, target, target.ask("build"))
+
+
 @only("3.9", "3.13", "3.14t")
 def test_busy_process_gets_true_paths_and_is_never_stopped(profd, spawn, python):
     target = spawn("holders", python=python)

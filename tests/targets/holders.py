@@ -10,6 +10,7 @@ import gc
 import logging
 import logging.handlers
 import queue
+import random
 import sys
 import threading
 import time
@@ -283,6 +284,52 @@ def raise_cheaply(error):
         raise error
     except KeyError:
         pass
+
+
+class Vertex:
+    __slots__ = ("a", "b", "more")
+
+
+class Junction:
+    def __init__(self):
+        self.a = self.b = self.more = None
+
+
+def tangle(seed):
+    """Hangs a random forest on some globals, and adds random references, which make cycles."""
+    chance = random.Random(int(seed))
+    globals()["ROOTS"] = types.SimpleNamespace(left=Junction(), right=Junction())
+    globals()["SPARE"] = Junction()
+    roots = globals()["ROOTS"]
+    made = [roots.left, roots.right, globals()["SPARE"]]
+
+    def link(source, target):
+        free = [name for name in "ab" if getattr(source, name, None) is None]
+        if free:
+            setattr(source, free[0], target)
+        else:
+            source.more = [*(getattr(source, "more", None) or ()), target]
+
+    for _ in range(300):
+        made.append(chance.choice([Vertex, Vertex, Junction])())
+        link(chance.choice(made[:-1]), made[-1])
+    for _ in range(chance.choice([3, 10, 40])):
+        link(chance.choice(made), chance.choice(made))
+
+
+def reachable(without):
+    seen, pending = {}, [globals()["ROOTS"], globals()["SPARE"]]
+    while pending:
+        each = pending.pop()
+        if each is not without and id(each) not in seen and not isinstance(each, type):
+            seen[id(each)] = each
+            pending += gc.get_referents(each)
+    return sum(type(each) is Vertex for each in seen.values())
+
+
+def dominated(*paths):
+    """For each path, the instances of Vertex that can be reached only through its object."""
+    return {path: reachable(None) - reachable(eval(path, sys.modules.copy())) for path in paths}
 
 
 def grow(count):
