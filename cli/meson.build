@@ -10,6 +10,7 @@ cli_dep = declare_dependency(
   link_with: static_library(
     'cli',
     export_sources,
+    'model/daemon_reply.c',
     'model/recording.c',
     'model/shape.c',
     'model/snapshot.c',

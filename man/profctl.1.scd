@@ -19,8 +19,8 @@ commands at work.
 
 A _target_ is a pid, a recording's name or a saved file. Leave it out when there
 is one recording, or one live one. In a view or export, a pid means that process
-and its descendants, also after it has exited; but a descendant that was started through
-another program, such as a shell, is known as one only while it lives. A
+and its descendants, also after they have exited, with up to five other programs,
+such as shells, between two Pythons. A
 word is a file if it holds a slash, ends in _.profd_ or names a file that
 *profctl export* saved; *-* is standard input. A tracemalloc dump, or a folder of
 them, is a _target_ too; see *profd-memory*(7).
@@ -493,8 +493,8 @@ the heap's figures without having been freed; *timeline*, the page and a note sa
 
 *profd* (.profd)
 	Everything, second by second, without source code. Every view and export
-	takes it as a _target_, with no daemon. Checksums and an end
-	mark show up damage and truncation.
+	takes it as a _target_, with no daemon. A file that was cut short is refused.
+	A damaged chunk is left out, and a note names its time.
 
 A count in pstats or collapsed is time multiplied by the rate that was asked
 for, so it stays proportional to time when profd lowers the rate.

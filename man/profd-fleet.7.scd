@@ -247,7 +247,7 @@ in. *Without a token, that is every user of the machine.*
 ## Paths
 
 *recording=*_NAME_ or _PID_, or *id=*_N_, selects one recording on every path but
-_/metrics_. No request can name a file.
+_/metrics_. A _PID_ means that process and its descendants. No request can name a file.
 
 _/_
 	The HTML report. It takes *since*, *until*, *at*, *last*, *window*, *mode*,

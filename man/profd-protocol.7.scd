@@ -173,7 +173,8 @@ users who read only their own part of the recording.
 	and _settings_ are under *SNAPSHOTS*. With _nonblocking_ no process is paused.
 
 	A reply that continues comes for each process, with its _pid_. It has either
-	_error_, a name without the prefix, and _message_; or _bytes_, and that much
+	_error_, a name without the prefix, _message_, and _not_python_, which is true
+	for a process that runs some other program; or _bytes_, and that much
 	JSON follows. For *holders*, replies with _progress_, the number of objects read
 	so far, may come before it. The last reply is empty. Nothing is stored.
 

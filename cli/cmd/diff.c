@@ -81,8 +81,7 @@ static void print_json(const struct comparison *comparison, const struct gate *g
 	VEC_EACH(row, &contrast->rows)
 		if (!contrast->query.limit || json_array_size(rows) < contrast->query.limit)
 			json_array_append_new(rows, row_json(comparison, row));
-	json_object_update_new(json_object_get(envelope, "totals"),
-			       change_json(contrast, &contrast->total.change));
+	envelope_add_totals(envelope, change_json(contrast, &contrast->total.change));
 	json_object_set_new(envelope, "per", json_string(per_names[contrast->per]));
 	if (contrast->has_elapsed)
 		json_object_set_new(envelope, "elapsed", change_json(contrast, &contrast->elapsed));
@@ -92,10 +91,11 @@ static void print_json(const struct comparison *comparison, const struct gate *g
 		json_object_set_new(envelope, "gate", gate_json(gate));
 	json_object_set_new(envelope, "column",
 			    json_string(metric_info(contrast->query.sort)->name));
-	json_object_set_new(
-		envelope, "before",
-		envelope_create(&comparison->sides[SIDE_BEFORE].inquiry.answer, json_array()));
-	json_object_del(json_object_get(envelope, "before"), "rows");
+	json_t *before =
+		envelope_create(&comparison->sides[SIDE_BEFORE].inquiry.answer, json_array());
+
+	json_object_del(before, "rows");
+	json_object_set_new(envelope, "before", before);
 	envelope_print(stdout, envelope);
 }
 

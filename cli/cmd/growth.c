@@ -49,13 +49,13 @@ static void print_json(const struct watch *watch, const row_vec *rows)
 
 	VEC_EACH(row, rows)
 		json_array_append_new(list, with_growth(envelope_row(answer, *row), &(*row)->sums));
-	json_object_update_new(
-		with_growth(json_object_get(envelope, "totals"), &answer->table.sums),
-		json_pack("{s:o, s:o, s:o, s:o}", "acquired_bytes",
-			  heap_inquiry_json(totals.acquired_bytes), "acquired_count",
-			  heap_inquiry_json(totals.acquired_count), "released_bytes",
-			  heap_inquiry_json(totals.released_bytes), "released_count",
-			  heap_inquiry_json(totals.released_count)));
+	envelope_add_totals(envelope, with_growth(json_object(), &answer->table.sums));
+	envelope_add_totals(envelope,
+			    json_pack("{s:o, s:o, s:o, s:o}", "acquired_bytes",
+				      heap_inquiry_json(totals.acquired_bytes), "acquired_count",
+				      heap_inquiry_json(totals.acquired_count), "released_bytes",
+				      heap_inquiry_json(totals.released_bytes), "released_count",
+				      heap_inquiry_json(totals.released_count)));
 	if (watch->options->given & FLAG(EVERY)) {
 		json_dumpf(envelope, watch->output.file,
 			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));

@@ -18,15 +18,11 @@
 static bool add_recording(const struct options *options, json_t *parameters, json_t *list,
 			  struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
 	if (!daemon_call(options->selector.socket, "History", parameters, &reply, err))
 		return false;
-	json_t *recording = json_object_get(reply, "recording");
-
-	json_array_append(list, recording);
-	json_object_del(reply, "recording");
-	json_object_update(recording, reply);
+	json_array_append(list, reply.recording.json);
 	return true;
 }
 

@@ -1,6 +1,5 @@
 #include "cli/args/naming.h"
 #include "cli/cmd/command.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "common/base/log.h"
@@ -8,18 +7,15 @@
 
 static bool run(const struct options *options, struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	json_t *parameters;
 
 	if (!naming_parameters(options, options->arguments.items, options->arguments.len,
 			       "mark [TARGET] NAME", &parameters, err) ||
 	    !daemon_call(options->selector.socket, "Mark", parameters, &reply, err))
 		return false;
-	const json_t *mark = json_object_get(reply, "mark");
-
-	log_line("marked \"%s\" in %s at %s", fact_text(mark, "name"),
-		 fact_text(json_object_get(reply, "recording"), "name"),
-		 moment_text(fact_integer(mark, "time_ns")).text);
+	log_line("marked \"%s\" in %s at %s", reply.mark.name, reply.recording.name,
+		 moment_text(reply.mark.time_ns).text);
 	return true;
 }
 

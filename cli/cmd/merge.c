@@ -3,7 +3,6 @@
 #include "cli/export/output.h"
 #include "cli/inquiry/inquiry.h"
 #include "cli/inquiry/selection.h"
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/query/origin.h"
 #include "cli/source/progress.h"
@@ -69,42 +68,6 @@ static bool set_aside(void *context, const struct piece *piece, struct error *er
 	       fail_errno(err, "writing a temporary file");
 }
 
-static bool lists(const json_t *list, const json_t *item)
-{
-	for (size_t i = 0; i < json_array_size(list); i++)
-		if (json_equal(json_array_get(list, i), item))
-			return true;
-	return false;
-}
-
-/* The first input names the result. Of labels, only those that all share stay. */
-static void join_facts(json_t *into, const json_t *from)
-{
-	static const char *const joined[] = { "marks", "windows", "processes", "notes" };
-	json_t *labels = json_object_get(into, "labels"), *item;
-	const char *key;
-	size_t index;
-	void *spare;
-
-	for (size_t i = 0; i < ARRAY_LEN(joined); i++) {
-		json_array_foreach(json_object_get(from, joined[i]), index, item) {
-			if (!json_is_array(json_object_get(into, joined[i])))
-				json_object_set_new(into, joined[i], json_array());
-			if (!lists(json_object_get(into, joined[i]), item))
-				json_array_append(json_object_get(into, joined[i]), item);
-		}
-	}
-	json_object_foreach_safe(
-		labels, spare, key,
-		item) if (!json_equal(item, json_object_get(json_object_get(from, "labels"), key)))
-		json_object_del(labels, key);
-	if (!text_equal(fact_text(into, "host"), fact_text(from, "host")))
-		json_object_del(into, "host");
-	json_object_del(into, "only_pid");
-	json_object_del(into, "cost");
-	json_object_del(into, "gaps");
-}
-
 static bool read_input(struct merger *merger, const struct options *options, const char *target,
 		       struct query query, struct error *err)
 {
@@ -120,7 +83,7 @@ static bool read_input(struct merger *merger, const struct options *options, con
 	if (!selection_read(&inquiry.source, &query, set_aside, merger, err))
 		return false;
 	if (merger->recording)
-		join_facts(merger->recording, inquiry.source.recording->json);
+		recording_join(merger->recording, inquiry.source.recording);
 	else
 		merger->recording = json_deep_copy(inquiry.source.recording->json);
 	return true;

@@ -42,7 +42,7 @@ static bool confirm(const struct selector *selector, const struct recording *rec
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(source_deinit) struct source source = SOURCE_INIT;
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	struct selector selector;
 
 	if (!options_selector(options, options_argument(options, 0), &selector, err))
@@ -62,7 +62,7 @@ static bool run(const struct options *options, struct error *err)
 		return false;
 	log_line("forgot the samples of %s%s", source.recording->name,
 		 recording_is_live(source.recording) ? "; recording goes on" : "");
-	if (json_is_true(json_object_get(reply, "purging")))
+	if (reply.purging)
 		log_line("their space on the disk is not free yet. See: profctl status");
 	return true;
 }

@@ -6,64 +6,59 @@
 #include "common/base/log.h"
 #include "common/proto/protocol.h"
 
-static bool list(const struct options *options, json_t **out_list, struct error *err)
+static bool list(const struct options *options, struct daemon_reply *out, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
+	AUTO(daemon_reply_deinit) struct daemon_reply all = { 0 };
 
 	if (!options->arguments.len && !(options->given & FLAGS_TARGET))
-		return daemon_list(options->selector.socket, out_list, err);
-	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err))
-		return false;
+		return daemon_call(options->selector.socket, "List", NULL, out, err);
 	// The daemon's own notes, such as a full disk, bear on every recording.
-	if (inquiry.source.fd >= 0)
-		*out_list = json_pack("{s:[]}", "notes");
-	else if (!daemon_list(options->selector.socket, out_list, err))
+	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
+	    (inquiry.source.fd < 0 &&
+	     !daemon_call(options->selector.socket, "List", NULL, &all, err)))
 		return false;
-	json_object_set_new(*out_list, "recordings",
-			    json_pack("[O]", inquiry.source.recording->json));
-	return true;
+	json_t *one = all.json ? json_copy(all.json) : json_pack("{s:[]}", "notes");
+
+	json_object_set_new(one, "recordings", json_pack("[O]", inquiry.source.recording->json));
+	return daemon_reply_decode(one, out, err);
 }
 
-static void print_text(const json_t *recordings)
+static void print_text(const struct daemon_reply *reply)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	json_t *description;
-	size_t index;
 
-	json_array_foreach(recordings, index, description) {
+	VEC_EACH(listed, &reply->recordings) {
 		AUTO(recording_release)
-		struct recording *recording = recording_adopt(json_incref(description));
+		struct recording *recording = recording_adopt(json_incref(*listed));
 
-		if (index)
+		if (listed != reply->recordings.items)
 			canvas_line(&canvas, BAR_NONE);
 		recording_draw(&canvas, recording);
 	}
 	canvas_print(&canvas, stdout);
 	fflush(stdout);
-	if (!json_array_size(recordings))
+	if (!reply->recordings.len)
 		log_line("there are no recordings that you may see. Start one with: sudo profd "
 			 "attach PID");
+	VEC_EACH(note, &reply->notes)
+		log_line("%s", *note);
 }
 
 static bool run(const struct options *options, struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
-	size_t index;
-	json_t *note;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
 	if (!list(options, &reply, err))
 		return false;
 	if (options->given & FLAG(JSON)) {
 		json_t *document = json_pack("{s:i}", "format", ENVELOPE_FORMAT);
 
-		json_object_update(document, reply);
+		json_object_update(document, reply.json);
 		envelope_print(stdout, document);
-		return true;
+	} else {
+		print_text(&reply);
 	}
-	print_text(json_object_get(reply, "recordings"));
-	json_array_foreach(json_object_get(reply, "notes"), index, note)
-		if (json_is_string(note))
-			log_line("%s", json_string_value(note));
 	return true;
 }
 

@@ -2,7 +2,6 @@
 #include "cli/cmd/command.h"
 #include "cli/export/output.h"
 #include "cli/inquiry/inquiry.h"
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -104,11 +103,11 @@ static bool prepare_closing(const struct options *options, struct error *err)
 }
 
 /* Never that of a file that exists. */
-static char *path_for(const char *location, const json_t *window)
+static char *path_for(const char *location, const struct recording_event *window)
 {
 	AUTO(mem_release) char *folder = folder_for(location);
-	AUTO(mem_release) char *name = xstrdup(fact_text(window, "name"));
-	time_t closed = fact_integer(window, "end_ns") / NS_PER_S;
+	AUTO(mem_release) char *name = xstrdup(window->name);
+	time_t closed = window->end_ns / NS_PER_S;
 	struct stat status;
 	struct tm local;
 	char stamp[32];
@@ -135,8 +134,8 @@ static bool copy_file(const char *command, const char *path, struct error *err)
 	       fail(err, ERR_SYSTEM, "the copy command failed; the file is still at %s", path);
 }
 
-static bool save(const struct options *options, const json_t *window, const struct answer *answer,
-		 struct error *err)
+static bool save(const struct options *options, const struct recording_event *window,
+		 const struct answer *answer, struct error *err)
 {
 	AUTO(mem_release) char *path = path_for(options->values[FLAG_LOCATION], window);
 	AUTO(output_deinit) struct output output = { 0 };
@@ -151,21 +150,20 @@ static bool save(const struct options *options, const json_t *window, const stru
 	return !copy_command || copy_file(copy_command, path, err);
 }
 
-static bool finish(const struct options *options, const json_t *reply, struct error *err)
+static bool finish(const struct options *options, const struct daemon_reply *reply,
+		   struct error *err)
 {
-	const json_t *window = json_object_get(reply, "window");
-	const json_t *recording = json_object_get(reply, "recording");
+	const struct recording_event *window = &reply->window;
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	struct selector selector = { .socket = options->selector.socket,
-				     .id = fact_integer(recording, "id") };
+				     .id = reply->recording.id };
 	struct query query = { .by = BY_FUNCTION,
 			       .sort = COLUMN_CPU_TOTAL,
-			       .period = { .window = fact_text(window, "name"),
-					   .opening_ns = fact_integer(window, "start_ns") } };
+			       .period = { .window = window->name,
+					   .opening_ns = window->start_ns } };
 
 	log_line("closed the window \"%s\" of %s after %s", query.period.window,
-		 fact_text(recording, "name"),
-		 units_duration(fact_integer(window, "end_ns") - query.period.opening_ns).text);
+		 reply->recording.name, units_duration(window->end_ns - window->start_ns).text);
 	if (!(options->given & FLAGS_ON_CLOSING))
 		return true;
 	profile_init(&inquiry.profile);
@@ -186,8 +184,8 @@ static bool run_within(const struct options *options, int *out_status, struct er
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 	AUTO(json_release) json_t *parameters = NULL;
-	AUTO(json_release) json_t *opened = NULL;
-	AUTO(json_release) json_t *closed = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply opened = { 0 };
+	AUTO(daemon_reply_deinit) struct daemon_reply closed = { 0 };
 	size_t first = options->before_dashes, count = options->arguments.len - first;
 
 	if (!count)
@@ -197,24 +195,24 @@ static bool run_within(const struct options *options, int *out_status, struct er
 		return false;
 	json_object_set_new(parameters, "handle", json_integer(1));
 	if (!client_connect(&client, protocol_socket_path(options->selector.socket), err) ||
-	    !client_call(&client, "OpenWindow", json_incref(parameters), &opened, err))
+	    !daemon_call_over(&client, "OpenWindow", json_incref(parameters), &opened, err))
 		return wrap(err, "the command was not run");
 	AUTO(mem_release) char **words = xcalloc(count + 1, sizeof(*words));
-	json_t *id = json_object_get(json_object_get(opened, "recording"), "id");
+	json_int_t id = opened.recording.id;
 
 	memcpy(words, options->arguments.items + first, count * sizeof(*words));
 	*out_status = run_program(words);
-	if (!client_call(&client, "CloseWindow", json_pack("{s:O?, s:i}", "id", id, "handle", 1),
-			 &closed, err))
+	if (!daemon_call_over(&client, "CloseWindow",
+			      json_pack("{s:I, s:i}", "id", id, "handle", 1), &closed, err))
 		return wrap(err, "the window may have closed before the command ended");
-	return finish(options, closed, err);
+	return finish(options, &closed, err);
 }
 
 static bool start_or_stop(const struct options *options, struct error *err)
 {
 	const char *verb = options_argument(options, 0);
 	AUTO(json_release) json_t *parameters = NULL;
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
 	if (!verb || (!text_equal(verb, "start") && !text_equal(verb, "stop")))
 		return fail(err, ERR_USAGE, "expected: profctl " USAGE);
@@ -231,9 +229,8 @@ static bool start_or_stop(const struct options *options, struct error *err)
 			 json_incref(parameters), &reply, err))
 		return false;
 	if (!starting)
-		return finish(options, reply, err);
-	log_line("opened the window \"%s\" of %s", fact_text(parameters, "name"),
-		 fact_text(json_object_get(reply, "recording"), "name"));
+		return finish(options, &reply, err);
+	log_line("opened the window \"%s\" of %s", reply.window.name, reply.recording.name);
 	return true;
 }
 

@@ -351,6 +351,14 @@ json_t *envelope_create(const struct answer *answer, json_t *rows)
 	return envelope;
 }
 
+void envelope_add_totals(json_t *envelope, json_t *members)
+{
+	json_t *addition = json_pack("{s:o}", "totals", members);
+
+	json_object_update_recursive(envelope, addition);
+	json_decref(addition);
+}
+
 void envelope_print(FILE *out, json_t *document)
 {
 	json_dumpf(document, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));

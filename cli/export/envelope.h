@@ -16,6 +16,8 @@ json_t *envelope_names(const struct table *table, const struct table_row *row);
 json_t *envelope_stack(const struct table *table, const struct table_row *row);
 json_t *envelope_samples(const struct profile *profile);
 
+/* Adds the members of an object, which it takes over, to the envelope's totals. */
+void envelope_add_totals(json_t *envelope, json_t *members);
 /* Under its name and in its unit. NAN, and a column that is never shown, are left out. */
 void envelope_set_metric(json_t *object, metric_id metric, double value);
 

@@ -104,21 +104,20 @@ static json_t *lines_of(const struct page *page)
 	return rows;
 }
 
-static void add_source_line(json_t *file, const struct export_source *source, int64_t line)
+static void add_source_line(json_t *lines, const struct export_source *source, int64_t line)
 {
 	char number[24];
 
 	snprintf(number, sizeof(number), "%lld", (long long)line);
 	if (line >= 1 && (size_t)line <= source->len)
-		json_object_set_new(json_object_get(file, "source"), number,
-				    printable(source->lines[line - 1]));
+		json_object_set_new(lines, number, printable(source->lines[line - 1]));
 }
 
 /* From each path to {"library", "problem", "source": {line number: text}}. */
 static json_t *files_of(const struct page *page)
 {
 	const struct export_job *job = page->job;
-	json_t *files = json_object();
+	json_t *files = json_object(), *lines_of = json_object();
 
 	VEC_EACH(row, &page->lines.table.rows) {
 		struct place place = table_place(&page->lines.table, row);
@@ -127,19 +126,24 @@ static json_t *files_of(const struct page *page)
 			continue;
 		AUTO(mem_release) char *path = text_printable(place.file);
 		struct export_source source = job->find_source(job->context, &place);
-		json_t *file = json_object_get(files, path);
+		json_t *lines = json_object_get(lines_of, path);
 
-		if (!file) {
-			file = json_pack("{s:b, s:o, s:{}}", "library",
-					 *place.library || filter_library_path(place.file),
-					 "problem", printable(source.problem ? source.problem : ""),
-					 "source");
-			json_object_set_new(files, path, file);
+		if (!lines) {
+			lines = json_object();
+			json_object_set_new(lines_of, path, lines);
+			json_object_set_new(
+				files, path,
+				json_pack("{s:b, s:o, s:O}", "library",
+					  *place.library || filter_library_path(place.file),
+					  "problem",
+					  printable(source.problem ? source.problem : ""), "source",
+					  lines));
 		}
-		add_source_line(file, &source, place.first_line);
+		add_source_line(lines, &source, place.first_line);
 		for (int64_t step = -CONTEXT_LINES; step <= CONTEXT_LINES; step++)
-			add_source_line(file, &source, place.line + step);
+			add_source_line(lines, &source, place.line + step);
 	}
+	json_decref(lines_of);
 	return files;
 }
 

@@ -37,11 +37,13 @@ void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes
 
 void saved_end(FILE *out, const struct answer *answer)
 {
-	json_t *recording = json_deep_copy(answer->recording->json);
+	AUTO(recording_release)
+	struct recording *copy = recording_adopt(json_deep_copy(answer->recording->json));
+	json_t *recording = copy->json;
 	struct span extent = profile_extent(answer->whole);
-	json_t *process;
-	size_t index;
 
+	VEC_EACH(process, &copy->processes)
+		json_object_set_new(process->json, "alive", json_false());
 	// The facts are to describe the file, which may hold only a part of the recording.
 	json_object_set_new(recording, "state", json_string("saved"));
 	json_object_set_new(recording, "samples", envelope_samples(answer->whole));
@@ -54,11 +56,8 @@ void saved_end(FILE *out, const struct answer *answer)
 	json_object_del(recording, "file");
 	if (answer->query.period.since_ns || answer->query.period.window)
 		json_object_del(recording, "launched");
-	json_array_foreach(json_object_get(recording, "processes"), index, process)
-		json_object_set_new(process, "alive", json_false());
 
 	AUTO(mem_release) char *text = json_dumps(recording, JSON_COMPACT);
 
 	put_record(out, SAVED_END, extent, text, strlen(text));
-	json_decref(recording);
 }

@@ -24,12 +24,19 @@ static json_t *frames_of(const struct calltree *tree)
 	return frames;
 }
 
-static json_t *profile_create(const char *name, metric_id metric, uint64_t total)
+/* The lists of one profile, which owns them. */
+struct lists {
+	json_t *samples, *weights;
+};
+
+static json_t *profile_create(const char *name, metric_id metric, uint64_t total,
+			      struct lists lists)
 {
-	return json_pack("{s:s, s:o, s:s, s:i, s:I, s:[], s:[]}", "type", "sampled", "name",
+	return json_pack("{s:s, s:o, s:s, s:i, s:I, s:o, s:o}", "type", "sampled", "name",
 			 fact_string(name), "unit",
 			 metric_info(metric)->unit == UNIT_COUNT ? "none" : amount_unit(metric),
-			 "startValue", 0, "endValue", (json_int_t)total, "samples", "weights");
+			 "startValue", 0, "endValue", (json_int_t)total, "samples", lists.samples,
+			 "weights", lists.weights);
 }
 
 /* Appends the labels below `depth`, root first, and returns the node at that depth. */
@@ -49,7 +56,7 @@ static uint32_t add_path(json_t *path, const struct calltree *tree, uint32_t id,
 static json_t *profiles_of(const struct calltree *tree, metric_id metric)
 {
 	uint32_t depth = !grouping_is_code(tree->by) && tree->nodes.len > 1;
-	AUTO(mem_release) json_t **profile_of = xcalloc(tree->nodes.len, sizeof(json_t *));
+	AUTO(mem_release) struct lists *lists_of = xcalloc(tree->nodes.len, sizeof(*lists_of));
 	json_t *profiles = json_array();
 
 	for (uint32_t id = 0; id < tree->nodes.len; id++) {
@@ -59,15 +66,16 @@ static json_t *profiles_of(const struct calltree *tree, metric_id metric)
 			const char *owner =
 				calltree_string(tree, calltree_label(tree, node->label)->name);
 
-			profile_of[id] = profile_create(depth ? owner : amount_title(metric),
-							metric, node->total[0]);
-			json_array_append_new(profiles, profile_of[id]);
+			lists_of[id] = (struct lists){ json_array(), json_array() };
+			json_array_append_new(profiles,
+					      profile_create(depth ? owner : amount_title(metric),
+							     metric, node->total[0], lists_of[id]));
 		} else if (node->own[0]) {
 			json_t *path = json_array();
-			json_t *profile = profile_of[add_path(path, tree, id, depth)];
+			struct lists lists = lists_of[add_path(path, tree, id, depth)];
 
-			json_array_append_new(json_object_get(profile, "samples"), path);
-			json_array_append_new(json_object_get(profile, "weights"),
+			json_array_append_new(lists.samples, path);
+			json_array_append_new(lists.weights,
 					      json_integer((json_int_t)node->own[0]));
 		}
 	}

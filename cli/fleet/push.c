@@ -105,10 +105,8 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 			   struct error *err)
 {
 	json_t *parameters = daemon_parameters(selector);
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	AUTO(recording_release) struct recording *recording = NULL;
-	const json_t *uid;
-	size_t index;
 
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
 	json_object_set_new(parameters, "flush", json_boolean(!pusher->wish->every_ns));
@@ -117,14 +115,14 @@ static bool push_recording(struct pusher *pusher, const struct selector *selecto
 	// One that was listed a moment ago may have expired since.
 	if (!daemon_call(selector->socket, "Fetch", parameters, &reply, err))
 		return selector->id && err->kind == ERR_NOT_FOUND;
-	if (!json_object_get(reply, "uids"))
+	if (!reply.has_uids)
 		return fail(err, ERR_UNSUPPORTED,
 			    "the daemon is older than this profctl. Restart it: sudo systemctl "
 			    "restart profd");
-	if (!recording_decode(json_object_get(reply, "recording"), &recording, err))
+	if (!recording_decode(reply.recording.json, &recording, err))
 		return false;
-	json_array_foreach(json_object_get(reply, "uids"), index, uid)
-		if (!push_stream(pusher, recording, json_integer_value(uid), err))
+	VEC_EACH(uid, &reply.uids)
+		if (!push_stream(pusher, recording, *uid, err))
 			return false;
 	return true;
 }

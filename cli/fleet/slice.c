@@ -1,6 +1,5 @@
 #include "cli/fleet/slice.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/rss.h"
 #include "common/base/clock.h"
 
@@ -222,7 +221,7 @@ static void put_memory(struct buffer *out, const struct profile *sum)
 static void put_names(struct buffer *out, const char *host, const struct recording *recording)
 {
 	json_t *labels = recording->labels, *value;
-	const char *service = fact_text(labels, "service"), *key;
+	const char *service = recording_label(recording, "service"), *key;
 
 	wire_put_text(out, host);
 	wire_put_text(out, *service ? service : recording->name);
@@ -231,7 +230,7 @@ static void put_names(struct buffer *out, const char *host, const struct recordi
 		wire_put_text(out, key);
 	wire_put_count(out, json_object_size(labels));
 	json_object_foreach(labels, key, value)
-		wire_put_text(out, fact_text(labels, key));
+		wire_put_text(out, recording_label(recording, key));
 }
 
 /* Goes on from the labels, in the order of the fields in schema.c. */

@@ -1,6 +1,6 @@
 #include "cli/fleet/stream.h"
 
-#include "cli/query/facts.h"
+#include "cli/model/daemon_reply.h"
 #include "cli/query/footprint.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -117,21 +117,24 @@ static bool take_chunk(void *context, const json_t *part, const void *data, size
 {
 	struct copying *copying = context;
 	struct slice *slice = &copying->slice;
-	struct span filed = { fact_integer(part, "start_ns"), fact_integer(part, "end_ns") };
-	int64_t generation = fact_integer(part, "generation");
+	struct daemon_chunk chunk;
 	struct error why;
 
+	if (!daemon_chunk_decode(part, &chunk, err))
+		return false;
+	struct span filed = { chunk.start_ns, chunk.end_ns };
+
 	if (!slice->first_id || minute_of(filed) != slice->time_s ||
-	    generation != copying->generation) {
+	    chunk.generation != copying->generation) {
 		if (!offer_slice(copying, err))
 			return false;
 		profile_deinit(&slice->sum);
 		profile_init(&slice->sum);
-		slice->first_id = (uint64_t)fact_integer(part, "first_id");
+		slice->first_id = (uint64_t)chunk.first_id;
 		slice->time_s = minute_of(filed);
-		copying->generation = generation;
+		copying->generation = chunk.generation;
 	}
-	slice->last_id = (uint64_t)fact_integer(part, "id");
+	slice->last_id = (uint64_t)chunk.id;
 	if (!chunk_decode(data, bytes, &slice->sum, &why)) {
 		if (why.kind != ERR_INVALID)
 			return fail(err, why.kind, "%s", why.message);

@@ -77,13 +77,11 @@ static bool take_chunk(void *context, const void *data, size_t bytes, struct err
 
 static bool poll_source(struct beat *beat, bool flush, struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
-
 	if (flush &&
 	    !daemon_call(beat->source->path, "Fetch",
 			 json_pack("{s:I, s:I, s:b}", "id", (json_int_t)beat->source->recording->id,
 				   "after", (json_int_t)AFTER_EVERY_CHUNK, "flush", true),
-			 &reply, err))
+			 NULL, err))
 		return false;
 	return source_fetch(beat->source, &beat->fetch, err);
 }

@@ -34,15 +34,13 @@ static bool narrow_to_family(void *family, const struct profile *from, struct pr
 	return family_narrow(family, from, into);
 }
 
-static void narrow_to_pid(struct inquiry *inquiry, int32_t pid)
+void inquiry_narrow_to_pid(struct source *source, struct family *family, int32_t pid)
 {
-	struct source *source = &inquiry->source;
-
 	if (!pid || source->fd >= 0 || recording_is_all_of(source->recording, pid))
 		return;
-	source->only_pid = inquiry->family.root_pid = pid;
+	source->only_pid = family->root_pid = pid;
 	source->narrow = narrow_to_family;
-	source->narrow_context = &inquiry->family;
+	source->narrow_context = family;
 }
 
 bool inquiry_open(struct inquiry *inquiry, const struct options *options, const char *target,
@@ -59,7 +57,8 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 		return fail(err, ERR_USAGE,
 			    "--slot chooses among tracemalloc dumps. For a time, use --at");
 	if (!(options->given & FLAGS_FLEET))
-		narrow_to_pid(inquiry, daemon_selected_pid(&selector));
+		inquiry_narrow_to_pid(&inquiry->source, &inquiry->family,
+				      daemon_selected_pid(&selector));
 	profile_init(&inquiry->profile);
 	inquiry->code.author = inquiry->source.author;
 	return true;

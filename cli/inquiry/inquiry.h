@@ -19,6 +19,8 @@ struct inquiry {
 /* `target` may be NULL. A pid stands for that process and its descendants. */
 MUST_CHECK bool inquiry_open(struct inquiry *inquiry, const struct options *options,
 			     const char *target, struct error *err);
+/* Does that for a source alone. `family` must be all zeroes and outlive it. 0 is no pid. */
+void inquiry_narrow_to_pid(struct source *source, struct family *family, int32_t pid);
 MUST_CHECK bool inquiry_load(struct inquiry *inquiry, const struct query *query, struct error *err);
 /* The same, and gives each chunk to `on_piece` as well. */
 MUST_CHECK bool inquiry_load_each(struct inquiry *inquiry, const struct query *query,

@@ -1,7 +1,6 @@
 /* `profd attach` and `profd run` do the starting, since they know how to start a daemon. */
 #include "cli/inquiry/session.h"
 
-#include "cli/query/facts.h"
 #include "cli/source/daemon.h"
 #include "cli/source/program.h"
 #include "cli/source/progress.h"
@@ -132,12 +131,12 @@ static bool attach_plainly(const struct session *session, const recording_vec *l
 /* Takes over `parameters`, and keeps the recording that the reply describes. */
 static bool call(struct session *session, const char *method, json_t *parameters, struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	struct recording *recording;
 
 	json_object_set_new(parameters, "id", json_integer(session->recording->id));
 	if (!daemon_call(session->socket, method, parameters, &reply, err) ||
-	    !recording_decode(json_object_get(reply, "recording"), &recording, err))
+	    !recording_decode(reply.recording.json, &recording, err))
 		return false;
 	recording_release(&session->recording);
 	session->recording = recording;
@@ -239,8 +238,7 @@ static void find_labelled(struct session *session, const char *label)
 	if (!daemon_recordings(session->socket, &recordings, &err))
 		return;
 	VEC_EACH(recording, &recordings)
-		if (!session->recording &&
-		    text_equal(fact_text((*recording)->labels, LABEL), label))
+		if (!session->recording && text_equal(recording_label(*recording, LABEL), label))
 			session->recording = recording_retain(*recording);
 }
 

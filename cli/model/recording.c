@@ -6,6 +6,7 @@ static const struct shape_member note_shape[] = {
 };
 
 static const struct shape_member process_shape[] = {
+	{ SHAPE_WHOLE(recording_process, json) },
 	{ SHAPE_VALUE(recording_process, pid), .optional = true },
 	{ SHAPE_VALUE(recording_process, python), .optional = true },
 	{ SHAPE_VALUE(recording_process, alive), .optional = true },
@@ -147,4 +148,54 @@ const struct recording_process *recording_find_process(const struct recording *r
 		if (process->pid == pid)
 			return process;
 	return NULL;
+}
+
+const char *recording_label(const struct recording *recording, const char *name)
+{
+	return json_string_value(json_object_get(recording->labels, name)) ?: "";
+}
+
+/* Appends to the list under that key, which is made if need be, unless the item is in it. */
+static void add_once(json_t *description, const char *key, json_t *item)
+{
+	if (!json_is_array(json_object_get(description, key)))
+		json_object_set_new(description, key, json_array());
+	json_t *list = json_object_get(description, key);
+
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (json_equal(json_array_get(list, i), item))
+			return;
+	json_array_append(list, item);
+}
+
+void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns)
+{
+	json_t *span = json_pack("{s:I, s:I}", "start_ns", (json_int_t)start_ns, "end_ns",
+				 (json_int_t)end_ns);
+
+	add_once(description, "damaged", span);
+	json_decref(span);
+}
+
+void recording_join(json_t *description, const struct recording *other)
+{
+	static const char *const lists[] = { "marks", "windows", "processes", "notes", "damaged" };
+	json_t *labels = json_object_get(description, "labels"), *item;
+	const char *key;
+	size_t index;
+	void *spare;
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		json_array_foreach(json_object_get(other->json, lists[i]), index, item)
+			add_once(description, lists[i], item);
+	json_object_foreach_safe(labels, spare, key, item)
+	{
+		if (!json_equal(item, json_object_get(other->labels, key)))
+			json_object_del(labels, key);
+	}
+	if (!json_equal(json_object_get(description, "host"), json_object_get(other->json, "host")))
+		json_object_del(description, "host");
+	json_object_del(description, "only_pid");
+	json_object_del(description, "cost");
+	json_object_del(description, "gaps");
 }

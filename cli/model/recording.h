@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 
 struct recording_process {
+	json_t *json;
 	int64_t pid;
 	const char *python;
 	bool alive;
@@ -75,6 +76,14 @@ void recording_vec_deinit(recording_vec *recordings);
 /* Returns NULL unless the pid is one of the recording's CPython processes. */
 const struct recording_process *recording_find_process(const struct recording *recording,
 						       int32_t pid);
+
+/* The value of a label, or an empty text. */
+const char *recording_label(const struct recording *recording, const char *name);
+
+/* Notes a time whose data could not be read, in a description that is yet to be decoded. */
+void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns);
+/* Makes a description stand for `other` too. Of labels and hosts, only what both share stays. */
+void recording_join(json_t *description, const struct recording *other);
 
 /* Whether more samples may come. */
 static inline bool recording_is_live(const struct recording *recording)

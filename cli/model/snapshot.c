@@ -220,8 +220,11 @@ static const struct {
 bool snapshot_decode(enum snapshot_kind kind, json_t *answer, struct snapshot *out,
 		     struct error *err)
 {
+	const char *failure = json_string_value(json_object_get(answer, "error"));
 	struct snapshot snapshot = { 0 };
 
+	if (failure)
+		return fail(err, ERR_INVALID, "%s", failure);
 	if (!json_is_object(answer))
 		return fail(err, ERR_INVALID, "the answer is damaged");
 	if (!shape_decode(process_shape, answer, &snapshot, &snapshot.memory, err) ||

@@ -144,7 +144,7 @@ struct snapshot {
 
 typedef VEC(struct snapshot) snapshot_vec;
 
-/* The snapshot takes a reference of its own to `answer`. */
+/* The snapshot takes a reference of its own to `answer`. An answer that is an error fails. */
 MUST_CHECK bool snapshot_decode(enum snapshot_kind kind, json_t *answer, struct snapshot *out,
 				struct error *err);
 void snapshot_deinit(struct snapshot *snapshot);

@@ -84,7 +84,7 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 			 taken == 1 ? "" : "s");
 	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
 		return xasprintf(
-			"%s: the process was %.0f%% idle. Try --mode wall (-i) to see where it "
+			"%s: the process was %.0f%% idle" EXPLAIN_TRY_WALL " (-i) to see where it "
 			"waits%s",
 			count, floor((1 - busy) * 100 + 0.05),
 			answer->whole->measured & COLUMNS_ASYNC ? ", or: profctl tasks" : "");
@@ -145,7 +145,7 @@ char *explain_emptiness(const struct answer *answer)
 	if (!answer->query.filter.mine && !filter_is_empty(&answer->query.filter) &&
 	    !mode_ns(answer->query.mode, answer->table.sums.total) &&
 	    answer->query.sort == COLUMN_CPU)
-		return xstrdup("what the filters select used no CPU. Try --mode wall");
+		return xstrdup("what the filters select used no CPU" EXPLAIN_TRY_WALL);
 	return NULL;
 }
 
@@ -204,11 +204,12 @@ char *explain_damage(const struct recording *recording, const struct period *per
 
 	if (!count)
 		return NULL;
-	return xasprintf("%s from %s to %s %s damaged in the store, and left out. See: sudo profd "
-			 "doctor",
+	return xasprintf("%s from %s to %s %s damaged%s",
 			 count == 1 ? "the data" : "several pieces of the data",
 			 moment_text(all.start_ns).text, moment_text(all.end_ns).text,
-			 count == 1 ? "is" : "are");
+			 count == 1 ? "is" : "are",
+			 *recording->file ? ", and left out"
+					  : " in the store, and left out. See: sudo profd doctor");
 }
 
 static void explain_gaps(const struct answer *answer, note_vec *notes)

@@ -5,6 +5,9 @@
 #include "cli/query/answer.h"
 #include "common/base/units.h"
 
+/* Begins the advice that a screen with keys replaces by its own. */
+#define EXPLAIN_TRY_WALL ". Try --mode wall"
+
 /* Why there is little or nothing to show, and what to type next; NULL if there is enough. */
 char *explain_emptiness(const struct answer *answer);
 /* That the metric was not measured, and how to get it. */

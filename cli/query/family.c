@@ -1,6 +1,5 @@
 #include "cli/query/family.h"
 
-#include "cli/query/host.h"
 #include "cli/query/window.h"
 
 #include <string.h>
@@ -19,18 +18,21 @@ static bool is_member(const struct family *family, const struct process *process
 	return process->pid == family->root_pid || (start_ns && *start_ns == process->start_ns);
 }
 
-/* A shell between the two is in no chunk, but /proc knows it for as long as the process lives. */
-static bool descends(struct family *family, const struct process *process)
+static bool is_elder_member(const struct family *family, int32_t pid, const struct process *process)
 {
-	const int64_t *parent_ns = start_of(family, process->parent_pid);
-	const int64_t key[] = { process->pid, process->start_ns };
-	uint32_t known = intern_count(&family->looked_up);
+	const int64_t *start_ns = start_of(family, pid);
 
-	if (process->parent_pid == family->root_pid ||
-	    (parent_ns && *parent_ns <= process->start_ns))
-		return true;
-	return intern_add(&family->looked_up, key, sizeof(key)) == known &&
-	       host_descends_from(process->pid, process->start_ns, family->root_pid);
+	return pid == family->root_pid || (start_ns && *start_ns <= process->start_ns);
+}
+
+/* Its parent may be a shell, which is in no chunk. */
+static bool descends(const struct family *family, const struct process *process)
+{
+	bool found = is_elder_member(family, process->parent_pid, process);
+
+	for (size_t i = 0; i < PROCESS_ANCESTORS; i++)
+		found |= is_elder_member(family, process->ancestor_pids[i], process);
+	return found;
 }
 
 static void adopt_descendants(struct family *family, const struct profile *chunk)
@@ -57,7 +59,7 @@ static void adopt_descendants(struct family *family, const struct profile *chunk
 }
 
 /* The earlier owner of a pid that was used twice may be in the same chunk. */
-static bool belongs(struct family *family, const struct process *process)
+static bool belongs(const struct family *family, const struct process *process)
 {
 	return is_member(family, process) || descends(family, process);
 }
@@ -181,5 +183,4 @@ bool family_narrow(struct family *family, const struct profile *from, struct pro
 void family_deinit(struct family *family)
 {
 	map_deinit_and_free(&family->starts);
-	intern_deinit(&family->looked_up);
 }

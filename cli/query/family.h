@@ -7,12 +7,11 @@
 /* Set `root_pid`, and leave the rest zero. */
 struct family {
 	int32_t root_pid;
-	struct map starts;	 /* from the pid of each descendant to its start_ns */
-	struct intern looked_up; /* the processes whose ancestors /proc was asked for */
+	struct map starts; /* from the pid of each descendant to its start_ns */
 };
 
 /*
- * Give it the chunks oldest first, as a descendant is known by its parent. `into` must be newly
+ * Give it the chunks oldest first, as a descendant is known by its ancestors. `into` must be newly
  * initialised, and gets no time if none of the family is in the chunk. Returns false, and leaves
  * `into` alone, if there is nothing to take out.
  */

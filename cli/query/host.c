@@ -11,7 +11,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define ANCESTORS_MAX 256
 #define PROC_FILE_MAX_BYTES ((size_t)64 << 20)
 #define BUSY_MEASURE_NS (250 * NS_PER_MS)
 /* Start times are worked out from the wall clock, which NTP moves a little. */
@@ -261,22 +260,4 @@ void host_list_deinit(struct host_list *list)
 	VEC_EACH(process, &list->processes)
 		free(process->command);
 	vec_deinit(&list->processes);
-}
-
-bool host_descends_from(pid_t pid, int64_t start_ns, pid_t ancestor_pid)
-{
-	AUTO(fd_release) int dir = host_open_process(pid, start_ns);
-
-	for (int depth = 0; dir >= 0 && pid > 0 && depth < ANCESTORS_MAX; depth++) {
-		AUTO(mem_release) char *path = xasprintf("/proc/%d/stat", pid);
-		AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC);
-		struct proc_stat stat;
-
-		if (fd < 0 || !procfs_reread_stat(fd, &stat))
-			return false;
-		pid = stat.parent_pid;
-		if (pid == ancestor_pid)
-			return true;
-	}
-	return false;
 }

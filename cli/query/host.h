@@ -42,8 +42,6 @@ void host_list_deinit(struct host_list *list);
 /* Opens /proc/PID, as procfs_open_living does, if that is still the live process that started then;
  * otherwise -1. */
 int host_open_process(pid_t pid, int64_t start_ns);
-/* Whether that process lives, and has `ancestor_pid` above it. */
-bool host_descends_from(pid_t pid, int64_t start_ns, pid_t ancestor_pid);
 /* The real ids of an open process. False if it has gone. */
 MUST_CHECK bool host_process_user(int dir, struct host_user *out);
 /* Whether an absolute path lies at the same place on the same file system for it as for us. */

@@ -151,6 +151,10 @@ static bool answer(const struct request *request, struct error *err)
 	options.selector = (struct selector){ .id = source.recording->id,
 					      .socket = request->socket,
 					      .patience_s = ROUTE_PATIENCE_S };
+	if (request_pid(request)) {
+		options.selector.id = 0;
+		options.selector.pid = request_parameter(request, "recording");
+	}
 	return export_quietly(&options, err);
 }
 

@@ -16,6 +16,12 @@ bool request_names_recording(const struct request *request)
 	return request_parameter(request, "recording") || request_parameter(request, "id");
 }
 
+int32_t request_pid(const struct request *request)
+{
+	return daemon_selected_pid(
+		&(struct selector){ .target = request_parameter(request, "recording") });
+}
+
 bool request_open(const struct request *request, struct source *out, struct error *err)
 {
 	struct selector selector = { .target = request_parameter(request, "recording"),

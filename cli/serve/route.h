@@ -33,3 +33,5 @@ const char *request_parameter(const struct request *request, const char *name);
 /* Opens the recording that "recording" or "id" names. No request can name a file. */
 MUST_CHECK bool request_open(const struct request *request, struct source *out, struct error *err);
 bool request_names_recording(const struct request *request);
+/* The pid that "recording" gives, or 0. */
+int32_t request_pid(const struct request *request);

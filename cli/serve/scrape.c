@@ -1,5 +1,6 @@
 /* /debug/pprof/, as Go's net/http/pprof has it. */
 #include "cli/export/export.h"
+#include "cli/inquiry/inquiry.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
 #include "cli/query/footprint.h"
@@ -46,9 +47,11 @@ static bool wants(const struct scrape *scrape, const struct recording *recording
 static bool add(struct scrape *scrape, struct source *source, struct error *err)
 {
 	AUTO(profile_deinit) struct profile part;
+	AUTO(family_deinit) struct family family = { 0 };
 	struct query query = scrape->query;
 
 	profile_init(&part);
+	inquiry_narrow_to_pid(source, &family, request_pid(scrape->request));
 	source->step_ns = query.period.since_ns ? 0 : SOURCE_COARSEST_NS;
 	if (!selection_read(source, &query, piece_merge, &part, err))
 		return false;

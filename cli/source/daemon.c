@@ -12,17 +12,12 @@
 struct transfer {
 	const struct source *source;
 	struct fetch *fetch;
-	json_t *damaged; /* the times of the chunks that could not be read */
-	int64_t sum_id;	 /* unless 0, it fetches the parts of that damaged sum */
+	recording_event_vec *damaged; /* the times of the chunks that could not be read */
+	int64_t sum_id;		      /* unless 0, it fetches the parts of that damaged sum */
 };
 
 static bool call(const struct source *daemon, const char *method, json_t *parameters,
-		 struct transfer *transfer, json_t **out_reply, struct error *err);
-
-static json_int_t number_in(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
+		 struct transfer *transfer, struct daemon_reply *out, struct error *err);
 
 static bool is_damaged(const void *data, size_t bytes)
 {
@@ -33,30 +28,18 @@ static bool is_damaged(const void *data, size_t bytes)
 	return !chunk_decode(data, bytes, &profile, &why) && why.kind == ERR_INVALID;
 }
 
-static void note_damage(json_t *damaged, const json_t *part)
-{
-	AUTO(json_release)
-	json_t *span = json_pack("{s:I, s:I}", "start_ns", number_in(part, "start_ns"), "end_ns",
-				 number_in(part, "end_ns"));
-
-	for (size_t i = 0; i < json_array_size(damaged); i++)
-		if (json_equal(span, json_array_get(damaged, i)))
-			return;
-	json_array_append(damaged, span);
-}
-
 /* If the parts have expired, the sum itself comes again, and is then noted as damaged. */
-static bool fetch_parts(const struct transfer *outer, const json_t *sum, struct error *err)
+static bool fetch_parts(const struct transfer *outer, const struct daemon_chunk *sum,
+			struct error *err)
 {
 	struct transfer transfer = *outer;
-	AUTO(json_release) json_t *reply = NULL;
 	json_t *parameters = json_pack(
 		"{s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)outer->source->recording->id, "uid",
-		number_in(sum, "uid"), "after", number_in(sum, "first_id") - 1, "since_ns",
-		number_in(sum, "start_ns"), "until_ns", number_in(sum, "end_ns"));
+		(json_int_t)sum->uid, "after", (json_int_t)sum->first_id - 1, "since_ns",
+		(json_int_t)sum->start_ns, "until_ns", (json_int_t)sum->end_ns);
 
-	transfer.sum_id = number_in(sum, "id");
-	return call(outer->source, "Fetch", parameters, &transfer, &reply, err);
+	transfer.sum_id = sum->id;
+	return call(outer->source, "Fetch", parameters, &transfer, NULL, err);
 }
 
 static bool pass_chunk(void *context, const json_t *part, const void *data, size_t bytes,
@@ -64,35 +47,40 @@ static bool pass_chunk(void *context, const json_t *part, const void *data, size
 {
 	struct transfer *transfer = context;
 	struct fetch *fetch = transfer->fetch;
-	int64_t id = number_in(part, "id");
+	struct daemon_chunk chunk;
 
-	if (!fetch->on_chunk || (transfer->sum_id && id > transfer->sum_id))
+	if (!daemon_chunk_decode(part, &chunk, err))
+		return false;
+	if (!fetch->on_chunk || (transfer->sum_id && chunk.id > transfer->sum_id))
 		return true;
 	if (!fetch->on_chunk(fetch->context, data, bytes, err)) {
 		if (err->kind != ERR_INVALID || !is_damaged(data, bytes))
 			return false;
-		if (transfer->sum_id || number_in(part, "first_id") == id)
-			note_damage(transfer->damaged, part);
-		else if (!fetch_parts(transfer, part, err))
+		if (transfer->sum_id || chunk.first_id == chunk.id)
+			vec_push(transfer->damaged,
+				 (struct recording_event){ .start_ns = chunk.start_ns,
+							   .end_ns = chunk.end_ns });
+		else if (!fetch_parts(transfer, &chunk, err))
 			return false;
 	}
 	// If the connection breaks now, the next fetch must not bring this chunk again.
-	fetch->after = MAX(fetch->after, id);
+	fetch->after = MAX(fetch->after, chunk.id);
 	return true;
 }
 
 static bool stream(struct client *client, const struct source *daemon, const char *method,
-		   json_t *parameters, struct transfer *transfer, json_t **out_reply,
+		   json_t *parameters, struct transfer *transfer, struct daemon_reply *out,
 		   struct error *err)
 {
 	struct timeval patience = { .tv_sec = daemon->patience_s };
 	int64_t due_ns = clock_monotonic_ns() + daemon->patience_s * NS_PER_S * 9 / 10;
+	json_t *json;
 
 	if (daemon->patience_s)
 		setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	if (client_stream(client, method, parameters, transfer ? pass_chunk : NULL, transfer,
-			  out_reply, err))
-		return true;
+			  out ? &json : NULL, err))
+		return !out || daemon_reply_decode(json, out, err);
 	if (daemon->patience_s && err->kind == ERR_SYSTEM && clock_monotonic_ns() >= due_ns)
 		return fail(err, ERR_UNAVAILABLE, "the daemon has not answered for %d s",
 			    daemon->patience_s);
@@ -101,12 +89,12 @@ static bool stream(struct client *client, const struct source *daemon, const cha
 
 /* Takes over `parameters`. `transfer` is NULL for a method that sends no chunks. */
 static bool call(const struct source *daemon, const char *method, json_t *parameters,
-		 struct transfer *transfer, json_t **out_reply, struct error *err)
+		 struct transfer *transfer, struct daemon_reply *out, struct error *err)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 
 	if (client_connect(&client, daemon->path, err))
-		return stream(&client, daemon, method, parameters, transfer, out_reply, err);
+		return stream(&client, daemon, method, parameters, transfer, out, err);
 	json_decref(parameters);
 	if (err->kind == ERR_UNAVAILABLE)
 		return fail(err, ERR_UNAVAILABLE,
@@ -116,36 +104,38 @@ static bool call(const struct source *daemon, const char *method, json_t *parame
 	return false;
 }
 
-/* Takes over `parameters`, and replaces the source's recording with that of the reply. */
-static bool call_fetch(struct source *daemon, json_t *parameters, struct fetch *fetch,
-		       struct error *err)
+/* Replaces the source's recording. Damage that earlier fetches met stays known. */
+static bool take_recording(struct source *daemon, json_t *description,
+			   const recording_event_vec *damaged, struct error *err)
 {
-	AUTO(json_release)
-	json_t *damaged =
-		json_copy(json_object_get(daemon->recording->json, "damaged")) ?: json_array();
-	AUTO(json_release) json_t *reply = NULL;
-	struct transfer transfer = { .source = daemon, .fetch = fetch, .damaged = damaged };
 	struct recording *decoded;
 	struct utsname host;
 
-	if (!call(daemon, "Fetch", parameters, &transfer, &reply, err))
-		return false;
-	json_t *found = json_object_get(reply, "recording");
-
-	if (json_array_size(json_object_get(reply, "marks")))
-		json_object_set(found, "marks", json_object_get(reply, "marks"));
-	if (json_array_size(json_object_get(reply, "windows")))
-		json_object_set(found, "windows", json_object_get(reply, "windows"));
-	json_object_set(found, "windows_since_ns", json_object_get(reply, "windows_since_ns"));
 	if (uname(&host) == 0)
-		json_object_set_new(found, "host", protocol_text(host.nodename));
-	if (json_array_size(damaged))
-		json_object_set(found, "damaged", damaged);
-	if (!recording_decode(found, &decoded, err))
+		json_object_set_new(description, "host", protocol_text(host.nodename));
+	VEC_EACH(span, &daemon->recording->damaged)
+		recording_add_damage(description, span->start_ns, span->end_ns);
+	VEC_EACH(span, damaged)
+		recording_add_damage(description, span->start_ns, span->end_ns);
+	if (!recording_decode(description, &decoded, err))
 		return false;
 	recording_release(&daemon->recording);
 	daemon->recording = decoded;
 	return true;
+}
+
+/* Takes over `parameters`. */
+static bool call_fetch(struct source *daemon, json_t *parameters, struct fetch *fetch,
+		       struct error *err)
+{
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
+	recording_event_vec damaged = { 0 };
+	struct transfer transfer = { .source = daemon, .fetch = fetch, .damaged = &damaged };
+	bool ok = call(daemon, "Fetch", parameters, &transfer, &reply, err) &&
+		  take_recording(daemon, reply.recording.json, &damaged, err);
+
+	vec_deinit(&damaged);
+	return ok;
 }
 
 json_t *daemon_parameters(const struct selector *selector)
@@ -206,28 +196,27 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 }
 
 bool daemon_call(const char *socket_flag, const char *method, json_t *parameters,
-		 json_t **out_reply, struct error *err)
+		 struct daemon_reply *out, struct error *err)
 {
 	return call(&(struct source){ .path = protocol_socket_path(socket_flag) }, method,
-		    parameters, NULL, out_reply, err);
+		    parameters, NULL, out, err);
 }
 
-bool daemon_list(const char *socket_flag, json_t **out_reply, struct error *err)
+bool daemon_call_over(struct client *client, const char *method, json_t *parameters,
+		      struct daemon_reply *out, struct error *err)
 {
-	return daemon_call(socket_flag, "List", NULL, out_reply, err);
+	return stream(client, &SOURCE_INIT, method, parameters, NULL, out, err);
 }
 
 bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err)
 {
-	AUTO(json_release) json_t *reply = NULL;
+	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	struct recording *recording;
-	json_t *description;
-	size_t index;
 
-	if (!daemon_list(socket_flag, &reply, err))
+	if (!daemon_call(socket_flag, "List", NULL, &reply, err))
 		return false;
-	json_array_foreach(json_object_get(reply, "recordings"), index, description) {
-		if (!recording_decode(description, &recording, err)) {
+	VEC_EACH(listed, &reply.recordings) {
+		if (!recording_decode(*listed, &recording, err)) {
 			recording_vec_deinit(out);
 			return false;
 		}

@@ -3,7 +3,10 @@
 
 #include "cli/source/source.h"
 
-/* Checks the whole file. `path` may be a pipe, and "-" is standard input. */
+/*
+ * Checks the whole file. Damaged chunks are left out, and the recording lists their times. `path`
+ * may be a pipe, and "-" is standard input.
+ */
 MUST_CHECK bool file_open(struct source *source, const char *path, struct error *err);
 
 /* The same for an open file whose header is not read. On success it takes over `fd`. */

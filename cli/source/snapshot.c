@@ -9,6 +9,7 @@
 #include "common/proto/client.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -43,48 +44,38 @@ static bool start_lone_profd(struct client *client, pid_t *out_pid, struct error
 	return !failure || fail_errno(err, "no daemon answers; running %s", program);
 }
 
-static const char *text_in(const json_t *object, const char *key)
+static bool take_answer(struct harvest *harvest, int64_t pid, const void *data, size_t bytes,
+			struct error *err)
 {
-	return json_string_value(json_object_get(object, key));
-}
-
-static bool take_answer(struct harvest *harvest, json_t *answer, json_t *pid, struct error *err)
-{
-	const char *failure = text_in(answer, "error");
+	AUTO(json_release) json_t *answer = bytes ? json_loadb(data, bytes, 0, NULL) : NULL;
 	struct snapshot snapshot;
 
-	if (failure)
-		return fail(err, ERR_INVALID, "%s", failure);
-	json_object_set(answer, "pid", pid);
+	json_object_set_new(answer, "pid", json_integer(pid));
 	if (!snapshot_decode(harvest->kind, answer, &snapshot, err))
-		return false;
+		return wrap(err, "%" PRId64, pid);
 	vec_push(&harvest->processes, snapshot);
 	return true;
 }
 
-static bool take_part(void *context, const json_t *part, const void *data, size_t bytes,
+static bool take_part(void *context, const json_t *json, const void *data, size_t bytes,
 		      struct error *err)
 {
-	AUTO(json_release) json_t *answer = bytes ? json_loadb(data, bytes, 0, NULL) : NULL;
-	json_t *pid = json_object_get(part, "pid");
 	struct harvest *harvest = context;
+	struct daemon_snapshot_part part;
 	struct error why;
 
-	(void)err;
-	if (json_object_get(part, "progress")) {
-		progress_show(&harvest->progress, "%d: %" JSON_INTEGER_FORMAT " objects read",
-			      (int)json_integer_value(pid),
-			      json_integer_value(json_object_get(part, "progress")));
+	if (!daemon_snapshot_part_decode(json, &part, err))
+		return false;
+	if (part.has_progress) {
+		progress_show(&harvest->progress, "%" PRId64 ": %" PRId64 " objects read", part.pid,
+			      part.progress);
 		return true;
 	}
-	if (text_in(part, "error") && text_in(part, "message")) {
-		error_set(&why, protocol_error_kind(text_in(part, "error")), "%s",
-			  text_in(part, "message"));
-	} else if (take_answer(harvest, answer, pid, &why)) {
+	if (*part.error)
+		error_set(&why, part.not_python ? ERR_NOT_PYTHON : protocol_error_kind(part.error),
+			  "%s", part.message);
+	else if (take_answer(harvest, part.pid, data, bytes, &why))
 		return true;
-	} else {
-		error_prefix(&why, "%d", (int)json_integer_value(pid));
-	}
 	vec_push(&harvest->failures, why);
 	return true;
 }
@@ -92,7 +83,7 @@ static bool take_part(void *context, const json_t *part, const void *data, size_
 /* Among a unit's processes, or a process's descendants, some are bound to be no Python at all. */
 static bool is_beside_the_point(const struct error *failure)
 {
-	return failure->kind == ERR_NOT_FOUND || strstr(failure->message, "is not CPython");
+	return failure->kind == ERR_NOT_FOUND || failure->kind == ERR_NOT_PYTHON;
 }
 
 static bool judge(const struct harvest *harvest, struct error *err)

@@ -1,6 +1,5 @@
 #include "cli/view/recording.h"
 
-#include "cli/query/facts.h"
 #include "cli/query/moment.h"
 #include "cli/view/numbers.h"
 
@@ -69,7 +68,7 @@ static void draw_labels(struct canvas *canvas, json_t *labels)
 	if (json_object_size(labels))
 		start_field(canvas, "labels");
 	json_object_foreach(labels, key, value)
-		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, fact_text(labels, key));
+		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, json_string_value(value) ?: "");
 }
 
 static void draw_options(struct canvas *canvas, const struct recording *recording)
@@ -135,18 +134,18 @@ static void draw_samples(struct canvas *canvas, const struct recording_samples *
 	const char *reason;
 
 	json_object_foreach(lost, reason, count)
-		lost_sum += (double)fact_integer(lost, reason);
+		lost_sum += (double)MAX(json_integer_value(count), 0);
 	start_field(canvas, "samples");
 	canvas_printf(canvas, STYLE_PLAIN, "%.0f taken, %.0f lost", taken, lost_sum);
 	if (lost_sum > 0)
 		canvas_printf(canvas, STYLE_PLAIN, " (%s%%)",
 			      numbers_percent(lost_sum / (lost_sum + taken)).text);
 	json_object_foreach(lost, reason, count) {
-		if (!fact_integer(lost, reason))
+		if (json_integer_value(count) <= 0)
 			continue;
 		start_field(canvas, "lost");
-		canvas_printf(canvas, STYLE_WARM, "%" PRId64 " %s", fact_integer(lost, reason),
-			      reason);
+		canvas_printf(canvas, STYLE_WARM, "%" PRId64 " %s",
+			      (int64_t)json_integer_value(count), reason);
 		for (size_t id = 0; id < LOST_REASON_COUNT; id++)
 			if (text_equal(reason, counters[id].name))
 				canvas_printf(canvas, STYLE_PLAIN, ": %s", counters[id].help);

@@ -195,8 +195,7 @@ static void scroll_to_cursor(struct viewport *viewport, size_t len, size_t heigh
 static char *explain_no_rows(const struct top *top)
 {
 	const struct answer *answer = &top->answer;
-	const char *why = answer->why_empty,
-		   *advice = why ? strstr(why, ". Try --mode wall") : NULL;
+	const char *why = answer->why_empty, *advice = why ? strstr(why, EXPLAIN_TRY_WALL) : NULL;
 
 	if (answer_missing(answer) != METRIC_COUNT)
 		return explain_missing(answer, answer_missing(answer));

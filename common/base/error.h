@@ -15,6 +15,7 @@ enum error_kind {
 	ERR_NOT_FOUND,	 /* no such thing, or not the caller's */
 	ERR_DENIED,	 /* not permitted */
 	ERR_UNSUPPORTED, /* understood, but not something profd handles */
+	ERR_NOT_PYTHON,	 /* the process runs some other program */
 	ERR_LIMIT,	 /* past a stated limit */
 	ERR_UNAVAILABLE, /* may work later: no daemon, or an interpreter still starting */
 };

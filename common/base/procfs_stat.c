@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -90,12 +91,13 @@ int64_t procfs_start_ns(uint64_t start_ticks)
 	return (boot_ns / tick_ns + (int64_t)start_ticks) * tick_ns;
 }
 
+/* A thread gives up its memory a moment before it becomes a zombie. */
 static bool is_living(int dir)
 {
 	AUTO(fd_release) int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
 	struct proc_stat stat;
 
-	return fd >= 0 && procfs_reread_stat(fd, &stat) && stat.state != 'Z' && stat.state != 'X';
+	return fd >= 0 && procfs_reread_stat(fd, &stat) && stat.rss_pages;
 }
 
 static int open_living_thread(int dir)
@@ -108,10 +110,16 @@ static int open_living_thread(int dir)
 		return -1;
 	fd_take(&fd);
 	for (struct dirent *entry; found < 0 && (entry = readdir(threads));) {
-		if (entry->d_name[0] != '.')
-			found = openat(dirfd(threads), entry->d_name,
-				       O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (found >= 0 && !is_living(found))
+		char path[sizeof("/proc/") + sizeof(entry->d_name)];
+
+		if (entry->d_name[0] == '.')
+			continue;
+		// The thread's folder under task/ would lack map_files.
+		snprintf(path, sizeof(path), "/proc/%s", entry->d_name);
+		found = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		// Its id may have gone to another process since the listing.
+		if (found >= 0 &&
+		    (faccessat(dirfd(threads), entry->d_name, F_OK, 0) < 0 || !is_living(found)))
 			fd_release(&found);
 	}
 	closedir(threads);

@@ -89,6 +89,10 @@ static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
 			.labels = in->labels_text,
 		};
 
+		for (size_t up = 0;
+		     up < MIN(in->n_ancestor_pids, PROCESS_ANCESTORS) && in->ancestor_pids[up];
+		     up++)
+			process.ancestor_pids[up] = in->ancestor_pids[up];
 		if (MAX(MAX(process.command, process.python), process.directory) >=
 			    chunk->n_strings ||
 		    MAX(process.host, process.labels) >= chunk->n_strings || process.start_ns < 0 ||

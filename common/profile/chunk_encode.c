@@ -104,6 +104,10 @@ static void encode_threads(struct encoder *enc)
 
 		out->pid = process->pid;
 		out->parent_pid = process->parent_pid;
+		out->ancestor_pids = (int32_t *)process->ancestor_pids;
+		while (out->n_ancestor_pids < PROCESS_ANCESTORS &&
+		       process->ancestor_pids[out->n_ancestor_pids])
+			out->n_ancestor_pids++;
 		out->uid = process->uid;
 		out->own_root = process->own_root != 0;
 		out->start_ns = process->start_ns;

@@ -42,10 +42,14 @@ struct stack {
 	uint32_t caller, frame;
 };
 
+#define PROCESS_ANCESTORS 6
+
 struct process {
 	int64_t start_ns;  /* wall clock */
 	uint64_t own_root; /* 1 if its files are not the host's, as in a container */
 	int32_t pid, parent_pid;
+	/* From its parent upwards, and then zeroes. A plain fork of a sampled process has none. */
+	int32_t ancestor_pids[PROCESS_ANCESTORS];
 	uint32_t uid;			     /* the real one */
 	uint32_t command, python, directory; /* strings: "python app.py", "3.11.2", "/srv" */
 	/* Strings, empty until a client brings hosts together. Each label is "K=V" and a newline.

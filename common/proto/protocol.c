@@ -6,10 +6,11 @@
 #include <sys/socket.h>
 
 static const char *const error_names[] = {
-	[ERR_SYSTEM] = "Failed",     [ERR_INVALID] = "Damaged",
-	[ERR_USAGE] = "BadRequest",  [ERR_NOT_FOUND] = "NotFound",
-	[ERR_DENIED] = "Denied",     [ERR_UNSUPPORTED] = "Unsupported",
-	[ERR_LIMIT] = "LimitPassed", [ERR_UNAVAILABLE] = "Unavailable",
+	[ERR_SYSTEM] = "Failed",	  [ERR_INVALID] = "Damaged",
+	[ERR_USAGE] = "BadRequest",	  [ERR_NOT_FOUND] = "NotFound",
+	[ERR_DENIED] = "Denied",	  [ERR_UNSUPPORTED] = "Unsupported",
+	[ERR_LIMIT] = "LimitPassed",	  [ERR_UNAVAILABLE] = "Unavailable",
+	[ERR_NOT_PYTHON] = "Unsupported",
 };
 
 const char *protocol_socket_path(const char *flag)

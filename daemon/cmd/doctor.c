@@ -8,6 +8,7 @@
 #include "daemon/cmd/probe.h"
 #include "daemon/collect/kernel/programs.h"
 #include "daemon/supervisor/config/config.h"
+#include "daemon/supervisor/roles/refusal.h"
 #include "daemon/sys/kernel.h"
 #include "daemon/sys/procfs.h"
 
@@ -298,11 +299,8 @@ static void check_process(struct doctor *doctor, pid_t pid)
 
 	if (!identity_inspect(pid, &target, &err) ||
 	    !(probe_process(target.id, doctor->trigger_choice, &answer, &err) ||
-	      (err.kind == ERR_UNSUPPORTED && probe_launched(doctor, &target.id, &answer)))) {
-		char *advice = strstr(err.message, ". See: profd doctor");
-
-		if (advice)
-			*advice = '\0';
+	      (refusal_may_be_of_launcher(err.kind) &&
+	       probe_launched(doctor, &target.id, &answer)))) {
 		say(doctor, FAIL, "process", "%s", err.message);
 		return;
 	}

@@ -24,6 +24,7 @@ struct birth {
 	int64_t time_ns;
 	bool is_child;
 	uint32_t parent_image; /* of which the child is a copy; 0 once it has exec'd */
+	struct ancestors ancestors;
 };
 
 static struct process *member(const struct family *family, pid_t pid)
@@ -56,6 +57,7 @@ static void adopt(struct family *family, const struct birth *birth)
 
 	if (!child)
 		return;
+	child->target.ancestors = birth->ancestors;
 	child->is_followed = true;
 	child->born_ns = child->discovery.since_ns = birth->time_ns;
 	if (parent && parent->is_sampled && parent->target.image == birth->parent_image)
@@ -133,11 +135,25 @@ static void forget_birth(struct family *family, pid_t id, int64_t end_ns)
 		allowance->left--;
 }
 
+/* A shell that starts a program in the background may have ended before either is adopted. */
+static struct ancestors ancestors_below(const struct family *family, pid_t pid)
+{
+	const struct process *process = member(family, pid);
+	const struct birth *birth = map_get(&family->births, (uint64_t)pid);
+
+	return target_ancestors_below(pid, process ? &process->target.ancestors
+					   : birth ? &birth->ancestors
+						   : &(struct ancestors){ 0 });
+}
+
 static void on_birth(struct family *family, const struct change *change, struct process *parent)
 {
-	struct birth birth = { change->id, change->pid, change->time_ns,
+	struct birth birth = { change->id,
+			       change->pid,
+			       change->time_ns,
 			       change->kind == CHANGE_CHILD_BORN,
-			       parent && parent->is_sampled ? parent->target.image : 0 };
+			       parent && parent->is_sampled ? parent->target.image : 0,
+			       ancestors_below(family, change->pid) };
 
 	if (parent && !birth.is_child)
 		parent->totals.has_had_threads = true;

@@ -38,6 +38,11 @@ struct record {
 	int32_t tid;
 };
 
+/* The pids from a process's parent upwards, and then zeroes. */
+struct ancestors {
+	int32_t pids[6];
+};
+
 struct record_open {
 	struct record header;
 	int64_t start_ns;
@@ -45,6 +50,7 @@ struct record_open {
 		forked_from; /* an image that this one is a copy of, which needs no verdict; or 0 */
 	uint32_t uid, own_root;
 	int32_t pid, parent_pid, inner_pid;
+	struct ancestors ancestors;
 	char command[CAPTURE_TEXT_BYTES], directory[CAPTURE_TEXT_BYTES];
 	char executable[CAPTURE_TEXT_BYTES];
 };

@@ -82,7 +82,7 @@ enum finding discovery_judge(struct discovery *discovery, const struct target *t
 		error_set(out_why, ERR_UNAVAILABLE, "has not started its interpreter yet");
 		return now_ns - discovery->since_ns < GRACE_NS ? FINDING_NONE : FINDING_STARTING;
 	}
-	error_set(out_why, ERR_UNSUPPORTED, "is not CPython");
+	error_set(out_why, ERR_NOT_PYTHON, "is not CPython");
 	return clock_wall_ns() - procfs_start_ns(target->start_ticks) < GRACE_NS
 		       ? FINDING_NONE
 		       : FINDING_NOT_PYTHON;

@@ -47,11 +47,8 @@ void peers_tell_refusal(struct peers *peers, const struct control_add *process,
 	if (procfs_open(process->pid, &dir, NULL))
 		procfs_link(dir, "exe", program, sizeof(program));
 	AUTO(mem_release)
-	char *note = xasprintf("%d%s%s%s %s; nothing was touched. See: %s", process->pid,
-			       *program ? " (" : "", program, *program ? ")" : "", why->message,
-			       why->kind == ERR_UNSUPPORTED || why->kind == ERR_NOT_FOUND
-				       ? "profctl ps"
-				       : "profd doctor");
+	char *note = xasprintf("%d%s%s%s %s; nothing was touched", process->pid,
+			       *program ? " (" : "", program, *program ? ")" : "", why->message);
 
 	strlcpy(message.process.note, note, sizeof(message.process.note));
 	peers_tell(peers, &message);

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "daemon/remote/remote.h"
 #include "daemon/sys/kernel.h"
 
@@ -41,6 +42,26 @@ void target_deinit(struct target *target)
 	fd_release(&target->dir);
 }
 
+struct ancestors target_ancestors_below(pid_t pid, const struct ancestors *those)
+{
+	struct ancestors ancestors = { { pid } };
+
+	memcpy(ancestors.pids + 1, those->pids, sizeof(those->pids) - sizeof(*those->pids));
+	return ancestors;
+}
+
+/* Goes on from the last ancestor that is known. A shell among them will be in no chunk. */
+static void complete_ancestors(struct target *target)
+{
+	int32_t *pids = target->ancestors.pids;
+	struct proc_stat stat;
+
+	pids[0] = pids[0] ?: target->parent_pid;
+	for (size_t i = 1; i < ARRAY_LEN(target->ancestors.pids) && pids[i - 1] > 1; i++)
+		if (!pids[i] && procfs_stat_of(pids[i - 1], &stat))
+			pids[i] = stat.parent_pid;
+}
+
 bool target_check_owner(const struct target *target, const struct proc_status *status,
 			uid_t only_uid, uid_t *out_uid, struct error *err)
 {
@@ -50,22 +71,18 @@ bool target_check_owner(const struct target *target, const struct proc_status *s
 	return true;
 }
 
+static bool has_memory(int dir, struct proc_status *out_status)
+{
+	return procfs_status(dir, out_status, NULL) && out_status->rss_bytes;
+}
+
 int target_open_live_dir(const struct target *target, struct proc_status *out_status)
 {
-	pid_vec tids = { 0 };
-	int dir = -1;
-
-	if (procfs_status(target->dir, out_status, NULL) && out_status->rss_bytes)
+	if (has_memory(target->dir, out_status))
 		return fcntl(target->dir, F_DUPFD_CLOEXEC, 0);
-	if (procfs_list(target->dir, "task", &tids, NULL)) {
-		for (size_t i = 1; i < tids.len && dir < 0; i++)
-			if (procfs_open(tids.items[i], &dir, NULL) &&
-			    !(procfs_status(dir, out_status, NULL) &&
-			      out_status->tgid == target->pid && out_status->rss_bytes))
-				fd_release(&dir);
-	}
-	vec_deinit(&tids);
-	return dir;
+	AUTO(fd_release) int dir = procfs_open_living(target->dir);
+
+	return has_memory(dir, out_status) ? fd_take(&dir) : -1;
 }
 
 static bool leads_elsewhere(int dir, const char *name, const char *our_path)
@@ -76,7 +93,7 @@ static bool leads_elsewhere(int dir, const char *name, const char *our_path)
 	       theirs.st_ino != ours.st_ino || theirs.st_dev != ours.st_dev;
 }
 
-static void announce_image(const struct target *target, int dir, const struct proc_status *status,
+static void announce_image(struct target *target, int dir, const struct proc_status *status,
 			   uint32_t forked_from)
 {
 	struct record_open record = {
@@ -90,6 +107,10 @@ static void announce_image(const struct target *target, int dir, const struct pr
 		.own_root = leads_elsewhere(dir, "root", "/"),
 	};
 
+	if (!forked_from) {
+		complete_ancestors(target);
+		record.ancestors = target->ancestors;
+	}
 	procfs_command(dir, record.command, sizeof(record.command));
 	procfs_link(dir, "cwd", record.directory, sizeof(record.directory));
 	procfs_link(dir, "exe", record.executable, sizeof(record.executable));
@@ -197,7 +218,8 @@ bool target_has_ended(const struct target *target, int *out_wait_status)
 	return !readable || (strchr("ZX", stat.state) && stat.threads <= 1);
 }
 
-bool target_describe_tracer(const struct target *target, char *out, size_t out_bytes)
+static bool describe_tracer(const struct target *target, bool counts_ours, char *out,
+			    size_t out_bytes)
 {
 	struct proc_status status;
 	struct proc_stat tracer;
@@ -206,11 +228,16 @@ bool target_describe_tracer(const struct target *target, char *out, size_t out_b
 	    !procfs_stat_of(status.tracer_pid, &tracer))
 		return false;
 	snprintf(out, out_bytes, "traced by %s (pid %d)", tracer.name, status.tracer_pid);
-	return true;
+	return counts_ours || !(text_equal(tracer.name, "profd-tracer") ||
+				text_equal(tracer.name, "profd-inspector"));
+}
+
+bool target_describe_tracer(const struct target *target, char *out, size_t out_bytes)
+{
+	return describe_tracer(target, true, out, out_bytes);
 }
 
 bool target_describe_other_tracer(const struct target *target, char *out, size_t out_bytes)
 {
-	return target_describe_tracer(target, out, out_bytes) &&
-	       !strstr(out, "by profd-tracer (") && !strstr(out, "by profd-inspector (");
+	return describe_tracer(target, false, out, out_bytes);
 }

@@ -11,6 +11,8 @@ struct target {
 	pid_t pid, parent_pid;
 	uint64_t start_ticks;
 	int dir; /* in /proc */
+	/* Whoever saw its birth may set these. Otherwise /proc is asked when they are needed. */
+	struct ancestors ancestors;
 
 	/* The rest describes the image. */
 	uint32_t image; /* 0 while none is open */
@@ -29,6 +31,9 @@ MUST_CHECK bool target_init(struct target *target, pid_t pid, struct error *err)
 MUST_CHECK bool target_init_added(struct target *target, const struct control_add *add,
 				  struct error *err);
 void target_deinit(struct target *target);
+
+/* The ancestors of a child of `pid`, which has those. */
+struct ancestors target_ancestors_below(pid_t pid, const struct ancestors *those);
 
 /* Whose it is now. False if `only_uid` is not ANY_UID and it is not theirs. */
 MUST_CHECK bool target_check_owner(const struct target *target, const struct proc_status *status,

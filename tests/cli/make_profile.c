@@ -3,8 +3,17 @@
  * every number in it. profiles.py makes the description. In its strings a character is a byte.
  */
 #include "cli/export/export.h"
-#include "cli/query/facts.h"
 #include "common/profile/chunk.h"
+
+static const char *fact_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static int64_t fact_integer(const json_t *object, const char *key)
+{
+	return MAX(json_integer_value(json_object_get(object, key)), 0);
+}
 
 static int32_t small(const json_t *object, const char *key)
 {

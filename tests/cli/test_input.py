@@ -132,6 +132,34 @@ def test_no_cut_and_no_flipped_bit_goes_unnoticed(profd, scratch):
         assert "damaged" in profd.profctl("report", path, check=False).stderr, at
 
 
+@pytest.mark.parametrize("part", ["record", "payload"])
+@pytest.mark.parametrize("second", [0, 4, 9])
+def test_a_damaged_chunk_costs_only_its_own_time(profd, shop, second, part):
+    data, at = bytearray(shop.read_bytes()), 12
+    for _ in range(second):
+        at += 32 + int.from_bytes(data[at + 4 : at + 8], "little")
+    data[at + (5 if part == "record" else 40)] ^= 1
+    shop.write_bytes(data)
+    profd.profctl("merge", shop, "-o", "copy.profd")
+    start_ns = (1_700_000_000 + second) * profiles.NS
+
+    for path in shop, "copy.profd":
+        report = profd.report(path, env={"TZ": "UTC"})
+        assert report["totals"]["cpu_s"] == pytest.approx(9 * 0.8)
+        assert report["recording"]["damaged"] == [
+            {"start_ns": start_ns, "end_ns": start_ns + profiles.NS}
+        ]
+        [note] = [each for each in report["notes"] if "damaged" in each]
+        assert re.search(f"22:13:{20 + second} to .*22:13:{21 + second} is damaged", note)
+
+
+def test_a_damaged_end_mark_costs_no_samples(profd, shop):
+    shop.write_bytes(shop.read_bytes()[:-1] + b"!")
+    report = profd.report(shop)
+    assert report["totals"]["cpu_s"] == pytest.approx(10 * 0.8)
+    assert any("the end of the file is damaged" in note for note in report["notes"])
+
+
 def test_running_out_of_memory_is_an_error_like_any_other(profd, scratch):
     rows = [profiles.row(profiles.frame(f"f{n}", "/a.py", n, n), python=1) for n in range(20000)]
     path = profiles.save(scratch / "big.profd", [profiles.chunk(0, rows)])

@@ -58,6 +58,34 @@ def test_a_pid_means_that_process_and_its_descendants(profd, scratch, spawn):
     assert seen("one.profd") == {pids["second"]}
 
 
+SHELLS = """\
+import os, subprocess, sys, time
+if sys.argv[1:]:
+    while time.process_time() < 0.3: pass
+    os.write(1, f"{os.getpid()}\\n".encode()); sys.exit()
+print("ready", flush=True); input()
+if not os.fork():
+    print(os.getpid(), flush=True)
+    helper = f"{sys.executable} {__file__} helper"
+    subprocess.call(f"sh -c '{helper}; true'; {helper} &", shell=True)
+time.sleep(600)
+"""
+
+
+def test_a_descendant_that_a_shell_started_is_known_after_its_exit(profd, scratch, spawn):
+    (scratch / "shells.py").write_text(SHELLS)
+    master = spawn(scratch / "shells.py")
+    profd.profd("attach", master.pid, "--name", "web")
+    master.send()
+    worker, *helpers = (int(master.readline()) for _ in range(3))
+    wait_until(lambda: not any(map(procfs.alive, helpers)), "the helpers' exits")
+    profd.profd("detach", "web")
+
+    rows = profd.report(worker, "--by", "process")["rows"]
+    assert {worker, *helpers} <= {each["pid"] for each in rows}
+    assert master.pid not in {each["pid"] for each in rows}
+
+
 def test_every_output_names_its_filters(profd, shop):
     flags = ["--thread", "worker-*", "--exclude", "serve"]
     text = profd.profctl("report", shop, *flags, env={"COLUMNS": "120"}).stdout

@@ -153,7 +153,7 @@ def test_a_flipped_bit_costs_only_its_own_chunk(profd):
     assert re.search("00:00:30 to .*00:00:40 is damaged", note)
     for command in ["top", "--last", "1h"], ["timeline"], ["tree"], ["export", "-o", "rest.profd"]:
         assert "is damaged" in profd.profctl(*command).stderr
-    assert note in profd.report("rest.profd")["notes"]
+    assert note.split(" in the store")[0] + ", and left out" in profd.report("rest.profd")["notes"]
     done = profd.profctl("report", "--at", f"@{start // SECOND + 35}", check=False)
     assert done.returncode == 1 and "is damaged" in done.stderr
     said = profd.profd("doctor").stdout

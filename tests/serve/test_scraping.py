@@ -215,3 +215,26 @@ def test_heap_profiles_are_as_scrapers_take_go_s_to_be(profd, spawn, serve):
     first = scrape()
     assert first <= scrape()
     assert f"pid:[{target.pid}]" in pprof(profd, url + "?threads=1", "-raw").stdout
+
+
+def test_a_pid_means_that_process_on_every_path(profd, scratch, spawn, serve):
+    (scratch / "pair.py").write_text(
+        "import os\n"
+        "def left_side():\n    while True: pass\n"
+        "def right_side():\n    while True: pass\n"
+        "print('ready', flush=True); input()\n"
+        "child = os.fork() or right_side()\n"
+        "print(child, flush=True); left_side()\n"
+    )
+    parent = spawn(scratch / "pair.py")
+    profd.profd("attach", parent.pid)
+    child, server = parent.ask(), serve()
+    wait_until(lambda: len(profd.report("--by", "process")["rows"]) == 2, "the child")
+    url = f"{server.url}/debug/pprof/profile?seconds=1&recording="
+
+    both, one = (pprof(profd, f"{url}{pid}", "-top").stdout for pid in (parent.pid, child))
+    assert "left_side" in both and "right_side" in both
+    assert "left_side" not in one and "right_side" in one
+    page = server.get(f"/?recording={child}").text
+    assert f"--pid {child}" in page and '"function":"left_side"' not in page
+    assert '"function":"right_side"' in page

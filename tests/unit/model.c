@@ -61,6 +61,7 @@ static uint32_t add_process(struct profile *profile, uint32_t number)
 		.start_ns = INT64_MAX - number,
 		.pid = (int32_t)number,
 		.parent_pid = 7,
+		.ancestor_pids = { 7, 5 },
 		.uid = UINT32_MAX - number,
 		.command = profile_add_string(profile, commands[number]),
 		.python = profile_add_string(profile, "3.14.7t"),
@@ -77,6 +78,7 @@ static uint32_t process_number(const struct profile *profile, uint32_t id)
 
 	assert_int_equal(process->start_ns, INT64_MAX - number);
 	assert_int_equal(process->parent_pid, 7);
+	assert_int_equal(process->ancestor_pids[1], 5);
 	assert_int_equal(process->uid, UINT32_MAX - number);
 	assert_string_equal(profile_string(profile, process->command), commands[number]);
 	assert_string_equal(profile_string(profile, process->python), "3.14.7t");

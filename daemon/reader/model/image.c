@@ -32,6 +32,9 @@ struct image *image_create(struct channel *channel, const struct record_open *re
 		.command = copy_text(record->command),
 		.directory = copy_text(record->directory),
 	};
+	_Static_assert(sizeof(record->ancestors) == sizeof(image->process.facts.ancestor_pids),
+		       "a record has room for a profile's ancestors");
+	memcpy(image->process.facts.ancestor_pids, &record->ancestors, sizeof(record->ancestors));
 	return image;
 }
 

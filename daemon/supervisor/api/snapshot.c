@@ -4,6 +4,7 @@
 #include "common/proto/protocol.h"
 #include "daemon/supervisor/api/attach.h"
 #include "daemon/supervisor/process/naming.h"
+#include "daemon/supervisor/roles/refusal.h"
 #include "daemon/sys/procfs.h"
 
 #include <bsd/string.h>
@@ -96,8 +97,9 @@ static void send_part(struct call *call, json_t *parameters)
 static void send_failure(struct call *call, pid_t pid, const struct error *why)
 {
 	send_part(call,
-		  json_pack("{s:i, s:s, s:o}", "pid", pid, "error", protocol_error_name(why->kind),
-			    "message", protocol_text(why->message)));
+		  json_pack("{s:i, s:s, s:o, s:b}", "pid", pid, "error",
+			    protocol_error_name(why->kind), "message", protocol_text(why->message),
+			    "not_python", why->kind == ERR_NOT_PYTHON));
 }
 
 static bool start(struct call *call, struct identity process, struct error *err)
@@ -150,7 +152,7 @@ static bool await_answer(struct call *call, struct round *round, struct error *e
 	} else {
 		send_failure(call, inspection->process.pid, &inspection->failure);
 		// A launcher, such as a shell, stands for the Python that it has started.
-		if (inspection->failure.kind == ERR_UNSUPPORTED && call->target_may_launch)
+		if (refusal_may_be_of_launcher(inspection->failure.kind) && call->target_may_launch)
 			identity_descendants(inspection->process, RECORDING_MAX_PROCESSES,
 					     &call->queue);
 	}

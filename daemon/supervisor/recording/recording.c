@@ -1,6 +1,7 @@
 #include "daemon/supervisor/recording/recording.h"
 
 #include "common/base/log.h"
+#include "daemon/supervisor/roles/refusal.h"
 
 #include <bsd/string.h>
 
@@ -124,7 +125,7 @@ static void close_gap(struct recording *recording, int64_t end_ns)
 static void watch_as_launcher(struct recording *recording, struct member *member, const char *why)
 {
 	recording->may_be_launcher = false;
-	recording->launcher_refusal = xstrdup(why);
+	recording->launcher_refusal = xasprintf("%s%s", why, refusal_advice(ERR_NOT_PYTHON));
 	member->mode = ADD_WATCH;
 	if (recording_is_running(recording))
 		pipeline_add(recording->pipeline, member->id, ADD_WATCH);
@@ -144,7 +145,7 @@ static void on_process(void *context, const struct control_process *process)
 			roster_end(member, clock_wall_ns());
 		return;
 	}
-	if (process->state == PROCESS_REFUSED && process->error_kind == ERR_UNSUPPORTED &&
+	if (process->state == PROCESS_REFUSED && refusal_may_be_of_launcher(process->error_kind) &&
 	    recording->may_be_launcher && member->mode == ADD_PYTHON &&
 	    id.pid == recording->headline.pid) {
 		watch_as_launcher(recording, member, process->note);
@@ -155,6 +156,7 @@ static void on_process(void *context, const struct control_process *process)
 	member->end_ns = 0;
 	strlcpy(member->note, process->note, sizeof(member->note));
 	if (process->state == PROCESS_REFUSED) {
+		strlcat(member->note, refusal_advice(process->error_kind), sizeof(member->note));
 		member->error_kind = process->error_kind;
 		member->end_ns = clock_wall_ns();
 		return;

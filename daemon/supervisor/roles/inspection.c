@@ -2,6 +2,7 @@
 
 #include "common/base/io.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/supervisor/roles/refusal.h"
 
 #include <sys/socket.h>
 
@@ -12,7 +13,9 @@ static void on_process(void *context, const struct control_process *process)
 	struct inspection *inspection = context;
 
 	if (process->state == PROCESS_REFUSED) {
-		error_set(&inspection->failure, process->error_kind, "%s", process->note);
+		// Only `profd doctor` asks for a verdict alone, and it must not point to itself.
+		error_set(&inspection->failure, process->error_kind, "%s%s", process->note,
+			  inspection->is_snapshot ? refusal_advice(process->error_kind) : "");
 	} else if (process->state == PROCESS_GONE) {
 		error_set(&inspection->failure, ERR_NOT_FOUND, "%d has just exited", process->pid);
 	} else if (process->state == PROCESS_SAMPLING && !inspection->is_snapshot) {
