@@ -322,7 +322,8 @@ given. More traffic or a busier machine is a change too; and in a process that i
 always busy, one function can only gain what others lose.
 
 The elapsed and CPU time of a run are measured, not sampled, so their NOISE is a fixed
-100 ms. One run cannot tell how much runs vary on your machine: allow for that in the
+100 ms. That of the elapsed time also has whatever more the longer run waited for a CPU,
+or for no known reason, so a busy machine fails no gate. One run cannot tell how much runs vary on your machine: allow for that in the
 limit.
 
 When the total moved and the rows do not account for it, a second table names the

@@ -235,11 +235,21 @@ static char *find_mismatch(const struct comparison *comparison, const struct opt
 	return NULL;
 }
 
+/* Everything runs under a script's <module>, so that is named only for want of a function. */
+static const struct contrast_row *find_cause(const struct contrast *contrast)
+{
+	const struct contrast_row *found = NULL;
+
+	VEC_EACH(cause, &contrast->causes)
+		if (cause->change.significant &&
+		    (!found || text_equal(contrast_function(contrast, found), "<module>")))
+			found = cause;
+	return found;
+}
+
 static void log_rise(const struct contrast *contrast, const struct gate *gate, double limit)
 {
-	const struct contrast_row *first = contrast->causes.items;
-	const struct contrast_row *cause =
-		!gate->row && first && first->change.significant ? first : NULL;
+	const struct contrast_row *cause = gate->row ? NULL : find_cause(contrast);
 	AUTO(mem_release)
 	char *subject =
 		gate->rise == &contrast->elapsed
@@ -257,10 +267,13 @@ static void log_doubt(const struct contrast *contrast, const struct gate *gate, 
 	struct short_text length =
 		units_duration((int64_t)fmin(gate->seconds_needed * NS_PER_S, 0x1p62));
 	AUTO(mem_release)
-	char *advice = gate->seconds_needed <= 0 ? xstrdup("Raise the limit")
-		       : contrast->per == PER_RUN
-			       ? xasprintf("Give each run work for about %s", length.text)
-			       : xasprintf("Record about %s on each side", length.text);
+	char *advice =
+		contrast->load_explains
+			? xstrdup("One run waited longer for a CPU; try again on a quieter machine")
+		: gate->seconds_needed <= 0 ? xstrdup("Raise the limit")
+		: contrast->per == PER_RUN
+			? xasprintf("Give each run work for about %s", length.text)
+			: xasprintf("Record about %s on each side", length.text);
 
 	log_line("the data can neither show nor rule out a rise of %g%%. %s", 100 * limit, advice);
 }

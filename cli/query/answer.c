@@ -170,6 +170,15 @@ double answer_no_line_share(const struct answer *answer)
 	return (double)ns / (double)answer_cpu_ns(answer);
 }
 
+uint64_t answer_queued_ns(const struct answer *answer)
+{
+	uint64_t ns = answer->whole_sums.own[COLUMN_WAIT];
+
+	for (enum column_id id = COLUMN_GIL_WAIT; id <= COLUMN_CHILD_WAIT; id++)
+		ns -= MIN(ns, answer->whole_sums.own[id]);
+	return (answer->whole->measured & COLUMNS_WAIT_REASON) == COLUMNS_WAIT_REASON ? ns : 0;
+}
+
 uint64_t answer_sample_ns(const struct answer *answer)
 {
 	int64_t rate_hz = answer->recording->rate_hz;

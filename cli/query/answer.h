@@ -86,5 +86,8 @@ uint64_t answer_no_line_ns(const struct answer *answer);
 /* The same as a share, or 0 if it is no more than a few samples would stand for. */
 double answer_no_line_share(const struct answer *answer);
 
+/* Waiting that no reason explains, which is mostly for a CPU; 0 if reasons were not measured. */
+uint64_t answer_queued_ns(const struct answer *answer);
+
 /* For formats that want counts: the time that one sample stands for at the rate asked for. */
 uint64_t answer_sample_ns(const struct answer *answer);

@@ -307,6 +307,21 @@ static bool is_all_the_time(const struct query *query)
 	       !query->filter.threads.len;
 }
 
+/* A run on a busier machine takes longer, through no fault of the program. */
+static void allow_for_load(struct contrast *contrast,
+			   const struct answer *const answers[SIDE_COUNT])
+{
+	struct change *elapsed = &contrast->elapsed;
+	double moved = change_difference(elapsed);
+	double queued = (double)answer_queued_ns(answers[SIDE_AFTER]) -
+			(double)answer_queued_ns(answers[SIDE_BEFORE]);
+
+	if (queued * moved > 0)
+		elapsed->noise += fabs(queued);
+	contrast->load_explains = elapsed->significant && fabs(moved) <= elapsed->noise;
+	elapsed->significant &= !contrast->load_explains;
+}
+
 static void judge_total(struct contrast *contrast, const struct measure *measure)
 {
 	struct change *total = &contrast->total.change;
@@ -444,6 +459,8 @@ void contrast_finish(struct contrast *contrast, enum per per, const struct answe
 	struct measure measure = measure_of(contrast, contrast->query.sort, answers);
 
 	judge_total(contrast, &measure);
+	if (contrast->has_elapsed)
+		allow_for_load(contrast, answers);
 	judge_rows(contrast, &measure);
 	explain_total(contrast, &measure, answers);
 	VEC_EACH(row, &contrast->rows)

@@ -54,6 +54,7 @@ struct contrast {
 	struct contrast_row total;
 	bool has_elapsed; /* all the time of two runs is compared, so their lengths are too */
 	struct change elapsed;
+	bool load_explains; /* The elapsed time moved, but by no more than the waiting for a CPU. */
 	/* Where a total moved that the rows do not account for. These count their callees. */
 	VEC(struct contrast_row) causes;
 	metric_id causes_metric;

@@ -82,6 +82,11 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 	if (taken)
 		snprintf(count, sizeof(count), "only %" PRIu64 " CPU sample%s", taken,
 			 taken == 1 ? "" : "s");
+	if (busy < IDLE_BELOW && taken && answer_queued_ns(answer) > (uint64_t)duration_ns / 2)
+		return xasprintf(
+			"%s: the process got %.0f%% of a CPU, and seems to have waited for "
+			"one. Is the machine overloaded?",
+			count, busy * 100);
 	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
 		return xasprintf(
 			"%s: the process was %.0f%% idle" EXPLAIN_TRY_WALL " (-i) to see where it "

@@ -11,6 +11,8 @@
 
 /* No interpreter starts faster than this, and many a command has ended by then. */
 #define FIRST_PROBE_AFTER_NS (2 * NS_PER_MS)
+/* A child that the supervisor finds first, by a rule, is at most this old by then. */
+#define NEW_CHILD_NS (3 * NS_PER_S)
 
 void members_init(struct members *members, struct sampling *sampling)
 {
@@ -110,6 +112,14 @@ static void announce_start(const struct process *process)
 	link_write(process->target.link, &record.header, sizeof(record));
 }
 
+/* A tracer that follows a pause or a restart finds the old workers again, and they are no news. */
+static bool is_new_child(const struct sampling *sampling, const struct process *process)
+{
+	return process->born_ns ||
+	       (map_get(&sampling->processes, (uint64_t)process->target.parent_pid) &&
+		clock_wall_ns() - procfs_start_ns(process->target.start_ticks) < NEW_CHILD_NS);
+}
+
 void members_start(struct members *members, struct process *process, const struct process *parent)
 {
 	struct sampling *sampling = members->sampling;
@@ -130,8 +140,7 @@ void members_start(struct members *members, struct process *process, const struc
 	heaps_follow_settings(sampling, process, parent);
 	windows_tell_heap(sampling, process);
 	process->is_sampled = process->was_sampled = true;
-	if (is_first && (process->born_ns ||
-			 map_get(&sampling->processes, (uint64_t)process->target.parent_pid)))
+	if (is_first && is_new_child(sampling, process))
 		process_record_event(process, LIFE_START, process->target.parent_pid);
 	process_report(sampling, process, PROCESS_SAMPLING);
 }

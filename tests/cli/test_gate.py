@@ -14,6 +14,7 @@ JOB = process(start=ORIGIN)
 MAIN = frame("<module>", "/job.py", 1, 20)
 PARSE, FETCH = frame("parse", "/job.py", 3, 4), frame("fetch", "/job.py", 7, 8)
 EXIT, KILL = 2, 3
+REASONS = [f"{name}_wait_s" for name in ("gil", "sleep", "lock", "socket", "disk", "child")]
 
 
 def job(path, busy, asleep=0, end=(EXIT, 0), owner=JOB, **facts):
@@ -51,6 +52,25 @@ def test_a_job_that_a_sleep_slows_fails_and_the_sleep_is_named(profd, scratch):
     assert answer["causes"]["column"] == "wall_s"
     assert "the elapsed time is above the limit of 10%: +300%, under fetch" in said
     assert gate(profd, *sides, "--include", "parse")[0] != 3
+
+
+@pytest.mark.parametrize(("asleep_s", "status"), [(0, 4), (0.5, 3)])
+def test_a_busy_machine_fails_no_job_and_hides_no_sleep(profd, scratch, asleep_s, status):
+    each = row(MAIN, PARSE, owner=JOB, python=0.25, wait=0.75)
+    each["sleep_wait_s"] = round(asleep_s * NS)
+    chunks = [chunk(second, [each], measured=REASONS) for second in range(20)]
+    chunks[-1]["events"] = [{"time_ns": chunks[-1]["end_ns"], "kind": EXIT, "pid": NO_PID}]
+    sides = job(scratch / "a.profd", 5), save(scratch / "b.profd", chunks, gaps=[])
+    found, answer, said = gate(profd, *sides)
+
+    assert (found, answer["elapsed"]["change"]) == (status, 3)
+    assert ("quieter machine" in said) == (status == 4)
+
+
+def test_a_starved_process_is_not_called_idle(profd, scratch):
+    starved = chunk(0, [row(MAIN, PARSE, python=0.03, wait=0.97)], measured=REASONS)
+    said = profd.profctl("report", save(scratch / "a.profd", [starved])).stderr
+    assert "got 3% of a CPU" in said and "idle" not in said
 
 
 def test_a_job_that_mostly_waits_can_pass(profd, scratch):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from pytest import approx
@@ -84,6 +85,18 @@ def test_a_descendant_that_a_shell_started_is_known_after_its_exit(profd, scratc
     rows = profd.report(worker, "--by", "process")["rows"]
     assert {worker, *helpers} <= {each["pid"] for each in rows}
     assert master.pid not in {each["pid"] for each in rows}
+
+
+def test_old_workers_are_not_said_to_start_when_sampling_does(profd, scratch, spawn):
+    (scratch / "family.py").write_text(FAMILY)
+    master = spawn(scratch / "family.py")
+    master.send()
+    for _ in range(3):
+        master.readline()
+    time.sleep(3)  # Until then they count as new.
+    profd.profd("attach", master.pid)
+    wait_until(lambda: len(profd.report("--by", "process")["rows"]) == 4, "all four")
+    assert profd.report()["events"] == []
 
 
 def test_every_output_names_its_filters(profd, shop):
