@@ -173,7 +173,6 @@ void members_remove(struct members *members, struct process *process)
 
 	if (process->is_sampled)
 		memory_record(process, &status);
-	totals_read(process);
 	stop_sampling(members, process);
 	changes_unfollow(&members->changes, process);
 	destroy(members, process);

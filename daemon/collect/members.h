@@ -18,6 +18,7 @@ void members_init(struct members *members, struct sampling *sampling);
 void members_add(struct members *members, const struct control_add *add);
 /* Begins to watch a child. NULL if it is a member already, has gone, or finds no room. */
 struct process *members_adopt(struct members *members, pid_t pid);
+/* Lets go of a process that lives on. Its totals end where the last review left them. */
 void members_remove(struct members *members, struct process *process);
 
 /* Samples a process whose image is open. A child that is a copy of its `parent` names it. */

@@ -159,6 +159,7 @@ static void finish(struct tracer *tracer)
 
 	if (!tracer->requests.is_configured)
 		return;
+	watch_find_exits(&tracer->family);
 	watch_review(&tracer->family);
 	for (struct map_slot *slot; (slot = map_next(&sampling->processes, NULL));)
 		members_remove(&tracer->members, slot->value);

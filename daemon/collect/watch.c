@@ -212,6 +212,23 @@ void watch_find_births(struct family *family)
 	vec_deinit(&parents);
 }
 
+void watch_find_exits(struct family *family)
+{
+	struct sampling *sampling = family->members->sampling;
+	pid_vec all = { 0 };
+	int wait_status;
+
+	family_step(family);
+	list_pids(sampling, INT64_MAX, &all);
+	VEC_EACH(pid, &all) {
+		struct process *process = map_get(&sampling->processes, (uint64_t)*pid);
+
+		if (target_has_ended(&process->target, &wait_status))
+			members_on_exit(family->members, process, wait_status, NULL);
+	}
+	vec_deinit(&all);
+}
+
 static bool needs_reading(struct process *process)
 {
 	bool is_idle = !process->has_run && !process->clockless_threads;

@@ -1,9 +1,12 @@
 #include "daemon/sys/wakeup.h"
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "daemon/sys/perf.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -12,9 +15,24 @@
 #define NICENESS (-10)
 #define SLICE_NS (100 * NS_PER_US)
 
+/*
+ * Many kernels share the CPUs among sessions first, and niceness then counts only within one. So
+ * this process starts a session, for which it must first give up the lead of its process group.
+ */
+static void raise_priority(void)
+{
+	if (setpriority(PRIO_PROCESS, 0, NICENESS) < 0 || setpgid(0, getpgid(getppid())) < 0 ||
+	    setsid() < 0)
+		return;
+	AUTO(fd_release) int group = open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+
+	if (group >= 0)
+		dprintf(group, "%d", NICENESS);
+}
+
 static void ask_for_prompt_wake_ups(void)
 {
-	setpriority(PRIO_PROCESS, 0, NICENESS);
+	raise_priority();
 
 	// The C library has no struct sched_attr. From Linux 6.12, a short slice preempts sooner.
 	struct {

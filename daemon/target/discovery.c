@@ -34,6 +34,7 @@ enum finding discovery_probe(struct discovery *discovery, struct target *target,
 			     struct error *out_why)
 {
 	struct proc_status status;
+	struct proc_stat stat;
 	uid_t uid;
 
 	target_close_image(target);
@@ -52,6 +53,7 @@ enum finding discovery_probe(struct discovery *discovery, struct target *target,
 	if (link->state != LINK_READY)
 		return FINDING_NONE;
 	discovery->awaits_verdict = target_open_image(target, peers, link, 0, out_why);
+	discovery->was_asleep = procfs_stat(target->dir, &stat, NULL) && stat.state == 'S';
 	return discovery->awaits_verdict || out_why->kind == ERR_NOT_FOUND ? FINDING_NONE
 									   : FINDING_DENIED;
 }
@@ -83,7 +85,10 @@ enum finding discovery_judge(struct discovery *discovery, const struct target *t
 		return now_ns - discovery->since_ns < GRACE_NS ? FINDING_NONE : FINDING_STARTING;
 	}
 	error_set(out_why, ERR_NOT_PYTHON, "is not CPython");
-	return clock_wall_ns() - procfs_start_ns(target->start_ticks) < GRACE_NS
-		       ? FINDING_NONE
-		       : FINDING_NOT_PYTHON;
+	// An old process may have called exec just now, and be about to load libpython.
+	int64_t age_ns = discovery->was_asleep
+				 ? clock_wall_ns() - procfs_start_ns(target->start_ticks)
+				 : now_ns - discovery->since_ns;
+
+	return age_ns < GRACE_NS ? FINDING_NONE : FINDING_NOT_PYTHON;
 }

@@ -10,6 +10,7 @@ struct discovery {
 	int64_t since_ns; /* when the program was first seen */
 	int64_t next_probe_ns;
 	bool awaits_verdict;
+	bool was_asleep; /* at the last probe, and so not in the middle of loading its libraries */
 	char python[PYTHON_VERSION_BYTES];
 	struct capture_plan plan;
 };

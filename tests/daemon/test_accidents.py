@@ -192,7 +192,8 @@ def await_full(profd):
 
 
 def test_reset_frees_a_full_disk(profd, worker):
-    chunks = heavy(10, 200)
+    # One chunk a day leaves nothing to roll up.
+    chunks = past(days_ago(30), days_ago(10), 24 * HOUR, samples=30000, stacks=30000)
     history.install(profd, chunks, "big")
     _, folder = serve_on_a_small_disk(profd, 48)
     profd.profd("attach", worker(name="live").pid)

@@ -2,6 +2,7 @@
 
 from pytest import approx
 
+from support import process
 from support.profiles import share
 from support.ways import also_by
 
@@ -9,6 +10,8 @@ from support.ways import also_by
 @also_by("held-no-bpf")
 def test_the_cap_lowers_the_rate_and_weights_stay_right(profd, spawn):
     target = spawn("shares")
+    # The cap is a share of elapsed time, which a starved target would never reach.
+    process.favour(target.pid)
     # At any believable cost of a sample, this rate is many times over the cap.
     cap_percent = 1 if profd.way.has_bpf else 3
     profd.profd("attach", target.pid, "-r", "10000", "--max-overhead", cap_percent)

@@ -66,6 +66,10 @@ def quota():
         if not any(limit.exists() for limit in limits):
             pytest.skip("the CPU controller is not delegated to this cgroup")
         next(filter(Path.exists, limits)).write_text("30000")
+        # On a busy machine it must still get the CPU time to run into its quota.
+        for name in ("cpu.weight", "cpu.shares"):
+            if (folder / name).exists():
+                (folder / name).write_text("10000")
         yield folder
     finally:
         folder.rmdir()

@@ -93,6 +93,13 @@ def cpu_seconds(pid, reaped_children=False):
     return sum(map(int, fields[11 : 15 if reaped_children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
+def favour(pid):
+    """Lets a process that leads its session have a whole CPU, however busy the machine is."""
+    os.setpriority(os.PRIO_PROCESS, pid, -10)
+    with suppress(FileNotFoundError):
+        Path(f"/proc/{pid}/autogroup").write_text("-10")
+
+
 def kill(pid, number=signal.SIGKILL):
     with suppress(ProcessLookupError):
         os.kill(pid, number)

@@ -236,6 +236,12 @@ static void read_sleeper(struct sampling *sampling, struct thread *thread, char 
 	uint64_t queued_ns =
 		(uint64_t)account_take_queued(&thread->account, thread->sched.queued_ns);
 
+	// After long computing, it has queued for a CPU since its last tick, and not in this call.
+	if (sampling->poll.is_steady && queued_ns > SMALLEST_MISSED_WAIT_NS) {
+		sample_again(sampling, thread, MEMO_UNKNOWN,
+			     (struct amounts){ .wait_ns = queued_ns });
+		queued_ns = 0;
+	}
 	sample_copy_asleep(sampling, thread, state);
 	// A thread that has woken meanwhile may have been read in the middle of a call or a return.
 	if (!thread_read_sched(thread) || thread->sched.slices != slices)
