@@ -21,11 +21,12 @@ subdir('store')
 subdir('supervisor')
 subdir('cmd')
 
+profd_deps = [complete_dep, supervisor_dep, collect_dep, inspector_dep, reader_dep, snapshot_dep, rollup_dep, gpu_dep]
 profd = executable(
   'profd',
   'main.c',
   cmd_sources,
-  dependencies: [complete_dep, supervisor_dep, collect_dep, inspector_dep, reader_dep, snapshot_dep, rollup_dep, gpu_dep],
+  dependencies: profd_deps,
   # With this folder on the path, sys/procfs.h would hide the C library's.
   implicit_include_directories: false,
   install: true,

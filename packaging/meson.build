@@ -46,3 +46,4 @@ install_data(
 )
 
 subdir('completion')
+subdir('release')
