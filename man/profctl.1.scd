@@ -443,7 +443,8 @@ Memory is RSS for one process, and PSS wherever processes are summed. In PSS a p
 that they share counts once; in a sum of RSS it counts in each, which hides the
 growth of forked workers. RSS stands in if PSS is unknown for some of the time, as
 in old history; see *profd-memory*(7). Growth is from the first point shown to the
-last, without what is freed in the two seconds before an exit.
+last. After an exit it ends where the shutdown began to free memory: within the last two
+seconds, or for several processes within the last quarter of the time, and 30 s at most.
 
 Two rates in the heading are the one achieved and the one asked for. _capped 630/5000 Hz_
 means that *--max-overhead* holds the rate down now, and _mean 630/5000 Hz_ that it was

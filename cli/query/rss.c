@@ -13,6 +13,9 @@
 #define GROWTH_NEEDS_NS (1500 * NS_PER_MS)
 /* What is freed this close to the exit is the interpreter shutting down, and no trend. */
 #define SHUTDOWN_NS (2 * NS_PER_S)
+/* A parent outlives its workers, so a service may take this long, and this part of its time. */
+#define SERVICE_SHUTDOWN_MAX_NS (30 * NS_PER_S)
+#define SERVICE_SHUTDOWN_DIVISOR 4
 #define THIN_ABOVE_POINTS 16384
 #define THIN_SLOTS (RSS_POINTS_WANTED / 2)
 
@@ -151,6 +154,22 @@ static bool has_fallen(const struct rss_point *point)
 	       point->bytes < point->max_bytes - point->max_bytes / 20;
 }
 
+/* The last point before memory began to fall on the way to the exit, which is `zero`. */
+static const struct rss_point *before_shutdown(const struct rss_point *first,
+					       const struct rss_point *zero, bool is_service)
+{
+	int64_t part_ns = (zero->time_ns - first->time_ns) / SERVICE_SHUTDOWN_DIVISOR;
+	int64_t shutdown_ns =
+		is_service ? CLAMP(part_ns, SHUTDOWN_NS, SERVICE_SHUTDOWN_MAX_NS) : SHUTDOWN_NS;
+	const struct rss_point *last = zero - 1;
+
+	for (const struct rss_point *point = last;
+	     point > first && zero->time_ns - point->time_ns < shutdown_ns; point--)
+		if (has_fallen(point))
+			last = point - 1;
+	return last;
+}
+
 /* Of the points from `since_ns` on. */
 static double growth(const struct rss *rss, int64_t since_ns)
 {
@@ -164,11 +183,7 @@ static double growth(const struct rss *rss, int64_t since_ns)
 			last--;
 		if (last == first)
 			return NAN;
-		int64_t exit_ns = last->time_ns;
-
-		last--;
-		while (last > first && has_fallen(last) && exit_ns - last->time_ns < SHUTDOWN_NS)
-			last--;
+		last = before_shutdown(first, last, rss->is_sum);
 	}
 	if (last->time_ns - first->time_ns < GROWTH_NEEDS_NS)
 		return NAN;

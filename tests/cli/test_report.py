@@ -183,6 +183,18 @@ def test_a_shutdown_is_not_taken_for_shrinking(profd, scratch):
     assert [point["rss_bytes"] // MB for point in timeline] == [20, 40, 60, 0]
 
 
+@pytest.mark.parametrize("parent_alone", [[5], [5, 5], [8, 5, 6], [10] * 5])
+def test_a_parent_that_outlives_its_workers_does_not_turn_growth_negative(
+    profd, scratch, parent_alone
+):
+    worker = process(NO_PID + 7)
+    points = [[(PROCESS, 10 * MB), (worker, (20 + 3 * i) * MB)] for i in range(20)]
+    points += [[(PROCESS, size * MB)] for size in [*parent_alone, 0]]
+    points[20].insert(0, (worker, 0))
+    path = save(scratch / "p.profd", [chunk(i, rss=each) for i, each in enumerate(points)])
+    assert profd.report(path)["memory"]["growth_bytes_per_s"] == 3 * MB
+
+
 def test_gaps_and_losses_are_shown(profd, scratch):
     rows = [row(SPIN, python=0.45)]
     chunks = [chunk(0, rows, torn=10, lost_cpu_ns=NS // 10, unstopped=3), chunk(5, rows)]
