@@ -281,6 +281,19 @@ def test_a_wrong_command_line(profd, words, message):
     assert not profd.state.exists()
 
 
+def test_each_program_points_to_every_command_of_the_other(profd):
+    def commands(program):
+        listed = program("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
+        return {line.split()[0] for line in listed.splitlines()}
+
+    recording, showing = commands(profd.profd), commands(profd.profctl)
+    assert "attach" in recording and "memory" in showing
+    for command in showing - recording:
+        assert f"Try: profctl {command}" in refusal(profd, command, status=2)
+    for command in recording - showing:
+        assert f"profd {command}" in profd.profctl(command, check=False).stderr
+
+
 def test_help_and_version(profd):
     overview = profd.profd("--help").stdout
     for command in ["attach", "run", "detach", "pause", "resume", "serve", "stop", "doctor"]:
