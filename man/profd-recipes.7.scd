@@ -52,7 +52,7 @@ sudo profctl holders 8597 --sort change
 
 The first row is the variable or attribute that grew most, such as
 _app.log.handlers[0].buffer_, with what would go if it let go. Often that is the whole
-answer. To see what piles up, count by type, and then ask who keeps one type:
+answer. If 8597 is the parent of workers, add *-s* or ask about a worker. To see what piles up, count by type, and then ask who keeps one type:
 
 ```
 sudo profctl census 8597

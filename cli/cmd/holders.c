@@ -5,10 +5,13 @@
 #include "cli/inquiry/snapshot_cache.h"
 #include "cli/source/snapshot.h"
 #include "cli/view/holders.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/proto/protocol.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #define USUAL_ROWS 20
@@ -58,6 +61,20 @@ static void compare_and_print(const struct options *options, const snapshot_vec 
 		log_line("the next look cannot be compared with this one: %s", err.message);
 }
 
+/* A server's leak is in its workers, and people ask about the master, which they attached to. */
+static bool leaves_out_children(const char *target, const snapshot_vec *answers)
+{
+	pid_t pid;
+
+	if (!target || !units_parse_pid(target, &pid, NULL) || answers->len != 1 ||
+	    answers->items->pid != pid)
+		return false;
+	AUTO(mem_release) char *path = xasprintf("/proc/%d/task/%d/children", pid, pid);
+	AUTO(fd_release) int children = open(path, O_RDONLY | O_CLOEXEC);
+
+	return read(children, &(char){ 0 }, 1) == 1;
+}
+
 static bool run(const struct options *options, struct error *err)
 {
 	const char *sort = options->values[FLAG_CENSUS_SORT], *type = options->values[FLAG_TYPE];
@@ -76,6 +93,8 @@ static bool run(const struct options *options, struct error *err)
 	    !options_selector(options, options_argument(options, 0), &selector, err) ||
 	    !snapshot_take(&selector, &query, &answers, err))
 		return false;
+	blank.leaves_out_children =
+		!query.subprocesses && leaves_out_children(selector.target, &answers);
 	compare_and_print(options, &answers, blank);
 	snapshot_vec_deinit(&answers);
 	return true;

@@ -81,7 +81,10 @@ static void add_doubts(struct holders_table *table)
 	const struct snapshot *answer = table->answer;
 	double unread_bytes = answer->doubtful_bytes + (double)table->changed_bytes;
 
-	if (answer->running)
+	if (answer->running && unread_bytes <= 0)
+		vec_push(&table->notes, xstrdup("the process ran while it was read, but no object "
+						"was seen to change"));
+	else if (answer->running)
 		vec_push(&table->notes,
 			 xasprintf(
 				 "the process ran while it was read; %s changed meanwhile, and has "
@@ -110,6 +113,9 @@ static void add_hints(struct holders_table *table)
 		vec_push(&table->notes,
 			 xstrdup("[unseen] objects are held by C code, or by an expression that is "
 				 "being evaluated; the row names their type"));
+	if (table->leaves_out_children)
+		vec_push(&table->notes, xstrdup("its child processes, such as workers, are not "
+						"counted here; -s shows them too"));
 	if (table->type && !table->total.count)
 		vec_push(&table->notes,
 			 xasprintf("it has no object of the type %s. See: profctl census",

@@ -15,6 +15,7 @@ struct holders_table {
 	const char *type;    /* of the objects that count, or NULL for all */
 	int64_t previous_ns; /* when the answer that changes count from was taken; 0 for none */
 	enum census_sort sort;
+	bool leaves_out_children; /* the process has some, and they were not asked about */
 	VEC(struct holder_line) lines;
 	struct holder_line total;
 	int64_t shared_bytes, unseen_bytes, garbage_bytes, changed_bytes; /* parts of the total */
@@ -23,8 +24,8 @@ struct holders_table {
 };
 
 /*
- * Set `answer`, `type` and `sort` first. `previous` may be NULL, and is passed over unless it is of
- * the same run of the same process.
+ * Set `answer`, `type`, `sort` and `leaves_out_children` first. `previous` may be NULL, and is
+ * passed over unless it is of the same run of the same process.
  */
 void holders_table_fill(struct holders_table *table, const struct snapshot *previous);
 void holders_table_deinit(struct holders_table *table);

@@ -10,7 +10,6 @@
 #define SMALL_DICT_SLOTS 8
 #define INTERNED_MIN_ITEMS 1000
 #define INTERNED_PROOFS 16
-#define STATE_INTERNED 3U
 #define SLOT_IS_BORROWED 1U /* from 3.14 */
 /* These structures are in no header of CPython's. Members count in words after the header. */
 #define DEQUE_LEFT_BLOCK 1
@@ -182,9 +181,7 @@ static bool is_table_of_interned(const struct scan *scan, const struct dict_keys
 		raddr_t key = word_at(scan, pair);
 
 		if (key != word_at(scan, pair + WORD) ||
-		    (key && (object_kind(scan->objects, key) != OBJECT_STRING ||
-			     !(word_at(scan, key + scan->at->string_state) & STATE_INTERNED))) ||
-		    (!key && !i))
+		    (key && !object_is_interned(scan->objects, key)) || (!key && !i))
 			return false;
 	}
 	return true;

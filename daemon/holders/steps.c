@@ -83,14 +83,18 @@ static bool is_in_source(const struct reading *reading, raddr_t string)
 		       : reading->graph->nodes.items[node].is_in_source;
 }
 
-/* setattr() can make an attribute of a user's data, so an instance's must be in some code too. */
+/*
+ * setattr() can make an attribute of a user's data, so its name must be in some code too. The code
+ * that assigned a module's globals is gone after the import, but it has left their names interned,
+ * which a key that is stored through globals() is not.
+ */
 static enum step_kind name_attribute(const struct reading *reading, const struct traits *owner,
 				     raddr_t key, struct buffer *out)
 {
 	AUTO(buffer_deinit) struct buffer name = { 0 };
 
-	if ((owner->role == ROLE_MODULE || owner->role == ROLE_CLASS ||
-	     is_in_source(reading, key)) &&
+	if ((is_in_source(reading, key) ||
+	     (owner->role == ROLE_MODULE && object_is_interned(reading->objects, key))) &&
 	    step_read_name(reading->objects, key, &name) && is_identifier(name.data)) {
 		buffer_printf(out, ".%s", name.data);
 		return STEP_NAME;

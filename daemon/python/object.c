@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 
+#define STATE_INTERNED 3U
 #define KINDS_MAX 4096
 #define TYPE_NAME_BYTES 12
 #define DIGIT_BITS 30
@@ -60,6 +61,13 @@ enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type
 enum object_kind object_kind(const struct objects *objects, raddr_t object)
 {
 	return object_kind_of_type(objects, object_type(objects, object));
+}
+
+bool object_is_interned(const struct objects *objects, raddr_t object)
+{
+	return object_kind(objects, object) == OBJECT_STRING &&
+	       remote_word(objects->mem, object + objects->python->offsets.string_state) &
+		       STATE_INTERNED;
 }
 
 raddr_t object_type(const struct objects *objects, raddr_t object)

@@ -52,6 +52,8 @@ struct objects {
 /* Of the exact type: an instance of a subclass is OBJECT_OTHER. */
 enum object_kind object_kind(const struct objects *objects, raddr_t object);
 enum object_kind object_kind_of_type(const struct objects *objects, raddr_t type);
+/* False for anything but a string. */
+bool object_is_interned(const struct objects *objects, raddr_t object);
 
 /* Where an object's own members begin. */
 static inline uint32_t object_header_bytes(const struct objects *objects)

@@ -45,6 +45,25 @@ def test_each_kind_of_holder_retains_what_dropping_it_frees(profd, spawn, python
     target.finish()
 
 
+def test_a_users_text_names_no_attribute_of_a_class_or_module(profd, spawn, python):
+    target = spawn("holders", python=python)
+    target.ask("name_after_data")
+    answer = take(profd, asleep(target), "--type", "Item")
+    assert SECRET not in json.dumps(answer)
+    assert column(answer, "count") == {
+        "__main__.Registry": COUNT,
+        "__main__ (the rest)": COUNT,
+        "imported.PRELOADED": COUNT,
+    }
+
+
+def test_a_parent_is_told_that_its_workers_are_left_out(profd, spawn):
+    target = spawn("holders")
+    child = target.ask("start_child")
+    for args, told in [([target.pid], True), ([target.pid, "-s"], False), ([child], False)]:
+        assert ("-s shows them" in profd.profctl("holders", *args).stderr) == told
+
+
 def test_numpy_buffers_views_and_object_arrays(profd, spawn):
     target = spawn("holders", env={"OPENBLAS_NUM_THREADS": "1"})
     check_against_dropping(profd, target, target.ask("arrays"))

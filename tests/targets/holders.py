@@ -9,6 +9,7 @@ import functools
 import gc
 import logging
 import logging.handlers
+import os
 import queue
 import random
 import sys
@@ -222,6 +223,24 @@ def build():
     keep_global("NOT_FOUND", raise_often(KeyError(), 20), ".__traceback__")
     gc.collect()
     return list(DROPS)
+
+
+def name_after_data():
+    """Stores under a user's text in a class and a module, and a global that no live code names."""
+    setattr(Registry, SECRET + "_attribute", items())
+    globals()[SECRET + "_key"] = items()
+    sys.modules["imported"] = module = types.ModuleType("imported")
+    exec("".join(["PRE", "LOADED = items()"]), {"items": items}, vars(module))
+
+
+def start_child():
+    """Returns the pid of a child that lives as long as this process."""
+    reading, writing = os.pipe()
+    if child := os.fork():
+        return child
+    os.close(writing)
+    os.read(reading, 1)
+    os._exit(0)
 
 
 def arrays():
