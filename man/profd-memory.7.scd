@@ -136,7 +136,9 @@ from one chunk to the next, and from one fifth of the time to the next. A line l
 - in the last quarter it still grew, at a third or more of its earlier rate
 - it does not grow only early in the life of each worker
 
-Notes name the lines that grew much and are no leak, and say why. A cache that is
+Notes name the lines that grew much and are no leak, and say why. The lines that are not
+listed are also judged in sum, since a kept request was allocated on dozens of them. If that sum
+leaks, a note gives its rate, and *profctl holders* shows what keeps it. A cache that is
 still filling cannot be told from a leak, and a leak that began in the last quarter
 needs a shorter *--last*. Processes are added up, so a leak shows across recycled
 workers. What a program frees in the last second before its exit does not clear a
@@ -264,8 +266,9 @@ memory is spread over the items of a container, or along a chain.
 :  All of that object but what has rows of its own.
 
 Paths hold the names of modules, threads, variables and attributes, and never a key or a
-value. An instance's attribute is named only if the name is in some code, since *setattr*()
-can make one of a user's data. Rows in brackets have no single holder:
+value. An attribute of an instance or a class is named only if the name is in some code, since
+*setattr*() can make one of a user's data. A key that was stored through *globals*() is not
+named either, but one that *setattr*() gave to a module cannot be told from a variable. Rows in brackets have no single holder:
 
 [[ *[shared by A and B]*
 :[ It goes only when both let go, and there may be more such holders. If both belong to one object or class, and share a third of it, that is one row instead.

@@ -129,6 +129,25 @@ static char *describe_doubt(const struct leak *leak, const char *place, bool is_
 	return xasprintf("%s grew by %s and has stopped, as a cache does", place, grown.text);
 }
 
+/* Returns whether the lines that are no leak by themselves are one in sum. */
+static bool note_rest(const struct leaks *leaks, struct answer *answer)
+{
+	double found_bytes_per_s = 0;
+
+	for (size_t i = 0; i < leaks->found; i++)
+		found_bytes_per_s += leaks->lines.items[i].trend.bytes_per_s;
+	if (leaks->job_has_finished || leaks->rest.kind != TREND_LEAK ||
+	    leaks->rest.bytes_per_s <= NOTEWORTHY_SHARE * found_bytes_per_s)
+		return false;
+	vec_push(&answer->notes,
+		 xasprintf("%s/s%s is kept on lines that are too slow to judge one by one. %s",
+			   units_bytes(leaks->rest.bytes_per_s).text, leaks->found ? " more" : "",
+			   recording_is_live(answer->recording)
+				   ? "Ask again later, or see: profctl holders"
+				   : "See: profctl growth"));
+	return true;
+}
+
 /* Returns whether a line that they name may yet prove to leak. */
 static bool add_notes(const struct verdict *verdict)
 {
@@ -138,7 +157,7 @@ static bool add_notes(const struct verdict *verdict)
 	double all_bytes = 0;
 	struct table_row row;
 	size_t doubts = 0;
-	bool unsure = false;
+	bool unsure = note_rest(leaks, answer);
 
 	VEC_EACH(leak, &leaks->lines)
 		all_bytes += fmax(flow_growth(&leak->trend.whole), 0);

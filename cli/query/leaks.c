@@ -348,8 +348,11 @@ void leaks_add(struct leaks *leaks, const struct profile *chunk)
 	add_chunk(leaks, &filtered);
 }
 
-/* Each new worker fills its caches again, and in sum they would seem to grow for ever. */
-static bool grows_at_start_up(const struct leak_history *history, uint32_t line,
+/*
+ * Each new worker fills its caches again, and in sum they would seem to grow for ever. This judges
+ * `line` together with those that `others` marks, which may be NULL.
+ */
+static bool grows_at_start_up(const struct leak_history *history, uint32_t line, const bool *others,
 			      double judged_bytes)
 {
 	double bytes = 0, centre = 0;
@@ -358,7 +361,8 @@ static bool grows_at_start_up(const struct leak_history *history, uint32_t line,
 		const struct life *life = &history->lives.items[gain->life];
 		int64_t life_ns = life->judged.end_ns - life->judged.start_ns;
 
-		if (gain->line != line || life->judged.start_ns < history->slots.items->span.end_ns)
+		if ((gain->line != line && !(others && others[gain->line])) ||
+		    life->judged.start_ns < history->slots.items->span.end_ns)
 			continue;
 		bytes += gain->bytes;
 		if (life_ns >= START_UP_NS)
@@ -391,10 +395,28 @@ static struct trend judge_line(const struct leaks *leaks, uint32_t line, const i
 	struct trend trend = trend_judge(flows, slot_ns, history->slots.len);
 
 	if (trend.kind <= TREND_UNSURE &&
-	    grows_at_start_up(history, line, flow_growth(&trend.judged)))
+	    grows_at_start_up(history, line, NULL, flow_growth(&trend.judged)))
 		trend.kind = TREND_START_UP;
 	if (trend.kind <= TREND_STOPPED && leaks->job_has_finished && holds_results(history, line))
 		trend.kind = TREND_RESULTS;
+	return trend;
+}
+
+/* A kept request was allocated on dozens of lines, each of which gets too few samples to tell. */
+static struct trend judge_rest(const struct leak_history *history, const bool *is_rest,
+			       const int64_t *slot_ns)
+{
+	struct flow flows[TREND_SLOTS_MAX] = { 0 };
+
+	for (size_t i = 0; i < history->slots.len; i++)
+		for (size_t line = 0; line < history->slots.items[i].cells.len; line++)
+			if (is_rest[line])
+				flow_add(&flows[i], &history->slots.items[i].cells.items[line]);
+	struct trend trend = trend_judge(flows, slot_ns, history->slots.len);
+
+	if (trend.kind <= TREND_UNSURE &&
+	    grows_at_start_up(history, NO_LINE, is_rest, flow_growth(&trend.judged)))
+		trend.kind = TREND_START_UP;
 	return trend;
 }
 
@@ -431,6 +453,7 @@ void leaks_judge(struct leaks *leaks)
 		stacks[i] = history->slots.items[i].stacks;
 	}
 	size_t first = trend_first_judged(slot_ns, history->slots.len);
+	AUTO(mem_release) bool *is_rest = xcalloc(history->lines.len + 1, sizeof(*is_rest));
 
 	forget_judgement(leaks);
 	for (size_t i = first; i < history->slots.len; i++)
@@ -445,7 +468,10 @@ void leaks_judge(struct leaks *leaks)
 		}
 		if (line.trend.kind != TREND_NONE)
 			vec_push(&leaks->lines, line);
+		is_rest[id] = line.trend.kind == TREND_UNSURE || line.trend.kind == TREND_STOPPED ||
+			      line.trend.kind == TREND_NONE;
 	}
+	leaks->rest = judge_rest(history, is_rest, slot_ns);
 	if (leaks->lines.len)
 		qsort(leaks->lines.items, leaks->lines.len, sizeof(struct leak), compare_lines);
 }

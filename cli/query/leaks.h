@@ -32,6 +32,9 @@ struct leaks {
 	VEC(struct leak) lines;
 	size_t found;	   /* how many of those are leaks */
 	int64_t judged_ns; /* the recorded time after the warm-up */
+	/* The sum of the lines that are too unsure to leak by themselves. It may leak all the same.
+	 */
+	struct trend rest;
 	struct leak_history *history;
 };
 

@@ -152,6 +152,31 @@ def test_too_short_a_rise_is_not_called_harmless(profd, scratch):
     assert "may leak" in done.stderr and "Record for longer" in done.stderr
 
 
+THIN_LINES = range(100, 180)
+
+
+@pytest.mark.parametrize("beside", [{}, {STEADY: lambda rng, age: small(rng, 3 * MB, FOREVER)}])
+def test_a_leak_that_is_spread_thinly_over_many_lines_is_not_called_none(profd, scratch, beside):
+    lines = dict.fromkeys(THIN_LINES, lambda rng, age: small(rng, MB / 20, FOREVER))
+    done = profd.profctl("leaks", profiles.save(scratch / "a.profd", simulate(lines | beside, 40)))
+    [rate] = re.findall(r"([\d.]+)M/s (?:more )?is kept on lines that are too slow", done.stderr)
+
+    assert ("1 line leaks" if beside else "No sure leak") in done.stdout
+    assert float(rate) == approx(len(THIN_LINES) / 20, rel=0.2)
+
+
+def test_the_many_small_caches_of_recycled_workers_are_no_leak_in_sum(profd, scratch):
+    lines = dict.fromkeys(
+        THIN_LINES, lambda rng, age: small(rng, MB / 8, FOREVER) if age < 1 else ()
+    )
+    chunks = [*simulate({}, 80)]
+    for n in range(20):
+        chunks += simulate(lines, 4, start=4 * n, pid=NO_PID + 1 + n, seed=n, exits=True)
+    path = profiles.save(scratch / "a.profd", sorted(chunks, key=lambda each: each["end_ns"]))
+
+    assert "No leak found" in profd.profctl("leaks", path).stdout
+
+
 def test_filters_and_times_apply(profd, program):
     assert STEADY not in by_line(leaks(profd, program, "--exclude", "f1"))
     assert list(by_line(leaks(profd, program, "--include", "f2"))) == [SLOW]
@@ -170,6 +195,7 @@ def test_sampling_noise_is_no_leak(profd, scratch):
 
     assert leaks(profd, path)["rows"] == []
     assert leaks(profd, path, "--last", "20s")["rows"] == []
+    assert "too slow to judge" not in profd.profctl("leaks", path).stderr
 
 
 @pytest.mark.parametrize("life", [4, 12])
