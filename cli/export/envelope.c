@@ -140,11 +140,9 @@ json_t *envelope_samples(const struct profile *profile)
 }
 
 /* The keys name the size, its maximum and its growth. Points of one time share an object. */
-static void add_sizes(json_t *object, const struct rss *rss, const char *key, const char *max_key,
-		      const char *growth_key)
+static void add_sizes(json_t *object, json_t *timeline, const struct rss *rss, const char *key,
+		      const char *max_key, const char *growth_key)
 {
-	json_t *timeline = json_incref(json_object_get(object, "timeline")) ?: json_array();
-
 	json_object_update_new(object, json_pack("{s:o, s:o}", key, count(rss->bytes), max_key,
 						 count(rss->max_bytes)));
 	if (!isnan(rss->growth_bytes_per_s))
@@ -159,17 +157,20 @@ static void add_sizes(json_t *object, const struct rss *rss, const char *key, co
 			json_pack("{s:I, s:o, s:o}", "time_ns", (json_int_t)point->time_ns, key,
 				  count(point->bytes), max_key, count(point->max_bytes)));
 	}
-	json_object_set_new(object, "timeline", timeline);
+	json_object_set(object, "timeline", timeline);
 }
 
 static json_t *memory_of(const struct answer *answer)
 {
 	json_t *memory = json_pack("{s:b}", "summed", answer->rss.is_sum);
+	json_t *timeline = json_array();
 
-	add_sizes(memory, &answer->rss, "rss_bytes", "max_rss_bytes", "growth_bytes_per_s");
+	add_sizes(memory, timeline, &answer->rss, "rss_bytes", "max_rss_bytes",
+		  "growth_bytes_per_s");
 	if (answer->pss.points.len)
-		add_sizes(memory, &answer->pss, "pss_bytes", "max_pss_bytes",
+		add_sizes(memory, timeline, &answer->pss, "pss_bytes", "max_pss_bytes",
 			  "pss_growth_bytes_per_s");
+	json_decref(timeline);
 	return memory;
 }
 
@@ -179,6 +180,7 @@ static json_t *heap_of(const struct answer *answer)
 	struct footprint all = footprint_of(profile);
 	const struct heap_state *top = all.highest;
 	json_t *heap = json_object();
+	json_t *timeline = json_array();
 	json_t *peak = json_pack("{s:i, s:I, s:o, s:o}", "pid",
 				 profile_process(profile, top->process)->pid, "time_ns",
 				 (json_int_t)top->peak_ns, "bytes", count(top->peak_bytes),
@@ -186,8 +188,9 @@ static json_t *heap_of(const struct answer *answer)
 	struct table lines = { .profile = profile, .by = BY_LINE };
 
 	if (answer->heap.points.len)
-		add_sizes(heap, &answer->heap, "heap_bytes", "max_heap_bytes",
+		add_sizes(heap, timeline, &answer->heap, "heap_bytes", "max_heap_bytes",
 			  "growth_bytes_per_s");
+	json_decref(timeline);
 	if (top->peak_stack != NO_CALLER && intern_count(&profile->threads))
 		json_object_update_new(peak,
 				       frame_of(table_stack_place(&lines, &(struct table_row){ 0 },
