@@ -102,6 +102,33 @@ static void add_threads(struct tree *tree)
 	vec_deinit(&states);
 }
 
+/* Whether the node is still there, and one of its fields has that address. */
+static bool still_refers(const struct graph *graph, uint32_t node, raddr_t target)
+{
+	const struct objects *objects = &graph->order.objects;
+	const struct traits *traits = graph_traits(graph, node);
+	raddr_t address = index_address(&graph->index, node), words[FIELDS_MAX_BYTES / WORD];
+	size_t count = (traits->fields_to - traits->fields_from) / WORD;
+
+	if (count > ARRAY_LEN(words) || object_type(objects, address) != traits->address ||
+	    !remote_read(objects->mem, address + traits->fields_from, words, count * WORD))
+		return false;
+	while (count && words[count - 1] != target)
+		count--;
+	return count;
+}
+
+/* If the task has ended since the walk, any other coroutine may have the address of its own. */
+static bool read_coroutine(const struct graph *graph, uint32_t task, uint32_t coroutine,
+			   struct chain_link *out)
+{
+	raddr_t address = index_address(&graph->index, coroutine);
+
+	return (!graph->has_run || still_refers(graph, task, address)) &&
+	       coroutine_read_link(&graph->order.objects, address, out) != COROUTINE_FINISHED &&
+	       (!graph->has_run || still_refers(graph, task, address));
+}
+
 /* A task goes by its coroutine. One that has finished is no root: something else keeps it. */
 static void add_task(struct tree *tree, uint32_t task)
 {
@@ -114,8 +141,7 @@ static void add_task(struct tree *tree, uint32_t task)
 		struct chain_link link;
 
 		if (*edge == NO_NODE || graph_traits(graph, *edge)->shape != SHAPE_GENERATOR ||
-		    coroutine_read_link(objects, index_address(&graph->index, *edge), &link) ==
-			    COROUTINE_FINISHED)
+		    !read_coroutine(graph, task, *edge, &link))
 			continue;
 		buffer_puts(&name, "task ");
 		if (step_read_function(objects, link.frame.code, &name))

@@ -1,6 +1,7 @@
 """profctl holders against what gc and tracemalloc find once the holder has really let go."""
 
 import json
+import re
 
 import pytest
 from sampling.test_census import asleep
@@ -137,6 +138,15 @@ def test_damaged_heap_spoils_only_its_own_part(profd, spawn, python):
     answer = take(profd, asleep(target), "--type", "Plain")
     assert column(answer, "count") == {"__main__.KEPT": 5000}
     assert not answer["exact"] and "damaged" in answer["notes"][0]
+
+
+@only("3.12", "3.14t")
+def test_a_task_that_has_ended_is_not_named_after_a_later_coroutine(profd, spawn, python):
+    target = spawn("holders", python=python)
+    target.ask("churn_tasks")
+    for _ in range(6):
+        paths = " ".join(column(take(profd, target.pid, "--type", "coroutine"), "count"))
+        assert set(re.findall(r"task \S*?(\w+)\(\)", paths)) <= {"outer", "spawner"}, paths
 
 
 def test_change_since_last_time_and_the_screen(profd, spawn):

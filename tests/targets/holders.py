@@ -298,6 +298,22 @@ def churn():
     threading.Thread(target=work, daemon=True).start()
 
 
+def churn_tasks():
+    """Runs short tasks without end, whose coroutines and the ones they await swap addresses."""
+
+    async def inner():
+        await asyncio.sleep(0.001)
+
+    async def outer():
+        await inner()
+
+    async def spawner():
+        while True:
+            await asyncio.gather(*(outer() for _ in range(random.randrange(20, 200))))
+
+    threading.Thread(target=asyncio.run, args=(spawner(),), daemon=True).start()
+
+
 def raise_cheaply(error):
     try:
         raise error
