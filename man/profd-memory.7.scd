@@ -486,7 +486,7 @@ memory that they really take. A page that was never touched counts nowhere.
 
 The heading has the lowest limit of the process's cgroup and those above it, and what
 that cgroup uses. Its use includes the page cache, the kernel's memory and any other
-processes in it.
+processes in it. From one container, profd sees only another's own limit.
 
 If over 5% is unshared and the service is recorded, the lines on which the workers
 first wrote pages follow: five, or as *--limit* says, and with *--mine* only yours.

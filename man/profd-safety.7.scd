@@ -300,7 +300,8 @@ Whatever a target holds is treated as hostile. The tracer, which is root, follow
 a bounded number of pointers and parses nothing. Everything else is done by a
 reader for each user, which runs as the user *profd* (or uid 65534, if there is
 none) in group 65534 with no capabilities, can open no
-path or socket, and has that user's processes only, read-only. A process that
+path or socket, and has that user's processes only, read-only. In a container without
+CAP_SETUID it keeps root's uid, and is otherwise confined alike. A process that
 gains privilege is moved to root's reader, at an exec at once and otherwise
 within a second; no sample in between reaches the old user.
 The daemon never decodes a profile,

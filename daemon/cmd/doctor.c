@@ -41,8 +41,8 @@ static const struct {
 } capabilities[] = {
 	{ CAP_SYS_PTRACE, FAIL, "CAP_SYS_PTRACE", "attach to other users' processes" },
 	{ CAP_DAC_READ_SEARCH, WARN, "CAP_DAC_READ_SEARCH", "read other users' memory and files" },
-	{ CAP_SETUID, FAIL, "CAP_SETUID", "run readers without privilege" },
-	{ CAP_SETGID, FAIL, "CAP_SETGID", "run readers without privilege" },
+	{ CAP_SETUID, WARN, "CAP_SETUID", "run readers as a user other than root" },
+	{ CAP_SETGID, WARN, "CAP_SETGID", "run readers in a group other than root's" },
 	{ CAP_SETPCAP, WARN, "CAP_SETPCAP", "empty the readers' bounding set" },
 	{ CAP_SYS_NICE, WARN, "CAP_SYS_NICE", "keep stops short on a busy host" },
 };
@@ -83,6 +83,9 @@ static void check_capabilities(struct doctor *doctor)
 		    "For root's: sudo profd doctor");
 		return;
 	}
+	// Container runtimes grant the wider of the two by default.
+	if (has(doctor, CAP_DAC_OVERRIDE))
+		doctor->capabilities |= UINT64_C(1) << CAP_DAC_READ_SEARCH;
 	for (size_t i = 0; i < ARRAY_LEN(capabilities); i++) {
 		if (has(doctor, capabilities[i].bit))
 			continue;

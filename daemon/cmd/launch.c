@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #define LOG_FILE "profd.log"
 #define LOG_MAX_BYTES (4 << 20)
@@ -73,10 +74,26 @@ static bool start(struct client *client, const struct daemon_paths *paths, int l
 	return spawned && fail(err, ERR_SYSTEM, "it does not answer; see %s", log_path);
 }
 
+/*
+ * Whether a runtime has started this command among another container's processes, as `kubectl
+ * debug` does. A daemon that it left behind would become a child of that container's first process.
+ */
+static bool is_guest_of_a_container(void)
+{
+	struct stat ours, first;
+
+	return getppid() == 0 && stat("/proc/self/ns/mnt", &ours) == 0 &&
+	       (stat("/proc/1/ns/mnt", &first) < 0 || first.st_ino != ours.st_ino);
+}
+
 static bool launch(struct client *client, const struct daemon_paths *paths, struct error *err)
 {
 	AUTO(mem_release) char *log_path = xasprintf("%s/" LOG_FILE, paths->state_dir);
 
+	if (is_guest_of_a_container())
+		return fail(err, ERR_UNSUPPORTED,
+			    "it would become a child of another container's program. Make `profd "
+			    "serve` this container's command; see profd-kubernetes(7)");
 	if (!supervisor_make_folders(paths, err))
 		return false;
 	AUTO(fd_release)

@@ -1,6 +1,10 @@
 #include "daemon/remote/remote.h"
 
+#include "common/base/io.h"
+
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -22,6 +26,34 @@ uint64_t remote_word(struct remote *mem, raddr_t address)
 	return remote_read(mem, address, &word, sizeof(word)) ? word : 0;
 }
 
+static void read_file(struct remote *mem, struct remote_block *blocks, size_t count)
+{
+	int fd = ((struct remote_file *)mem)->fd;
+
+	for (size_t i = 0; i < count; i++) {
+		ssize_t got = pread(fd, blocks[i].data, blocks[i].bytes, (off_t)blocks[i].address);
+
+		blocks[i].bytes = (size_t)MAX(got, 0);
+	}
+}
+
+struct remote_file remote_file(int fd)
+{
+	return (struct remote_file){ { read_file }, fd };
+}
+
+/* Some container runtimes refuse process_vm_readv to all who lack CAP_SYS_PTRACE. */
+static void read_threads_file(pid_t tid, struct remote_block *blocks, size_t count)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+	AUTO(fd_release) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct remote_file file = remote_file(fd);
+
+	read_file(&file.remote, blocks, count);
+}
+
 static void read_thread(struct remote *mem, struct remote_block *blocks, size_t count)
 {
 	pid_t tid = ((struct remote_thread *)mem)->tid;
@@ -35,6 +67,11 @@ static void read_thread(struct remote *mem, struct remote_block *blocks, size_t 
 			there[i] = (struct iovec){ (void *)blocks[i].address, blocks[i].bytes };
 		}
 		ssize_t result = process_vm_readv(tid, here, batch, there, batch, 0);
+
+		if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
+			read_threads_file(tid, blocks, count);
+			return;
+		}
 		size_t got = (size_t)MAX(result, 0);
 
 		for (; done < batch && got >= blocks[done].bytes; done++)
@@ -50,22 +87,6 @@ static void read_thread(struct remote *mem, struct remote_block *blocks, size_t 
 struct remote_thread remote_thread(pid_t tid)
 {
 	return (struct remote_thread){ { read_thread }, tid };
-}
-
-static void read_file(struct remote *mem, struct remote_block *blocks, size_t count)
-{
-	int fd = ((struct remote_file *)mem)->fd;
-
-	for (size_t i = 0; i < count; i++) {
-		ssize_t got = pread(fd, blocks[i].data, blocks[i].bytes, (off_t)blocks[i].address);
-
-		blocks[i].bytes = (size_t)MAX(got, 0);
-	}
-}
-
-struct remote_file remote_file(int fd)
-{
-	return (struct remote_file){ { read_file }, fd };
 }
 
 bool remote_file_alive(int fd)

@@ -4,7 +4,11 @@
 #include "common/base/text.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 
 #define LIST_MAX_BYTES 65536
 #define NUMBER_MAX_BYTES 64
@@ -54,7 +58,56 @@ static bool climb(const struct hierarchy *hierarchy, char *cgroup, struct cgroup
 	return best.path[0];
 }
 
-bool cgroup_read_memory(int dir, struct cgroup_memory *out)
+static int open_resolved(int dir, const char *path, uint64_t flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = resolve };
+
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+/*
+ * Returns the file's text after a newline, so that each line has one on both sides. The container
+ * may have mounted anything over the file, so no mount is crossed.
+ */
+static char *read_inside(int top, const char *name)
+{
+	AUTO(fd_release) int fd = open_resolved(top, name, O_RDONLY, RESOLVE_NO_XDEV);
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (fd < 0 || !io_read_to_end(fd, LIST_MAX_BYTES, &text, NULL))
+		return xstrdup("");
+	return xasprintf("\n%s", text.len ? text.data : "");
+}
+
+/*
+ * A cgroup outside our cgroup namespace is in no mount of ours, but a container has a mount of its
+ * own cgroup. Those above it stay unseen, so one without a limit says nothing.
+ */
+static bool ask_container(int dir, pid_t pid, const struct hierarchy *hierarchy, const char *cgroup,
+			  struct cgroup_memory *out)
+{
+	AUTO(fd_release) int root = openat(dir, "root", O_PATH | O_CLOEXEC);
+	AUTO(fd_release)
+	int top = open_resolved(root, hierarchy->mount, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT);
+	struct statfs system;
+
+	if (top < 0 || fstatfs(top, &system) < 0 ||
+	    (system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC))
+		return false;
+	AUTO(mem_release) char *members = read_inside(top, "cgroup.procs");
+	AUTO(mem_release) char *member = xasprintf("\n%d\n", pid);
+	AUTO(mem_release) char *used = read_inside(top, hierarchy->used_file);
+	AUTO(mem_release) char *limit = read_inside(top, hierarchy->limit_file);
+	uint64_t limit_bytes = strtoull(limit, NULL, 10);
+
+	if (!strstr(members, member) || !limit_bytes || limit_bytes >= LIMIT_MAX_BYTES)
+		return false;
+	*out = (struct cgroup_memory){ "", strtoull(used, NULL, 10), limit_bytes };
+	snprintf(out->path, sizeof(out->path), "/%s", cgroup);
+	return true;
+}
+
+bool cgroup_read_memory(int dir, pid_t pid, struct cgroup_memory *out)
 {
 	AUTO(buffer_deinit) struct buffer list = { 0 };
 
@@ -69,9 +122,12 @@ bool cgroup_read_memory(int dir, struct cgroup_memory *out)
 				continue;
 			char *cgroup = at + strlen(hierarchy->prefix);
 
+			if (cgroup - 1 != strchr(line, '/'))
+				continue;
 			// A path that leads upwards lies outside this cgroup namespace.
-			if (cgroup - 1 == strchr(line, '/') && !text_starts_with(cgroup, "..") &&
-			    climb(hierarchy, cgroup, out))
+			if (text_starts_with(cgroup, "..")
+				    ? ask_container(dir, pid, hierarchy, cgroup, out)
+				    : climb(hierarchy, cgroup, out))
 				return true;
 		}
 	}

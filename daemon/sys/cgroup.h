@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define CGROUP_PATH_BYTES 512
 
@@ -18,4 +19,4 @@ struct cgroup_memory {
  * Describes whichever of the process's cgroup and those above it has the lowest limit, or its own
  * if none has one. `dir` is its folder in /proc. False if no memory controller can be seen.
  */
-MUST_CHECK bool cgroup_read_memory(int dir, struct cgroup_memory *out);
+MUST_CHECK bool cgroup_read_memory(int dir, pid_t pid, struct cgroup_memory *out);

@@ -60,6 +60,19 @@ bool kernel_wants_admin_for_perf(void)
 	       !kernel_allows_perf_clock(false);
 }
 
+const char *kernel_lacks_to_read(uid_t owner)
+{
+	if (geteuid() != 0)
+		return NULL;
+	if (!is_capable(CAP_SYS_PTRACE))
+		return "SYS_PTRACE";
+	// The files in /proc belong to the process's user, and nobody else has the right to read
+	// them.
+	return owner == 0 || is_capable(CAP_DAC_READ_SEARCH) || is_capable(CAP_DAC_OVERRIDE)
+		       ? NULL
+		       : "DAC_READ_SEARCH";
+}
+
 bool kernel_yama_forbids(void)
 {
 	long scope = kernel_yama_scope();

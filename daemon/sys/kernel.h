@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define KERNEL_SETTING_ABSENT (-100)
 
@@ -13,6 +14,8 @@ bool kernel_allows_perf_clock(bool with_kernel);
 /* Above perf_event_paranoid 2, Debian's kernels want CAP_SYS_ADMIN where others take CAP_PERFMON.
  */
 bool kernel_wants_admin_for_perf(void);
+/* The capability that root has been denied, as in a container, and needs for that user's memory. */
+const char *kernel_lacks_to_read(uid_t owner);
 /* Whether Yama keeps us from the processes that we did not start. */
 bool kernel_yama_forbids(void);
 /* Whether ptrace would show us the seccomp filters of a stopped thread. */

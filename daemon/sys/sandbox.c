@@ -46,6 +46,15 @@ static uid_t sandbox_uid(void)
 	return uid;
 }
 
+/*
+ * A container may lack CAP_SETUID and CAP_SETGID, and a user namespace may map root alone. The
+ * process then keeps its ids, which are worth little without capabilities and behind the filter.
+ */
+static bool is_done_or_barred(int result)
+{
+	return result == 0 || errno == EPERM || errno == EINVAL;
+}
+
 static bool drop_privileges(struct error *err)
 {
 	if (geteuid() == 0) {
@@ -54,11 +63,9 @@ static bool drop_privileges(struct error *err)
 		// Best effort: with no_new_privs and no exec, the bounding set cannot be drawn on.
 		for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 			cap_drop_bound(capability);
-		// In a user namespace that maps root alone, there is nobody to become.
-		if ((setgroups(0, NULL) < 0 && errno != EPERM) ||
-		    ((setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0 ||
-		      setresuid(uid, uid, uid) < 0) &&
-		     errno != EINVAL))
+		if (!is_done_or_barred(setgroups(0, NULL)) ||
+		    !is_done_or_barred(setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID)) ||
+		    !is_done_or_barred(setresuid(uid, uid, uid)))
 			return fail_errno(err, "becoming uid %u", uid);
 	}
 	cap_t none = cap_init();

@@ -9,7 +9,7 @@
 #define SANDBOX_ID 65534
 
 /*
- * Gives up root and every capability, for good. Afterwards the process can use the descriptors
- * that it has or is sent, and plain memory. Every other system call fails with EPERM.
+ * Gives up every capability for good, and root's ids where it may. Afterwards the process can use
+ * the descriptors that it has or is sent, and plain memory. Any other system call fails with EPERM.
  */
 MUST_CHECK bool sandbox_enter(struct error *err);

@@ -88,7 +88,7 @@ static bool describe(int dir, const struct proc_status *status, struct page_list
 		return false;
 	*out = (struct page_list){ pss.rss_bytes, pss.swap_bytes, pss.bytes, pss.anonymous_bytes,
 				   .pss_is_sampled = pss.sampled };
-	if (cgroup_read_memory(dir, &cgroup)) {
+	if (cgroup_read_memory(dir, status->tgid, &cgroup)) {
 		out->cgroup_used_bytes = cgroup.used_bytes;
 		out->cgroup_limit_bytes = cgroup.limit_bytes;
 		snprintf(out->cgroup, sizeof(out->cgroup), "%s", cgroup.path);

@@ -117,10 +117,15 @@ static void announce_image(struct target *target, int dir, const struct proc_sta
 	link_write(target->link, &record.header, sizeof(record));
 }
 
-static bool fail_to_read(struct error *err)
+static bool fail_to_read(uid_t owner, struct error *err)
 {
 	int why = errno;
+	const char *lacking = why == EACCES ? kernel_lacks_to_read(owner) : NULL;
 
+	if (lacking)
+		return fail(err, ERR_DENIED,
+			    "runs as uid %u, and profd needs the capability %s to read it", owner,
+			    lacking);
 	if (why == EACCES && kernel_yama_forbids())
 		return fail(err, ERR_DENIED, "cannot be read, as Yama's ptrace_scope is %ld",
 			    kernel_yama_scope());
@@ -148,7 +153,7 @@ bool target_open_image(struct target *target, struct peers *peers, struct link *
 	AUTO(fd_release) int maps = mem < 0 ? -1 : openat(dir, "maps", O_RDONLY | O_CLOEXEC);
 
 	if (maps < 0)
-		return fail_to_read(err);
+		return fail_to_read(link->uid, err);
 	// It may have exec'd something privileged between the check of its owner and the opening.
 	if (!procfs_status(dir, &status, err) || !remote_file_alive(mem) ||
 	    (link->uid && procfs_owner(dir, &status) != link->uid) ||
