@@ -11,6 +11,8 @@ from .paths import CACHE, SPEEDSCOPE, TRACE_ENGINE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
+HELM = "kubernetes-helm=4.2"
+KUBERNETES = (HELM, "etcd", *(f"kubernetes-{part}=1.34" for part in ("server", "node", "client")))
 
 
 def fetch(name, program, *packages):
@@ -44,10 +46,18 @@ def main():
     absent = [f"CPython {name}" for name in names if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]
+    if not fetch("helm", "helm", HELM):
+        absent.append("helm")
     if absent:
         advice = "" if shutil.which("micromamba") else "; with micromamba on PATH they are fetched"
         print(f"Not found: {', '.join(absent)}{advice}", file=sys.stderr)
 
 
+def print_kubernetes():
+    """The folder of its programs, which take 700 MB and which only tests/kubernetes/run needs."""
+    kubelet = fetch("kubernetes", "kubelet", *KUBERNETES)
+    print(kubelet.parent if kubelet else sys.exit("Kubernetes is fetched with micromamba"))
+
+
 if __name__ == "__main__":
-    main()
+    (print_kubernetes if sys.argv[1:] == ["kubernetes"] else main)()
