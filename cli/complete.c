@@ -52,7 +52,9 @@ static bool offer_values(struct completion *completion, const struct completion_
 {
 	switch (flag->id) {
 	case FLAG_UNIT:
-		completion_offer_recordings(completion, "unit", false);
+	case FLAG_CONTAINER:
+	case FLAG_POD:
+		completion_offer_recordings(completion, flag->name, false);
 		return true;
 	case FLAG_FORMAT:
 		for (const struct exporter *exporter = exporters; exporter->name; exporter++)

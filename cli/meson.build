@@ -1,4 +1,4 @@
-cli_deps = [base_dep, profile_dep, proto_dep, dependency('ncursesw'), dependency('zlib')]
+cli_deps = [base_dep, profile_dep, proto_dep, container_dep, dependency('ncursesw'), dependency('zlib')]
 
 subdir('export')
 subdir('fleet')

@@ -26,4 +26,5 @@ base_dep = declare_dependency(
 
 subdir('profile')
 subdir('proto')
+subdir('container')
 subdir('complete')

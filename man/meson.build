@@ -4,6 +4,7 @@ pages = [
   'profctl.1',
   'profd.8',
   'profd.conf.5',
+  'profd-containers.7',
   'profd-fleet.7',
   'profd-formats.7',
   'profd-gpu.7',

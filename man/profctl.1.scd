@@ -32,7 +32,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl ps*
 	Lists this host's Python processes, with their CPU use over a quarter of a
-	second, and names the recording of each. It needs no daemon. Without root,
+	second, and names the recording, pod and container of each. It needs no
+	daemon. Without root,
 	another user's process is recognised only by its name.
 
 *profctl status* [_target_]
@@ -156,6 +157,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *--unit* _name_
 	The recording of this systemd unit.
+
+*--container* _name_|_id_, *--pod* [_namespace_/]_name_
+	The recording of this container or pod, also once it is gone. Give both for one
+	container of a pod. See *profd-containers*(7).
 
 *--since* _time_, *--until* _time_
 	Only from, or up to, then. See *TIMES*.
@@ -583,6 +588,7 @@ snakeviz slow.pstats
 
 # SEE ALSO
 
-*profd-python*(3), *profd.conf*(5), *profd-fleet*(7), *profd-formats*(7),
+*profd-python*(3), *profd.conf*(5), *profd-containers*(7),
+*profd-fleet*(7), *profd-formats*(7),
 *profd-gpu*(7), *profd-install*(7), *profd-memory*(7), *profd-protocol*(7),
 *profd-recipes*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8)

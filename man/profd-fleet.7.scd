@@ -57,7 +57,8 @@ the URL ends in *?database=*_NAME_. A URL with a user or password is refused.
 the start of what the store keeps. It sends in _slices_: a minute of one recording,
 or ten minutes or an hour where the store has nothing finer. Each carries the host,
 the recording's labels as they are then, and a _service_, which is the label *service*
-or else the recording's name.
+or else the recording's name. Where a rule makes a recording for each container, it is
+the container's name, so that replicas add up.
 
 *--every* _DURATION_
 	The time between rounds, give or take half of it at random. Default: 1m. A
@@ -271,7 +272,9 @@ _/debug/pprof/heap_, _/debug/pprof/allocs_
 
 _/metrics_
 	These, in Prometheus's format, for each recording that has not ended and with
-	its name as the label *recording*:
+	its name as the label *recording*. Those of a container also have *namespace*, *pod*
+	and *container*, as in *profd-containers*(7). Scrape with *honor_labels: true*, or
+	Prometheus renames them where it gives the same labels to the server's own pod.
 
 [[ *profd_cpu_seconds_total*
 :[ by *kind*: python, native, system, or lost for user time that found no line
@@ -292,7 +295,7 @@ _/metrics_
 |  *profd_lost_heap_samples_total*
 :  only with *--heap*
 |  *profd_recording_info*
-:  1, with *state*, *python* and the labels, as in *label_env*
+:  1, with *state*, *python*, *image*, *container_id* and the labels, as in *label_env*
 
 Counters start at 0 with the server and are up to a second behind. They do not
 fall when history expires or is reset.
@@ -333,4 +336,4 @@ The command needs libmicrohttpd. *meson setup -Dserve=disabled* builds without i
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd-safety*(7)
+*profctl*(1), *profd*(8), *profd-containers*(7), *profd-safety*(7)

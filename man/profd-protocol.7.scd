@@ -49,6 +49,11 @@ Every method but *List* and *Stop* takes at most one of:
 :  a systemd unit
 |  _cgroup_
 :  a cgroup
+|  _container_, _pod_
+:  a container's name or id, and a pod's name or NAMESPACE/NAME; these two may go together
+
+A _target_ that names no recording may name a pod or a container. It is an error if the
+recordings of several containers fit equally well.
 
 Of several that fit, the live one is meant, otherwise the newest. With no
 selector it is the caller's only recording, or only live one. A recording that
@@ -289,8 +294,12 @@ _forked_from_?, _parent_denied_?
 A user who may see only their own processes gets the chunks, processes, command
 and counts of those alone. A *?* marks a field that can be absent.
 
-_id_, _name_, _labels_, _unit_?, _cgroup_?, _rule_?
-	What it is.
+_id_, _name_, _labels_, _unit_?, _cgroup_?, _container_?, _pod_?, _rule_?
+	What it is. _labels_ includes those of its container that have never changed.
+
+_containers_?
+	Up to 32 runs of the containers that its processes were in, oldest first. Each has
+	_labels_, _start_ns_, and an _end_ns_ once another has taken its place.
 
 _state_
 	*recording*, *paused*, *restarting* or *ended*.

@@ -25,7 +25,7 @@ sudo profd detach 8597
 ```
 
 A _recording_ is a process with its children, or all processes of a unit, a
-cgroup or a rule. It has a name that is unique among live recordings, and its
+cgroup, a container or a rule. It has a name that is unique among live recordings, and its
 data stays after it has ended. A process is in one live recording at most.
 *profd-recipes*(7) is the place to start.
 
@@ -47,6 +47,10 @@ _NAME_
 *--cgroup* _PATH_
 	A cgroup and those below it, as _/proc/PID/cgroup_ names it or by its
 	folder under _/sys/fs/cgroup_. Use this for a unit of a user's own systemd.
+
+*--container* _NAME_|_ID_, *--pod* [_NAMESPACE_/]_NAME_
+	A container, a pod, or with both one container of a pod. The recording goes on
+	when it restarts. See *profd-containers*(7).
 
 # COMMANDS
 
@@ -94,7 +98,7 @@ For *attach* and *run*:
 
 *--name* _NAME_
 	Up to 64 bytes, not all digits, with no slash. The default is the script,
-	module or unit, with *-2*, *-3* and so on if that is taken.
+	module, unit or container, with *-2*, *-3* and so on if that is taken.
 
 *--label* _KEY_=_VALUE_
 	Kept with the recording. Up to 32.
@@ -316,6 +320,7 @@ with 126 if that cannot be executed and 127 if it is not found.
 
 # SEE ALSO
 
-*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-fleet*(7),
+*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
+*profd-fleet*(7),
 *profd-formats*(7), *profd-gpu*(7), *profd-install*(7), *profd-memory*(7),
 *profd-protocol*(7), *profd-recipes*(7), *profd-safety*(7), *profd-waits*(7)

@@ -112,6 +112,10 @@ A rule needs at least one of these keys. A process must match all that are given
 	Any part of the command line's first 4 KiB, with the arguments joined by
 	spaces.
 
+*container*, *pod*, *namespace*, *image* = _PATTERN_, *annotation* = _KEY_=_PATTERN_
+	The process's container. Such a rule makes a recording for each container, under
+	that container's name. See *profd-containers*(7).
+
 A key takes one value; for several, write several rules. What could never match,
 such as a list or a typeset dash, is refused.
 
@@ -153,4 +157,5 @@ rule is gone or now describes other processes.
 
 # SEE ALSO
 
-*profctl*(1), *profd-gpu*(7), *profd-recipes*(7), *profd-safety*(7), *profd*(8)
+*profctl*(1), *profd-containers*(7), *profd-gpu*(7), *profd-recipes*(7),
+*profd-safety*(7), *profd*(8)

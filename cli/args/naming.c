@@ -45,7 +45,7 @@ bool naming_parameters(const struct options *options, const char *const *words, 
 			    "%s is a file, and this is for the daemon's recordings; nothing was "
 			    "changed. See: profctl history",
 			    selector.target);
-	if (!selector.target && !selector.pid && !selector.unit &&
+	if (!selector.target && !selector.pid && !selector_is_service(&selector) &&
 	    !check_lone_word(selector.socket, words[0], usage, err))
 		return false;
 	*out = daemon_parameters(&selector);

@@ -7,6 +7,8 @@
 const struct flag flags[FLAG_COUNT] = {
 	[FLAG_PID] = { "pid", 'p', "PID", "this process, in place of TARGET" },
 	[FLAG_UNIT] = { "unit", 0, "NAME", "this systemd unit, in place of TARGET" },
+	[FLAG_CONTAINER] = { "container", 0, "NAME", "this container, in place of TARGET" },
+	[FLAG_POD] = { "pod", 0, "NAME", "this pod, or NAMESPACE/NAME, in place of TARGET" },
 	[FLAG_FORMAT] = { "format", 'f', "FORMAT",
 			  "one of those below; by default, from the suffix" },
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "where to write; - is standard output" },
@@ -243,6 +245,12 @@ static bool set_flag(struct options *options, enum flag_id id, const char *value
 	case FLAG_UNIT:
 		options->selector.unit = value;
 		return true;
+	case FLAG_CONTAINER:
+		options->selector.container = value;
+		return true;
+	case FLAG_POD:
+		options->selector.pod = value;
+		return true;
 	case FLAG_SOCKET:
 		options->selector.socket = value;
 		return true;
@@ -320,8 +328,12 @@ void options_deinit(struct options *options)
 bool options_selector(const struct options *options, const char *target, struct selector *out,
 		      struct error *err)
 {
-	if (!!target + !!options->selector.pid + !!options->selector.unit > 1)
-		return fail(err, ERR_USAGE, "name one recording: give TARGET, --pid or --unit");
+	const struct selector *given = &options->selector;
+
+	if (!!target + !!given->pid + !!given->unit + (given->container || given->pod) > 1)
+		return fail(err, ERR_USAGE,
+			    "name one recording: give TARGET, --pid or --unit, or --pod and "
+			    "--container");
 	// An unset shell variable must not select whichever recording there is.
 	if (target && !*target)
 		return fail(err, ERR_USAGE, "TARGET is empty. See the recordings: profctl status");

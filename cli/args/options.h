@@ -10,6 +10,8 @@
 enum flag_id {
 	FLAG_PID,
 	FLAG_UNIT,
+	FLAG_CONTAINER,
+	FLAG_POD,
 	FLAG_FORMAT,
 	FLAG_OUTPUT,
 	FLAG_SINCE,
@@ -83,7 +85,7 @@ _Static_assert(FLAG_COUNT <= 8 * sizeof(flag_set), "a set has a bit for each fla
 
 #define FLAG(name) ((flag_set)1 << FLAG_##name)
 #define FLAGS_ALWAYS (FLAG(SOCKET) | FLAG(HELP))
-#define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT))
+#define FLAGS_TARGET (FLAG(PID) | FLAG(UNIT) | FLAG(CONTAINER) | FLAG(POD))
 #define FLAGS_TIME (FLAG(SINCE) | FLAG(UNTIL) | FLAG(AT) | FLAG(LAST) | FLAG(WINDOW))
 #define FLAGS_GROUPING (FLAG(BY) | FLAG(FUNCTION) | FLAG(THREADS))
 #define FLAGS_ORDER (FLAG(SORT) | FLAG(LIMIT))

@@ -52,6 +52,27 @@ static struct listed look_up(const struct host_process *process, const recording
 	};
 }
 
+/* Only root can look into root's containers, but the daemon tells of those that it records. */
+static void borrow_containers(struct host_list *list, const recording_vec *recordings)
+{
+	VEC_EACH(process, &list->processes) {
+		const struct recording *recording = holder_of(recordings, process->pid).recording;
+
+		if (process->containment != CONTAINED_UNKNOWN || !recording)
+			continue;
+		AUTO(json_release)
+		json_t *labels = recording_container_labels(recording, INT64_MAX, INT64_MAX);
+
+		process->container = container_from_labels(labels);
+	}
+}
+
+static bool is_nameless(const struct host_process *process)
+{
+	return process->containment == CONTAINED_UNKNOWN &&
+	       !process->container.fields[CONTAINER_NAME];
+}
+
 static char *user_of(const struct host_process *process)
 {
 	const struct passwd *user = getpwuid(process->uid);
@@ -78,6 +99,7 @@ static void print_json(const struct host_list *list, const recording_vec *record
 			json_object_set_new(row, "python", json_string(listed.python));
 		if (listed.recording)
 			json_object_set_new(row, "recording", json_string(listed.recording));
+		json_object_update_new(row, container_to_labels(&process->container));
 		json_array_append_new(rows, row);
 	}
 	envelope_print(stdout,
@@ -102,14 +124,27 @@ static void print_text(const struct host_list *list, const recording_vec *record
 		{ "RSS", .right = true, .min_width = 5 },
 		{ "THREADS", .right = true, .spare = 3 },
 		{ "RECORDING", .narrowest = 10 },
-		{ "COMMAND", .narrowest = 32 },
 	};
+	bool has_pods = false, has_containers = false, has_nameless = false;
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(grid_deinit) struct grid grid = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(headings); i++)
 		grid_add_column(&grid, headings[i]);
 	VEC_EACH(process, &list->processes) {
+		has_pods |= process->container.fields[CONTAINER_POD] != NULL;
+		has_containers |= process->containment != CONTAINED_NOT;
+		has_nameless |= is_nameless(process);
+	}
+	if (has_pods)
+		grid_add_column(&grid, (struct grid_column){ "POD", .narrowest = 20 });
+	if (has_containers)
+		grid_add_column(&grid, (struct grid_column){ "CONTAINER", .narrowest = 12 });
+	grid_add_column(&grid,
+			(struct grid_column){ "COMMAND", .narrowest = has_containers ? 16 : 32 });
+	VEC_EACH(process, &list->processes) {
+		const char *container = process->container.fields[CONTAINER_NAME];
+		AUTO(mem_release) char *pod = container_pod_path(&process->container);
 		struct listed listed = look_up(process, recordings);
 		AUTO(mem_release) char *command = text_valid_utf8(process->command);
 
@@ -120,10 +155,20 @@ static void print_text(const struct host_list *list, const recording_vec *record
 		grid_add(&grid, STYLE_PLAIN, units_bytes((double)process->rss_bytes).text);
 		grid_take(&grid, STYLE_PLAIN, xasprintf("%d", (int)process->threads));
 		grid_add(&grid, listed.recording ? STYLE_GOOD : STYLE_DIM, listed.recording ?: "-");
+		if (has_pods)
+			grid_add(&grid, *pod ? STYLE_PLAIN : STYLE_DIM, *pod ? pod : "-");
+		if (has_containers)
+			grid_add(&grid, container ? STYLE_PLAIN : STYLE_DIM,
+				 container
+					 ?: is_nameless(process) ? "?"
+								 : "-");
 		grid_add(&grid, STYLE_PLAIN, without_folder(command));
 	}
 	grid_draw(&grid, &canvas, GRID_NO_CURSOR);
 	canvas_print(&canvas, stdout);
+	if (has_nameless && list->finder.trouble.message[0])
+		log_line("some containers have no name here: %s",
+			 geteuid() ? "try again with sudo" : list->finder.trouble.message);
 }
 
 static bool run(const struct options *options, struct error *err)
@@ -136,6 +181,7 @@ static bool run(const struct options *options, struct error *err)
 		log_line("cannot tell which are recorded: %s", err->message);
 	if (!host_list_init(&list, is_recorded, &recordings, err))
 		return false;
+	borrow_containers(&list, &recordings);
 	if (options->given & FLAG(JSON))
 		print_json(&list, &recordings);
 	else if (list.processes.len)
@@ -152,8 +198,9 @@ const struct command ps_command = {
 	.flags = FLAG(JSON),
 	.summary = "list the Python processes on this host",
 	.description =
-		"Lists this host's Python processes and marks those that are recorded. It needs\n"
-		"no daemon. Without root, another user's process is known only by its name.\n",
+		"Lists this host's Python processes with their containers and pods, and marks\n"
+		"those that are recorded. It needs no daemon.\n"
+		"Without root, another user's process is known only by its name.\n",
 	.examples = "  profctl ps\n"
 		    "  profctl ps --json | jq '.processes[] | select(.recording == null).pid'\n",
 	.run = run,

@@ -14,7 +14,7 @@ static bool names_the_whole(const struct selector *selector, const struct record
 	int32_t pid = daemon_selected_pid(selector);
 
 	if (!pid)
-		return selector->target || selector->unit;
+		return selector->target || selector_is_service(selector);
 	return processes == 1 || recording_is_all_of(recording, pid);
 }
 

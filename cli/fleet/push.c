@@ -132,7 +132,7 @@ static bool push_recordings(struct pusher *pusher, struct error *err)
 	struct selector selector = pusher->wish->selector;
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (selector.target || selector.pid || selector.unit)
+	if (selector.target || selector.pid || selector_is_service(&selector))
 		return push_recording(pusher, &selector, err);
 	if (!daemon_recordings(selector.socket, &recordings, err))
 		return false;

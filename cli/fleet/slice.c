@@ -2,6 +2,7 @@
 
 #include "cli/query/rss.h"
 #include "common/base/clock.h"
+#include "common/proto/protocol.h"
 
 #include <stddef.h>
 #include <xxhash.h>
@@ -218,11 +219,17 @@ static void put_memory(struct buffer *out, const struct profile *sum)
 	wire_put_number(out, pss.max_bytes);
 }
 
-static void put_names(struct buffer *out, const char *host, const struct recording *recording)
+static void put_names(struct buffer *out, const char *host, const struct recording *recording,
+		      struct span span)
 {
-	json_t *labels = recording->labels, *value;
+	AUTO(json_release)
+	json_t *labels = recording_labels_during(recording, span.start_ns, span.end_ns);
 	const char *service = recording_label(recording, "service"), *key;
+	json_t *value;
 
+	// A rule names its recordings after their pods, and the replicas of a service are many.
+	if (!*service && *recording->rule)
+		service = recording->container;
 	wire_put_text(out, host);
 	wire_put_text(out, *service ? service : recording->name);
 	wire_put_count(out, json_object_size(labels));
@@ -230,7 +237,7 @@ static void put_names(struct buffer *out, const char *host, const struct recordi
 		wire_put_text(out, key);
 	wire_put_count(out, json_object_size(labels));
 	json_object_foreach(labels, key, value)
-		wire_put_text(out, recording_label(recording, key));
+		wire_put_text(out, json_string_value(value) ?: "");
 }
 
 /* Goes on from the labels, in the order of the fields in schema.c. */
@@ -314,7 +321,7 @@ bool batch_add(struct batch *batch, const struct slice *slice, uint64_t version,
 	wire_put_number(out, slice->first_id);
 	wire_put_number(out, slice->last_id);
 	wire_put_number(out, version);
-	put_names(out, host, recording);
+	put_names(out, host, recording, profile_extent(sum));
 	put_numbers(out, &writing);
 	batch->waiting_slices++;
 	batch->waiting_samples += sum->counters[COUNTER_TAKEN];

@@ -33,6 +33,13 @@ static const struct shape_member dump_shape[] = {
 	{ 0 },
 };
 
+static const struct shape_member container_shape[] = {
+	{ SHAPE_VALUE(recording_container, start_ns), .optional = true },
+	{ SHAPE_VALUE(recording_container, end_ns), .optional = true },
+	{ SHAPE_AT(recording_container, labels, "labels"), .kind = SHAPE_JSON },
+	{ 0 },
+};
+
 static const struct shape_member samples_shape[] = {
 	{ SHAPE_VALUE(recording_samples, taken), .optional = true },
 	{ SHAPE_AT(recording_samples, lost, "lost"), .kind = SHAPE_JSON },
@@ -66,6 +73,8 @@ static const struct shape_member recording_shape[] = {
 	{ SHAPE_VALUE(recording, file), .optional = true },
 	{ SHAPE_VALUE(recording, unit), .optional = true },
 	{ SHAPE_VALUE(recording, cgroup), .optional = true },
+	{ SHAPE_VALUE(recording, container), .optional = true },
+	{ SHAPE_VALUE(recording, pod), .optional = true },
 	{ SHAPE_VALUE(recording, rule), .optional = true },
 	{ SHAPE_VALUE(recording, trigger), .optional = true },
 	{ SHAPE_VALUE(recording, trigger_reason), .optional = true },
@@ -84,6 +93,7 @@ static const struct shape_member recording_shape[] = {
 	{ SHAPE_STRUCT(recording, samples, samples_shape), .optional = true },
 	{ SHAPE_STRUCT(recording, fleet, fleet_shape), .optional = true },
 	{ SHAPE_VEC(recording, processes, process_shape), .optional = true },
+	{ SHAPE_VEC(recording, containers, container_shape), .optional = true },
 	{ SHAPE_VEC(recording, marks, event_shape), .optional = true },
 	{ SHAPE_VEC(recording, windows, event_shape), .optional = true },
 	{ SHAPE_VEC(recording, gaps, event_shape), .optional = true },
@@ -155,6 +165,44 @@ const char *recording_label(const struct recording *recording, const char *name)
 	return json_string_value(json_object_get(recording->labels, name)) ?: "";
 }
 
+static void keep_shared(json_t *labels, const json_t *other)
+{
+	const char *key;
+	json_t *value;
+	void *spare;
+
+	json_object_foreach_safe(labels, spare, key, value)
+	{
+		if (!json_equal(value, json_object_get(other, key)))
+			json_object_del(labels, key);
+	}
+}
+
+json_t *recording_container_labels(const struct recording *recording, int64_t start_ns,
+				   int64_t end_ns)
+{
+	json_t *labels = NULL;
+
+	VEC_EACH(run, &recording->containers) {
+		if (run->start_ns > end_ns || (run->end_ns && run->end_ns <= start_ns))
+			continue;
+		if (!labels) {
+			labels = json_object();
+			json_object_update(labels, run->labels);
+		}
+		keep_shared(labels, run->labels);
+	}
+	return labels ?: json_object();
+}
+
+json_t *recording_labels_during(const struct recording *recording, int64_t start_ns, int64_t end_ns)
+{
+	json_t *labels = recording_container_labels(recording, start_ns, end_ns);
+
+	json_object_update(labels, recording->labels);
+	return labels;
+}
+
 /* Appends to the list under that key, which is made if need be, unless the item is in it. */
 static void add_once(json_t *description, const char *key, json_t *item)
 {
@@ -180,22 +228,17 @@ void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns)
 void recording_join(json_t *description, const struct recording *other)
 {
 	static const char *const lists[] = { "marks", "windows", "processes", "notes", "damaged" };
-	json_t *labels = json_object_get(description, "labels"), *item;
-	const char *key;
+	json_t *item;
 	size_t index;
-	void *spare;
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		json_array_foreach(json_object_get(other->json, lists[i]), index, item)
 			add_once(description, lists[i], item);
-	json_object_foreach_safe(labels, spare, key, item)
-	{
-		if (!json_equal(item, json_object_get(other->labels, key)))
-			json_object_del(labels, key);
-	}
+	keep_shared(json_object_get(description, "labels"), other->labels);
 	if (!json_equal(json_object_get(description, "host"), json_object_get(other->json, "host")))
 		json_object_del(description, "host");
 	json_object_del(description, "only_pid");
 	json_object_del(description, "cost");
 	json_object_del(description, "gaps");
+	json_object_del(description, "containers");
 }

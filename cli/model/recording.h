@@ -28,6 +28,12 @@ struct recording_dump {
 	int64_t slot, time_ns, live_bytes, live_count;
 };
 
+/* One run of a container. It has no end until a successor starts. */
+struct recording_container {
+	int64_t start_ns, end_ns;
+	json_t *labels;
+};
+
 struct recording_samples {
 	int64_t taken;
 	json_t *lost; /* It maps reasons to counts, or is NULL. */
@@ -45,7 +51,7 @@ struct recording {
 	int64_t id, pid, only_pid, generation, start_ns, end_ns, windows_since_ns;
 	int64_t rate_hz, threads, restarts, stored_bytes;
 	const char *name, *state, *command, *python, *host, *file;
-	const char *unit, *cgroup, *rule, *trigger, *trigger_reason;
+	const char *unit, *cgroup, *container, *pod, *rule, *trigger, *trigger_reason;
 	double current_rate_hz, max_overhead_percent, cost;
 	bool heap, native, timeline, launched;
 	bool has_cost, has_gaps, is_fleet;
@@ -55,6 +61,7 @@ struct recording {
 	struct recording_fleet fleet;
 	VEC(struct recording_process) processes;
 	recording_event_vec marks, windows, gaps, damaged, detail;
+	VEC(struct recording_container) containers;
 	VEC(struct recording_dump) dumps;
 	VEC(const char *) notes;
 };
@@ -80,6 +87,16 @@ const struct recording_process *recording_find_process(const struct recording *r
 /* The value of a label, or an empty text. */
 const char *recording_label(const struct recording *recording, const char *name);
 
+/*
+ * The labels that hold for all containers that ran between those times, such as an image that a
+ * deploy has since replaced. The caller releases them.
+ */
+json_t *recording_container_labels(const struct recording *recording, int64_t start_ns,
+				   int64_t end_ns);
+/* The same, together with the recording's own. */
+json_t *recording_labels_during(const struct recording *recording, int64_t start_ns,
+				int64_t end_ns);
+
 /* Notes a time whose data could not be read, in a description that is yet to be decoded. */
 void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns);
 /* Makes a description stand for `other` too. Of labels and hosts, only what both share stays. */
@@ -91,10 +108,11 @@ static inline bool recording_is_live(const struct recording *recording)
 	return !text_equal(recording->state, "ended") && !text_equal(recording->state, "saved");
 }
 
-/* Whether it gathers whatever runs in a unit or a cgroup, or matches a rule. */
+/* Whether it gathers whatever runs in a unit, cgroup or container, or matches a rule. */
 static inline bool recording_is_service(const struct recording *recording)
 {
-	return *recording->rule || *recording->unit || *recording->cgroup;
+	return *recording->rule || *recording->unit || *recording->cgroup ||
+	       *recording->container || *recording->pod;
 }
 
 /* Whether the recording holds nothing but that process and its descendants. */

@@ -198,6 +198,7 @@ static void add_if_python(struct host_list *list, pid_t pid, bool wanted)
 	AUTO(fd_release) int living = dir < 0 ? -1 : procfs_open_living(dir);
 	AUTO(buffer_deinit) struct buffer command = { 0 };
 	struct host_process process = { .pid = pid };
+	const struct container *container;
 	struct host_user user;
 
 	if (living < 0 || !read_file(living, "cmdline", &command) ||
@@ -211,6 +212,9 @@ static void add_if_python(struct host_list *list, pid_t pid, bool wanted)
 			command.data[i] = ' ';
 	process.uid = user.uid;
 	process.command = buffer_take(&command);
+	process.containment = container_find(&list->finder, dir, false, &container);
+	if (container)
+		process.container = container_copy(container);
 	vec_push(&list->processes, process);
 }
 
@@ -257,7 +261,10 @@ bool host_list_init(struct host_list *list, host_wanted_fn *wanted, const void *
 
 void host_list_deinit(struct host_list *list)
 {
-	VEC_EACH(process, &list->processes)
+	VEC_EACH(process, &list->processes) {
 		free(process->command);
+		container_deinit(&process->container);
+	}
+	container_finder_deinit(&list->finder);
 	vec_deinit(&list->processes);
 }

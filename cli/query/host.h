@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/vec.h"
+#include "common/container/finder.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -16,6 +17,8 @@ struct host_process {
 	double utilization; /* of one core, over the last moment */
 	char python[16];    /* "3.11", or empty if that cannot be told */
 	char *command;
+	enum containment containment;
+	struct container container;
 };
 
 #define HOST_GROUPS_MAX 1024
@@ -29,6 +32,7 @@ struct host_user {
 
 struct host_list {
 	VEC(struct host_process) processes;
+	struct container_finder finder;
 };
 
 /* Whether a process that does not look like Python is to be listed all the same. */

@@ -1,8 +1,16 @@
 #include "cli/query/origin.h"
 
-static char *labels_of(const struct recording *recording)
+#include "common/base/clock.h"
+#include "common/proto/protocol.h"
+
+/* The daemon's roles each work out when a process began, and differ by far less than this. */
+#define START_SLACK_NS (20 * NS_PER_MS)
+
+static char *labels_of(const struct recording *recording, const struct process *process)
 {
-	json_t *labels = recording->labels, *value;
+	int64_t start_ns = MIN(process->start_ns, INT64_MAX - START_SLACK_NS) + START_SLACK_NS;
+	AUTO(json_release) json_t *labels = recording_labels_during(recording, start_ns, start_ns);
+	json_t *value;
 	struct buffer text = { 0 };
 	const char *key;
 
@@ -15,19 +23,19 @@ static char *labels_of(const struct recording *recording)
 
 bool origin_stamp(struct profile *profile, const struct recording *recording)
 {
-	AUTO(mem_release) char *text = labels_of(recording);
 	uint32_t host = profile_add_string(profile, recording->host);
-	uint32_t labels = profile_add_string(profile, text);
 	AUTO(intern_deinit) struct intern stamped = { 0 };
 	bool changed = false;
 
 	for (uint32_t id = 0; id < intern_count(&profile->processes); id++) {
 		struct process process = *profile_process(profile, id);
 
-		if (!process.host && !process.labels && (host || labels)) {
+		if (!process.host && !process.labels) {
+			AUTO(mem_release) char *text = labels_of(recording, &process);
+
 			process.host = host;
-			process.labels = labels;
-			changed = true;
+			process.labels = profile_add_string(profile, text);
+			changed |= process.host || process.labels;
 		}
 		// Two entries that became one would shift the ids of the rest.
 		if (intern_add(&stamped, &process, sizeof(process)) != id)

@@ -139,10 +139,30 @@ static void begin_family(const char *name, const char *help)
 	       text_ends_with(name, "_total") ? "counter" : "gauge");
 }
 
+/* These are cAdvisor's names. A restart changes none of the first, so its counters go on. */
+static const char *const lasting_labels[] = { "namespace", "pod", "container", NULL };
+static const char *const passing_labels[] = { "image", "container_id", NULL };
+
+static void put_container_labels(const struct entry *entry, const char *const *names)
+{
+	AUTO(json_release)
+	json_t *labels = recording_container_labels(entry->recording, INT64_MAX, INT64_MAX);
+
+	for (; *names; names++) {
+		const char *text = json_string_value(json_object_get(labels, *names));
+
+		if (text) {
+			putchar(',');
+			put_label(*names, text);
+		}
+	}
+}
+
 static void begin_series(const char *name, const struct entry *entry)
 {
 	printf("profd_%s{", name);
 	put_label("recording", entry->recording->name);
+	put_container_labels(entry, lasting_labels);
 }
 
 /* `label` may be NULL. Absent is not zero, so NAN writes nothing. */
@@ -167,6 +187,8 @@ static double seconds(uint64_t ns)
 static void put_info(const char *name, const struct entry *entry)
 {
 	AUTO(json_release) json_t *seen = json_object();
+	AUTO(json_release)
+	json_t *of_container = recording_container_labels(entry->recording, INT64_MAX, INT64_MAX);
 	const char *key;
 	json_t *value;
 
@@ -175,13 +197,15 @@ static void put_info(const char *name, const struct entry *entry)
 	put_label("state", entry->recording->state);
 	putchar(',');
 	put_label("python", entry->recording->python);
+	put_container_labels(entry, passing_labels);
 	json_object_foreach(entry->recording->labels, key, value) {
 		AUTO(mem_release) char *label = xasprintf("label_%s", key);
 
 		for (char *at = label; *at; at++)
 			if (!isascii(*at) || !isalnum((uint8_t)*at))
 				*at = '_';
-		if (json_object_get(seen, label) || !json_is_string(value))
+		if (json_object_get(seen, label) || !json_is_string(value) ||
+		    json_equal(value, json_object_get(of_container, key)))
 			continue;
 		json_object_set_new(seen, label, json_true());
 		putchar(',');

@@ -149,6 +149,10 @@ json_t *daemon_parameters(const struct selector *selector)
 		json_object_set_new(parameters, "id", json_integer(selector->id));
 	if (selector->unit)
 		json_object_set_new(parameters, "unit", protocol_text(selector->unit));
+	if (selector->container)
+		json_object_set_new(parameters, "container", protocol_text(selector->container));
+	if (selector->pod)
+		json_object_set_new(parameters, "pod", protocol_text(selector->pod));
 	return parameters;
 }
 

@@ -17,12 +17,17 @@ enum slot_beside {
 /* What the user typed. Any of these may be NULL; they must outlive the source. */
 struct selector {
 	const char *target; /* a pid, a name or a file */
-	const char *pid, *unit, *socket;
+	const char *pid, *unit, *container, *pod, *socket;
 	int64_t id;	  /* in place of those, for a recording that has been found before */
 	const char *slot; /* of a folder of tracemalloc dumps: the number of one */
 	enum slot_beside slot_beside;
 	int patience_s; /* how long the daemon may stay silent; 0 for the usual time */
 };
+
+static inline bool selector_is_service(const struct selector *selector)
+{
+	return selector->unit || selector->container || selector->pod;
+}
 
 /* Chunks count when they overlap the range. A bound of 0 is no bound. */
 struct time_range {

@@ -60,15 +60,26 @@ static void draw_processes(struct canvas *canvas, const struct recording *record
 			      threads == 1 ? "" : "s");
 }
 
-static void draw_labels(struct canvas *canvas, json_t *labels)
+/* It shows the container that ran last. The labels that are left are the user's. */
+static void draw_labels(struct canvas *canvas, const struct recording *recording)
 {
+	static const char *const fields[] = { "namespace", "pod", "container", "image" };
+	json_t *latest = recording_container_labels(recording, INT64_MAX, INT64_MAX);
+	json_t *labels = json_copy(recording->labels), *value;
 	const char *key;
-	json_t *value;
 
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		draw_text_field(canvas, fields[i],
+				json_string_value(json_object_get(latest, fields[i])) ?: "");
+	json_object_foreach(latest, key, value)
+		if (json_equal(value, json_object_get(labels, key)))
+			json_object_del(labels, key);
 	if (json_object_size(labels))
 		start_field(canvas, "labels");
 	json_object_foreach(labels, key, value)
 		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, json_string_value(value) ?: "");
+	json_decref(labels);
+	json_decref(latest);
 }
 
 static void draw_options(struct canvas *canvas, const struct recording *recording)
@@ -183,7 +194,7 @@ void recording_draw(struct canvas *canvas, const struct recording *recording)
 	draw_text_field(canvas, "cgroup", recording->cgroup);
 	draw_text_field(canvas, "rule", recording->rule);
 	draw_processes(canvas, recording);
-	draw_labels(canvas, recording->labels);
+	draw_labels(canvas, recording);
 	draw_sampling(canvas, recording);
 	draw_samples(canvas, &recording->samples);
 	start_field(canvas, "restarts");

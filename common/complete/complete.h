@@ -59,9 +59,11 @@ enum process_key {
 	KEY_PID,
 	KEY_UNIT,
 	KEY_CGROUP,
+	KEY_CONTAINER,
+	KEY_POD,
 };
 
 /* From the processes that look like Python. */
 void completion_offer_processes(struct completion *completion, enum process_key key);
-/* One field, such as "name", of the recordings that the user may see. */
+/* One field, such as "name", or else that label, of the recordings that the user may see. */
 void completion_offer_recordings(struct completion *completion, const char *field, bool only_live);

@@ -1,4 +1,4 @@
 complete_dep = declare_dependency(
-  dependencies: proto_dep,
-  link_with: static_library('complete', 'complete.c', 'targets.c', dependencies: proto_dep),
+  dependencies: container_dep,
+  link_with: static_library('complete', 'complete.c', 'targets.c', dependencies: container_dep),
 )

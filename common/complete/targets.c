@@ -3,6 +3,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/container/finder.h"
 #include "common/proto/client.h"
 
 #include <fcntl.h>
@@ -38,6 +39,16 @@ static void offer_cgroup(struct completion *completion, int dir, enum process_ke
 	}
 }
 
+static void offer_container(struct completion *completion, int dir, enum container_field field)
+{
+	AUTO(container_finder_deinit) struct container_finder finder = { 0 };
+	const struct container *container;
+
+	if (container_find(&finder, dir, false, &container) == CONTAINED &&
+	    container->fields[field])
+		completion_offer(completion, container->fields[field], NULL);
+}
+
 static void offer_process(struct completion *completion, const char *path, enum process_key key)
 {
 	AUTO(fd_release) int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -47,6 +58,10 @@ static void offer_process(struct completion *completion, const char *path, enum 
 
 	if (bytes <= 0 || !looks_like_python(dir, command))
 		return;
+	if (key == KEY_CONTAINER || key == KEY_POD) {
+		offer_container(completion, dir, key == KEY_POD ? CONTAINER_POD : CONTAINER_NAME);
+		return;
+	}
 	if (key != KEY_PID) {
 		offer_cgroup(completion, dir, key);
 		return;
@@ -82,7 +97,9 @@ void completion_offer_recordings(struct completion *completion, const char *fiel
 	    !client_call(&client, "List", NULL, &reply, &err))
 		return;
 	json_array_foreach(json_object_get(reply, "recordings"), i, recording) {
-		const char *word = json_string_value(json_object_get(recording, field));
+		const char *word = json_string_value(
+			json_object_get(recording, field)
+				?: json_object_get(json_object_get(recording, "labels"), field));
 		const char *state = json_string_value(json_object_get(recording, "state"));
 
 		if (word && state && !(only_live && text_equal(state, "ended")))

@@ -11,6 +11,7 @@
 enum effect {
 	SELECT_PID,
 	SELECT_SERVICE,
+	SELECT_IN_POD,
 	SELECT_ALL,
 	SET_OPTION,
 	CLEAR_OPTION, /* the one named after "no-" */
@@ -31,8 +32,16 @@ static const struct entry {
 	  SELECT_SERVICE,
 	  TAKES_TARGETS },
 	{ { "cgroup", 0, "PATH", "a cgroup and those below it" }, SELECT_SERVICE, TAKES_TARGETS },
+	{ { "container", 0, "NAME|ID", "a container, across its restarts" },
+	  SELECT_IN_POD,
+	  TAKES_TARGETS },
+	{ { "pod", 0, "[NAMESPACE/]NAME", "a pod; with --container, only that one of it" },
+	  SELECT_IN_POD,
+	  TAKES_TARGETS },
 	{ { "all", 0, NULL, "every live recording (detach)" }, SELECT_ALL, TAKES_ALL },
-	{ { "name", 0, "NAME", "default: the script, module or unit" }, SET_OPTION, TAKES_OPTIONS },
+	{ { "name", 0, "NAME", "default: the script, module, unit or container" },
+	  SET_OPTION,
+	  TAKES_OPTIONS },
 	{ { "label", 0, "KEY=VALUE", "kept with the recording; repeatable" },
 	  SET_OPTION,
 	  TAKES_OPTIONS },
@@ -126,6 +135,20 @@ static bool add_selector(struct arguments *arguments, const char *key, const cha
 	return true;
 }
 
+/* A --pod and a --container that stand side by side are one target. */
+static bool add_pod_selector(struct arguments *arguments, const char *key, const char *text,
+			     struct error *err)
+{
+	json_t *last =
+		json_array_get(arguments->selectors, json_array_size(arguments->selectors) - 1);
+	const char *partner = text_equal(key, "pod") ? "container" : "pod";
+
+	if (!*text || json_object_size(last) != 1 || !json_object_get(last, partner))
+		return add_selector(arguments, key, text, err);
+	json_object_set_new(last, key, protocol_text(text));
+	return true;
+}
+
 static bool take_flag(struct arguments *arguments, const struct entry *entry, const char *value,
 		      struct error *err)
 {
@@ -141,6 +164,8 @@ static bool take_flag(struct arguments *arguments, const struct entry *entry, co
 		break;
 	case SELECT_SERVICE:
 		return add_selector(arguments, flag->name, value, err);
+	case SELECT_IN_POD:
+		return add_pod_selector(arguments, flag->name, value, err);
 	case SELECT_ALL:
 		arguments->all = true;
 		break;

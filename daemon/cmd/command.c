@@ -17,6 +17,7 @@ const struct command commands[] = {
 	  "Returns once sampling runs. A process that is recorded already takes the new flags.\n\n"
 	  "  sudo profd attach 4711\n"
 	  "  sudo profd attach --unit web --label env=prod\n"
+	  "  sudo profd attach --container api --heap\n"
 	  "  sudo profd attach web -r 500 -d 30s\n",
 	  TAKES_TARGETS | TAKES_OPTIONS, command_attach },
 	{ "run", "[FLAGS] -- CMD...", "record a command from its first line",
@@ -59,7 +60,8 @@ static void print_overview(FILE *out)
 	      out);
 	for (const struct command *it = commands; it->name; it++)
 		fprintf(out, "  %-6s %-18s %s\n", it->name, it->synopsis, it->summary);
-	fputs("\nA TARGET is a pid, a recording's name, --unit NAME or --cgroup PATH.\n\nFlags:\n",
+	fputs("\nA TARGET is a pid, a recording's name, --unit NAME, --cgroup PATH,\n"
+	      "--container NAME or --pod NAME.\n\nFlags:\n",
 	      out);
 	arguments_print_flags(out, ALL_FLAGS);
 	fputs("\nExamples:\n"

@@ -18,12 +18,15 @@ static void list_flags(struct completion *completion)
 
 static bool offer_values(struct completion *completion, const struct completion_flag *flag)
 {
-	bool is_unit = text_equal(flag->name, "unit");
+	static const char *const names[] = { [KEY_UNIT] = "unit", "cgroup", "container", "pod" };
+	enum process_key key = KEY_UNIT;
 
-	if (!is_unit && !text_equal(flag->name, "cgroup"))
+	while (key < ARRAY_LEN(names) && !text_equal(flag->name, names[key]))
+		key++;
+	if (key == ARRAY_LEN(names))
 		return false;
 	if (takes(completion) & TAKES_OPTIONS)
-		completion_offer_processes(completion, is_unit ? KEY_UNIT : KEY_CGROUP);
+		completion_offer_processes(completion, key);
 	else
 		completion_offer_recordings(completion, flag->name, true);
 	return true;

@@ -1,4 +1,4 @@
-supervisor_deps = [proto_dep, sys_dep, ipc_dep, store_dep, dependency('libsystemd'), dependency('inih')]
+supervisor_deps = [proto_dep, container_dep, sys_dep, ipc_dep, store_dep, dependency('libsystemd'), dependency('inih')]
 supervisor_dep = declare_dependency(
   dependencies: supervisor_deps,
   link_with: static_library(
@@ -32,6 +32,7 @@ supervisor_dep = declare_dependency(
     'recording/recording.c',
     'recording/registry.c',
     'recording/roster.c',
+    'recording/runs.c',
     'recording/scan.c',
     'recording/snapshots.c',
     'roles/child.c',

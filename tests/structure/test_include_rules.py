@@ -9,6 +9,7 @@ from support.paths import ROOT
 
 ARCH, SYS, IPC, REMOTE = "daemon/arch", "daemon/sys", "daemon/ipc", "daemon/remote"
 PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
+CONTAINER = "common/container"
 CLI = {"cli/model", "cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
 MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
 TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
@@ -18,14 +19,15 @@ TRACING = {"daemon/ptrace", "daemon/target", "daemon/capture", "daemon/heap", SY
 PROCESS, CONFIG = "daemon/supervisor/process", "daemon/supervisor/config"
 ROLES, RECORDING = "daemon/supervisor/roles", "daemon/supervisor/recording"
 HISTORY, API = "daemon/supervisor/history", "daemon/supervisor/api"
-SUPERVISING = {SYS, IPC, PROTO, "daemon/store", PROCESS, CONFIG, ROLES}
+SUPERVISING = {SYS, IPC, PROTO, CONTAINER, "daemon/store", PROCESS, CONFIG, ROLES}
 
 # What each folder may include, besides itself and common/base. A nested folder has its own rule.
 MAY_INCLUDE = {
     "common/base": set(),
     PROFILE: set(),
     PROTO: set(),
-    COMPLETE: {PROTO},
+    CONTAINER: {PROTO},
+    COMPLETE: {PROTO, CONTAINER},
     SYS: {ARCH},
     ARCH: set(),
     IPC: set(),
@@ -53,7 +55,7 @@ MAY_INCLUDE = {
     "daemon/rollup": {SYS, IPC, PROFILE},
     "daemon/gpu": {SYS, IPC},
     "daemon/store": {SYS, IPC, PROTO},
-    PROCESS: {SYS, PROTO},
+    PROCESS: {SYS, PROTO, CONTAINER},
     CONFIG: {SYS, IPC, PROTO, PROCESS},
     ROLES: {SYS, IPC, PROCESS},
     RECORDING: SUPERVISING,
@@ -73,13 +75,13 @@ MAY_INCLUDE = {
     },
     "cli/model": set(),
     "cli/source": {"cli/model", PROTO, PROFILE},
-    "cli/query": {"cli/model", PROTO, PROFILE},
+    "cli/query": {"cli/model", CONTAINER, PROTO, PROFILE},
     "cli/export": {"cli/model", "cli/query", PROFILE},
     "cli/view": {"cli/model", "cli/query", PROFILE},
     "cli/fleet": {"cli/model", "cli/source", "cli/query", PROTO, PROFILE},
     "cli/args": {*CLI, "cli/fleet", COMPLETE, PROTO, PROFILE},
     "cli/inquiry": {*CLI, "cli/fleet", PROTO, PROFILE},
-    "cli/cmd": {*CLI, "cli/inquiry", "cli/fleet", PROTO, PROFILE},
+    "cli/cmd": {*CLI, "cli/inquiry", "cli/fleet", CONTAINER, PROTO, PROFILE},
     "cli/serve": {*CLI, "cli/inquiry", "cli/cmd", PROTO, PROFILE},
     "cli": {"cli/args", "cli/cmd", "cli/query", COMPLETE},
 }

@@ -325,34 +325,133 @@ static char *service_name(const struct match *match)
 	return naming_from_text(*name ? name : "host");
 }
 
+/* The running containers, or pods, that fit what was typed. */
+struct choice {
+	bool whole_pod;
+	struct container first, other; /* Each is empty until there is one. */
+};
+
+static void choice_deinit(struct choice *choice)
+{
+	container_deinit(&choice->first);
+	container_deinit(&choice->other);
+}
+
+static void add_to_choice(void *context, const struct process_facts *process,
+			  const struct container *container)
+{
+	struct choice *choice = context;
+
+	(void)process;
+	if (!choice->first.fields[CONTAINER_NAME])
+		choice->first = container_copy(container);
+	else if (!choice->other.fields[CONTAINER_NAME] &&
+		 !(choice->whole_pod ? container_same_pod : container_same_name)(&choice->first,
+										 container))
+		choice->other = container_copy(container);
+}
+
+static char *flags_for(const struct container *container, bool whole_pod)
+{
+	AUTO(mem_release) char *pod = container_pod_path(container);
+	const char *name = container_get(container, CONTAINER_NAME);
+
+	if (whole_pod)
+		return xasprintf("--pod %s", pod);
+	return *pod ? xasprintf("--pod %s --container %s", pod, name)
+		    : xasprintf("--container %.12s", container->fields[CONTAINER_ID] ?: name);
+}
+
+/*
+ * Narrows the match to the one container or pod that runs now, by its name: an id would not outlast
+ * a restart. *out_name stays NULL if there is none.
+ */
+static bool pin_container(struct registry *registry, struct match *match, char **out_name,
+			  struct error *err)
+{
+	AUTO(choice_deinit) struct choice choice = { .whole_pod = !match->parts[MATCH_CONTAINER] };
+
+	scan_each(registry, match, add_to_choice, &choice);
+	if (choice.other.fields[CONTAINER_NAME]) {
+		AUTO(mem_release) char *first = flags_for(&choice.first, choice.whole_pod);
+		AUTO(mem_release) char *other = flags_for(&choice.other, choice.whole_pod);
+
+		return fail(err, ERR_USAGE,
+			    "several fit; nothing was touched. Say which, as in %s or %s. See: "
+			    "profctl ps",
+			    first, other);
+	}
+	if (!choice.first.fields[CONTAINER_NAME])
+		return true;
+	match_pin(match, &choice.first, choice.whole_pod);
+	if (choice.whole_pod)
+		container_set(&choice.first, CONTAINER_NAME, NULL);
+	*out_name = naming_from_container(&choice.first);
+	return true;
+}
+
+static bool fail_not_running(const struct call *call, const char *typed, struct error *err)
+{
+	const struct selector *selector = &call->request.selector;
+	const char *trouble = call->registry->finder.trouble.message;
+
+	if (selector->unit || selector->cgroup)
+		return fail(err, ERR_NOT_FOUND,
+			    "no process runs in %s; nothing was touched. See: %s", typed,
+			    selector->unit ? "systemctl list-units" : "cat /proc/PID/cgroup");
+	return fail(err, ERR_NOT_FOUND,
+		    "no process runs in %s%s%s; nothing was touched. See: profctl ps", typed,
+		    *trouble ? ", as far as the daemon can tell: " : "", trouble);
+}
+
+/* The live recording that follows what the selector names, or NULL. */
+static struct recording *find_service(const struct call *call, const struct match *match)
+{
+	struct recording *recording;
+
+	VEC_EACH(it, &call->registry->active)
+		if ((*it)->id && recording_is_live(*it) && !(*it)->rule &&
+		    match_equal(&(*it)->match, match))
+			return *it;
+	if (!select_recording(call->registry, call->peer, &call->request.selector, &recording,
+			      NULL) ||
+	    !recording_is_live(recording) || match_is_empty(&recording->match))
+		return NULL;
+	AUTO(container_deinit) struct container container = recording_container(recording);
+
+	// What was typed may also fit the recording of a namesake that no longer runs.
+	return match_test_container(match, &container) ? recording : NULL;
+}
+
 static bool attach_service(struct call *call, struct error *err)
 {
 	const struct selector *selector = &call->request.selector;
 	AUTO(match_deinit) struct match match = { 0 };
-	struct recording *recording;
+	AUTO(mem_release) char *name = NULL;
 
 	if (!allows(call, ACTION_ATTACH_ANY))
 		return fail(
 			err, ERR_DENIED,
-			"only root's daemon records units and cgroups, and only for root; nothing "
-			"was touched. Try again with sudo");
-	if (select_recording(call->registry, call->peer, selector, &recording, NULL) &&
-	    recording_is_live(recording)) {
-		call_hold(call, recording);
-		return call_then(call, change);
-	}
+			"only root's daemon records units, cgroups and containers, and only for "
+			"root; nothing was touched. Try again with sudo");
 	if (!selector_to_match(selector, &match, err))
 		return false;
-	AUTO(mem_release) char *name = service_name(&match);
-	const char *typed = selector->unit ? match.parts[MATCH_UNIT] : selector->cgroup;
+	AUTO(mem_release) char *typed = selector_describe_service(selector, &match);
 
+	if (!match_needs_container(&match))
+		name = service_name(&match);
+	else if (!pin_container(call->registry, &match, &name, err))
+		return false;
+	call_hold(call, find_service(call, &match));
+	if (call->recording)
+		return call_then(call, change);
+	if (!name)
+		return fail_not_running(call, typed, err);
 	if (!create(call, name, err))
 		return false;
 	match_copy(&call->recording->match, &match);
 	if (!scan_into(call->registry, call->recording))
-		return fail(err, ERR_NOT_FOUND,
-			    "no process runs in %s; nothing was touched. See: %s", typed,
-			    selector->unit ? "systemctl list-units" : "cat /proc/PID/cgroup");
+		return fail_not_running(call, typed, err);
 	if (!call->recording->members.len)
 		return fail(err, ERR_USAGE,
 			    "the processes of %s are in other recordings already; nothing was "
@@ -360,6 +459,20 @@ static bool attach_service(struct call *call, struct error *err)
 			    typed);
 	recording_publish(call->recording);
 	return call_then(call, await_first_python);
+}
+
+/* With these, a user's process would pass for another's pod in exports and in the fleet. */
+static bool check_labels_are_own(const struct call *call, struct error *err)
+{
+	const json_t *labels = json_object_get(call->request.options, "labels");
+
+	for (size_t i = 0; i < CONTAINER_FIELD_COUNT && !allows(call, ACTION_ADMINISTER); i++)
+		if (json_object_get(labels, container_label_names[i]))
+			return fail(err, ERR_DENIED,
+				    "only root may set the label %s, which is for containers; "
+				    "nothing was touched. Choose another key",
+				    container_label_names[i]);
+	return true;
 }
 
 bool attach_check_right(const struct call *call, struct error *err)
@@ -381,19 +494,21 @@ bool method_attach(struct call *call, struct round *round, struct error *err)
 	const struct selector *selector = &call->request.selector;
 	struct recording *recording;
 
-	if (!attach_check_right(call, err))
+	if (!attach_check_right(call, err) || !check_labels_are_own(call, err))
 		return false;
 	if (json_is_true(json_object_get(call->request.options, "heap")) &&
 	    !allows(call, ACTION_INJECT))
 		return fail(err, ERR_DENIED,
 			    "--heap needs root, unless profd.conf says user-heap = yes; nothing "
 			    "was touched. Try again with sudo");
-	if (selector->unit || selector->cgroup)
+	if (selector_is_service(selector))
 		return attach_service(call, err);
 	if (selector->target && naming_is_pid(selector->target))
 		return attach_process(call, round, err);
 	if (!selector->target && !selector->id)
-		return fail(err, ERR_USAGE, "Attach needs a target, an id, a unit or a cgroup");
+		return fail(err, ERR_USAGE,
+			    "Attach needs a target, an id, a unit or a cgroup, or a container or a "
+			    "pod");
 	if (!select_recording(call->registry, call->peer, selector, &recording, err))
 		return wrap(err, "nothing was touched");
 	call_hold(call, recording);

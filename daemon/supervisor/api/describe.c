@@ -177,6 +177,25 @@ static json_t *list_notes(const struct view *view)
 	return notes;
 }
 
+/* Root's own labels stand above those of the container. */
+static void add_labels(json_t *json, const struct view *view)
+{
+	const struct recording *recording = view->recording;
+	AUTO(container_deinit) struct container shared = recording_container(recording);
+	AUTO(mem_release) char *pod = container_pod_path(&shared);
+	json_t *labels = container_to_labels(&shared);
+
+	json_object_update(labels, recording->options.labels);
+	json_object_set_new(json, "labels", labels);
+	if (match_needs_container(&recording->match)) {
+		set_text(json, "container", shared.fields[CONTAINER_NAME]);
+		set_text(json, "pod", *pod ? pod : NULL);
+	}
+	// The list may name other users' containers.
+	if (view->uid == ANY_UID || shared.fields[CONTAINER_NAME])
+		json_object_set_new(json, "containers", runs_to_json(&recording->runs));
+}
+
 json_t *describe_recording(const struct registry *registry, const struct peer *peer,
 			   const struct recording *recording)
 {
@@ -186,7 +205,7 @@ json_t *describe_recording(const struct registry *registry, const struct peer *p
 
 	set_number(json, "id", recording->id);
 	set_text(json, "name", recording->options.name);
-	json_object_set(json, "labels", recording->options.labels);
+	add_labels(json, &view);
 	set_text(json, "unit", recording->match.parts[MATCH_UNIT]);
 	set_text(json, "cgroup", recording->match.parts[MATCH_CGROUP]);
 	set_text(json, "rule", recording->rule);
@@ -227,6 +246,11 @@ static json_t *list_troubles(const struct registry *registry, const struct peer 
 		add_note(notes, xasprintf("the last reload failed, so the earlier configuration is "
 					  "in force: %s",
 					  registry->config_failure.message));
+	if (registry->finder.trouble.message[0] && geteuid() == 0 &&
+	    registry_allows(registry, peer, ACTION_ADMINISTER, NULL))
+		add_note(notes, xasprintf("some containers cannot be told by their names or "
+					  "annotations: %s. See: man profd-containers",
+					  registry->finder.trouble.message));
 	if (registry->config.trigger_choice != CHOOSE_TIMER && geteuid() == 0 &&
 	    kernel_wants_admin_for_perf())
 		add_note(notes,

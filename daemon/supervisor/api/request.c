@@ -54,6 +54,8 @@ static const struct parameter {
 	{ "target", SELECTING, TYPE_TEXT, AT(selector.target), 0, 0 },
 	{ "unit", SELECTING, TYPE_TEXT, AT(selector.unit), 0, 0 },
 	{ "cgroup", SELECTING, TYPE_TEXT, AT(selector.cgroup), 0, 0 },
+	{ "container", SELECTING, TYPE_TEXT, AT(selector.container), 0, 0 },
+	{ "pod", SELECTING, TYPE_TEXT, AT(selector.pod), 0, 0 },
 	{ "after", IN(METHOD_FETCH), TYPE_INTEGER, AT(after), 0, INT64_MAX },
 	{ "since_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
 	{ "until_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
@@ -166,10 +168,11 @@ static bool take_frame(struct request *request, struct error *err)
 	    !take_parameters(request, false, err))
 		return false;
 	if (!!selector->id + !!selector->target + !!selector->unit + !!selector->cgroup +
-		    request->self >
+		    (selector->container || selector->pod) + request->self >
 	    1)
 		return fail(err, ERR_USAGE,
-			    "give only one of id, target, unit and cgroup, or self");
+			    "give only one of id, target, unit and cgroup, or self, or container "
+			    "and pod");
 	request->oneway = json_is_true(json_object_get(request->frame, "oneway"));
 	if (request->oneway && !(IN(request->method) & MARKING))
 		return fail(err, ERR_USAGE, "%s cannot be oneway", method_names[request->method]);

@@ -26,11 +26,17 @@ enum method {
 	METHOD_COUNT,
 };
 
-/* At most one of these is set. */
+/* At most one of these is set, but `container` and `pod` may go together. */
 struct selector {
 	int64_t id;
-	const char *target, *unit, *cgroup;
+	const char *target, *unit, *cgroup, *container, *pod;
 };
+
+/* Whether it describes processes, whichever recording they are in. */
+static inline bool selector_is_service(const struct selector *selector)
+{
+	return selector->unit || selector->cgroup || selector->container || selector->pod;
+}
 
 /* Strings and JSON values point into `frame`. Numbers are never negative, but for the times. */
 struct request {

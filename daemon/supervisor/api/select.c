@@ -13,7 +13,20 @@ bool selector_to_match(const struct selector *selector, struct match *out, struc
 {
 	if (selector->unit)
 		return match_set(out, MATCH_UNIT, selector->unit, err);
-	return !selector->cgroup || match_set(out, MATCH_CGROUP, selector->cgroup, err);
+	if (selector->cgroup)
+		return match_set(out, MATCH_CGROUP, selector->cgroup, err);
+	return (!selector->pod || match_set(out, MATCH_POD, selector->pod, err)) &&
+	       (!selector->container || match_set(out, MATCH_CONTAINER, selector->container, err));
+}
+
+char *selector_describe_service(const struct selector *selector, const struct match *match)
+{
+	if (selector->container && selector->pod)
+		return xasprintf("container %s of pod %s", selector->container, selector->pod);
+	if (selector->container || selector->pod)
+		return xasprintf("%s %s", selector->pod ? "pod" : "container",
+				 selector->pod ?: selector->container);
+	return xstrdup(selector->unit ? match->parts[MATCH_UNIT] : selector->cgroup);
 }
 
 static bool held_pid(const struct recording *recording, pid_t pid)
@@ -69,6 +82,88 @@ static struct recording *find_fitting(const recording_vec *visible, const struct
 	return found;
 }
 
+/* A recording goes by the names that all its processes share, and by the id of any of its runs. */
+static bool ran_in(const struct recording *recording, const struct match *match)
+{
+	AUTO(container_deinit) struct container shared = recording_container(recording);
+	bool fits = match_test_container(match, &shared);
+
+	VEC_EACH(run, &recording->runs) {
+		container_set(&shared, CONTAINER_ID, run->container.fields[CONTAINER_ID]);
+		fits |= shared.fields[CONTAINER_NAME] && match_test_container(match, &shared);
+	}
+	return fits;
+}
+
+/* One whose container runs comes before one that waits for it, and that before an ended one. */
+static int rank_of(const struct recording *recording)
+{
+	return recording_is_live(recording) ? 1 + (roster_count_live(&recording->members) > 0) : 0;
+}
+
+static bool have_same_container(const struct recording *a, const struct recording *b)
+{
+	AUTO(container_deinit) struct container of_a = recording_container(a);
+	AUTO(container_deinit) struct container of_b = recording_container(b);
+
+	return container_same_name(&of_a, &of_b);
+}
+
+/* Of those that fit and rank highest, `out` gets the newest for each container. */
+static void find_in_containers(const recording_vec *visible, const struct match *match,
+			       recording_vec *out)
+{
+	for (size_t i = visible->len; i-- > 0;) {
+		struct recording *recording = visible->items[i];
+		int lead = out->len ? rank_of(recording) - rank_of(out->items[0]) : 1;
+		bool is_new = true;
+
+		if (lead < 0 || !ran_in(recording, match))
+			continue;
+		if (lead > 0)
+			out->len = 0;
+		VEC_EACH(other, out)
+			is_new &= !have_same_container(recording, *other);
+		if (is_new && out->len <= NAMES_LISTED_MAX)
+			vec_push(out, recording);
+	}
+}
+
+/* A plain target that is no recording's name may be a pod's or a container's. */
+static void find_by_container(const recording_vec *visible, const struct selector *selector,
+			      const struct match *match, recording_vec *out)
+{
+	static const enum match_part parts[] = { MATCH_POD, MATCH_CONTAINER };
+
+	if (match_needs_container(match))
+		find_in_containers(visible, match, out);
+	for (size_t i = 0; selector->target && !out->len && i < ARRAY_LEN(parts); i++) {
+		AUTO(match_deinit) struct match guess = { 0 };
+
+		if (!naming_is_pid(selector->target) && !strpbrk(selector->target, "*?[") &&
+		    match_set(&guess, parts[i], selector->target, NULL))
+			find_in_containers(visible, &guess, out);
+	}
+}
+
+static bool explain_choice(const recording_vec *fitting, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer list = { 0 };
+
+	for (size_t i = 0; i < MIN(fitting->len, NAMES_LISTED_MAX); i++) {
+		AUTO(container_deinit)
+		struct container container = recording_container(fitting->items[i]);
+		AUTO(mem_release) char *pod = container_pod_path(&container);
+
+		buffer_printf(&list, "%s%s", i ? ", " : "", fitting->items[i]->options.name);
+		if (*pod)
+			buffer_printf(&list, " (pod %s)", pod);
+	}
+	return fail(err, ERR_USAGE,
+		    "several recordings fit; name one, or give both --pod and --container: %s%s",
+		    list.data, fitting->len > NAMES_LISTED_MAX ? " and more" : "");
+}
+
 static struct recording *find_only(const recording_vec *visible)
 {
 	struct recording *found = NULL;
@@ -115,16 +210,24 @@ static bool explain_absence(const recording_vec *visible, const struct selector 
 {
 	AUTO(mem_release) char *names = list_names(visible);
 	const char *target = selector->target;
-	const char *service = selector->unit ? selector->unit : selector->cgroup;
+	const char *service = selector->unit ?: selector->cgroup ?: selector->pod ?: selector->container;
+	const char *flag = selector->unit     ? "unit"
+			   : selector->cgroup ? "cgroup"
+			   : selector->pod    ? "pod"
+					      : "container";
 
 	if (selector->id)
 		return fail(err, ERR_NOT_FOUND,
 			    "there is no recording %" PRId64 ". See: profctl status", selector->id);
+	if (selector->pod && selector->container)
+		return fail(err, ERR_NOT_FOUND,
+			    "there is no recording of container %s of pod %s. See: profctl status",
+			    selector->container, selector->pod);
 	if (service)
 		return fail(
 			err, ERR_NOT_FOUND,
 			"there is no recording of %s. Start one with: sudo profd attach --%s %s",
-			service, selector->unit ? "unit" : "cgroup", service);
+			service, flag, service);
 	if (target && naming_is_pid(target))
 		return fail(err, ERR_NOT_FOUND,
 			    "there is no recording of %s. Start one with: sudo profd attach %s",
@@ -152,7 +255,7 @@ bool select_recording(const struct registry *registry, const struct peer *peer,
 	AUTO(match_deinit) struct match match = { 0 };
 	struct policy policy = registry_policy(registry);
 	struct recording *found = NULL;
-	recording_vec visible = { 0 };
+	recording_vec visible = { 0 }, fitting = { 0 };
 	pid_t pid;
 
 	if (!selector_to_match(selector, &match, err))
@@ -162,14 +265,21 @@ bool select_recording(const struct registry *registry, const struct peer *peer,
 			vec_push(&visible, *it);
 	if (selector->target && identity_parse_pid(selector->target, &pid, NULL))
 		found = find_pid(registry, &visible, pid);
-	else if (selector->id || selector->target || !match_is_empty(&match))
+	else if (selector->id || selector->target || selector->unit || selector->cgroup)
 		found = find_fitting(&visible, selector, &match);
-	else
+	else if (match_is_empty(&match))
 		found = find_only(&visible);
+	if (!found)
+		find_by_container(&visible, selector, &match, &fitting);
+	if (fitting.len == 1)
+		found = fitting.items[0];
 	if (found)
 		*out = found;
+	else if (fitting.len)
+		explain_choice(&fitting, err);
 	else
 		explain_absence(&visible, selector, err);
+	vec_deinit(&fitting);
 	vec_deinit(&visible);
 	return found != NULL;
 }

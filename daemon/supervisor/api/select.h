@@ -14,6 +14,8 @@ bool select_names_a_part(const struct selector *selector, const struct recording
 struct recording *select_sampling_peer(const struct registry *registry, const struct peer *peer);
 /* The same, or the one that is about to, as it follows the children of an ancestor. */
 struct recording *select_covering_peer(const struct registry *registry, const struct peer *peer);
-/* Leaves `out` empty unless the selector is a unit or a cgroup. */
+/* For people, as in "container app of pod web". The caller frees it. */
+char *selector_describe_service(const struct selector *selector, const struct match *match);
+/* Leaves `out` empty unless the selector is of a service. */
 MUST_CHECK bool selector_to_match(const struct selector *selector, struct match *out,
 				  struct error *err);

@@ -1,14 +1,13 @@
 #include "daemon/supervisor/api/snapshot.h"
 
-#include "common/base/io.h"
 #include "common/proto/protocol.h"
 #include "daemon/supervisor/api/attach.h"
 #include "daemon/supervisor/process/naming.h"
+#include "daemon/supervisor/recording/scan.h"
 #include "daemon/supervisor/roles/refusal.h"
-#include "daemon/sys/procfs.h"
 
 #include <bsd/string.h>
-#include <fcntl.h>
+#include <unistd.h>
 
 #define TURN_PATIENCE_NS (60 * NS_PER_S)
 
@@ -17,21 +16,14 @@ static bool allows(const struct call *call, enum action action, const struct rec
 	return registry_allows(call->registry, call->peer, action, recording);
 }
 
-static void add_matching(struct call *call, const struct match *match)
+static void add_matching(void *context, const struct process_facts *process,
+			 const struct container *container)
 {
-	pid_vec pids = { 0 };
+	struct call *call = context;
 
-	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
-		return;
-	VEC_EACH(pid, &pids) {
-		AUTO(fd_release) int dir = -1;
-		struct process_facts target;
-
-		if (call->queue.len < RECORDING_MAX_PROCESSES && procfs_open(*pid, &dir, NULL) &&
-		    match_test(match, dir) && identity_inspect(*pid, &target, NULL))
-			vec_push(&call->queue, target.id);
-	}
-	vec_deinit(&pids);
+	(void)container;
+	if (call->queue.len < RECORDING_MAX_PROCESSES)
+		vec_push(&call->queue, process->id);
 }
 
 static bool queue_process(struct call *call, struct error *err)
@@ -54,17 +46,18 @@ static bool queue_service(struct call *call, struct error *err)
 	AUTO(match_deinit) struct match match = { 0 };
 
 	if (!allows(call, ACTION_ATTACH_ANY, NULL))
-		return fail(
-			err, ERR_DENIED,
-			"only root looks into units and cgroups; nothing was touched. Try again "
-			"with sudo");
+		return fail(err, ERR_DENIED,
+			    "only root looks into units, cgroups and containers; nothing was "
+			    "touched. Try again "
+			    "with sudo");
 	if (!selector_to_match(selector, &match, err))
 		return false;
-	add_matching(call, &match);
+	AUTO(mem_release) char *typed = selector_describe_service(selector, &match);
+
+	scan_each(call->registry, &match, add_matching, call);
 	return call->queue.len ||
 	       fail(err, ERR_NOT_FOUND,
-		    "no process runs in %s; nothing was touched. See: profctl ps",
-		    selector->unit ? match.parts[MATCH_UNIT] : selector->cgroup);
+		    "no process runs in %s; nothing was touched. See: profctl ps", typed);
 }
 
 static bool queue_recording(struct call *call, struct error *err)
@@ -201,7 +194,7 @@ bool method_snapshot(struct call *call, struct round *round, struct error *err)
 			    SNAPSHOT_OPTIONS_BYTES);
 	if (!attach_check_right(call, err))
 		return false;
-	if (selector->unit || selector->cgroup)
+	if (selector_is_service(selector))
 		queued = queue_service(call, err);
 	else if (selector->target && naming_is_pid(selector->target))
 		queued = queue_process(call, err);

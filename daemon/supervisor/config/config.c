@@ -84,7 +84,8 @@ static bool end_section(struct parser *parser, struct error *err)
 		parser->line = parser->rule_line;
 		return fail(err, ERR_USAGE,
 			    "the rule does not say which processes it is for; give it a unit, "
-			    "cgroup, user, executable or command");
+			    "cgroup, user, executable, command, container, pod, namespace, image "
+			    "or annotation");
 	}
 	parser->rule_line = 0;
 	return true;
@@ -244,7 +245,8 @@ static bool set_in_rule(struct rule *rule, const char *key, const char *value, s
 	}
 	return fail(err, ERR_USAGE,
 		    "a rule has no such setting; it has unit, cgroup, user, executable, command, "
-		    "label, rate, max-overhead, nonblocking, children, trigger, native, timeline, "
+		    "container, pod, namespace, image, annotation, label, rate, max-overhead, "
+		    "nonblocking, children, trigger, native, timeline, "
 		    "heap and heap-interval");
 }
 

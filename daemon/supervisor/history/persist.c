@@ -66,6 +66,7 @@ static char *details_of(const struct registry *registry, const struct recording 
 		"boot_id", registry->boot_id);
 	// clang-format on
 
+	json_object_set_new(details, "containers", runs_to_json(&recording->runs));
 	if (recording->lasting_options) {
 		json_object_set(details, "lasting_options", recording->lasting_options);
 		json_object_set_new(details, "revert_ns", json_integer(recording->revert_ns));
@@ -243,6 +244,7 @@ static void apply_details(struct recording *recording, const json_t *details)
 
 	options_apply(&recording->options, json_object_get(details, "options"));
 	match_from_json(&recording->match, json_object_get(details, "match"));
+	runs_from_json(&recording->runs, json_object_get(details, "containers"));
 	recording->rule = *rule ? xstrdup(rule) : NULL;
 	recording->only_uid = (uint32_t)number_in(details, "only_uid");
 	json_array_foreach(json_object_get(details, "starters"), i, item)
@@ -285,7 +287,8 @@ static bool load_recording(void *context, const struct recording_row *row, struc
 
 	if (!json_is_object(details) || !options_check(json_object_get(details, "options"), NULL))
 		return fail(err, ERR_INVALID, "recording %" PRId64 " makes no sense", row->id);
-	struct recording *recording = recording_create(registry->loop, registry->store);
+	struct recording *recording =
+		recording_create(registry->loop, registry->store, &registry->finder);
 
 	options_init(&recording->options, ATTACH_RATE_HZ, CHOOSE_AUTO);
 	strlcpy(recording->options.name, row->name, sizeof(recording->options.name));

@@ -6,9 +6,11 @@
 #include "daemon/sys/procfs.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 
 #define ARGUMENTS_BYTES 4096
+#define MAPS_MAX_BYTES ((size_t)16 << 20)
 
 static bool open_process(pid_t pid, int *out_dir, struct proc_stat *stat)
 {
@@ -112,8 +114,7 @@ void identity_descendants(struct identity id, size_t limit, identity_vec *out)
 	vec_deinit(&pids);
 }
 
-/* -1 if the process is gone. */
-static int open_living(struct identity id)
+int identity_open(struct identity id)
 {
 	AUTO(fd_release) int dir = -1;
 	struct proc_stat stat;
@@ -123,9 +124,22 @@ static int open_living(struct identity id)
 		       : -1;
 }
 
+bool identity_hints_at_python(struct identity id)
+{
+	AUTO(fd_release) int dir = identity_open(id);
+	AUTO(buffer_deinit) struct buffer maps = { 0 };
+	char program[PATH_MAX];
+
+	procfs_link(dir, "exe", program, sizeof(program));
+	if (strstr(program, "python"))
+		return true;
+	return io_read_file(dir, "maps", MAPS_MAX_BYTES, &maps, NULL) && maps.len &&
+	       strstr(maps.data, "python");
+}
+
 void identity_command(struct identity id, char out[COMMAND_BYTES])
 {
-	AUTO(fd_release) int dir = open_living(id);
+	AUTO(fd_release) int dir = identity_open(id);
 
 	procfs_command(dir, out, COMMAND_BYTES);
 }
@@ -133,7 +147,7 @@ void identity_command(struct identity id, char out[COMMAND_BYTES])
 char *identity_default_name(struct identity id)
 {
 	char arguments[ARGUMENTS_BYTES] = "";
-	AUTO(fd_release) int dir = open_living(id);
+	AUTO(fd_release) int dir = identity_open(id);
 	AUTO(fd_release) int fd = openat(dir, "cmdline", O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? 0 : read(fd, arguments, sizeof(arguments) - 1);
 

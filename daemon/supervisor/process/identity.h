@@ -32,6 +32,11 @@ bool identity_to_parent(struct identity *id);
 /* Appends the living descendants, until `out` has `limit` entries. */
 void identity_descendants(struct identity id, size_t limit, identity_vec *out);
 
+/* Its folder in /proc, or that of a thread that lives. -1 if the process is gone. */
+int identity_open(struct identity id);
+/* Whether the name of its program, or of a file that it has mapped, speaks of Python. */
+bool identity_hints_at_python(struct identity id);
+
 /* Empty if the process is gone. */
 void identity_command(struct identity id, char out[COMMAND_BYTES]);
 /* The caller frees it. */

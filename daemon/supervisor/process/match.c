@@ -17,9 +17,12 @@
 #define COMMAND_LINE_BYTES 4096
 #define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:_.-@\\"
 #define GLOB_CHARACTERS "*?[]!^"
+/* Fewer digits of an id could be meant as a name. */
+#define ID_MIN_DIGITS 6
 
 const char *const match_part_names[MATCH_PART_COUNT] = {
-	"unit", "cgroup", "user", "executable", "command",
+	"unit",	     "cgroup", "user",	    "executable", "command",
+	"container", "pod",    "namespace", "image",	  "annotation",
 };
 
 static char *normal_unit(const char *text, struct error *err)
@@ -80,9 +83,28 @@ static char *normal_user(const char *text, struct error *err)
 	return NULL;
 }
 
+/* People copy the value from YAML, where "true" needs its quotes. */
+static char *normal_annotation(const char *text, struct error *err)
+{
+	int key_len = (int)strcspn(text, "= :");
+	const char *value = text + key_len + strspn(text + key_len, " ");
+
+	if (!key_len || *value++ != '=') {
+		error_set(err, ERR_USAGE, "\"%s\" is not KEY=VALUE, as in example.com/profile=true",
+			  text);
+		return NULL;
+	}
+	value += strspn(value, " ");
+	int len = (int)strlen(value);
+	bool quoted = len >= 2 && strchr("\"'", *value) && value[len - 1] == *value;
+
+	return xasprintf("%.*s=%.*s", key_len, text, len - 2 * quoted, value + quoted);
+}
+
 #define IN(part) (1U << (part))
-#define NAMES (IN(MATCH_UNIT) | IN(MATCH_EXECUTABLE))
-#define PATTERNS (NAMES | IN(MATCH_CGROUP) | IN(MATCH_COMMAND))
+#define WORDS (IN(MATCH_CONTAINER) | IN(MATCH_POD) | IN(MATCH_NAMESPACE) | IN(MATCH_IMAGE))
+#define NAMES (IN(MATCH_UNIT) | IN(MATCH_EXECUTABLE) | WORDS)
+#define PATTERNS (NAMES | IN(MATCH_CGROUP) | IN(MATCH_COMMAND) | IN(MATCH_ANNOTATION))
 #define A_LIST "is a list, and only one can be given. Write a rule for each"
 #define TYPESET "holds a typeset quote or dash. Type a plain one, or ? if it is meant"
 
@@ -94,11 +116,14 @@ static const struct {
 	{ NAMES, ",", A_LIST },
 	{ NAMES, ";", A_LIST },
 	{ NAMES, "|", A_LIST },
+	{ WORDS, " ", A_LIST },
+	{ IN(MATCH_CONTAINER) | IN(MATCH_NAMESPACE), "/",
+	  "holds a slash. NAMESPACE/NAME is for a pod" },
 	{ IN(MATCH_CGROUP), ", ", A_LIST },
 	{ IN(MATCH_CGROUP) | IN(MATCH_EXECUTABLE), " /", A_LIST },
 	{ IN(MATCH_COMMAND), "\", \"", A_LIST },
 	{ IN(MATCH_CGROUP), "*", "is a pattern. Give a path, which includes those below it" },
-	{ IN(MATCH_CGROUP) | IN(MATCH_EXECUTABLE), "\"", "holds a stray quote" },
+	{ IN(MATCH_CGROUP) | IN(MATCH_EXECUTABLE) | WORDS, "\"", "holds a stray quote" },
 	{ PATTERNS, "“", TYPESET },
 	{ PATTERNS, "”", TYPESET },
 	{ PATTERNS, "‘", TYPESET },
@@ -127,6 +152,8 @@ bool match_set(struct match *match, enum match_part part, const char *text, stru
 	if (!*text || strlen(text) >= PATH_MAX || !text_equal(text, valid))
 		return fail(err, ERR_USAGE, "the %s must be UTF-8 text of 1 to %d bytes",
 			    match_part_names[part], PATH_MAX - 1);
+	// docker inspect puts a slash before a container's name.
+	text += part == MATCH_CONTAINER && text[0] == '/' && text[1];
 	if (!check_for_slips(part, text, err))
 		return false;
 	if (part == MATCH_UNIT)
@@ -135,6 +162,8 @@ bool match_set(struct match *match, enum match_part part, const char *text, stru
 		normal = normal_cgroup(text);
 	else if (part == MATCH_USER)
 		normal = normal_user(text, err);
+	else if (part == MATCH_ANNOTATION)
+		normal = normal_annotation(text, err);
 	else
 		normal = xstrdup(text);
 	if (!normal)
@@ -273,14 +302,101 @@ static bool test_command(const char *pattern, int dir)
 	return *command && fnmatch(anywhere, command, 0) == 0;
 }
 
-bool match_test(const struct match *match, int dir)
+/* Not even "*" matches a name that is missing. */
+static bool name_matches(const char *pattern, const char *name)
 {
-	static bool (*const tests[MATCH_PART_COUNT])(const char *, int) = {
+	return name && *name ? fnmatch(pattern, name, 0) == 0 : !*pattern;
+}
+
+/* A user calls their containers what they like, so those fit only a pattern that has an @ too. */
+static bool test_container(const char *pattern, const struct container *container)
+{
+	const char *name = container_get(container, CONTAINER_NAME);
+
+	if (strlen(pattern) >= ID_MIN_DIGITS && !pattern[strspn(pattern, "0123456789abcdef")] &&
+	    text_starts_with(container_get(container, CONTAINER_ID), pattern))
+		return true;
+	return !strchr(name, '@') == !strchr(pattern, '@') && name_matches(pattern, name);
+}
+
+static bool test_pod(const char *pattern, const struct container *container)
+{
+	AUTO(mem_release) char *path = container_pod_path(container);
+
+	return name_matches(pattern,
+			    strchr(pattern, '/') ? path : container->fields[CONTAINER_POD]);
+}
+
+static bool test_namespace(const char *pattern, const struct container *container)
+{
+	return name_matches(pattern, container->fields[CONTAINER_NAMESPACE]);
+}
+
+/* "docker.io/library/python:3.12" also goes by "python:3.12", "python" and "library/python". */
+static bool test_image(const char *pattern, const struct container *container)
+{
+	AUTO(mem_release) char *image = xstrdup(container_get(container, CONTAINER_IMAGE));
+
+	for (const char *cuts = "@:";; cuts++) {
+		for (const char *at = image; *at; at += strcspn(at, "/"), at += *at == '/')
+			if (name_matches(pattern, at))
+				return true;
+		if (!*cuts)
+			return false;
+		*strchrnul(text_basename(image), *cuts) = '\0';
+	}
+}
+
+static bool test_annotation(const char *pair, const struct container *container)
+{
+	size_t key_len = strcspn(pair, "=");
+	const char *value =
+		json_string_value(json_object_getn(container->annotations, pair, key_len));
+
+	return value && pair[key_len] && fnmatch(pair + key_len + 1, value, 0) == 0;
+}
+
+bool match_test_container(const struct match *match, const struct container *container)
+{
+	static bool (*const tests[MATCH_PART_COUNT])(const char *, const struct container *) = {
+		[MATCH_CONTAINER] = test_container,
+		test_pod,
+		test_namespace,
+		test_image,
+		test_annotation,
+	};
+
+	for (size_t i = MATCH_CONTAINER; i < MATCH_PART_COUNT; i++)
+		if (match->parts[i] && !(container && tests[i](match->parts[i], container)))
+			return false;
+	return true;
+}
+
+bool match_needs_container(const struct match *match)
+{
+	return !match_test_container(match, NULL);
+}
+
+void match_pin(struct match *match, const struct container *container, bool whole_pod)
+{
+	match_deinit(match);
+	match->parts[MATCH_POD] = xstrdup(container_get(container, CONTAINER_POD));
+	match->parts[MATCH_NAMESPACE] = xstrdup(container_get(container, CONTAINER_NAMESPACE));
+	if (!whole_pod)
+		match->parts[MATCH_CONTAINER] = xstrdup(container_get(container, CONTAINER_NAME));
+}
+
+bool match_test(const struct match *match, int dir, const struct container *container)
+{
+	static bool (*const tests[MATCH_CONTAINER])(const char *, int) = {
 		test_unit, test_cgroup, test_user, test_executable, test_command,
 	};
+
+	if (!match_test_container(match, container))
+		return false;
 	AUTO(fd_release) int living = procfs_open_living(dir);
 
-	for (size_t i = 0; i < MATCH_PART_COUNT; i++)
+	for (size_t i = 0; i < ARRAY_LEN(tests); i++)
 		if (match->parts[i] && !tests[i](match->parts[i], living))
 			return false;
 	return !match_is_empty(match);

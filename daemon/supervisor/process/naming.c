@@ -48,6 +48,18 @@ char *naming_from_text(const char *text)
 	return name.len && naming_check(name.data, NULL) ? buffer_take(&name) : xstrdup("python");
 }
 
+char *naming_from_container(const struct container *container)
+{
+	const char *name = container->fields[CONTAINER_NAME];
+	const char *pod = container_get(container, CONTAINER_POD);
+	AUTO(mem_release)
+	char *text = name && container->fields[CONTAINER_NAMESPACE] ? xasprintf("%s.%s", pod, name)
+								    : xstrdup(name ?: pod);
+
+	text[strnlen(text, NAME_MAX_BYTES)] = '\0';
+	return naming_check(text, NULL) ? xstrdup(text) : naming_from_text(text);
+}
+
 static const char *next_argument(const char *argument, const char *end)
 {
 	const char *next = argument ? argument + strlen(argument) + 1 : end;

@@ -1,6 +1,8 @@
 #include "daemon/supervisor/recording/recording.h"
 
+#include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/procfs_stat.h"
 #include "daemon/supervisor/roles/refusal.h"
 
 #include <bsd/string.h>
@@ -10,13 +12,17 @@
 /* A pipeline that lasted this long was healthy, so the back-off starts afresh. */
 #define HEALTHY_NS (10 * NS_PER_S)
 #define EXIT_CHECK_NS NS_PER_S
+/* Kubernetes waits up to five minutes before it restarts a container that keeps crashing. */
+#define RETURN_PATIENCE_NS (360 * NS_PER_S)
 #define COUNT_MAX (UINT64_C(1) << 32)
 
-struct recording *recording_create(sd_event *loop, struct store *store)
+struct recording *recording_create(sd_event *loop, struct store *store,
+				   struct container_finder *finder)
 {
 	struct recording *recording = xcalloc(1, sizeof(*recording));
 
 	recording->loop = loop;
+	recording->finder = finder;
 	recording->store = recording->marks.store = store;
 	recording->only_uid = ANY_UID;
 	recording->start_ns = recording->seen_ns = clock_wall_ns();
@@ -31,6 +37,7 @@ void recording_destroy(struct recording *recording)
 	match_deinit(&recording->match);
 	vec_deinit(&recording->starters);
 	vec_deinit(&recording->members);
+	runs_deinit(&recording->runs);
 	vec_deinit(&recording->shares);
 	vec_deinit(&recording->gaps);
 	vec_deinit(&recording->marks.entries);
@@ -131,6 +138,34 @@ static void watch_as_launcher(struct recording *recording, struct member *member
 		pipeline_add(recording->pipeline, member->id, ADD_WATCH);
 }
 
+static void note_container(struct recording *recording, struct identity id)
+{
+	AUTO(fd_release) int dir = identity_open(id);
+	static const struct container none;
+	const struct container *container;
+
+	// A container's processes seem to be in none once their monitor has been killed.
+	if (container_find(recording->finder, dir, false, &container) == CONTAINED_NOT &&
+	    !match_needs_container(&recording->match))
+		container = &none;
+	if (container)
+		runs_note(&recording->runs, container, procfs_start_ns(id.start_ticks));
+}
+
+struct container recording_container(const struct recording *recording)
+{
+	struct container container = runs_shared(&recording->runs);
+
+	// One that was attached to a container by name has that name before any Python runs there.
+	if (!recording->runs.len && !recording->rule) {
+		container_set(&container, CONTAINER_NAME, recording->match.parts[MATCH_CONTAINER]);
+		container_set(&container, CONTAINER_POD, recording->match.parts[MATCH_POD]);
+		container_set(&container, CONTAINER_NAMESPACE,
+			      recording->match.parts[MATCH_NAMESPACE]);
+	}
+	return container;
+}
+
 static void on_process(void *context, const struct control_process *process)
 {
 	struct recording *recording = context;
@@ -165,6 +200,8 @@ static void on_process(void *context, const struct control_process *process)
 	member->mode = ADD_WATCH;
 	if (process->state != PROCESS_SAMPLING)
 		return;
+	if (!member->python[0] || !recording->runs.len)
+		note_container(recording, id);
 	strlcpy(member->python, process->python[0] ? process->python : "?", sizeof(member->python));
 	offer_headline(recording, &recording->headline, member);
 	offer_headline(recording, &ensure_share(recording, member->uid)->headline, member);
@@ -391,6 +428,20 @@ static bool has_run_out(const struct recording *recording)
 	       (match_is_empty(&recording->match) || !recording->id);
 }
 
+/* Pods come and go under ever new names, and so do the containers that a rule finds. */
+static bool is_abandoned(struct recording *recording, struct round *round)
+{
+	const char *namespace = recording->match.parts[MATCH_NAMESPACE];
+	bool passes = recording->rule ? match_needs_container(&recording->match)
+				      : namespace && *namespace;
+
+	if (!passes || roster_count_live(&recording->members))
+		recording->abandon_ns = 0;
+	else if (!recording->abandon_ns)
+		recording->abandon_ns = round->now_ns + RETURN_PATIENCE_NS;
+	return recording->abandon_ns && round_reached(round, recording->abandon_ns);
+}
+
 bool recording_step(struct recording *recording, struct round *round)
 {
 	if (recording->end_ns)
@@ -401,6 +452,8 @@ bool recording_step(struct recording *recording, struct round *round)
 		recording_dismiss(recording);
 	if (recording->lasting_options && has_come(round, recording->revert_ns))
 		revert_options(recording);
+	if (recording_is_live(recording) && is_abandoned(recording, round))
+		recording_wish(recording, WISH_END);
 	if (recording->pipeline) {
 		if (!recording->id && has_run_out(recording))
 			recording_wish(recording, WISH_END);

@@ -4,11 +4,13 @@
  */
 #pragma once
 
+#include "common/container/finder.h"
 #include "daemon/store/store.h"
 #include "daemon/supervisor/config/options.h"
 #include "daemon/supervisor/process/match.h"
 #include "daemon/supervisor/recording/marks.h"
 #include "daemon/supervisor/recording/roster.h"
+#include "daemon/supervisor/recording/runs.h"
 #include "daemon/supervisor/roles/pipeline.h"
 
 #define RECORDING_LATEST_GAPS 32
@@ -47,6 +49,7 @@ struct gap {
 struct recording {
 	sd_event *loop;
 	struct store *store;
+	struct container_finder *finder;
 
 	int64_t id; /* 0 until it is published; before that nobody sees it and nothing is stored */
 	struct options options;
@@ -74,6 +77,9 @@ struct recording {
 	enum trigger trigger;
 	char trigger_reason[TRIGGER_REASON_BYTES];
 	roster members;
+	container_run_vec runs;
+	int64_t abandon_ns; /* monotonic; unless 0, it ends then, as its container has not returned
+			     */
 	VEC(struct share) shares;
 	VEC(struct gap) gaps;
 	struct marks marks;
@@ -88,7 +94,8 @@ struct recording {
 	bool rolled_up; /* it has ended, and nothing of it is left to merge */
 };
 
-struct recording *recording_create(sd_event *loop, struct store *store);
+struct recording *recording_create(sd_event *loop, struct store *store,
+				   struct container_finder *finder);
 void recording_destroy(struct recording *recording);
 
 void recording_publish(struct recording *recording);
@@ -120,4 +127,6 @@ bool recording_is_running(const struct recording *recording);
 bool recording_is_settled(const struct recording *recording);
 /* As pipeline_flushed. */
 bool recording_flushed(struct recording *recording, int64_t before_ns, struct round *round);
+/* The names that hold for all of its processes. The caller deinits it. */
+struct container recording_container(const struct recording *recording);
 struct share *recording_share(const struct recording *recording, uint32_t uid);

@@ -20,6 +20,7 @@ void registry_deinit(struct registry *registry)
 	vec_deinit(&registry->recordings);
 	vec_deinit(&registry->active);
 	snapshots_deinit(&registry->snapshots);
+	container_finder_deinit(&registry->finder);
 	config_deinit(&registry->config);
 	store_close(registry->store);
 	registry->store = NULL;
@@ -85,7 +86,8 @@ bool registry_create(struct registry *registry, const char *name, uint32_t rate_
 {
 	if (!check_room(registry, only_uid, err))
 		return false;
-	struct recording *recording = recording_create(registry->loop, registry->store);
+	struct recording *recording =
+		recording_create(registry->loop, registry->store, &registry->finder);
 	struct options *options = &recording->options;
 
 	options_init(options, rate_hz, registry->config.trigger_choice);

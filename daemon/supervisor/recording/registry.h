@@ -19,6 +19,7 @@ struct registry {
 	recording_vec active;	  /* those with anything left to do or to save */
 	uint64_t endings;	  /* rises when processes may have become free */
 	snapshot_vec snapshots;
+	struct container_finder finder;
 	bool stopping;
 
 	char boot_id[40];

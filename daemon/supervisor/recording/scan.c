@@ -16,6 +16,38 @@ struct sighting {
 	int64_t recheck_ns;
 };
 
+/* What has to be known of a process before it can be tested. */
+struct needs {
+	bool container, annotations;
+};
+
+struct candidate {
+	pid_t pid;
+	int dir;			   /* its folder in /proc, or -1 if it is gone */
+	const struct container *container; /* NULL if it is in none, or that is not needed */
+};
+
+static void add_needs(struct needs *needs, const struct match *match)
+{
+	needs->container |= match_needs_container(match);
+	needs->annotations |= match->parts[MATCH_ANNOTATION] != NULL;
+}
+
+static struct candidate candidate_open(struct registry *registry, pid_t pid, struct needs needs)
+{
+	struct candidate candidate = { pid, .dir = -1 };
+
+	if (procfs_open(pid, &candidate.dir, NULL) && needs.container)
+		container_find(&registry->finder, candidate.dir, needs.annotations,
+			       &candidate.container);
+	return candidate;
+}
+
+static void candidate_close(struct candidate *candidate)
+{
+	fd_release(&candidate->dir);
+}
+
 static bool is_free(const struct registry *registry, const struct recording *joining,
 		    bool with_children, struct identity process)
 {
@@ -29,60 +61,78 @@ static bool is_free(const struct registry *registry, const struct recording *joi
 }
 
 /* The folder pins the process that matched, whereas its pid may have been used again since. */
-static bool inspect_matching(const struct match *match, pid_t pid, int dir,
+static bool inspect_matching(const struct match *match, const struct candidate *candidate,
 			     struct process_facts *out)
 {
 	struct proc_stat stat;
 
-	return match_test(match, dir) && identity_inspect(pid, out, NULL) &&
-	       procfs_stat(dir, &stat, NULL) && stat.start_ticks == out->id.start_ticks;
+	return match_test(match, candidate->dir, candidate->container) &&
+	       identity_inspect(candidate->pid, out, NULL) &&
+	       procfs_stat(candidate->dir, &stat, NULL) && stat.start_ticks == out->id.start_ticks;
 }
 
-/* Whether the process fits. */
-static bool offer_to_service(struct registry *registry, struct recording *recording, pid_t pid,
-			     int dir)
+static void offer_to_service(struct registry *registry, struct recording *recording,
+			     const struct process_facts *target)
 {
-	struct process_facts target;
-
-	if (!inspect_matching(&recording->match, pid, dir, &target))
-		return false;
-	if (is_free(registry, recording, recording->options.children, target.id))
-		recording_add(recording, &target, ADD_WATCH);
-	return true;
+	if (is_free(registry, recording, recording->options.children, target->id))
+		recording_add(recording, target, ADD_WATCH);
 }
 
-static struct recording *recording_of_rule(const struct registry *registry, const struct rule *rule)
+/* A rule that asks for containers has a recording for each. Otherwise `container` is NULL. */
+static struct recording *recording_of_rule(const struct registry *registry, const struct rule *rule,
+					   const struct container *container)
 {
 	VEC_EACH(it, &registry->active)
 		if (recording_is_live(*it) && (*it)->rule &&
-		    strcasecmp((*it)->rule, rule->name) == 0)
+		    strcasecmp((*it)->rule, rule->name) == 0 &&
+		    (!container ||
+		     ((*it)->runs.len &&
+		      container_same_name(&(*it)->runs.items[0].container, container))))
 			return *it;
 	return NULL;
 }
 
-static void offer_to_rule(struct registry *registry, const struct rule *rule, pid_t pid, int dir)
+static bool start_for_rule(struct registry *registry, const struct rule *rule,
+			   const struct container *container, struct identity first,
+			   struct recording **out)
 {
-	struct recording *recording = recording_of_rule(registry, rule);
-	bool children = !json_is_false(json_object_get(rule->options, "children"));
-	struct process_facts target;
+	AUTO(mem_release)
+	char *name = container ? naming_from_container(container) : xstrdup(rule->name);
 	struct error err;
 
-	if (!inspect_matching(&rule->match, pid, dir, &target) ||
-	    (geteuid() != 0 && target.owner != geteuid()) ||
+	if (!registry_create(registry, name, RULE_RATE_HZ, geteuid() == 0 ? ANY_UID : geteuid(),
+			     out, &err)) {
+		log_line("rule %s, process %d: %s", rule->name, first.pid, err.message);
+		return false;
+	}
+	(*out)->rule = xstrdup(rule->name);
+	match_copy(&(*out)->match, &rule->match);
+	recording_change(*out, rule->options);
+	if (container)
+		runs_note(&(*out)->runs, container, procfs_start_ns(first.start_ticks));
+	return true;
+}
+
+static void offer_to_rule(struct registry *registry, const struct rule *rule,
+			  const struct candidate *candidate)
+{
+	const struct container *container =
+		match_needs_container(&rule->match) ? candidate->container : NULL;
+	bool children = !json_is_false(json_object_get(rule->options, "children"));
+	struct process_facts target;
+
+	if (!inspect_matching(&rule->match, candidate, &target) ||
+	    (geteuid() != 0 && target.owner != geteuid()))
+		return;
+	struct recording *recording = recording_of_rule(registry, rule, container);
+
+	// Most of a node's containers run no Python, and each would keep a tracer waiting for one.
+	if ((container && !identity_hints_at_python(target.id)) ||
 	    !is_free(registry, recording, children, target.id) ||
 	    registry_is_dismissed(registry, target.id))
 		return;
-	if (!recording) {
-		if (!registry_create(registry, rule->name, RULE_RATE_HZ,
-				     geteuid() == 0 ? ANY_UID : geteuid(), &recording, &err)) {
-			log_line("rule %s, process %d: %s", rule->name, pid, err.message);
-			return;
-		}
-		recording->rule = xstrdup(rule->name);
-		match_copy(&recording->match, &rule->match);
-		recording_change(recording, rule->options);
-	}
-	recording_add(recording, &target, ADD_WATCH);
+	if (recording || start_for_rule(registry, rule, container, target.id, &recording))
+		recording_add(recording, &target, ADD_WATCH);
 }
 
 static bool is_service(const struct recording *recording)
@@ -92,18 +142,19 @@ static bool is_service(const struct recording *recording)
 }
 
 /* Returns how long the process can be left alone. */
-static int64_t examine(struct registry *registry, pid_t pid)
+static int64_t examine(struct registry *registry, pid_t pid, struct needs needs)
 {
-	AUTO(fd_release) int dir = -1;
+	AUTO(candidate_close) struct candidate candidate = candidate_open(registry, pid, needs);
+	struct process_facts target;
 	struct proc_stat stat;
 
-	if (!procfs_open(pid, &dir, NULL) || !procfs_stat(dir, &stat, NULL))
+	if (candidate.dir < 0 || !procfs_stat(candidate.dir, &stat, NULL))
 		return 0;
 	VEC_EACH(it, &registry->active)
-		if (is_service(*it))
-			offer_to_service(registry, *it, pid, dir);
+		if (is_service(*it) && inspect_matching(&(*it)->match, &candidate, &target))
+			offer_to_service(registry, *it, &target);
 	VEC_EACH(rule, &registry->config.rules)
-		offer_to_rule(registry, rule, pid, dir);
+		offer_to_rule(registry, rule, &candidate);
 	int64_t age_ns = clock_wall_ns() - procfs_start_ns(stat.start_ticks);
 
 	return MIN(age_ns / AGE_PER_RECHECK, LONGEST_RECHECK_NS);
@@ -112,8 +163,14 @@ static int64_t examine(struct registry *registry, pid_t pid)
 static void scan(struct scanner *scanner, struct registry *registry, int64_t now_ns)
 {
 	struct map present = { 0 };
+	struct needs needs = { 0 };
 	pid_vec pids = { 0 };
 
+	VEC_EACH(it, &registry->active)
+		if (is_service(*it))
+			add_needs(&needs, &(*it)->match);
+	VEC_EACH(rule, &registry->config.rules)
+		add_needs(&needs, &rule->match);
 	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
 		return;
 	VEC_EACH(pid, &pids) {
@@ -122,7 +179,7 @@ static void scan(struct scanner *scanner, struct registry *registry, int64_t now
 		if (!sighting)
 			sighting = xcalloc(1, sizeof(*sighting));
 		if (sighting->recheck_ns <= now_ns)
-			sighting->recheck_ns = now_ns + examine(registry, *pid);
+			sighting->recheck_ns = now_ns + examine(registry, *pid, needs);
 		map_put(&present, (uint64_t)*pid, sighting);
 	}
 	vec_deinit(&pids);
@@ -151,19 +208,46 @@ void scanner_deinit(struct scanner *scanner)
 	map_deinit_and_free(&scanner->sightings);
 }
 
-size_t scan_into(struct registry *registry, struct recording *recording)
+void scan_each(struct registry *registry, const struct match *match, scan_fn *on_process,
+	       void *context)
 {
+	struct needs needs = { 0 };
 	pid_vec pids = { 0 };
-	size_t fitting = 0;
 
+	add_needs(&needs, match);
 	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
-		return 0;
+		return;
 	VEC_EACH(pid, &pids) {
-		AUTO(fd_release) int dir = -1;
+		AUTO(candidate_close)
+		struct candidate candidate = candidate_open(registry, *pid, needs);
+		struct process_facts target;
 
-		if (procfs_open(*pid, &dir, NULL))
-			fitting += offer_to_service(registry, recording, *pid, dir);
+		if (candidate.dir >= 0 && inspect_matching(match, &candidate, &target))
+			on_process(context, &target, candidate.container);
 	}
 	vec_deinit(&pids);
-	return fitting;
+}
+
+struct filling {
+	struct registry *registry;
+	struct recording *recording;
+	size_t fitting;
+};
+
+static void fill(void *context, const struct process_facts *process,
+		 const struct container *container)
+{
+	struct filling *filling = context;
+
+	(void)container;
+	offer_to_service(filling->registry, filling->recording, process);
+	filling->fitting++;
+}
+
+size_t scan_into(struct registry *registry, struct recording *recording)
+{
+	struct filling filling = { registry, recording, 0 };
+
+	scan_each(registry, &recording->match, fill, &filling);
+	return filling.fitting;
 }

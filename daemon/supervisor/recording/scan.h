@@ -1,5 +1,5 @@
 /*
- * Finds the processes that rules, units and cgroups describe. Once a second it lists /proc, and
+ * Finds the processes that rules and services describe. Once a second it lists /proc, and
  * looks at a process often while it is young and rarely later. With nothing to find it does
  * nothing.
  */
@@ -18,6 +18,12 @@ struct scanner {
 void scanner_step(struct scanner *scanner, struct registry *registry, struct round *round);
 void scanner_deinit(struct scanner *scanner);
 
+typedef void scan_fn(void *context, const struct process_facts *process,
+		     const struct container *container);
+
+/* Gives each process that fits now, and its container if the match asks for one. */
+void scan_each(struct registry *registry, const struct match *match, scan_fn *on_process,
+	       void *context);
 /* Adds all that fit the recording's match now. Returns how many fit, counting those held elsewhere.
  */
 size_t scan_into(struct registry *registry, struct recording *recording);
