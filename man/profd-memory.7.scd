@@ -375,8 +375,8 @@ These are not seen:
 - Objects that an extension carves out of its own memory.
 - Who allocated an object, or who keeps it. Use *profctl leaks* and *profctl holders*.
 
-The heading sets the objects' bytes beside all that pymalloc, mimalloc and glibc's
-malloc have handed out. A gap that grows is memory that belongs to no object.
+The heading sets the objects' bytes beside all that pymalloc, mimalloc and the C
+library's malloc have handed out. A gap that grows is memory that belongs to no object.
 
 ## How sure it is
 
@@ -389,7 +389,7 @@ says "about", and a note gives the reason:
 |  *doubtful_bytes*
 :  So much of the heap changed while it was read, or is damaged. Objects there may be missed.
 |  *guessed*
-:  Its malloc is not glibc's, as with jemalloc or musl. Objects over 512 bytes (all, with PYTHONMALLOC=malloc) are told by their looks, which is slower and also finds some that have moved.
+:  Its malloc is not glibc's or musl's, as with jemalloc. Objects over 512 bytes (all, with PYTHONMALLOC=malloc) are told by their looks, which is slower and also finds some that have moved.
 |  *unfinished*
 :  The walk took 100 s, or met 500,000 types. Figures are lower bounds, and are not compared.
 

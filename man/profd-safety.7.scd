@@ -61,7 +61,8 @@ agent comes when it next runs.
 
 The agent finds the pointers to swap by itself: those in CPython's allocator tables,
 and those by which libraries call malloc, mmap, memcpy and their kin. It holds the
-loader's lock meanwhile, so no library can be unloaded under it. It also gives the
+loader's lock meanwhile, so no library can be unloaded under it; musl unloads none
+that it has finished loading, and the agent keeps to those. It also gives the
 loader a copy of the C library's symbol table that names the hooks, so a library that
 is loaded later is hooked from its first instruction.
 
@@ -83,8 +84,8 @@ pass every call on, since their tables cannot be changed without system calls. T
 agent is never unmapped, and the next attach uses it again.
 
 profd declines, says so, and samples the CPU alone if the threads that run have a
-shadow stack, if the C library is not glibc or is linked statically, or if the kernel
-forbids the write or the mapping. It also declines where the one stop cannot be had:
+shadow stack, if the C library is linked statically or is neither glibc nor musl
+1.2.2 or later, or if the kernel forbids the write or the mapping. It also declines where the one stop cannot be had:
 with *--nonblocking*, under a debugger, and if the process handles SIGURG or all its
 running threads block it.
 

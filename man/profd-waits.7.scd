@@ -130,7 +130,7 @@ _gil\_s_
 
 _gil\_wait\_s_
 	Time asleep, waiting for the GIL. With the musl C library it counts as a
-	wait for a lock.
+	wait for a lock, and this column is left out.
 
 _gc\_s_
 	CPU time during a garbage collection, charged to the line that set it off

@@ -121,7 +121,8 @@ static void add_doubts(struct census_table *table)
 					   : "is damaged, or was stopped in mid-change"));
 	if (answer->guessed)
 		vec_push(&table->notes,
-			 xstrdup("its malloc is not glibc's, so objects that come from malloc "
+			 xstrdup("its malloc is not glibc's or musl's, so objects that come from "
+				 "malloc "
 				 "were told by their looks alone; their counts are estimates"));
 }
 

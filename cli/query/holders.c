@@ -102,7 +102,8 @@ static void add_doubts(struct holders_table *table)
 				   answer->torn_count, answer->torn_count == 1 ? "" : "s"));
 	if (answer->guessed)
 		vec_push(&table->notes,
-			 xstrdup("its malloc is not glibc's, so objects that come from malloc "
+			 xstrdup("its malloc is not glibc's or musl's, so objects that come from "
+				 "malloc "
 				 "were told by their looks alone; the figures are estimates"));
 }
 

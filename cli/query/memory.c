@@ -96,7 +96,8 @@ static void add_notes(struct memory_account *account, const struct snapshot *pro
 		note(account, process, "it was too large to read in time; the rest is unexplained");
 	if (process->guessed)
 		note(account, process,
-		     "its malloc is not glibc's, so large objects are estimates, and the rest of "
+		     "its malloc is not glibc's or musl's, so large objects are estimates, and the "
+		     "rest of "
 		     "what that malloc has, in use or free, is unexplained");
 	if (usage->parent_denied)
 		note(account, process,

@@ -6,6 +6,7 @@
  *   MACHINE_AUDIT_ARCH                    a constant of <linux/audit.h>, as seccomp filters see it
  *   MACHINE_DWARF_SP, _FP, _SPARE, _PC    DWARF's numbers for struct captured_registers
  *   MACHINE_DWARF_FIRST_PUSHED, _LAST_    the other registers that a function must preserve
+ *   MACHINE_MUSL_TID_OFFSET               where musl's descriptor of a thread has its id
  *   MACHINE_CALL_PUSHES_BYTES             0 where a call leaves its return address in `spare`
  *   MACHINE_ADDRESS_BITS                  of what a program maps, unless it asks for more
  *   MACHINE_CODE_MASK                     the bits of a return address that are no signature

@@ -203,7 +203,8 @@ static const char *find_lack(const struct heap_sampler *sampler, const struct ag
 		return "native blocks, since its malloc is not in a shared library";
 	if (found->gaps & GAP_NO_LATER_LIBRARIES)
 		return "the blocks of libraries that it loads from now on";
-	if (agent_memory_read_at(&sampler->memory, found->namespace_count, &namespaces,
+	if (found->namespace_count &&
+	    agent_memory_read_at(&sampler->memory, found->namespace_count, &namespaces,
 				 sizeof(namespaces)) &&
 	    namespaces > 1)
 		return "the blocks of libraries that it loaded with dlmopen, which have another "
@@ -268,7 +269,8 @@ static void on_outcome(struct heap_sampler *sampler, const struct agent_exchange
 		rest(sampler, REST_NS, now_ns);
 		break;
 	case OUTCOME_UNKNOWN_LOADER:
-		heap_sampler_refuse(sampler, "it was not loaded by glibc");
+		heap_sampler_refuse(sampler, "its C library is neither glibc nor musl 1.2.2 or "
+					     "later, or is linked statically");
 		break;
 	case OUTCOME_NO_INTERPRETER:
 		heap_sampler_refuse(

@@ -66,6 +66,7 @@ static size_t claim(struct block_walk *walk, struct address_range range)
 		{ mimalloc_claim, SPAN_MIMALLOC },
 		{ pymalloc_claim, SPAN_PYMALLOC },
 		{ glibc_claim, SPAN_MALLOC },
+		{ musl_claim, SPAN_MALLOC },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(allocators); i++) {
@@ -95,7 +96,8 @@ void blocks_walk(struct block_walk *walk)
 {
 	VEC_EACH(region, walk->regions) {
 		if (region->kind == REGION_OTHER ||
-		    (region->kind == REGION_BREAK && glibc_claim_main(walk, region->range)))
+		    (region->kind == REGION_BREAK && (glibc_claim_main(walk, region->range) ||
+						      musl_claim_main(walk, region->range))))
 			continue;
 		walk->foreign_malloc |= region->kind == REGION_BREAK;
 		walk_range(walk, region->range);

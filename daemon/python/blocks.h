@@ -58,11 +58,11 @@ struct block_walk {
 	uint64_t allocated_bytes; /* in blocks that are in use */
 	uint64_t doubtful_bytes;  /* whose allocator's records did not add up */
 	bool has_pools;		  /* pymalloc is in use */
-	bool foreign_malloc;	  /* the [heap] is not glibc's */
+	bool foreign_malloc;	  /* the [heap] is neither glibc's nor musl's */
 	VEC(struct address_range) unclaimed;
 };
 
-/* Visits the blocks in use of pymalloc, mimalloc and glibc's malloc, and lists what is left. */
+/* Visits the blocks in use of pymalloc, mimalloc and the C library, and lists what is left. */
 void blocks_walk(struct block_walk *walk);
 /* Then, for any other allocator: visits each aligned address of what is left, as a guess. */
 void blocks_guess(struct block_walk *walk);
@@ -76,6 +76,8 @@ size_t pymalloc_claim(struct block_walk *walk, struct address_range range);
 size_t mimalloc_claim(struct block_walk *walk, struct address_range range);
 size_t glibc_claim(struct block_walk *walk, struct address_range range);
 size_t glibc_claim_main(struct block_walk *walk, struct address_range range);
+size_t musl_claim(struct block_walk *walk, struct address_range range);
+size_t musl_claim_main(struct block_walk *walk, struct address_range range);
 
 /* Tells the observer, and adds up what is doubtful. */
 void blocks_note(struct block_walk *walk, enum span_kind kind, raddr_t start, size_t bytes);

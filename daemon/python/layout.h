@@ -85,6 +85,7 @@ struct interpreter {
 	struct python_offsets offsets;
 	raddr_t runtime;
 	uint32_t pthread_tid;
+	bool has_musl;
 };
 
 /* NULL for a version that profd does not support. */

@@ -7,6 +7,7 @@ python_dep = declare_dependency(
     'blocks.c',
     'blocks_glibc.c',
     'blocks_mimalloc.c',
+    'blocks_musl.c',
     'blocks_pymalloc.c',
     'breakdown.c',
     'census.c',

@@ -1,6 +1,7 @@
 #include "daemon/python/runtime.h"
 
 #include "common/base/buffer.h"
+#include "daemon/arch/machine.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -181,7 +182,10 @@ static uint32_t calibrate_tid(struct remote *mem, const struct interpreter *pyth
 					   sizeof(words) };
 
 	mem->read(mem, &descriptor, 1);
-	// A pid of 1, as in a container, also matches flags, so the usual place goes first.
+	// A pid of 1, as in a container, also matches flags, so the usual places go first. musl's
+	// is before glibc's, which lies past the end of musl's descriptor.
+	if (words[MACHINE_MUSL_TID_OFFSET / sizeof(int32_t)] == inner_pid)
+		return MACHINE_MUSL_TID_OFFSET;
 	if (words[GLIBC_TID_OFFSET / sizeof(int32_t)] == inner_pid)
 		return GLIBC_TID_OFFSET;
 	if (at->state_tid)
@@ -212,6 +216,7 @@ static enum verdict examine(struct search *search, struct interpreter *out,
 	    !is_running(search->mem, &python))
 		return VERDICT_STARTING;
 	python.pthread_tid = calibrate_tid(search->mem, &python, search->clues->inner_pid);
+	python.has_musl = python.pthread_tid == MACHINE_MUSL_TID_OFFSET;
 	*out = python;
 	return VERDICT_PYTHON;
 }

@@ -211,7 +211,10 @@ static bool look_for_gil(struct sampler *sampler, struct image *image)
 	gils_refresh(&image->gils, &objects, sampler->now_ns);
 	if (image->python.layout->free_threaded && !image->gils.starts.len)
 		return false;
-	sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL) | COLUMN_BIT(COLUMN_GIL_WAIT);
+	sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL);
+	// Under musl a thread waits on a word of its own stack, which does not say for what.
+	if (!image->python.has_musl)
+		sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL_WAIT);
 	return true;
 }
 

@@ -51,6 +51,7 @@ def check_python_sizes(profd, target, *jobs):
 
 
 @ways.also_by("kernel", "brief")
+@interpreters.with_musl
 def test_blocks_of_every_size_are_counted_once(profd, spawn, python):
     # The large one is the first thing that a process does which was asleep at the attach.
     target = start(profd, spawn, python=python)

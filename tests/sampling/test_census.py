@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import process
-from support.interpreters import missing, only
+from support.interpreters import missing, only, with_musl
 
 JEMALLOC = f"/usr/lib/{os.uname().machine}-linux-gnu/libjemalloc.so.2"
 READ_CALL = {"x86_64": 0, "aarch64": 63}[os.uname().machine]
@@ -56,6 +56,7 @@ def growth(profd, target, request):
     return take(profd, asleep(target)), wanted
 
 
+@with_musl
 def test_counts_and_sizes_are_those_of_gc_and_getsizeof(profd, spawn, python):
     target = spawn("population", python=python)
     census, wanted = growth(profd, target, "grow in-a-thread")

@@ -8,7 +8,7 @@ from sampling.test_census import asleep
 
 from daemon.helpers import Link
 from support import process
-from support.interpreters import only
+from support.interpreters import only, with_musl
 
 COUNT = 600
 SECRET = "hunter2"
@@ -40,6 +40,7 @@ def check_against_dropping(profd, target, paths):
     assert {path: counts.get(path, 0) for path in paths} == {p: freed[p][1] for p in paths}
 
 
+@with_musl
 def test_each_kind_of_holder_retains_what_dropping_it_frees(profd, spawn, python):
     target = spawn("holders", python=python)
     check_against_dropping(profd, target, target.ask("build"))

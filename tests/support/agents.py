@@ -37,8 +37,8 @@ def let_agent_in(profd, target):
         await_agent(target, sign="has_agent")
 
 
-def build_library(path, source, *flags):
-    command = ["cc", "-w", "-fno-builtin", "-shared", "-fPIC", *flags]
+def build_library(path, source, *flags, compiler="cc"):
+    command = [compiler, "-w", "-fno-builtin", "-shared", "-fPIC", *flags]
     subprocess.run([*command, "-o", path, TARGETS / source], check=True)
     return path
 

@@ -1,5 +1,5 @@
 """Fetches from conda-forge, where micromamba is on PATH, what neither Debian nor pyenv has,
-and with npm speedscope and the trace engine of Chrome's DevTools.
+and with npm speedscope and the trace engine of Chrome's DevTools. It builds a CPython on musl.
 """
 
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from . import interpreters
-from .paths import CACHE, SPEEDSCOPE, TRACE_ENGINE
+from .paths import CACHE, ROOT, SPEEDSCOPE, TRACE_ENGINE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
@@ -39,7 +39,16 @@ def fetch_from_npm(name, path, package):
         print(f"Not found: {package}, which npm fetches", file=sys.stderr)
 
 
+def start_musl_build():
+    if interpreters.find(interpreters.MUSL):
+        return None
+    print(f"Building CPython on musl into {CACHE / 'pythonmusl'}", file=sys.stderr, flush=True)
+    return subprocess.Popen([ROOT / "tests/support/build-musl-python", CACHE / "pythonmusl"])
+
+
 def main():
+    # It needs the processors while the rest waits for the network.
+    musl_build = start_musl_build()
     fetch_from_npm("speedscope", SPEEDSCOPE, "speedscope@1.25.0")
     fetch_from_npm("trace_engine", TRACE_ENGINE, "@paulirish/trace_engine@0.0.71")
     names = (*interpreters.selected(), *interpreters.EARLY_RELEASES)
@@ -51,6 +60,8 @@ def main():
     if absent:
         advice = "" if shutil.which("micromamba") else "; with micromamba on PATH they are fetched"
         print(f"Not found: {', '.join(absent)}{advice}", file=sys.stderr)
+    if musl_build and musl_build.wait():
+        print("Not built: CPython on musl", file=sys.stderr)
 
 
 def print_kubernetes():

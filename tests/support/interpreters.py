@@ -15,6 +15,8 @@ from .paths import CACHE
 SUPPORTED = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
 # Their structures differ from those of later patch releases.
 EARLY_RELEASES = ("3.14.0", "3.14.0t")
+# A few tests name it. PROFD_TEST_PYTHONS can put it through all that take any interpreter.
+MUSL = "musl"
 
 
 class Python(str):
@@ -41,6 +43,9 @@ def series_of(name):
 
 
 def find(name):
+    if name == MUSL:
+        program = CACHE / "pythonmusl/bin/python3.11"
+        return Python(program, "3.11") if program.exists() else None
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions"
     program = f"bin/python{series_of(name)}"
     homes = [*sorted(pyenv.glob(f"{name.rstrip('t')}.*")), Path("/usr"), CACHE / f"python{name}"]
@@ -73,5 +78,6 @@ def only(*names):
     return pytest.mark.parametrize("python", chosen, indirect=True)
 
 
+with_musl = pytest.mark.parametrize("python", dict.fromkeys([*selected(), MUSL]), indirect=True)
 # One of each way to lay out frames.
 each_layout = only("3.8", "3.11", "3.13", "3.14t")

@@ -215,6 +215,7 @@ def keep_in_threads():
 
 
 def build():
+    gc.collect()  # empties the free lists, whose blocks tracemalloc would never hear of
     tracemalloc.start()
     keep_in_containers()
     keep_in_objects()
@@ -246,6 +247,7 @@ def start_child():
 def arrays():
     import numpy
 
+    gc.collect()  # empties the free lists, whose blocks tracemalloc would never hear of
     tracemalloc.start()
     keep_global("MATRIX", numpy.ones((500, 300)))
     keep_global("VIEW", numpy.ones(200000)[:5], ".base")

@@ -73,7 +73,7 @@ enum agent_gap {
 struct agent_findings {
 	uint64_t gaps;
 	char stray_library[64]; /* for GAP_UNKNOWN_MALLOC: its file's name, perhaps without a NUL */
-	/* The address of the loader's count of namespaces. Only the first namespace is hooked. */
+	/* The address of the loader's count of namespaces, or 0. Only the first is hooked. */
 	uint64_t namespace_count;
 };
 
@@ -126,9 +126,9 @@ struct agent_interpreter {
 
 /* A symbol table that the loader has been made to read in a changed copy. */
 struct agent_export {
-	uint64_t *pointer; /* in the loader's record of the library */
-	uint64_t original; /* the value that it had */
-	uint64_t entry[2]; /* an entry of a dynamic section, which names the copy */
+	uint64_t *pointer;	    /* in the loader's record of the library */
+	uint64_t original, changed; /* its values */
+	uint64_t entry[2];	    /* an entry of a dynamic section, which names the copy */
 };
 
 /* What a forked child keeps. */
@@ -146,6 +146,7 @@ struct agent_lasting {
 	uint64_t missed_tables;
 	uint64_t object_limit; /* larger objects go on to malloc, and are counted there */
 	uint64_t real[FUNCTION_COUNT];
+	struct agent_range musl_calloc; /* its code */
 	struct agent_interpreter interpreter;
 	struct agent_export exports[AGENT_EXPORTS_MAX];
 	size_t used_symbol_bytes;

@@ -120,5 +120,7 @@ enum agent_hook {
 	HOOK_SMALL_MALLOC,
 	HOOK_SMALL_CALLOC,
 	HOOK_SMALL_REALLOC,
+	/* For musl's own calls. */
+	HOOK_MUSL_MALLOC,
 	HOOK_COUNT,
 };

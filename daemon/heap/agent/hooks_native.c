@@ -102,6 +102,14 @@ ALWAYS_INLINE void *reallocate(uint64_t block, uint64_t bytes, enum agent_functi
 MALLOC_HOOKS()
 MALLOC_HOOKS(SECOND_)
 
+/* The blocks of strdup and its like count here. Those of calloc have been counted already. */
+HOOK(MUSL_MALLOC)
+{
+	if (is_within(LASTING.musl_calloc, (uint64_t)__builtin_return_address(0)))
+		return PASS_ON(FUNCTION_MALLOC);
+	return hook_MALLOC(a, b, c, d);
+}
+
 HOOK(PYTHON_REALLOC)
 {
 	STORE(LASTING.last_reallocated, (void *)a);

@@ -4,7 +4,7 @@
 
 #define NAME_BYTES 40
 #define C_LIBRARY_SYMBOL "__libc_start_main"
-/* The loader's record of a library goes on past the public part, with one pointer for each tag. */
+/* The loader's record of a library goes on past the public part, and leads to its symbols. */
 #define MAP_WORDS 32
 
 static const char names[FUNCTION_IMPORTED_COUNT][NAME_BYTES] = {
@@ -19,6 +19,8 @@ enum role {
 	/* An allocator's own calls would count its blocks twice, and the loader runs at any time.
 	 */
 	ROLE_LEFT_OUT,
+	/* The loader and the C library in one, whose loader never calls through these slots. */
+	ROLE_MUSL,
 };
 
 struct linker {
@@ -106,6 +108,12 @@ static const Elf64_Sym *exported_symbol(const struct linker *linker, const struc
 		       : NULL;
 }
 
+/* musl keeps the address of the table, and glibc that of the entry which names the table. */
+static uint64_t pointer_to_symbols(const struct linker *linker, const struct library *library)
+{
+	return linker->loader->musl ? (uint64_t)library->symbols : (uint64_t)library->symbols_entry;
+}
+
 static bool copy_symbols(const struct linker *linker, const struct library *library,
 			 struct agent_export *export)
 {
@@ -128,19 +136,20 @@ static bool copy_symbols(const struct linker *linker, const struct library *libr
 		symbol->st_value = hook_address(function) - library->base;
 		symbol->st_info = (uint8_t)ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
 	}
-	export->original = (uint64_t)library->symbols_entry;
+	export->original = pointer_to_symbols(linker, library);
+	export->changed = linker->loader->musl ? (uint64_t)copy : (uint64_t) export->entry;
 	export->entry[0] = DT_SYMTAB;
 	export->entry[1] =
 		library->symbols_entry->d_un.d_ptr + (uint64_t)copy - (uint64_t)library->symbols;
 	return true;
 }
 
-static uint64_t *find_symbols_pointer(const struct library *library)
+static uint64_t *find_symbols_pointer(const struct linker *linker, const struct library *library)
 {
 	uint64_t *words = (uint64_t *)library->map;
 
 	for (size_t i = sizeof(struct link_map) / 8; i < MAP_WORDS; i++)
-		if (word_at((uint64_t)&words[i]) == (uint64_t)library->symbols_entry)
+		if (word_at((uint64_t)&words[i]) == pointer_to_symbols(linker, library))
 			return &words[i];
 	return NULL;
 }
@@ -148,7 +157,7 @@ static uint64_t *find_symbols_pointer(const struct library *library)
 /* Every such library comes before the C library, or is it, and so is never unloaded. */
 static bool hook_exports_of(const struct linker *linker, const struct library *library)
 {
-	uint64_t *pointer = find_symbols_pointer(library);
+	uint64_t *pointer = find_symbols_pointer(linker, library);
 
 	for (size_t i = 0; pointer && i < AGENT_EXPORTS_MAX; i++) {
 		struct agent_export *export = &LASTING.exports[i];
@@ -156,8 +165,7 @@ static bool hook_exports_of(const struct linker *linker, const struct library *l
 		if (!export->pointer && copy_symbols(linker, library, export))
 			export->pointer = pointer;
 		if (export->pointer == pointer)
-			return swap_word((uint64_t)pointer, export->original,
-					 (uint64_t) export->entry);
+			return swap_word((uint64_t)pointer, export->original, export->changed);
 	}
 	return false;
 }
@@ -232,6 +240,18 @@ static uint32_t pythons_hook(uint32_t function)
 	return function;
 }
 
+/* musl builds its other allocating functions from malloc and aligned_alloc, through its slots. */
+static uint64_t wanted_in_slot(enum role role, uint32_t function)
+{
+	bool is_aligning = function >= FUNCTION_POSIX_MEMALIGN && function <= FUNCTION_PVALLOC;
+
+	if (role == ROLE_LEFT_OUT || (role == ROLE_MUSL && is_aligning))
+		return LASTING.real[function];
+	if (role == ROLE_MUSL && function == FUNCTION_MALLOC)
+		return hook_address(HOOK_MUSL_MALLOC);
+	return hook_address(role == ROLE_INTERPRETER ? pythons_hook(function) : function);
+}
+
 /* The first hooked function from `function` on that has this name, or FUNCTION_IMPORTED_COUNT. */
 static uint32_t function_named(const struct linker *linker, const char *name, uint32_t function)
 {
@@ -294,10 +314,9 @@ static void hook_slot(struct linker *linker, const struct library *library, enum
 	if (function == FUNCTION_IMPORTED_COUNT)
 		return;
 	uint64_t pointer = word_at(slot);
-	uint32_t hook = role == ROLE_INTERPRETER ? pythons_hook(function) : function;
-	bool is_lazy = role != ROLE_USUAL && type == MACHINE_JUMP_SLOT &&
+	bool is_lazy = role != ROLE_USUAL && !linker->loader->musl && type == MACHINE_JUMP_SLOT &&
 		       is_within(library_extent(library, PF_X), pointer);
-	uint64_t wanted = role == ROLE_LEFT_OUT ? LASTING.real[function] : hook_address(hook);
+	uint64_t wanted = wanted_in_slot(role, function);
 
 	if (pointer != wanted &&
 	    (is_lazy || (role != ROLE_LEFT_OUT && leads_to_real(linker, function, pointer))))
@@ -324,33 +343,41 @@ static void hook_slots(struct linker *linker, const struct library *library, enu
 static enum role role_of(const struct linker *linker, const struct library *library,
 			 const struct link_map *interpreter)
 {
+	if (library->base == LASTING.setup.loader && linker->loader->musl)
+		return ROLE_MUSL;
 	if (library->base == LASTING.setup.loader ||
 	    (library->map == linker->definers[FUNCTION_MALLOC] && !is_c_library(library)))
 		return ROLE_LEFT_OUT;
 	return library->map == interpreter ? ROLE_INTERPRETER : ROLE_USUAL;
 }
 
-bool imports_hook(const struct loader *loader, const struct link_map *interpreter)
+enum agent_outcome imports_hook(struct loader *loader, const struct link_map *interpreter)
 {
 	struct linker linker = { .loader = loader };
 	struct library library;
 
 	library_from_map(&linker.program, loader->program);
 	find_real_functions(&linker);
+	if (loader->musl) {
+		library_from_header(&library, LASTING.setup.loader);
+		LASTING.musl_calloc = library_range(&library, "calloc");
+	}
 	if (linker.definers[FUNCTION_MALLOC] == interpreter)
 		LASTING.findings.gaps |= GAP_NO_MALLOC;
 	// These come first, so that a slot which another thread binds meanwhile gets its hook.
-	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+	LOADER_EACH(map, loader) {
 		library_from_map(&library, map);
 		hook_exports(&linker, &library);
 		if (is_c_library(&library))
 			break;
 	}
-	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+	if (!loader_catch_up(loader))
+		return OUTCOME_BUSY;
+	LOADER_EACH(map, loader) {
 		library_from_map(&library, map);
 		hook_slots(&linker, &library, role_of(&linker, &library, interpreter));
 	}
 	LASTING.interpreter.has_hooked_malloc =
 		linker.has_pythons_malloc && linker.has_pythons_free;
-	return !linker.has_failed;
+	return linker.has_failed ? OUTCOME_KERNEL_REFUSED : OUTCOME_STARTED;
 }

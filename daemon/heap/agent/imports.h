@@ -10,5 +10,5 @@
 
 #include "daemon/heap/agent/loader.h"
 
-/* The caller holds the loader's lock. Returns false if the kernel keeps a pointer from changing. */
-bool imports_hook(const struct loader *loader, const struct link_map *interpreter);
+/* The caller holds the loader's lock. */
+enum agent_outcome imports_hook(struct loader *loader, const struct link_map *interpreter);

@@ -9,11 +9,7 @@
 static struct agent_range variable(const struct library *program, const struct library *python,
 				   const char *name)
 {
-	const struct library *library = library_definition(program, name) ? program : python;
-	const Elf64_Sym *symbol = library_definition(library, name);
-	uint64_t start = library_address(library, name);
-
-	return (struct agent_range){ start, symbol ? start + symbol->st_size : 0 };
+	return library_range(library_definition(program, name) ? program : python, name);
 }
 
 /* A range ends before any page that the program has made a guard of. */
@@ -94,7 +90,7 @@ const struct link_map *interpreter_find(const struct loader *loader)
 	struct library program, library;
 
 	library_from_map(&program, loader->program);
-	for (const struct link_map *map = loader->program; map; map = map->l_next) {
+	LOADER_EACH(map, loader) {
 		library_from_map(&library, map);
 		if (adopt(&program, &library))
 			return map;

@@ -136,6 +136,14 @@ uint64_t library_address(const struct library *library, const char *name)
 	return symbol ? library->base + symbol->st_value : 0;
 }
 
+struct agent_range library_range(const struct library *library, const char *name)
+{
+	const Elf64_Sym *symbol = library_definition(library, name);
+	uint64_t start = library_address(library, name);
+
+	return (struct agent_range){ start, symbol ? start + symbol->st_size : 0 };
+}
+
 struct segments library_segments(const struct library *library)
 {
 	const struct agent_setup *setup = &LASTING.setup;

@@ -36,6 +36,8 @@ const Elf64_Sym *library_symbol(const struct library *library, const char *name)
 const Elf64_Sym *library_definition(const struct library *library, const char *name);
 /* 0 unless the library defines it. */
 uint64_t library_address(const struct library *library, const char *name);
+/* The bytes of a variable or function. It is empty unless the library defines it. */
+struct agent_range library_range(const struct library *library, const char *name);
 size_t library_symbol_count(const struct library *library);
 
 /* There are none if its header is not where the library starts. */

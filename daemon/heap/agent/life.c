@@ -28,7 +28,7 @@ static void unhook_exports(void)
 	for (size_t i = 0; i < AGENT_EXPORTS_MAX && LASTING.exports[i].pointer; i++) {
 		const struct agent_export *export = &LASTING.exports[i];
 
-		swap_word((uint64_t) export->pointer, (uint64_t) export->entry, export->original);
+		swap_word((uint64_t) export->pointer, export->changed, export->original);
 	}
 }
 

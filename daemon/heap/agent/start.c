@@ -38,7 +38,7 @@ static bool find_thread_ids(const struct loader *loader)
 	return true;
 }
 
-static enum agent_outcome hook_all(const struct loader *loader)
+static enum agent_outcome hook_all(struct loader *loader)
 {
 	const struct link_map *interpreter = interpreter_find(loader);
 
@@ -52,9 +52,11 @@ static enum agent_outcome hook_all(const struct loader *loader)
 	tracked_clear();
 	meters_restart();
 	log_restart();
-	if (!imports_hook(loader, interpreter)) {
+	enum agent_outcome outcome = imports_hook(loader, interpreter);
+
+	if (outcome != OUTCOME_STARTED) {
 		life_unhook();
-		return OUTCOME_KERNEL_REFUSED;
+		return outcome;
 	}
 	tables_hook();
 	STATUS.has_retired = agent.count.has_missed_sampler = LASTING.is_dismissed = false;
