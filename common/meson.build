@@ -16,6 +16,7 @@ base_dep = declare_dependency(
     'base/log.c',
     'base/map.c',
     'base/procfs_stat.c',
+    'base/sudo.c',
     'base/suggest.c',
     'base/text.c',
     'base/units.c',

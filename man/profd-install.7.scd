@@ -4,6 +4,68 @@ profd-install(7)
 
 profd-install - installing profd, and what it needs of the kernel
 
+# ON ANY LINUX
+
+A release is a tarball and a wheel for each of x86-64 and aarch64. Its programs
+bring all of their libraries, the C library too, so they run on any distribution,
+and in a container that holds nothing else. On Debian 12, in the source folder, this
+builds all four in _build-release_:
+
+```
+packaging/build-release
+```
+
+Name *x86_64* or *aarch64* after it to build only that. Each file has about 13 MB,
+and 31 MB unpacked. An aarch64 machine builds only its own.
+
+## With pip
+
+```
+pip install --no-index --find-links build-release profd
+```
+
+This puts *profd*, *profctl* and the module of *profd-python*(3) into the virtual
+environment. The environment need not be that of the program to be profiled.
+
+*sudo* has a PATH of its own, so *sudo profd* says "command not found". Give it the
+path:
+
+```
+sudo "$(command -v profd)" attach PID
+```
+
+The same holds for _/usr/local/bin_ where sudo leaves that out, as on Red Hat's
+systems. Whoever can write to the environment decides what root then runs.
+
+## From the tarball
+
+```
+sudo tar -C /usr/local --strip-components=1 -xf profd-*-linux-x86_64.tar.gz
+sudo systemd-sysusers
+sudo systemctl daemon-reload
+sudo systemctl enable --now profd.service
+```
+
+The last three are for systemd, whose units expect _/usr/local_. Otherwise the
+tarball works wherever it is unpacked. Keep _bin_ and _lib_ together; a link to a
+program may lie anywhere. An example of the configuration is in _share/doc/profd_,
+and the Python module in _share/profd/python_, for PYTHONPATH.
+
+## What a release leaves out
+
+- Certificates. For *https://*, where the host has no
+  _/etc/ssl/certs/ca-certificates.crt_, set PROFD_FLEET_CA_FILE.
+- Time zones. Without the host's, times are in UTC.
+- The rarer character sets, for source files that are not in UTF-8.
+- Graphviz, and NVIDIA's library. The host's are used.
+- Modules that look up users and groups in a directory. The host's are used, if they
+  work with glibc 2.36.
+- From the wheel, the systemd units.
+
+Its programs need _/proc_, and refuse to run set-uid or with file capabilities. The
+host's security updates do not reach their libraries; build the release again for
+those. _share/doc/profd/licences_ has the version and the licence of each.
+
 # THE DEBIAN PACKAGE
 
 On Debian 12, in the source folder:
@@ -64,6 +126,27 @@ existing _/etc/profd/profd.conf_ is kept.
 :  the programs that only the tests need
 
 By default the first two are built if their library is found.
+
+Where there is no apt, *packaging/install-deps* names what is missing. Once that is
+there, pip can build a clone too. It installs the programs and the module, which use
+the machine's own libraries:
+
+```
+pip install git+file:///path/to/profd
+```
+
+# MUSL
+
+CPython on musl, as in Alpine's images, is profiled like any other, whichever C
+library profd itself has. These things differ:
+
+- *--heap* needs musl 1.2.2 or later, which Alpine has from 3.13.
+- Waiting for the GIL counts as waiting for a lock, and _gil\_wait\_s_ is left out.
+- musl has no unwinding tables. With *--native*, a sample inside the C library keeps
+  its Python frames but loses the native ones between, and so does every sleeper.
+
+profd is tested with CPython 3.11 on Debian's musl, on x86-64, and not on Alpine
+itself.
 
 # COMPLETION
 
@@ -139,14 +222,11 @@ meson setup build-arm64 -Dtests=false --cross-file packaging/aarch64.cross \\
     --cross-file "$(packaging/make-sysroot)/sysroot.cross"
 ```
 
-profd has run on aarch64 only under QEMU, on one CPU, with Debian 12's kernel
-(4 KiB pages), glibc and CPython 3.11. The package passed *boot-debian*'s checks
-there. So did one or two tests each of
-mixed stacks, *--native* (also with signed return addresses), *dump*, *census*,
-*--heap* (also into a thread that is using SVE), and of calls that an ignored signal
-interrupts. Nothing has run on real hardware, on several CPUs, with 16 or 64 KiB
-pages, or on another CPython, and the cost is unmeasured. The offsets of the other
-versions come from their headers and the cross compiler.
+profd has run on aarch64 only under QEMU, on one CPU, with Debian 12's kernel 6.1
+(4 KiB pages), glibc and CPython 3.11. That includes kernel capture through the
+installed unit. Nothing has run on real hardware, on several CPUs, with 16 or 64 KiB
+pages, or on another CPython, and the cost is unmeasured. The tarball's programs have
+only been started and have read a saved profile.
 
 profd sets no hardware breakpoints on aarch64, where the kernel steps over them by
 a flag that ptrace also uses. So the time of a short system call may go to a line
@@ -154,25 +234,7 @@ that runs just after it, and with *--heap* a process that was asleep makes its
 first allocations unseen. A thread that sleeps in a function with no frame of its
 own shows no native callers.
 
-# CHECKING A RELEASE
-
-These need root, take minutes, and are not part of *tests/run*. The first two fetch
-packages from the mirror that apt uses, or from *--mirror* _URL_.
-
-*tests/install/bare-root* _PACKAGE_ [_OLDER_]
-	Installs into a fresh debootstrap root, attaches, exports, upgrades and
-	purges.
-
-*tests/install/boot-debian* [*--arch* _ARCH_] _PACKAGE_
-	Boots Debian's kernel under QEMU, and uses the installed unit at each Yama
-	scope, with *--heap* too. It uses KVM where that works. With *--tests* _WORDS_
-	it runs pytest there with those arguments instead, and *--cpu* _MODEL_ chooses
-	the emulated processor.
-
-*tests/install/from-source*
-	Installs the last commit from a clone and from the tarball, and uses each.
-
 # SEE ALSO
 
-*profctl*(1), *profd.conf*(5), *profd-fleet*(7), *profd-recipes*(7),
-*profd-safety*(7), *profd*(8)
+*profctl*(1), *profd.conf*(5), *profd-fleet*(7), *profd-python*(3),
+*profd-recipes*(7), *profd-safety*(7), *profd*(8)

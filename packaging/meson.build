@@ -46,4 +46,7 @@ install_data(
 )
 
 subdir('completion')
-subdir('release')
+# A sanitizer's library would have to come with them.
+if get_option('b_sanitize') == 'none'
+  subdir('release')
+endif

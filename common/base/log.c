@@ -1,6 +1,7 @@
 #include "common/base/log.h"
 
 #include "common/base/io.h"
+#include "common/base/sudo.h"
 #include "common/base/text.h"
 
 #include <errno.h>
@@ -22,17 +23,26 @@ void log_init(const char *program)
 	logger.debug = debug && *debug && *debug != '0';
 }
 
+static void write_line(const char *text)
+{
+	AUTO(mem_release) char *safe = text_printable(text);
+	AUTO(mem_release) char *line = xasprintf("%s: %s\n", logger.program, safe);
+
+	// One write, so that lines from several processes do not interleave.
+	io_write_all(STDERR_FILENO, line, strlen(line), NULL);
+}
+
 static PRINTF(1, 0) void emit(const char *format, va_list args)
 {
 	int saved_errno = errno;
 	char raw[LINE_BYTES];
 
 	vsnprintf(raw, sizeof(raw), format, args);
-	AUTO(mem_release) char *safe = text_printable(raw);
-	AUTO(mem_release) char *line = xasprintf("%s: %s\n", logger.program, safe);
+	write_line(raw);
+	AUTO(mem_release) char *advice = sudo_advice(raw);
 
-	// One write, so that lines from several processes do not interleave.
-	io_write_all(STDERR_FILENO, line, strlen(line), NULL);
+	if (advice)
+		write_line(advice);
 	errno = saved_errno;
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import email
 import gzip
 import hashlib
 import io
@@ -25,6 +26,8 @@ def changed_at() -> int:
 
 
 def version() -> str:
+    if (SOURCE / "PKG-INFO").exists():
+        return str(email.message_from_bytes((SOURCE / "PKG-INFO").read_bytes())["Version"])
     (number,) = re.findall(r"(?m)^  version: '(.*)',$", (SOURCE / "meson.build").read_text())
     # A later commit must count as an upgrade.
     commit = time.strftime("+git%Y%m%d%H%M%S", time.gmtime(changed_at()))

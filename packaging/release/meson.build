@@ -6,7 +6,7 @@ bundle_start = static_library(
   'start.c',
   # It runs before there is a C library, and before anything is relocated.
   c_args: ['-ffreestanding', '-fno-stack-protector', '-U_FORTIFY_SOURCE', '-fvisibility=hidden'],
-  override_options: ['b_sanitize=none', 'b_coverage=false'],
+  override_options: ['b_coverage=false'],
   dependencies: bundle_deps,
 )
 bundle_link_args = ['-Wl,--no-dynamic-linker', '-Wl,--entry=bundle_entry']

@@ -29,3 +29,18 @@ older_copy() {
 	dpkg-deb --root-owner-group -Znone --build "$tree" "$2" >/dev/null
 	rm -r "$tree"
 }
+
+# check_recording PID WRAPPER...: records demo.py with all that needs the kernel's or a library's help.
+check_recording() {
+	local pid=$1
+	shift
+	"$@" profd attach "$pid" --name shop --heap --native --trigger kernel
+	for _ in {1..30}; do
+		sleep 2
+		[[ $("$@" profctl leaks shop 2>&1) != *RECEIPTS.append* ]] || break
+	done
+	"$@" profctl leaks shop | grep RECEIPTS.append
+	"$@" profctl report shop --limit 1 | grep 'demo.py:.*Cart.total.*# slow'
+	"$@" profctl export shop -f collapsed -o - | grep -c 'Cart.total[^;]*;[^;]*memcmp'
+	"$@" profctl status shop | grep 'trigger *kernel'
+}

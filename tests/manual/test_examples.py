@@ -23,6 +23,7 @@ from support.paths import ROOT
 pytestmark = pytest.mark.long
 
 PACKAGE, SOURCE = "tests/install/bare-root", "tests/install/from-source"
+RELEASE = "tests/install/any-linux"
 UNITS = "tests/daemon/test_systemd.py"
 
 # What would change the machine or never end, each with the file that does the same in a safe place.
@@ -31,6 +32,11 @@ ELSEWHERE = {
     "tests/run": ".ci/run",
     "packaging/build-deb": PACKAGE,
     "sudo apt install ./build-deb/profd_*.deb": PACKAGE,
+    "packaging/build-release": RELEASE,
+    "pip install --no-index --find-links build-release profd": RELEASE,
+    'sudo "$(command -v profd)" attach PID': RELEASE,
+    "sudo tar -C /usr/local --strip-components=1 -xf profd-*-linux-x86_64.tar.gz": RELEASE,
+    "pip install git+file:///path/to/profd": SOURCE,
     "packaging/install-deps": "tests/run",
     "meson setup build": SOURCE,
     "meson compile -C build": SOURCE,
