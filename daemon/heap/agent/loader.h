@@ -29,9 +29,11 @@ bool loader_lock(struct loader *loader);
 bool loader_catch_up(struct loader *loader);
 void loader_unlock(const struct loader *loader);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `map`
 #define LOADER_EACH(map, loader)                                  \
 	for (const struct link_map *map = (loader)->program; map; \
 	     map = map == (loader)->last ? NULL : map->l_next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Finds the first library that defines a name, as the loader would. Returns NULL if none does. */
 const Elf64_Sym *loader_look_up(const struct loader *loader, const char *name,
