@@ -18,11 +18,18 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+static int reader_template_main(void)
+{
+	template_serve(NULL, NULL);
+	return reader_main();
+}
+
 static const struct role {
 	const char *flag, *name;
 	int (*main)(void);
 } roles[] = {
-	{ ROLE_FLAG_TRACER, "profd-tracer", tracer_main },
+	{ TEMPLATE_FLAG_TRACER, "profd-tracer", tracer_main },
+	{ TEMPLATE_FLAG_READER, "profd-reader", reader_template_main },
 	{ ROLE_FLAG_INSPECTOR, "profd-inspector", inspector_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
 	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_reader_main },

@@ -239,6 +239,9 @@ refused and left as it is; one from an older profd is migrated.
 
 Samples are stored every second, so a SIGKILL of the daemon or of a target loses
 at most the last two; *profd-memory*(7) has the exception for a large heap.
+A recording in which no thread has run for 12 s *rests*: it stores its waiting time once
+a minute, as one chunk, unless a thread wakes or a client asks sooner. One with *--heap*,
+*--timeline*, an event loop or a held process does not rest.
 A power cut can lose more, but does not damage the store.
 
 Once a minute the daemon adds up each finished minute, ten minutes, 1, 2, 4 and
@@ -282,9 +285,9 @@ root's. A recording that a user may not read looks as if it did not exist.
 [[ *What*
 :] *At most*
 |  live recordings
-:  256
+:  1024
 |  of those, started without root
-:  128
+:  512
 |  of those, by one user
 :  16
 |  live processes in a recording

@@ -2,7 +2,6 @@
 
 #include "common/base/io.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/sysinfo.h>
 
@@ -10,15 +9,6 @@
 /* Each thread needs an event for each CPU, and the kernel copies them all at every birth. */
 #define MOST_EVENTS 2048
 #define MOST_GATHERED 65536
-
-static int take_change(void *context, void *data, size_t bytes)
-{
-	struct changes *changes = context;
-
-	if (bytes == sizeof(struct change))
-		vec_push(&changes->gathered, *(const struct change *)data);
-	return changes->gathered.len < MOST_GATHERED ? 0 : -EAGAIN;
-}
 
 static void open_logs(struct changes *changes)
 {
@@ -42,16 +32,10 @@ static void open_logs(struct changes *changes)
 	}
 }
 
-void changes_init(struct changes *changes, struct sampling *sampling,
-		  const struct programs *programs)
+void changes_init(struct changes *changes, struct sampling *sampling, struct kernel_capture *kernel)
 {
-	*changes = (struct changes){ .sampling = sampling };
-	changes->ring = programs
-				? ring_buffer__new(programs->changes_fd, take_change, changes, NULL)
-				: NULL;
-	if (changes->ring)
-		changes->programs = programs;
-	else if (sampling->hold.has_clocks)
+	*changes = (struct changes){ sampling, .kernel = kernel };
+	if (!kernel && sampling->hold.has_clocks)
 		open_logs(changes);
 }
 
@@ -116,15 +100,16 @@ static bool log_process(struct changes *changes, const struct process *process)
 void changes_follow(struct changes *changes, struct process *process)
 {
 	if (!process->is_followed)
-		process->is_followed =
-			changes->programs ? programs_follow(changes->programs, process->target.pid)
-					  : log_process(changes, process);
+		process->is_followed = changes->kernel
+					       ? seat_follow(kernel_capture_seat(changes->kernel),
+							     process->target.pid)
+					       : log_process(changes, process);
 }
 
 void changes_unfollow(struct changes *changes, const struct process *process)
 {
-	if (changes->programs)
-		programs_unfollow(changes->programs, process->target.pid);
+	if (changes->kernel)
+		seat_unfollow(kernel_capture_seat(changes->kernel), process->target.pid);
 }
 
 static void take_record(struct changes *changes, const struct perf_record *record)
@@ -168,10 +153,10 @@ void changes_gather(struct changes *changes)
 {
 	struct perf_record record;
 
-	if (changes->programs) {
-		ring_buffer__consume(changes->ring);
-		changes->has_lost |= __atomic_exchange_n(
-			&changes->programs->board->has_lost_changes, 0, __ATOMIC_RELAXED);
+	if (changes->kernel) {
+		kernel_capture_drain(changes->kernel);
+		changes->has_lost |=
+			kernel_capture_take_changes(changes->kernel, &changes->gathered);
 		return;
 	}
 	VEC_EACH(log, &changes->logs)
@@ -184,11 +169,8 @@ void changes_gather(struct changes *changes)
 
 void changes_ask_for_wake_up(struct changes *changes)
 {
-	if (changes->programs) {
-		changes->programs->board->wakes_for_change = true;
-		vec_push(&changes->wakers,
-			 (struct pollfd){ changes->programs->changes_fd, .events = POLLIN });
-	}
+	if (changes->kernel)
+		kernel_capture_seat(changes->kernel)->shared->wakes_for_change = true;
 	VEC_EACH(log, &changes->logs)
 		vec_push(&changes->wakers, (struct pollfd){ log->fd, .events = POLLIN });
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/collect/kernel/programs.h"
+#include "daemon/collect/kernel/capture.h"
 #include "daemon/collect/model/process.h"
 #include "daemon/sys/perf.h"
 
@@ -18,25 +18,25 @@ struct cpu_log {
 
 struct changes {
 	struct sampling *sampling;
-	const struct programs *programs; /* NULL without BPF */
-	struct ring_buffer *ring;
-	VEC(struct cpu_log) logs; /* empty with BPF, and without perf events */
+	struct kernel_capture *kernel; /* NULL without BPF */
+	VEC(struct cpu_log) logs;      /* empty with BPF, and without perf events */
 	VEC(int) event_fds;
 	int64_t next_closing_ns; /* of those whose threads have ended */
 	VEC(struct pollfd) wakers;
 
-	VEC(struct change) gathered; /* oldest first; the caller empties it */
-	bool has_lost;		     /* the caller clears it */
+	change_vec gathered; /* oldest first; the caller empties it */
+	bool has_lost;	     /* the caller clears it */
 };
 
 void changes_init(struct changes *changes, struct sampling *sampling,
-		  const struct programs *programs);
+		  struct kernel_capture *kernel);
 
 /* Sets `is_followed` if that can be done. Its future children are followed too. */
 void changes_follow(struct changes *changes, struct process *process);
 void changes_unfollow(struct changes *changes, const struct process *process);
 
+/* With BPF, this also passes on the samples that came before them. */
 void changes_gather(struct changes *changes);
 
-/* Appends to `wakers` the descriptors that become readable at the next change. */
+/* Has the next change make one of the `wakers` readable, or else the ring of kernel capture. */
 void changes_ask_for_wake_up(struct changes *changes);

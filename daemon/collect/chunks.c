@@ -5,9 +5,15 @@
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/watch.h"
 
+#include <malloc.h>
+
 /* Chores have no timer of their own: while anything runs, the polls wake the tracer. */
 #define CHORES_EVERY_NS (45 * NS_PER_MS)
 #define CHUNK_NS NS_PER_S
+#define REST_AFTER_NS (12 * NS_PER_S)
+#define LONGEST_REST_NS (60 * NS_PER_S)
+/* A minute of these threads' records fits a reader's ring. */
+#define MOST_RESTING_THREADS 512
 
 static void update_governor(struct chunks *chunks)
 {
@@ -41,24 +47,33 @@ static void do_chores(struct chunks *chunks)
 		update_governor(chunks);
 }
 
-static void tell_readers(struct chunks *chunks, uint64_t flush_token)
+static void tell_status(const struct chunks *chunks)
+{
+	struct sampling *sampling = chunks->family->members->sampling;
+	struct control status = {
+		CONTROL_STATUS, .status = { sampling->governor.rate_hz, sampling->governor.cost_ppm,
+					    (uint32_t)sampling->threads.len,
+					    .is_resting = chunks->rest_end_ns != 0 }
+	};
+
+	if (!sampling->peers.unsent.len)
+		peers_tell(&sampling->peers, &status);
+}
+
+static void tell_readers(struct chunks *chunks, uint64_t flush_token, int64_t wall_ns)
 {
 	struct sampling *sampling = chunks->family->members->sampling;
 	struct peers *peers = &sampling->peers;
-	struct control status = { CONTROL_STATUS, .status = { sampling->governor.rate_hz,
-							      sampling->governor.cost_ppm,
-							      (uint32_t)sampling->threads.len } };
 
-	if (!peers->unsent.len)
-		peers_tell(peers, &status);
 	for (struct link *link = peers->links; link < peers->links + peers->link_count; link++) {
 		struct record_chunk_end end = {
 			.header = { .type = RECORD_CHUNK_END },
-			.time_ns = clock_wall_ns(),
+			.time_ns = wall_ns,
 			.flush_token = flush_token,
 			.cost_ns = (uint64_t)chunks->unreported_cost_ns / peers->link_count,
 			.overruns = link->overruns,
 			.rate_hz = sampling->governor.rate_hz,
+			.begins_rest = chunks->rest_end_ns != 0,
 		};
 
 		link->overruns = 0;
@@ -66,6 +81,33 @@ static void tell_readers(struct chunks *chunks, uint64_t flush_token)
 		link_wake(link, sampling->now_ns);
 	}
 	chunks->unreported_cost_ns = 0;
+}
+
+/* Whether the tracer would be woken by anything that happens, and has nothing to do until then. */
+static bool may_rest(const struct chunks *chunks)
+{
+	const struct sampling *sampling = chunks->family->members->sampling;
+	const struct peers *peers = &sampling->peers;
+
+	if (sampling->now_ns - chunks->active_ns < REST_AFTER_NS || sampling->clockless_threads ||
+	    sampling->heap_samplers || sampling->hold.lasting_pid || sampling->settings.timeline ||
+	    sampling->threads.len > MOST_RESTING_THREADS || sampling->pss_rounds.is_under_way ||
+	    peers->unsent.len)
+		return false;
+	for (size_t i = 0; i < peers->link_count; i++)
+		if (peers->links[i].state == LINK_READY &&
+		    atomic_load(&peers->links[i].ring.shared->reader_watches_tasks))
+			return false;
+	MAP_EACH(slot, &sampling->processes) {
+		const struct process *process = slot->value;
+
+		// Another program may yet load an interpreter, which only a look would show.
+		if (!process->is_followed ||
+		    (!process->is_sampled &&
+		     sampling->now_ns - process->discovery.since_ns < LONGEST_REST_NS))
+			return false;
+	}
+	return true;
 }
 
 static void end_chunk(struct chunks *chunks, uint64_t flush_token)
@@ -82,8 +124,49 @@ static void end_chunk(struct chunks *chunks, uint64_t flush_token)
 		if (flush_token && !thread->is_dormant)
 			thread_settle(sampling, thread, SETTLE_NOW);
 	}
-	tell_readers(chunks, flush_token);
+	int64_t wall_ns = clock_wall_ns();
+
+	// A minute of history that is one chunk needs no roll-up.
+	if (may_rest(chunks))
+		chunks->rest_end_ns =
+			sampling->now_ns + LONGEST_REST_NS - wall_ns % LONGEST_REST_NS;
+	tell_status(chunks);
+	tell_readers(chunks, flush_token, wall_ns);
 	chunks->next_end_ns = sampling->now_ns + CHUNK_NS;
+	if (chunks->rest_end_ns)
+		malloc_trim(0);
+}
+
+void chunks_catch_up(struct chunks *chunks)
+{
+	struct sampling *sampling = chunks->family->members->sampling;
+	int64_t now_ns = sampling->now_ns, rest_end_ns = chunks->rest_end_ns;
+
+	if (!rest_end_ns)
+		return;
+	int64_t wall_minus_monotonic_ns = clock_wall_ns() - now_ns;
+
+	chunks->rest_end_ns = 0;
+	for (; chunks->next_end_ns <= now_ns; chunks->next_end_ns += CHUNK_NS) {
+		int64_t wall_ns = chunks->next_end_ns + wall_minus_monotonic_ns;
+
+		MAP_EACH(slot, &sampling->processes) {
+			struct process *process = slot->value;
+
+			if (process->is_sampled)
+				memory_record_unchanged(process, 0, wall_ns);
+			process->has_run = true;
+		}
+		if (now_ns >= rest_end_ns)
+			continue;
+		sampling->now_ns = chunks->next_end_ns;
+		MAP_EACH(slot, &sampling->threads)
+			poll_charge_dormant(sampling, slot->value);
+		tell_readers(chunks, 0, wall_ns);
+	}
+	sampling->now_ns = now_ns;
+	if (now_ns >= rest_end_ns)
+		chunks->next_end_ns = now_ns;
 }
 
 void chunks_step(struct chunks *chunks)
@@ -92,6 +175,8 @@ void chunks_step(struct chunks *chunks)
 
 	if (!chunks->next_end_ns)
 		chunks->next_end_ns = sampling->now_ns + CHUNK_NS;
+	if (sampling->awake.len || !chunks->active_ns)
+		chunks->active_ns = sampling->now_ns;
 	if (sampling->now_ns >= chunks->next_chores_ns)
 		do_chores(chunks);
 	// An attach waits for a flush, and so for the heap agents.
@@ -108,5 +193,6 @@ void chunks_step(struct chunks *chunks)
 void chunks_finish(struct chunks *chunks)
 {
 	update_governor(chunks);
-	tell_readers(chunks, chunks->owed_flush_token);
+	tell_status(chunks);
+	tell_readers(chunks, chunks->owed_flush_token, clock_wall_ns());
 }

@@ -183,12 +183,12 @@ static void on_thread_ended(struct family *family, const struct change *change,
 	struct birth *birth = map_get(&family->births, (uint64_t)change->id);
 
 	// With BPF, the end of a child as a whole is reported apart from that of its main thread.
-	if (birth && (!birth->is_child || !members->changes.programs))
+	if (birth && (!birth->is_child || !members->changes.kernel))
 		forget_birth(family, change->id, change->time_ns);
 	// After an exec by another thread, that one has the id of the main thread that has ended.
 	if (thread && thread->account.opened_ns <= change->time_ns)
 		threads_remove(members->sampling, thread, change->time_ns);
-	if (!process || members->changes.programs ||
+	if (!process || members->changes.kernel ||
 	    (process->is_sampled ? process->threads.len : change->id != change->pid))
 		return;
 	totals_read_exiting(process);
@@ -237,8 +237,6 @@ void family_step(struct family *family)
 	struct changes *changes = &members->changes;
 
 	changes_gather(changes);
-	if (members->ways.kernel)
-		kernel_capture_drain(members->ways.kernel);
 	bool adopts = family->births.len && sampling->now_ns >= family->next_adoption_ns;
 	int64_t start_ns = sampling->now_ns;
 
@@ -269,7 +267,8 @@ int64_t family_due_ns(struct family *family)
 	// The stops of a held process tell everything.
 	if (sampling->hold.lasting_pid)
 		return INT64_MAX;
-	if (sampling->gone.len)
+	if (sampling->gone.len ||
+	    (members->ways.kernel && kernel_capture_has_changes(members->ways.kernel)))
 		return 0;
 	if (in_storm)
 		return family->births.len ? family->next_adoption_ns

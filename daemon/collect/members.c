@@ -19,8 +19,7 @@ void members_init(struct members *members, struct sampling *sampling)
 	members->sampling = sampling;
 	members->next_look_ns = INT64_MAX;
 	ways_init(&members->ways, sampling);
-	changes_init(&members->changes, sampling,
-		     members->ways.kernel ? kernel_capture_programs(members->ways.kernel) : NULL);
+	changes_init(&members->changes, sampling, members->ways.kernel);
 }
 
 void members_look_after(struct members *members, struct process *process, int64_t delay_ns)
@@ -211,7 +210,8 @@ void members_on_exit(struct members *members, struct process *process, int wait_
 				     wait_status < 0 ? -1 : WEXITSTATUS(wait_status));
 	if (process->is_sampled && process->way != WAY_HELD)
 		memory_record_unchanged(process,
-					end ? end->max_rss_pages * (uint64_t)getpagesize() : 0);
+					end ? end->max_rss_pages * (uint64_t)getpagesize() : 0,
+					clock_wall_ns());
 	totals_read_end(process, end);
 	stop_sampling(members, process);
 	totals_leave_to_parent(sampling, process);

@@ -192,11 +192,11 @@ void memory_step_round(struct sampling *sampling)
 		end_round(sampling);
 }
 
-void memory_record_unchanged(const struct process *process, uint64_t peak_bytes)
+void memory_record_unchanged(const struct process *process, uint64_t peak_bytes, int64_t wall_ns)
 {
 	const struct process_memory *memory = &process->memory;
 	struct record_memory record = { { .type = RECORD_MEMORY, .image = process->target.image },
-					clock_wall_ns(),
+					wall_ns,
 					memory->rss_bytes,
 					.max_rss_bytes =
 						MAX(memory->rss_bytes, memory->peak_bytes) };
@@ -216,7 +216,7 @@ bool memory_record(struct process *process, struct proc_status *out_status)
 	if (dir < 0 || !remote_file_alive(process->target.mem_fd))
 		return false;
 	process->memory.rss_bytes = out_status->rss_bytes;
-	memory_record_unchanged(process, out_status->max_rss_bytes);
+	memory_record_unchanged(process, out_status->max_rss_bytes, clock_wall_ns());
 	process->memory.kernel_peak_bytes = out_status->max_rss_bytes;
 	process->memory.peak_bytes = 0;
 	return true;

@@ -24,4 +24,4 @@ void memory_step_round(struct sampling *sampling);
 bool memory_record(struct process *process, struct proc_status *out_status);
 
 /* For a process that has not run, or that has ended after reaching that peak. */
-void memory_record_unchanged(const struct process *process, uint64_t peak_bytes);
+void memory_record_unchanged(const struct process *process, uint64_t peak_bytes, int64_t wall_ns);

@@ -31,6 +31,7 @@ collect_dep = declare_dependency(
     'kernel/capture.c',
     'kernel/items.c',
     'kernel/programs.c',
+    'kernel/seat.c',
     'members.c',
     'memory.c',
     'model/account.c',

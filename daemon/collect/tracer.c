@@ -6,8 +6,10 @@
 #include "daemon/collect/requests.h"
 #include "daemon/collect/stops.h"
 #include "daemon/collect/watch.h"
+#include "daemon/ipc/template.h"
 #include "daemon/sys/wakeup.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 struct tracer {
@@ -39,6 +41,8 @@ static void work(struct tracer *tracer)
 
 	ways_step(&tracer->members.ways);
 	family_step(&tracer->family);
+	if (tracer->members.ways.kernel)
+		kernel_capture_fit_ring(tracer->members.ways.kernel);
 	watch_step(&tracer->family);
 	if (poll_is_due(sampling))
 		watch_find_births(&tracer->family);
@@ -88,11 +92,12 @@ static int64_t work_due_ns(struct tracer *tracer)
 		if (poll_ns == INT64_MAX || sampling->awaits_samples)
 			kernel_capture_ask_for_wake_up(members->ways.kernel);
 		vec_push(&members->changes.wakers,
-			 (struct pollfd){ kernel_capture_programs(members->ways.kernel)->samples_fd,
+			 (struct pollfd){ kernel_capture_seat(members->ways.kernel)->ring_fd,
 					  .events = POLLIN });
 	}
 	return MIN(MIN(MIN(poll_ns, family_ns), MIN(pauses_ns, tracer->heaps_due_ns)),
-		   MIN(members->next_look_ns, tracer->chunks.next_end_ns));
+		   tracer->chunks.rest_end_ns
+			   ?: MIN(members->next_look_ns, tracer->chunks.next_end_ns));
 }
 
 static int wait_for_work(struct tracer *tracer, bool may_work, siginfo_t *out)
@@ -123,6 +128,7 @@ static bool run(void *context)
 
 	for (int signal = 0;;) {
 		sampling->now_ns = clock_monotonic_ns();
+		chunks_catch_up(&tracer->chunks);
 		tracer->has_packets |= signal == SIGIO;
 		tracer->requests.asks_to_stop |= signal == SIGTERM;
 		if (signal == NOTICE_SIGNAL)
@@ -163,6 +169,8 @@ static void finish(struct tracer *tracer)
 	watch_review(&tracer->family);
 	for (struct map_slot *slot; (slot = map_next(&sampling->processes, NULL));)
 		members_remove(&tracer->members, slot->value);
+	if (tracer->members.ways.kernel)
+		seat_leave(kernel_capture_seat(tracer->members.ways.kernel));
 	chunks_finish(&tracer->chunks);
 	peers_send_unsent(&sampling->peers);
 }
@@ -197,6 +205,9 @@ int tracer_main(void)
 	struct tracer tracer = { 0 };
 	struct error err;
 
+	// Only one thread runs at a time, so a second arena would only take more pages.
+	mallopt(M_ARENA_MAX, 1);
+	template_serve(ways_prepare, &tracer.members.ways);
 	if (!prepare(&tracer, &err)) {
 		log_line("%s", err.message);
 		_exit(EXIT_FAILURE);

@@ -277,7 +277,7 @@ void watch_review(struct family *family)
 			totals_read(process);
 			vec_push(&read, process->target.pid);
 		} else if (process->is_sampled) {
-			memory_record_unchanged(process, 0);
+			memory_record_unchanged(process, 0, clock_wall_ns());
 		}
 		hold_keep_up(&sampling->hold);
 	}

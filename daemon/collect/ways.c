@@ -1,5 +1,6 @@
 #include "daemon/collect/ways.h"
 
+#include "common/base/log.h"
 #include "daemon/collect/stop/trigger.h"
 #include "daemon/collect/threads.h"
 #include "daemon/collect/timer.h"
@@ -21,17 +22,26 @@
 
 #define OVER_THE_CAP "stops would cost more than the cap"
 
+void ways_prepare(void *context)
+{
+	struct ways *ways = context;
+
+	if (kernel_allows_perf_clock(true) && !programs_load(&ways->programs, &ways->no_kernel))
+		log_debug("%s", ways->no_kernel.message);
+}
+
 void ways_init(struct ways *ways, struct sampling *sampling)
 {
 	enum trigger_choice choice = sampling->settings.trigger_choice;
 
-	*ways = (struct ways){ sampling, .has_clocks = choice != CHOOSE_TIMER &&
-						       kernel_allows_perf_clock(true) };
-	error_set(&ways->no_kernel, ERR_DENIED, "BPF needs perf events, which are refused (%s)",
-		  strerror(errno));
+	ways->sampling = sampling;
+	ways->has_clocks = choice != CHOOSE_TIMER && kernel_allows_perf_clock(true);
+	if (!ways->has_clocks)
+		error_set(&ways->no_kernel, ERR_DENIED,
+			  "BPF needs perf events, which are refused (%s)", strerror(errno));
 	sampling->hold.has_clocks &= choice != CHOOSE_TIMER;
-	if (ways->has_clocks && choice != CHOOSE_PTRACE)
-		ways->kernel = kernel_capture_create(sampling, &ways->no_kernel);
+	if (ways->has_clocks && choice != CHOOSE_PTRACE && ways->programs.board)
+		ways->kernel = kernel_capture_create(sampling, &ways->programs, &ways->no_kernel);
 }
 
 bool ways_check(const struct ways *ways, struct error *err)

@@ -9,12 +9,16 @@
 struct ways {
 	struct sampling *sampling;
 	bool has_clocks;		   /* perf events that see the kernel's side too */
+	struct programs programs;	   /* as the template has left them */
 	struct kernel_capture *kernel;	   /* NULL without BPF */
 	struct error no_kernel;		   /* why not */
 	char reason[TRIGGER_REASON_BYTES]; /* why nothing is held any more; empty until then */
 	struct process *held;		   /* also while it is being let go */
 	int64_t stops_paid_ns;		   /* until when signals and births have used up the cap */
 };
+
+/* In the template: loads what every tracer will share. */
+void ways_prepare(void *ways);
 
 /* Finds out what the machine allows, once the settings are known. */
 void ways_init(struct ways *ways, struct sampling *sampling);

@@ -136,7 +136,7 @@ static int read_filter(void *context, pid_t tid, unsigned index, struct sock_fil
 {
 	struct programs *programs = context;
 
-	return programs->object || programs_load(programs, NULL)
+	return programs->board || programs_load(programs, NULL)
 		       ? programs_read_filter(programs, tid, index, out)
 		       : -1;
 }
@@ -154,7 +154,7 @@ static bool allows_heap(const struct target *target, struct error *err)
 		      heap_foresee(&(struct filter_source){ read_filter, &programs }, target->dir,
 				   dir, err);
 
-	if (programs.object)
+	if (programs.board)
 		programs_unload(&programs);
 	return allows;
 }

@@ -201,4 +201,5 @@ struct record_chunk_end {
 	uint64_t cost_ns;
 	uint64_t overruns;
 	uint64_t rate_hz;
+	uint64_t begins_rest; /* nothing more is likely to come for a minute */
 };

@@ -22,10 +22,12 @@
 
 #include "common/base/error.h"
 #include "daemon/ipc/gpu.h"
+#include "daemon/ipc/template.h"
 
 #include <stdint.h>
 
-#define ROLE_FLAG_TRACER "--role=tracer"
+#define TEMPLATE_FLAG_TRACER TEMPLATE_FLAG("tracer")
+#define TEMPLATE_FLAG_READER TEMPLATE_FLAG("reader")
 #define ROLE_FLAG_READER "--role=reader"
 #define ROLE_FLAG_INSPECTOR "--role=inspector"
 #define CONTROL_FD 3
@@ -153,6 +155,7 @@ struct control_status {
 	uint32_t rate_hz; /* below the one asked for while the overhead cap holds it down */
 	uint32_t cost_ppm;
 	uint32_t threads;
+	uint32_t is_resting; /* the next chunk may be a minute away, unless it is flushed */
 };
 
 struct control {

@@ -4,7 +4,7 @@ ipc_dep = declare_dependency(
     'ipc',
     'control.c',
     'packet.c',
-    'ring.c',
+    'ring.c', 'template.c',
     dependencies: base_dep,
   ),
 )

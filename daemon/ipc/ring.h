@@ -16,7 +16,8 @@ struct ring_shared {
 	_Alignas(64) _Atomic uint64_t written;
 	_Atomic uint64_t restart; /* see struct ring */
 	_Alignas(64) _Atomic uint64_t consumed;
-	_Atomic int64_t reader_cpu_ns; /* spent on samples, for the overhead cap */
+	_Atomic int64_t reader_cpu_ns;	   /* spent on samples, for the overhead cap */
+	_Atomic bool reader_watches_tasks; /* it then adds to each second by itself */
 	_Alignas(4096) char data[RING_BYTES];
 };
 

@@ -15,6 +15,7 @@
 #include "daemon/reader/tasks/task_watch.h"
 #include "daemon/sys/sandbox.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -240,6 +241,8 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		renew_catalogue(reader);
 	MAP_EACH(slot, &reader->images)
 		steps_review(tally, slot->value, record->time_ns);
+	if (record->begins_rest)
+		malloc_trim(0);
 }
 
 static const struct handler {
@@ -294,6 +297,7 @@ static void read_batch(struct reader *reader)
 		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
 				     sampler->now_ns);
 	}
+	atomic_store(&ring->shared->reader_watches_tasks, sampler->looks.watches != 0);
 	atomic_store(&ring->shared->reader_cpu_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) -
 							   reader->excused_cpu_ns -
 							   reader->sampler.shelf.study_cpu_ns);

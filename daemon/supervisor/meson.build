@@ -39,6 +39,7 @@ supervisor_dep = declare_dependency(
     'roles/group.c',
     'roles/inspection.c',
     'roles/pipeline.c',
+    'roles/templates.c',
     dependencies: supervisor_deps,
   ),
 )

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -15,12 +15,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench import samplers  # noqa: E402
 from bench.samplers import COMMON, SAMPLERS, TACHYON, cpu_seconds, pss_bytes  # noqa: E402
-from support import process  # noqa: E402
+from support import paths, process  # noqa: E402
 from support.target import Target  # noqa: E402
 
 MB = 1 << 20
 # Of a core, for each worker.
 WORKER_SHARE = 0.008
+# Long enough to hold one roll-up of ten minutes.
+IDLE_SECONDS = 600
 # The pause before each. The kernel turns perf's hooks off a second after the last event has gone.
 ATTACHES = {
     "profd attach, which starts the daemon": 1.5,
@@ -128,7 +130,47 @@ def anonymous_bytes(pid):
     return int(process.status(pid).get("RssAnon", "0").split()[0]) * 1024
 
 
-PARTS = {"attach": attach, "memory": memory, "workers": workers, "churn": churn}
+IDLE_PROGRAM = "import time; print('ready', flush=True); time.sleep(3600)"
+
+
+def all_cpu_seconds(pids):
+    """With that of the roll-ups, which have come and gone."""
+    reaped = sum(process.cpu_seconds(pid, True) - process.cpu_seconds(pid) for pid in pids)
+    return cpu_seconds(pids) + reaped
+
+
+def idle(args, folder):
+    builds = {"this": (paths.BUILD, ["--trigger", "kernel"])}
+    if args.released:
+        builds["released"] = (args.released, [])
+    with ExitStack() as stack:
+        daemons = {}
+        for name, (build, flags) in builds.items():
+            home = Path(tempfile.mkdtemp(dir=folder))
+            daemons[name] = stack.enter_context(samplers.installation(home, build=build))
+            for _ in range(args.containers):
+                python = [samplers.python(COMMON), "-c", IDLE_PROGRAM]
+                target = Target(["unshare", "--pid", "--fork", "--mount-proc", *python])
+                stack.callback(target.kill)
+                target.expect("ready")
+                daemons[name].profd("attach", *process.children(target.pid), "-r", 19, *flags)
+        # The first minutes, in which they were attached, are rolled up meanwhile.
+        time.sleep(200)
+        pids = {name: list(daemon.processes()) for name, daemon in daemons.items()}
+        before = {name: all_cpu_seconds(own) for name, own in pids.items()}
+        time.sleep(IDLE_SECONDS)
+        print("| Build | CPU for each | PSS for each | Descriptors for each |\n|---|---|---|---|")
+        for name, own in pids.items():
+            share = (all_cpu_seconds(own) - before[name]) / IDLE_SECONDS / args.containers
+            size = pss_bytes(own) / MB / args.containers
+            files = sum(len(process.open_files(pid)) for pid in own) / args.containers
+            print(f"| {name} | {share:.4%} | {size:.2f} MB | {files:.0f} |")
+        for daemon in daemons.values():
+            sampled = [each for each in daemon.recordings() if each["stored_bytes"]]
+            assert len(sampled) == args.containers, daemon.log()
+
+
+PARTS = {"attach": attach, "memory": memory, "workers": workers, "idle": idle, "churn": churn}
 
 
 def main():
@@ -136,6 +178,8 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--minutes", type=float, default=30, help="of churn (30)")
+    parser.add_argument("--containers", type=int, default=200, help="that are idle (200)")
+    parser.add_argument("--released", type=Path, metavar="BUILD", help="of 0.1.0, to compare idle")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/tmp") as folder:
         for part in args.parts:

@@ -97,12 +97,12 @@ def floor(pid, rate_hz, folder, pages=0):
     return running([compiled("floor", folder), pid, rate_hz, *addresses], signal.SIGKILL)
 
 
-def installation(folder, way=DEFAULT):
+def installation(folder, way=DEFAULT, build=paths.BUILD):
     binaries = folder / "bin"
     if not binaries.exists():
         binaries.mkdir()
         for binary in ("daemon/profd", "cli/profctl"):
-            shutil.copy(paths.BUILD / binary, binaries)
+            shutil.copy(build / binary, binaries)
     return closing(Profd(binaries, parent=folder, way=way))
 
 

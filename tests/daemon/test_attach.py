@@ -55,7 +55,8 @@ def test_children_inherit_nothing_from_the_shell(profd, worker):
         options = {"pass_fds": [secret.fileno()], "preexec_fn": clutter}
         profd.profd("attach", worker().pid, env={"SECRET": "1", "PROFD_DEBUG": "0"}, **options)
     everyone = profd.processes()
-    assert len(everyone) == 3
+    # The supervisor, a tracer and a reader, and the templates of those two.
+    assert len(everyone) == 5
     for pid in everyone:
         with open(f"/proc/{pid}/environ") as environment:
             names = {entry.partition("=")[0] for entry in environment.read().split("\0")}

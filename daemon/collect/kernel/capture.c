@@ -24,18 +24,22 @@
 #define MOST_PIECES_PER_DRAIN 20000
 #define MOST_CPUS 8192
 
-_Static_assert(KERNEL_MAX_THREADS == RECORDING_MAX_THREADS &&
-		       KERNEL_MAX_IMAGES == RECORDING_MAX_PROCESSES,
-	       "limits");
+#define LARGE_RING_BYTES (1 << 20)
+#define SMALL_RING_BYTES (1 << 17)
+/* The small ring serves once half of it has been enough for each second of this time. */
+#define LIGHT_LOAD_NS (10 * NS_PER_S)
 
 struct kernel_capture {
 	struct sampling *sampling;
-	struct programs programs;
-	struct ring_buffer *ring;
+	struct seat seat;
 	VEC(struct buffer) unfinished; /* the pieces of a sample so far, for each CPU */
 	VEC(pid_t) due;		       /* threads whose clocks need a new period */
+	change_vec changes;
 	int64_t wall_minus_monotonic_ns;
 	size_t pieces_left;
+
+	size_t drained_bytes; /* since `counted_ns`, which is at most a second ago */
+	int64_t counted_ns, heavy_load_ns;
 };
 
 struct event {
@@ -56,6 +60,25 @@ static struct kernel_capture *capture_of(const struct process *process)
 	return process->trigger_state;
 }
 
+static const struct programs *programs_of(const struct process *process)
+{
+	return capture_of(process)->seat.programs;
+}
+
+/* The key of a thread, or of the image if `tid` is 0. */
+static uint64_t key_of(const struct process *process, pid_t tid)
+{
+	return cookie_of(capture_of(process)->seat.number, process->target.image, tid);
+}
+
+/* No two images share one, not even those of tracers that have the same seat in turn. */
+static uint64_t settled_salt_of(const struct process *process)
+{
+	return (capture_of(process)->seat.shared->owner +
+		process->target.image * (uint64_t)KERNEL_SEATS) *
+	       UINT64_C(0xbf58476d1ce4e5b9);
+}
+
 static uint32_t frame_bytes_of(const struct capture_plan *plan)
 {
 	uint32_t last = MAX(MAX(MAX(plan->frame_previous, plan->frame_code),
@@ -68,8 +91,8 @@ static uint32_t frame_bytes_of(const struct capture_plan *plan)
 static void settle_code(const struct process *process, uint64_t code, bool settle)
 {
 	struct kernel_capture *capture = capture_of(process);
-	uint64_t key = settled_key(process->target.image, code);
-	volatile uint64_t *ways = capture->programs.board->settled[settled_bucket(key)];
+	uint64_t key = code ^ settled_salt_of(process);
+	volatile uint64_t *ways = programs_of(process)->board->settled[settled_bucket(key)];
 	size_t chosen = (size_t)governor_random(&capture->sampling->governor, 0, SETTLED_WAYS - 1);
 
 	for (size_t way = 0; way < SETTLED_WAYS; way++) {
@@ -86,12 +109,13 @@ static bool start_process(struct process *process, struct error *err)
 {
 	const struct capture_plan *plan = &process->discovery.plan;
 	struct kernel_image image = { *plan, frame_bytes_of(plan), process->target.uid,
-				      .main_stack_top = process->totals.stat.stack_top };
+				      .main_stack_top = process->totals.stat.stack_top,
+				      .settled_salt = settled_salt_of(process) };
+	uint64_t key = key_of(process, 0);
 
 	if (image.frame_bytes > KERNEL_FRAME_BYTES)
 		return fail(err, ERR_UNSUPPORTED, "its frames are too large for the BPF program");
-	if (bpf_map_update_elem(capture_of(process)->programs.images_fd, &process->target.image,
-				&image, BPF_ANY) < 0)
+	if (bpf_map_update_elem(programs_of(process)->images_fd, &key, &image, BPF_ANY) < 0)
 		return fail_errno(err, "a BPF map is full");
 	MAP_EACH(slot, &process->settled)
 		settle_code(process, slot->key, true);
@@ -106,9 +130,11 @@ static void settle_codes(struct process *process, const struct link_codes *codes
 
 static void stop_process(struct process *process)
 {
+	uint64_t key = key_of(process, 0);
+
 	MAP_EACH(slot, &process->settled)
 		settle_code(process, slot->key, false);
-	bpf_map_delete_elem(capture_of(process)->programs.images_fd, &process->target.image);
+	bpf_map_delete_elem(programs_of(process)->images_fd, &key);
 }
 
 static void close_event(struct event *event)
@@ -123,20 +149,20 @@ static bool open_event(struct event *event, const struct thread *thread, enum pe
 	struct perf_request request = { what, PERF_USER | PERF_KERNEL, (uint64_t)period,
 					.disabled = true, .ends_at_exec = true };
 
-	uint64_t cookie = KERNEL_COOKIE(thread->process->target.image, thread->tid) |
+	uint64_t cookie = key_of(thread->process, thread->tid) |
 			  (what == PERF_COUNT_SW_TASK_CLOCK ? 0 : COOKIE_OF_FAULTS);
 
 	event->fd = perf_open(thread->tid, request);
-	event->link_fd = event->fd < 0 ? -1
-				       : programs_attach(&capture_of(thread->process)->programs,
-							 event->fd, cookie);
+	event->link_fd = event->fd < 0
+				 ? -1
+				 : programs_attach(programs_of(thread->process), event->fd, cookie);
 	return event->link_fd >= 0;
 }
 
 static bool start_thread(struct sampling *sampling, struct thread *thread, struct first_tick first,
 			 const struct proc_stat *stat)
 {
-	const struct programs *programs = &capture_of(thread->process)->programs;
+	uint64_t key = key_of(thread->process, thread->tid);
 	struct kernel_thread entry = { thread->stack.identity.inner_tid,
 				       .pthread = thread->stack.identity.pthread };
 	int64_t after_ns = MAX(first.after_ns,
@@ -151,12 +177,12 @@ static bool start_thread(struct sampling *sampling, struct thread *thread, struc
 	errno = EMFILE;
 	// An event that is opened after an exec would outlast it, so the memory is checked
 	// afterwards.
-	bool is_open =
-		sampling->spare_fds >= FDS_PER_THREAD &&
-		open_event(&state.clock, thread, PERF_COUNT_SW_TASK_CLOCK, after_ns) &&
-		open_event(&state.faults, thread, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1) &&
-		remote_file_alive(thread->process->target.mem_fd) &&
-		bpf_map_update_elem(programs->threads_fd, &thread->tid, &entry, BPF_ANY) == 0;
+	bool is_open = sampling->spare_fds >= FDS_PER_THREAD &&
+		       open_event(&state.clock, thread, PERF_COUNT_SW_TASK_CLOCK, after_ns) &&
+		       open_event(&state.faults, thread, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1) &&
+		       remote_file_alive(thread->process->target.mem_fd) &&
+		       bpf_map_update_elem(programs_of(thread->process)->threads_fd, &key, &entry,
+					   BPF_ANY) == 0;
 
 	if (!is_open) {
 		close_event(&state.clock);
@@ -191,10 +217,11 @@ static void charge_tail(struct sampling *sampling, struct thread *thread, uint64
 static void settle_touched(struct sampling *sampling, struct thread *thread)
 {
 	struct kernel_capture *capture = capture_of(thread->process);
+	uint64_t key = key_of(thread->process, thread->tid);
 	struct kernel_thread entry;
 
 	// The count is read first, so that every sample that it includes has been drained.
-	if (bpf_map_lookup_elem(capture->programs.threads_fd, &thread->tid, &entry) < 0)
+	if (bpf_map_lookup_elem(programs_of(thread->process)->threads_fd, &key, &entry) < 0)
 		return;
 	kernel_capture_drain(capture);
 	charge_tail(sampling, thread, entry.touched_bytes);
@@ -210,11 +237,12 @@ static void settle(struct sampling *sampling, struct thread *thread, enum settle
 static void stop_thread(struct sampling *sampling, struct thread *thread)
 {
 	struct captured_thread *state = thread->trigger_state;
+	uint64_t key = key_of(thread->process, thread->tid);
 
 	close_event(&state->clock);
 	close_event(&state->faults);
 	settle_touched(sampling, thread);
-	bpf_map_delete_elem(capture_of(thread->process)->programs.threads_fd, &thread->tid);
+	bpf_map_delete_elem(programs_of(thread->process)->threads_fd, &key);
 	sampling->spare_fds += FDS_PER_THREAD;
 	free(state);
 }
@@ -282,10 +310,10 @@ static void take_sample(struct kernel_capture *capture, const void *items, size_
 {
 	struct sampling *sampling = capture->sampling;
 	const struct kernel_tick *tick = items_tick(items, bytes);
-	struct thread *thread = tick ? map_get(&sampling->threads, (uint32_t)tick->cookie) : NULL;
+	struct thread *thread = tick ? map_get(&sampling->threads, cookie_tid(tick->cookie)) : NULL;
 
 	if (!thread || thread->trigger != &kernel_trigger ||
-	    thread->process->target.image != tick->cookie >> 32)
+	    key_of(thread->process, thread->tid) != tick->cookie)
 		return;
 	int64_t time_ns = tick->time_ns + capture->wall_minus_monotonic_ns;
 
@@ -312,7 +340,10 @@ static int on_piece(void *context, void *data, size_t bytes)
 	const struct kernel_piece *piece = data;
 
 	prefetch(data, bytes);
-	if (piece->is_first && piece->is_last) {
+	capture->drained_bytes += bytes;
+	if (piece->is_change) {
+		vec_push(&capture->changes, *(const struct change *)(piece + 1));
+	} else if (piece->is_first && piece->is_last) {
 		take_sample(capture, piece + 1, bytes - sizeof(*piece));
 	} else if (piece->cpu < MOST_CPUS) {
 		while (capture->unfinished.len <= piece->cpu)
@@ -351,13 +382,13 @@ static void renew_periods(struct kernel_capture *capture)
 static void tell_settings(struct kernel_capture *capture)
 {
 	const struct sampling *sampling = capture->sampling;
-	struct kernel_board *board = capture->programs.board;
+	struct kernel_seat *seat = capture->seat.shared;
 
-	board->period_ns = governor_period_ns(&sampling->governor);
-	board->shortest_gap_ns = governor_period_at_age_ns(&sampling->governor, 0) / 4;
-	board->wants_native = sampling->settings.native;
-	board->wants_context = sampling->windows.len != 0;
-	board->follows_children = sampling->settings.children;
+	seat->period_ns = governor_period_ns(&sampling->governor);
+	seat->shortest_gap_ns = governor_period_at_age_ns(&sampling->governor, 0) / 4;
+	seat->wants_native = sampling->settings.native;
+	seat->wants_context = sampling->windows.len != 0;
+	seat->follows_children = sampling->settings.children;
 }
 
 void kernel_capture_drain(struct kernel_capture *capture)
@@ -366,42 +397,78 @@ void kernel_capture_drain(struct kernel_capture *capture)
 	capture->sampling->now_ns = clock_monotonic_ns();
 	capture->wall_minus_monotonic_ns = clock_wall_ns() - capture->sampling->now_ns;
 	capture->pieces_left = MOST_PIECES_PER_DRAIN;
-	ring_buffer__consume(capture->ring);
+	ring_buffer__consume(capture->seat.ring);
 	renew_periods(capture);
+}
+
+bool kernel_capture_take_changes(struct kernel_capture *capture, change_vec *out)
+{
+	VEC_EACH(change, &capture->changes)
+		vec_push(out, *change);
+	capture->changes.len = 0;
+	return __atomic_exchange_n(&capture->seat.shared->has_lost_changes, 0, __ATOMIC_RELAXED);
+}
+
+bool kernel_capture_has_changes(const struct kernel_capture *capture)
+{
+	return capture->changes.len;
+}
+
+void kernel_capture_fit_ring(struct kernel_capture *capture)
+{
+	const struct sampling *sampling = capture->sampling;
+	int64_t now_ns = sampling->now_ns;
+
+	// A native stack can fill the small ring by itself, and --heap holds threads unannounced.
+	if (capture->drained_bytes > SMALL_RING_BYTES / 2 || sampling->settings.native ||
+	    sampling->settings.heap)
+		capture->heavy_load_ns = now_ns;
+	if (now_ns - capture->counted_ns >= NS_PER_S) {
+		capture->counted_ns = now_ns;
+		capture->drained_bytes = 0;
+	}
+	uint32_t bytes = now_ns - capture->heavy_load_ns < LIGHT_LOAD_NS ? LARGE_RING_BYTES
+									 : SMALL_RING_BYTES;
+
+	// No thread may be left at a stop while the tracer waits for the kernel.
+	if (bytes == capture->seat.ring_bytes || sampling->hold.lasting_pid ||
+	    sampling->hold.busy.len)
+		return;
+	capture->pieces_left = SIZE_MAX;
+	// If that fails, the old ring stays until the load changes again.
+	if (!seat_resize_ring(&capture->seat, bytes, NULL))
+		capture->seat.ring_bytes = bytes;
+	kernel_capture_drain(capture);
 }
 
 void kernel_capture_ask_for_wake_up(struct kernel_capture *capture)
 {
-	capture->programs.board->wakes_for_sample = true;
+	capture->seat.shared->wakes_for_sample = true;
 }
 
-const struct programs *kernel_capture_programs(const struct kernel_capture *capture)
+const struct seat *kernel_capture_seat(const struct kernel_capture *capture)
 {
-	return &capture->programs;
+	return &capture->seat;
 }
 
-static int read_filter(void *programs, pid_t tid, unsigned index, struct sock_filter *out)
+static int read_filter(void *seat, pid_t tid, unsigned index, struct sock_filter *out)
 {
-	return programs_read_filter(programs, tid, index, out);
+	return programs_read_filter(((const struct seat *)seat)->programs, tid, index, out);
 }
 
-struct kernel_capture *kernel_capture_create(struct sampling *sampling, struct error *err)
+struct kernel_capture *kernel_capture_create(struct sampling *sampling,
+					     const struct programs *programs, struct error *err)
 {
 	struct kernel_capture *capture = xcalloc(1, sizeof(*capture));
 
-	capture->sampling = sampling;
-	if (programs_load(&capture->programs, err)) {
-		capture->ring =
-			ring_buffer__new(capture->programs.samples_fd, on_piece, capture, NULL);
-		if (capture->ring) {
-			tell_settings(capture);
-			sampling->filters =
-				(struct filter_source){ read_filter, &capture->programs };
-			return capture;
-		}
-		error_set_errno(err, "a BPF ring cannot be mapped");
-		programs_unload(&capture->programs);
+	*capture = (struct kernel_capture){ sampling,
+					    { .on_record = on_piece, .context = capture },
+					    .heavy_load_ns = clock_monotonic_ns() };
+	if (!seat_take(&capture->seat, programs, LARGE_RING_BYTES, err)) {
+		free(capture);
+		return NULL;
 	}
-	free(capture);
-	return NULL;
+	tell_settings(capture);
+	sampling->filters = (struct filter_source){ read_filter, &capture->seat };
+	return capture;
 }

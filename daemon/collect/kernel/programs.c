@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,15 +18,27 @@
 extern const char embedded_programs_bpf_o[];
 extern const size_t embedded_programs_bpf_o_bytes;
 
-static int program_fd(const struct programs *programs, const char *name)
+static int program_fd(const struct bpf_object *object, const char *name)
 {
-	return bpf_program__fd(bpf_object__find_program_by_name(programs->object, name));
+	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-static bool find_parts(struct programs *programs, struct error *err)
+/* The descriptors that are needed later outlast the object. */
+static bool keep(int fd, int *out, struct error *err)
+{
+	*out = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return *out >= 0 || fail_errno(err, "BPF needs more descriptors");
+}
+
+static bool keep_map(const struct bpf_object *object, const char *name, int *out, struct error *err)
+{
+	return keep(bpf_object__find_map_fd_by_name(object, name), out, err);
+}
+
+static bool find_parts(struct programs *programs, const struct bpf_object *object,
+		       struct error *err)
 {
 	static const char *const hooks[PROGRAMS_HOOKS] = { "on_fork", "on_exec", "on_exit" };
-	struct bpf_object *object = programs->object;
 	struct stat pid_namespace;
 	void *board = mmap(NULL, sizeof(*programs->board), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   bpf_object__find_map_fd_by_name(object, "board"), 0);
@@ -37,18 +50,26 @@ static bool find_parts(struct programs *programs, struct error *err)
 		return fail_errno(err, "BPF needs to know the pid namespace");
 	programs->board->pid_namespace = pid_namespace.st_ino;
 	programs->board->page_bytes = (uint32_t)getpagesize();
-	programs->on_event_fd = program_fd(programs, "on_event");
-	programs->on_task_fd = program_fd(programs, "on_task");
-	programs->images_fd = bpf_object__find_map_fd_by_name(object, "images");
-	programs->threads_fd = bpf_object__find_map_fd_by_name(object, "threads");
-	programs->followed_fd = bpf_object__find_map_fd_by_name(object, "followed");
-	programs->samples_fd = bpf_object__find_map_fd_by_name(object, "samples");
-	programs->changes_fd = bpf_object__find_map_fd_by_name(object, "changes");
 	for (size_t i = 0; i < PROGRAMS_HOOKS; i++)
 		if ((programs->hook_fds[i] =
-			     bpf_raw_tracepoint_open(NULL, program_fd(programs, hooks[i]))) < 0)
+			     bpf_raw_tracepoint_open(NULL, program_fd(object, hooks[i]))) < 0)
 			return fail_errno(err, "a BPF program cannot be put on its tracepoint");
-	return true;
+	programs->locks_fd = memfd_create("seats", MFD_CLOEXEC);
+	return (programs->locks_fd >= 0 || fail_errno(err, "BPF needs a file in memory")) &&
+	       keep(program_fd(object, "on_event"), &programs->on_event_fd, err) &&
+	       keep(program_fd(object, "on_task"), &programs->on_task_fd, err) &&
+	       keep_map(object, "images", &programs->images_fd, err) &&
+	       keep_map(object, "threads", &programs->threads_fd, err) &&
+	       keep_map(object, "followed", &programs->followed_fd, err) &&
+	       keep_map(object, "rings", &programs->rings_fd, err);
+}
+
+static void object_release(struct bpf_object **object)
+{
+	int saved_errno = errno;
+
+	bpf_object__close(*object);
+	errno = saved_errno;
 }
 
 static bool load(struct programs *programs, struct error *err)
@@ -59,10 +80,12 @@ static bool load(struct programs *programs, struct error *err)
 	// The verifier's account of a refusal runs to thousands of lines.
 	if (!getenv("PROFD_DEBUG"))
 		libbpf_set_print(NULL);
-	programs->object =
+	AUTO(object_release)
+	struct bpf_object *object =
 		bpf_object__open_mem(embedded_programs_bpf_o, embedded_programs_bpf_o_bytes, NULL);
-	if (programs->object && bpf_object__load(programs->object) == 0)
-		return find_parts(programs, err);
+
+	if (object && bpf_object__load(object) == 0)
+		return find_parts(programs, object, err);
 	if (errno == EPERM || errno == ENOSYS)
 		return fail(err, ERR_DENIED, "BPF is refused (%s)", strerror(errno));
 	return fail(err, ERR_UNSUPPORTED, "this kernel does not take the BPF program (%s)",
@@ -71,7 +94,7 @@ static bool load(struct programs *programs, struct error *err)
 
 bool programs_load(struct programs *programs, struct error *err)
 {
-	*programs = (struct programs){ .hook_fds = { -1, -1, -1 } };
+	*programs = (struct programs){ NULL, -1, -1, -1, -1, -1, -1, { -1, -1, -1 }, -1 };
 	bool is_loaded = load(programs, err);
 
 	if (!is_loaded)
@@ -85,23 +108,15 @@ void programs_unload(struct programs *programs)
 {
 	for (size_t i = 0; i < PROGRAMS_HOOKS; i++)
 		fd_release(&programs->hook_fds[i]);
+	int *fds[] = { &programs->on_event_fd, &programs->on_task_fd,  &programs->images_fd,
+		       &programs->threads_fd,  &programs->followed_fd, &programs->rings_fd,
+		       &programs->locks_fd };
+
+	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+		fd_release(fds[i]);
 	if (programs->board)
 		munmap(programs->board, sizeof(*programs->board));
-	bpf_object__close(programs->object);
-	programs->object = NULL;
 	programs->board = NULL;
-}
-
-bool programs_follow(const struct programs *programs, pid_t pid)
-{
-	return bpf_map_update_elem(programs->followed_fd, &pid, &(struct kernel_followed){ -1 },
-				   BPF_NOEXIST) == 0 ||
-	       errno == EEXIST;
-}
-
-void programs_unfollow(const struct programs *programs, pid_t pid)
-{
-	bpf_map_delete_elem(programs->followed_fd, &pid);
 }
 
 int programs_attach(const struct programs *programs, int event_fd, uint64_t cookie)
@@ -114,8 +129,8 @@ int programs_attach(const struct programs *programs, int event_fd, uint64_t cook
 	return MAX(fd, -1);
 }
 
-int programs_read_filter(const struct programs *programs, pid_t tid, unsigned index,
-			 struct sock_filter *out)
+static int ask_for_filter(const struct programs *programs, pid_t tid, unsigned index,
+			  struct sock_filter *out)
 {
 	struct kernel_filter *filter = &programs->board->filter;
 	union bpf_iter_link_info thread = { .task.tid = (uint32_t)tid };
@@ -138,4 +153,18 @@ int programs_read_filter(const struct programs *programs, pid_t tid, unsigned in
 		return -1;
 	memcpy(out, filter->code, (size_t)filter->count * sizeof(*out));
 	return filter->count;
+}
+
+int programs_read_filter(const struct programs *programs, pid_t tid, unsigned index,
+			 struct sock_filter *out)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_start = KERNEL_SEATS, .l_len = 1 };
+
+	if (TEMP_FAILURE_RETRY(fcntl(programs->locks_fd, F_SETLKW, &lock)) < 0)
+		return -1;
+	int count = ask_for_filter(programs, tid, index, out);
+
+	lock.l_type = F_UNLCK;
+	fcntl(programs->locks_fd, F_SETLK, &lock);
+	return count;
 }

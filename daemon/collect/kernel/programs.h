@@ -1,4 +1,8 @@
-/* The BPF programs of one tracer, loaded, with their maps. They go when the tracer does. */
+/*
+ * The BPF programs, loaded, with their maps. The tracers inherit them from their template, so that
+ * a fork anywhere on the machine runs one program however many recordings there are. They go with
+ * the last process that has them.
+ */
 #pragma once
 
 #include "common/base/error.h"
@@ -9,23 +13,17 @@
 
 #define PROGRAMS_HOOKS 3
 
-struct bpf_object;
-
 struct programs {
-	struct bpf_object *object;
-	struct kernel_board *board;
+	struct kernel_board *board; /* NULL unless they are loaded */
 	int on_event_fd, on_task_fd;
-	int images_fd, threads_fd, followed_fd, samples_fd, changes_fd;
+	int images_fd, threads_fd, followed_fd, rings_fd;
 	int hook_fds[PROGRAMS_HOOKS];
+	int locks_fd; /* an empty file, with a byte to lock for each seat and then for the filter */
 };
 
 /* The error says why BPF cannot be had, as a phrase. */
 MUST_CHECK bool programs_load(struct programs *programs, struct error *err);
 void programs_unload(struct programs *programs);
-
-/* From now on the process, and every child that it makes, reports its changes. */
-MUST_CHECK bool programs_follow(const struct programs *programs, pid_t pid);
-void programs_unfollow(const struct programs *programs, pid_t pid);
 
 /* Has a perf event run the program until the returned descriptor is closed. -1 on failure. */
 int programs_attach(const struct programs *programs, int event_fd, uint64_t cookie);

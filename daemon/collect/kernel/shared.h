@@ -1,40 +1,54 @@
 /*
  * What the BPF programs and the tracer both know: the values in the maps, and the form of a sample.
  *
- * Each perf event that runs a program has a cookie that names its thread and its image. A sample is
- * a list of *items*, and leaves the kernel in one or more *pieces*. The pieces of one sample come
- * from one CPU, in order, and its last item is the tick.
+ * All tracers share the programs and maps, and each has a *seat* with a ring of its own. A perf
+ * event that runs a program has a cookie that names its thread, seat and image. A sample is a list
+ * of *items*, and leaves the kernel in one or more *pieces*. The pieces of one sample come from one
+ * CPU, in order, and its last item is the tick.
  */
 #pragma once
 
 #include "daemon/collect/model/change.h"
 #include "daemon/ipc/plan.h"
 
-#define KERNEL_COOKIE(image, tid) ((uint64_t)(image) << 32 | (uint32_t)(tid))
+#define KERNEL_SEATS 1024
 
-/* No thread id is this large. */
-#define COOKIE_OF_FAULTS (UINT64_C(1) << 31)
+/* From its low end, a cookie holds a thread id, this bit, a seat and an image. */
+#define COOKIE_OF_FAULTS (UINT64_C(1) << 22)
+#define COOKIE_SEAT_SHIFT 23
+#define COOKIE_IMAGE_SHIFT 33
 
-#define KERNEL_MAX_THREADS 16384
-#define KERNEL_MAX_IMAGES 1024
-#define KERNEL_MAX_FOLLOWED 8192
-#define KERNEL_SAMPLES_BYTES (1 << 20)
-#define KERNEL_CHANGES_BYTES (1 << 18)
+/* This is also the key of a thread in its map, and with a `tid` of 0 that of an image. */
+static inline uint64_t cookie_of(uint32_t seat, uint32_t image, int32_t tid)
+{
+	return (uint64_t)image << COOKIE_IMAGE_SHIFT | (uint64_t)seat << COOKIE_SEAT_SHIFT |
+	       (uint32_t)tid;
+}
+
+static inline uint32_t cookie_tid(uint64_t cookie)
+{
+	return (uint32_t)(cookie % COOKIE_OF_FAULTS);
+}
+
+static inline uint32_t cookie_seat(uint64_t cookie)
+{
+	return (cookie >> COOKIE_SEAT_SHIFT) % KERNEL_SEATS;
+}
+
+/* These are for all seats together. */
+#define KERNEL_MAX_THREADS 65536
+#define KERNEL_MAX_IMAGES 16384
+#define KERNEL_MAX_FOLLOWED 32768
 
 /* Every field of a frame that the plan names must lie within this many bytes. */
 #define KERNEL_FRAME_BYTES 248
 
-#define SETTLED_BUCKETS 8192
+#define SETTLED_BUCKET_BITS 15
 #define SETTLED_WAYS 4
-
-static inline uint64_t settled_key(uint32_t image, uint64_t code)
-{
-	return code ^ (uint64_t)image << 48;
-}
 
 static inline uint64_t settled_bucket(uint64_t key)
 {
-	return (key * UINT64_C(0x9e3779b97f4a7c15)) >> 51;
+	return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - SETTLED_BUCKET_BITS);
 }
 
 #define KERNEL_FILTER_STEPS 4096
@@ -45,18 +59,24 @@ struct kernel_filter {
 	uint64_t code[KERNEL_FILTER_STEPS];
 };
 
-/* The tracer has this mapped, and writes it at any time. */
-struct kernel_board {
+struct kernel_seat {
+	/* Random, but for the seat's number in its low bits. 0 once the tracer has left. */
+	_Alignas(64) uint64_t owner;
 	int64_t period_ns, shortest_gap_ns; /* between samples: as a rule, and at the least */
 	int64_t faults_paid_ns; /* until when the samples of faults have used up their budget */
-	uint64_t pid_namespace; /* the inode of the tracer's, in which all ids are given */
-	uint32_t page_bytes;
 	uint8_t wants_native, wants_context, follows_children;
 	/* A program that finds one of these set clears it, and wakes the tracer. */
 	uint8_t wakes_for_sample, wakes_for_change;
 	uint8_t has_lost_changes;
+};
+
+/* The tracers have this mapped, and write it at any time. */
+struct kernel_board {
+	uint64_t pid_namespace; /* the inode of the tracers', in which all ids are given */
+	uint32_t page_bytes;
+	struct kernel_seat seats[KERNEL_SEATS];
 	/* Code objects that need no copy. One that is pushed out is merely copied again. */
-	_Alignas(64) uint64_t settled[SETTLED_BUCKETS][SETTLED_WAYS];
+	uint64_t settled[1 << SETTLED_BUCKET_BITS][SETTLED_WAYS];
 	struct kernel_filter filter;
 };
 
@@ -65,6 +85,7 @@ struct kernel_image {
 	uint32_t frame_bytes;
 	uint32_t uid; /* of its reader. Unless 0, a thread is read only while it is that user's. */
 	uint64_t main_stack_top;
+	uint64_t settled_salt; /* a code object's key is its address xor this */
 
 	int64_t anonymous_pages; /* at the last fault; the programs' own */
 };
@@ -85,13 +106,16 @@ struct kernel_thread {
 };
 
 struct kernel_followed {
+	uint64_t owner; /* the entry counts only while its seat has the same */
 	/* The kernel's peak of its resident pages is its own only above this. -1 if unknown. */
 	int64_t inherited_rss_pages;
 };
 
+/* Every record in a ring begins with this. */
 struct kernel_piece {
 	uint32_t cpu;
-	uint8_t is_first, is_last, padding[2];
+	uint8_t is_first, is_last;
+	uint8_t is_change, padding; /* a struct change follows, and no items */
 };
 
 enum kernel_item_kind {

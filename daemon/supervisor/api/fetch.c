@@ -115,6 +115,15 @@ static bool send_chunks(struct call *call, struct round *round, struct error *er
 	return true;
 }
 
+/* A recording that rests has yet to make the chunks that a client expects to be there. */
+static bool is_behind(const struct call *call)
+{
+	const struct recording *recording = call->recording;
+
+	return recording->pipeline && pipeline_status(recording->pipeline).is_resting &&
+	       recording->seen_ns < MIN(call->request.until_ns, clock_wall_ns() - NS_PER_S);
+}
+
 bool method_fetch(struct call *call, struct round *round, struct error *err)
 {
 	const struct request *request = &call->request;
@@ -127,6 +136,7 @@ bool method_fetch(struct call *call, struct round *round, struct error *err)
 	uint32_t visible = visible_uid(call);
 
 	(void)err;
+	call->request.flush |= is_behind(call);
 	if (request->flush && !call_flushed(call, round))
 		return true;
 	VEC_EACH(share, &call->recording->shares) {

@@ -368,14 +368,16 @@ static void back_off(struct recording *recording, const char *failure, int64_t n
 	recording_open_gap(recording, recording->seen_ns, failure);
 }
 
-static void start_pipeline(struct recording *recording, struct round *round)
+static void start_pipeline(struct recording *recording, struct templates *templates,
+			   struct round *round)
 {
 	struct pipeline_hooks hooks = { recording, on_process, on_chunk };
 	struct control_settings settings = settings_of(recording);
 	struct error err;
 
 	recording->pipeline_start_ns = round->now_ns;
-	if (!pipeline_start(recording->loop, &settings, hooks, &recording->pipeline, &err)) {
+	if (!pipeline_start(recording->loop, templates, &settings, hooks, &recording->pipeline,
+			    &err)) {
 		back_off(recording, err.message, round->now_ns);
 		round_again(round);
 		return;
@@ -442,7 +444,7 @@ static bool is_abandoned(struct recording *recording, struct round *round)
 	return recording->abandon_ns && round_reached(round, recording->abandon_ns);
 }
 
-bool recording_step(struct recording *recording, struct round *round)
+bool recording_step(struct recording *recording, struct templates *templates, struct round *round)
 {
 	if (recording->end_ns)
 		return false;
@@ -471,7 +473,7 @@ bool recording_step(struct recording *recording, struct round *round)
 		return true;
 	}
 	if (recording->wish == WISH_RECORD && round_reached(round, recording->retry_ns))
-		start_pipeline(recording, round);
+		start_pipeline(recording, templates, round);
 	return false;
 }
 

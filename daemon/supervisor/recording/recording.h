@@ -117,7 +117,7 @@ void recording_open_gap(struct recording *recording, int64_t start_ns, const cha
 bool recording_is_in_gap(const struct recording *recording);
 
 /* True in the round in which it ends. */
-bool recording_step(struct recording *recording, struct round *round);
+bool recording_step(struct recording *recording, struct templates *templates, struct round *round);
 
 bool recording_is_unsaved(const struct recording *recording);
 /* Neither ended nor about to. */

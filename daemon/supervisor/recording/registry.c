@@ -19,6 +19,7 @@ void registry_deinit(struct registry *registry)
 		recording_destroy(*recording);
 	vec_deinit(&registry->recordings);
 	vec_deinit(&registry->active);
+	templates_dismiss(&registry->templates);
 	snapshots_deinit(&registry->snapshots);
 	container_finder_deinit(&registry->finder);
 	config_deinit(&registry->config);
@@ -138,11 +139,15 @@ static void remove_from(recording_vec *list, const struct recording *recording)
 
 void registry_step(struct registry *registry, struct round *round)
 {
+	bool has_pipelines = false;
+
 	snapshots_step(&registry->snapshots, round);
 	for (size_t i = registry->active.len; i-- > 0;) {
 		struct recording *recording = registry->active.items[i];
 
-		registry->endings += recording_step(recording, round) && recording->id;
+		registry->endings +=
+			recording_step(recording, &registry->templates, round) && recording->id;
+		has_pipelines |= recording->pipeline != NULL;
 		if (recording->holders)
 			continue;
 		roster_trim(&recording->members);
@@ -155,6 +160,8 @@ void registry_step(struct registry *registry, struct round *round)
 			recording_destroy(recording);
 		}
 	}
+	if (!has_pipelines)
+		templates_dismiss(&registry->templates);
 }
 
 static void follow_rule(const struct registry *registry, struct recording *recording)

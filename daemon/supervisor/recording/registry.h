@@ -6,7 +6,7 @@
 #include "daemon/supervisor/recording/recording.h"
 #include "daemon/supervisor/recording/snapshots.h"
 
-#define RECORDINGS_MAX 256
+#define RECORDINGS_MAX 1024
 #define RECORDINGS_PER_USER_MAX 16
 
 typedef VEC(struct recording *) recording_vec;
@@ -20,6 +20,7 @@ struct registry {
 	uint64_t endings;	  /* rises when processes may have become free */
 	snapshot_vec snapshots;
 	struct container_finder finder;
+	struct templates templates; /* they run only while some recording has a pipeline */
 	bool stopping;
 
 	char boot_id[40];

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-bool child_start(struct child *child, sd_event *loop, const struct child_order *order,
-		 struct error *err)
+bool child_connect(struct child *child, sd_event *loop, const struct child_order *order,
+		   int *out_theirs, struct error *err)
 {
 	int ends[2];
 
@@ -17,19 +17,19 @@ bool child_start(struct child *child, sd_event *loop, const struct child_order *
 	if (socketpair(AF_UNIX, order->socket_type | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "making a socket");
 	AUTO(fd_release) int ours = ends[0];
-	AUTO(fd_release) int theirs = ends[1];
-	struct spawn spawn = { .arguments = (const char *[]){ "profd", order->role_flag, NULL },
-			       .fds = { theirs, order->extra_fd },
-			       .fd_count = order->extra_fd < 0 ? 1 : 2,
-			       .log_fd = STDERR_FILENO };
 
+	*out_theirs = ends[1];
 	fcntl(ours, F_SETFL, O_NONBLOCK);
 	errno = -sd_event_add_io(loop, &child->socket, ours, EPOLLIN, order->on_socket, child);
 	if (!child->socket)
 		return fail_errno(err, "watching a socket");
 	child->fd = fd_take(&ours);
-	if (!spawn_self(&spawn, &child->pid, err))
-		return false;
+	return true;
+}
+
+bool child_watch(struct child *child, sd_event *loop, const struct child_order *order,
+		 struct error *err)
+{
 	errno = -sd_event_add_child(loop, &child->life, child->pid, WEXITED | WSTOPPED,
 				    order->on_change, child);
 	if (!child->life) {
@@ -43,6 +43,21 @@ bool child_start(struct child *child, sd_event *loop, const struct child_order *
 	sd_event_source_set_enabled(child->life, SD_EVENT_ON);
 	sd_event_source_set_priority(child->life, SD_EVENT_PRIORITY_IMPORTANT);
 	return true;
+}
+
+bool child_start(struct child *child, sd_event *loop, const struct child_order *order,
+		 struct error *err)
+{
+	AUTO(fd_release) int theirs = -1;
+
+	if (!child_connect(child, loop, order, &theirs, err))
+		return false;
+	struct spawn spawn = { .arguments = (const char *[]){ "profd", order->role_flag, NULL },
+			       .fds = { theirs, order->extra_fd },
+			       .fd_count = order->extra_fd < 0 ? 1 : 2,
+			       .log_fd = STDERR_FILENO };
+
+	return spawn_self(&spawn, &child->pid, err) && child_watch(child, loop, order, err);
 }
 
 void child_hang_up(struct child *child)

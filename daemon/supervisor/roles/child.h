@@ -24,6 +24,12 @@ struct child_order {
 /* On failure the child must still be deinited. */
 MUST_CHECK bool child_start(struct child *child, sd_event *loop, const struct child_order *order,
 			    struct error *err);
+/* What child_start does before and after it makes the process. *out_theirs is the caller's. */
+MUST_CHECK bool child_connect(struct child *child, sd_event *loop, const struct child_order *order,
+			      int *out_theirs, struct error *err);
+MUST_CHECK bool child_watch(struct child *child, sd_event *loop, const struct child_order *order,
+			    struct error *err);
+
 void child_hang_up(struct child *child);
 /* Safe at any time: the pid is signalled only until it has been waited for. */
 void child_kill(struct child *child);

@@ -132,8 +132,14 @@ static bool start_child(struct child *child, const char *role_flag, int socket_t
 {
 	const struct group *group = child->owner;
 	struct child_order order = { role_flag, socket_type, extra_fd, on_socket, on_child_change };
+	struct templates *templates = group->order.templates;
+	uint8_t choice = group->order.settings.trigger_choice;
 
-	return child_start(child, group->loop, &order, err);
+	if (!templates)
+		return child_start(child, group->loop, &order, err);
+	return templates_copy(child == &group->head ? &templates->tracer : &templates->reader,
+			      choice != CHOOSE_PTRACE && choice != CHOOSE_TIMER, child, group->loop,
+			      &order, err);
 }
 
 static void hear_head(struct group *group);

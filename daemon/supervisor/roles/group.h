@@ -1,12 +1,13 @@
 /*
  * A group of child processes, from their start to their exit: one privileged *head*, which is a
  * tracer or an inspector, and the sandboxed readers that it asks for. If one of them fails, all are
- * stopped. Nothing here blocks, and nothing that a reader sends is trusted.
+ * stopped. Nothing here waits for them, and nothing that a reader sends is trusted.
  */
 #pragma once
 
 #include "daemon/ipc/control.h"
 #include "daemon/supervisor/roles/round.h"
+#include "daemon/supervisor/roles/templates.h"
 
 #include <systemd/sd-event.h>
 
@@ -14,6 +15,7 @@ struct group;
 
 struct group_order {
 	const char *head_flag, *reader_flag;
+	struct templates *templates;	  /* NULL unless those are the flags of templates */
 	const char *head_name;		  /* for messages */
 	struct control_settings settings; /* the head's first message */
 

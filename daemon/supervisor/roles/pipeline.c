@@ -41,14 +41,16 @@ static void on_status(void *context, const struct control_status *status)
 	pipeline->status = *status;
 }
 
-bool pipeline_start(sd_event *loop, const struct control_settings *settings,
-		    struct pipeline_hooks hooks, struct pipeline **out, struct error *err)
+bool pipeline_start(sd_event *loop, struct templates *templates,
+		    const struct control_settings *settings, struct pipeline_hooks hooks,
+		    struct pipeline **out, struct error *err)
 {
 	struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
 	struct group_order order = {
-		.head_flag = ROLE_FLAG_TRACER,
+		.head_flag = TEMPLATE_FLAG_TRACER,
 		.head_name = "tracer",
-		.reader_flag = ROLE_FLAG_READER,
+		.reader_flag = TEMPLATE_FLAG_READER,
+		.templates = templates,
 		.settings = *settings,
 		.context = pipeline,
 		.on_process = on_process,

@@ -1,5 +1,5 @@
 /*
- * The tracer of a recording and its readers, from their start to their exit. Nothing here blocks.
+ * The tracer of a recording and its readers, from their start to their exit.
  * A pipeline is not restarted: when one has finished, start another.
  */
 #pragma once
@@ -7,6 +7,7 @@
 #include "daemon/ipc/control.h"
 #include "daemon/supervisor/process/identity.h"
 #include "daemon/supervisor/roles/round.h"
+#include "daemon/supervisor/roles/templates.h"
 
 #include <systemd/sd-event.h>
 
@@ -21,9 +22,9 @@ struct pipeline_hooks {
 };
 
 /* SIGCHLD must be blocked. */
-MUST_CHECK bool pipeline_start(sd_event *loop, const struct control_settings *settings,
-			       struct pipeline_hooks hooks, struct pipeline **out,
-			       struct error *err);
+MUST_CHECK bool pipeline_start(sd_event *loop, struct templates *templates,
+			       const struct control_settings *settings, struct pipeline_hooks hooks,
+			       struct pipeline **out, struct error *err);
 /* Kills whatever still runs. */
 void pipeline_destroy(struct pipeline *pipeline);
 

@@ -25,13 +25,31 @@ static __noinline int32_t id_of(struct task_struct *task, const struct kernel_bo
 	return 0;
 }
 
-static __always_inline void report(struct kernel_board *shared, struct change *change)
+static __always_inline struct kernel_seat *seat_of(const struct kernel_followed *process,
+						   struct kernel_board *shared)
 {
-	change->time_ns = (int64_t)bpf_ktime_get_ns();
-	if (bpf_ringbuf_output(
-		    &changes, change, sizeof(*change),
-		    wake_flag(&changes, KERNEL_CHANGES_BYTES, &shared->wakes_for_change)))
-		shared->has_lost_changes = true;
+	return &shared->seats[process->owner % KERNEL_SEATS];
+}
+
+/* An entry outlasts the tracer that made it. `process` may be NULL. */
+static __always_inline bool is_followed(const struct kernel_followed *process,
+					struct kernel_board *shared)
+{
+	return process && seat_of(process, shared)->owner == process->owner;
+}
+
+static __always_inline void report(struct kernel_seat *seat, const struct change *change)
+{
+	void *ring = ring_of(seat->owner % KERNEL_SEATS);
+	struct {
+		struct kernel_piece piece;
+		struct change change;
+	} record = { { .is_change = true }, *change };
+
+	record.change.time_ns = (int64_t)bpf_ktime_get_ns();
+	if (!ring || bpf_ringbuf_output(ring, &record, sizeof(record),
+					wake_flag(ring, take_request(&seat->wakes_for_change))))
+		seat->has_lost_changes = true;
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -44,18 +62,22 @@ int on_fork(const uint64_t *arguments)
 	if (!shared)
 		return 0;
 	change.pid = id_of(parent->group_leader, shared);
-	if (!bpf_map_lookup_elem(&followed, &change.pid))
+	const struct kernel_followed *process = bpf_map_lookup_elem(&followed, &change.pid);
+
+	if (!is_followed(process, shared))
 		return 0;
+	struct kernel_seat *seat = seat_of(process, shared);
+
 	change.id = id_of(child, shared);
 	// The child is followed from this moment, so that it cannot make another unseen.
 	if (child->signal != parent->signal) {
 		change.kind = CHANGE_CHILD_BORN;
-		if (!shared->follows_children ||
-		    bpf_map_update_elem(&followed, &change.id, &(struct kernel_followed){ 0 },
-					BPF_ANY))
+		if (!seat->follows_children ||
+		    bpf_map_update_elem(&followed, &change.id,
+					&(struct kernel_followed){ process->owner }, BPF_ANY))
 			return 0;
 	}
-	report(shared, &change);
+	report(seat, &change);
 	return 0;
 }
 
@@ -71,10 +93,10 @@ int on_exec(const uint64_t *arguments)
 	change.pid = change.id = id_of(task, shared);
 	struct kernel_followed *process = bpf_map_lookup_elem(&followed, &change.pid);
 
-	if (!process)
+	if (!is_followed(process, shared))
 		return 0;
 	process->inherited_rss_pages = (int64_t)task->signal->maxrss;
-	report(shared, &change);
+	report(seat_of(process, shared), &change);
 	return 0;
 }
 
@@ -108,12 +130,17 @@ int on_exit(const uint64_t *arguments)
 
 	if (!process)
 		return 0;
+	struct kernel_seat *seat = seat_of(process, shared);
 	int64_t inherited_rss_pages = process->inherited_rss_pages;
 
+	if (!is_followed(process, shared)) {
+		bpf_map_delete_elem(&followed, &change.pid);
+		return 0;
+	}
 	change.id = id_of(task, shared);
 	// Several threads may each find that none is left alive, but only one can delete the entry.
 	if (!task->signal->live.counter && !bpf_map_delete_elem(&followed, &change.pid))
 		describe_end(&change, task, inherited_rss_pages);
-	report(shared, &change);
+	report(seat, &change);
 	return 0;
 }

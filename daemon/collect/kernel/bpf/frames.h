@@ -30,7 +30,7 @@ static __always_inline bool copy_within_limits(struct scratch *s, uint64_t addre
 static __always_inline bool is_settled(const struct scratch *s, uint64_t code)
 {
 	const struct kernel_board *shared = only_value(&board);
-	uint64_t key = settled_key((uint32_t)(s->tick.cookie >> 32), code);
+	uint64_t key = code ^ s->image.settled_salt;
 
 	if (!shared)
 		return false;

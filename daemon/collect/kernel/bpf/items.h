@@ -25,12 +25,16 @@ static __always_inline long ends_loop_if(bool condition)
 	return (long)(OPAQUE(condition) & 1);
 }
 
-static __always_inline void send_piece(struct scratch *s, uint64_t flags)
+/* Samples leave an eighth of the ring to births and exits. */
+static __always_inline void send_piece(struct scratch *s, bool wakes)
 {
+	void *ring = ring_of(cookie_seat(s->tick.cookie));
 	uint64_t bytes = OPAQUE(s->used_bytes);
 
-	if (bytes > sizeof(s->items) ||
-	    bpf_ringbuf_output(&samples, &s->piece, sizeof(s->piece) + bytes, flags))
+	if (!ring || bytes > sizeof(s->items) ||
+	    bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + bytes >
+		    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * 7 ||
+	    bpf_ringbuf_output(ring, &s->piece, sizeof(s->piece) + bytes, wake_flag(ring, wakes)))
 		s->has_overrun = true;
 	s->piece.is_first = false;
 	s->used_bytes = 0;
@@ -40,7 +44,7 @@ static __always_inline void send_piece(struct scratch *s, uint64_t flags)
 static __always_inline struct kernel_item *item_room(struct scratch *s)
 {
 	if (s->used_bytes >= PIECE_BYTES)
-		send_piece(s, BPF_RB_NO_WAKEUP);
+		send_piece(s, false);
 	return (struct kernel_item *)(s->items + (OPAQUE(s->used_bytes) & (PIECE_BYTES - 8)));
 }
 

@@ -54,27 +54,32 @@ struct {
 	__uint(value_size, sizeof(struct kernel_board));
 } board SEC(".maps");
 
-#define HASH(name, value_type, most)                    \
+#define HASH(name, key_type, value_type, most)          \
 	struct {                                        \
 		__uint(type, BPF_MAP_TYPE_HASH);        \
 		__uint(map_flags, BPF_F_NO_PREALLOC);   \
 		__uint(max_entries, most);              \
-		__uint(key_size, sizeof(uint32_t));     \
+		__uint(key_size, sizeof(key_type));     \
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
-HASH(images, struct kernel_image, KERNEL_MAX_IMAGES);
-HASH(threads, struct kernel_thread, KERNEL_MAX_THREADS);
-HASH(followed, struct kernel_followed, KERNEL_MAX_FOLLOWED);
+HASH(images, uint64_t, struct kernel_image, KERNEL_MAX_IMAGES);
+HASH(threads, uint64_t, struct kernel_thread, KERNEL_MAX_THREADS);
+HASH(followed, uint32_t, struct kernel_followed, KERNEL_MAX_FOLLOWED);
 
-#define RING(name, bytes)                           \
-	struct {                                    \
-		__uint(type, BPF_MAP_TYPE_RINGBUF); \
-		__uint(max_entries, bytes);         \
-	} name SEC(".maps")
+/* This only shows the kernel what kind of map a ring is. Each tracer chooses the size of its own.
+ */
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+};
 
-RING(samples, KERNEL_SAMPLES_BYTES);
-RING(changes, KERNEL_CHANGES_BYTES);
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, KERNEL_SEATS);
+	__uint(key_size, sizeof(uint32_t));
+	__array(values, struct ring);
+} rings SEC(".maps");
 
 static __always_inline void *only_value(void *map)
 {
@@ -83,14 +88,24 @@ static __always_inline void *only_value(void *map)
 	return bpf_map_lookup_elem(map, &zero);
 }
 
-/* A wake-up costs the target an interrupt, so there is one only on request or as a ring fills. */
-static __always_inline uint64_t wake_flag(void *ring, uint64_t ring_bytes,
-					  volatile uint8_t *is_asked_for)
+static __always_inline void *ring_of(uint32_t seat)
 {
-	if (*is_asked_for) {
-		*is_asked_for = false;
-		return BPF_RB_FORCE_WAKEUP;
-	}
-	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP
-									   : BPF_RB_NO_WAKEUP;
+	return bpf_map_lookup_elem(&rings, &seat);
+}
+
+/* A wake-up costs the target an interrupt, so there is one only on request or as a ring fills. */
+static __always_inline uint64_t wake_flag(void *ring, bool is_asked_for)
+{
+	return is_asked_for || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
+				       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4
+		       ? BPF_RB_FORCE_WAKEUP
+		       : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline bool take_request(volatile uint8_t *is_asked_for)
+{
+	if (!*is_asked_for)
+		return false;
+	*is_asked_for = false;
+	return true;
 }

@@ -21,6 +21,17 @@
 /* A fault that adds at least this much memory has brought in a huge page. */
 #define HUGE_PAGE_BYTES (INT64_C(2) << 20)
 
+static __always_inline struct kernel_thread *thread_of(uint64_t cookie)
+{
+	return bpf_map_lookup_elem(&threads, &cookie);
+}
+
+static __always_inline struct kernel_image *image_of(uint64_t cookie)
+{
+	cookie -= cookie_tid(cookie);
+	return bpf_map_lookup_elem(&images, &cookie);
+}
+
 static __always_inline bool is_dumpable(struct task_struct *task)
 {
 	struct mm_struct___bitmap *bitmap = (void *)task->mm;
@@ -46,7 +57,7 @@ static __always_inline bool may_read(struct task_struct *task, uint32_t uid)
 			cred->fsuid.val == uid && is_dumpable(task));
 }
 
-static __always_inline void copy_native_stack(struct scratch *s, const struct kernel_board *shared)
+static __always_inline void copy_native_stack(struct scratch *s, const struct kernel_seat *seat)
 {
 	uint64_t sp = s->tick.sp;
 	// The C library puts a thread's descriptor at the top of its stack, unless it is the main
@@ -54,13 +65,13 @@ static __always_inline void copy_native_stack(struct scratch *s, const struct ke
 	uint64_t whole_bytes = MIN(MIN(s->thread.pthread - sp, s->image.main_stack_top - sp),
 				   (uint64_t)CAPTURE_NATIVE_STACK_BYTES);
 
-	if (shared->wants_native)
+	if (seat->wants_native)
 		copy_block(sp, whole_bytes, ITEM_STACK);
 	else if (s->tick.cause == CAUSE_CLOCK)
 		copy_block(sp, CAPTURE_STACK_BYTES, ITEM_STACK);
 }
 
-static __always_inline void copy_thread(struct scratch *s, const struct kernel_board *shared)
+static __always_inline void copy_thread(struct scratch *s, const struct kernel_seat *seat)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -84,9 +95,9 @@ static __always_inline void copy_thread(struct scratch *s, const struct kernel_b
 		s->thread.failed_searches = 0;
 		return;
 	}
-	if (shared->wants_context && s->context)
+	if (seat->wants_context && s->context)
 		s->tick.context_variables = peek(s->context + s->image.plan.context_variables, 8);
-	copy_native_stack(s, shared);
+	copy_native_stack(s, seat);
 }
 
 int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel, int64_t clock_ns,
@@ -95,15 +106,16 @@ int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel, int64_t c
 __noinline int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel, int64_t clock_ns,
 			   int64_t now_ns)
 {
-	uint32_t tid = (uint32_t)cookie, number = (uint32_t)(cookie >> 32);
-	struct kernel_thread *thread = bpf_map_lookup_elem(&threads, &tid);
-	struct kernel_image *image = bpf_map_lookup_elem(&images, &number);
+	struct kernel_thread *thread = thread_of(cookie);
+	struct kernel_image *image = image_of(cookie);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct kernel_board *shared = only_value(&board);
 	struct scratch *s = only_value(&scratch);
 
 	if (!s || !shared || !thread || !image)
 		return 0;
+	struct kernel_seat *seat = &shared->seats[cookie_seat(cookie)];
+
 	s->tick = (struct kernel_tick){
 		cookie,
 		now_ns,
@@ -121,7 +133,7 @@ __noinline int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel
 	if (cause != CAUSE_BURST_END) {
 		s->image = *image;
 		s->thread = *thread;
-		copy_thread(s, shared);
+		copy_thread(s, seat);
 		*thread = s->thread;
 	}
 	struct kernel_item *room = item_room(s);
@@ -134,25 +146,22 @@ __noinline int send_sample(uint64_t cookie, enum tick_cause cause, int in_kernel
 	s->piece.is_last = true;
 	// The tracer waits for a clock's first tick, to give the clock its lasting period.
 	if (!s->has_overrun)
-		send_piece(s, cause == CAUSE_CLOCK && !thread->has_ticked
-				      ? BPF_RB_FORCE_WAKEUP
-				      : wake_flag(&samples, KERNEL_SAMPLES_BYTES,
-						  &shared->wakes_for_sample));
+		send_piece(s, take_request(&seat->wakes_for_sample) ||
+				      (cause == CAUSE_CLOCK && !thread->has_ticked));
 	thread->overruns += s->has_overrun && cause == CAUSE_CLOCK;
 	// A clock keeps its short first period until the tracer comes to change it.
 	if (cause != CAUSE_CLOCK)
 		return 0;
-	thread->not_before_ns = now_ns + MAX(REST_PER_COST * MIN(cost_ns, LONGEST_COST_NS),
-					     shared->shortest_gap_ns);
+	thread->not_before_ns =
+		now_ns + MAX(REST_PER_COST * MIN(cost_ns, LONGEST_COST_NS), seat->shortest_gap_ns);
 	// The more threads are busy, the more of their faults can be afforded.
-	shared->faults_paid_ns = MAX(shared->faults_paid_ns - (shared->period_ns >> 1), 0);
+	seat->faults_paid_ns = MAX(seat->faults_paid_ns - (seat->period_ns >> 1), 0);
 	return 0;
 }
 
 static __always_inline void on_tick(struct event_context *context, uint64_t cookie)
 {
-	uint32_t tid = (uint32_t)cookie;
-	struct kernel_thread *thread = bpf_map_lookup_elem(&threads, &tid);
+	struct kernel_thread *thread = thread_of(cookie);
 	int64_t now_ns = (int64_t)bpf_ktime_get_ns();
 	bool in_kernel = (int64_t)context->registers[REGISTER_PC] < 0;
 	struct bpf_perf_event_value clock;
@@ -199,12 +208,13 @@ static __always_inline uint64_t count_touched_bytes(struct kernel_thread *thread
 
 /* Chooses when the next fault is sampled: soon at first, and later as the budget is used up. */
 static __always_inline void set_next_fault(struct kernel_thread *thread,
-					   const struct kernel_board *shared, int64_t now_ns)
+					   const struct kernel_seat *seat, uint32_t page_bytes,
+					   int64_t now_ns)
 {
-	uint64_t debt_ns = (uint64_t)MAX(shared->faults_paid_ns - now_ns, 0);
-	uint64_t doublings = MIN(debt_ns / (uint64_t)(SAMPLES_PER_DOUBLING * shared->period_ns),
+	uint64_t debt_ns = (uint64_t)MAX(seat->faults_paid_ns - now_ns, 0);
+	uint64_t doublings = MIN(debt_ns / (uint64_t)(SAMPLES_PER_DOUBLING * seat->period_ns),
 				 thread->burst_samples);
-	uint64_t usual_bytes = (uint64_t)FIRST_FAULT_PAGES * shared->page_bytes
+	uint64_t usual_bytes = (uint64_t)FIRST_FAULT_PAGES * page_bytes
 			       << MIN(doublings, MOST_DOUBLINGS);
 
 	thread->next_touched_bytes =
@@ -213,22 +223,23 @@ static __always_inline void set_next_fault(struct kernel_thread *thread,
 
 static __always_inline void on_fault(uint64_t cookie)
 {
-	uint32_t tid = (uint32_t)cookie, number = (uint32_t)(cookie >> 32);
-	struct kernel_thread *thread = bpf_map_lookup_elem(&threads, &tid);
-	struct kernel_image *image = bpf_map_lookup_elem(&images, &number);
+	struct kernel_thread *thread = thread_of(cookie);
+	struct kernel_image *image = image_of(cookie);
 	struct kernel_board *shared = only_value(&board);
 	int64_t now_ns = (int64_t)bpf_ktime_get_ns();
 
 	if (!thread || !image || !shared)
 		return;
+	struct kernel_seat *seat = &shared->seats[cookie_seat(cookie)];
+
 	// After a pause, faults are likely to come from another line.
 	if (now_ns - thread->faulted_ns > BURST_GAP_NS &&
-	    now_ns - thread->burst_ns > PERIODS_PER_BURST * shared->period_ns) {
+	    now_ns - thread->burst_ns > PERIODS_PER_BURST * seat->period_ns) {
 		if (thread->burst_samples > 1 && thread->touched_bytes > thread->sent_touched_bytes)
 			send_sample(cookie, CAUSE_BURST_END, false, 0, now_ns);
 		thread->burst_ns = now_ns;
 		thread->burst_samples = 0;
-		set_next_fault(thread, shared, now_ns);
+		set_next_fault(thread, seat, shared->page_bytes, now_ns);
 	}
 	thread->faulted_ns = now_ns;
 	thread->touched_bytes += count_touched_bytes(thread, image, shared->page_bytes);
@@ -237,10 +248,10 @@ static __always_inline void on_fault(uint64_t cookie)
 	send_sample(cookie, CAUSE_FAULT, false, 0, now_ns);
 	thread->sent_touched_bytes = thread->touched_bytes;
 	thread->burst_samples += thread->burst_samples < MOST_DOUBLINGS;
-	shared->faults_paid_ns =
-		MIN(MAX(shared->faults_paid_ns, now_ns) + shared->period_ns,
-		    now_ns + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING * shared->period_ns);
-	set_next_fault(thread, shared, now_ns);
+	seat->faults_paid_ns =
+		MIN(MAX(seat->faults_paid_ns, now_ns) + seat->period_ns,
+		    now_ns + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING * seat->period_ns);
+	set_next_fault(thread, seat, shared->page_bytes, now_ns);
 }
 
 /* One program serves both events, since the verifier takes its time over each. */
