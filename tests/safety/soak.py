@@ -74,6 +74,8 @@ def soak(folder, way, seed, count, flags):
     target = Target([SYSTEM, paths.TARGETS / "witness.py"], way=way)
     try:
         target.expect("ready")
+        # Its waits for the GIL count as holds, so the threads that have it must not go hungry.
+        process.favour(target.pid)
         while len(holds) < count:
             with closing(Profd(binaries, parent=folder, way=way)) as profd:
                 what, struck, held = strike(profd, target, chance, flags)

@@ -80,8 +80,14 @@ class Profd:
         """Starts `profd serve` and waits until it listens. Without this, `attach` starts one."""
         with open(self.root / "serve.log", "ab") as log:
             command = [str(word) for word in (*wrapper, self.profd_path, "serve", *args)]
+            # In the session of the tests, its roll-ups would give way to every one of them.
             daemon = subprocess.Popen(
-                command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
         self._served.append(daemon)
         process.wait_until(lambda: daemon.poll() is not None or self.answers(), "the socket")

@@ -51,7 +51,9 @@ class Target(subprocess.Popen):
 
     def readline(self):
         while b"\n" not in self._pending:
-            readable = select.select([self.stdout], [], [], process.PATIENCE_S)[0]
+            waiting = select.poll()
+            waiting.register(self.stdout, select.POLLIN)
+            readable = waiting.poll(1000 * process.PATIENCE_S)
             assert readable, f"the target said nothing: {self.complaints()}"
             data = self.stdout.read(65536)
             assert data, f"the target ended with {self.poll()}: {self.complaints()}"
