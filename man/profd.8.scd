@@ -107,7 +107,7 @@ For *attach* and *run*:
 	Samples for each second that a thread runs, from 1 to 10000. Default: 99.
 
 *-d*, *--duration* _TIME_
-	Detaches after _TIME_ from now, such as *30s*, *5m* or *1h30m*.
+	Detaches after _TIME_, such as *30s*, *5m* or *1h30m*.
 
 	It does not end a rule's recording, nor one that was named by only one of its
 	processes. There the other flags last for _TIME_, and the recording then goes on

@@ -171,6 +171,12 @@ def test_a_duration_ends_the_recording(profd, worker):
     assert not profd.grip(target.pid)
 
 
+def test_a_duration_begins_when_sampling_does(profd, worker):
+    profd.profd("attach", worker().pid, "-d", "20ms")
+    wait_until(lambda: not live(profd), "the end")
+    assert profd.report()["duration_s"] >= 0.015
+
+
 def test_a_pid_that_has_exited_still_finds_its_data(profd, program):
     source = """
 ready(); input()

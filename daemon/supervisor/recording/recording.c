@@ -52,6 +52,9 @@ void recording_publish(struct recording *recording)
 		return;
 	recording->id = recording->marks.recording_id = store_new_recording_id(recording->store);
 	recording->unsaved = true;
+	// On a busy machine, getting ready can take longer than a short recording is to last.
+	if (recording->stop_ns)
+		recording->stop_ns += clock_wall_ns() - recording->start_ns;
 	// A rule may have watched other programs for a long time before the first Python came.
 	if (recording->rule)
 		recording->start_ns = clock_wall_ns();
@@ -450,6 +453,7 @@ bool recording_step(struct recording *recording, struct templates *templates, st
 		return false;
 	marks_step(&recording->marks, round);
 	if (recording->stop_ns && recording->wish != WISH_END &&
+	    (recording->id || recording_is_settled(recording)) &&
 	    has_come(round, recording->stop_ns))
 		recording_dismiss(recording);
 	if (recording->lasting_options && has_come(round, recording->revert_ns))
