@@ -2,7 +2,9 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/cmd/command.h"
+#include "daemon/cmd/launch.h"
 #include "daemon/cmd/lone.h"
+#include "daemon/collect/ancestor.h"
 #include "daemon/collect/tracer.h"
 #include "daemon/gpu/poller.h"
 #include "daemon/inspector/inspector.h"
@@ -30,10 +32,13 @@ static const struct role {
 } roles[] = {
 	{ TEMPLATE_FLAG_TRACER, "profd-tracer", tracer_main },
 	{ TEMPLATE_FLAG_READER, "profd-reader", reader_template_main },
+	{ ROLE_FLAG_ANCESTOR, "profd-tracer", ancestor_main },
+	{ ROLE_FLAG_STAND_IN, "profd-stand-in", stand_in_main },
 	{ ROLE_FLAG_INSPECTOR, "profd-inspector", inspector_main },
 	{ ROLE_FLAG_READER, "profd-reader", reader_main },
 	{ ROLE_FLAG_SNAPSHOT, "profd-reader", snapshot_reader_main },
 	{ ROLE_FLAG_LONE, "profd", lone_main },
+	{ PROTOCOL_LAUNCH_FLAG, "profd", launch_main },
 	{ ROLE_FLAG_ROLLUP, "profd-rollup", rollup_main },
 	{ ROLE_FLAG_GPU, "profd-gpu", poller_main },
 };

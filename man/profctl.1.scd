@@ -18,7 +18,8 @@ processes and those that they started through sudo. *profd-recipes*(7) shows the
 commands at work.
 
 A _target_ is a pid, a recording's name or a saved file. Leave it out when there
-is one recording, or one live one. In a view or export, a pid means that process
+is one recording or one live one, or none is live and *profd run* made the latest.
+In a view or export, a pid means that process
 and its descendants, also after they have exited, with up to five other programs,
 such as shells, between two Pythons. A
 word is a file if it holds a slash, ends in _.profd_ or names a file that
@@ -529,7 +530,8 @@ file's owner could.
 # ENVIRONMENT
 
 *PROFD_SOCKET*
-	The daemon's socket, if not _/run/profd/profd.sock_.
+	The socket of the one daemon to ask. By default that is _/run/profd/profd.sock_ and,
+	without root, the user's own daemon too; see *WITHOUT ROOT* in *profd*(8).
 
 *PROFD_SERVE_TOKEN*
 	What clients of *serve* must send, unless *--token-file* is given.

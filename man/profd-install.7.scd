@@ -201,7 +201,10 @@ By _kernel.yama.ptrace_scope_:
 |  0
 :  works
 :  works
-|  1, 2
+|  1
+:  works
+:  only *profd run*
+|  2
 :  works
 :  refused
 |  3

@@ -56,7 +56,8 @@ A _target_ that names no recording may name a pod or a container. It is an error
 recordings of several containers fit equally well.
 
 Of several that fit, the live one is meant, otherwise the newest. With no
-selector it is the caller's only recording, or only live one. A recording that
+selector it is the caller's only recording, or only live one, or with none live
+the latest if that is _launched_. A recording that
 the caller may not see is *NotFound*.
 
 *Mark*, *OpenWindow* and *CloseWindow* also take _self_: true, for the live
@@ -156,6 +157,7 @@ users who read only their own part of the recording.
 
 	_will_run_: the command line, as an array, that the process is about to
 	exec. It need not be CPython yet, and the reply comes once it is watched.
+	*profd run* may pass a descriptor with it, which is for profd alone.
 
 	_starter_uid_: from root only, the user on whose behalf it attaches.
 

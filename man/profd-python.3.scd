@@ -54,7 +54,8 @@ characters become spaces.
 
 # BEHAVIOUR
 
-A call writes to the socket (*PROFD_SOCKET*, or _/run/profd/profd.sock_) and does not
+A call writes to the socket (*PROFD_SOCKET*, or else _/run/profd/profd.sock_ and that of
+the user's own daemon) and does not
 wait for an answer. It never raises, blocks or starts a thread. So a window's edges
 lag by the time that the daemon takes to run: this matters for windows of a few
 milliseconds, and on a machine with no core free.

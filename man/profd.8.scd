@@ -24,6 +24,8 @@ profctl top
 sudo profd detach 8597
 ```
 
+A program of your own needs no root and no set-up; see *WITHOUT ROOT*.
+
 A _recording_ is a process with its children, or all processes of a unit, a
 cgroup, a container or a rule. It has a name that is unique among live recordings, and its
 data stays after it has ended. A process is in one live recording at most.
@@ -152,17 +154,18 @@ For *attach* and *run*:
 For every command:
 
 *--socket* _PATH_, or *PROFD_SOCKET*
-	Default: _/run/profd/profd.sock_.
+	For root: _/run/profd/profd.sock_.
 
 *--state-dir* _DIR_, or *PROFD_STATE_DIR*
-	Default: _/var/lib/profd_.
+	For root: _/var/lib/profd_.
 
 *--config* _FILE_, or *PROFD_CONFIG*
-	Default: _/etc/profd/profd.conf_, which need not exist.
+	For root: _/etc/profd/profd.conf_, which need not exist.
 
 *-h*, *--help*, *-V*, *--version*
 	Print and exit.
 
+*WITHOUT ROOT* has the defaults of other users.
 The state folder and the configuration matter only when a daemon starts, and to
 *doctor*. *PROFD_DEBUG=1* makes the daemon log more.
 
@@ -207,21 +210,55 @@ Where perf events are refused, every process gets *timer*. If the kernel still
 allows a perf clock that counts only user time, that clock stops the thread
 briefly for each sample.
 
+# WITHOUT ROOT
+
+```
+profd run -- python3 job.py
+profctl report
+```
+
+Each user has a daemon of their own, for their own processes. *run* and *attach* start
+it, and so does *profctl* when there is history to show. It stays until *profd stop*.
+Other users can reach neither it nor its files:
+
+[[ *What*
+:[ *Where*
+|  socket
+:  _$XDG\_RUNTIME\_DIR/profd/profd.sock_, and also in the state folder, for after a logout
+|  state folder
+:  _$XDG\_STATE\_HOME/profd_, by default _~/.local/state/profd_
+|  configuration
+:  _$XDG\_CONFIG\_HOME/profd/profd.conf_, by default in _~/.config_; it need not exist
+
+Most kernels refuse BPF and some or all perf events to such a daemon, so it samples by
+*timer*. *profd doctor* says what applies.
+
+Where the system's daemon runs too:
+
+- *run* and *attach* use it if it lets the user attach, and otherwise the user's own.
+- *profctl status*, *history* and *ps* list the recordings of both, as far as
+  *PERMISSIONS* allows. A _TARGET_ is looked for in both; a live recording wins, and
+  then the newer. With no _TARGET_, *profctl* asks the daemon that has the newest recording.
+- *stop* and *detach --all* mean the user's own daemon if it runs. *profctl push* and
+  *profctl serve* use the system's.
+
+With *--socket* or *PROFD_SOCKET* there is only that daemon, and the other defaults are
+root's. The same holds for a user who may write to _/run/profd_.
+
+At Yama's scope 1, as on Ubuntu, *attach* needs root, and *run* does not. It then starts
+the command below its tracer, as the child of a small process named *command-keeper*. These
+limits apply there:
+
+- *profctl dump*, *tasks*, *census*, *holders* and *memory* reach the command itself, and
+  need root for its children.
+- After a crash of the tracer, only the command itself is sampled further. After a restart of
+  the daemon, nothing is.
+- *time*(1) around *profd run* does not count the command's CPU time.
+
 # RUNNING THE DAEMON
 
 With systemd, _profd.service_ runs it. *profd-install*(7) says how to set that up,
 and what the daemon needs of the kernel.
-
-Without root, a daemon records the processes of the user who runs it, where Yama
-lets that user attach. It follows the rules in _/etc/profd/profd.conf_ too, unless
-*PROFD_CONFIG* names another file.
-
-```
-export PROFD_SOCKET=~/.profd/sock PROFD_STATE_DIR=~/.profd/state
-profd attach 8597
-profctl top 8597
-profd stop
-```
 
 A tracer or reader that crashes or is stopped is replaced after 0.1 s; the wait
 doubles with each failure in a row, up to 30 s. *profctl status* counts the

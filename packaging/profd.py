@@ -29,7 +29,7 @@ __all__ = ["mark", "skip", "window"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_DEFAULT_SOCKET = "/run/profd/profd.sock"
+_SYSTEM_SOCKET = "/run/profd/profd.sock"
 _NAME_BYTES = 127
 _CONTROLS = dict.fromkeys([*range(32), 127], " ")
 _SEND_BUFFER_BYTES = 1 << 20
@@ -52,12 +52,32 @@ def _fit(name: object) -> str:
     return text[:_NAME_BYTES].decode(errors="ignore") or "unnamed"
 
 
-class _Link:
-    """The process's one connection. The daemon closes its windows when it goes."""
+def _system_sockets() -> list[str]:
+    return [os.environ.get("PROFD_SOCKET") or _SYSTEM_SOCKET]
 
-    def __init__(self) -> None:
-        # Re-entrant, as a signal handler or a finaliser may open a window in the middle of a call.
-        self.lock = threading.RLock()
+
+def _own_sockets() -> list[str]:
+    """Where a daemon of the user's own listens. profd(8) has the rules."""
+    if os.environ.get("PROFD_SOCKET") or os.geteuid() == 0:
+        return []
+    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.geteuid()}"
+    state = os.environ.get("XDG_STATE_HOME") or os.environ.get("HOME", "") + "/.local/state"
+    paths = [f"{folder}/profd/profd.sock" for folder in (runtime, state)]
+    return [path for path in paths if _is_ours(path)]
+
+
+def _is_ours(path: str) -> bool:
+    try:
+        return os.stat(path).st_uid == os.geteuid()
+    except OSError:
+        return False
+
+
+class _Link:
+    """The process's one connection to a daemon, which closes its windows when it goes."""
+
+    def __init__(self, find_sockets: Callable[[], list[str]]) -> None:
+        self.find_sockets = find_sockets
         self.socket: socket.socket | None = None
         self.inode = 0
         self.open: dict[int, dict[str, object]] = {}
@@ -104,12 +124,15 @@ class _Link:
         if now < self.tried_at + retry_s or now < self.paused_until:
             return False
         self.tried_at = now
+        return any(self._connect_to(path) for path in self.find_sockets())
+
+    def _connect_to(self, path: str) -> bool:
         try:
             self.socket = link = socket.socket(socket.AF_UNIX)
             self.inode = os.fstat(link.fileno()).st_ino
             link.setblocking(False)
             link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-            link.connect(os.environ.get("PROFD_SOCKET") or _DEFAULT_SOCKET)
+            link.connect(path)
         except OSError:
             self.hang_up()
             return False
@@ -117,36 +140,49 @@ class _Link:
         return self._write(b"".join(windows))
 
     def open_window(self, handle: int, parameters: dict[str, object]) -> None:
-        with self.lock:
+        with _lock:
             self.open[handle] = parameters
             if self.socket is None or not self._write(_frame("OpenWindow", **parameters)):
                 self._connect(_RETRY_S)
 
     def close_window(self, handle: int) -> None:
-        with self.lock:
+        with _lock:
             if self.open.pop(handle, None) is None:
                 return
             if self.socket is None or not self._write(_frame("CloseWindow", handle=handle)):
                 if self.open:
                     self._connect(_RETRY_S)
 
-    def mark(self, name: str) -> None:
-        frame = _frame("Mark", name=name, time_ns=time.time_ns())
-        with self.lock:
+    def mark(self, frame: bytes) -> None:
+        with _lock:
             if not self._write(frame) and self._connect(_MARK_RETRY_S):
                 self._write(frame)
 
 
-_link = _Link()
+def _make_links() -> list[_Link]:
+    """Either of a user's two daemons may be the one that records us. The other hangs up."""
+    return [_Link(_system_sockets), _Link(_own_sockets)]
+
+
+_links = _make_links()
+# Re-entrant, as a signal handler or a finaliser may open a window in the middle of a call.
+_lock = threading.RLock()
 _handles = itertools.count(1)
 # The handles of the windows that a task was started in, innermost first. profd finds it by name.
 _inside: contextvars.ContextVar[tuple[int, ...]] = contextvars.ContextVar("profd.windows")
 
 
 def _start_afresh() -> None:
-    global _link
-    _link.hang_up()
-    _link = _Link()
+    global _links, _lock
+    for link in _links:
+        link.hang_up()
+    _links, _lock = _make_links(), threading.RLock()
+
+
+def _set_mark(name: str) -> None:
+    frame = _frame("Mark", name=name, time_ns=time.time_ns())
+    for link in _links:
+        link.mark(frame)
 
 
 os.register_at_fork(after_in_child=_start_afresh)
@@ -174,7 +210,7 @@ def _caller() -> dict[str, object]:
 
 def _hand_down(handle: int, parameters: dict[str, object]) -> object:
     """Lets tasks inherit a window. The result must live as long as it, to keep its address."""
-    outer = tuple(each for each in _inside.get(()) if each in _link.open)
+    outer = tuple(each for each in _inside.get(()) if each in _links[0].open)
     _inside.set((handle, *outer))
     # Every copy of a context shares this one object, until it sets a variable of its own.
     for variables in gc.get_referents(contextvars.copy_context())[-1:]:
@@ -195,15 +231,17 @@ class _Scope:
         parameters: dict[str, object] = {**self._parameters, **caller, "handle": handle}
         variables = _hand_down(handle, parameters) if "name" in parameters else None
         self._entered.append((caller, handle, variables))
-        _link.open_window(handle, parameters)
+        for link in _links:
+            link.open_window(handle, parameters)
 
     def __exit__(self, *_: object) -> None:
         caller = _caller()
-        with _link.lock:
+        with _lock:
             # A generator may be finished by another thread or task than the one that began it.
             for entry in ([e for e in self._entered if e[0] == caller] or self._entered)[-1:]:
                 self._entered.remove(entry)
-                _link.close_window(entry[1])
+                for link in _links:
+                    link.close_window(entry[1])
 
     def _fresh(self) -> _Scope:
         return _Scope(**self._parameters)
@@ -231,7 +269,7 @@ class _Moment(_Scope):
         pass
 
     def _fresh(self) -> _Scope:
-        _link.mark(str(self._parameters["name"]))
+        _set_mark(str(self._parameters["name"]))
         return self
 
 
@@ -276,5 +314,5 @@ def mark(name: Any = "mark") -> Any:
         return _Moment(name=_name_of(name))(name)
     caller = sys._getframe().f_back
     if caller is None or not _is_at_decorator(caller):
-        _link.mark(_fit(name))
+        _set_mark(_fit(name))
     return _Moment(name=_fit(name))

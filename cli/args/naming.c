@@ -30,7 +30,7 @@ static bool check_lone_word(const char *socket, const char *word, const char *us
 }
 
 bool naming_parameters(const struct options *options, const char *const *words, size_t count,
-		       const char *usage, json_t **out, struct error *err)
+		       const char *usage, const char **out_socket, json_t **out, struct error *err)
 {
 	struct selector selector;
 
@@ -48,6 +48,7 @@ bool naming_parameters(const struct options *options, const char *const *words, 
 	if (!selector.target && !selector.pid && !selector_is_service(&selector) &&
 	    !check_lone_word(selector.socket, words[0], usage, err))
 		return false;
+	*out_socket = daemon_choose_awake(&selector);
 	*out = daemon_parameters(&selector);
 	json_object_set_new(*out, "name", protocol_text(words[count - 1]));
 	return true;

@@ -15,12 +15,11 @@
 #define LABEL_WIDTH 12
 
 /* Takes over `parameters`. */
-static bool add_recording(const struct options *options, json_t *parameters, json_t *list,
-			  struct error *err)
+static bool add_recording(const char *socket, json_t *parameters, json_t *list, struct error *err)
 {
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
-	if (!daemon_call(options->selector.socket, "History", parameters, &reply, err))
+	if (!daemon_call(socket, "History", parameters, &reply, err))
 		return false;
 	json_array_append(list, reply.recording.json);
 	return true;
@@ -39,13 +38,17 @@ static bool gather(const struct options *options, bool one, json_t *list, struct
 			    "timeline %s",
 			    selector.target, selector.target);
 	if (one)
-		return add_recording(options, daemon_parameters(&selector), list, err);
+		return add_recording(daemon_choose(&selector), daemon_parameters(&selector), list,
+				     err);
+	daemon_wake(selector.socket);
 	if (!daemon_recordings(selector.socket, &recordings, err))
 		return false;
 	VEC_EACH(recording, &recordings) {
+		const char *socket = *(*recording)->socket ? (*recording)->socket : selector.socket;
+
 		selector.id = (*recording)->id;
 		// One may have aged out since it was listed.
-		if (!add_recording(options, daemon_parameters(&selector), list, err) &&
+		if (!add_recording(socket, daemon_parameters(&selector), list, err) &&
 		    err->kind != ERR_NOT_FOUND)
 			return false;
 	}

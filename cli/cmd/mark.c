@@ -8,11 +8,12 @@
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
+	const char *socket;
 	json_t *parameters;
 
 	if (!naming_parameters(options, options->arguments.items, options->arguments.len,
-			       "mark [TARGET] NAME", &parameters, err) ||
-	    !daemon_call(options->selector.socket, "Mark", parameters, &reply, err))
+			       "mark [TARGET] NAME", &socket, &parameters, err) ||
+	    !daemon_call(socket, "Mark", parameters, &reply, err))
 		return false;
 	log_line("marked \"%s\" in %s at %s", reply.mark.name, reply.recording.name,
 		 moment_text(reply.mark.time_ns).text);

@@ -58,7 +58,7 @@ static bool run(const struct options *options, struct error *err)
 		return false;
 	struct selector found = { .id = source.recording->id };
 
-	if (!daemon_call(selector.socket, "Reset", daemon_parameters(&found), &reply, err))
+	if (!daemon_call(source.path, "Reset", daemon_parameters(&found), &reply, err))
 		return false;
 	log_line("forgot the samples of %s%s", source.recording->name,
 		 recording_is_live(source.recording) ? "; recording goes on" : "");

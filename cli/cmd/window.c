@@ -150,13 +150,12 @@ static bool save(const struct options *options, const struct recording_event *wi
 	return !copy_command || copy_file(copy_command, path, err);
 }
 
-static bool finish(const struct options *options, const struct daemon_reply *reply,
-		   struct error *err)
+static bool finish(const struct options *options, const char *socket,
+		   const struct daemon_reply *reply, struct error *err)
 {
 	const struct recording_event *window = &reply->window;
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
-	struct selector selector = { .socket = options->selector.socket,
-				     .id = reply->recording.id };
+	struct selector selector = { .socket = socket, .id = reply->recording.id };
 	struct query query = { .by = BY_FUNCTION,
 			       .sort = COLUMN_CPU_TOTAL,
 			       .period = { .window = window->name,
@@ -187,14 +186,16 @@ static bool run_within(const struct options *options, int *out_status, struct er
 	AUTO(daemon_reply_deinit) struct daemon_reply opened = { 0 };
 	AUTO(daemon_reply_deinit) struct daemon_reply closed = { 0 };
 	size_t first = options->before_dashes, count = options->arguments.len - first;
+	const char *socket;
 
 	if (!count)
 		return fail(err, ERR_USAGE, "expected a command after --");
-	if (!naming_parameters(options, options->arguments.items, first, USAGE, &parameters, err) ||
+	if (!naming_parameters(options, options->arguments.items, first, USAGE, &socket,
+			       &parameters, err) ||
 	    !prepare_closing(options, err))
 		return false;
 	json_object_set_new(parameters, "handle", json_integer(1));
-	if (!client_connect(&client, protocol_socket_path(options->selector.socket), err) ||
+	if (!client_connect(&client, socket, err) ||
 	    !daemon_call_over(&client, "OpenWindow", json_incref(parameters), &opened, err))
 		return wrap(err, "the command was not run");
 	AUTO(mem_release) char **words = xcalloc(count + 1, sizeof(*words));
@@ -205,12 +206,12 @@ static bool run_within(const struct options *options, int *out_status, struct er
 	if (!daemon_call_over(&client, "CloseWindow",
 			      json_pack("{s:I, s:i}", "id", id, "handle", 1), &closed, err))
 		return wrap(err, "the window may have closed before the command ended");
-	return finish(options, &closed, err);
+	return finish(options, socket, &closed, err);
 }
 
 static bool start_or_stop(const struct options *options, struct error *err)
 {
-	const char *verb = options_argument(options, 0);
+	const char *verb = options_argument(options, 0), *socket;
 	AUTO(json_release) json_t *parameters = NULL;
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
@@ -223,13 +224,13 @@ static bool start_or_stop(const struct options *options, struct error *err)
 			    "--location, --copy-command and --log act when a window closes; give "
 			    "them to: profctl window stop");
 	if (!naming_parameters(options, options->arguments.items + 1, options->arguments.len - 1,
-			       USAGE, &parameters, err) ||
+			       USAGE, &socket, &parameters, err) ||
 	    !prepare_closing(options, err) ||
-	    !daemon_call(options->selector.socket, starting ? "OpenWindow" : "CloseWindow",
-			 json_incref(parameters), &reply, err))
+	    !daemon_call(socket, starting ? "OpenWindow" : "CloseWindow", json_incref(parameters),
+			 &reply, err))
 		return false;
 	if (!starting)
-		return finish(options, &reply, err);
+		return finish(options, socket, &reply, err);
 	log_line("opened the window \"%s\" of %s", reply.window.name, reply.recording.name);
 	return true;
 }

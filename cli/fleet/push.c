@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/units.h"
+#include "common/proto/places.h"
 #include "common/proto/protocol.h"
 
 #include <fcntl.h>
@@ -132,6 +133,7 @@ static bool push_recordings(struct pusher *pusher, struct error *err)
 	struct selector selector = pusher->wish->selector;
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
+	selector.socket = places_main_socket(selector.socket);
 	if (selector.target || selector.pid || selector_is_service(&selector))
 		return push_recording(pusher, &selector, err);
 	if (!daemon_recordings(selector.socket, &recordings, err))

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/profile/chunk.h"
 #include "common/proto/client.h"
+#include "common/proto/places.h"
 
 #include <inttypes.h>
 
@@ -154,7 +155,7 @@ static bool read_store(struct copying *copying, struct error *err)
 	const struct stream_job *job = copying->job;
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 
-	if (!client_connect(&client, protocol_socket_path(job->socket), err))
+	if (!client_connect(&client, places_main_socket(job->socket), err))
 		return false;
 	json_t *parameters =
 		json_pack("{s:I, s:I, s:I, s:b, s:I, s:I}", "id", (json_int_t)job->recording->id,

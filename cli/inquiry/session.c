@@ -135,6 +135,9 @@ static bool call(struct session *session, const char *method, json_t *parameters
 	struct recording *recording;
 
 	json_object_set_new(parameters, "id", json_integer(session->recording->id));
+	// An id means something only to the daemon that listed it.
+	if (!session->listed_socket && *session->recording->socket)
+		session->socket = session->listed_socket = xstrdup(session->recording->socket);
 	if (!daemon_call(session->socket, method, parameters, &reply, err) ||
 	    !recording_decode(reply.recording.json, &recording, err))
 		return false;
@@ -355,4 +358,5 @@ void session_deinit(struct session *session)
 	if (session->runner)
 		log_line("%s ignores SIGTERM, and runs on", session->command[0]);
 	recording_release(&session->recording);
+	free(session->listed_socket);
 }

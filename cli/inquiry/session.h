@@ -16,6 +16,7 @@ struct session {
 	bool children, timeline, nonblocking, native;
 
 	struct recording *recording;
+	char *listed_socket; /* where a user with two daemons has the recording; or NULL */
 	bool owned;
 	pid_t runner;		    /* `profd run`, while it lives */
 	int64_t since_ns, until_ns; /* of a borrowed one */

@@ -78,6 +78,7 @@ static const struct shape_member recording_shape[] = {
 	{ SHAPE_VALUE(recording, rule), .optional = true },
 	{ SHAPE_VALUE(recording, trigger), .optional = true },
 	{ SHAPE_VALUE(recording, trigger_reason), .optional = true },
+	{ SHAPE_VALUE(recording, socket), .optional = true },
 	{ SHAPE_VALUE(recording, current_rate_hz), .optional = true },
 	{ SHAPE_VALUE(recording, max_overhead_percent), .optional = true },
 	{ SHAPE_VALUE(recording, cost), .optional = true },

@@ -52,6 +52,7 @@ struct recording {
 	int64_t rate_hz, threads, restarts, stored_bytes;
 	const char *name, *state, *command, *python, *host, *file;
 	const char *unit, *cgroup, *container, *pod, *rule, *trigger, *trigger_reason;
+	const char *socket; /* Where two daemons are listed, this says whose it is. */
 	double current_rate_hz, max_overhead_percent, cost;
 	bool heap, native, timeline, launched;
 	bool has_cost, has_gaps, is_fleet;

@@ -1,6 +1,7 @@
 #include "cli/cmd/command.h"
 
 #include "cli/serve/server.h"
+#include "common/proto/places.h"
 
 static bool run(const struct options *options, struct error *err)
 {
@@ -13,7 +14,7 @@ static bool run(const struct options *options, struct error *err)
 		if (!guard_allow_hosts(&guard, *names, err))
 			return wrap(err, "--allow-host");
 	return guard_load_token(&guard, options->values[FLAG_TOKEN_FILE], err) &&
-	       server_run(&guard, options->selector.socket, err);
+	       server_run(&guard, places_main_socket(options->selector.socket), err);
 }
 
 const struct command serve_command = {

@@ -1,9 +1,11 @@
 #include "cli/source/daemon.h"
 
+#include "cli/source/program.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "common/profile/chunk.h"
 #include "common/proto/client.h"
+#include "common/proto/places.h"
 
 #include <sys/socket.h>
 #include <sys/utsname.h>
@@ -96,6 +98,11 @@ static bool call(const struct source *daemon, const char *method, json_t *parame
 	if (client_connect(&client, daemon->path, err))
 		return stream(&client, daemon, method, parameters, transfer, out, err);
 	json_decref(parameters);
+	if (err->kind == ERR_UNAVAILABLE && !places_named_socket(NULL) && places_own())
+		return fail(err, ERR_UNAVAILABLE,
+			    "%s. Start recording with: profd run -- python3 app.py, or sudo profd "
+			    "attach PID",
+			    err->message);
 	if (err->kind == ERR_UNAVAILABLE)
 		return fail(err, ERR_UNAVAILABLE,
 			    "%s. Start recording with: sudo profd attach PID (or, for history "
@@ -178,7 +185,7 @@ struct source daemon_listed(const struct selector *selector, const struct record
 	return (struct source){ .kind = &kind,
 				.recording = recording_adopt(
 					recording ? json_deep_copy(recording->json) : NULL),
-				.path = protocol_socket_path(selector->socket),
+				.path = places_main_socket(selector->socket),
 				.fd = -1,
 				.patience_s = selector->patience_s };
 }
@@ -189,6 +196,7 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 	json_t *parameters = daemon_parameters(selector);
 	struct fetch nothing = { 0 };
 
+	daemon.path = daemon_choose(selector);
 	json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
 	json_object_set_new(parameters, "flush", json_true());
 	if (!call_fetch(&daemon, parameters, &nothing, err)) {
@@ -202,8 +210,8 @@ bool daemon_open(struct source *source, const struct selector *selector, struct 
 bool daemon_call(const char *socket_flag, const char *method, json_t *parameters,
 		 struct daemon_reply *out, struct error *err)
 {
-	return call(&(struct source){ .path = protocol_socket_path(socket_flag) }, method,
-		    parameters, NULL, out, err);
+	return call(&(struct source){ .path = places_main_socket(socket_flag) }, method, parameters,
+		    NULL, out, err);
 }
 
 bool daemon_call_over(struct client *client, const char *method, json_t *parameters,
@@ -212,12 +220,107 @@ bool daemon_call_over(struct client *client, const char *method, json_t *paramet
 	return stream(client, &SOURCE_INIT, method, parameters, NULL, out, err);
 }
 
+static void add_listing(json_t *recordings, json_t *notes, const struct daemon_reply *reply,
+			const char *socket)
+{
+	VEC_EACH(listed, &reply->recordings) {
+		json_object_set_new(*listed, "socket", protocol_text(socket));
+		json_array_append(recordings, *listed);
+	}
+	VEC_EACH(note, &reply->notes)
+		json_array_append_new(notes, json_string(*note));
+}
+
+bool daemon_list(const char *socket_flag, struct daemon_reply *out, struct error *err)
+{
+	struct socket_list sockets = places_sockets(socket_flag);
+	AUTO(json_release) json_t *recordings = json_array();
+	AUTO(json_release) json_t *notes = json_array();
+	AUTO(json_release) json_t *whole = NULL;
+
+	if (sockets.count == 1)
+		return daemon_call(sockets.paths[0], "List", NULL, out, err);
+	for (size_t i = 0; i < sockets.count; i++) {
+		AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
+
+		if (daemon_call(sockets.paths[i], "List", NULL, &reply, err)) {
+			add_listing(recordings, notes, &reply, sockets.paths[i]);
+			whole = whole ?: json_copy(reply.json);
+		} else if (err->kind != ERR_UNAVAILABLE) {
+			return false;
+		}
+	}
+	if (!whole)
+		return false;
+	json_object_set(whole, "recordings", recordings);
+	json_object_set(whole, "notes", notes);
+	return daemon_reply_decode(json_incref(whole), out, err);
+}
+
+void daemon_wake(const char *socket_flag)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	const char *first = places_sockets(socket_flag).paths[0];
+	struct error err;
+
+	if (!places_named_socket(socket_flag) && places_own() && first == places_own()->socket &&
+	    !client_connect(&client, first, &err) && err.kind == ERR_UNAVAILABLE)
+		program_launch_daemon();
+}
+
+/* How well a daemon suits a selector. The later of two starts wins among equals. */
+struct claim {
+	bool is_live;
+	int64_t start_ns; /* 0 if it has no such recording */
+};
+
+static struct claim claim_of(const char *socket, const struct selector *selector)
+{
+	AUTO(source_deinit)
+	struct source daemon = daemon_listed(&(struct selector){ .socket = socket }, NULL);
+	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
+	AUTO(json_release) json_t *parameters = daemon_parameters(selector);
+	struct claim claim = { 0 };
+	struct error err;
+
+	if (json_object_size(parameters)) {
+		json_object_set_new(parameters, "after", json_integer(AFTER_EVERY_CHUNK));
+		if (call_fetch(&daemon, json_incref(parameters), &(struct fetch){ 0 }, &err))
+			claim = (struct claim){ recording_is_live(daemon.recording),
+						daemon.recording->start_ns };
+	} else if (daemon_recordings(socket, &recordings, &err)) {
+		VEC_EACH(recording, &recordings)
+			claim.start_ns = MAX(claim.start_ns, (*recording)->start_ns);
+	}
+	return claim;
+}
+
+const char *daemon_choose_awake(const struct selector *selector)
+{
+	struct socket_list sockets = places_sockets(selector->socket);
+
+	if (sockets.count == 1)
+		return sockets.paths[0];
+	struct claim own = claim_of(sockets.paths[0], selector);
+	struct claim system = claim_of(sockets.paths[1], selector);
+	bool own_wins =
+		own.is_live != system.is_live ? own.is_live : own.start_ns > system.start_ns;
+
+	return sockets.paths[own_wins ? 0 : 1];
+}
+
+const char *daemon_choose(const struct selector *selector)
+{
+	daemon_wake(selector->socket);
+	return daemon_choose_awake(selector);
+}
+
 bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err)
 {
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	struct recording *recording;
 
-	if (!daemon_call(socket_flag, "List", NULL, &reply, err))
+	if (!daemon_list(socket_flag, &reply, err))
 		return false;
 	VEC_EACH(listed, &reply.recordings) {
 		if (!recording_decode(*listed, &recording, err)) {

@@ -24,5 +24,17 @@ MUST_CHECK bool daemon_call_over(struct client *client, const char *method, json
 				 struct daemon_reply *out, struct error *err);
 /* The pid that the selector gives, as TARGET or with --pid; otherwise 0. */
 int32_t daemon_selected_pid(const struct selector *selector);
-/* Lists the recordings, decoded. The caller owns *out, which is left empty on failure. */
+/* Calls List on each daemon that the user has, and joins the replies. */
+MUST_CHECK bool daemon_list(const char *socket_flag, struct daemon_reply *out, struct error *err);
+/* Starts the user's own daemon if it has history and does not run, as after a reboot. */
+void daemon_wake(const char *socket_flag);
+/*
+ * Returns the socket of the daemon that has what the selector names: a live recording before an
+ * ended one, and then the newer. With no name it is the daemon with the newest recording.
+ */
+const char *daemon_choose(const struct selector *selector);
+/* The same, but it wakes none. */
+const char *daemon_choose_awake(const struct selector *selector);
+/* Lists the recordings of daemon_list, decoded. The caller owns *out, which is left empty on
+ * failure. */
 MUST_CHECK bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err);

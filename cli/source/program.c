@@ -1,8 +1,11 @@
 #include "cli/source/program.h"
 
 #include "common/base/text.h"
+#include "common/proto/protocol.h"
 
 #include <limits.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 char *program_find_profd(void)
@@ -22,4 +25,14 @@ char *program_find_profd(void)
 		}
 	}
 	return xstrdup("profd");
+}
+
+void program_launch_daemon(void)
+{
+	AUTO(mem_release) char *program = program_find_profd();
+	char *words[] = { program, PROTOCOL_LAUNCH_FLAG, NULL };
+	pid_t pid;
+
+	if (posix_spawnp(&pid, program, NULL, NULL, words, environ) == 0)
+		waitpid(pid, NULL, 0);
 }

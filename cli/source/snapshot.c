@@ -137,7 +137,7 @@ bool snapshot_take(const struct selector *selector, const struct snapshot_query 
 		return fail(err, ERR_USAGE,
 			    "%s looks into a running process, and %s is a file. See: profctl ps",
 			    snapshot_kind_name(query->kind), selector->target);
-	bool ok = (client_connect(&client, protocol_socket_path(selector->socket), err) ||
+	bool ok = (client_connect(&client, daemon_choose_awake(selector), err) ||
 		   (err->kind == ERR_UNAVAILABLE && start_lone_profd(&client, &lone, err))) &&
 		  ask(&client, selector, query, &harvest, err);
 

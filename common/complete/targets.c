@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/container/finder.h"
 #include "common/proto/client.h"
+#include "common/proto/places.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -85,7 +86,8 @@ void completion_offer_processes(struct completion *completion, enum process_key 
 		offer_process(completion, found.gl_pathv[i], key);
 }
 
-void completion_offer_recordings(struct completion *completion, const char *field, bool only_live)
+static void offer_recordings(struct completion *completion, const char *socket, const char *field,
+			     bool only_live)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
 	AUTO(json_release) json_t *reply = NULL;
@@ -93,7 +95,7 @@ void completion_offer_recordings(struct completion *completion, const char *fiel
 	struct error err;
 	size_t i;
 
-	if (!client_connect(&client, protocol_socket_path(completion->socket), &err) ||
+	if (!client_connect(&client, socket, &err) ||
 	    !client_call(&client, "List", NULL, &reply, &err))
 		return;
 	json_array_foreach(json_object_get(reply, "recordings"), i, recording) {
@@ -105,4 +107,12 @@ void completion_offer_recordings(struct completion *completion, const char *fiel
 		if (word && state && !(only_live && text_equal(state, "ended")))
 			completion_offer(completion, word, state);
 	}
+}
+
+void completion_offer_recordings(struct completion *completion, const char *field, bool only_live)
+{
+	struct socket_list sockets = places_sockets(completion->socket);
+
+	for (size_t i = 0; i < sockets.count; i++)
+		offer_recordings(completion, sockets.paths[i], field, only_live);
 }

@@ -39,6 +39,30 @@ void client_deinit(struct client *client)
 	buffer_deinit(&client->input);
 }
 
+static ssize_t send_some(struct client *client, const char *data, size_t bytes)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(int))];
+	} rights = { .room = { 0 } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ (char *)data, bytes },
+				  .msg_iovlen = 1 };
+
+	if (client->enclosure) {
+		rights.header.cmsg_len = CMSG_LEN(sizeof(int));
+		rights.header.cmsg_level = SOL_SOCKET;
+		rights.header.cmsg_type = SCM_RIGHTS;
+		memcpy(rights.room + CMSG_LEN(0), client->enclosure, sizeof(int));
+		message.msg_control = &rights;
+		message.msg_controllen = sizeof(rights);
+	}
+	ssize_t sent = sendmsg(client->fd, &message, MSG_NOSIGNAL);
+
+	if (sent > 0)
+		client->enclosure = NULL;
+	return sent;
+}
+
 static bool send_request(struct client *client, const char *method, json_t *parameters, bool more,
 			 struct error *err)
 {
@@ -51,7 +75,7 @@ static bool send_request(struct client *client, const char *method, json_t *para
 		json_object_set_new(request, "more", json_true());
 	protocol_append_frame(&frame, request);
 	for (size_t done = 0; done < frame.len;) {
-		ssize_t sent = send(client->fd, frame.data + done, frame.len - done, MSG_NOSIGNAL);
+		ssize_t sent = send_some(client, frame.data + done, frame.len - done);
 
 		// A daemon that refuses a connection says why before it closes it.
 		if (sent < 0 && errno == EPIPE)

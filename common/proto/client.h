@@ -6,6 +6,7 @@
 struct client {
 	int fd;
 	struct buffer input;
+	const int *enclosure; /* unless NULL, a descriptor that goes with the next request */
 };
 
 #define CLIENT_INIT ((struct client){ .fd = -1 })

@@ -13,13 +13,6 @@ static const char *const error_names[] = {
 	[ERR_NOT_PYTHON] = "Unsupported",
 };
 
-const char *protocol_socket_path(const char *flag)
-{
-	const char *path = flag ? flag : getenv("PROFD_SOCKET");
-
-	return path && *path ? path : PROTOCOL_DEFAULT_SOCKET;
-}
-
 bool protocol_address(const char *path, struct sockaddr_un *out, struct error *err)
 {
 	if (strlen(path) >= sizeof(out->sun_path))

@@ -7,14 +7,13 @@
 #include <jansson.h>
 #include <sys/un.h>
 
-#define PROTOCOL_DEFAULT_SOCKET "/run/profd/profd.sock"
 /* With this, profd answers one Snapshot on the socket that is its standard input, and exits. */
 #define PROTOCOL_LONE_FLAG "--role=lone"
+/* With this, profd starts the user's own daemon unless it answers, and exits. */
+#define PROTOCOL_LAUNCH_FLAG "--role=launch"
 /* Comes before the name of every method and error. */
 #define PROTOCOL_INTERFACE "io.profd."
 
-/* The flag if it was given, otherwise PROFD_SOCKET, otherwise the default. */
-const char *protocol_socket_path(const char *flag);
 MUST_CHECK bool protocol_address(const char *path, struct sockaddr_un *out, struct error *err);
 
 /* Appends a frame: the message as JSON, then a NUL. */

@@ -5,6 +5,8 @@
 #include "common/base/units.h"
 #include "daemon/supervisor/config/options.h"
 
+#include <systemd/sd-daemon.h>
+
 #define DEFAULT_STATE_DIR "/var/lib/profd"
 #define HELP_COLUMN 28
 
@@ -77,11 +79,13 @@ static const struct entry {
 	{ { "no-heap", 0, NULL, "switch it off again; so do --no-native, --no-timeline" },
 	  CLEAR_OPTION,
 	  TAKES_OPTIONS },
-	{ { "socket", 0, "PATH", "or PROFD_SOCKET (" PROTOCOL_DEFAULT_SOCKET ")" }, SET_SOCKET, 0 },
-	{ { "state-dir", 0, "DIR", "or PROFD_STATE_DIR (" DEFAULT_STATE_DIR ")" },
+	{ { "socket", 0, "PATH", "or PROFD_SOCKET (root: " PLACES_SYSTEM_SOCKET ")" },
+	  SET_SOCKET,
+	  0 },
+	{ { "state-dir", 0, "DIR", "or PROFD_STATE_DIR (root: " DEFAULT_STATE_DIR ")" },
 	  SET_STATE_DIR,
 	  0 },
-	{ { "config", 0, "FILE", "or PROFD_CONFIG (/etc/profd/profd.conf)" }, SET_CONFIG, 0 },
+	{ { "config", 0, "FILE", "or PROFD_CONFIG (root: /etc/profd/profd.conf)" }, SET_CONFIG, 0 },
 	{ { "help", 'h', NULL, "show this text" }, SHOW_HELP, 0 },
 	{ { "version", 'V', NULL, "show the version" }, SHOW_VERSION, 0 },
 };
@@ -289,16 +293,25 @@ static const char *path_from(const char *flag, const char *variable, const char 
 	return path && *path ? path : otherwise;
 }
 
+void arguments_complete_paths(struct daemon_paths *paths)
+{
+	const char *named = places_named_socket(paths->socket);
+	// A service that systemd hands a socket is the system's daemon, whoever runs it.
+	const struct own_places *own = named || sd_listen_fds(false) > 0 ? NULL : places_own();
+
+	paths->own = own;
+	paths->socket = own ? own->socket : named ?: PLACES_SYSTEM_SOCKET;
+	paths->state_dir = path_from(paths->state_dir, "PROFD_STATE_DIR",
+				     own ? own->state_dir : DEFAULT_STATE_DIR);
+	paths->config = path_from(paths->config, "PROFD_CONFIG", NULL);
+}
+
 bool arguments_parse(int argc, char **argv, struct arguments *out, struct error *err)
 {
-	struct daemon_paths *paths = &out->paths;
-
 	*out = (struct arguments){ .selectors = json_array(), .options = json_object() };
 	if ((argc > 0 && !take_words(argv, out, err)) || !check_complete(out, err))
 		return false;
-	paths->socket = protocol_socket_path(paths->socket);
-	paths->state_dir = path_from(paths->state_dir, "PROFD_STATE_DIR", DEFAULT_STATE_DIR);
-	paths->config = path_from(paths->config, "PROFD_CONFIG", NULL);
+	arguments_complete_paths(&out->paths);
 	return true;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/supervisor/config/options.h"
 #include "daemon/supervisor/process/identity.h"
 #include "daemon/supervisor/process/naming.h"
+#include "daemon/sys/kernel.h"
 
 #include <unistd.h>
 
@@ -132,22 +133,88 @@ static bool check_worth_launching(const struct arguments *arguments, struct erro
 	       (identity_parse_pid(text, &pid, err) && identity_inspect(pid, &target, err));
 }
 
+/* Says why a daemon of the user's own could not record that, so that none is started in vain. */
+static bool check_within_own_reach(const json_t *selector, struct error *err)
+{
+	const char *text = json_string_value(json_object_get(selector, "target"));
+	struct process_facts target;
+	pid_t pid;
+
+	if (!text || !naming_is_pid(text))
+		return fail(err, ERR_DENIED,
+			    "without root, only a process of your own can be recorded, by its pid; "
+			    "nothing was touched. Try again with sudo");
+	if (!identity_parse_pid(text, &pid, err) || !identity_inspect(pid, &target, err))
+		return false;
+	if (target.owner != geteuid())
+		return fail(err, ERR_DENIED,
+			    "%d belongs to another user, or holds privileges; nothing was touched. "
+			    "Try again with sudo",
+			    pid);
+	return !kernel_yama_forbids() ||
+	       fail(err, ERR_DENIED,
+		    "attaching needs root, as Yama's ptrace_scope is %ld; nothing was touched. Try "
+		    "again with sudo%s",
+		    kernel_yama_scope(),
+		    kernel_yama_allows_only_ancestors() ? ", or start it with: profd run -- CMD"
+							: "");
+}
+
+bool attach_is_recorded_at(const char *socket, const json_t *selector)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	json_t *parameters;
+
+	if (!client_connect(&client, socket, NULL))
+		return false;
+	parameters = json_deep_copy(selector);
+	json_object_set_new(parameters, "after", json_integer(INT64_MAX));
+	return client_call(&client, "Fetch", parameters, &reply, NULL) && !field(reply, "end_ns");
+}
+
+/* Chooses among a user's two daemons, such that no process is recorded by both. */
+static bool attach_as_user(const struct arguments *arguments, json_t *selector, json_t **out_reply,
+			   struct error *err)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	bool is_own_already = attach_is_recorded_at(arguments->paths.socket, selector);
+
+	if (!is_own_already && client_connect(&client, PLACES_SYSTEM_SOCKET, NULL)) {
+		if (attach_call(&client, arguments, json_copy(selector), out_reply, err))
+			return true;
+		if (err->kind != ERR_DENIED)
+			return false;
+		if (attach_is_recorded_at(PLACES_SYSTEM_SOCKET, selector))
+			return fail(
+				err, ERR_DENIED,
+				"the system's daemon records that already, and changing it needs "
+				"root; nothing was touched. See: profctl status");
+		client_deinit(&client);
+	}
+	return (is_own_already || check_within_own_reach(selector, err)) &&
+	       launch_and_connect(&client, &arguments->paths, err) &&
+	       attach_call(&client, arguments, json_copy(selector), out_reply, err);
+}
+
 int command_attach(const struct arguments *arguments)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	bool as_user = arguments->paths.own;
 	int status = EXIT_SUCCESS;
 	struct error err;
 	json_t *selector;
 	size_t i;
 
-	if (!client_connect(&client, arguments->paths.socket, NULL) &&
+	if (!as_user && !client_connect(&client, arguments->paths.socket, NULL) &&
 	    !(check_worth_launching(arguments, &err) &&
 	      launch_and_connect(&client, &arguments->paths, &err)))
 		return command_failed(&err);
 	json_array_foreach(arguments->selectors, i, selector) {
 		AUTO(json_release) json_t *reply = NULL;
 
-		if (attach_call(&client, arguments, json_copy(selector), &reply, &err)) {
+		if (as_user ? attach_as_user(arguments, selector, &reply, &err)
+			    : attach_call(&client, arguments, json_copy(selector), &reply, &err)) {
 			announce(reply, arguments->options);
 		} else {
 			log_line("%s", err.message);

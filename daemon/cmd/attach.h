@@ -10,6 +10,8 @@ bool attach_sudo_uid(uid_t *out);
 /* Calls Attach with the flags. Takes over `parameters`, which holds the selector. */
 MUST_CHECK bool attach_call(struct client *client, const struct arguments *arguments,
 			    json_t *parameters, json_t **out_reply, struct error *err);
+/* Whether a daemon answers there, and has a live recording that the selector names. */
+bool attach_is_recorded_at(const char *socket, const json_t *selector);
 
 /* These take a reply that has a "recording". */
 const char *reply_name(const json_t *reply);

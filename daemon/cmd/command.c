@@ -21,8 +21,8 @@ const struct command commands[] = {
 	  "  sudo profd attach web -r 500 -d 30s\n",
 	  TAKES_TARGETS | TAKES_OPTIONS, command_attach },
 	{ "run", "[FLAGS] -- CMD...", "record a command from its first line",
-	  "Under sudo, CMD runs as you. profd exits as CMD does.\n\n"
-	  "  sudo profd run -- python3 job.py --fast\n"
+	  "Needs no root. Under sudo, CMD runs as you. profd exits as CMD does.\n\n"
+	  "  profd run -- python3 job.py --fast\n"
 	  "  sudo profd run --name tests -r 500 -- python3 -m pytest\n",
 	  TAKES_PROGRAM | TAKES_OPTIONS, command_run },
 	{ "detach", "TARGET... | --all", "end a recording; its data stays",
@@ -39,7 +39,7 @@ const struct command commands[] = {
 	  TAKES_TARGETS, command_resume },
 	{ "serve", "", "be the daemon, in the foreground",
 	  "SIGHUP reloads the configuration. Without root it records your own processes:\n\n"
-	  "  profd serve --socket ~/.profd/sock --state-dir ~/.profd/state\n",
+	  "  profd serve\n",
 	  0, command_serve },
 	{ "stop", "", "stop the daemon",
 	  "Live recordings go on when it next starts. To end them too:\n\n"
@@ -67,7 +67,7 @@ static void print_overview(FILE *out)
 	fputs("\nExamples:\n"
 	      "  sudo profd attach 4711 && profctl top\n"
 	      "  sudo profd attach --unit web -d 10m\n"
-	      "  sudo profd run -- python3 job.py\n\n"
+	      "  profd run -- python3 job.py && profctl report\n\n"
 	      "More: profd COMMAND --help, man profd\n",
 	      out);
 }

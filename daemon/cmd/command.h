@@ -40,6 +40,8 @@ extern const struct command commands[];
 
 /* Reads argv[1] and on. `command` is NULL if there is only --help or --version, or nothing. */
 MUST_CHECK bool arguments_parse(int argc, char **argv, struct arguments *out, struct error *err);
+/* Fills in what no flag has set, from the environment and the defaults. */
+void arguments_complete_paths(struct daemon_paths *paths);
 void arguments_deinit(struct arguments *arguments);
 void arguments_print_flags(FILE *out, unsigned takes);
 void arguments_list_flags(struct completion *completion, unsigned takes);

@@ -12,57 +12,85 @@
 
 typedef void announce_fn(const json_t *reply);
 
-static int call_each(struct client *client, const json_t *selectors, const char *method,
-		     announce_fn *announce)
+/* Returns the user's own daemon, unless only the system's answers. */
+static const char *socket_of(const struct daemon_paths *paths)
 {
-	int status = EXIT_SUCCESS;
-	struct error err;
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
 
-	for (size_t i = 0; i < json_array_size(selectors); i++) {
-		AUTO(json_release) json_t *reply = NULL;
-
-		if (client_call(client, method, json_copy(json_array_get(selectors, i)), &reply,
-				&err))
-			announce(reply);
-		else
-			status = command_failed(&err);
-	}
-	return status;
+	return paths->own && !client_connect(&client, paths->socket, NULL) &&
+			       access(PLACES_SYSTEM_SOCKET, F_OK) == 0
+		       ? PLACES_SYSTEM_SOCKET
+		       : paths->socket;
 }
 
-static bool select_live(struct client *client, json_t *selectors, struct error *err)
+static const char *socket_for(const struct daemon_paths *paths, const json_t *selector)
 {
-	AUTO(json_release) json_t *reply = NULL;
-	json_t *recording;
-	size_t i;
+	return paths->own && !attach_is_recorded_at(paths->socket, selector) &&
+			       attach_is_recorded_at(PLACES_SYSTEM_SOCKET, selector)
+		       ? PLACES_SYSTEM_SOCKET
+		       : socket_of(paths);
+}
 
-	if (!client_call(client, "List", NULL, &reply, err))
-		return false;
-	json_array_foreach(json_object_get(reply, "recordings"), i, recording)
-		if (!json_object_get(recording, "end_ns"))
-			json_array_append_new(
-				selectors,
-				json_pack("{s:O}", "id", json_object_get(recording, "id")));
-	if (!json_array_size(selectors))
+static int call_one(const char *socket, json_t *selector, const char *method, announce_fn *announce)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	struct error err;
+
+	if (!client_connect(&client, socket, &err)) {
+		if (err.kind != ERR_UNAVAILABLE)
+			return command_failed(&err);
+		log_line("%s, so nothing is being recorded", err.message);
+		return EXIT_FAILURE;
+	}
+	if (!client_call(&client, method, json_copy(selector), &reply, &err))
+		return command_failed(&err);
+	announce(reply);
+	return EXIT_SUCCESS;
+}
+
+static int call_all(const char *socket, const char *method, announce_fn *announce)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	AUTO(json_release) json_t *reply = NULL;
+	int status = EXIT_SUCCESS;
+	size_t i, live = 0;
+	json_t *recording;
+	struct error err;
+
+	if (!client_connect(&client, socket, &err) && err.kind == ERR_UNAVAILABLE) {
+		log_line("%s, so nothing is being recorded", err.message);
+		return EXIT_SUCCESS;
+	}
+	if (client.fd < 0 || !client_call(&client, "List", NULL, &reply, &err))
+		return command_failed(&err);
+	json_array_foreach(json_object_get(reply, "recordings"), i, recording) {
+		if (json_object_get(recording, "end_ns"))
+			continue;
+		AUTO(json_release)
+		json_t *selector = json_pack("{s:O}", "id", json_object_get(recording, "id"));
+
+		live++;
+		status = call_one(socket, selector, method, announce) ?: status;
+	}
+	if (!live)
 		log_line("nothing is being recorded");
-	return true;
+	return status;
 }
 
 static int control(const struct arguments *arguments, const char *method, announce_fn *announce)
 {
-	AUTO(json_release) json_t *selectors = json_copy(arguments->selectors);
-	AUTO(client_deinit) struct client client = CLIENT_INIT;
-	struct error err;
+	const struct daemon_paths *paths = &arguments->paths;
+	int status = EXIT_SUCCESS;
+	json_t *selector;
+	size_t i;
 
-	if (!client_connect(&client, arguments->paths.socket, &err)) {
-		if (err.kind != ERR_UNAVAILABLE)
-			return command_failed(&err);
-		log_line("%s, so nothing is being recorded", err.message);
-		return arguments->all ? EXIT_SUCCESS : EXIT_FAILURE;
-	}
-	if (arguments->all && !select_live(&client, selectors, &err))
-		return command_failed(&err);
-	return call_each(&client, selectors, method, announce);
+	if (arguments->all)
+		return call_all(socket_of(paths), method, announce);
+	json_array_foreach(arguments->selectors, i, selector)
+		status =
+			call_one(socket_for(paths, selector), selector, method, announce) ?: status;
+	return status;
 }
 
 static void announce_detach(const json_t *reply)
@@ -119,7 +147,7 @@ int command_stop(const struct arguments *arguments)
 	AUTO(json_release) json_t *reply = NULL;
 	struct error err;
 
-	if (!client_connect(&client, arguments->paths.socket, &err)) {
+	if (!client_connect(&client, socket_of(&arguments->paths), &err)) {
 		log_line("%s", err.message);
 		return err.kind == ERR_UNAVAILABLE ? EXIT_SUCCESS : EXIT_FAILURE;
 	}

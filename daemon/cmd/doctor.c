@@ -141,7 +141,7 @@ static void check_perf(struct doctor *doctor)
 	}
 }
 
-static void check_yama(struct doctor *doctor)
+static void check_yama(struct doctor *doctor, bool is_to_attach)
 {
 	long scope = kernel_yama_scope();
 
@@ -152,6 +152,10 @@ static void check_yama(struct doctor *doctor)
 		    "Yama's ptrace_scope is %ld, which forbids all attaching. Fix: lower "
 		    "kernel.yama.ptrace_scope in /etc/sysctl.d, and reboot",
 		    scope);
+	else if (kernel_yama_allows_only_ancestors())
+		say(doctor, doctor->daemon_answers || !is_to_attach ? WARN : FAIL, "ptrace",
+		    "Yama's ptrace_scope is 1, so profd run works, but only root's daemon can "
+		    "attach. Fix: use sudo, or sysctl kernel.yama.ptrace_scope=0");
 	else if (scope > 0 && !has(doctor, CAP_SYS_PTRACE))
 		say(doctor, doctor->daemon_answers ? WARN : FAIL, "ptrace",
 		    "Yama's ptrace_scope is %ld, so only root's daemon can attach. Fix: use sudo, "
@@ -200,6 +204,9 @@ static void check_socket(struct doctor *doctor)
 	json_array_foreach(json_object_get(reply, "notes"), i, note)
 		if (json_is_string(note))
 			say(doctor, WARN, "daemon", "%s", json_string_value(note));
+	client_deinit(&client);
+	if (doctor->paths->own && client_connect(&client, PLACES_SYSTEM_SOCKET, NULL))
+		say(doctor, FINE, "socket", "the system's daemon answers at " PLACES_SYSTEM_SOCKET);
 }
 
 static struct short_text local_time(int64_t time_ns)
@@ -248,11 +255,14 @@ static void check_store(struct doctor *doctor)
 
 static void check_config(struct doctor *doctor)
 {
-	const char *path = doctor->paths->config ? doctor->paths->config : CONFIG_DEFAULT_PATH;
+	const struct own_places *own = doctor->paths->own;
+	const char *path = doctor->paths->config
+				   ?: own ? own->config ?: "file"
+					  : CONFIG_DEFAULT_PATH;
 	struct config config;
 	struct error err;
 
-	if (!config_load(doctor->paths->config, &config, &err)) {
+	if (!supervisor_load_config(doctor->paths, &config, &err)) {
 		say(doctor, FAIL, "config", "%s", err.message);
 		return;
 	}
@@ -328,7 +338,7 @@ int command_doctor(const struct arguments *arguments)
 	check_capabilities(&doctor);
 	check_perf(&doctor);
 	check_socket(&doctor);
-	check_yama(&doctor);
+	check_yama(&doctor, pid);
 	check_store(&doctor);
 	check_config(&doctor);
 	if (pid)

@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "daemon/cmd/command.h"
 #include "daemon/sys/spawn.h"
 
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 
 #define LOG_FILE "profd.log"
 #define LOG_MAX_BYTES (4 << 20)
+#define WORDS_MAX 9
 #define KNOCK_PERIOD_MS 5
 #define START_PATIENCE_MS 30000
 
@@ -42,15 +44,18 @@ static bool start(struct client *client, const struct daemon_paths *paths, int l
 	AUTO(mem_release) char *socket_path = absolute(paths->socket);
 	AUTO(mem_release) char *state_dir = absolute(paths->state_dir);
 	AUTO(mem_release) char *config = absolute(paths->config);
-	const char *words[] = { "profd",
-				"serve",
-				"--socket",
-				socket_path,
-				"--state-dir",
-				state_dir,
-				config ? "--config" : NULL,
-				config,
-				NULL };
+	const char *words[WORDS_MAX] = { "profd", "serve", "--state-dir", state_dir };
+	const char **end = words + 4;
+
+	// A user's own daemon finds its sockets by itself, and thereby knows what it is.
+	if (!paths->own) {
+		*end++ = "--socket";
+		*end++ = socket_path;
+	}
+	if (config) {
+		*end++ = "--config";
+		*end++ = config;
+	}
 	off_t log_start = lseek(log, 0, SEEK_END);
 	int ends[2];
 	pid_t pid;
@@ -119,4 +124,14 @@ bool launch_and_connect(struct client *client, const struct daemon_paths *paths,
 	return err->kind == ERR_UNAVAILABLE &&
 	       (launch(client, paths, err) ||
 		wrap(err, "the daemon did not start, so nothing was touched"));
+}
+
+int launch_main(void)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+	struct daemon_paths paths = { 0 };
+	struct error err;
+
+	arguments_complete_paths(&paths);
+	return launch_and_connect(&client, &paths, &err) ? EXIT_SUCCESS : command_failed(&err);
 }

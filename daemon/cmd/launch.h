@@ -7,3 +7,5 @@
 /* A daemon that this starts is detached, and writes its log to the state folder. */
 MUST_CHECK bool launch_and_connect(struct client *client, const struct daemon_paths *paths,
 				   struct error *err);
+/* Does only that, for profctl. See PROTOCOL_LAUNCH_FLAG. */
+int launch_main(void);

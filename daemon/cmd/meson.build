@@ -6,6 +6,7 @@ cmd_sources = files(
   'control.c',
   'doctor.c',
   'launch.c',
+  'lineage.c',
   'lone.c',
   'probe.c',
   'relay.c',

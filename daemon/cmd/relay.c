@@ -121,21 +121,30 @@ static void pass_on(const struct witness *witness, pid_t child, const siginfo_t 
 		kill(child, info->si_signo);
 }
 
+static bool next_status(pid_t child, int keeper, int *out_status)
+{
+	return recv(keeper, out_status, sizeof(*out_status), MSG_DONTWAIT) > 0 ||
+	       waitpid(child, out_status, WNOHANG | WUNTRACED) == child;
+}
+
 /* False once the child has ended. */
-static bool mirror_child(const struct witness *witness, pid_t child, int *out_status)
+static bool mirror_child(const struct witness *witness, pid_t child, int keeper, int *out_status)
 {
 	int notice = PARENT_IS_STOPPING;
 
-	if (waitpid(child, out_status, WNOHANG | WUNTRACED) != child)
-		return true;
-	if (!WIFSTOPPED(*out_status))
-		return false;
-	send(witness->socket, &notice, sizeof(notice), MSG_NOSIGNAL | MSG_DONTWAIT);
-	suffer(WSTOPSIG(*out_status));
+	while (next_status(child, keeper, out_status)) {
+		if (!WIFSTOPPED(*out_status))
+			return false;
+		// A keeper that was stopped along with the child tells of it only afterwards.
+		if (!is_stopped(child))
+			continue;
+		send(witness->socket, &notice, sizeof(notice), MSG_NOSIGNAL | MSG_DONTWAIT);
+		suffer(WSTOPSIG(*out_status));
+	}
 	return true;
 }
 
-int relay_until_exit(pid_t child)
+int relay_until_exit(pid_t child, int keeper)
 {
 	struct witness witness = witness_start(child);
 	siginfo_t info;
@@ -143,11 +152,11 @@ int relay_until_exit(pid_t child)
 	int status = 0;
 
 	sigfillset(&all);
-	for (bool alive = true; alive;) {
+	for (bool alive = mirror_child(&witness, child, keeper, &status); alive;) {
 		if (sigwaitinfo(&all, &info) < 0)
 			continue;
 		if (info.si_signo == SIGCHLD)
-			alive = mirror_child(&witness, child, &status);
+			alive = mirror_child(&witness, child, keeper, &status);
 		else
 			pass_on(&witness, child, &info);
 	}

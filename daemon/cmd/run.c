@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/cmd/launch.h"
+#include "daemon/cmd/lineage.h"
 #include "daemon/cmd/relay.h"
 
 #include <errno.h>
@@ -31,7 +32,15 @@ struct inheritance {
 struct child {
 	pid_t pid;
 	int socket; /* a byte releases it; it answers with an errno, or hangs up by exec */
+	struct lineage lineage;
+	struct sigaction inherited_on_child;
 };
+
+static void child_let_go(struct child *child)
+{
+	fd_release(&child->socket);
+	lineage_deinit(&child->lineage);
+}
 
 static bool become_invoker(struct error *err)
 {
@@ -83,7 +92,8 @@ static void block_all_signals(sigset_t *out_before)
 	sigprocmask(SIG_SETMASK, &all, out_before);
 }
 
-static bool fork_held(char **command, struct child *out, struct error *err)
+/* Unless it is 0, `daemon` is one that needs a lineage. */
+static bool fork_held(char **command, pid_t daemon, struct child *out, struct error *err)
 {
 	struct inheritance inheritance;
 	int ends[2];
@@ -95,13 +105,15 @@ static bool fork_held(char **command, struct child *out, struct error *err)
 
 	block_all_signals(&inheritance.mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance.on_child);
-	out->pid = fork();
-	if (out->pid < 0)
+	if (daemon && !lineage_fork(&out->lineage, daemon, &out->pid, err))
+		return false;
+	if (!daemon && (out->pid = fork()) < 0)
 		return fail_errno(err, "starting a process");
 	if (out->pid == 0) {
 		fd_release(&ours);
 		be_child(theirs, command, &inheritance);
 	}
+	out->inherited_on_child = inheritance.on_child;
 	// While the daemon is being asked a signal may end us, and then the child leaves unrun.
 	sigprocmask(SIG_SETMASK, &inheritance.mask, NULL);
 	out->socket = fd_take(&ours);
@@ -122,7 +134,7 @@ static json_t *attach_parameters(pid_t pid, char **command)
 }
 
 /* A connection of its own, since the daemon may have been restarted while the command ran. */
-static void conclude(const struct arguments *arguments, const json_t *attached, pid_t pid, bool ran)
+static void conclude(const char *socket, const json_t *attached, pid_t pid, bool ran)
 {
 	json_t *id = json_object_get(json_object_get(attached, "recording"), "id");
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
@@ -131,7 +143,7 @@ static void conclude(const struct arguments *arguments, const json_t *attached, 
 
 	if (!ran && !reply_outcome_is(attached, "started"))
 		return;
-	if (!client_connect(&client, arguments->paths.socket, &err) ||
+	if (!client_connect(&client, socket, &err) ||
 	    !client_call(&client, ran ? "Wait" : "Detach",
 			 ran ? json_pack("{s:O, s:i}", "id", id, "pid", pid)
 			     : json_pack("{s:O, s:b}", "id", id, "discard", true),
@@ -144,36 +156,71 @@ static void conclude(const struct arguments *arguments, const json_t *attached, 
 	}
 }
 
-int command_run(const struct arguments *arguments)
+/* Forks a child that waits, and has it recorded. If that fails, nothing is left of the child. */
+static bool start_recorded(struct client *client, const struct arguments *arguments,
+			   struct child *child, json_t **out_reply, struct error *err)
+{
+	char **command = arguments->operands;
+
+	if (!fork_held(command, lineage_needed_by(client->fd), child, err))
+		return false;
+	client->enclosure = child->lineage.ancestor < 0 ? NULL : &child->lineage.ancestor;
+	bool attached = attach_call(client, arguments, attach_parameters(child->pid, command),
+				    out_reply, err);
+
+	client_deinit(client);
+	fd_release(&child->lineage.ancestor);
+	if (attached)
+		return true;
+	kill(child->pid, SIGKILL);
+	waitpid(child->pid, NULL, 0);
+	child_let_go(child);
+	sigaction(SIGCHLD, &child->inherited_on_child, NULL);
+	return wrap(err, "%s was not run", command[0]);
+}
+
+/* The system's daemon measures more, so the user's own serves only where that one will not. */
+static bool start_anywhere(const struct arguments *arguments, struct child *child,
+			   const char **out_socket, json_t **out_reply, struct error *err)
 {
 	AUTO(client_deinit) struct client client = CLIENT_INIT;
+
+	*out_socket = PLACES_SYSTEM_SOCKET;
+	if (arguments->paths.own && client_connect(&client, *out_socket, NULL)) {
+		if (start_recorded(&client, arguments, child, out_reply, err))
+			return true;
+		if (err->kind != ERR_DENIED)
+			return false;
+	}
+	client_deinit(&client);
+	*out_socket = arguments->paths.socket;
+	return launch_and_connect(&client, &arguments->paths, err) &&
+	       start_recorded(&client, arguments, child, out_reply, err);
+}
+
+int command_run(const struct arguments *arguments)
+{
+	AUTO(child_let_go) struct child child = { .socket = -1, .lineage = LINEAGE_INIT };
 	AUTO(json_release) json_t *reply = NULL;
-	char **command = arguments->operands;
-	struct child child;
+	const char *socket;
 	struct error err;
 	int exec_errno;
 
-	if (!launch_and_connect(&client, &arguments->paths, &err) ||
-	    !fork_held(command, &child, &err))
-		return command_failed(&err);
-	AUTO(fd_release) int socket = child.socket;
+	if (!start_anywhere(arguments, &child, &socket, &reply, &err)) {
+		int status = command_failed(&err);
 
-	if (!attach_call(&client, arguments, attach_parameters(child.pid, command), &reply, &err)) {
-		kill(child.pid, SIGKILL);
-		waitpid(child.pid, NULL, 0);
-		log_line("%s was not run: %s", command[0], err.message);
-		return EXIT_FAILURE;
+		return child.pid ? EXIT_FAILURE : status;
 	}
-	client_deinit(&client);
 	if (!reply_outcome_is(reply, "started"))
 		log_line(
 			"this is inside the recording %s, so %s becomes part of it, with its flags",
-			reply_name(reply), command[0]);
+			reply_name(reply), arguments->operands[0]);
 	block_all_signals(NULL);
-	send(socket, "", 1, MSG_NOSIGNAL);
-	int status = relay_until_exit(child.pid);
-	bool ran = recv(socket, &exec_errno, sizeof(exec_errno), MSG_DONTWAIT) <= 0;
+	send(child.socket, "", 1, MSG_NOSIGNAL);
+	int status = relay_until_exit(child.pid, child.lineage.keeper);
+	bool ran = recv(child.socket, &exec_errno, sizeof(exec_errno), MSG_DONTWAIT) <= 0;
 
-	conclude(arguments, reply, child.pid, ran);
+	child_let_go(&child);
+	conclude(socket, reply, child.pid, ran);
 	return relay_exit_status(status);
 }

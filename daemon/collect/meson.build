@@ -24,7 +24,8 @@ collect_dep = declare_dependency(
   dependencies: collect_deps,
   link_with: static_library(
     'collect',
-    'changes.c',
+    'ancestor.c',
+  'changes.c',
     'chunks.c',
     'family.c',
     'heaps.c',

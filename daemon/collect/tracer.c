@@ -200,20 +200,34 @@ static bool prepare(struct tracer *tracer, struct error *err)
 	return true;
 }
 
+static int trace(struct tracer *tracer)
+{
+	struct error err;
+
+	if (!prepare(tracer, &err)) {
+		log_line("%s", err.message);
+		return EXIT_FAILURE;
+	}
+	hold_run(&tracer->sampling.hold, run, tracer);
+	finish(tracer);
+	return tracer->has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int tracer_run(void)
+{
+	struct tracer tracer = { 0 };
+
+	ways_prepare(&tracer.members.ways);
+	return trace(&tracer);
+}
+
 int tracer_main(void)
 {
 	struct tracer tracer = { 0 };
-	struct error err;
 
 	// Only one thread runs at a time, so a second arena would only take more pages.
 	mallopt(M_ARENA_MAX, 1);
 	template_serve(ways_prepare, &tracer.members.ways);
-	if (!prepare(&tracer, &err)) {
-		log_line("%s", err.message);
-		_exit(EXIT_FAILURE);
-	}
-	hold_run(&tracer.sampling.hold, run, &tracer);
-	finish(&tracer);
 	// The process's end frees everything, and no exit handler has anything to do.
-	_exit(tracer.has_failed ? EXIT_FAILURE : EXIT_SUCCESS);
+	_exit(trace(&tracer));
 }

@@ -30,7 +30,11 @@
 #define TEMPLATE_FLAG_READER TEMPLATE_FLAG("reader")
 #define ROLE_FLAG_READER "--role=reader"
 #define ROLE_FLAG_INSPECTOR "--role=inspector"
+/* See daemon/collect/ancestor.h. */
+#define ROLE_FLAG_STAND_IN "--role=stand-in"
+#define ROLE_FLAG_ANCESTOR "--role=ancestor"
 #define CONTROL_FD 3
+#define ANCESTOR_FD 4
 #define READER_TRACER_FD 4
 
 #define RATE_MAX_HZ 10000

@@ -47,8 +47,9 @@ struct stop stop_peek(pid_t tid)
 	// Nearly every stop is a sample's, and this tells it with one system call less.
 	if (tid && is_at_event(tid, &stop))
 		return stop;
-	if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info,
-		   WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0 ||
+	// A tracee's stops come without WSTOPPED, which would add those of a real child.
+	if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) <
+		    0 ||
 	    !info.si_pid)
 		return stop;
 	stop = (struct stop){ STOP_GONE, info.si_pid, .signal = info.si_status & 0xff };

@@ -9,6 +9,7 @@
 #include "daemon/sys/folder.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -26,12 +27,22 @@ struct supervisor {
 	struct gpu_watch gpu;
 };
 
+bool supervisor_load_config(const struct daemon_paths *paths, struct config *out, struct error *err)
+{
+	if (paths->config || !paths->own)
+		return config_load(paths->config, out, err);
+	// The system's rules are for the system's daemon, even where the user has none.
+	const char *own = paths->own->config;
+
+	return config_load(own && access(own, F_OK) == 0 ? own : "/dev/null", out, err);
+}
+
 static void reload(struct supervisor *supervisor)
 {
 	struct registry *registry = &supervisor->registry;
 	struct config config;
 
-	if (!config_load(supervisor->paths->config, &config, &registry->config_failure)) {
+	if (!supervisor_load_config(supervisor->paths, &config, &registry->config_failure)) {
 		log_line("%s; the earlier configuration stays in force",
 			 registry->config_failure.message);
 		return;
@@ -78,10 +89,19 @@ static bool make_loop(struct supervisor *supervisor, struct error *err)
 	return result >= 0 || fail_errno(err, "making the event loop");
 }
 
+static bool make_own_folders(const struct own_places *own, struct error *err)
+{
+	AUTO(mem_release) char *socket = xstrdup(own->socket);
+
+	return folder_make_private(own->state_dir, err) &&
+	       folder_make_private(dirname(socket), err);
+}
+
 bool supervisor_make_folders(const struct daemon_paths *paths, struct error *err)
 {
 	// The socket's comes first: if the two are one folder, it has to be the public kind.
-	if ((sd_listen_fds(false) > 0 || folder_make_parent(paths->socket, err)) &&
+	if ((!paths->own || make_own_folders(paths->own, err)) &&
+	    (sd_listen_fds(false) > 0 || folder_make_parent(paths->socket, err)) &&
 	    folder_make(paths->state_dir, FOLDER_PRIVATE, err) &&
 	    (access(paths->state_dir, W_OK | X_OK) == 0 ||
 	     fail_errno(err, "writing to %s", paths->state_dir)))
@@ -104,6 +124,19 @@ bool supervisor_check_store(const struct daemon_paths *paths, damage_vec *out, s
 	return damage_find(paths->state_dir, out, err);
 }
 
+static bool listen_for_clients(struct supervisor *supervisor, struct error *err)
+{
+	const struct daemon_paths *paths = supervisor->paths;
+	const char *lasting = paths->own ? paths->own->lasting_socket : NULL;
+	struct error why;
+
+	if (!server_init(&supervisor->server, &supervisor->registry, paths->socket, err))
+		return false;
+	if (lasting && !server_listen(&supervisor->server, lasting, &why))
+		log_line("after a logout this daemon will be out of reach: %s", why.message);
+	return true;
+}
+
 static bool start(struct supervisor *supervisor, struct error *err)
 {
 	const struct daemon_paths *paths = supervisor->paths;
@@ -114,10 +147,11 @@ static bool start(struct supervisor *supervisor, struct error *err)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	return make_loop(supervisor, err) && config_load(paths->config, &registry->config, err) &&
+	return make_loop(supervisor, err) &&
+	       supervisor_load_config(paths, &registry->config, err) &&
 	       supervisor_make_folders(paths, err) &&
 	       store_open(paths->state_dir, &registry->store, err) && persist_load(registry, err) &&
-	       server_init(&supervisor->server, registry, paths->socket, err);
+	       listen_for_clients(supervisor, err);
 }
 
 static bool serve(struct supervisor *supervisor, struct error *err)
@@ -149,13 +183,14 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 
 bool supervisor_run(const struct daemon_paths *paths, struct error *err)
 {
-	struct supervisor supervisor = { .paths = paths, .server.fd = -1 };
+	struct supervisor supervisor = { .paths = paths };
 	bool ok = start(&supervisor, err);
 
 	if (ok) {
 		log_line("version " PROFD_VERSION ", pid %d, serving %s", getpid(),
-			 supervisor.server.own_path ? paths->socket
-						    : "the socket that was passed in");
+			 supervisor.server.listeners.items[0].own_path
+				 ? paths->socket
+				 : "the socket that was passed in");
 		sd_notify(false, "READY=1");
 		ok = serve(&supervisor, err);
 		sd_notify(false, "STOPPING=1");

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 bool folder_make(const char *path, mode_t mode, struct error *err)
 {
@@ -26,4 +27,13 @@ bool folder_make_parent(const char *path, struct error *err)
 	AUTO(mem_release) char *copy = xstrdup(path);
 
 	return folder_make(dirname(copy), FOLDER_PUBLIC, err);
+}
+
+bool folder_make_private(const char *path, struct error *err)
+{
+	AUTO(mem_release) char *copy = xstrdup(path);
+
+	if (access(path, F_OK) < 0 && errno == ENOENT && !folder_make_private(dirname(copy), err))
+		return false;
+	return folder_make(path, FOLDER_PRIVATE, err);
 }

@@ -12,3 +12,5 @@
 MUST_CHECK bool folder_make(const char *path, mode_t mode, struct error *err);
 /* Makes the public folder that is to hold `path`. */
 MUST_CHECK bool folder_make_parent(const char *path, struct error *err);
+/* Makes a private folder, whose missing parents are private too, as befits a home. */
+MUST_CHECK bool folder_make_private(const char *path, struct error *err);

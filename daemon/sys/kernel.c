@@ -80,6 +80,11 @@ bool kernel_yama_forbids(void)
 	return scope >= 3 || (scope > 0 && !is_capable(CAP_SYS_PTRACE));
 }
 
+bool kernel_yama_allows_only_ancestors(void)
+{
+	return kernel_yama_scope() == 1 && kernel_yama_forbids();
+}
+
 bool kernel_shows_filters_by_ptrace(void)
 {
 	return is_capable(CAP_SYS_ADMIN) && prctl(PR_GET_SECCOMP) == 0;

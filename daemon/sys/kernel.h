@@ -18,5 +18,7 @@ bool kernel_wants_admin_for_perf(void);
 const char *kernel_lacks_to_read(uid_t owner);
 /* Whether Yama keeps us from the processes that we did not start. */
 bool kernel_yama_forbids(void);
+/* Whether it does, but would let us at our descendants. */
+bool kernel_yama_allows_only_ancestors(void);
 /* Whether ptrace would show us the seccomp filters of a stopped thread. */
 bool kernel_shows_filters_by_ptrace(void);

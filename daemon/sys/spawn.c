@@ -16,6 +16,13 @@ static const char *const kept_variables[] = {
 	"PROFD_DEBUG=", "ASAN_OPTIONS=", "LSAN_OPTIONS=", "UBSAN_OPTIONS=", "ASAN_SYMBOLIZER_PATH=",
 };
 
+static const char *const folder_variables[] = {
+	"HOME=",
+	"XDG_CONFIG_HOME=",
+	"XDG_RUNTIME_DIR=",
+	"XDG_STATE_HOME=",
+};
+
 static bool arrange_descriptors(const struct spawn *spawn)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -43,17 +50,27 @@ static void reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static _Noreturn void become(const struct spawn *spawn)
+/* Appends the first entry of each of those variables, and returns the new end. */
+static char **keep(char **end, const char *const *variables, size_t count)
 {
-	char *environment[ARRAY_LEN(kept_variables) + 1] = { 0 };
-	size_t kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		char **entry = environ;
 
-	for (char **entry = environ; *entry; entry++)
-		for (size_t i = 0; i < ARRAY_LEN(kept_variables); i++)
-			if (kept < ARRAY_LEN(kept_variables) &&
-			    text_starts_with(*entry, kept_variables[i]))
-				environment[kept++] = *entry;
+		while (*entry && !text_starts_with(*entry, variables[i]))
+			entry++;
+		if (*entry)
+			*end++ = *entry;
+	}
+	return end;
+}
+
+_Noreturn void spawn_become(const struct spawn *spawn, const char *program)
+{
+	char *environment[ARRAY_LEN(kept_variables) + ARRAY_LEN(folder_variables) + 1] = { 0 };
+	char **end = keep(environment, kept_variables, ARRAY_LEN(kept_variables));
+
 	if (spawn->detached) {
+		keep(end, folder_variables, ARRAY_LEN(folder_variables));
 		setsid();
 		pid_t grandchild = fork();
 
@@ -63,7 +80,7 @@ static _Noreturn void become(const struct spawn *spawn)
 	setpgid(0, 0);
 	reset_signals();
 	if (arrange_descriptors(spawn) && chdir("/") == 0)
-		execve("/proc/self/exe", (char *const *)spawn->arguments, environment);
+		execve(program, (char *const *)spawn->arguments, environment);
 	log_line("starting profd %s: %s", spawn->arguments[1], strerror(errno));
 	_exit(EXIT_CANNOT_START);
 }
@@ -75,7 +92,7 @@ bool spawn_self(const struct spawn *spawn, pid_t *out_pid, struct error *err)
 	if (pid < 0)
 		return fail_errno(err, "starting a process");
 	if (pid == 0)
-		become(spawn);
+		spawn_become(spawn, SPAWN_SELF);
 	if (spawn->detached)
 		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	*out_pid = spawn->detached ? 0 : pid;

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #define SPAWN_MAX_FDS 2
+#define SPAWN_SELF "/proc/self/exe"
 
 struct spawn {
 	const char *const *arguments; /* from argv[0] to a NULL */
@@ -17,6 +18,9 @@ struct spawn {
 
 /*
  * The process has default signal handling, its own process group, / as its folder, and of the
- * environment only PROFD_DEBUG and the sanitizers' variables. A detached one's pid is given as 0.
+ * environment only PROFD_DEBUG and the sanitizers' variables. A detached one also keeps those that
+ * name the user's folders, and its pid is given as 0.
  */
 MUST_CHECK bool spawn_self(const struct spawn *spawn, pid_t *out_pid, struct error *err);
+/* Turns the calling process into such a one, which runs that copy of profd. */
+_Noreturn void spawn_become(const struct spawn *spawn, const char *program);

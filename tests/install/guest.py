@@ -222,6 +222,28 @@ def check_own_daemon(scope):
         run("profd", "stop", **alice)
 
 
+def check_no_set_up(scope):
+    """Alice with no settings, beside root's daemon. Only at scope 1 is there a way round Yama."""
+    home = Path(f"/tmp/home{scope}")
+    home.mkdir()
+    os.chown(home, ALICE, ALICE)
+    alice = {"user": ALICE, "env": {"HOME": str(home)}}
+    command = ["--", "python3", "/check/targets/family_of_four.py", 2]
+    if scope > 1:
+        assert "Yama" in refused("profd", "run", *command, **alice)
+    else:
+        run("profd", "run", "--heap", "--max-overhead", 0, *command, **alice)
+        print(run("profctl", "report", "--by", "function", "--limit", 6, **alice))
+        text = run("profctl", "report", "--json", "--by", "function", **alice)
+        rows = {row["function"]: row for row in json.loads(text)["rows"]}
+        assert all(rows[name]["cpu_s"] > 1 for name in ("parent", "forked", "started", "orphan"))
+        assert rows["started"]["alloc_bytes"] > LEAST["alloc_bytes"]
+        status = run("profctl", "status", **alice)
+        assert "family_of_four" in status and "shop0" in status
+        assert "family_of_four" not in run("profctl", "status", user=BOB)
+    run("profd", "stop", **alice)
+
+
 def restart_with(setting):
     DROP_IN.parent.mkdir(parents=True, exist_ok=True)
     DROP_IN.write_text(f"[Service]\n{setting}\n")
@@ -314,6 +336,7 @@ def main():
         step(f"Yama scope {sysctl('kernel.yama.ptrace_scope', scope)}")
         results.append(passes(check_sampling, scope) if scope < 3 else passes(check_no_attaching))
         results.append(passes(check_own_daemon, scope))
+        results.append(passes(check_no_set_up, scope))
     check_removal()
     return 0 if all(results) else 1
 

@@ -16,6 +16,7 @@ from manual.pages import EXAMPLES
 from manual.stage import Stage, check_harmless, headings
 from serve.conftest import serve  # noqa: F401
 
+from daemon.test_own_daemon import BURN, alice  # noqa: F401
 from support import clickhouse, process, tool, wait_until
 from support.interpreters import SYSTEM
 from support.paths import ROOT
@@ -241,13 +242,13 @@ def test_attaching(stage, examples):
     assert stage.profd.recordings()[0]["state"] == "ended"
 
 
-@covers("profd.8", "RUNNING THE DAEMON")
-def test_a_daemon_without_root(stage, examples):
-    stage.user = "nobody" if process.yama_scope() == 0 else None
-    stage.open_store()
-    follow(stage, examples)
+@covers("profd.8", "WITHOUT ROOT")
+def test_a_daemon_without_root(alice, examples):  # noqa: F811
+    alice.env["PATH"] = f"{alice.installation.bin}:/usr/bin"
+    (alice.home / "job.py").write_text(BURN)
+    said = [alice.run("sh", "-c", example.text).stdout for example in examples]
 
-    assert (stage.folder / ".profd/state/profd.db").exists() and not stage.profd.answers()
+    assert "while time.process_time()" in said[-1]
 
 
 @covers("profd-memory.7", "SAMPLING THE HEAP", "LEAKS", "HOLDERS", "CENSUS")

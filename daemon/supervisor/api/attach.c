@@ -1,5 +1,6 @@
 #include "daemon/supervisor/api/attach.h"
 
+#include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/proto/protocol.h"
 #include "daemon/supervisor/api/methods.h"
@@ -73,6 +74,8 @@ static bool create(struct call *call, const char *default_name, struct error *er
 		return false;
 	recording->may_hold = !call->request.will_run;
 	recording->launched = call->request.will_run;
+	if (recording->launched && call->enclosure)
+		recording->ancestor = fd_take(call->enclosure);
 	call_hold(call, recording);
 	call->outcome = OUTCOME_STARTED;
 	apply_request(call);

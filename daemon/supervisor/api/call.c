@@ -69,5 +69,6 @@ void call_end(struct call *call)
 	*call = (struct call){ .registry = call->registry,
 			       .peer = call->peer,
 			       .output = call->output,
+			       .enclosure = call->enclosure,
 			       .unwanted = call->unwanted };
 }

@@ -24,8 +24,9 @@ struct call {
 	struct registry *registry;
 	const struct peer *peer;
 	struct buffer *output;
-	bool oneway;   /* no reply is wanted */
-	bool unwanted; /* a process in no recording has spoken, and will read no refusal */
+	int *enclosure; /* unless NULL, the descriptor that came with the request, or -1 */
+	bool oneway;	/* no reply is wanted */
+	bool unwanted;	/* a process in no recording has spoken, and will read no refusal */
 	struct request request;
 
 	call_step_fn *step; /* NULL once it has been answered */

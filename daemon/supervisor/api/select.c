@@ -164,6 +164,7 @@ static bool explain_choice(const recording_vec *fitting, struct error *err)
 		    list.data, fitting->len > NAMES_LISTED_MAX ? " and more" : "");
 }
 
+/* With none live, a command that has just been run is what the user wants to see. */
 static struct recording *find_only(const recording_vec *visible)
 {
 	struct recording *found = NULL;
@@ -177,6 +178,8 @@ static struct recording *find_only(const recording_vec *visible)
 			live++;
 		}
 	}
+	if (!live && visible->len && visible->items[visible->len - 1]->launched)
+		return visible->items[visible->len - 1];
 	return live == 1 ? found : NULL;
 }
 

@@ -18,6 +18,7 @@
 
 struct connection {
 	int fd;
+	int enclosure; /* the latest descriptor that came with the input, or -1 */
 	sd_event_source *source;
 	struct peer peer;
 	struct buffer input, output;
@@ -35,6 +36,7 @@ static void connection_destroy(struct connection *connection)
 		marks_close_held(&(*it)->marks, &connection->peer);
 	sd_event_source_disable_unref(connection->source);
 	fd_release(&connection->fd);
+	fd_release(&connection->enclosure);
 	peer_deinit(&connection->peer);
 	buffer_deinit(&connection->input);
 	buffer_deinit(&connection->output);
@@ -58,20 +60,44 @@ static void send_output(struct connection *connection)
 	}
 }
 
+/* The kernel closes a descriptor that is not taken. */
+static ssize_t receive_input(struct connection *connection, void *out, size_t bytes)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(int))];
+	} rights = { .room = { 0 } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ out, bytes }, .msg_iovlen = 1 };
+
+	if (connection->call.enclosure) {
+		message.msg_control = &rights;
+		message.msg_controllen = CMSG_LEN(sizeof(int));
+	}
+	ssize_t got = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+
+	if (rights.header.cmsg_type == SCM_RIGHTS &&
+	    rights.header.cmsg_len == CMSG_LEN(sizeof(int))) {
+		fd_release(&connection->enclosure);
+		memcpy(&connection->enclosure, rights.room + CMSG_LEN(0), sizeof(int));
+	}
+	return got;
+}
+
 static int on_connection_event(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
 	struct buffer *input = &connection->input;
 	size_t before = input->len;
 
-	(void)source;
+	(void)source, (void)fd;
 	if (!(events & EPOLLIN)) {
 		// What a client said before it left still counts, unless it waits for an answer.
 		connection->broken |= events & (EPOLLHUP | EPOLLERR) &&
 				      (connection->call.step || connection->output.len);
 		return 0;
 	}
-	ssize_t got = read(fd, buffer_extend(input, READ_STEP_BYTES), READ_STEP_BYTES);
+	ssize_t got =
+		receive_input(connection, buffer_extend(input, READ_STEP_BYTES), READ_STEP_BYTES);
 
 	buffer_truncate(input, before + (size_t)MAX(got, 0));
 	connection->broken |= got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
@@ -173,6 +199,10 @@ static bool admit(struct server *server, struct connection *connection, struct e
 {
 	if (!peer_init(&connection->peer, connection->fd, err))
 		return false;
+	// Whoever has the other end acts as a tracer, so it must have all the daemon's rights
+	// anyway.
+	if (connection->peer.uid == geteuid())
+		connection->call.enclosure = &connection->enclosure;
 	connection->recorded = is_first_of_recorded(server, &connection->peer);
 	if (!connection->recorded && !check_room(server, &connection->peer, err))
 		return false;
@@ -198,6 +228,7 @@ static int on_knock(sd_event_source *source, int fd, uint32_t events, void *cont
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	connection->fd = accepted;
+	connection->enclosure = -1;
 	connection->call = (struct call){ .registry = server->registry,
 					  .peer = &connection->peer,
 					  .output = &connection->output };
@@ -214,7 +245,8 @@ static int on_knock(sd_event_source *source, int fd, uint32_t events, void *cont
 void server_step(struct server *server, struct round *round)
 {
 	if (server->deaf_until_ns && round_reached(round, server->deaf_until_ns)) {
-		sd_event_source_set_enabled(server->source, SD_EVENT_ON);
+		VEC_EACH(listener, &server->listeners)
+			sd_event_source_set_enabled(listener->source, SD_EVENT_ON);
 		server->deaf_until_ns = 0;
 	}
 	size_t count = server->connections.len;
@@ -257,22 +289,33 @@ static bool remove_stale_socket(const struct sockaddr_un *address, struct error 
 	       fail_errno(err, "replacing %s", path);
 }
 
-static bool listen_at(struct server *server, const char *path, struct error *err)
+/* Takes over `fd`, and `own_path`, which may be NULL. */
+static bool add_listener(struct server *server, int fd, char *own_path, struct error *err)
+{
+	struct listener listener = { .fd = fd, .own_path = own_path };
+
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	errno = -sd_event_add_io(server->registry->loop, &listener.source, fd, EPOLLIN, on_knock,
+				 server);
+	vec_push(&server->listeners, listener);
+	return listener.source || fail_errno(err, "watching the socket");
+}
+
+bool server_listen(struct server *server, const char *path, struct error *err)
 {
 	struct sockaddr_un address;
 
 	if (!protocol_address(path, &address, err) || !remove_stale_socket(&address, err))
 		return false;
-	server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	AUTO(fd_release) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	// Anyone may connect; what they get depends on who they are.
 	mode_t mask = umask(SOCKET_UMASK);
-	int bound = bind(server->fd, (struct sockaddr *)&address, sizeof(address));
+	int bound = bind(fd, (struct sockaddr *)&address, sizeof(address));
 
 	umask(mask);
-	if (bound < 0 || listen(server->fd, SOMAXCONN) < 0)
+	if (bound < 0 || listen(fd, SOMAXCONN) < 0)
 		return fail_errno(err, "listening at %s", path);
-	server->own_path = xstrdup(path);
-	return true;
+	return add_listener(server, fd_take(&fd), xstrdup(path), err);
 }
 
 bool server_init(struct server *server, struct registry *registry, const char *path,
@@ -280,27 +323,24 @@ bool server_init(struct server *server, struct registry *registry, const char *p
 {
 	int passed = sd_listen_fds(true);
 
-	*server = (struct server){ .registry = registry, .fd = -1 };
+	*server = (struct server){ .registry = registry };
 	if (passed > 1 ||
 	    (passed == 1 && sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, NULL, 0) <= 0))
 		return fail(err, ERR_USAGE, "the socket unit must pass one Unix stream socket");
-	if (passed == 1)
-		server->fd = SD_LISTEN_FDS_START;
-	else if (!listen_at(server, path, err))
-		return false;
-	fcntl(server->fd, F_SETFL, O_NONBLOCK);
-	errno = -sd_event_add_io(registry->loop, &server->source, server->fd, EPOLLIN, on_knock,
-				 server);
-	return server->source || fail_errno(err, "watching the socket");
+	return passed == 1 ? add_listener(server, SD_LISTEN_FDS_START, NULL, err)
+			   : server_listen(server, path, err);
 }
 
 void server_deinit(struct server *server)
 {
-	if (server->own_path)
-		unlink(server->own_path);
-	free(server->own_path);
-	sd_event_source_disable_unref(server->source);
-	fd_release(&server->fd);
+	VEC_EACH(listener, &server->listeners) {
+		if (listener->own_path)
+			unlink(listener->own_path);
+		free(listener->own_path);
+		sd_event_source_disable_unref(listener->source);
+		fd_release(&listener->fd);
+	}
+	vec_deinit(&server->listeners);
 	VEC_EACH(it, &server->connections)
 		connection_destroy(*it);
 	vec_deinit(&server->connections);

@@ -12,11 +12,15 @@
 
 struct connection;
 
-struct server {
-	struct registry *registry;
+struct listener {
 	int fd;
 	char *own_path; /* to be removed at the end; NULL when systemd made the socket */
 	sd_event_source *source;
+};
+
+struct server {
+	struct registry *registry;
+	VEC(struct listener) listeners;
 	int64_t deaf_until_ns; /* while descriptors have run out */
 	VEC(struct connection *) connections;
 	size_t rounds;
@@ -26,5 +30,7 @@ struct server {
 /* Takes the socket that systemd passed or, failing that, makes one at `path`. */
 MUST_CHECK bool server_init(struct server *server, struct registry *registry, const char *path,
 			    struct error *err);
+/* Listens at one more path. */
+MUST_CHECK bool server_listen(struct server *server, const char *path, struct error *err);
 void server_step(struct server *server, struct round *round);
 void server_deinit(struct server *server);

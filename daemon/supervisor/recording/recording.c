@@ -25,6 +25,7 @@ struct recording *recording_create(sd_event *loop, struct store *store,
 	recording->finder = finder;
 	recording->store = recording->marks.store = store;
 	recording->only_uid = ANY_UID;
+	recording->ancestor = -1;
 	recording->start_ns = recording->seen_ns = clock_wall_ns();
 	return recording;
 }
@@ -32,6 +33,7 @@ struct recording *recording_create(sd_event *loop, struct store *store,
 void recording_destroy(struct recording *recording)
 {
 	pipeline_destroy(recording->pipeline);
+	fd_release(&recording->ancestor);
 	options_deinit(&recording->options);
 	json_decref(recording->lasting_options);
 	match_deinit(&recording->match);
@@ -379,8 +381,8 @@ static void start_pipeline(struct recording *recording, struct templates *templa
 	struct error err;
 
 	recording->pipeline_start_ns = round->now_ns;
-	if (!pipeline_start(recording->loop, templates, &settings, hooks, &recording->pipeline,
-			    &err)) {
+	if (!pipeline_start(recording->loop, templates, &settings, recording->ancestor, hooks,
+			    &recording->pipeline, &err)) {
 		back_off(recording, err.message, round->now_ns);
 		round_again(round);
 		return;
@@ -420,6 +422,7 @@ static void end(struct recording *recording)
 	recording->wish = WISH_END;
 	recording->end_ns = MAX(recording->seen_ns, recording->start_ns);
 	close_gap(recording, clock_wall_ns());
+	fd_release(&recording->ancestor);
 	marks_end(&recording->marks, recording->end_ns);
 	recording->unsaved = true;
 	if (recording->id)

@@ -86,6 +86,7 @@ struct recording {
 	int64_t restarts;
 	char last_failure[128];
 
+	int ancestor; /* the socket to the tracer that `profd run` brought along, or -1 */
 	struct pipeline *pipeline;
 	int64_t pipeline_start_ns, retry_ns, exit_check_ns; /* monotonic */
 	unsigned failures_in_a_row;

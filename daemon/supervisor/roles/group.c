@@ -135,7 +135,7 @@ static bool start_child(struct child *child, const char *role_flag, int socket_t
 	struct templates *templates = group->order.templates;
 	uint8_t choice = group->order.settings.trigger_choice;
 
-	if (!templates)
+	if (!templates || (child == &group->head && group->order.head_fd))
 		return child_start(child, group->loop, &order, err);
 	return templates_copy(child == &group->head ? &templates->tracer : &templates->reader,
 			      choice != CHOOSE_PTRACE && choice != CHOOSE_TIMER, child, group->loop,
@@ -295,7 +295,8 @@ bool group_start(sd_event *loop, const struct group_order *order, struct group *
 	*group = (struct group){ .loop = loop,
 				 .order = *order,
 				 .head = { .owner = group, .role = order->head_name } };
-	if (!start_child(&group->head, order->head_flag, SOCK_SEQPACKET, -1, on_head_socket, err)) {
+	if (!start_child(&group->head, order->head_flag, SOCK_SEQPACKET,
+			 order->head_fd ? *order->head_fd : -1, on_head_socket, err)) {
 		group_destroy(group);
 		return wrap(err, "the %s did not start", order->head_name);
 	}

@@ -15,7 +15,9 @@ struct group;
 
 struct group_order {
 	const char *head_flag, *reader_flag;
-	struct templates *templates;	  /* NULL unless those are the flags of templates */
+	struct templates *templates; /* NULL unless those are the flags of templates */
+	const int
+		*head_fd; /* unless NULL, the head is no copy, and is lent this after its socket */
 	const char *head_name;		  /* for messages */
 	struct control_settings settings; /* the head's first message */
 

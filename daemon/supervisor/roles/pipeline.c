@@ -42,12 +42,13 @@ static void on_status(void *context, const struct control_status *status)
 }
 
 bool pipeline_start(sd_event *loop, struct templates *templates,
-		    const struct control_settings *settings, struct pipeline_hooks hooks,
-		    struct pipeline **out, struct error *err)
+		    const struct control_settings *settings, int ancestor,
+		    struct pipeline_hooks hooks, struct pipeline **out, struct error *err)
 {
 	struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
 	struct group_order order = {
-		.head_flag = TEMPLATE_FLAG_TRACER,
+		.head_flag = ancestor < 0 ? TEMPLATE_FLAG_TRACER : ROLE_FLAG_STAND_IN,
+		.head_fd = ancestor < 0 ? NULL : &ancestor,
 		.head_name = "tracer",
 		.reader_flag = TEMPLATE_FLAG_READER,
 		.templates = templates,

@@ -21,10 +21,11 @@ struct pipeline_hooks {
 		      const void *data);
 };
 
-/* SIGCHLD must be blocked. */
+/* SIGCHLD must be blocked. Unless it is -1, `ancestor` is the socket to one that is to trace. */
 MUST_CHECK bool pipeline_start(sd_event *loop, struct templates *templates,
-			       const struct control_settings *settings, struct pipeline_hooks hooks,
-			       struct pipeline **out, struct error *err);
+			       const struct control_settings *settings, int ancestor,
+			       struct pipeline_hooks hooks, struct pipeline **out,
+			       struct error *err);
 /* Kills whatever still runs. */
 void pipeline_destroy(struct pipeline *pipeline);
 
