@@ -509,17 +509,28 @@ for, so it stays proportional to time when profd lowers the rate.
 
 # SOURCE FILES
 
-Source is read from disk when it is shown, and must be a regular file of at most
+The daemon keeps the text of each Python file as it is first sampled, so an old profile
+shows the code of its day, also after a deploy or when its container has gone. Kept text
+is shown to root, to the process's user and to whoever attached through sudo. The group
+*profd* gets it only if every user of the host could read the file. Of the exports only
+*html* holds it; a saved file and the fleet never do. *keep-source* in *profd.conf*(5)
+turns this off.
+
+Other source is read from disk when it is shown: that of native code, of a file over
+2 MiB, or for a saved file. It must be a regular file of at most
 16 MiB. While the process lives, *profctl* reads through _/proc/PID/root_, so it
 sees a container's files. Afterwards it reads the host's file of that name,
 unless the process had a root folder of its own.
 
 Text is shown only if it can be the code that ran. It is left out, with a note, if:
 
-- The file has changed since the process started.
-- Its functions are not where the profile has them, as when a range spans a deploy.
+- The file had changed since the process started when its code was first sampled. A
+  forked worker counts as started with its parent.
+- Its functions are not where the profile has them.
 - Its name is relative and it is not the script that was started, since the process may
   have changed its folder.
+
+Where a range spans a deploy, only the lines that all versions share are shown.
 
 To have a file of your choice shown, give *annotate* its path, such as _./app.py_.
 

@@ -141,6 +141,14 @@ users who read only their own part of the recording.
 	_window_ and _recording_ once its samples are stored. Only those who may
 	detach the recording close another user's window.
 
+*Source*
+	Takes _file_, a name as the chunks have it, and optionally _since_ns_ and _until_ns_.
+	Sends each kept version that the caller may see as a frame with _continues_, and
+	then _bytes_ bytes of zstd, as *Fetch* does. The frame's _processes_ ran that version;
+	each has the _pid_ and _start_ns_ that the chunks give it. Its _doubts_ have those and
+	_first_line_ and _last_line_: code on these lines may be of another version. Past 20,000
+	entries or 4 MiB the answer is *LimitPassed*.
+
 *Reset*
 	Forgets the samples; a live recording goes on. Replies with _recording_ once their
 	space is free, or after 10 s with _purging_ true.

@@ -291,8 +291,10 @@ samples, and the recordings that they started through sudo. *profd*(8) has the
 whole table.
 
 A profile holds function and file names, line numbers, command lines and working
-folders. It holds no variable's value and no source; *profctl* reads source
-itself, and under sudo only what the target's owner could read.
+folders. It holds no variable's value. Beside the profiles, the store keeps the text of
+sampled files, which is opened with the rights of the process; *SOURCE FILES* in
+*profctl*(1) says who sees it. What *profctl* reads from disk under sudo is also only what
+the target's owner could read.
 
 A snapshot can show the values of variables. It therefore takes the right to attach,
 and not just to read a recording.

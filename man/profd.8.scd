@@ -314,6 +314,7 @@ not run.
 :  record their own processes, and control those recordings; *--heap* takes *user-heap* too
 
 *profctl dump*, *tasks*, *census*, *holders* and *memory* are for those who may record the process.
+*SOURCE FILES* in *profctl*(1) says who sees the kept text of files.
 A process that is setuid, holds capabilities or is not dumpable counts as
 root's. A recording that a user may not read looks as if it did not exist.
 

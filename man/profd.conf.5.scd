@@ -58,6 +58,13 @@ These keys may also come before the first section.
 	Whether to measure the GPU time and memory of processes that use one; see
 	*profd-gpu*(7). Default: *yes*.
 
+*keep-source* = *yes*|*no*
+	Whether to keep the text of sampled Python files with the history; see *SOURCE
+	FILES* in *profctl*(1). Each version is kept once, for as long as samples of it are.
+	Texts count towards *max-size* and take at most a quarter of it; past that, the
+	oldest of the user who has most are deleted. Turning it off deletes what was
+	kept. Default: *yes*.
+
 These five limit history, for all recordings together. A _TIME_ needs its unit, as
 in _90min_, _12h_ or _30 days_. There is no unit for months, and since _6m_ could be
 meant as one, only *keep-seconds* takes it. Each may be *unlimited*. They are applied

@@ -122,7 +122,7 @@ static bool run_screen(struct source *source, const struct query *query,
 	struct rss_thinner thinner = { 0 };
 
 	feed_init(&feed, source, query->last_ns);
-	top_init(&top, query, source->author);
+	top_init(&top, query, inquiry_code_cache(source));
 	source->query = &top.query;
 	source->step_ns = source->refresh_ns ? SOURCE_COARSEST_NS : 0;
 	feed.compact = thin_memory;

@@ -168,6 +168,7 @@ static bool finish(const struct options *options, const char *socket,
 	profile_init(&inquiry.profile);
 	if (!daemon_open(&inquiry.source, &selector, err) || !inquiry_load(&inquiry, &query, err))
 		return false;
+	inquiry.code = inquiry_code_cache(&inquiry.source);
 	// The file comes first, since printing into a closed pipe ends this process.
 	bool ok = !(options->given & FLAG(LOCATION)) || save(options, window, &inquiry.answer, err);
 

@@ -43,6 +43,24 @@ void inquiry_narrow_to_pid(struct source *source, struct family *family, int32_t
 	source->narrow_context = family;
 }
 
+static void find_kept(void *context, const char *file, struct span span, kept_version_vec *out)
+{
+	const struct source *source = context;
+	struct error err;
+
+	if (source->kind->find_kept(source, file, span, out, &err))
+		return;
+	log_debug("asking for the kept text of %s: %s", file, err.message);
+	kept_version_vec_deinit(out);
+}
+
+struct code_cache inquiry_code_cache(struct source *source)
+{
+	return (struct code_cache){ .author = source->author,
+				    .find_kept = source->kind->find_kept ? find_kept : NULL,
+				    .context = source };
+}
+
 bool inquiry_open(struct inquiry *inquiry, const struct options *options, const char *target,
 		  struct error *err)
 {
@@ -60,7 +78,7 @@ bool inquiry_open(struct inquiry *inquiry, const struct options *options, const 
 		inquiry_narrow_to_pid(&inquiry->source, &inquiry->family,
 				      daemon_selected_pid(&selector));
 	profile_init(&inquiry->profile);
-	inquiry->code.author = inquiry->source.author;
+	inquiry->code = inquiry_code_cache(&inquiry->source);
 	return true;
 }
 

@@ -40,3 +40,5 @@ void inquiry_print(struct inquiry *inquiry, const struct options *options, bool 
 /* To standard error, after whatever is waiting to go to standard output. */
 void inquiry_print_notes(const struct inquiry *inquiry);
 void inquiry_deinit(struct inquiry *inquiry);
+/* An empty cache for the profiles of that source, which must stay where it is. */
+struct code_cache inquiry_code_cache(struct source *source);

@@ -178,9 +178,29 @@ static bool fetch_chunks(struct source *source, struct fetch *fetch, struct erro
 	return call_fetch(source, parameters, fetch, err);
 }
 
+static bool add_version(void *versions, const json_t *part, const void *data, size_t bytes,
+			struct error *err)
+{
+	return kept_version_add(versions, part, data, bytes, err);
+}
+
+static bool find_kept(const struct source *source, const char *file, struct span span,
+		      kept_version_vec *out, struct error *err)
+{
+	AUTO(client_deinit) struct client client = CLIENT_INIT;
+
+	return client_connect(&client, source->path, err) &&
+	       client_stream(&client, "Source",
+			     json_pack("{s:I, s:o, s:I, s:I}", "id",
+				       (json_int_t)source->recording->id, "file",
+				       protocol_text(file), "since_ns", (json_int_t)span.start_ns,
+				       "until_ns", (json_int_t)span.end_ns),
+			     add_version, out, NULL, err);
+}
+
 struct source daemon_listed(const struct selector *selector, const struct recording *recording)
 {
-	static const struct source_kind kind = { .fetch = fetch_chunks };
+	static const struct source_kind kind = { .fetch = fetch_chunks, .find_kept = find_kept };
 
 	return (struct source){ .kind = &kind,
 				.recording = recording_adopt(

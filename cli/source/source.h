@@ -1,6 +1,7 @@
 /* Where chunks come from: the daemon or a saved file, behind one interface. */
 #pragma once
 
+#include "cli/model/kept_source.h"
 #include "cli/model/recording.h"
 #include "common/base/error.h"
 #include "common/profile/profile.h"
@@ -93,6 +94,9 @@ struct source {
 struct source_kind {
 	bool (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
 	void (*close)(struct source *source); /* or NULL */
+	/* Unless NULL, this gives the kept versions of a file that bear on that time. */
+	bool (*find_kept)(const struct source *source, const char *file, struct span span,
+			  kept_version_vec *out, struct error *err);
 };
 
 #define SOURCE_COARSEST_NS INT64_C(86400000000000)

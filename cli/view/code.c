@@ -1,6 +1,7 @@
 #include "cli/view/code.h"
 
 #include "cli/query/host.h"
+#include "cli/view/code_kept.h"
 #include "cli/view/code_open.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -66,7 +67,7 @@ static bool is_in_place(const struct code *code, const struct function *function
  * in its place is enough, unless there is a reason to doubt the file.
  */
 static bool fits(const struct code *code, const struct profile *profile, const char *path,
-		 bool in_doubt)
+		 bool in_doubt, bool is_only_version)
 {
 	size_t in_place = 0, astray = 0;
 	uint32_t file;
@@ -81,7 +82,8 @@ static bool fits(const struct code *code, const struct profile *profile, const c
 		if (function->file == file && *own != '<' && !text_equal(own, "__annotate__"))
 			++*(is_in_place(code, function, own) ? &in_place : &astray);
 	}
-	return !runs_past_end(code, profile, file) && (!astray || (in_place && !in_doubt));
+	return !(is_only_version && runs_past_end(code, profile, file)) &&
+	       (!astray || (in_place && !in_doubt));
 }
 
 static int64_t first_start_ns(const struct profile *profile)
@@ -171,7 +173,7 @@ static void read_code(struct code *code, const struct code_request *request,
 			xasprintf("no source for %s: it has changed since the process started. "
 				  "To use a copy, or this one: profctl annotate TARGET ./%s",
 				  request->path, text_basename(request->path));
-	else if (!fits(code, profile, file, in_doubt))
+	else if (!fits(code, profile, file, in_doubt, true))
 		code->problem = xasprintf("no source for %s: the file here is not the code that "
 					  "ran; it has changed, or that was on another host",
 					  request->path);
@@ -224,31 +226,26 @@ static bool is_native(const struct profile *profile, const char *file)
 	return false;
 }
 
-const struct code *code_get(struct code_cache *cache, const struct profile *profile,
-			    const char *file, const struct process *process)
+static void read_from_disk(struct code *code, const struct code_cache *cache,
+			   const struct profile *profile, const char *file, const char *path,
+			   const struct process *process)
 {
-	AUTO(mem_release) char *path = absolute_path(profile, file, process);
-	bool is_new;
-	struct code *code = entry_for(cache, path, &is_new);
-
-	if (!is_new)
-		return code;
 	bool native = is_native(profile, file);
 
 	// A compiler's relative path starts at a folder of the machine that built the library.
 	if (native && file[0] != '/')
-		return code;
+		return;
 	if (path[0] != '/') {
 		code->problem =
 			xasprintf("no source for %s: it is not a file", *file ? file : "this");
-		return code;
+		return;
 	}
 	if (file[0] != '/' && !is_its_script(profile, file, process)) {
 		code->problem =
 			xasprintf("no source for %s: it was read from an unknown folder. Name "
 				  "the file: profctl annotate TARGET ./%s",
 				  file, text_basename(file));
-		return code;
+		return;
 	}
 	AUTO(fd_release) int dir = open_live_process(profile, process);
 	struct code_request request = { path, dir, reader_for(cache, process, dir) };
@@ -265,6 +262,114 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 		free(code->problem);
 		code->problem = NULL;
 	}
+}
+
+/* Empties the lines that the other version has differently, and says whether there were any. */
+static bool keep_common_lines(struct code *code, const struct code *other)
+{
+	bool differs = code->lines.len != other->lines.len;
+
+	for (size_t i = 0; i < code->lines.len; i++) {
+		if (text_equal(code->lines.items[i], code_line(other, (int32_t)i + 1)))
+			continue;
+		code->lines.items[i][0] = '\0';
+		differs = true;
+	}
+	return differs;
+}
+
+/* `code` may have the lines of the file on disk already. False if a version does not fit. */
+static bool add_versions(struct code *code, const struct kept_verdict *kept,
+			 const struct profile *profile, const char *file, bool *out_differ)
+{
+	bool is_only = kept->covers_all && kept->ran.len == 1 && !kept->doubts.len;
+
+	VEC_EACH(version, &kept->ran) {
+		AUTO(drop_lines) struct code other = { 0 };
+
+		if (!code_text_split(&(*version)->text, &other.lines, NULL) ||
+		    !fits(&other, profile, file, is_only && file[0] != '/', is_only))
+			return false;
+		if (code->lines.len) {
+			*out_differ |= keep_common_lines(code, &other);
+		} else {
+			code->lines = other.lines;
+			other.lines = (line_vec){ 0 };
+		}
+	}
+	return true;
+}
+
+static void empty_doubted_lines(struct code *code, const struct kept_verdict *kept)
+{
+	VEC_EACH(doubt, &kept->doubts)
+		for (int64_t line = MAX(doubt->first, 1);
+		     line <= MIN(doubt->last, (int64_t)code->lines.len); line++)
+			code->lines.items[line - 1][0] = '\0';
+}
+
+static bool is_among(const struct code *code, const struct kept_verdict *kept)
+{
+	VEC_EACH(version, &kept->ran) {
+		AUTO(drop_lines) struct code other = { 0 };
+
+		if (code_text_split(&(*version)->text, &other.lines, NULL) &&
+		    !keep_common_lines(&other, code))
+			return true;
+	}
+	return false;
+}
+
+static void use_kept(struct code *code, const struct kept_verdict *kept,
+		     const struct profile *profile, const char *file, const char *path)
+{
+	// A deploy may have kept the file's times, but its text then gives it away.
+	if (kept->covers_all && !is_among(code, kept))
+		drop_lines(code);
+	bool is_on_disk = code->lines.len, differ = false;
+
+	free(code->problem);
+	code->problem = NULL;
+	if (!add_versions(code, kept, profile, file, &differ)) {
+		drop_lines(code);
+		code->problem =
+			xasprintf("no source for %s: the file was not the code that ran", path);
+		return;
+	}
+	if (!is_on_disk)
+		empty_doubted_lines(code, kept);
+	if (differ)
+		code->problem =
+			xasprintf("%s ran in several versions, so only the lines that they share "
+				  "are shown. To see one, narrow the range with --since or --until",
+				  path);
+	else if (!is_on_disk && kept->doubts.len)
+		code->problem =
+			xasprintf("some lines of %s are left out: it had changed or gone when "
+				  "their code was first sampled",
+				  path);
+}
+
+const struct code *code_get(struct code_cache *cache, const struct profile *profile,
+			    const char *file, const struct process *process)
+{
+	AUTO(mem_release) char *path = absolute_path(profile, file, process);
+	AUTO(kept_version_vec_deinit) kept_version_vec versions = { 0 };
+	bool is_new;
+	struct code *code = entry_for(cache, path, &is_new);
+
+	if (!is_new)
+		return code;
+	if (cache->find_kept && path[0] == '/')
+		cache->find_kept(cache->context, file, profile_extent(profile), &versions);
+	AUTO(kept_verdict_deinit)
+	struct kept_verdict kept = code_kept_judge(&versions, profile, file);
+
+	// What the daemon cannot vouch for, the file on disk still may.
+	if (!kept.covers_all || kept.doubts.len)
+		read_from_disk(code, cache, profile, file, path, process);
+	if (kept.covers_all || (kept.ran.len && code->lines.len))
+		use_kept(code, &kept, profile, file, path);
 	return code;
 }
 

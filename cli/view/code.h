@@ -1,9 +1,11 @@
 /*
- * The source files that a profile names, each read once, as its process sees them. A file that may
- * not be the code that ran has no lines.
+ * The source files that a profile names, each read once: as the daemon has kept them, or else as
+ * their process sees them. A file that may not be the code that ran has no lines, and a line that
+ * may not be is empty.
  */
 #pragma once
 
+#include "cli/model/kept_source.h"
 #include "cli/view/code_text.h"
 #include "common/profile/profile.h"
 
@@ -11,12 +13,15 @@
 
 struct code {
 	line_vec lines; /* none if there is no source to show */
-	char *problem;	/* a sentence: why there is none; or NULL */
+	char *problem;	/* a sentence: why some or all are missing; or NULL */
 };
 
 /* All zeroes is an empty one. */
 struct code_cache {
 	uid_t author; /* who could have forged the profile; root reads no more than they could */
+	/* Unless NULL, this gives what the daemon has kept of a file, or leaves `out` empty. */
+	void (*find_kept)(void *context, const char *file, struct span span, kept_version_vec *out);
+	void *context;
 	struct intern keys;
 	VEC(struct code *) files;
 };

@@ -37,11 +37,11 @@ static void close_source(struct top_source *source)
 	*source = (struct top_source){ 0 };
 }
 
-void top_init(struct top *top, const struct query *query, uid_t author)
+void top_init(struct top *top, const struct query *query, struct code_cache code)
 {
 	*top = (struct top){ .query = *query,
 			     .window_ns = query->last_ns ? query->last_ns : TOP_WINDOW_NS,
-			     .code.author = author };
+			     .code = code };
 	buffer_puts(&top->search, "");
 }
 

@@ -39,7 +39,7 @@ struct top {
 };
 
 /* `query.last_ns` is the window, or 0 for the period's bounds. See code_cache for `author`. */
-void top_init(struct top *top, const struct query *query, uid_t author);
+void top_init(struct top *top, const struct query *query, struct code_cache code);
 void top_deinit(struct top *top);
 
 /* Must come before the others, and whenever the data changes. `trouble` may be NULL. */

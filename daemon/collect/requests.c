@@ -6,6 +6,7 @@
 #include "daemon/collect/watch.h"
 #include "daemon/collect/windows.h"
 #include "daemon/target/files.h"
+#include "daemon/target/sourcefiles.h"
 
 #include <sys/mman.h>
 
@@ -168,6 +169,10 @@ static bool serve_reader(struct requests *requests, struct link *link)
 	} else if (request.type == LINK_SETTLE || request.type == LINK_UNSETTLE) {
 		if (process && process->is_sampled)
 			process_settle_codes(process, &request.codes, request.type == LINK_SETTLE);
+	} else if (request.type == LINK_OPEN_SOURCE) {
+		bool may = process && requests->sampling->settings.sources;
+
+		sourcefiles_answer(link, may ? &process->target : NULL, &request);
 	} else {
 		bool may = process &&
 			   (request.type != LINK_PAGEMAP || requests->sampling->settings.heap);

@@ -46,6 +46,7 @@ struct ancestors {
 struct record_open {
 	struct record header;
 	int64_t start_ns;
+	int64_t loaded_after_ns; /* its start or, for a fork, that of the program it is a copy of */
 	uint32_t
 		forked_from; /* an image that this one is a copy of, which needs no verdict; or 0 */
 	uint32_t uid, own_root;

@@ -90,7 +90,8 @@ struct control_settings {
 	uint8_t snapshot;   /* for an inspector: keep the process open for a snapshot's reader */
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
-	uint8_t zeroes[3];	      /* in place of padding, so that settings compare as bytes */
+	uint8_t sources; /* the text of sampled files is kept; start another tracer to change it */
+	uint8_t zeroes[2];	      /* in place of padding, so that settings compare as bytes */
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 
@@ -185,6 +186,7 @@ struct chunk_header {
 	int64_t start_ns, end_ns; /* wall clock */
 	uint64_t taken;
 	uint64_t lost[CHUNK_HEADER_REASONS]; /* by enum counter_id */
+	uint64_t is_source; /* what follows is no chunk, but a note as in source.h */
 };
 
 /* The names of `lost`, then NULLs; the same as the profile's counters have. */

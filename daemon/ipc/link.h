@@ -6,11 +6,12 @@
 #include "daemon/ipc/plan.h"
 
 enum to_reader_type {
-	LINK_RING,   /* with the ring's descriptor; comes first */
-	LINK_WAKE,   /* there are records to read */
-	LINK_IMAGE,  /* with the image's `mem` and `maps`, both read-only */
-	LINK_FILE,   /* answers LINK_OPEN_FILE, with a descriptor if the file could be opened */
-	LINK_BLOCKS, /* with a snapshot's socket and an empty file; see snapshot.h */
+	LINK_RING,  /* with the ring's descriptor; comes first */
+	LINK_WAKE,  /* there are records to read */
+	LINK_IMAGE, /* with the image's `mem` and `maps`, both read-only */
+	LINK_FILE,  /* answers LINK_OPEN_FILE, with a descriptor if the file could be opened */
+	LINK_PUBLIC_FILE, /* the same, for a source file that every user of the host may read */
+	LINK_BLOCKS,	  /* with a snapshot's socket and an empty file; see snapshot.h */
 };
 
 struct to_reader {
@@ -20,12 +21,13 @@ struct to_reader {
 enum to_tracer_type {
 	LINK_VERDICT,
 	LINK_OPEN_FILE,
-	LINK_OPEN_PATH, /* a debug file; LINK_FILE answers it */
-	LINK_SURVEY,	/* for a snapshot; LINK_FILE answers it */
-	LINK_PAGEMAP,	/* the same, with /proc/PID/pagemap */
-	LINK_PAGE_LIST, /* the same; see page_list.h */
-	LINK_SETTLE,	/* these code objects have proved to last: stop copying them */
-	LINK_UNSETTLE,	/* copy them again */
+	LINK_OPEN_PATH,	  /* a debug file; LINK_FILE answers it */
+	LINK_OPEN_SOURCE, /* a source file; the same */
+	LINK_SURVEY,	  /* for a snapshot; LINK_FILE answers it */
+	LINK_PAGEMAP,	  /* the same, with /proc/PID/pagemap */
+	LINK_PAGE_LIST,	  /* the same; see page_list.h */
+	LINK_SETTLE,	  /* these code objects have proved to last: stop copying them */
+	LINK_UNSETTLE,	  /* copy them again */
 };
 
 enum verdict {

@@ -18,6 +18,7 @@ reader_dep = declare_dependency(
     'model/names.c',
     'model/probe.c',
     'model/sampler.c',
+    'model/sources.c',
     'model/tally.c',
     'model/waits.c',
     'model/windows.c',

@@ -29,11 +29,20 @@ struct reader {
 	struct sampler sampler;
 	struct probe_memory probe_memory;
 	struct map images;
+	struct sources sources;
+	int64_t started_ns;	/* by the wall clock */
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
 	size_t ends_to_skip;	/* before the open chunk is sent */
 	bool supervisor_gone;
 };
+
+static void send_sources(struct reader *reader, bool all)
+{
+	reader->supervisor_gone |=
+		!sources_send(&reader->sources, &reader->channel,
+			      MAX(reader->sampler.looks.chunk_ns, reader->started_ns), all);
+}
 
 static void on_open(struct reader *reader, struct image *unused, const struct record *header)
 {
@@ -45,6 +54,9 @@ static void on_open(struct reader *reader, struct image *unused, const struct re
 
 	(void)unused;
 	map_put(&reader->images, image->id, image);
+	if (reader->sampler.settings.sources)
+		image->sources =
+			sources_join(&reader->sources, record, parent ? parent->sources : NULL);
 	if (parent) {
 		image_inherit(image, parent);
 		return;
@@ -235,6 +247,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		return;
 	}
 	write_heaps(reader, record->time_ns);
+	send_sources(reader, true);
 	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
@@ -298,6 +311,7 @@ static void read_batch(struct reader *reader)
 				     sampler->now_ns);
 	}
 	atomic_store(&ring->shared->reader_watches_tasks, sampler->looks.watches != 0);
+	send_sources(reader, false);
 	atomic_store(&ring->shared->reader_cpu_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) -
 							   reader->excused_cpu_ns -
 							   reader->sampler.shelf.study_cpu_ns);
@@ -318,7 +332,8 @@ static void list_blocks(struct reader *reader)
 
 int reader_main(void)
 {
-	struct reader reader = { .channel.socket = READER_TRACER_FD };
+	struct reader reader = { .channel.socket = READER_TRACER_FD,
+				 .started_ns = clock_wall_ns() };
 	struct error err;
 
 	prctl(PR_SET_NAME, "profd-reader");
@@ -341,6 +356,7 @@ int reader_main(void)
 	// Whatever a tracer that was killed had gathered since its last chunk.
 	MAP_EACH(slot, &reader.images)
 		heap_end_chunk(&reader.sampler.tally, slot->value, reader.latest_ns);
+	send_sources(&reader, true);
 	tally_send(&reader.sampler.tally, reader.latest_ns, 0);
 	// Exit handlers, a sanitizer's above all, expect more than the sandbox allows.
 	_exit(EXIT_SUCCESS);

@@ -34,6 +34,7 @@ void store_delete_recording(struct store *store, int64_t id)
 {
 	static const char *const deletions[] = {
 		"DELETE FROM chunks WHERE recording = ?",
+		"DELETE FROM sources WHERE recording = ?",
 		"DELETE FROM marks WHERE recording = ?",
 		"DELETE FROM events WHERE recording = ?",
 		"DELETE FROM processes WHERE recording = ?",

@@ -88,7 +88,10 @@ bool store_purge_chunks(struct store *store, int64_t recording, int64_t through)
 	}
 	database_write(store,
 		       database_query(store, sql, "iii", recording, through, (int64_t)PURGE_BATCH));
-	return !store->failed && sqlite3_changes(store->db) < PURGE_BATCH;
+	if (store->failed || sqlite3_changes(store->db) == PURGE_BATCH)
+		return false;
+	sources_purge(store, recording);
+	return !store->failed;
 }
 
 static const struct queued_chunk *next_queued(struct store *store,

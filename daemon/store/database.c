@@ -101,9 +101,11 @@ bool database_commit(struct store *store, struct error *err)
 
 bool store_commit(struct store *store, struct error *err)
 {
+	sources_write_queue(store);
 	chunks_write_queue(store);
 	if (!database_commit(store, err))
 		return false;
+	sources_clear_queue(store);
 	chunks_clear_queue(store);
 	return true;
 }
@@ -284,6 +286,8 @@ void store_close(struct store *store)
 		return;
 	close_file(store);
 	chunks_clear_queue(store);
+	sources_clear_queue(store);
+	vec_deinit(&store->source_queue);
 	vec_deinit(&store->queue);
 	fd_release(&store->lock_fd);
 	free(store->path);

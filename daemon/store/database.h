@@ -24,6 +24,8 @@ struct store {
 	VEC(struct queued_chunk) queue;
 	size_t queued_bytes;
 	uint64_t dropped_chunks;
+	VEC(struct queued_source *) source_queue;
+	size_t queued_source_bytes;
 };
 
 /*
@@ -69,3 +71,7 @@ MUST_CHECK bool chunks_first(struct store *store, sqlite3_stmt *query, struct ch
 			     struct error *err);
 void chunks_write_queue(struct store *store);
 void chunks_clear_queue(struct store *store);
+void sources_write_queue(struct store *store);
+void sources_clear_queue(struct store *store);
+/* Deletes the runs of processes that have ended and have no samples left. */
+void sources_purge(struct store *store, int64_t recording);

@@ -9,6 +9,7 @@ store_dep = declare_dependency(
     'levels.c',
     'marks.c',
     'schema.c',
+    'sources.c',
     'space.c',
     dependencies: store_deps,
   ),

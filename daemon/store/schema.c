@@ -1,6 +1,7 @@
 #include "daemon/store/database.h"
 
 #include "common/base/clock.h"
+#include "daemon/store/space.h"
 
 #include <inttypes.h>
 
@@ -44,6 +45,33 @@ static const char *const migrations[] = {
 	"CREATE INDEX finest_by_end ON chunks (end_ns) WHERE finest;"
 	"CREATE INDEX coarse_by_end ON chunks (level, end_ns) WHERE NOT finest;"
 	"CREATE INDEX unmerged ON chunks (recording, uid, reach, first_id) WHERE NOT merged;",
+
+	// sources.h explains these tables.
+	"CREATE TABLE source_texts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL,"
+	" bytes INTEGER NOT NULL, data BLOB NOT NULL);"
+	"CREATE INDEX source_texts_by_hash ON source_texts (hash, bytes);"
+
+	"CREATE TABLE sources (id INTEGER PRIMARY KEY, recording INTEGER NOT NULL,"
+	" name TEXT NOT NULL, uid INTEGER NOT NULL, stamp INTEGER NOT NULL,"
+	" public INTEGER NOT NULL, text INTEGER NOT NULL, UNIQUE (recording, name, uid, stamp));"
+	"CREATE INDEX sources_by_text ON sources (text, uid);"
+
+	"CREATE TABLE source_runs (source INTEGER NOT NULL, pid INTEGER NOT NULL,"
+	" start_ns INTEGER NOT NULL, first_line INTEGER NOT NULL, last_line INTEGER NOT NULL,"
+	" recording INTEGER NOT NULL, time_ns INTEGER NOT NULL,"
+	" PRIMARY KEY (source, pid, start_ns, first_line, last_line)) WITHOUT ROWID;"
+	"CREATE INDEX source_runs_by_pid ON source_runs (recording, pid);"
+
+	"CREATE TRIGGER runs_go_with_process AFTER DELETE ON processes WHEN NOT EXISTS"
+	" (SELECT 1 FROM processes WHERE pid = old.pid AND recording = old.recording) BEGIN"
+	" DELETE FROM source_runs WHERE recording = old.recording AND pid = old.pid; END;"
+	"CREATE TRIGGER source_goes_with_runs AFTER DELETE ON source_runs WHEN NOT EXISTS"
+	" (SELECT 1 FROM source_runs WHERE source = old.source) BEGIN"
+	" DELETE FROM sources WHERE id = old.source; END;"
+	"CREATE TRIGGER text_goes_with_sources AFTER DELETE ON sources BEGIN"
+	" DELETE FROM source_runs WHERE source = old.id;"
+	" DELETE FROM source_texts WHERE id = old.text"
+	" AND NOT EXISTS (SELECT 1 FROM sources WHERE text = old.text); END;",
 };
 
 #define LATEST_VERSION ((int64_t)ARRAY_LEN(migrations))
@@ -78,20 +106,31 @@ bool schema_version(struct store *store, int64_t *out, struct error *err)
 	return true;
 }
 
+static bool migrate_once(struct store *store, int64_t version, struct error *err)
+{
+	store_begin(store);
+	if (!store->failed && sqlite3_exec(store->db, migrations[version], NULL, NULL, NULL)) {
+		store->failed = true;
+		database_fail(store, &store->failure);
+	}
+	database_write(store, database_query(store, "INSERT INTO migrations VALUES (?, ?, ?)",
+					     "iit", version + 1, clock_wall_ns(), PROFD_VERSION));
+	return database_commit(store, err);
+}
+
 bool schema_migrate(struct store *store, int64_t from_version, struct error *err)
 {
 	// This can only be chosen before the first table; it lets the file shrink.
 	if (from_version == 0)
 		sqlite3_exec(store->db, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL);
 	for (int64_t version = from_version; version < LATEST_VERSION; version++) {
-		store_begin(store);
-		if (!store->failed &&
-		    sqlite3_exec(store->db, migrations[version], NULL, NULL, NULL))
-			return database_fail(store, err);
-		database_write(store,
-			       database_query(store, "INSERT INTO migrations VALUES (?, ?, ?)",
-					      "iit", version + 1, clock_wall_ns(), PROFD_VERSION));
-		if (!store_commit(store, err))
+		if (migrate_once(store, version, err))
+			continue;
+		if (err->kind != ERR_SYSTEM)
+			return false;
+		// The disk may be full, and only a daemon that has started can delete history.
+		space_release_reserve(store);
+		if (!migrate_once(store, version, err))
 			return false;
 	}
 	return true;

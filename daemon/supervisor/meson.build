@@ -15,6 +15,7 @@ supervisor_dep = declare_dependency(
     'api/select.c',
     'api/server.c',
     'api/snapshot.c',
+    'api/source_method.c',
     'config/config.c',
     'config/options.c',
     'history/ageing_clock.c',

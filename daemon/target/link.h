@@ -4,6 +4,7 @@
 #include "daemon/ipc/link.h"
 #include "daemon/ipc/ring.h"
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 enum link_state {
@@ -18,10 +19,11 @@ struct link {
 	uid_t uid;
 	int socket;
 	struct ring ring;
-	uint64_t woken_at;   /* the ring's position at the last wake-up */
-	int64_t woken_ns;    /* and when that was */
-	bool has_fresh_code; /* the reader should look soon, while what it refers to is there */
-	uint64_t overruns;   /* samples that found no room */
+	uint64_t woken_at;	/* the ring's position at the last wake-up */
+	int64_t woken_ns;	/* and when that was */
+	bool has_fresh_code;	/* the reader should look soon, while what it refers to is there */
+	uint64_t overruns;	/* samples that found no room */
+	atomic_bool is_opening; /* a thread is opening a source file for it */
 };
 
 /* Takes over the socket, and has it raise SIGIO. */

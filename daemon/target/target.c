@@ -93,6 +93,27 @@ static bool leads_elsewhere(int dir, const char *name, const char *our_path)
 	       theirs.st_ino != ours.st_ino || theirs.st_dev != ours.st_dev;
 }
 
+static bool runs_same_program(int dir, pid_t other)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", other);
+	return !leads_elsewhere(dir, "exe", path);
+}
+
+/* A parent that runs another program has only adopted the fork. */
+static uint64_t origin_start_ticks(const struct target *target, int dir)
+{
+	uint64_t ticks = target->start_ticks;
+	struct proc_stat stat = { 0 };
+
+	if (procfs_stat(target->dir, &stat, NULL))
+		while (stat.is_fresh_fork && runs_same_program(dir, stat.parent_pid) &&
+		       procfs_stat_of(stat.parent_pid, &stat) && stat.start_ticks <= ticks)
+			ticks = stat.start_ticks;
+	return ticks;
+}
+
 static void announce_image(struct target *target, int dir, const struct proc_status *status,
 			   uint32_t forked_from)
 {
@@ -108,6 +129,7 @@ static void announce_image(struct target *target, int dir, const struct proc_sta
 	};
 
 	if (!forked_from) {
+		record.loaded_after_ns = procfs_start_ns(origin_start_ticks(target, dir));
 		complete_ancestors(target);
 		record.ancestors = target->ancestors;
 	}

@@ -89,7 +89,7 @@ int main(int argc, char **argv)
 
 		session.height = strtoul(sizes + 1, &sizes, 10);
 		feed_init(&session.feed, &source, query.last_ns);
-		top_init(&session.top, &query, source.author);
+		top_init(&session.top, &query, (struct code_cache){ .author = source.author });
 		load(&session);
 		for (int i = 3; i < argc; i++)
 			type(&session, argv[i]);

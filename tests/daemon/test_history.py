@@ -229,6 +229,21 @@ def test_a_store_of_each_version_is_migrated_and_read(profd, fixture):
     check_fixture(profd)
 
 
+def test_a_migration_changes_no_row_and_the_store_then_keeps_source(profd, worker):
+    def rows():
+        return [sql(profd, f"SELECT * FROM {t}") for t in ("chunks", "marks", "processes")]
+
+    profd.state.mkdir()
+    shutil.copy(FIXTURES / "store-1.db", profd.state / "profd.db")
+    before = rows()
+    limits = ("max-age", "keep-seconds", "keep-minutes", "keep-ten-minutes")
+    profd.config.write_text("".join(f"{limit} = unlimited\n" for limit in limits))
+    history.roll_up(profd)
+    assert before[0] and rows() == before
+    profd.profd("attach", worker().pid)
+    wait_until(lambda: sql(profd, "SELECT name FROM sources"), "a kept file")
+
+
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.profd")), ids=lambda path: path.name)
 def test_a_saved_file_of_each_version_is_read(profd, fixture):
     check_fixture(profd, fixture)

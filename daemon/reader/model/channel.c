@@ -18,6 +18,10 @@ static bool receive(struct channel *channel, int *out_file)
 		channel->closed = true;
 		return false;
 	}
+	bool is_file = message.type == LINK_FILE || message.type == LINK_PUBLIC_FILE;
+
+	if (is_file)
+		channel->file_is_public = message.type == LINK_PUBLIC_FILE;
 	if (message.type == LINK_RING && !channel->ring.shared)
 		channel->closed = !ring_map(&channel->ring, fds[0], NULL);
 	else if (message.type == LINK_IMAGE)
@@ -27,12 +31,12 @@ static bool receive(struct channel *channel, int *out_file)
 		vec_push(&channel->block_requests,
 			 (struct block_request){ message.image, fd_take(&fds[0]),
 						 fd_take(&fds[1]) });
-	else if (message.type == LINK_FILE && out_file)
+	else if (is_file && out_file)
 		*out_file = fd_take(&fds[0]);
 	channel->woken |= message.type == LINK_WAKE || message.type == LINK_BLOCKS;
 	fd_release(&fds[0]);
 	fd_release(&fds[1]);
-	return message.type == LINK_FILE;
+	return is_file;
 }
 
 bool channel_wait_for(struct channel *channel, int patience_ms)
@@ -86,14 +90,28 @@ int channel_open_file(struct channel *channel, uint32_t image, struct link_mappi
 		(struct to_tracer){ .type = LINK_OPEN_FILE, .image = image, .mapping = mapping });
 }
 
-int channel_open_path(struct channel *channel, uint32_t image, const char *path)
+static int ask_for_path(struct channel *channel, struct to_tracer request, const char *path)
 {
-	struct to_tracer request = { .type = LINK_OPEN_PATH, .image = image };
-
 	if (strlen(path) >= sizeof(request.path))
 		return -1;
 	memcpy(request.path, path, strlen(path) + 1);
 	return ask_for_file(channel, request);
+}
+
+int channel_open_path(struct channel *channel, uint32_t image, const char *path)
+{
+	return ask_for_path(channel, (struct to_tracer){ .type = LINK_OPEN_PATH, .image = image },
+			    path);
+}
+
+int channel_open_source(struct channel *channel, uint32_t image, const char *path,
+			bool *out_is_public)
+{
+	int fd = ask_for_path(channel,
+			      (struct to_tracer){ .type = LINK_OPEN_SOURCE, .image = image }, path);
+
+	*out_is_public = channel->file_is_public;
+	return fd;
 }
 
 int channel_survey(struct channel *channel, uint32_t image)

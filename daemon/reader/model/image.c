@@ -57,6 +57,8 @@ void image_inherit(struct image *image, const struct image *parent)
 
 void image_destroy(struct image *image)
 {
+	if (image->sources)
+		sources_leave(image->sources);
 	map_deinit_and_free(&image->threads);
 	map_deinit(&image->refused_files);
 	map_deinit(&image->kinds);

@@ -6,6 +6,7 @@
 #include "daemon/python/threadname.h"
 #include "daemon/reader/model/channel.h"
 #include "daemon/reader/model/codes.h"
+#include "daemon/reader/model/sources.h"
 #include "daemon/reader/model/tally.h"
 #include "daemon/reader/model/waits.h"
 #include "daemon/reader/model/windows.h"
@@ -88,6 +89,7 @@ struct image {
 	struct map kinds;		/* for struct objects */
 	struct map eval_callers;	/* functions that have been seen to enter the loop */
 	struct code_cache codes;
+	struct image_sources *sources; /* NULL unless source is kept */
 	struct heap *heap;	       /* NULL unless it is sampled */
 	struct memory_point last_heap; /* of one whose sampling has ended since the last point */
 	struct gils gils;

@@ -25,6 +25,8 @@ uint32_t sampler_add_frame(struct tally *tally, const struct image *image,
 	if (entry->function_epoch != tally->catalogue_epoch) {
 		entry->function = tally_function(tally, code->name, code->file, code->first_line);
 		entry->function_epoch = tally->catalogue_epoch;
+		if (image->sources)
+			sources_note(image->sources, code);
 	}
 	struct frame frame = { entry->function, code->lines[located.unit], .offset = NO_OFFSET };
 

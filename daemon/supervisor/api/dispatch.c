@@ -5,6 +5,7 @@
 #include "daemon/supervisor/api/mark_methods.h"
 #include "daemon/supervisor/api/methods.h"
 #include "daemon/supervisor/api/snapshot.h"
+#include "daemon/supervisor/api/source_method.h"
 
 /* A method that acts on one recording gets it held, once the peer is known to have the right. */
 static const struct {
@@ -23,6 +24,7 @@ static const struct {
 	[METHOD_SNAPSHOT] = { .first_step = method_snapshot },
 	[METHOD_STOP] = { .first_step = method_stop },
 	[METHOD_HISTORY] = { method_history, true, ACTION_SEE },
+	[METHOD_SOURCE] = { method_source, true, ACTION_SEE },
 	[METHOD_MARK] = { method_mark, true, ACTION_MARK },
 	[METHOD_OPEN_WINDOW] = { method_open_window, true, ACTION_MARK },
 	[METHOD_CLOSE_WINDOW] = { method_close_window, true, ACTION_MARK },

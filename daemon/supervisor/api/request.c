@@ -8,6 +8,7 @@
 
 #define IN(method) (1U << (method))
 #define SELECTING (~(IN(METHOD_LIST) | IN(METHOD_STOP)))
+#define RANGING (IN(METHOD_FETCH) | IN(METHOD_SOURCE))
 #define WINDOWING (IN(METHOD_OPEN_WINDOW) | IN(METHOD_CLOSE_WINDOW))
 #define MARKING (IN(METHOD_MARK) | WINDOWING)
 #define AT(field) offsetof(struct request, field)
@@ -27,6 +28,7 @@ static const char *const method_names[METHOD_COUNT] = {
 	[METHOD_OPEN_WINDOW] = "OpenWindow",
 	[METHOD_CLOSE_WINDOW] = "CloseWindow",
 	[METHOD_SNAPSHOT] = "Snapshot",
+	[METHOD_SOURCE] = "Source",
 };
 
 enum type {
@@ -57,11 +59,12 @@ static const struct parameter {
 	{ "container", SELECTING, TYPE_TEXT, AT(selector.container), 0, 0 },
 	{ "pod", SELECTING, TYPE_TEXT, AT(selector.pod), 0, 0 },
 	{ "after", IN(METHOD_FETCH), TYPE_INTEGER, AT(after), 0, INT64_MAX },
-	{ "since_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
-	{ "until_ns", IN(METHOD_FETCH), TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
+	{ "since_ns", RANGING, TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
+	{ "until_ns", RANGING, TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
 	{ "flush", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(flush), 0, 0 },
 	{ "whole", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(whole), 0, 0 },
 	{ "uid", IN(METHOD_FETCH), TYPE_INTEGER, AT(uid), 0, UINT32_MAX - 1 },
+	{ "file", IN(METHOD_SOURCE), TYPE_TEXT, AT(file), 0, 0 },
 	{ "options", IN(METHOD_ATTACH), TYPE_OBJECT, AT(options), 0, 0 },
 	{ "will_run", IN(METHOD_ATTACH), TYPE_TEXTS, AT(will_run), 0, 0 },
 	{ "starter_uid", IN(METHOD_ATTACH), TYPE_INTEGER, AT(starter_uid), 0, UINT32_MAX - 1 },

@@ -23,6 +23,7 @@ enum method {
 	METHOD_OPEN_WINDOW,
 	METHOD_CLOSE_WINDOW,
 	METHOD_SNAPSHOT,
+	METHOD_SOURCE,
 	METHOD_COUNT,
 };
 
@@ -46,7 +47,7 @@ struct request {
 	int64_t after, since_ns, until_ns, step_ns;
 	int64_t starter_uid, pid, uid; /* `uid` is -1 unless given */
 	int64_t time_ns, handle, thread, frame_start, frame_end, context, outer;
-	const char *name;
+	const char *name, *file;
 	bool flush, whole, discard, self, skip, oneway;
 	const json_t *options; /* changes that have passed options_check */
 	const char *kind;

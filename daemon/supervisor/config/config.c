@@ -25,6 +25,7 @@
 
 static const struct config defaults = {
 	.gpu = true,
+	.keep_source = true,
 	.keep_seconds_ns = 2 * HOUR_NS,
 	.keep_minutes_ns = 2 * DAY_NS,
 	.keep_ten_minutes_ns = 7 * DAY_NS,
@@ -212,6 +213,8 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return options_parse_switch(value, &config->gpu, err);
 	if (text_equal(key, "group"))
 		return parse_group(value, &config->group, err);
+	if (text_equal(key, "keep-source"))
+		return options_parse_switch(value, &config->keep_source, err);
 	if (text_equal(key, "keep-seconds"))
 		return parse_age(value, &config->keep_seconds_ns, err);
 	if (text_equal(key, "keep-minutes"))
@@ -222,10 +225,10 @@ static bool set_in_daemon(struct config *config, const char *key, const char *va
 		return parse_long_age(value, &config->max_age_ns, err);
 	if (text_equal(key, "max-size"))
 		return parse_size(value, &config->max_bytes, err);
-	return fail(
-		err, ERR_USAGE,
-		"the daemon has no such setting; it has trigger, user-attach, user-heap, "
-		"group, gpu, keep-seconds, keep-minutes, keep-ten-minutes, max-age and max-size");
+	return fail(err, ERR_USAGE,
+		    "the daemon has no such setting; it has trigger, user-attach, user-heap, "
+		    "group, gpu, keep-source, keep-seconds, keep-minutes, keep-ten-minutes, "
+		    "max-age and max-size");
 }
 
 static bool set_in_rule(struct rule *rule, const char *key, const char *value, struct error *err)

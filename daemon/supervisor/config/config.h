@@ -19,7 +19,7 @@ struct rule {
 struct config {
 	enum trigger_choice trigger_choice;
 	bool user_attach, user_heap;
-	bool gpu;
+	bool gpu, keep_source;
 	gid_t group; /* whose members read everything */
 	int64_t keep_seconds_ns, keep_minutes_ns, keep_ten_minutes_ns, max_age_ns, max_bytes;
 	VEC(struct rule) rules;

@@ -3,9 +3,12 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/units.h"
+#include "daemon/store/sources.h"
 #include "daemon/store/space.h"
 
 #define DELETIONS_PER_STEP 16
+/* Source may take this part of max-size, so that it cannot crowd out the samples. */
+#define SOURCE_SHARE_DIVISOR 4
 #define HOUR_NS (3600 * NS_PER_S)
 #define OVERDUE_NS (HOUR_NS / 2)
 #define SAVE_CLOCK_EVERY_NS HOUR_NS
@@ -246,6 +249,24 @@ static void settle(struct retention *retention, struct registry *registry,
 		log_deletions(retention, registry);
 }
 
+static enum progress trim_sources(struct retention *retention, struct registry *registry,
+				  struct error *err)
+{
+	const struct config *config = &registry->config;
+	bool shrinking;
+
+	store_begin(registry->store);
+	size_t count =
+		sources_trim(registry->store,
+			     config->keep_source ? config->max_bytes / SOURCE_SHARE_DIVISOR : 0);
+
+	if (!space_commit_deletions(registry->store, &shrinking, err))
+		return PROGRESS_FAILED;
+	retention->deleted_sources += count;
+	retention->has_trimmed_sources = !count;
+	return PROGRESS_MADE;
+}
+
 enum progress retention_step(struct retention *retention, struct registry *registry,
 			     struct error *err)
 {
@@ -255,6 +276,8 @@ enum progress retention_step(struct retention *retention, struct registry *regis
 	size_t count = 0;
 	bool shrinking;
 
+	if (!retention->has_trimmed_sources)
+		return trim_sources(retention, registry, err);
 	if (!retention->now_ns)
 		read_clock(retention, registry->store);
 	if (!choose_donor(registry, &donor, err))
@@ -281,6 +304,12 @@ enum progress retention_step(struct retention *retention, struct registry *regis
 
 void retention_end_pass(struct retention *retention, struct registry *registry)
 {
+	if (retention->deleted_sources)
+		log_line("deleted the text of %zu source files, as %s", retention->deleted_sources,
+			 registry->config.keep_source ? "source is past a quarter of max-size"
+						      : "keep-source is off");
+	retention->deleted_sources = 0;
+	retention->has_trimmed_sources = false;
 	log_deletions(retention, registry);
 	VEC_EACH(it, &registry->recordings)
 		if ((*it)->end_ns < retention->now_ns - registry->config.max_age_ns)

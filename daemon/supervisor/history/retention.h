@@ -33,6 +33,8 @@ struct retention {
 	int64_t now_ns;		       /* by that clock, for the present pass; 0 between passes */
 	int64_t saved_ns;	       /* how far the store knows that clock to have come */
 	VEC(struct deletion) unlogged; /* this pass's, added up by tree and kind */
+	size_t deleted_sources;	       /* likewise */
+	bool has_trimmed_sources;      /* in this pass, which begins with that */
 };
 
 /* Deletes a little. A pass calls this until nothing is left or it fails, and then ends. */

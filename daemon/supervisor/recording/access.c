@@ -40,6 +40,8 @@ bool access_allows(const struct policy *policy, const struct peer *peer, enum ac
 		return reads_all || own || (recording && recording_share(recording, peer->uid));
 	case ACTION_SEE_ALL:
 		return reads_all;
+	case ACTION_SEE_ALL_SOURCE:
+		return administrator || starter;
 	case ACTION_MARK:
 		return administrator || starter || own ||
 		       (recording && recording_share(recording, peer->uid));

@@ -23,11 +23,12 @@ enum action {
 	ACTION_ATTACH_OWN, /* to the peer's own dumpable processes without capabilities */
 	ACTION_INJECT,	   /* --heap, in what the peer may attach to */
 
-	ACTION_SEE,	/* that it exists, and the part that belongs to the peer's uid */
-	ACTION_SEE_ALL, /* every user's part */
-	ACTION_MARK,	/* add marks and windows */
-	ACTION_CONTROL, /* detach, pause, resume, reset */
-	ACTION_CHANGE,	/* its options */
+	ACTION_SEE,	       /* that it exists, and the part that belongs to the peer's uid */
+	ACTION_SEE_ALL,	       /* every user's part */
+	ACTION_SEE_ALL_SOURCE, /* the kept text of their files, even of those that are not public */
+	ACTION_MARK,	       /* add marks and windows */
+	ACTION_CONTROL,	       /* detach, pause, resume, reset */
+	ACTION_CHANGE,	       /* its options */
 };
 
 bool access_allows(const struct policy *policy, const struct peer *peer, enum action action,

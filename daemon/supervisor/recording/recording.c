@@ -3,6 +3,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/procfs_stat.h"
+#include "daemon/store/sources.h"
 #include "daemon/supervisor/roles/refusal.h"
 
 #include <bsd/string.h>
@@ -225,6 +226,11 @@ static void on_chunk(void *context, uint32_t uid, const struct chunk_header *hea
 
 	if (!recording->id)
 		return;
+	if (header->is_source) {
+		if (recording->keeps_source)
+			sources_queue(recording->store, recording->id, uid, data, header->bytes);
+		return;
+	}
 	struct totals *totals = &ensure_share(recording, uid)->totals;
 	struct chunk_row row = { .recording = recording->id,
 				 .uid = uid,
@@ -254,6 +260,7 @@ static struct control_settings settings_of(const struct recording *recording)
 					  .native = options->native,
 					  .timeline = options->timeline,
 					  .heap = options->heap,
+					  .sources = recording->keeps_source,
 					  .heap_interval_bytes = options->heap_interval_bytes,
 					  .keep_alive = !match_is_empty(&recording->match) };
 }
@@ -302,6 +309,14 @@ void recording_change_for_a_while(struct recording *recording, const json_t *cha
 	}
 	recording->revert_ns = clock_wall_ns() + options_duration_ns(changes);
 	apply_options(recording, changes);
+}
+
+void recording_keep_source(struct recording *recording, bool keep)
+{
+	if (recording->keeps_source == keep)
+		return;
+	recording->keeps_source = keep;
+	apply_options(recording, NULL);
 }
 
 static void revert_options(struct recording *recording)

@@ -60,6 +60,7 @@ struct recording {
 	uint32_t only_uid;	/* unless ANY_UID, the user who started it without being root */
 	VEC(uint32_t) starters; /* the users who attached through sudo */
 	bool may_hold; /* it was attached to running processes, so it may start with held stops */
+	bool keeps_source;
 	bool launched; /* it began before its command did */
 	/* Its first process has descendants, so it is watched as their launcher if it is refused.
 	 */
@@ -107,6 +108,7 @@ void recording_add(struct recording *recording, const struct process_facts *targ
 void recording_change(struct recording *recording, const json_t *changes);
 /* The same, but the duration in `changes` is theirs alone, and the recording goes on after it. */
 void recording_change_for_a_while(struct recording *recording, const json_t *changes);
+void recording_keep_source(struct recording *recording, bool keep);
 /* A recording that is to end stays so. */
 void recording_wish(struct recording *recording, enum wish wish);
 /* Ends it in a way that rules respect. */

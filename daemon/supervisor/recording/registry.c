@@ -91,6 +91,7 @@ bool registry_create(struct registry *registry, const char *name, uint32_t rate_
 		recording_create(registry->loop, registry->store, &registry->finder);
 	struct options *options = &recording->options;
 
+	recording->keeps_source = registry->config.keep_source;
 	options_init(options, rate_hz, registry->config.trigger_choice);
 	snprintf(options->name, sizeof(options->name), "%s", name);
 	for (unsigned number = 2; registry_live_named(registry, options->name); number++) {
@@ -191,6 +192,7 @@ void registry_follow_config(struct registry *registry)
 
 		if (!recording_is_live(recording))
 			continue;
+		recording_keep_source(recording, registry->config.keep_source);
 		if (recording->rule)
 			follow_rule(registry, recording);
 		else if (recording->only_uid != ANY_UID &&
