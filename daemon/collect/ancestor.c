@@ -59,10 +59,10 @@ int ancestor_main(void)
 	status = (char)tracer_run();
 	fcntl(sent[SENT_LIFELINE], F_SETFL, 0);
 	packet_send(sent[SENT_LIFELINE], &status, 1, NULL, 0);
-	// An exec frees all that the tracer had, and keeps the place in the family tree.
-	spawn_become(&(struct spawn){ (const char *[]){ "profd", ROLE_FLAG_ANCESTOR, NULL },
-				      { ANCESTOR_FD, ANCESTOR_FD },
-				      2,
-				      .log_fd = STDERR_FILENO },
-		     SPAWN_SELF);
+	// An exec frees all that the tracer had, and keeps the place in the family tree. Signals
+	// stay blocked, since its timers and sockets may have raised some that would kill.
+	dup2(ANCESTOR_FD, CONTROL_FD);
+	closefrom(ANCESTOR_FD + 1);
+	execl(SPAWN_SELF, "profd", ROLE_FLAG_ANCESTOR, NULL);
+	return EXIT_FAILURE;
 }

@@ -206,11 +206,15 @@ def await_tracer(alice, pid):
 
 
 def test_the_tracer_is_an_ancestor_also_after_a_pause(alice, family):
-    assert await_tracer(alice, family.child) in ancestors(family.child)
+    tracer = await_tracer(alice, family.child)
+    assert tracer in ancestors(family.child)
     alice.run("profd", "pause", "job")
+    # Its sockets and timers may still raise these while it ends.
+    for number in (signal.SIGIO, signal.SIGALRM):
+        os.kill(tracer, number)
     assert not alice.installation.reads(family.child)
     alice.run("profd", "resume", "job")
-    assert await_tracer(alice, family.child) in ancestors(family.child)
+    assert await_tracer(alice, family.child) == tracer
     assert alice.json("status")["recordings"][0]["restarts"] == 0
 
 

@@ -35,6 +35,14 @@ while not os.path.exists(sys.argv[1]):
     time.sleep(0.2)
 os.wait() if os.fork() else runpy.run_path("{DEMO}", run_name="__main__")
 """
+# Its child works only after the recording has been paused and resumed.
+PAUSED = """
+import os, time
+def in_child():
+    while time.process_time() < 1: sum(range(20000))
+os.system("profd pause paused && profd resume paused")
+os.wait() if os.fork() else in_child()
+"""
 
 
 def run(*words, user=None, status=0, groups=(), env=None):
@@ -222,22 +230,40 @@ def check_own_daemon(scope):
         run("profd", "stop", **alice)
 
 
+def run_family(alice, *flags):
+    command = ["--", "python3", "/check/targets/family_of_four.py", 2]
+    run("profd", "run", "--max-overhead", 0, *flags, *command, **alice)
+    text = run("profctl", "report", "--json", "--by", "function", **alice)
+    rows = {row["function"]: row for row in json.loads(text)["rows"]}
+    family = [rows[name] for name in ("parent", "forked", "started", "orphan")]
+    print(f"   CPU of a parent and its three descendants: {[row['cpu_s'] for row in family]}")
+    assert all(row["cpu_s"] > 1.5 for row in family)
+    return family
+
+
+def check_pausing(alice):
+    script = Path("/check/paused.py")
+    script.write_text(PAUSED)
+    run("profd", "run", "--name", "paused", "--", "python3", script, **alice)
+    assert "in_child" in run("profctl", "report", "paused", **alice)
+
+
 def check_no_set_up(scope):
     """Alice with no settings, beside root's daemon. Only at scope 1 is there a way round Yama."""
     home = Path(f"/tmp/home{scope}")
     home.mkdir()
     os.chown(home, ALICE, ALICE)
     alice = {"user": ALICE, "env": {"HOME": str(home)}}
-    command = ["--", "python3", "/check/targets/family_of_four.py", 2]
     if scope > 1:
-        assert "Yama" in refused("profd", "run", *command, **alice)
+        assert "Yama" in refused("profd", "run", "--", "true", **alice)
     else:
-        run("profd", "run", "--heap", "--max-overhead", 0, *command, **alice)
-        print(run("profctl", "report", "--by", "function", "--limit", 6, **alice))
-        text = run("profctl", "report", "--json", "--by", "function", **alice)
-        rows = {row["function"]: row for row in json.loads(text)["rows"]}
-        assert all(rows[name]["cpu_s"] > 1 for name in ("parent", "forked", "started", "orphan"))
-        assert rows["started"]["alloc_bytes"] > LEAST["alloc_bytes"]
+        run_family(alice)
+        check_pausing(alice)
+        # With no perf clock, the heap agent gets in only while the process has another CPU.
+        sysctl("kernel.perf_event_paranoid", 2)
+        family = run_family(alice, "--heap")
+        sysctl("kernel.perf_event_paranoid", 3)
+        assert all(row["alloc_bytes"] > LEAST["alloc_bytes"] for row in family)
         status = run("profctl", "status", **alice)
         assert "family_of_four" in status and "shop0" in status
         assert "family_of_four" not in run("profctl", "status", user=BOB)
