@@ -118,7 +118,11 @@ def test_top_outlives_the_daemon_and_the_target(profd, spawn, terminal):
     terminal.expect("exit 0")
 
 
-def test_a_container_s_source_is_never_taken_from_the_host(profd, spawn, scratch, public, tool):
+@pytest.mark.parametrize("keeps", ["yes", "no"])
+def test_a_container_s_source_is_never_taken_from_the_host(
+    profd, spawn, scratch, public, tool, keeps
+):
+    profd.config.write_text(f"keep-source = {keeps}\n")
     shutil.copy(public / "targets/harness.py", scratch)
     inside, outside = scratch / "inside.py", scratch / "app.py"
     for path, word in ((inside, "container"), (outside, "host")):
@@ -131,7 +135,9 @@ def test_a_container_s_source_is_never_taken_from_the_host(profd, spawn, scratch
     assert "# container" in profd.profctl("annotate", "app.py").stdout
     target.finish()
     gone = profd.profctl("annotate", "app.py")
-    assert "# host" not in gone.stdout and "a container that has gone" in gone.stderr
+    assert "# host" not in gone.stdout
+    assert ("# container" in gone.stdout) == (keeps == "yes")
+    assert ("a container that has gone" in gone.stderr) == (keeps == "no")
 
 
 def test_a_windows_file_is_written_though_nobody_reads_its_log(profd, spawn):
