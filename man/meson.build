@@ -9,6 +9,7 @@ pages = [
   'profd-formats.7',
   'profd-gpu.7',
   'profd-install.7',
+  'profd-kubernetes.7',
   'profd-memory.7',
   'profd-protocol.7',
   'profd-python.3',

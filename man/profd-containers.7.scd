@@ -110,4 +110,4 @@ therefore _NAME_*@*_USER_, and has no pod, image, id or annotation. It matches o
 
 # SEE ALSO
 
-*profctl*(1), *profd.conf*(5), *profd-fleet*(7), *profd*(8)
+*profctl*(1), *profd.conf*(5), *profd-fleet*(7), *profd-kubernetes*(7), *profd*(8)

@@ -8,7 +8,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# What to record. Each entry is a [rule NAME] of profd.conf(5), and a list repeats its key:
+# Whether to record the pods that have the annotation "profd/record: cpu" or "profd/record: heap".
+optIn: true
+
+# What else to record. Each entry is a [rule NAME] of profd.conf(5), and a list repeats its key:
 #   shop:
 #     namespace: prod
 #     pod: shop-*

@@ -87,6 +87,7 @@ def test_the_daemon_reads_values_as_they_were_meant(profd):
         ({"push": {"url": "https://me:pw@db.example", "secret": "b"}}, "/push/url"),
         ({"serve": {"enabled": True}}, "enabled"),
         ({"rule": {}}, "rule"),
+        ({"rules": {"a": {"unit": "web"}}}, "unit"),
         ({"rules": {"a": {"command": "x\nuser-attach = yes"}}}, "/rules/a/command"),
         ({"rules": {"a": {"command": "x #1"}}}, "/rules/a/command"),
     ],
@@ -99,7 +100,8 @@ def test_values_that_would_not_do_what_they_say_are_refused(values, named):
 def test_its_capabilities_are_enough_for_the_kernel_and_the_heap(profd, spawn):
     word = unique("chart")
     rules = {"shop": {"command": word, "user": ALICE, "heap": True}}
-    pod, conf = render({"rules": rules, "extraCapabilities": ["SYS_ADMIN"] * wants_admin()})
+    more = ["SYS_ADMIN"] * wants_admin()
+    pod, conf = render({"optIn": False, "rules": rules, "extraCapabilities": more})
     (daemon,) = pod["containers"]
     kept = ",+".join(["-all", *daemon["securityContext"]["capabilities"]["add"]]).lower()
     container = ["setpriv", f"--bounding-set={kept}", "--inh-caps=-all", "--no-new-privs"]

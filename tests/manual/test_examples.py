@@ -54,6 +54,7 @@ ELSEWHERE = {
     "sudo sh -c 'umask 077; head -c 20 /dev/urandom | base32 > /etc/profd/serve.token'": UNITS,
     "echo 'OPTIONS=--listen :7763' | sudo tee /etc/profd/serve.env": UNITS,
     "sudo systemctl enable --now profd-serve": UNITS,
+    **{each.name: "tests/kubernetes/run" for each in EXAMPLES if each.page == "profd-kubernetes.7"},
     "snakeviz slow.pstats": "tests/cli/test_export.py",
     "outer (app.py:31)": "tests/sampling/test_native.py",
 }

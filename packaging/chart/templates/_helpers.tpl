@@ -39,6 +39,15 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- define "profd.conf" -}}
 [daemon]
 {{- include "profd.keys" .Values.settings }}
+{{- if .Values.optIn }}
+
+[rule opt-in-cpu]
+annotation = profd/record=cpu
+
+[rule opt-in-heap]
+annotation = profd/record=heap
+heap = yes
+{{- end }}
 {{- range $name, $rule := .Values.rules }}
 
 [rule {{ $name }}]
