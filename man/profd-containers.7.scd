@@ -6,6 +6,12 @@ profd-containers - recording containers and pods by their names
 
 # DESCRIPTION
 
+```
+profctl ps
+sudo profd attach --container api
+sudo profctl report api
+```
+
 profd runs on the host and knows the containers of Docker, podman, containerd and
 CRI-O. A container needs no capability and no file of profd's.
 
@@ -29,6 +35,13 @@ plain _TARGET_ may also be a pod's or a container's name. They still find it whe
 pod is gone, and also if it was attached by pid.
 
 # RULES
+
+```
+[rule pods]
+namespace = *
+annotation = example.com/profile=true
+label = cluster=eu
+```
 
 These keys of a rule in *profd.conf*(5) describe containers. Each takes a shell
 pattern.
@@ -97,14 +110,18 @@ in its container are not consulted, and neither labels nor annotations can renam
 A container that runs inside another one goes by the outer one's name. In names, any
 character that the runtimes do not allow becomes an underscore.
 
+Any user can give a recording any _name_, so in scripts select by *--pod* and
+*--container*.
+
 A rootless container is whatever its user says it is. To root and other users it is
 therefore _NAME_*@*_USER_, and has no pod, image, id or annotation. It matches only a
 *container* that has an *@* too, such as *web@alice* or *\*@\**.
 
 # LIMITS
 
-- It has run with podman 4.3, containerd 1.6 and Docker 20.10. CRI-O is read as its
-  source describes it, and has not been run. Its _conmon-rs_ is not known.
+- It has run with podman 4.3 and 5.8, containerd 1.6 and Docker 20.10. CRI-O is read as its
+  source describes it, and has not been run. Its _conmon-rs_ is not known, and a
+  process that *kubectl exec* starts under it has no container.
 - Pods that run on Docker through cri-dockerd show as containers, without a pod.
 - Processes inside gVisor or a virtual machine cannot be seen from the host.
 

@@ -123,7 +123,8 @@ More flags go in _push.env_, as *OPTIONS=*.
 *top*, *report*, *tree*, *timeline*, *leaks*, *diff* and *export* take *--fleet*
 _URL_. ClickHouse merges the slices, and *profctl* gets the sums. _TARGET_ is then a
 service, _K_=_V_ or _K_!=_V_, or several of these with commas between them; without
-it, everything is selected. *host* and *service* work as labels.
+it, everything is selected. *host* and *service* work as labels. In place of
+_TARGET_, *--pod* and *--container* select by their exact names.
 
 *--label* _K_=_V_, *--label* _K_!=_V_
 	A further condition; may repeat. A missing label is an empty one.

@@ -70,6 +70,7 @@ users who read only their own part of the recording.
 # METHODS
 
 *List*
+	Takes _since_ns_, and then leaves out the recordings that ended before it.
 	Replies with _recordings_, oldest first, and _notes_: sentences about the
 	daemon, such as that its disk is full.
 

@@ -168,8 +168,9 @@ sleep 60
 profctl leaks web
 ```
 
-*--cgroup* _PATH_ records all of a container's processes; _/proc/8597/cgroup_ has
-the path. Source can be shown only while the process lives. Afterwards, give
+*--container* _NAME_ or *--pod* _NAME_ in place of the pid records all its processes,
+and follows restarts; see *profd-containers*(7).
+Source can be shown only while the process lives. Afterwards, give
 *annotate* your own copy of the file.
 
 *--heap* works under the default seccomp profiles of podman, Docker and containerd.
@@ -188,5 +189,6 @@ line made the process grow, which need not be the one that keeps the memory.
 
 # SEE ALSO
 
-*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-memory*(7),
+*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
+*profd-memory*(7),
 *profd-safety*(7), *profd-waits*(7), *profd*(8)

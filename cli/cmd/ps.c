@@ -133,13 +133,13 @@ static void print_text(const struct host_list *list, const recording_vec *record
 		grid_add_column(&grid, headings[i]);
 	VEC_EACH(process, &list->processes) {
 		has_pods |= process->container.fields[CONTAINER_POD] != NULL;
-		has_containers |= process->containment != CONTAINED_NOT;
-		has_nameless |= is_nameless(process);
+		has_nameless |= is_nameless(process) && list->finder.trouble.message[0];
+		has_containers |= has_nameless || process->container.fields[CONTAINER_NAME];
 	}
 	if (has_pods)
-		grid_add_column(&grid, (struct grid_column){ "POD", .narrowest = 20 });
+		grid_add_column(&grid, (struct grid_column){ "POD", .narrowest = 36 });
 	if (has_containers)
-		grid_add_column(&grid, (struct grid_column){ "CONTAINER", .narrowest = 12 });
+		grid_add_column(&grid, (struct grid_column){ "CONTAINER", .narrowest = 20 });
 	grid_add_column(&grid,
 			(struct grid_column){ "COMMAND", .narrowest = has_containers ? 16 : 32 });
 	VEC_EACH(process, &list->processes) {
@@ -166,7 +166,7 @@ static void print_text(const struct host_list *list, const recording_vec *record
 	}
 	grid_draw(&grid, &canvas, GRID_NO_CURSOR);
 	canvas_print(&canvas, stdout);
-	if (has_nameless && list->finder.trouble.message[0])
+	if (has_nameless)
 		log_line("some containers have no name here: %s",
 			 geteuid() ? "try again with sudo" : list->finder.trouble.message);
 }
@@ -176,7 +176,7 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(host_list_deinit) struct host_list list = { 0 };
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 
-	if (!daemon_recordings(options->selector.socket, &recordings, err) &&
+	if (!daemon_recordings_since(options->selector.socket, INT64_MAX, &recordings, err) &&
 	    err->kind != ERR_UNAVAILABLE)
 		log_line("cannot tell which are recorded: %s", err->message);
 	if (!host_list_init(&list, is_recorded, &recordings, err))

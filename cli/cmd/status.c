@@ -13,11 +13,11 @@ static bool list(const struct options *options, struct daemon_reply *out, struct
 
 	if (!options->arguments.len && !(options->given & FLAGS_TARGET)) {
 		daemon_wake(options->selector.socket);
-		return daemon_list(options->selector.socket, out, err);
+		return daemon_list(options->selector.socket, 0, out, err);
 	}
 	// The daemon's own notes, such as a full disk, bear on every recording.
 	if (!inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    (inquiry.source.fd < 0 && !daemon_call(inquiry.source.path, "List", NULL, &all, err)))
+	    (inquiry.source.fd < 0 && !daemon_list(inquiry.source.path, INT64_MAX, &all, err)))
 		return false;
 	json_t *one = all.json ? json_copy(all.json) : json_pack("{s:[]}", "notes");
 

@@ -37,16 +37,17 @@ struct pusher {
 	struct server server;
 	struct batch batch;
 
-	int64_t trusted_until_ns; /* monotonic; for the two below, and what the batch knows */
+	int64_t trusted_until_ns; /* monotonic; for the three below, and what the batch knows */
 	struct schema schema;
 	struct map streams;
+	int64_t sent_ns; /* all is sent of the recordings that ended before then */
 };
 
 static void forget(struct pusher *pusher)
 {
 	map_deinit_and_free(&pusher->streams);
 	batch_deinit(&pusher->batch);
-	pusher->trusted_until_ns = 0;
+	pusher->trusted_until_ns = pusher->sent_ns = 0;
 }
 
 static void pusher_deinit(struct pusher *pusher)
@@ -136,7 +137,7 @@ static bool push_recordings(struct pusher *pusher, struct error *err)
 	selector.socket = places_main_socket(selector.socket);
 	if (selector.target || selector.pid || selector_is_service(&selector))
 		return push_recording(pusher, &selector, err);
-	if (!daemon_recordings(selector.socket, &recordings, err))
+	if (!daemon_recordings_since(selector.socket, pusher->sent_ns, &recordings, err))
 		return false;
 	VEC_EACH(recording, &recordings) {
 		selector.id = (*recording)->id;
@@ -154,8 +155,12 @@ static bool run_round(struct pusher *pusher, struct error *err)
 			return false;
 		pusher->trusted_until_ns = clock_monotonic_ns() + TRUST_NS;
 	}
-	if (push_recordings(pusher, err) && batch_send(&pusher->batch, err))
+	int64_t start_ns = clock_wall_ns();
+
+	if (push_recordings(pusher, err) && batch_send(&pusher->batch, err)) {
+		pusher->sent_ns = start_ns - 2 * ENDING_NS;
 		return true;
+	}
 	forget(pusher);
 	return false;
 }

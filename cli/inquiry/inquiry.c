@@ -11,12 +11,30 @@
 
 #define DEFAULT_ROWS 25
 
+/* In a fleet, --pod and --container choose by the labels of those names. */
+static char *fleet_target(const struct selector *selector)
+{
+	struct buffer terms = { 0 };
+	const char *pod = selector->pod ? text_basename(selector->pod) : NULL;
+
+	if (pod && pod != selector->pod)
+		buffer_printf(&terms, "namespace=%.*s,", (int)(pod - selector->pod - 1),
+			      selector->pod);
+	if (pod)
+		buffer_printf(&terms, "pod=%s%s", pod, selector->container ? "," : "");
+	if (selector->container)
+		buffer_printf(&terms, "container=%s", selector->container);
+	return terms.data;
+}
+
 static bool open_fleet(struct source *source, const struct options *options, const char *target,
 		       struct error *err)
 {
-	struct fleet_choice choice = { options->values[FLAG_FLEET], options->access, target,
-				       &options->labels, options->given & FLAG(PARTIAL) };
-	flag_set local = FLAGS_TARGET | FLAG(WINDOW) | FLAG(MARK);
+	AUTO(mem_release) char *by_labels = fleet_target(&options->selector);
+	struct fleet_choice choice = { options->values[FLAG_FLEET], options->access,
+				       target ?: by_labels, &options->labels,
+				       options->given & FLAG(PARTIAL) };
+	flag_set local = FLAG(PID) | FLAG(UNIT) | FLAG(WINDOW) | FLAG(MARK);
 
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
 		if ((options->given & (choice.url ? local : FLAGS_FLEET)) >> id & 1)

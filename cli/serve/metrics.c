@@ -294,7 +294,7 @@ static bool answer(const struct request *request, struct error *err)
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 	entry_vec entries = { 0 };
 
-	if (!daemon_recordings(request->socket, &recordings, err))
+	if (!daemon_recordings_since(request->socket, INT64_MAX, &recordings, err))
 		return false;
 	VEC_EACH(recording, &recordings)
 		if (recording_is_live(*recording))

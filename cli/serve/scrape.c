@@ -71,8 +71,9 @@ static bool add(struct scrape *scrape, struct source *source, struct error *err)
 static bool open_each(struct scrape *scrape, bool adds, struct error *err)
 {
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
+	int64_t since_ns = scrape->id ? 0 : scrape->query.period.since_ns ?: INT64_MAX;
 
-	if (!daemon_recordings(scrape->request->socket, &recordings, err))
+	if (!daemon_recordings_since(scrape->request->socket, since_ns, &recordings, err))
 		return false;
 	VEC_EACH(recording, &recordings) {
 		AUTO(source_deinit) struct source source = SOURCE_INIT;

@@ -251,7 +251,16 @@ static void add_listing(json_t *recordings, json_t *notes, const struct daemon_r
 		json_array_append_new(notes, json_string(*note));
 }
 
-bool daemon_list(const char *socket_flag, struct daemon_reply *out, struct error *err)
+static bool list_at(const char *socket, int64_t since_ns, struct daemon_reply *out,
+		    struct error *err)
+{
+	json_t *parameters = since_ns ? json_pack("{s:I}", "since_ns", (json_int_t)since_ns) : NULL;
+
+	return daemon_call(socket, "List", parameters, out, err);
+}
+
+bool daemon_list(const char *socket_flag, int64_t since_ns, struct daemon_reply *out,
+		 struct error *err)
 {
 	struct socket_list sockets = places_sockets(socket_flag);
 	AUTO(json_release) json_t *recordings = json_array();
@@ -259,11 +268,11 @@ bool daemon_list(const char *socket_flag, struct daemon_reply *out, struct error
 	AUTO(json_release) json_t *whole = NULL;
 
 	if (sockets.count == 1)
-		return daemon_call(sockets.paths[0], "List", NULL, out, err);
+		return list_at(sockets.paths[0], since_ns, out, err);
 	for (size_t i = 0; i < sockets.count; i++) {
 		AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
-		if (daemon_call(sockets.paths[i], "List", NULL, &reply, err)) {
+		if (list_at(sockets.paths[i], since_ns, &reply, err)) {
 			add_listing(recordings, notes, &reply, sockets.paths[i]);
 			whole = whole ?: json_copy(reply.json);
 		} else if (err->kind != ERR_UNAVAILABLE) {
@@ -337,10 +346,16 @@ const char *daemon_choose(const struct selector *selector)
 
 bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err)
 {
+	return daemon_recordings_since(socket_flag, 0, out, err);
+}
+
+bool daemon_recordings_since(const char *socket_flag, int64_t since_ns, recording_vec *out,
+			     struct error *err)
+{
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 	struct recording *recording;
 
-	if (!daemon_list(socket_flag, &reply, err))
+	if (!daemon_list(socket_flag, since_ns, &reply, err))
 		return false;
 	VEC_EACH(listed, &reply.recordings) {
 		if (!recording_decode(*listed, &recording, err)) {

@@ -24,8 +24,12 @@ MUST_CHECK bool daemon_call_over(struct client *client, const char *method, json
 				 struct daemon_reply *out, struct error *err);
 /* The pid that the selector gives, as TARGET or with --pid; otherwise 0. */
 int32_t daemon_selected_pid(const struct selector *selector);
-/* Calls List on each daemon that the user has, and joins the replies. */
-MUST_CHECK bool daemon_list(const char *socket_flag, struct daemon_reply *out, struct error *err);
+/*
+ * Calls List on each daemon that the user has, and joins the replies. Unless since_ns is 0, it
+ * leaves out the recordings that ended before then, of which a node has thousands.
+ */
+MUST_CHECK bool daemon_list(const char *socket_flag, int64_t since_ns, struct daemon_reply *out,
+			    struct error *err);
 /* Starts the user's own daemon if it has history and does not run, as after a reboot. */
 void daemon_wake(const char *socket_flag);
 /*
@@ -38,3 +42,5 @@ const char *daemon_choose_awake(const struct selector *selector);
 /* Lists the recordings of daemon_list, decoded. The caller owns *out, which is left empty on
  * failure. */
 MUST_CHECK bool daemon_recordings(const char *socket_flag, recording_vec *out, struct error *err);
+MUST_CHECK bool daemon_recordings_since(const char *socket_flag, int64_t since_ns,
+					recording_vec *out, struct error *err);

@@ -45,7 +45,13 @@ static char *describe_processes(const struct answer *answer)
 		      answer->recording->only_pid ?: answer->recording->pid);
 	if (intern_count(&pids) > 1)
 		buffer_printf(&text, " +%u", intern_count(&pids) - 1);
-	buffer_printf(&text, "%s%s)", *python ? ", CPython " : "", python);
+	buffer_printf(&text, "%s%s", *python ? ", CPython " : "", python);
+	for (const char *const *key = (const char *const[]){ "pod", "container", NULL }; *key;
+	     key++)
+		if (!strstr(answer->recording->name, recording_label(answer->recording, *key)))
+			buffer_printf(&text, ", %s %s", *key,
+				      recording_label(answer->recording, *key));
+	buffer_puts(&text, ")");
 	return buffer_take(&text);
 }
 

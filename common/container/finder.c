@@ -117,7 +117,7 @@ static struct entry *look_up(struct container_finder *finder, struct monitor *mo
 	return entry;
 }
 
-enum containment container_find(struct container_finder *finder, int dir, bool with_annotations,
+enum containment container_find(struct container_finder *finder, int dir, bool may_ask,
 				const struct container **out)
 {
 	AUTO(monitor_deinit) struct monitor monitor = MONITOR_INIT;
@@ -137,7 +137,7 @@ enum containment container_find(struct container_finder *finder, int dir, bool w
 	if (!entry || !entry->container.fields[CONTAINER_NAME])
 		return CONTAINED_UNKNOWN;
 	entry->was_used = true;
-	if (!entry->is_complete && (with_annotations || !entry->container.fields[CONTAINER_POD]))
+	if (may_ask && !entry->is_complete)
 		complete(finder, &monitor, entry);
 	*out = &entry->container;
 	return CONTAINED;

@@ -25,8 +25,9 @@ enum containment {
 
 /*
  * `dir` is the process's folder in /proc. *out is NULL unless it is CONTAINED, and is valid until
- * the next call. A pod's annotations may be missing unless they are asked for.
+ * the next call. Under containerd, a pod's annotations and the image of any other container are
+ * known only once containerd has been asked, which `may_ask` allows.
  */
-enum containment container_find(struct container_finder *finder, int dir, bool with_annotations,
+enum containment container_find(struct container_finder *finder, int dir, bool may_ask,
 				const struct container **out);
 void container_finder_deinit(struct container_finder *finder);

@@ -1,5 +1,7 @@
-"""containerd and Docker. tests/containers/run runs these; the default run does not."""
+"""containerd, Docker and rootless podman. Only tests/containers/run runs these."""
 
+import json
+import os
 import signal
 import time
 from contextlib import closing
@@ -9,10 +11,29 @@ import pytest
 from containers.daemons import Containerd, Docker
 from containers.naming import found, listed, values_of
 from daemon.helpers import await_pids, await_samples, call, live, refusal, unique
+from daemon.test_systemd import UNITS, boot, install
 from support import interpreters, process, wait_until
-from support.containers import await_python
+from support.containers import Podman, await_python, write_image
 
 IMAGE = "example.com/shop/app:1"
+# It ends by itself, and takes containerd and the container with it.
+UNDER_SYSTEMD = """
+set -ex
+trap 'touch /shared/done' EXIT
+cd /shared
+printf 'version = 2\\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\\n' > containerd.toml
+containerd --config containerd.toml --log-level warn &
+until ctr images import --snapshotter native image.tar; do sleep 0.2; done
+ctr run --detach --null-io --snapshotter native --cpu-shares 0 --cap-drop CAP_AUDIT_WRITE \\
+    --mount type=bind,src=/usr,dst=/usr,options=rbind:ro example.com/shop/app:1 job \\
+    /usr/bin/python3 -c 'while True: pass'
+printf '[rule jobs]\\nimage = shop/app\\n' > /etc/profd/profd.conf
+systemd-sysusers
+systemctl start profd.service
+until profctl report --json job > report.json && grep -q '<string>' report.json; do sleep 0.2; done
+profd stop
+touch passed
+"""
 NAP = (interpreters.SYSTEM, "-c", "import time; time.sleep(900)")
 
 
@@ -158,6 +179,43 @@ def test_a_daemon_in_a_container_needs_no_folder_of_the_host(containerd, docker,
     assert await_pids(profd, "web.app", {in_pod})["labels"]["namespace"] == space
     assert await_pids(profd, name, {in_docker})["labels"]["image"] == IMAGE
     await_samples(profd, "web.app")
+
+
+def test_the_installed_unit_reaches_the_runtime_s_files_and_socket(own_slice, scratch):
+    shared, units = scratch / "shared", scratch / "units"
+    install(scratch / "installed")
+    shared.mkdir()
+    units.mkdir()
+    for name in ("sysinit.target", "basic.target", "drive.service"):
+        (units / name).write_text(UNITS[name])
+    (shared / "drive").write_text(UNDER_SYSTEMD)
+    write_image(shared / "image.tar", IMAGE)
+    boot(own_slice, scratch)
+    labels = json.loads((shared / "report.json").read_text())["recording"]["labels"]
+    assert labels == {"container": "job", "container_id": "job", "image": IMAGE}
+
+
+def test_a_rootless_container_is_its_user_s(scratch, public, profd):
+    name, home = unique("api"), scratch / "home"
+    home.mkdir()
+    os.chown(home, 65534, 65534)
+    podman = Podman(home, public)
+    podman.flags = podman.flags[: podman.flags.index("--cgroup-parent")]
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "-C", home]
+    podman.command[:0] = [*as_nobody, f"HOME={home}", f"XDG_RUNTIME_DIR={home}"]
+    try:
+        pid = podman.start(name)
+        assert listed(profd, pid) == {"container": f"{name}@nobody"}
+        assert listed(profd, pid, user="nobody")["image"] == IMAGE
+        assert "no process runs" in refusal(profd, "attach", "--container", name)
+        profd.profd("attach", "--container", f"{name}@nobody")
+        await_samples(profd)
+        assert found(profd, "--container", f"{name}@nobody") == f"{name}@nobody"
+    finally:
+        podman.close()
+        # Rootless podman leaves a process that holds its user namespace.
+        for file in home.rglob("pause.pid"):
+            process.kill(int(file.read_text()))
 
 
 def test_a_recording_ends_six_minutes_after_its_pod(containerd, profd):

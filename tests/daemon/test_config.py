@@ -90,6 +90,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(profd, content):
         ('[rule a]\ncommand = "a.py", "b.py"', 2, "is a list"),
         ("[rule a]\ncommand = celery –app shop", 2, "typeset"),
         ("[rule a]\nunit = x\nlabel = env=prod, team=shop", 3, "a line of its own"),
+        ("[rule a]\nnamespace = shop, bank", 2, "is a list"),
+        ("[rule a]\ncontainer = shop/web", 2, "is for a pod"),
+        ('[rule a]\nannotation = a.io/b: "true"', 2, "is not KEY=VALUE"),
         ("[rule a]\nunit = x\n[rule A]", 3, "already a rule"),
         pytest.param("[rule a]\ncommand = " + "x" * 5000, 2, "too long", id="long"),
     ],
@@ -113,7 +116,7 @@ def test_the_example_turns_nothing_on_and_its_settings_are_valid(profd):
     defaults = understood(profd)
     assert defaults == ["trigger auto, user-attach no"]
     profd.config.write_text(re.sub(r"(?m)^#(?=\S)", "", example))
-    assert understood(profd)[:1] == defaults and len(understood(profd)) == 3
+    assert understood(profd)[:1] == defaults and len(understood(profd)) == 4
 
 
 def test_doctor_says_what_will_be_kept(profd):

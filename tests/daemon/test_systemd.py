@@ -134,6 +134,28 @@ def install(folder):
     subprocess.run(command, check=True, capture_output=True)
 
 
+def boot(own_slice, scratch):
+    """Runs systemd until its drive script is done, checks that it passed, and returns the logs."""
+    shared = scratch / "shared"
+    enter = f'echo $$ > {own_slice}/cgroup.procs && exec "$@"'
+    unshare = "unshare --pid --fork --kill-child --mount --net --uts --ipc --cgroup".split()
+    script = Path(__file__).with_name("boot-systemd")
+    system = subprocess.Popen(
+        ["sh", "-c", enter, "sh", *unshare, script, scratch], stdin=subprocess.DEVNULL
+    )
+    try:
+        wait_until(lambda: (shared / "done").exists() or system.poll() is not None, "systemd")
+    finally:
+        system.kill()
+        system.wait()
+        logs = "".join(
+            path.read_text() for path in [*shared.glob("*.log"), *shared.glob("console")]
+        )
+        print(logs)
+    assert (shared / "passed").exists() and not SANITIZER_REPORT.search(logs)
+    return logs
+
+
 @pytest.fixture
 def installed(scratch):
     install(scratch / "installed")
@@ -182,22 +204,7 @@ def test_the_installed_units_profile_another_users_service(own_slice, installed,
             http=8123, tcp=9000, folder="/var/lib", shards=clickhouse.SHARD.format(9000), secure=""
         )
     )
-    enter = f'echo $$ > {own_slice}/cgroup.procs && exec "$@"'
-    unshare = "unshare --pid --fork --kill-child --mount --net --uts --ipc --cgroup".split()
-    boot = Path(__file__).with_name("boot-systemd")
-    system = subprocess.Popen(
-        ["sh", "-c", enter, "sh", *unshare, boot, scratch], stdin=subprocess.DEVNULL
-    )
-    try:
-        wait_until(lambda: (shared / "done").exists() or system.poll() is not None, "systemd")
-    finally:
-        system.kill()
-        system.wait()
-        logs = "".join(
-            path.read_text() for path in [*shared.glob("*.log"), *shared.glob("console")]
-        )
-        print(logs)
-    assert (shared / "passed").exists() and not SANITIZER_REPORT.search(logs)
+    logs = boot(own_slice, scratch)
     assert "reloaded the configuration" in logs
 
     for name in ("report", "resumed", "recovered"):

@@ -1,5 +1,7 @@
 """The commands on a fleet of made-up hosts, in which every number is known."""
 
+import json
+
 import pytest
 
 from cli.profiles import MB, ODD_FILE, ODD_NAME, chunk, frame, process, row, steering_characters
@@ -143,6 +145,32 @@ def test_labels_select_and_group_and_filters_hold_in_each_group(fleet, start):
     ]:
         refused = fleet.run("report", *flags, check=False)
         assert refused.returncode == status and words in refused.stderr
+
+
+def test_the_replicas_of_a_container_are_one_service_and_each_minute_has_its_image(fleet, profd):
+    first, rows = hours_ago(2), [row(MAIN, owner=process(pid=100), python=1)]
+    deploy_ns = nanoseconds(first + 90)
+    for pod in ("web-a", "web-b"):
+        install(profd, [minute(first, number, rows, []) for number in range(5)], f"{pod}.app")
+        names = {"container": "app", "pod": pod, "namespace": "shop"}
+        runs = [
+            {"start_ns": 1, "end_ns": deploy_ns, "labels": {**names, "image": "old"}},
+            {"start_ns": deploy_ns, "labels": {**names, "image": "new"}},
+        ]
+        details = {"rule": "pods", "match": {"namespace": "shop"}, "containers": runs}
+        patch = "UPDATE recordings SET details = json_patch(details, ?) WHERE name = ?"
+        history.sql(profd, patch, json.dumps(details), f"{pod}.app")
+    profd.serve()
+    fleet.push()
+
+    def by(label, *flags):
+        return column(fleet.report("app", "--by", f"label:{label}", *flags), "cpu_s", "value")
+
+    assert by("pod", "--label", "namespace=shop") == {"web-a": 5, "web-b": 5}
+    assert fleet.report("--pod", "shop/web-a", "--container", "app")["totals"]["cpu_s"] == 5
+    assert "has nothing" in fleet.run("report", "--pod", "bank/web-a", check=False).stderr
+    # The minute of the deploy has samples of both.
+    assert by("image") == {"old": 2, "": 2, "new": 6}
 
 
 def test_timeline_leaks_tree_and_exports(fleet, start):

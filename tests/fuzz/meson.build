@@ -1,6 +1,7 @@
 # Each is NAME.c with its seeds in corpus/NAME, and lists what it links.
 harnesses = {
   'chunk': [profile_dep],
+  'grpc': [container_dep],
   'items': [collect_dep],
   'lines': [python_dep],
   'pickle': [cli_dep],

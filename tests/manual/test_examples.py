@@ -9,6 +9,7 @@ import re
 import socket
 import struct
 import subprocess
+from contextlib import closing
 
 import pytest
 from gpu.test_gpu import Host
@@ -16,8 +17,10 @@ from manual.pages import EXAMPLES
 from manual.stage import Stage, check_harmless, headings
 from serve.conftest import serve  # noqa: F401
 
+from daemon.helpers import unique
 from daemon.test_own_daemon import BURN, alice  # noqa: F401
 from support import clickhouse, process, tool, wait_until
+from support.containers import Podman
 from support.interpreters import SYSTEM
 from support.paths import ROOT
 
@@ -204,6 +207,16 @@ def test_a_deploy_regression(stage, examples):
 
     assert stage.line("REGRESSION") in stage.output("--by line")
     assert "audit" in stage.output("--fail-above")
+
+
+@covers("profd-containers.7")
+def test_a_container_by_name(stage, examples, scratch, public):
+    name = stage.stand_ins["api"] = unique("api")
+    with closing(Podman(scratch, public)) as podman:
+        podman.start(name)
+        follow(stage, examples)
+
+    assert name in stage.output("profctl ps") and "busy.py" in stage.output("profctl report")
 
 
 @covers("profd-recipes.7", "A CONTAINER")

@@ -17,6 +17,7 @@ unit_tests = {
   'governor': [[], collect_dep],
   'account': [[], collect_dep],
   'ageing_clock': [[], supervisor_dep],
+  'container_names': [[], supervisor_dep],
   'sandbox': [[], sys_dep],
 }
 

@@ -41,6 +41,7 @@ function showHeader() {
     fleet?.partial && `partial: ${fleet.missing_shards} of ${fleet.shards} shards did not answer`,
     recording.python && `CPython ${recording.python}`,
     recording.pid && `pid ${recording.only_pid ?? recording.pid}`,
+    ...["namespace", "pod", "container", "image"].map((key) => recording.labels?.[key] && `${key} ${recording.labels[key]}`),
     when && `${when} (${zone})`,
     data.filters && `filtered by ${data.filters}`,
     data.mine && "libraries are charged to your code",

@@ -192,7 +192,8 @@ static void add_labels(json_t *json, const struct view *view)
 		set_text(json, "pod", *pod ? pod : NULL);
 	}
 	// The list may name other users' containers.
-	if (view->uid == ANY_UID || shared.fields[CONTAINER_NAME])
+	if (shared.fields[CONTAINER_NAME] ||
+	    (view->uid == ANY_UID && runs_have_container(&recording->runs)))
 		json_object_set_new(json, "containers", runs_to_json(&recording->runs));
 }
 
@@ -260,13 +261,33 @@ static json_t *list_troubles(const struct registry *registry, const struct peer 
 	return notes;
 }
 
-json_t *describe_all(const struct registry *registry, const struct peer *peer)
+/* Takes over `json`. */
+static void append_json(struct buffer *out, json_t *json)
 {
-	json_t *list = json_array();
+	AUTO(mem_release) char *text = json_dumps(json, JSON_COMPACT);
 
-	VEC_EACH(it, &registry->recordings)
-		if ((*it)->id && !(*it)->discarded &&
-		    registry_allows(registry, peer, ACTION_SEE, *it))
-			json_array_append_new(list, describe_recording(registry, peer, *it));
-	return json_pack("{s:o, s:o}", "recordings", list, "notes", list_troubles(registry, peer));
+	if (!text)
+		alloc_exhausted();
+	buffer_puts(out, text);
+	json_decref(json);
+}
+
+/* A node leaves a recording of each pod. As one tree of JSON they take ten times their text. */
+void describe_all(const struct registry *registry, const struct peer *peer, int64_t since_ns,
+		  struct buffer *out)
+{
+	const char *separator = "";
+
+	buffer_puts(out, "{\"parameters\":{\"recordings\":[");
+	VEC_EACH(it, &registry->recordings) {
+		if (!(*it)->id || (*it)->discarded || ((*it)->end_ns && (*it)->end_ns < since_ns) ||
+		    !registry_allows(registry, peer, ACTION_SEE, *it))
+			continue;
+		buffer_puts(out, separator);
+		append_json(out, describe_recording(registry, peer, *it));
+		separator = ",";
+	}
+	buffer_puts(out, "],\"notes\":");
+	append_json(out, list_troubles(registry, peer));
+	buffer_append(out, "}}", sizeof("}}"));
 }

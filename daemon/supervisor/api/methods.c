@@ -17,7 +17,8 @@
 bool method_list(struct call *call, struct round *round, struct error *err)
 {
 	(void)round, (void)err;
-	return call_reply(call, describe_all(call->registry, call->peer));
+	describe_all(call->registry, call->peer, call->request.since_ns, call->output);
+	return call_then(call, NULL);
 }
 
 static bool reply(struct call *call, struct round *round, struct error *err)

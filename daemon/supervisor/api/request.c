@@ -59,7 +59,7 @@ static const struct parameter {
 	{ "container", SELECTING, TYPE_TEXT, AT(selector.container), 0, 0 },
 	{ "pod", SELECTING, TYPE_TEXT, AT(selector.pod), 0, 0 },
 	{ "after", IN(METHOD_FETCH), TYPE_INTEGER, AT(after), 0, INT64_MAX },
-	{ "since_ns", RANGING, TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
+	{ "since_ns", RANGING | IN(METHOD_LIST), TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
 	{ "until_ns", RANGING, TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
 	{ "flush", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(flush), 0, 0 },
 	{ "whole", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(whole), 0, 0 },

@@ -402,6 +402,18 @@ bool match_test(const struct match *match, int dir, const struct container *cont
 	return !match_is_empty(match);
 }
 
+bool match_is_undecided(const struct match *match, int dir, const struct container *container)
+{
+	struct match known = *match;
+
+	if (container && !container->annotations)
+		known.parts[MATCH_ANNOTATION] = NULL;
+	if (container && !container->fields[CONTAINER_IMAGE])
+		known.parts[MATCH_IMAGE] = NULL;
+	return !match_equal(&known, match) &&
+	       (match_is_empty(&known) || match_test(&known, dir, container));
+}
+
 json_t *match_to_json(const struct match *match)
 {
 	json_t *json = json_object();

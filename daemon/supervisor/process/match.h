@@ -43,6 +43,8 @@ bool match_needs_container(const struct match *match);
 
 /* `dir` is the process's folder in /proc. `container` is NULL if it is in none. */
 bool match_test(const struct match *match, int dir, const struct container *container);
+/* Whether all that is known of the process fits, and its image or annotations would decide. */
+bool match_is_undecided(const struct match *match, int dir, const struct container *container);
 /* Tests only the parts that are of a container. */
 bool match_test_container(const struct match *match, const struct container *container);
 

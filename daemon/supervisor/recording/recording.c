@@ -154,6 +154,8 @@ static void note_container(struct recording *recording, struct identity id)
 	if (container_find(recording->finder, dir, false, &container) == CONTAINED_NOT &&
 	    !match_needs_container(&recording->match))
 		container = &none;
+	else if (container && !container->fields[CONTAINER_IMAGE])
+		container_find(recording->finder, dir, true, &container);
 	if (container)
 		runs_note(&recording->runs, container, procfs_start_ns(id.start_ticks));
 }

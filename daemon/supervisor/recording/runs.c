@@ -47,6 +47,14 @@ struct container runs_shared(const container_run_vec *runs)
 	return shared;
 }
 
+bool runs_have_container(const container_run_vec *runs)
+{
+	VEC_EACH(run, runs)
+		if (run->container.fields[CONTAINER_NAME])
+			return true;
+	return false;
+}
+
 void runs_deinit(container_run_vec *runs)
 {
 	VEC_EACH(run, runs)
@@ -56,8 +64,6 @@ void runs_deinit(container_run_vec *runs)
 
 json_t *runs_to_json(const container_run_vec *runs)
 {
-	if (!runs->len || (runs->len == 1 && !runs->items[0].container.fields[CONTAINER_NAME]))
-		return NULL;
 	json_t *list = json_array();
 
 	VEC_EACH(run, runs)

@@ -20,8 +20,8 @@ typedef VEC(struct container_run) container_run_vec;
 void runs_note(container_run_vec *runs, const struct container *container, int64_t start_ns);
 /* The names that hold for all of the runs. The caller deinits it. */
 struct container runs_shared(const container_run_vec *runs);
+bool runs_have_container(const container_run_vec *runs);
 void runs_deinit(container_run_vec *runs);
 
-/* NULL if no process was in a container. */
 json_t *runs_to_json(const container_run_vec *runs);
 void runs_from_json(container_run_vec *runs, const json_t *json);

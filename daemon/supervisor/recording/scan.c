@@ -16,30 +16,18 @@ struct sighting {
 	int64_t recheck_ns;
 };
 
-/* What has to be known of a process before it can be tested. */
-struct needs {
-	bool container, annotations;
-};
-
 struct candidate {
 	pid_t pid;
 	int dir;			   /* its folder in /proc, or -1 if it is gone */
 	const struct container *container; /* NULL if it is in none, or that is not needed */
 };
 
-static void add_needs(struct needs *needs, const struct match *match)
-{
-	needs->container |= match_needs_container(match);
-	needs->annotations |= match->parts[MATCH_ANNOTATION] != NULL;
-}
-
-static struct candidate candidate_open(struct registry *registry, pid_t pid, struct needs needs)
+static struct candidate candidate_open(struct registry *registry, pid_t pid, bool with_container)
 {
 	struct candidate candidate = { pid, .dir = -1 };
 
-	if (procfs_open(pid, &candidate.dir, NULL) && needs.container)
-		container_find(&registry->finder, candidate.dir, needs.annotations,
-			       &candidate.container);
+	if (procfs_open(pid, &candidate.dir, NULL) && with_container)
+		container_find(&registry->finder, candidate.dir, false, &candidate.container);
 	return candidate;
 }
 
@@ -61,11 +49,13 @@ static bool is_free(const struct registry *registry, const struct recording *joi
 }
 
 /* The folder pins the process that matched, whereas its pid may have been used again since. */
-static bool inspect_matching(const struct match *match, const struct candidate *candidate,
-			     struct process_facts *out)
+static bool inspect_matching(struct registry *registry, const struct match *match,
+			     struct candidate *candidate, struct process_facts *out)
 {
 	struct proc_stat stat;
 
+	if (match_is_undecided(match, candidate->dir, candidate->container))
+		container_find(&registry->finder, candidate->dir, true, &candidate->container);
 	return match_test(match, candidate->dir, candidate->container) &&
 	       identity_inspect(candidate->pid, out, NULL) &&
 	       procfs_stat(candidate->dir, &stat, NULL) && stat.start_ticks == out->id.start_ticks;
@@ -114,16 +104,16 @@ static bool start_for_rule(struct registry *registry, const struct rule *rule,
 }
 
 static void offer_to_rule(struct registry *registry, const struct rule *rule,
-			  const struct candidate *candidate)
+			  struct candidate *candidate)
 {
-	const struct container *container =
-		match_needs_container(&rule->match) ? candidate->container : NULL;
 	bool children = !json_is_false(json_object_get(rule->options, "children"));
 	struct process_facts target;
 
-	if (!inspect_matching(&rule->match, candidate, &target) ||
+	if (!inspect_matching(registry, &rule->match, candidate, &target) ||
 	    (geteuid() != 0 && target.owner != geteuid()))
 		return;
+	const struct container *container =
+		match_needs_container(&rule->match) ? candidate->container : NULL;
 	struct recording *recording = recording_of_rule(registry, rule, container);
 
 	// Most of a node's containers run no Python, and each would keep a tracer waiting for one.
@@ -142,16 +132,18 @@ static bool is_service(const struct recording *recording)
 }
 
 /* Returns how long the process can be left alone. */
-static int64_t examine(struct registry *registry, pid_t pid, struct needs needs)
+static int64_t examine(struct registry *registry, pid_t pid, bool with_container)
 {
-	AUTO(candidate_close) struct candidate candidate = candidate_open(registry, pid, needs);
+	AUTO(candidate_close)
+	struct candidate candidate = candidate_open(registry, pid, with_container);
 	struct process_facts target;
 	struct proc_stat stat;
 
 	if (candidate.dir < 0 || !procfs_stat(candidate.dir, &stat, NULL))
 		return 0;
 	VEC_EACH(it, &registry->active)
-		if (is_service(*it) && inspect_matching(&(*it)->match, &candidate, &target))
+		if (is_service(*it) &&
+		    inspect_matching(registry, &(*it)->match, &candidate, &target))
 			offer_to_service(registry, *it, &target);
 	VEC_EACH(rule, &registry->config.rules)
 		offer_to_rule(registry, rule, &candidate);
@@ -163,14 +155,14 @@ static int64_t examine(struct registry *registry, pid_t pid, struct needs needs)
 static void scan(struct scanner *scanner, struct registry *registry, int64_t now_ns)
 {
 	struct map present = { 0 };
-	struct needs needs = { 0 };
+	bool with_container = false;
 	pid_vec pids = { 0 };
 
 	VEC_EACH(it, &registry->active)
 		if (is_service(*it))
-			add_needs(&needs, &(*it)->match);
+			with_container |= match_needs_container(&(*it)->match);
 	VEC_EACH(rule, &registry->config.rules)
-		add_needs(&needs, &rule->match);
+		with_container |= match_needs_container(&rule->match);
 	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
 		return;
 	VEC_EACH(pid, &pids) {
@@ -179,7 +171,7 @@ static void scan(struct scanner *scanner, struct registry *registry, int64_t now
 		if (!sighting)
 			sighting = xcalloc(1, sizeof(*sighting));
 		if (sighting->recheck_ns <= now_ns)
-			sighting->recheck_ns = now_ns + examine(registry, *pid, needs);
+			sighting->recheck_ns = now_ns + examine(registry, *pid, with_container);
 		map_put(&present, (uint64_t)*pid, sighting);
 	}
 	vec_deinit(&pids);
@@ -211,18 +203,17 @@ void scanner_deinit(struct scanner *scanner)
 void scan_each(struct registry *registry, const struct match *match, scan_fn *on_process,
 	       void *context)
 {
-	struct needs needs = { 0 };
+	bool with_container = match_needs_container(match);
 	pid_vec pids = { 0 };
 
-	add_needs(&needs, match);
 	if (!procfs_list(AT_FDCWD, "/proc", &pids, NULL))
 		return;
 	VEC_EACH(pid, &pids) {
 		AUTO(candidate_close)
-		struct candidate candidate = candidate_open(registry, *pid, needs);
+		struct candidate candidate = candidate_open(registry, *pid, with_container);
 		struct process_facts target;
 
-		if (candidate.dir >= 0 && inspect_matching(match, &candidate, &target))
+		if (candidate.dir >= 0 && inspect_matching(registry, match, &candidate, &target))
 			on_process(context, &target, candidate.container);
 	}
 	vec_deinit(&pids);
