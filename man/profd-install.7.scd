@@ -16,7 +16,7 @@ packaging/build-release
 ```
 
 Name *x86_64* or *aarch64* after it to build only that. Each file has about 13 MB,
-and 31 MB unpacked. An aarch64 machine builds only its own.
+and about 32 MB unpacked. An aarch64 machine builds only its own.
 
 ## With pip
 

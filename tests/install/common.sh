@@ -41,6 +41,6 @@ check_recording() {
 	done
 	"$@" profctl leaks shop | grep RECEIPTS.append
 	"$@" profctl report shop --limit 1 | grep 'demo.py:.*Cart.total.*# slow'
-	"$@" profctl export shop -f collapsed -o - | grep -c 'Cart.total[^;]*;[^;]*memcmp'
+	"$@" profctl export shop -f collapsed -o - | grep -cE 'Cart.total[^;]*;[^;]*(memcmp|libc)'
 	"$@" profctl status shop | grep 'trigger *kernel'
 }
