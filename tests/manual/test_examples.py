@@ -41,6 +41,9 @@ ELSEWHERE = {
     'sudo "$(command -v profd)" attach PID': RELEASE,
     "sudo tar -C /usr/local --strip-components=1 -xf profd-*-linux-x86_64.tar.gz": RELEASE,
     "pip install git+file:///path/to/profd": SOURCE,
+    "packaging/build-image": "tests/kubernetes/run",
+    "helm install profd packaging/chart -n profd --create-namespace": "tests/kubernetes/run",
+    "packaging/kubectl-profd report prod/shop": "tests/kubernetes/run",
     "packaging/install-deps": "tests/run",
     "meson setup build": SOURCE,
     "meson compile -C build": SOURCE,
@@ -123,8 +126,11 @@ def test_the_readme_shows_what_top_does(stage, examples):
     stage.show(stage.spawn(ROOT / "packaging/demo.py", ready=False))
     stage.target.readline()
     stage.actions["--heap"] = stage.await_leak
+    (stage.folder / "app.py").write_text(BURN)
+    stage.stand_ins["python app.py"] = f"{SYSTEM} app.py"
 
     def check_screen(stage, example):
+        assert "app.py:2" in stage.output("profctl report")
         frame = stage.output("profctl top")
         assert set() < set(headings(example.text.splitlines())) <= set(headings(frame.splitlines()))
         for screen in (example.text, frame):
