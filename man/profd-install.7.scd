@@ -25,7 +25,8 @@ pip install --no-index --find-links build-release profd
 ```
 
 This puts *profd*, *profctl* and the module of *profd-python*(3) into the virtual
-environment. The environment need not be that of the program to be profiled.
+environment. The environment need not be that of the program to be profiled. Run
+*profd stop* after an upgrade, and before you delete the environment.
 
 *sudo* has a PATH of its own, so *sudo profd* says "command not found". Give it the
 path:

@@ -206,7 +206,7 @@ int command_attach(const struct arguments *arguments)
 	json_t *selector;
 	size_t i;
 
-	if (!as_user && !client_connect(&client, arguments->paths.socket, NULL) &&
+	if (!as_user && !launch_connect_to_running(&client, &arguments->paths, NULL) &&
 	    !(check_worth_launching(arguments, &err) &&
 	      launch_and_connect(&client, &arguments->paths, &err)))
 		return command_failed(&err);

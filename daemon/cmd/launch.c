@@ -7,9 +7,11 @@
 #include "daemon/sys/spawn.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #define LOG_FILE "profd.log"
@@ -117,9 +119,34 @@ static bool launch(struct client *client, const struct daemon_paths *paths, stru
 	return ok;
 }
 
+/* A daemon outlives an upgrade, and the virtual environment whose libraries its roles need. */
+static void warn_if_removed(const struct client *client)
+{
+	struct ucred daemon = { 0 };
+	socklen_t bytes = sizeof(daemon);
+	char program[PATH_MAX] = "";
+
+	getsockopt(client->fd, SOL_SOCKET, SO_PEERCRED, &daemon, &bytes);
+	AUTO(mem_release) char *link = xasprintf("/proc/%d/exe", daemon.pid);
+
+	if (readlink(link, program, sizeof(program) - 1) > 0 &&
+	    text_ends_with(program, "profd (deleted)"))
+		log_line("the daemon's program has been removed or replaced. To start this one in "
+			 "its place, first run: profd stop");
+}
+
+bool launch_connect_to_running(struct client *client, const struct daemon_paths *paths,
+			       struct error *err)
+{
+	if (!client_connect(client, paths->socket, err))
+		return false;
+	warn_if_removed(client);
+	return true;
+}
+
 bool launch_and_connect(struct client *client, const struct daemon_paths *paths, struct error *err)
 {
-	if (client_connect(client, paths->socket, err))
+	if (launch_connect_to_running(client, paths, err))
 		return true;
 	return err->kind == ERR_UNAVAILABLE &&
 	       (launch(client, paths, err) ||

@@ -4,6 +4,9 @@
 #include "common/proto/client.h"
 #include "daemon/supervisor/supervisor.h"
 
+/* Starts none. It warns of a daemon whose program is no longer installed. */
+MUST_CHECK bool launch_connect_to_running(struct client *client, const struct daemon_paths *paths,
+					  struct error *err);
 /* A daemon that this starts is detached, and writes its log to the state folder. */
 MUST_CHECK bool launch_and_connect(struct client *client, const struct daemon_paths *paths,
 				   struct error *err);

@@ -63,6 +63,6 @@ int ancestor_main(void)
 	// stay blocked, since its timers and sockets may have raised some that would kill.
 	dup2(ANCESTOR_FD, CONTROL_FD);
 	closefrom(ANCESTOR_FD + 1);
-	execl(SPAWN_SELF, "profd", ROLE_FLAG_ANCESTOR, NULL);
+	execve(SPAWN_SELF, (char *[]){ "profd", ROLE_FLAG_ANCESTOR, NULL }, environ);
 	return EXIT_FAILURE;
 }

@@ -23,7 +23,7 @@ int __wrap_execve(const char *path, char *const arguments[], char *const environ
 {
 	size_t count = 0;
 
-	if (!text_equal(path, "/proc/self/exe"))
+	if (!text_starts_with(path, "/proc/") || !text_ends_with(path, "/exe"))
 		return __real_execve(path, arguments, environment);
 	while (environment[count])
 		count++;

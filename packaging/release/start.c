@@ -20,6 +20,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define SELF "/proc/self/exe"
@@ -102,24 +103,57 @@ static uint64_t *auxiliary_value(Elf64_auxv_t *entry, uint64_t type)
 	return &entry->a_un.a_val;
 }
 
-static void find_folder(struct path *folder, const char *started_as, char **environment)
+static void go_up(struct path *path)
 {
-	const char *told = environment[0] ? after(environment[0], BUNDLE_VARIABLE "=") : NULL;
+	while (path->len && path->text[--path->len] != '/')
+		;
+	path->text[path->len] = '\0';
+}
 
-	if (told && after(started_as, SELF)) {
-		append(folder, told);
-		return;
-	}
+/* -1 if there is no such file. */
+static long owner_of(const struct path *path)
+{
+	static struct stat status;
+
+	return machine_call(SYS_newfstatat, AT_FDCWD, (long)path->text, (long)&status,
+			    AT_SYMLINK_NOFOLLOW, 0, 0) < 0
+		       ? -1
+		       : (long)status.st_uid;
+}
+
+/* Beside a program that was copied or moved to /tmp/anything, any user could have made a lib. */
+static bool find_own_folder(struct path *folder)
+{
 	long len = machine_call(SYS_readlinkat, AT_FDCWD, (long)SELF, (long)folder->text,
 				sizeof(folder->text) - 1, 0, 0);
 
 	if (len < 0)
 		give_up("cannot read ", SELF, ". Is /proc mounted?");
-	// This goes up from bin/PROGRAM.
-	for (int slashes = 0; len > 0 && slashes < 2;)
-		slashes += folder->text[--len] == '/';
 	folder->len = (size_t)len;
-	append(folder, "/lib/profd");
+	go_up(folder);
+	long bin_owner = owner_of(folder);
+
+	go_up(folder);
+	append(folder, "/lib");
+	long lib_owner = owner_of(folder);
+
+	append(folder, "/profd");
+	return owner_of(folder) >= 0 && (lib_owner == 0 || lib_owner == bin_owner);
+}
+
+static void find_folder(struct path *folder, const char *started_as, char **environment)
+{
+	const char *told = environment[0] ? after(environment[0], BUNDLE_VARIABLE "=") : NULL;
+
+	if (!find_own_folder(folder)) {
+		if (!told || !after(started_as, "/proc/"))
+			give_up("cannot load ", folder->text,
+				", which is missing or another user's. Keep a release's bin and "
+				"lib "
+				"together; a link to the program works anywhere");
+		folder->len = 0;
+		append(folder, told);
+	}
 	for (size_t i = 0; i < folder->len; i++)
 		if (folder->text[i] == ':' || folder->text[i] == ';')
 			give_up("libraries cannot be loaded from ", folder->text,
@@ -200,9 +234,7 @@ _Noreturn void bundle_start(uint64_t *stack)
 		map_loader(loader_path.text, *auxiliary_value(auxiliary, AT_PAGESZ));
 
 	if (!loader)
-		give_up("cannot load ", loader_path.text,
-			". Keep a release's bin and lib together; a link to the program works "
-			"anywhere");
+		give_up("cannot load ", loader_path.text, "");
 	uint64_t entry = (uint64_t)loader + loader->e_entry;
 
 	*auxiliary_value(auxiliary, AT_ENTRY) = entry;

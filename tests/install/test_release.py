@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from daemon.test_own_daemon import AT_SCOPE_1, BURN, User
 from support import interpreters, paths, process
 from support.agents import await_agent
 from support.daemon import Profd
@@ -128,6 +129,22 @@ def test_it_takes_no_library_from_the_host_and_leaves_no_trace_in_a_command(rele
         assert not re.findall(r" /(?:usr|lib)(?!\S*nss_)\S*", Path(f"/proc/{pid}/maps").read_text())
 
 
+def test_a_user_needs_no_set_up_even_after_the_programs_were_replaced(released):
+    user = User(released)
+    user.set_up = AT_SCOPE_1
+    try:
+        for name in ("before", "after"):
+            user.run("profd", "run", "--name", name, "--", interpreters.SYSTEM, "-c", BURN)
+            assert user.json("report", name)["totals"]["cpu_s"] > 0.2
+            # As pip does, this moves the program away before it deletes it.
+            away = released.root / "one/two"
+            away.mkdir(parents=True)
+            shutil.copy(released.profd_path.rename(away / "profd"), released.profd_path)
+            shutil.rmtree(away.parent)
+    finally:
+        user.run("profd", "stop", status=None)
+
+
 def test_a_program_that_is_copied_alone_says_what_it_lacks(released, tree, scratch):
     (scratch / "bin").mkdir()
     shutil.copy(tree / "bin/profctl", scratch / "bin")
@@ -135,7 +152,14 @@ def test_a_program_that_is_copied_alone_says_what_it_lacks(released, tree, scrat
 
     assert released.run([scratch / "bin/profd", "--version"]).stdout.startswith("profd ")
     done = released.run([scratch / "bin/profctl", "--version"], check=False)
-    assert done.returncode == 127 and f"cannot load {scratch}/lib/profd/ld-" in done.stderr
+    assert done.returncode == 127 and f"cannot load {scratch}/lib/profd" in done.stderr
+
+    # In a folder that all may write to, it takes no libraries that another user has put there.
+    (scratch / "lib").symlink_to(tree / "lib")
+    released.run([scratch / "bin/profctl", "--version"])
+    os.lchown(scratch / "lib", 65534, 65534)
+    done = released.run([scratch / "bin/profctl", "--version"], check=False)
+    assert done.returncode == 127 and "another user's" in done.stderr
 
 
 def test_every_library_has_its_licence(tree):
@@ -172,7 +196,7 @@ def test_the_wheel_in_a_virtual_environment(profd, assemble, tree, scratch, spaw
     # pip moves the running daemon's program away and deletes it.
     profd.run(install)
     later = spawn("busy")
-    attach(profd, later.pid)
+    assert "first run: profd stop" in attach(profd, later.pid).stderr
     later.burn(0.3)
     assert share(profd.report(later.pid), later, "HOT") > 0.85
     profd.profd("stop")
