@@ -9,7 +9,9 @@ from support.paths import ROOT
 
 MANUAL = {path.stem: path for path in sorted((ROOT / "man").glob("*.scd"))}
 PAGES = {"README": ROOT / "README.md", **MANUAL}
-COMMAND_START = re.compile(r"\$ |(sudo|profd|profctl|export|echo|printf|meson|pip) |(packaging|tests)/")
+COMMAND_START = re.compile(
+    r"\$ |(sudo|profd|profctl|export|echo|printf|meson|pip) |(packaging|tests)/"
+)
 
 
 @dataclass
