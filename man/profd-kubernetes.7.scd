@@ -89,7 +89,7 @@ _packaging/chart/values.yaml_ describes them all. A misspelt one is refused.
 
 *serve.secret*
 	A Secret with the key _token_. With it, each pod runs *profctl serve* on port 7763; see
-	*profd-fleet*(7).
+	*profd-fleet*(7). Its reports have no source, which only root may see.
 
 *push.url*, *push.secret*
 	ClickHouse, and a Secret whose key _credentials_ holds _USER_:_PASSWORD_. With both, each

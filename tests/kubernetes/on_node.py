@@ -109,7 +109,7 @@ def test_a_deleted_pods_hot_line_leak_and_source_by_its_name(tmp_path):
     soon(lambda: recorded(profd) == {"shop.app", "till", "shop-2.app"}, "the rule")
 
 
-def test_the_daemon_has_all_it_needs_and_sees_a_pods_limit():
+def test_the_daemon_has_all_it_needs_and_sees_a_pods_limit(tmp_path):
     profd = install_chart({})
     start_shop("shop", annotations={"profd/record": "cpu"})
     await_samples(profd, "profd")
@@ -119,6 +119,12 @@ def test_the_daemon_has_all_it_needs_and_sees_a_pods_limit():
     memory = json.loads(kubectl("profd", "memory", "shop", "--json").stdout)
     assert memory["cgroup"]["limit_bytes"] == 500 << 20
     assert "RECEIPTS" in kubectl("profd", "holders", "shop").stdout
+
+    tmux = [tool("tmux"), "-u", "-S", tmp_path / "tmux"]
+    run(*tmux, "new-session", "-d", "-x", 120, "-y", 20, "kubectl profd top shop")
+    soon(lambda: "NAMES.index" in run(*tmux, "capture-pane", "-p").stdout, "top to draw")
+    run(*tmux, "send-keys", "q")
+    soon(lambda: run(*tmux, "has-session", check=False).returncode, "top to end")
 
     def recording():
         (only,) = json.loads(kubectl("profd", "status", "shop", "--json").stdout)["recordings"]
@@ -151,10 +157,10 @@ def test_a_mistake_in_a_rule_is_named_where_kubectl_shows_it():
 
 
 def test_serve_and_push_once_they_have_credentials(tmp_path):
-    def scrape(token):
+    def scrape(token, path="metrics"):
         address = get("pod", profd, "-n", "profd")["status"]["podIP"]
         headers = {"Authorization": f"Bearer {token}"}
-        request = urllib.request.Request(f"http://{address}:7763/metrics", headers=headers)
+        request = urllib.request.Request(f"http://{address}:7763/{path}", headers=headers)
         return clickhouse.DIRECT.open(request).read().decode()
 
     secret = ["create", "secret", "generic", "-n", "profd"]
@@ -178,6 +184,8 @@ def test_serve_and_push_once_they_have_credentials(tmp_path):
                 await_samples(profd, "profd")
 
                 assert re.search(r'profd_samples_total\{.*pod="shop"', scrape("sesame"))
+                page = scrape("sesame", "?recording=shop.app")
+                assert "shop.py" in page and "NAMES.index" not in page
                 with pytest.raises(urllib.error.HTTPError, match="401"):
                     scrape("guess")
                 hosts = "SELECT DISTINCT host FROM profd.slices"
