@@ -17,6 +17,8 @@
 
 /* Rounds between the last pipeline's end and the exit: to save, and to answer those who waited. */
 #define FAREWELL_ROUNDS 3
+/* A round visits every recording and writes to the store, so with many it serves many events. */
+#define RECORDINGS_PER_EVENT 8
 
 struct supervisor {
 	const struct daemon_paths *paths;
@@ -174,6 +176,9 @@ static bool serve(struct supervisor *supervisor, struct error *err)
 		server_step(&supervisor->server, &round);
 		int result = sd_event_run(registry->loop, round_timeout_us(&round));
 
+		for (size_t i = 0; result > 0 && i < registry->active.len / RECORDINGS_PER_EVENT;
+		     i++)
+			result = sd_event_run(registry->loop, 0);
 		errno = -result;
 		if (result < 0)
 			return fail_errno(err, "waiting for events");
