@@ -350,6 +350,15 @@ static void use_kept(struct code *code, const struct kept_verdict *kept,
 				  path);
 }
 
+static void explain_partly_kept(struct code *code, const char *path)
+{
+	free(code->problem);
+	code->problem =
+		xasprintf("no source for %s: some processes may have run another version than "
+			  "the one that is kept. Narrow the range with --since or --until",
+			  path);
+}
+
 const struct code *code_get(struct code_cache *cache, const struct profile *profile,
 			    const char *file, const struct process *process)
 {
@@ -370,6 +379,8 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 		read_from_disk(code, cache, profile, file, path, process);
 	if (kept.covers_all || (kept.ran.len && code->lines.len))
 		use_kept(code, &kept, profile, file, path);
+	else if (kept.ran.len)
+		explain_partly_kept(code, path);
 	return code;
 }
 

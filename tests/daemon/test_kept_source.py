@@ -37,6 +37,14 @@ def rare():
     while time.process_time() < end:
         sum(range(50000))  # {0} rare
 """
+SHORT_LIVED = """import os, work
+os.setpgid(0, 0)
+work.hot()
+if not os.fork():
+    work.hot()
+    os.killpg(0, 9)
+os.wait()
+"""
 HOT, RARE = 5, 9
 
 
@@ -142,6 +150,16 @@ def test_a_version_is_kept_once_and_goes_with_its_samples(profd, service):
     history.await_pass(profd, lambda: os.kill(daemon_pid(profd), signal.SIGHUP))
     wait_until(lambda: not texts(profd), "the texts to go")
     assert sql(profd, "SELECT * FROM sources") == sql(profd, "SELECT * FROM source_runs") == []
+
+
+def test_workers_that_end_with_their_parent_leave_their_source(profd, service):
+    service.deploy("brief")
+    service.work.write_text(service.work.read_text().replace("0.25", "0.1"))
+    (service.folder / "app.py").write_text(SHORT_LIVED)
+    command = ["--name", "web", interpreters.SYSTEM, service.folder / "app.py"]
+    profd.profd("run", *command, check=False)
+    service.work.unlink()
+    assert service.lines()[HOT].endswith("# brief hot")
 
 
 def test_code_first_seen_after_a_deploy_is_not_vouched_for(profd, service):

@@ -15,6 +15,10 @@
 #define START_SLACK_NS (30 * NS_PER_MS)
 /* The store may have let go of a text, so a new process gets it sent again after this long. */
 #define RENEW_EVERY_NS (60 * NS_PER_S)
+/* Many workers meet the same code, and one look in this long serves them all. */
+#define LOOK_EVERY_NS NS_PER_S
+/* Once a file or all its processes have gone, a look that is this fresh stands for another. */
+#define LOOK_LASTS_NS (3 * NS_PER_S)
 #define BYTES_PER_RENEWAL ((size_t)32 << 20)
 #define FILES_MAX 8192
 #define KNOWN_CODES_MAX 32768
@@ -23,7 +27,8 @@
 struct source_file {
 	VEC(struct source_note) waiting;
 	int64_t sent_stamp, sent_ns;
-	bool was_looked_at;
+	int64_t looked_ns, stamp; /* of the last look that found a file */
+	bool is_public;
 };
 
 /* An image and its forks. They see the same files, and may run code that the first of them read. */
@@ -225,7 +230,14 @@ static bool send_file(struct sources *sources, struct channel *channel, struct k
 	AUTO(buffer_deinit) struct buffer out = { 0 };
 	bool is_public = false;
 	AUTO(fd_release) int fd = open_source(kin, channel, name, &is_public);
-	int64_t stamp = look(sources, file, fd, kin->loaded_after_ns, &text);
+	int64_t now_ns = clock_monotonic_ns();
+
+	if (fd >= 0) {
+		file->stamp = look(sources, file, fd, kin->loaded_after_ns, &text);
+		file->is_public = is_public;
+		file->looked_ns = now_ns;
+	}
+	int64_t stamp = now_ns - file->looked_ns < LOOK_LASTS_NS ? file->stamp : 0;
 
 	VEC_EACH(note, &file->waiting) {
 		// With a stamp, one note says it all for a process.
@@ -233,12 +245,11 @@ static bool send_file(struct sources *sources, struct channel *channel, struct k
 			continue;
 		note->stamp = stamp;
 		note->time_ns = time_ns;
-		note->is_public = is_public;
+		note->is_public = file->is_public;
 		append_note(&out, note, name, &text);
 		buffer_truncate(&text, 0);
 	}
 	vec_deinit(&file->waiting);
-	file->was_looked_at = true;
 	return io_write_all(CONTROL_FD, out.data, out.len, NULL);
 }
 
@@ -258,8 +269,8 @@ bool sources_send(struct sources *sources, struct channel *channel, int64_t chun
 		for (size_t j = kin->due.len; j-- > 0;) {
 			uint32_t id = kin->due.items[j];
 
-			// Many workers meet the same code, and one look a chunk serves them all.
-			if (!all && kin->images.len > 1 && kin->files.items[id].was_looked_at)
+			if (!all && kin->images.len > 1 &&
+			    now_ns - kin->files.items[id].looked_ns < LOOK_EVERY_NS)
 				continue;
 			ok = send_file(sources, channel, kin, id, chunk_start_ns) && ok;
 			vec_swap_remove(&kin->due, j);

@@ -3,7 +3,8 @@
  *
  * A file counts as the source of a code object only if, after that object was seen, the file is
  * found unchanged since before its process began. Otherwise the object's lines are in doubt, as it
- * may come from a module that was loaded late, or loaded again.
+ * may come from a module that was loaded late, or loaded again. The last code of a process that
+ * exits goes by a look from the moment before.
  */
 #pragma once
 
