@@ -19,7 +19,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, and one variant of each outside tests/cli",
+        help="no test marked `long`, one variant of each outside tests/cli, and half of those"
+        " that judge the sampling",
+    )
+    parser.addoption(
+        "--alternate-pythons",
+        action="store_true",
+        help="of a test that is for every CPython, run the odd or the even variants, in turn",
     )
     parser.addoption(
         "--every-heap",
@@ -36,7 +42,7 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     mark, chosen = metafunc.definition.get_closest_marker("ways"), metafunc.config.getoption("way")
     names = mark.args if mark else ()
-    takes_any = metafunc.definition.path.parent.name in ("sampling", "safety", "heap")
+    takes_any = judges_sampling(metafunc.definition)
     if chosen and (not mark.kwargs.get("only") if mark else takes_any):
         names = [chosen]
     if names and "sampled_by" in metafunc.fixturenames:
@@ -80,6 +86,20 @@ def let_ways_take_turns(items):
     return [item for item in items if item not in dropped]
 
 
+def alternate_pythons(items):
+    groups = {}
+    for item in items:
+        others = {name: it for name, it in parameters(item).items() if name != "python"}
+        groups.setdefault((item.function, repr(others)), []).append(item)
+    on_all = [group for group in groups.values() if len(group) >= len(interpreters.SUPPORTED)]
+    dropped = {item for turn, group in enumerate(on_all) for item in group[turn % 2 :: 2]}
+    return [item for item in items if item not in dropped]
+
+
+def judges_sampling(node):
+    return node.path.parent.name in ("sampling", "safety", "heap")
+
+
 def pytest_collection_modifyitems(config, items):
     if chosen := config.getoption("way"):
         items[:] = [item for item in items if parameters(item).get("sampled_by", chosen) == chosen]
@@ -90,9 +110,12 @@ def pytest_collection_modifyitems(config, items):
         usual = [item for item in items if way_of(item) not in ("timer", "unstopped")]
         kept = set(thin(usual, has_heap))
         items[:] = [item for item in items if item in kept or not has_heap(item)]
+    if config.getoption("alternate_pythons"):
+        items[:] = alternate_pythons(items)
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
-        items[:] = thin(short, lambda item: item.path.parent.name != "cli")
+        short = thin(short, lambda item: item.path.parent.name != "cli")
+        items[:] = [it for turn, it in enumerate(short) if turn % 2 or not judges_sampling(it)]
 
 
 def pytest_sessionstart(session):

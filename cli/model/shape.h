@@ -42,7 +42,7 @@ struct shape_member {
 	SHAPE_AT(type, field, #field), .kind = SHAPE_OBJECT, .members = (table)
 #define SHAPE_ITEMS(type, field, table)         \
 	.kind = SHAPE_LIST, .members = (table), \
-	.item_bytes = sizeof(*SHAPE_FIELD(type, field).items)
+	.item_bytes = sizeof(typeof(*SHAPE_FIELD(type, field).items))
 #define SHAPE_VEC(type, field, table) SHAPE_AT(type, field, #field), SHAPE_ITEMS(type, field, table)
 #define SHAPE_HAS(type, field, name) SHAPE_AT(type, field, name), .kind = SHAPE_PRESENCE
 #define SHAPE_WHOLE(type, field) SHAPE_AT(type, field, ""), .kind = SHAPE_JSON

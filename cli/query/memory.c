@@ -30,11 +30,11 @@ const struct memory_part_info memory_parts[PART_COUNT] = {
 	[PART_PYMALLOC_FREE] = { "pymalloc_free", "freed, but held by pymalloc", POOL_REMEDY,
 				 "freed memory that pymalloc cannot give back, since a few "
 				 "surviving objects pin its arenas",
-				 AT(pymalloc_free_bytes) },
+				 AT(pymalloc_free_bytes), .always_shown = false },
 	[PART_MIMALLOC_FREE] = { "mimalloc_free", "freed, but held by mimalloc", POOL_REMEDY,
 				 "freed memory that mimalloc has not given back, as when a few "
 				 "surviving objects pin its pages",
-				 AT(mimalloc_free_bytes) },
+				 AT(mimalloc_free_bytes), .always_shown = false },
 	[PART_MALLOC_FREE] = { "malloc_free", "freed, but held by malloc",
 			       "call malloc_trim(0) after a peak, and with many threads set "
 			       "MALLOC_ARENA_MAX=2",
@@ -45,7 +45,7 @@ const struct memory_part_info memory_parts[PART_COUNT] = {
 			    "objects, and call gc.freeze() before the fork",
 			    "copies of preloaded pages, which even reading an object writes to "
 			    "through its reference count",
-			    AT(unshared_bytes) },
+			    AT(unshared_bytes), .always_shown = false },
 	[PART_STACKS] = { "stack", "stacks", "run fewer threads, or recurse less deeply in C",
 			  "the stacks of threads", AT(stack_bytes), true },
 	[PART_FILES] = { "file", "files, libraries and shared memory",

@@ -111,7 +111,7 @@ raddr_t index_address(const struct node_index *index, uint32_t node)
 	size_t granule = 0;
 
 	for (uint32_t left = node - page->first + 1; left; granule++)
-		left -= page->starts[granule / 64] >> granule % 64 & 1;
+		left -= (uint32_t)(page->starts[granule / 64] >> granule % 64 & 1);
 	return page->address + (granule - 1) * GRANULE_BYTES;
 }
 

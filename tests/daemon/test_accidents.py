@@ -191,6 +191,7 @@ def await_full(profd):
     wait_until(failing, "writes to fail")
 
 
+@pytest.mark.long
 def test_reset_frees_a_full_disk(profd, worker):
     # One chunk a day leaves nothing to roll up.
     chunks = past(days_ago(30), days_ago(10), 24 * HOUR, samples=30000, stacks=30000)

@@ -158,6 +158,7 @@ def test_old_chunks_go_and_ended_recordings_with_them(profd):
     assert [mark["name"] for mark in call(profd, "History")["marks"]] == ["new"]
 
 
+@pytest.mark.long
 def test_the_store_shrinks_to_its_limit_from_the_oldest_end(profd):
     chunks = past(days_ago(20), days_ago(17), HOUR, samples=3000, stacks=3000)
     history.install(profd, chunks)

@@ -1,6 +1,7 @@
 """Recordings share the BPF programs and two templates, and cost next to nothing while idle."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from pytest import approx
@@ -17,7 +18,10 @@ def templates(profd):
 
 
 def bpf_ids(pid, kind):
-    rows = "".join(info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
+    rows = ""
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):  # it was open only for a moment
+            rows += info.read_text()
     return {row.split()[1] for row in rows.splitlines() if row.startswith(f"{kind}_id:")}
 
 

@@ -44,6 +44,7 @@ def record(daemon, target, name, *flags):
 
 
 @pytest.mark.whole_server
+@pytest.mark.long
 def test_two_daemons_on_two_shards_add_up_exactly(fleet, profd, public, spawn):
     other = Profd(public / "bin", parent=public)
     hosts = {"one": (profd, spawn("leak_vs_churn")), "two": (other, spawn("leak_vs_churn"))}
@@ -124,6 +125,7 @@ def test_only_what_is_new_is_sent_of_each_user(fleet, profd):
 
 @pytest.mark.parametrize("marks", [(), (1230,), (630, 1290)])
 @pytest.mark.parametrize("coarsest", ["keep-minutes", "keep-ten-minutes"])
+@pytest.mark.long
 def test_an_outage_may_outlast_the_detail_in_the_store(fleet, profd, coarsest, marks):
     start = hours_ago(5)
     sent, late = range(start + 5, start + 1260, 20), range(start + 1265, start + 4000, 120)

@@ -123,6 +123,7 @@ def test_each_column_merges_by_its_rule(fleet, profd, start):
             assert column(saved, name, key) == column(asked, name, key) != {}
 
 
+@pytest.mark.long
 def test_labels_select_and_group_and_filters_hold_in_each_group(fleet, start):
     def by_host(*flags, name="cpu_s"):
         return column(fleet.report("--by", "host", *flags), name, "host")
@@ -212,6 +213,7 @@ def test_workers_that_fill_a_cache_as_they_start_do_not_leak(fleet, profd):
     assert answer["rows"] == [] and "early in the life" in " ".join(answer["notes"])
 
 
+@pytest.mark.long
 def test_diff_compares_a_canary_with_the_rest_per_host(fleet, start):
     sides = ("shop,track!=canary", "shop,track=canary")
     rows = {each["function"]: each for each in fleet.json("diff", *sides)["rows"]}

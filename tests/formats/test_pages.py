@@ -21,6 +21,7 @@ def widths(page):
 
 
 @pytest.mark.parametrize("name", ["a.svg -F", "a.html"])
+@pytest.mark.long
 def test_the_flame_graph_zooms_and_searches(profd, page, shop, name):
     page.open(export(profd, shop, *name.split()))
     whole = widths(page)

@@ -47,6 +47,7 @@ def test_totals_and_lines_for_cpu_wall_and_memory(profd, page, shop, read):
     ("script", "leaf", "root"),
     [("odd_names", "𠮷_計算", "étape"), ("deep_recursion", "spin", "descend")],
 )
+@pytest.mark.long
 def test_a_real_recording_in_every_reader(profd, page, spawn, scratch, script, leaf, root):
     target = spawn(script)
     report = record(profd, target, 0.3)

@@ -186,6 +186,7 @@ def test_under_a_strict_seccomp_filter_it_says_so_and_samples_the_cpu(profd, spa
     target.finish()
 
 
+@pytest.mark.long
 def test_a_process_that_cannot_be_stopped_unnoticed_says_so(profd, spawn):
     target = spawn("allocations")
     target.ask("handle_sigurg")

@@ -37,6 +37,7 @@ def test_each_native_way_is_counted_once(profd, spawn, python, scratch, is_loade
     target.finish()
 
 
+@pytest.mark.long
 def test_the_agent_starts_again_and_again_among_loads_that_fail(profd, spawn, python, scratch):
     target = spawn("plugins", python=python)
     broken = musl_library(scratch, "plugin.c", "-DCALLED=no_such_function")

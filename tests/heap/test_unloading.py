@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from support import interpreters, process, ways
@@ -33,6 +34,7 @@ def test_nothing_is_hooked_while_a_library_is_being_unloaded(profd, spawn, scrat
     target.finish()
 
 
+@pytest.mark.long
 def test_the_agent_starts_again_and_again_among_libraries_that_come_and_go(profd, spawn, scratch):
     target = spawn("plugins")
     reloading = build_library(scratch / "reloading.so", "reloading.c")

@@ -107,6 +107,7 @@ def test_recordings_come_from_the_socket_on_the_line_and_only_to_who_may_see_the
 
 
 @pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.long
 def test_tab_in_a_real_shell(profd, spawn, prefix, shell):
     target = spawn("allocations")
     name = "web:$(touch ran) it's"

@@ -27,6 +27,7 @@ def test_each_signal_arrives_once_and_none_of_ours_does(profd, spawn, sources):
 
 
 @also_by("held-no-bpf")
+@pytest.mark.long
 def test_detaching_leaves_no_signal_for_the_targets_own_handler(profd, spawn):
     target = spawn("signals")
     for _ in range(10):

@@ -34,6 +34,7 @@ def assert_calls_are_whole(profd, target, cpu_seconds, *flags):
 
 @pytest.mark.parametrize("call", ["epoll", "receive", "read", "random"])
 @also_by("kernel", "brief", "timer")
+@pytest.mark.long
 def test_calls_between_bursts_of_work_are_whole(profd, spawn, call):
     assert_calls_are_whole(profd, spawn("fragile_calls", 120, call), 0.6, "-r", "5000")
 

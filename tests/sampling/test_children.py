@@ -173,6 +173,7 @@ def test_one_gunicorn_worker(profd, gunicorn):
 
 
 @also_by("held-no-bpf")
+@pytest.mark.long
 def test_gunicorn_with_recycled_workers(profd, gunicorn):
     server = gunicorn("--workers=2", "--max-requests=5")
     attach(profd, server.pid)

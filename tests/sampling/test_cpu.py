@@ -49,6 +49,7 @@ def test_python_native_and_system_time_are_told_apart(profd, spawn, python):
 
 @only("3.8", "3.13")
 @also_by("kernel")
+@pytest.mark.long
 def test_short_system_calls_are_charged_to_their_own_lines(profd, spawn, python):
     target = spawn("short_calls", python=python)
     # The kernel's work for a stop goes to samples of user time, which shows at higher rates.

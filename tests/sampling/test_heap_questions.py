@@ -41,6 +41,7 @@ def watch(profd, target, seconds, grown_bytes):
     return before
 
 
+@pytest.mark.long
 def test_only_the_marked_line_leaks(profd, spawn):
     target = spawn("leak_vs_churn")
     profd.profd("attach", target.pid)
@@ -103,6 +104,7 @@ def test_what_a_script_held_at_its_exit_can_be_asked_afterwards(profd, scratch):
     assert max(point["max_heap_bytes"] for point in heap["timeline"]) == heap["peak"]["bytes"]
 
 
+@pytest.mark.long
 def test_a_buffer_that_grows_by_realloc_leaks_and_a_full_cache_does_not(profd, spawn):
     target = spawn("growing_buffer")
     watch(profd, target, 12, 90 * MB)
@@ -112,6 +114,7 @@ def test_a_buffer_that_grows_by_realloc_leaks_and_a_full_cache_does_not(profd, s
     assert report["rows"][0]["sampled_freed_count"] >= report["rows"][0]["sampled_count"] - 1
 
 
+@pytest.mark.long
 def test_one_attach_to_gunicorn_names_the_hot_line_and_the_leak(profd, public):
     server = Gunicorn(public / "targets", "--max-requests=80", app="leaky_app")
     try:

@@ -17,7 +17,8 @@ SPIN_TOTAL = 199990000
 
 
 def ready():
-    print("ready", flush=True)
+    # In one write, since the workers of a server share their output.
+    print("ready\n", end="", flush=True)
 
 
 def answer(value):
