@@ -18,6 +18,7 @@ base_dep = declare_dependency(
     'base/procfs_stat.c',
     'base/sudo.c',
     'base/suggest.c',
+    'base/symlinks.c',
     'base/text.c',
     'base/units.c',
     include_directories: top_include,

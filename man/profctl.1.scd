@@ -524,13 +524,15 @@ unless the process had a root folder of its own.
 
 Text is shown only if it can be the code that ran. It is left out, with a note, if:
 
-- The file had changed since the process started when its code was first sampled. A
-  forked worker counts as started with its parent.
+- The file, or a symbolic link that leads to it, had changed since the process started
+  when its code was first sampled. A forked worker counts as started with its parent.
 - Its functions are not where the profile has them.
 - Its name is relative and it is not the script that was started, since the process may
   have changed its folder.
 
 Where a range spans a deploy, only the lines that all versions share are shown.
+Before a file is first sampled, two changes go unnoticed if its functions stay in place: an
+older folder that is renamed into its place, and *cp -p* of an older file over it.
 
 To have a file of your choice shown, give *annotate* its path, such as _./app.py_.
 

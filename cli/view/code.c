@@ -114,11 +114,13 @@ static bool is_after(struct statx_timestamp time, int64_t start_ns)
 	return (double)time.tv_sec * NS_PER_S + time.tv_nsec > (double)start_ns + START_SLACK_NS;
 }
 
-/* A deploy may keep a file's old time, but the file that it puts there is a new one. */
-static bool changed_since(int fd, int64_t start_ns, bool same_host)
+/* A deploy may keep a file's old time, but the file or the link that it puts there is a new one. */
+static bool changed_since(int fd, int64_t linked_ns, int64_t start_ns, bool same_host)
 {
 	struct statx status;
 
+	if (same_host && linked_ns - START_SLACK_NS > start_ns)
+		return true;
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) < 0)
 		return false;
 	return is_after(status.stx_mtime, start_ns) ||
@@ -153,22 +155,25 @@ static uid_t reader_for(const struct code_cache *cache, const struct process *pr
 }
 
 static void read_code(struct code *code, const struct code_request *request,
-		      const struct profile *profile, const char *file, int64_t start_ns)
+		      const struct profile *profile, const char *file, int64_t start_ns,
+		      bool same_host)
 {
 	AUTO(buffer_deinit) struct buffer bytes = { 0 };
 	AUTO(fd_release) int fd = -1;
-	bool live = request->process_dir >= 0;
+	int64_t linked_ns;
 	struct error err;
 
-	if (!code_open(request, &fd, &err) || !io_read_to_end(fd, SOURCE_MAX_BYTES, &bytes, &err) ||
+	if (!code_open(request, &fd, &linked_ns, &err) ||
+	    !io_read_to_end(fd, SOURCE_MAX_BYTES, &bytes, &err) ||
 	    !code_text_split(&bytes, &code->lines, &err)) {
 		code->problem = xasprintf("no source for %s: %s", request->path, err.message);
 		return;
 	}
 	// An earlier process of the same recording may have run an earlier version of the file.
-	bool in_doubt = file[0] != '/' || changed_since(fd, first_start_ns(profile), live);
+	bool in_doubt =
+		file[0] != '/' || changed_since(fd, linked_ns, first_start_ns(profile), same_host);
 
-	if (changed_since(fd, start_ns, live))
+	if (changed_since(fd, linked_ns, start_ns, same_host))
 		code->problem =
 			xasprintf("no source for %s: it has changed since the process started. "
 				  "To use a copy, or this one: profctl annotate TARGET ./%s",
@@ -249,6 +254,8 @@ static void read_from_disk(struct code *code, const struct code_cache *cache,
 	}
 	AUTO(fd_release) int dir = open_live_process(profile, process);
 	struct code_request request = { path, dir, reader_for(cache, process, dir) };
+	// Only this host's daemon can be asked what it has kept.
+	bool same_host = dir >= 0 || cache->find_kept;
 
 	if (dir < 0 && process->own_root)
 		code->problem =
@@ -256,7 +263,8 @@ static void read_from_disk(struct code *code, const struct code_cache *cache,
 				  "copy: profctl annotate TARGET ./%s",
 				  path, text_basename(path));
 	else
-		read_code(code, &request, profile, file, loaded_after_ns(profile, process));
+		read_code(code, &request, profile, file, loaded_after_ns(profile, process),
+			  same_host);
 	// Nobody expects the source of a compiled library to be on the host.
 	if (native && !code->lines.len) {
 		free(code->problem);
@@ -396,7 +404,7 @@ void code_substitute(struct code_cache *cache, const struct profile *profile, co
 	free(code->problem);
 	code->problem = NULL;
 	// The age of a copy says nothing.
-	read_code(code, &request, profile, file, INT64_MAX);
+	read_code(code, &request, profile, file, INT64_MAX, false);
 }
 
 void code_cache_deinit(struct code_cache *cache)

@@ -2,6 +2,7 @@
 
 #include "cli/query/host.h"
 #include "common/base/io.h"
+#include "common/base/symlinks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +96,8 @@ static bool find(const struct code_request *request, int root, int *out_fd, stru
 	return *out_fd >= 0 || fail_as_errno(err, request->reader);
 }
 
-bool code_open(const struct code_request *request, int *out_fd, struct error *err)
+bool code_open(const struct code_request *request, int *out_fd, int64_t *out_linked_ns,
+	       struct error *err)
 {
 	AUTO(fd_release)
 	int root = request->process_dir < 0
@@ -109,6 +111,9 @@ bool code_open(const struct code_request *request, int *out_fd, struct error *er
 		return false;
 	if (!io_is_plain_file(found))
 		return fail(err, ERR_INVALID, "it is empty or not a regular file");
+	if (root < 0)
+		root = open("/", O_PATH | O_CLOEXEC);
+	*out_linked_ns = symlinks_newest_ns(root, request->path);
 	snprintf(again, sizeof(again), "/proc/self/fd/%d", found);
 	*out_fd = open(again, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return *out_fd >= 0 || fail_as_errno(err, request->reader);

@@ -10,5 +10,9 @@ struct code_request {
 	uid_t reader;	  /* root opens only what this user could */
 };
 
-/* Gives a regular file, without blocking, and without opening anything of another kind. */
-MUST_CHECK bool code_open(const struct code_request *request, int *out_fd, struct error *err);
+/*
+ * Gives a regular file, without blocking, and without opening anything of another kind. For
+ * `out_linked_ns`, see symlinks_newest_ns.
+ */
+MUST_CHECK bool code_open(const struct code_request *request, int *out_fd, int64_t *out_linked_ns,
+			  struct error *err);

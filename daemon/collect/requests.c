@@ -98,7 +98,7 @@ static void ask_for_blocks(const struct sampling *sampling, const struct control
 
 	if (file >= 0 && socket >= 0)
 		link_send(process->target.link,
-			  (struct to_reader){ LINK_BLOCKS, process->target.image },
+			  (struct to_reader){ LINK_BLOCKS, .image = process->target.image },
 			  (int[]){ socket, file }, 2);
 }
 

@@ -243,7 +243,8 @@ static bool serve_reader(struct inspector *inspector, struct link *link)
 			fd = survey_write(&inspector->threads, target);
 		else if (is_theirs)
 			fd = page_list_write(target, inspector->settings.only_uid);
-		link_send(link, (struct to_reader){ LINK_FILE, request.image }, &fd, fd >= 0);
+		link_send(link, (struct to_reader){ LINK_FILE, .image = request.image }, &fd,
+			  fd >= 0);
 	} else {
 		files_answer(link, is_theirs ? target : NULL, &request);
 	}

@@ -16,6 +16,7 @@ enum to_reader_type {
 
 struct to_reader {
 	uint32_t type, image;
+	int64_t linked_ns; /* with a source file: see symlinks_newest_ns */
 };
 
 enum to_tracer_type {

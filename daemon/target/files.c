@@ -92,5 +92,5 @@ void files_answer(struct link *link, const struct target *target, struct to_trac
 {
 	AUTO(fd_release) int fd = target ? open_requested(target, request) : -1;
 
-	link_send(link, (struct to_reader){ LINK_FILE, request->image }, &fd, fd >= 0);
+	link_send(link, (struct to_reader){ LINK_FILE, .image = request->image }, &fd, fd >= 0);
 }

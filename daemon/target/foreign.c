@@ -1,6 +1,7 @@
 #include "daemon/target/foreign.h"
 
 #include "common/base/io.h"
+#include "common/base/symlinks.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -32,6 +33,12 @@ static int open_within(int root, const char *path)
 
 int foreign_open(int root, const struct proc_status *status, const char *path)
 {
+	return foreign_open_dated(root, status, path, NULL);
+}
+
+int foreign_open_dated(int root, const struct proc_status *status, const char *path,
+		       int64_t *out_linked_ns)
+{
 	uid_t uid = status->uids[FILESYSTEM_ID];
 	int fd = -1;
 
@@ -42,6 +49,8 @@ int foreign_open(int root, const struct proc_status *status, const char *path)
 		return -1;
 	if (access_files_as(uid, status->gids[FILESYSTEM_ID]))
 		fd = open_within(root, path);
+	if (fd >= 0 && out_linked_ns)
+		*out_linked_ns = symlinks_newest_ns(root, path);
 	if (!access_files_as(geteuid(), getegid()))
 		abort();
 	return fd;

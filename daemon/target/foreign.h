@@ -11,3 +11,7 @@
  * rights of the calling thread alone.
  */
 int foreign_open(int root, const struct proc_status *status, const char *path);
+
+/* The same, and with a file it gives the age of its path; see symlinks_newest_ns. */
+int foreign_open_dated(int root, const struct proc_status *status, const char *path,
+		       int64_t *out_linked_ns);

@@ -48,9 +48,11 @@ static void *open_and_answer(void *argument)
 {
 	AUTO(mem_release) struct opening *opening = argument;
 	AUTO(fd_release) int root = opening->root;
-	AUTO(fd_release) int fd = foreign_open(root, &opening->status, opening->path);
+	int64_t linked_ns = 0;
+	AUTO(fd_release)
+	int fd = foreign_open_dated(root, &opening->status, opening->path, &linked_ns);
 	struct to_reader answer = { is_public(fd, opening->path) ? LINK_PUBLIC_FILE : LINK_FILE,
-				    opening->image };
+				    opening->image, linked_ns };
 	struct pollfd socket = { .fd = opening->link->socket, .events = POLLOUT };
 
 	atomic_store(&opening->link->is_opening, false);
@@ -91,5 +93,5 @@ void sourcefiles_answer(struct link *link, const struct target *target,
 			const struct to_tracer *request)
 {
 	if (!target || !begin(link, target, request))
-		link_send(link, (struct to_reader){ LINK_FILE, request->image }, NULL, 0);
+		link_send(link, (struct to_reader){ LINK_FILE, .image = request->image }, NULL, 0);
 }

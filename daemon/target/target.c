@@ -191,7 +191,8 @@ bool target_open_image(struct target *target, struct peers *peers, struct link *
 	target->uid = link->uid;
 
 	target->in_pid_namespace = leads_elsewhere(dir, "ns/pid", "/proc/self/ns/pid");
-	link_send(link, (struct to_reader){ LINK_IMAGE, target->image }, (int[]){ mem, maps }, 2);
+	link_send(link, (struct to_reader){ LINK_IMAGE, .image = target->image },
+		  (int[]){ mem, maps }, 2);
 	announce_image(target, dir, &status, forked_from);
 	link_wake(link, now_ns);
 	target->mem_fd = fd_take(&mem);

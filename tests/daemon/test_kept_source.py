@@ -188,6 +188,30 @@ def test_a_file_that_changed_before_it_was_sampled_is_not_kept(profd, service, w
     assert not service.lines()[HOT]
 
 
+@pytest.mark.parametrize("change", ["none", "link", "copy"])
+def test_a_rollback_does_not_pass_for_the_code_that_runs(profd, service, scratch, change):
+    for version in ("old", "newer"):
+        service.deploy(version)
+        (scratch / version).mkdir()
+        service.work.rename(scratch / version / "work.py")
+    (scratch / "current").symlink_to("newer")
+    service.work.symlink_to(scratch / "current" / "work.py")
+    service.target = service.spawn(scratch / "app.py")
+    time.sleep(0.05)
+    if change == "link":
+        (scratch / "current").unlink()
+        (scratch / "current").symlink_to("old")
+    elif change == "copy":
+        shutil.copy2(scratch / "old" / "work.py", scratch / "next.py")
+        (scratch / "next.py").rename(service.work.resolve())
+    profd.profd("attach", service.target.pid, "--name", "web")
+    service.do("hot")
+    expected = "newer hot" if change == "none" else ""
+    for step in (lambda: None, service.target.kill, service.vanish):
+        step()
+        assert service.lines()[HOT].partition("# ")[2] == expected
+
+
 def test_a_worker_is_as_old_as_the_parent_that_read_its_code(profd, service):
     forking = "input(); os.fork() and os.wait(); print(os.getpid(), flush=True)\nfor line"
     (service.folder / "app.py").write_text(APP.replace("for line", forking))

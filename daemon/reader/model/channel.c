@@ -21,7 +21,7 @@ static bool receive(struct channel *channel, int *out_file)
 	bool is_file = message.type == LINK_FILE || message.type == LINK_PUBLIC_FILE;
 
 	if (is_file)
-		channel->file_is_public = message.type == LINK_PUBLIC_FILE;
+		channel->file_answer = message;
 	if (message.type == LINK_RING && !channel->ring.shared)
 		channel->closed = !ring_map(&channel->ring, fds[0], NULL);
 	else if (message.type == LINK_IMAGE)
@@ -105,12 +105,12 @@ int channel_open_path(struct channel *channel, uint32_t image, const char *path)
 }
 
 int channel_open_source(struct channel *channel, uint32_t image, const char *path,
-			bool *out_is_public)
+			struct to_reader *out_answer)
 {
 	int fd = ask_for_path(channel,
 			      (struct to_tracer){ .type = LINK_OPEN_SOURCE, .image = image }, path);
 
-	*out_is_public = channel->file_is_public;
+	*out_answer = channel->file_answer;
 	return fd;
 }
 

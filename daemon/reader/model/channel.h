@@ -21,7 +21,7 @@ struct channel {
 	int socket;
 	struct ring ring;
 	bool woken, closed;
-	bool file_is_public; /* of the latest that came */
+	struct to_reader file_answer; /* the latest that came */
 	VEC(struct image_files) arrived;
 	VEC(struct block_request) block_requests;
 };
@@ -36,9 +36,9 @@ struct image_files channel_take_files(struct channel *channel, uint32_t image);
 int channel_open_file(struct channel *channel, uint32_t image, struct link_mapping mapping);
 /* The same for a debug file, by its path as the target sees it. */
 int channel_open_path(struct channel *channel, uint32_t image, const char *path);
-/* The same for a source file. It is public if every user of the host may read it. */
+/* The same for a source file. With a file, `out_answer` says what else is known of it. */
 int channel_open_source(struct channel *channel, uint32_t image, const char *path,
-			bool *out_is_public);
+			struct to_reader *out_answer);
 /* Has it write the image's thread_facts to a file; -1 if it cannot. */
 int channel_survey(struct channel *channel, uint32_t image);
 /* For a snapshot: which of the pages are in use, or -1. */

@@ -157,14 +157,14 @@ static int64_t stamp_of(int fd, int64_t unchanged_since_ns)
 }
 
 static int open_source(const struct kin *kin, struct channel *channel, const char *name,
-		       bool *out_is_public)
+		       struct to_reader *out_answer)
 {
 	AUTO(mem_release)
 	char *path = name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", kin->directory, name);
 	int fd = -1;
 
 	for (size_t i = 0; fd < 0 && i < MIN(kin->images.len, RELATIVES_TRIED); i++)
-		fd = channel_open_source(channel, kin->images.items[i], path, out_is_public);
+		fd = channel_open_source(channel, kin->images.items[i], path, out_answer);
 	return fd;
 }
 
@@ -228,13 +228,16 @@ static bool send_file(struct sources *sources, struct channel *channel, struct k
 	const char *name = intern_get(&kin->names, id);
 	AUTO(buffer_deinit) struct buffer text = { 0 };
 	AUTO(buffer_deinit) struct buffer out = { 0 };
-	bool is_public = false;
-	AUTO(fd_release) int fd = open_source(kin, channel, name, &is_public);
+	struct to_reader answer = { 0 };
+	AUTO(fd_release) int fd = open_source(kin, channel, name, &answer);
 	int64_t now_ns = clock_monotonic_ns();
 
 	if (fd >= 0) {
-		file->stamp = look(sources, file, fd, kin->loaded_after_ns, &text);
-		file->is_public = is_public;
+		bool is_relinked = answer.linked_ns > kin->loaded_after_ns + START_SLACK_NS;
+
+		file->stamp =
+			is_relinked ? 0 : look(sources, file, fd, kin->loaded_after_ns, &text);
+		file->is_public = answer.type == LINK_PUBLIC_FILE;
 		file->looked_ns = now_ns;
 	}
 	int64_t stamp = now_ns - file->looked_ns < LOOK_LASTS_NS ? file->stamp : 0;

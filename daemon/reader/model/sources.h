@@ -2,9 +2,9 @@
  * Sends the supervisor the text of the files whose code is sampled; see daemon/ipc/source.h.
  *
  * A file counts as the source of a code object only if, after that object was seen, the file is
- * found unchanged since before its process began. Otherwise the object's lines are in doubt, as it
- * may come from a module that was loaded late, or loaded again. The last code of a process that
- * exits goes by a look from the moment before.
+ * found unchanged since before its process began, and so are the links that lead to it. Otherwise
+ * the object's lines are in doubt, as it may come from a module that was loaded late, or loaded
+ * again. The last code of a process that exits goes by a look from the moment before.
  */
 #pragma once
 
