@@ -12,7 +12,8 @@ static void charge_again(struct sampling *sampling, struct thread *thread, enum 
 		*bytes = 0;
 }
 
-void touch_send(struct sampling *sampling, struct thread *thread, enum perf_side side)
+static void send_faults(struct sampling *sampling, struct thread *thread, enum perf_side side,
+			uint32_t further_memos)
 {
 	struct faults *faults = &stop_thread_of(thread)->faults;
 	bool in_kernel = side == PERF_KERNEL;
@@ -24,11 +25,27 @@ void touch_send(struct sampling *sampling, struct thread *thread, enum perf_side
 		faults_take(in_kernel ? &faults->kernel.owed_bytes : &faults->user.owed_bytes);
 	uint64_t huge = faults_take_run(faults);
 	uint32_t memos = 1U << (in_kernel ? MEMO_TOUCHING_IN_KERNEL : MEMO_TOUCHING) |
-			 (huge ? 1U << MEMO_TOUCHING_HUGE : 0);
+			 (huge ? 1U << MEMO_TOUCHING_HUGE : 0) | further_memos;
 
 	if (small + huge)
 		sample_send(sampling, thread, (struct amounts){ .touched_bytes = small + huge }, 0,
 			    memos);
+}
+
+void touch_send(struct sampling *sampling, struct thread *thread, enum perf_side side)
+{
+	send_faults(sampling, thread, side, 0);
+}
+
+void touch_send_late(struct sampling *sampling, struct thread *thread)
+{
+	struct faults *faults = &stop_thread_of(thread)->faults;
+	bool continues_run = faults->in_run && faults->run_seen;
+
+	// The thread may have finished the run by now, so its new line gets only what comes later.
+	if (continues_run)
+		faults->tail_bytes += faults_take(&faults->run_bytes);
+	send_faults(sampling, thread, PERF_USER, continues_run ? 1U << MEMO_TOUCHING_HUGE : 0);
 }
 
 static void charge_tail(struct sampling *sampling, struct thread *thread, bool for_good)

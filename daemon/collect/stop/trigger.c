@@ -292,7 +292,7 @@ static void on_fault_notice(struct sampling *sampling, struct thread *thread, en
 		calls_on_fault(sampling, thread);
 	} else {
 		sample_copy_running(sampling, thread, 0);
-		touch_send(sampling, thread, PERF_USER);
+		touch_send_late(sampling, thread);
 	}
 	faults_after_trigger(trigger, &sampling->governor, sampling->now_ns, false);
 }
