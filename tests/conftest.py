@@ -19,13 +19,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, one variant of each outside tests/cli, and half of those"
-        " that judge the sampling",
+        help="no test marked `long`, one variant of each, and a third of those on sampling",
     )
     parser.addoption(
         "--alternate-pythons",
         action="store_true",
-        help="of a test that is for every CPython, run the odd or the even variants, in turn",
+        help="of a test that is for four or more CPythons, run the odd or the even variants, in turn",
     )
     parser.addoption(
         "--every-heap",
@@ -91,8 +90,8 @@ def alternate_pythons(items):
     for item in items:
         others = {name: it for name, it in parameters(item).items() if name != "python"}
         groups.setdefault((item.function, repr(others)), []).append(item)
-    on_all = [group for group in groups.values() if len(group) >= len(interpreters.SUPPORTED)]
-    dropped = {item for turn, group in enumerate(on_all) for item in group[turn % 2 :: 2]}
+    on_many = [group for group in groups.values() if len(group) >= 4]
+    dropped = {item for turn, group in enumerate(on_many) for item in group[turn % 2 :: 2]}
     return [item for item in items if item not in dropped]
 
 
@@ -114,8 +113,8 @@ def pytest_collection_modifyitems(config, items):
         items[:] = alternate_pythons(items)
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
-        short = thin(short, lambda item: item.path.parent.name != "cli")
-        items[:] = [it for turn, it in enumerate(short) if turn % 2 or not judges_sampling(it)]
+        short = thin(short, lambda item: True)
+        items[:] = [it for turn, it in enumerate(short) if not (turn % 3 and judges_sampling(it))]
 
 
 def pytest_sessionstart(session):

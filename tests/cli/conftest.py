@@ -41,7 +41,10 @@ class Terminal:
         shown = [""]
 
         def ready():
-            shown[0] = self.screen()
+            before, shown[0] = shown[0], self.screen()
+            # A screen that differs from the last may have been caught while it was being drawn.
+            if shown[0] != before:
+                return False
             return all(text in shown[0] for text in texts) and not (without and without in shown[0])
 
         try:

@@ -273,6 +273,7 @@ def test_the_screen_of_top_names_only_a_leak_that_its_filter_selects(terminal, s
     window = {"name": "slow", "start_ns": chunks[0]["start_ns"], "end_ns": chunks[-1]["end_ns"]}
     path = profiles.save(scratch / "a.profd", chunks, windows=[window])
     terminal.start("top", path, flag, "slow", "--sort", "live", width=120)
-    rows = re.findall(r"app.py:(\d) .*?(LEAK)?$", terminal.expect("LEAK"), re.M)
+    screen = terminal.expect("LEAK", "(in f1)")
+    rows = re.findall(r"app.py:(\d) .*?(LEAK)?$", screen, re.M)
 
     assert sorted(rows) == [("1", ""), ("2", "LEAK")]
