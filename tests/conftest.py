@@ -24,7 +24,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--alternate-pythons",
         action="store_true",
-        help="of a test that is for four or more CPythons, run the odd or the even variants, in turn",
+        help="of a test for four or more CPythons, run the odd or the even variants, in turn",
     )
     parser.addoption(
         "--every-heap",
