@@ -30,6 +30,7 @@ cli_dep = declare_dependency(
     'query/holders.c',
     'query/host.c',
     'query/keepers.c',
+    'query/leak_history.c',
     'query/leak_stacks.c',
     'query/leaks.c',
     'query/loops.c',

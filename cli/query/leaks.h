@@ -6,22 +6,11 @@
 #pragma once
 
 #include "cli/query/filter.h"
-#include "cli/query/leak_stacks.h"
+#include "cli/query/leak_history.h"
 
 #define COLUMNS_LEAKS                                                                             \
 	(COLUMN_BIT(COLUMN_ALLOC) | COLUMN_BIT(COLUMN_FREED) | COLUMN_BIT(COLUMN_ALLOC_SAMPLES) | \
 	 COLUMN_BIT(COLUMN_FREED_SAMPLES))
-
-struct leak {
-	const char *file;     /* empty for a frame that stands for no code */
-	const char *function; /* the first that was seen on the line */
-	int32_t line;
-	struct trend trend;
-	double recycled_bytes; /* what leaks_move has given it, less what it has taken */
-	leak_stack_vec stacks; /* Only a leak has them, and only if they were asked for. */
-};
-
-struct leak_history;
 
 /* All zeroes is an empty one. */
 struct leaks {
