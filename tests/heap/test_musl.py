@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from support import interpreters, process
-from support.agents import await_agent, build_library, let_agent_in
+from support.agents import build_library, let_agent_in, restart_agent
 from support.profiles import attach, on_line, share
 
 pytestmark = interpreters.only(interpreters.MUSL)
@@ -42,11 +42,7 @@ def test_the_agent_starts_again_and_again_among_loads_that_fail(profd, spawn, py
     target = spawn("plugins", python=python)
     broken = musl_library(scratch, "plugin.c", "-DCALLED=no_such_function")
     target.ask(f"begin_reloading {musl_library(scratch, 'failing_loads.c')} {broken}")
-    for _ in range(20):
-        profd.profd("attach", target.pid, "--heap")
-        await_agent(target)
-        profd.profd("attach", target.pid, "--no-heap")
-        process.wait_until(lambda: target.ask("churn") or not target.ask("is_hooked"))
+    restart_agent(profd, target, 20)
 
     assert target.ask("end") > 20
     target.finish()

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from support import interpreters, process, ways
-from support.agents import agent_count, await_agent, build_library, let_agent_in
+from support.agents import agent_count, await_agent, build_library, let_agent_in, restart_agent
 from support.paths import TARGETS
 from support.profiles import on_line
 
@@ -40,11 +40,7 @@ def test_the_agent_starts_again_and_again_among_libraries_that_come_and_go(profd
     reloading = build_library(scratch / "reloading.so", "reloading.c")
     plugins = [str(plugin(scratch, called, "now")) for called in ("malloc", "labs")]
     target.ask(f"begin_reloading {reloading} {' '.join(plugins)}")
-    for _ in range(20):
-        profd.profd("attach", target.pid, "--heap")
-        await_agent(target)
-        profd.profd("attach", target.pid, "--no-heap")
-        process.wait_until(lambda: target.ask("churn") or not target.ask("is_hooked"))
+    restart_agent(profd, target, 20)
 
     assert target.ask("end") > 20
     target.finish()

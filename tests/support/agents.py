@@ -46,3 +46,12 @@ def build_library(path, source, *flags, compiler="cc"):
 def role_pid(profd, role):
     [pid] = [pid for pid, words in profd.processes().items() if f"--role={role}" in words]
     return pid
+
+
+def restart_agent(profd, target, times):
+    """Turns --heap on and off, and waits each time until targets/plugins.py shows it."""
+    for _ in range(times):
+        profd.profd("attach", target.pid, "--heap")
+        await_agent(target)
+        profd.profd("attach", target.pid, "--no-heap")
+        process.wait_until(lambda: target.ask("churn") or not target.ask("is_hooked"))
