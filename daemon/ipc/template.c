@@ -4,7 +4,6 @@
 #include "daemon/ipc/packet.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -74,7 +73,6 @@ void template_serve(void (*prepare)(void *context), void *context)
 		if (prepare && request.wants_preparation) {
 			prepare(context);
 			prepare = NULL;
-			malloc_trim(0);
 		}
 		pid_t copy = fork_orphan();
 
