@@ -122,8 +122,8 @@ static void add_doubts(struct census_table *table)
 	if (answer->guessed)
 		vec_push(&table->notes,
 			 xstrdup("its malloc is not glibc's or musl's, so objects that come from "
-				 "malloc "
-				 "were told by their looks alone; their counts are estimates"));
+				 "malloc were told by their looks alone; their counts are "
+				 "estimates"));
 }
 
 void census_table_init(struct census_table *table, const struct snapshot *answer,

@@ -103,8 +103,8 @@ static void add_doubts(struct holders_table *table)
 	if (answer->guessed)
 		vec_push(&table->notes,
 			 xstrdup("its malloc is not glibc's or musl's, so objects that come from "
-				 "malloc "
-				 "were told by their looks alone; the figures are estimates"));
+				 "malloc were told by their looks alone; the figures are "
+				 "estimates"));
 }
 
 static void add_hints(struct holders_table *table)

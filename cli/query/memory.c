@@ -97,8 +97,7 @@ static void add_notes(struct memory_account *account, const struct snapshot *pro
 	if (process->guessed)
 		note(account, process,
 		     "its malloc is not glibc's or musl's, so large objects are estimates, and the "
-		     "rest of "
-		     "what that malloc has, in use or free, is unexplained");
+		     "rest of what that malloc has, in use or free, is unexplained");
 	if (usage->parent_denied)
 		note(account, process,
 		     "its parent is not yours to read, so pages unshared since the fork count as "

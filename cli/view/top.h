@@ -38,7 +38,7 @@ struct top {
 	struct top_source source;
 };
 
-/* `query.last_ns` is the window, or 0 for the period's bounds. See code_cache for `author`. */
+/* `query.last_ns` is the window, or 0 for the period's bounds. */
 void top_init(struct top *top, const struct query *query, struct code_cache code);
 void top_deinit(struct top *top);
 
