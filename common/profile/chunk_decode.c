@@ -101,11 +101,12 @@ static bool decode_threads(const Wire__Chunk *chunk, struct profile *profile)
 	}
 	for (size_t i = 0; i < chunk->n_threads; i++) {
 		const Wire__Thread *in = chunk->threads[i];
-		struct thread thread = { in->process, in->tid, in->name_text, in->windows_text,
-					 in->task_text };
+		struct thread thread = { in->process,	   in->tid,	  in->name_text,
+					 in->windows_text, in->task_text, in->endpoint_text };
 
 		if (thread.process >= chunk->n_processes ||
-		    MAX(MAX(thread.name, thread.windows), thread.task) >= chunk->n_strings ||
+		    MAX(MAX(thread.name, thread.windows), MAX(thread.task, thread.endpoint)) >=
+			    chunk->n_strings ||
 		    profile_add_thread(profile, thread) != i)
 			return false;
 	}

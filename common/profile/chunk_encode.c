@@ -127,6 +127,7 @@ static void encode_threads(struct encoder *enc)
 		chunk->threads[i]->name_text = thread->name;
 		chunk->threads[i]->windows_text = thread->windows;
 		chunk->threads[i]->task_text = thread->task;
+		chunk->threads[i]->endpoint_text = thread->endpoint;
 	}
 }
 

@@ -59,6 +59,7 @@ static void merge_threads(struct profile *into, const struct profile *from, stru
 		thread.name = ids->strings[thread.name];
 		thread.windows = ids->strings[thread.windows];
 		thread.task = ids->strings[thread.task];
+		thread.endpoint = ids->strings[thread.endpoint];
 		ids->threads[i] = profile_add_thread(into, thread);
 	}
 }

@@ -64,6 +64,8 @@ struct thread {
 	/* String: the windows that these rows fell in, each name followed by a newline. */
 	uint32_t windows;
 	uint32_t task; /* string: the kind of asyncio task that these rows belong to, or empty */
+	/* String: what the thread or task was serving, such as "GET /orders/<key>", or empty. */
+	uint32_t endpoint;
 };
 
 struct row {

@@ -11,6 +11,23 @@ from .paths import CACHE, ROOT, SPEEDSCOPE, TRACE_ENGINE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
+# Debian has older releases of all these, on CPython 3.11.
+FRAMEWORKS = (
+    "python=3.13",
+    "django=6.0",
+    "flask=3.1",
+    "fastapi-core=0.135",
+    "aiohttp=3.14",
+    "celery=5.6",
+    "gunicorn=25",
+    "gevent=25",
+    "uvicorn=0.48",
+    "uvloop",
+    "uwsgi=2.0",
+    "sqlalchemy=2.1",
+    "aiosqlite",
+    "ipykernel=7",
+)
 HELM = "kubernetes-helm=4.2"
 KUBERNETES = (HELM, "etcd", *(f"kubernetes-{part}=1.34" for part in ("server", "node", "client")))
 
@@ -55,6 +72,8 @@ def main():
     absent = [f"CPython {name}" for name in names if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]
+    if not fetch("frameworks", "gunicorn", *FRAMEWORKS):
+        absent.append("the newest web frameworks")
     if not fetch("helm", "helm", HELM):
         absent.append("helm")
     if absent:

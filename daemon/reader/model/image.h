@@ -30,6 +30,7 @@ struct place {
 	uint32_t stack; /* in the tally, or NO_STACK */
 	struct claim claim;
 	struct place_task task;
+	const char *endpoint; /* or NULL; lasts as long as the reader */
 	enum gpu_stance gpu;
 	enum wait_reason reason;
 };
