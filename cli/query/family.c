@@ -110,6 +110,9 @@ static void copy_samples(const struct profile *from, const uint32_t *processes,
 		if (copy.thread != LEFT_OUT)
 			vec_push(&into->steps, copy);
 	}
+	VEC_EACH(request, &from->requests)
+		if (threads[request->thread] != LEFT_OUT)
+			profile_copy_request(into, from, request, threads[request->thread]);
 	window_share_counters(into, taken);
 }
 

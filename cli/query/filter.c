@@ -158,6 +158,33 @@ static uint32_t charged_stack(const struct filter *filter, struct profile *into,
 		profile_add_marker_frame(into, filter->mine ? FRAME_LIBRARY : FRAME_HIDDEN));
 }
 
+/* For time that cannot be left out. */
+static uint32_t charged_or_hidden(const struct filter *filter, struct profile *into,
+				  const struct rewritten *stacks, uint32_t id)
+{
+	uint32_t stack = charged_stack(filter, into, stacks, id);
+
+	return stack != NO_CALLER ? stack
+				  : profile_add_stack(into, NO_CALLER,
+						      profile_add_marker_frame(into, FRAME_HIDDEN));
+}
+
+static void copy_requests(const struct filter *filter, const struct profile *from,
+			  struct profile *into, const struct rewritten *stacks, const bool *threads)
+{
+	VEC_EACH(request, &from->requests) {
+		if (!threads[request->thread])
+			continue;
+		profile_add_request(into, *request);
+		REQUEST_EACH_PART(part, from, request) {
+			struct request_part copy = *part;
+
+			copy.stack = charged_or_hidden(filter, into, stacks, part->stack);
+			profile_add_request_part(into, copy);
+		}
+	}
+}
+
 static void copy_steps(const struct filter *filter, const struct profile *from,
 		       struct profile *into, const struct rewritten *stacks, const bool *threads)
 {
@@ -166,12 +193,9 @@ static void copy_steps(const struct filter *filter, const struct profile *from,
 
 		if (!threads[step->thread])
 			continue;
-		if (step->stack != NO_CALLER)
-			copy.stack = charged_stack(filter, into, stacks, step->stack);
 		// Left out, it would let the step before it go on.
-		if (step->stack != NO_CALLER && copy.stack == NO_CALLER)
-			copy.stack = profile_add_stack(
-				into, NO_CALLER, profile_add_marker_frame(into, FRAME_HIDDEN));
+		if (step->stack != NO_CALLER)
+			copy.stack = charged_or_hidden(filter, into, stacks, step->stack);
 		vec_push(&into->steps, copy);
 	}
 }
@@ -180,7 +204,7 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 {
 	struct profile tables = *from;
 
-	tables.rows.len = tables.steps.len = 0;
+	tables.rows.len = tables.steps.len = tables.requests.len = 0;
 	profile_merge(into, &tables);
 
 	AUTO(mem_release) struct rewritten *stacks = rewrite_stacks(filter, from, into);
@@ -201,6 +225,7 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 		columns_add(profile_add_row(into, stack, row->thread)->values, row->values);
 	}
 	copy_steps(filter, from, into, stacks, threads);
+	copy_requests(filter, from, into, stacks, threads);
 	VEC_EACH(heap, &into->heaps)
 		if (heap->peak_stack != NO_CALLER)
 			heap->peak_stack = charged_stack(filter, into, stacks, heap->peak_stack);

@@ -4,7 +4,7 @@
  * Frames that are not selected leave the stacks. Their own time goes to the nearest selected caller
  * under `mine`. Otherwise it goes to FRAME_HIDDEN on top of that caller, where it still counts
  * towards the caller's total, and a stack with no selected frame is dropped. Native frames are
- * never the user's unless `include` says so. Steps and peaks get the same stacks as rows.
+ * never the user's unless `include` says so. Steps, requests and peaks get the same stacks as rows.
  */
 #pragma once
 

@@ -3,7 +3,6 @@
 #include "common/base/text.h"
 
 #define NO_FUNCTION UINT32_MAX
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct splitter {
 	struct profile *profile;

@@ -50,7 +50,7 @@ void window_narrow(const struct period *period, const struct recording *recordin
 	struct profile tables = *from;
 	uint64_t taken = 0;
 
-	tables.rows.len = tables.spans.len = tables.steps.len = 0;
+	tables.rows.len = tables.spans.len = tables.steps.len = tables.requests.len = 0;
 	profile_merge(into, &tables);
 	VEC_EACH(row, &from->rows) {
 		if (is_inside(period, from, row->thread)) {
@@ -60,6 +60,9 @@ void window_narrow(const struct period *period, const struct recording *recordin
 	}
 	VEC_EACH(step, &from->steps)
 		narrow_step(into, *step, is_inside(period, from, step->thread));
+	VEC_EACH(request, &from->requests)
+		if (is_inside(period, from, request->thread))
+			profile_copy_request(into, from, request, request->thread);
 	window_share_counters(into, taken);
 	VEC_EACH(opening, &recording->windows)
 		VEC_EACH(span, &from->spans)

@@ -9,6 +9,8 @@
 #define AUTO(release) __attribute__((cleanup(release)))
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+/* For sorting: -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* These evaluate their arguments twice. */
 #ifndef MIN

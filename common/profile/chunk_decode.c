@@ -223,6 +223,58 @@ static bool decode_steps(const Wire__Chunk *chunk, struct profile *profile)
 	return true;
 }
 
+/* Gives the latest request the `count` parts that begin at `first`. */
+static bool decode_request_parts(const Wire__RequestParts *in, size_t first, size_t count,
+				 struct profile *profile)
+{
+	if (count > REQUEST_MAX_PARTS || first + count > in->n_stack)
+		return false;
+	for (size_t i = first; i < first + count; i++) {
+		if (in->stack[i] >= intern_count(&profile->stacks))
+			return false;
+		profile_add_request_part(profile,
+					 (struct request_part){ in->stack[i], in->cpu_ns[i],
+								in->wait_ns[i], in->await_ns[i] });
+	}
+	return true;
+}
+
+static bool decode_requests(const Wire__Chunk *chunk, struct profile *profile)
+{
+	const Wire__Requests *in = chunk->requests;
+	const Wire__RequestParts *parts = chunk->request_parts;
+	struct slow_request request = { 0 };
+	size_t first_part = 0;
+
+	if (!in || !parts)
+		return !in && !parts;
+	size_t count = in->n_start_change_ns;
+
+	if (in->n_duration_ns != count || in->n_unseen_ns != count || in->n_thread != count ||
+	    in->n_flags != count || in->n_part_count != count ||
+	    parts->n_cpu_ns != parts->n_stack || parts->n_wait_ns != parts->n_stack ||
+	    parts->n_await_ns != parts->n_stack)
+		return false;
+	for (size_t i = 0; i < count; first_part += in->part_count[i++]) {
+		int64_t latest_end_ns;
+
+		if (__builtin_add_overflow(request.start_ns, in->start_change_ns[i],
+					   &request.start_ns) ||
+		    request.start_ns < 0 ||
+		    __builtin_add_overflow(request.start_ns, in->duration_ns[i], &request.end_ns) ||
+		    __builtin_add_overflow(request.end_ns, in->unseen_ns[i], &latest_end_ns) ||
+		    in->thread[i] >= chunk->n_threads)
+			return false;
+		request.unseen_ns = (int64_t)in->unseen_ns[i];
+		request.thread = in->thread[i];
+		request.flags = in->flags[i];
+		profile_add_request(profile, request);
+		if (!decode_request_parts(parts, first_part, in->part_count[i], profile))
+			return false;
+	}
+	return first_part == parts->n_stack;
+}
+
 static bool decode_marks(const Wire__Chunk *chunk, struct profile *profile)
 {
 	for (size_t i = 0; i < chunk->n_marks; i++) {
@@ -338,7 +390,7 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 	    !decode_stacks(chunk, &profile) || !decode_threads(chunk, &profile) ||
 	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile) ||
 	    !decode_heaps(chunk, &profile) || !decode_steps(chunk, &profile) ||
-	    !decode_marks(chunk, &profile))
+	    !decode_requests(chunk, &profile) || !decode_marks(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);
 	if (!is_blank(into)) {

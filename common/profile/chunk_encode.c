@@ -15,6 +15,8 @@ struct encoder {
 	Wire__Stacks stacks;
 	Wire__Rows rows;
 	Wire__Steps steps;
+	Wire__Requests requests;
+	Wire__RequestParts request_parts;
 	VEC(void *) owned;
 };
 
@@ -244,6 +246,53 @@ static void encode_steps(struct encoder *enc)
 	}
 }
 
+static void encode_request_parts(struct encoder *enc)
+{
+	const struct profile *profile = enc->profile;
+	Wire__RequestParts *out = enc->chunk.request_parts = &enc->request_parts;
+
+	out->stack = array(enc, profile->request_parts.len, sizeof(uint32_t));
+	out->cpu_ns = array(enc, profile->request_parts.len, sizeof(uint64_t));
+	out->wait_ns = array(enc, profile->request_parts.len, sizeof(uint64_t));
+	out->await_ns = array(enc, profile->request_parts.len, sizeof(uint64_t));
+	VEC_EACH(request, &profile->requests) {
+		REQUEST_EACH_PART(part, profile, request) {
+			out->stack[out->n_stack++] = part->stack;
+			out->cpu_ns[out->n_cpu_ns++] = part->cpu_ns;
+			out->wait_ns[out->n_wait_ns++] = part->wait_ns;
+			out->await_ns[out->n_await_ns++] = part->await_ns;
+		}
+	}
+}
+
+static void encode_requests(struct encoder *enc)
+{
+	const struct slow_request *requests = enc->profile->requests.items;
+	size_t count = enc->profile->requests.len;
+	Wire__Requests *out = &enc->requests;
+
+	if (!count)
+		return;
+	enc->chunk.requests = out;
+	out->n_start_change_ns = out->n_duration_ns = out->n_unseen_ns = count;
+	out->n_thread = out->n_flags = out->n_part_count = count;
+	out->start_change_ns = array(enc, count, sizeof(int64_t));
+	out->duration_ns = array(enc, count, sizeof(uint64_t));
+	out->unseen_ns = array(enc, count, sizeof(uint64_t));
+	out->thread = array(enc, count, sizeof(uint32_t));
+	out->flags = array(enc, count, sizeof(uint32_t));
+	out->part_count = array(enc, count, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++) {
+		out->start_change_ns[i] = requests[i].start_ns - (i ? requests[i - 1].start_ns : 0);
+		out->duration_ns[i] = (uint64_t)request_duration_ns(&requests[i]);
+		out->unseen_ns[i] = (uint64_t)requests[i].unseen_ns;
+		out->thread[i] = requests[i].thread;
+		out->flags[i] = requests[i].flags;
+		out->part_count[i] = requests[i].part_count;
+	}
+	encode_request_parts(enc);
+}
+
 static void encode_marks(struct encoder *enc)
 {
 	const struct profile *profile = enc->profile;
@@ -308,6 +357,8 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 		.stacks = WIRE__STACKS__INIT,
 		.rows = WIRE__ROWS__INIT,
 		.steps = WIRE__STEPS__INIT,
+		.requests = WIRE__REQUESTS__INIT,
+		.request_parts = WIRE__REQUEST_PARTS__INIT,
 	};
 
 	enc.chunk.version = CHUNK_VERSION;
@@ -321,6 +372,7 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 	encode_timeline(&enc);
 	encode_heaps(&enc);
 	encode_steps(&enc);
+	encode_requests(&enc);
 	encode_marks(&enc);
 	encode_counters(&enc);
 

@@ -2,7 +2,10 @@
 
 /* For each table, the id in the merged profile of every entry of the one being added. */
 struct renumbering {
-	uint32_t *strings, *functions, *frames, *stacks, *processes, *threads;
+	uint32_t *strings, *functions, *frames, *processes, *threads;
+	uint32_t *stacks_plus_one; /* 0 until stack_or_none has added that stack */
+	struct profile *into;
+	const struct profile *from;
 };
 
 static uint32_t *ids_for(const struct intern *table)
@@ -12,7 +15,16 @@ static uint32_t *ids_for(const struct intern *table)
 
 static uint32_t stack_or_none(const struct renumbering *ids, uint32_t stack)
 {
-	return stack == NO_CALLER ? NO_CALLER : ids->stacks[stack];
+	if (stack == NO_CALLER)
+		return NO_CALLER;
+	if (!ids->stacks_plus_one[stack]) {
+		const struct stack *entry = profile_stack(ids->from, stack);
+		uint32_t caller = stack_or_none(ids, entry->caller);
+
+		ids->stacks_plus_one[stack] =
+			profile_add_stack(ids->into, caller, ids->frames[entry->frame]) + 1;
+	}
+	return ids->stacks_plus_one[stack] - 1;
 }
 
 static void merge_code(struct profile *into, const struct profile *from, struct renumbering *ids)
@@ -31,12 +43,6 @@ static void merge_code(struct profile *into, const struct profile *from, struct 
 		frame.function = ids->functions[frame.function];
 		frame.opcode = ids->strings[frame.opcode];
 		ids->frames[i] = profile_add_frame(into, frame);
-	}
-	for (uint32_t i = 0; i < intern_count(&from->stacks); i++) {
-		const struct stack *stack = profile_stack(from, i);
-		uint32_t caller = stack_or_none(ids, stack->caller);
-
-		ids->stacks[i] = profile_add_stack(into, caller, ids->frames[stack->frame]);
 	}
 }
 
@@ -130,8 +136,9 @@ static void merge_rows(struct profile *into, const struct profile *from,
 
 		copy.thread = ids->threads[copy.thread];
 		clear_by_rule(copy.values, yields[profile_thread(into, copy.thread)->process].from);
-		columns_add(profile_add_row(into, ids->stacks[copy.stack], copy.thread)->values,
-			    copy.values);
+		columns_add(
+			profile_add_row(into, stack_or_none(ids, copy.stack), copy.thread)->values,
+			copy.values);
 	}
 }
 
@@ -162,19 +169,42 @@ static void merge_timeline(struct profile *into, const struct profile *from,
 		into->counters[counter] += from->counters[counter];
 }
 
-void profile_merge(struct profile *into, const struct profile *from)
+static void merge_requests(struct profile *into, const struct profile *from,
+			   const struct renumbering *ids)
+{
+	VEC_EACH(request, &from->requests) {
+		profile_add_request(into, *request)->thread = ids->threads[request->thread];
+		REQUEST_EACH_PART(part, from, request) {
+			struct request_part copy = *part;
+
+			copy.stack = stack_or_none(ids, copy.stack);
+			profile_add_request_part(into, copy);
+		}
+	}
+}
+
+static void merge(struct profile *into, const struct profile *from, bool keeps_unused_stacks)
 {
 	struct renumbering ids = {
-		ids_for(&from->strings), ids_for(&from->functions), ids_for(&from->frames),
-		ids_for(&from->stacks),	 ids_for(&from->processes), ids_for(&from->threads),
+		ids_for(&from->strings),
+		ids_for(&from->functions),
+		ids_for(&from->frames),
+		ids_for(&from->processes),
+		ids_for(&from->threads),
+		ids_for(&from->stacks),
+		into,
+		from,
 	};
 
 	for (uint32_t i = 0; i < intern_count(&from->strings); i++)
 		ids.strings[i] = profile_add_string(into, profile_string(from, i));
 	merge_code(into, from, &ids);
+	for (uint32_t i = 0; keeps_unused_stacks && i < intern_count(&from->stacks); i++)
+		stack_or_none(&ids, i);
 	merge_threads(into, from, &ids);
 	merge_rows(into, from, &ids);
 	merge_timeline(into, from, &ids);
+	merge_requests(into, from, &ids);
 	into->measured |= from->measured;
 	into->cores = MAX(into->cores, from->cores);
 	if (from->rate_hz)
@@ -185,7 +215,20 @@ void profile_merge(struct profile *into, const struct profile *from)
 	free(ids.strings);
 	free(ids.functions);
 	free(ids.frames);
-	free(ids.stacks);
+	free(ids.stacks_plus_one);
 	free(ids.processes);
 	free(ids.threads);
+}
+
+void profile_merge(struct profile *into, const struct profile *from)
+{
+	merge(into, from, true);
+}
+
+void profile_drop_unused_stacks(struct profile *profile)
+{
+	AUTO(profile_deinit) struct profile old = *profile;
+
+	profile_init(profile);
+	merge(profile, &old, false);
 }

@@ -14,6 +14,7 @@ profile_dep = declare_dependency(
     'column.c',
     'merge.c',
     'profile.c',
+    'request.c',
     chunk_messages,
     dependencies: profile_deps,
   ),

@@ -49,6 +49,8 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->memory);
 	vec_deinit(&profile->heaps);
 	vec_deinit(&profile->steps);
+	vec_deinit(&profile->requests);
+	vec_deinit(&profile->request_parts);
 	vec_deinit(&profile->events);
 	vec_deinit(&profile->marks);
 	vec_deinit(&profile->windows);

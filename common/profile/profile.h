@@ -118,6 +118,32 @@ struct step {
 	enum step_state state;
 };
 
+/* A request is stored only if it was seen to last this long. */
+#define REQUEST_SHORTEST_NS INT64_C(50000000)
+#define REQUEST_MAX_PARTS 32
+/* Each minute keeps its slowest requests, and also the slowest one of each slowest endpoint. */
+#define REQUESTS_KEPT 10
+#define REQUEST_ENDPOINTS_KEPT 10
+
+enum request_flag {
+	REQUEST_CUT_SHORT = 1, /* its process or the recording ended while it ran */
+};
+
+/* The time that one request spent in one stack. */
+struct request_part {
+	uint32_t stack;
+	uint64_t cpu_ns, wait_ns, await_ns;
+};
+
+/* One slow HTTP request or queued task. It lies in the chunk in which it ended. */
+struct slow_request {
+	int64_t start_ns, end_ns;	 /* when it was first and last seen */
+	int64_t unseen_ns;		 /* it may have lasted up to this much longer */
+	uint32_t thread;		 /* gives its process, task, windows and endpoint */
+	uint32_t flags;			 /* of enum request_flag */
+	uint32_t first_part, part_count; /* in the profile's request_parts; each stack comes once */
+};
+
 enum event_kind {
 	EVENT_START, /* a process joined; the value is its parent's pid */
 	EVENT_EXEC,
@@ -179,6 +205,8 @@ struct profile {
 	VEC(struct memory_point) memory; /* in order for each process */
 	VEC(struct heap_state) heaps;	 /* at most one for each process */
 	VEC(struct step) steps;		 /* in order for each thread and each task */
+	VEC(struct slow_request) requests;
+	VEC(struct request_part) request_parts;
 	VEC(struct event) events;
 	VEC(struct mark) marks;	    /* in order of time */
 	VEC(struct window) windows; /* in order of start */
@@ -208,6 +236,21 @@ void profile_add_span(struct profile *profile, struct span span);
 void profile_add_mark(struct profile *profile, struct mark mark);
 void profile_add_window(struct profile *profile, struct window window);
 
+/* Adds a request that has no parts yet. The pointer is valid until the next one is added. */
+struct slow_request *profile_add_request(struct profile *profile, struct slow_request request);
+/* Adds to the latest request, which must not come to have more than REQUEST_MAX_PARTS stacks. */
+void profile_add_request_part(struct profile *profile, struct request_part part);
+/* Adds a request with its parts, under `thread`. Stacks must have the same ids in both. */
+void profile_copy_request(struct profile *into, const struct profile *from,
+			  const struct slow_request *request, uint32_t thread);
+/*
+ * Drops the requests beyond each minute's bounds, and says whether there were any. The result is
+ * the same whether or not this was done to the profiles that were merged into this one.
+ */
+bool profile_keep_slowest_requests(struct profile *profile);
+/* For qsort_r: the slowest request comes first. */
+int request_compare(const void *a_pointer, const void *b_pointer, void *profile);
+
 /* NULL if that process has no sampled heap. */
 struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process);
 
@@ -217,6 +260,8 @@ uint64_t profile_lost_samples(const struct profile *profile);
 
 /* Adds all of `from` to `into`, each column by its rule. The order of merges does not matter. */
 void profile_merge(struct profile *into, const struct profile *from);
+/* Forgets the stacks that nothing refers to. Stacks get new ids. */
+void profile_drop_unused_stacks(struct profile *profile);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
@@ -253,6 +298,21 @@ static inline uint64_t row_cpu_ns(const struct row *row)
 	return row->values[COLUMN_PYTHON] + row->values[COLUMN_NATIVE] +
 	       row->values[COLUMN_SYSTEM] + row->values[COLUMN_UNSPLIT];
 }
+
+static inline int64_t request_duration_ns(const struct slow_request *request)
+{
+	return request->end_ns - request->start_ns;
+}
+
+/* `part` is a pointer to each in turn. */
+#define REQUEST_EACH_PART(part, profile, request)                                        \
+	for (const struct request_part *part =                                           \
+		     (request)->part_count                                               \
+			     ? &(profile)->request_parts.items[(request)->first_part]    \
+			     : NULL;                                                     \
+	     (part) && (part) < (profile)->request_parts.items + (request)->first_part + \
+					(request)->part_count;                           \
+	     (part)++)
 
 /* From the first recorded moment to the last; all zeroes if there is none. */
 static inline struct span profile_extent(const struct profile *profile)

@@ -8,6 +8,7 @@ unit_tests = {
   'units': [[], base_dep],
   'merge': [model, profile_dep],
   'chunk': [model, profile_dep],
+  'requests': [model, profile_dep],
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
   'page_weights': [[], [python_dep, base_dep]],

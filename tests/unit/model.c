@@ -19,6 +19,7 @@ static const struct model_frame {
 };
 static const char *const commands[PROCESSES] = { "python app.py", "", "app.py" };
 static const char *const thread_names[MODEL_THREADS] = { "main", "", "main", "a", "b", "CALL" };
+static const char *const endpoints[] = { "", "GET /orders/<key>" };
 
 static uint32_t add_stack(struct profile *profile, uint32_t number)
 {
@@ -93,6 +94,7 @@ static uint32_t thread_number(const struct profile *profile, uint32_t id)
 
 	assert_int_equal(process_number(profile, thread->process), number % PROCESSES);
 	assert_string_equal(profile_string(profile, thread->name), thread_names[number]);
+	assert_string_equal(profile_string(profile, thread->endpoint), endpoints[number % 2]);
 	return number;
 }
 
@@ -117,6 +119,17 @@ static uint64_t event_digest(const struct event *event)
 		      (uint64_t)event->value);
 }
 
+static uint64_t request_digest(const struct profile *profile, const struct slow_request *request)
+{
+	uint64_t sum = digest((uint64_t)request->unseen_ns, request->flags, 0, 0);
+
+	REQUEST_EACH_PART(part, profile, request)
+		sum += digest(stack_number(profile, part->stack), part->cpu_ns, part->wait_ns,
+			      part->await_ns);
+	return digest((uint64_t)request->start_ns, (uint64_t)request->end_ns,
+		      thread_number(profile, request->thread), sum);
+}
+
 /* Zero, small and huge are all likely. */
 static uint64_t random_amount(uint64_t *seed)
 {
@@ -125,14 +138,41 @@ static uint64_t random_amount(uint64_t *seed)
 	return random_below(seed, 3) ? random_next(seed) >> shift : 0;
 }
 
+static uint32_t add_thread(struct profile *profile, uint32_t tid)
+{
+	struct thread thread = { .process = add_process(profile, tid % PROCESSES),
+				 .tid = (int32_t)tid,
+				 .name = profile_add_string(profile, thread_names[tid]),
+				 .endpoint = profile_add_string(profile, endpoints[tid % 2]) };
+
+	return profile_add_thread(profile, thread);
+}
+
+static void fill_request(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	int64_t start_ns = (int64_t)random_amount(seed);
+	struct slow_request request = { .start_ns = start_ns,
+					.end_ns = start_ns + (int64_t)random_amount(seed),
+					.unseen_ns = (int64_t)random_amount(seed),
+					.thread = add_thread(profile,
+							     random_below(seed, MODEL_THREADS)),
+					.flags = random_below(seed, 2) };
+	const struct slow_request *added = profile_add_request(profile, request);
+
+	for (uint32_t n = random_below(seed, REQUEST_MAX_PARTS + 1); n > 0; n--)
+		profile_add_request_part(
+			profile,
+			(struct request_part){ add_stack(profile, random_below(seed, MODEL_STACKS)),
+					       random_amount(seed), random_amount(seed),
+					       random_amount(seed) });
+	model->request_digest += request_digest(profile, added);
+}
+
 static void fill_row(struct model *model, struct profile *profile, uint64_t *seed)
 {
 	uint32_t stack = random_below(seed, MODEL_STACKS), tid = random_below(seed, MODEL_THREADS);
-	struct thread thread = { .process = add_process(profile, tid % PROCESSES),
-				 .tid = (int32_t)tid,
-				 .name = profile_add_string(profile, thread_names[tid]) };
-	struct row *row = profile_add_row(profile, add_stack(profile, stack),
-					  profile_add_thread(profile, thread));
+	struct row *row =
+		profile_add_row(profile, add_stack(profile, stack), add_thread(profile, tid));
 
 	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++) {
 		uint64_t amount = profile->measured & COLUMN_BIT(column) ? random_amount(seed) : 0;
@@ -177,6 +217,8 @@ void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
 		fill_row(model, profile, seed);
 	for (uint32_t n = random_below(seed, 8); n > 0; n--)
 		fill_timeline(model, profile, seed);
+	for (uint32_t n = random_below(seed, 4); n > 0; n--)
+		fill_request(model, profile, seed);
 	for (size_t id = 0; id < COUNTER_COUNT; id++) {
 		uint64_t amount = random_amount(seed);
 
@@ -217,6 +259,8 @@ void model_assert_matches(const struct model *model, const struct profile *profi
 		found->memory_digest += point_digest(profile, point);
 	VEC_EACH(event, &profile->events)
 		found->event_digest += event_digest(event);
+	VEC_EACH(request, &profile->requests)
+		found->request_digest += request_digest(profile, request);
 
 	assert_memory_equal(found->values, model->values, sizeof(model->values));
 	assert_memory_equal(found->recorded, model->recorded, sizeof(model->recorded));
@@ -225,4 +269,5 @@ void model_assert_matches(const struct model *model, const struct profile *profi
 	assert_int_equal(profile->measured, model->measured);
 	assert_int_equal(found->memory_digest, model->memory_digest);
 	assert_int_equal(found->event_digest, model->event_digest);
+	assert_int_equal(found->request_digest, model->request_digest);
 }

@@ -15,7 +15,8 @@ struct model {
 	bool recorded[MODEL_TIME_NS];
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t measured;
-	uint64_t memory_digest, event_digest; /* sums, so that order does not matter */
+	uint64_t memory_digest, event_digest,
+		request_digest; /* sums, so that order does not matter */
 };
 
 /* Adds a random number of random facts, sometimes none, to both. */
