@@ -127,8 +127,7 @@ static bool add_piece(void *context, const struct piece *piece, struct error *er
 	struct comparison *comparison = context;
 
 	(void)err;
-	contrast_add(&comparison->contrast, comparison->loading, piece->profile,
-		     comparison->sides[comparison->loading].inquiry.source.hosts);
+	contrast_add(&comparison->contrast, comparison->loading, piece->profile, piece->hosts);
 	return true;
 }
 

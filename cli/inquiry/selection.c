@@ -36,7 +36,8 @@ static bool pass_window(struct reading *reading, const struct piece *piece, stru
 	profile_init(&part);
 	window_narrow(reading->period, reading->source->recording, piece->profile, &part);
 	chunk_encode(&part, &chunk);
-	return reading->on_piece(reading->context, &(struct piece){ &part, chunk.data, chunk.len },
+	return reading->on_piece(reading->context,
+				 &(struct piece){ &part, chunk.data, chunk.len, piece->hosts },
 				 err);
 }
 

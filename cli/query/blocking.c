@@ -16,7 +16,7 @@ bool blocking_matters(const struct sums *sums)
 }
 
 /* The innermost of the program's own frames inside the callback, or else of its Python frames. */
-static uint32_t culprit_of(const struct profile *profile, uint32_t leaf)
+uint32_t blocking_culprit(const struct profile *profile, uint32_t leaf)
 {
 	uint32_t python = NO_CALLER;
 
@@ -57,7 +57,7 @@ void blocking_find(const struct table *table, blocker_vec *out)
 	VEC_EACH(sample, &profile->rows) {
 		if (!sample->values[COLUMN_LOOP_BLOCK])
 			continue;
-		uint32_t stack = culprit_of(profile, sample->stack);
+		uint32_t stack = blocking_culprit(profile, sample->stack);
 		struct table_row row = { profile_stack(profile, stack)->frame,
 					 sample->thread,
 					 stack,

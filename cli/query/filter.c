@@ -202,6 +202,12 @@ static void copy_steps(const struct filter *filter, const struct profile *from,
 
 void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into)
 {
+	filter_apply_tracing(filter, from, into, NULL);
+}
+
+void filter_apply_tracing(const struct filter *filter, const struct profile *from,
+			  struct profile *into, uint32_t *out_stacks)
+{
 	struct profile tables = *from;
 
 	tables.rows.len = tables.steps.len = tables.requests.len = 0;
@@ -213,10 +219,12 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 	for (uint32_t id = 0; id < intern_count(&from->threads); id++)
 		threads[id] = thread_selected(filter, from, id);
 	VEC_EACH(row, &from->rows) {
-		if (!threads[row->thread])
-			continue;
-		uint32_t stack = charged_stack(filter, into, stacks, row->stack);
+		uint32_t stack = threads[row->thread]
+					 ? charged_stack(filter, into, stacks, row->stack)
+					 : NO_CALLER;
 
+		if (out_stacks)
+			out_stacks[row - from->rows.items] = stack;
 		if (stack == NO_CALLER)
 			continue;
 		// A maximum belongs to its own line, and says nothing about one of the callers.

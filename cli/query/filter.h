@@ -32,6 +32,9 @@ bool filter_is_empty(const struct filter *filter);
 
 /* `into` must be newly initialised. Ids in `from` mean the same in it. */
 void filter_apply(const struct filter *filter, const struct profile *from, struct profile *into);
+/* The same, and gives the stack that each row of `from` went to, or NO_CALLER if it was dropped. */
+void filter_apply_tracing(const struct filter *filter, const struct profile *from,
+			  struct profile *into, uint32_t *out_stacks);
 
 /* Whether the glob, or the text as it is, fits the whole path or whole parts at its end. */
 bool filter_path_matches(const char *pattern, const char *path);

@@ -305,6 +305,31 @@ void table_init_callers(struct table *table, const struct profile *profile, uint
 	build(table, function);
 }
 
+uint32_t *table_row_frames(const struct profile *profile, enum grouping by)
+{
+	uint32_t count = intern_count(&profile->frames);
+	uint32_t *rows = xcalloc(count, sizeof(*rows));
+	AUTO(mem_release) uint32_t *namers = xcalloc(count, sizeof(*namers));
+	struct builder builder = { .table = &(struct table){ .profile = profile, .by = by } };
+
+	find_hosts(&builder);
+	for (uint32_t id = 0; id < count; id++) {
+		struct group_key key = key_of(&builder, &(struct stack){ NO_CALLER, id }, 0);
+		uint32_t known = intern_count(&builder.keys);
+
+		rows[id] = intern_add(&builder.keys, &key, sizeof(key));
+		if (rows[id] == known ||
+		    name_rank(profile, profile_frame(profile, id)) >
+			    name_rank(profile, profile_frame(profile, namers[rows[id]])))
+			namers[rows[id]] = id;
+	}
+	for (uint32_t id = 0; id < count; id++)
+		rows[id] = namers[rows[id]];
+	intern_deinit(&builder.keys);
+	map_deinit(&builder.hosts);
+	return rows;
+}
+
 void table_deinit(struct table *table)
 {
 	vec_deinit(&table->rows);

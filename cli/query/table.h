@@ -56,6 +56,11 @@ void table_init_within(struct table *table, const struct profile *profile,
 		       const struct profile *whole, enum grouping by, const char *label);
 /* The lines that call a function. Each row's total is what the function took under that line. */
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function);
+/*
+ * For each frame, the frame that names its row in a table by line, source line, function or file.
+ * The profile must have a thread. The caller frees the list.
+ */
+uint32_t *table_row_frames(const struct profile *profile, enum grouping by);
 void table_deinit(struct table *table);
 
 /* Largest first. Ties go by related columns, the mode's time, and then by name. */

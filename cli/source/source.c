@@ -68,6 +68,7 @@ bool source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 }
 
 struct walk {
+	const struct source *source;
 	piece_fn *on_piece;
 	void *context;
 	struct span expected;
@@ -93,7 +94,8 @@ static bool pass_piece(void *context, const void *data, size_t bytes, struct err
 		      (double)MAX(walk->expected.end_ns - walk->expected.start_ns, 1);
 
 	progress_show(&walk->progress, "reading: %.0f%%", 100 * CLAMP(done, 0, 1));
-	return walk->on_piece(walk->context, &(struct piece){ &profile, data, bytes }, err);
+	return walk->on_piece(walk->context,
+			      &(struct piece){ &profile, data, bytes, walk->source->hosts }, err);
 }
 
 bool source_each(struct source *source, struct time_range range, piece_fn *on_piece, void *context,
@@ -101,6 +103,7 @@ bool source_each(struct source *source, struct time_range range, piece_fn *on_pi
 {
 	int64_t end_ns = range.until_ns ? range.until_ns : source->recording->end_ns;
 	struct walk walk = {
+		.source = source,
 		.on_piece = on_piece,
 		.context = context,
 		.expected = { MAX(range.since_ns, source->recording->start_ns),

@@ -43,6 +43,7 @@ struct piece {
 	const struct profile *profile;
 	const void *data;
 	size_t bytes;
+	double hosts; /* unless 0, it is a fleet's sum of this many at a time, on average */
 };
 
 typedef bool piece_fn(void *context, const struct piece *piece, struct error *err);
