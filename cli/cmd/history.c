@@ -101,16 +101,16 @@ static void draw_mark(struct canvas *canvas, const void *item)
 }
 
 /* The openings of one window, from the first of them to its last closing. */
-struct window_sum {
+struct window_run {
 	struct recording_event all;
 	size_t count;
 };
 
-typedef VEC(struct window_sum) window_sum_vec;
+typedef VEC(struct window_run) window_run_vec;
 
 static void draw_window(struct canvas *canvas, const void *item)
 {
-	const struct window_sum *window = item;
+	const struct window_run *window = item;
 
 	put_stretch(canvas, &window->all);
 	canvas_put(canvas, STYLE_PLACE, window->all.name);
@@ -118,17 +118,17 @@ static void draw_window(struct canvas *canvas, const void *item)
 		canvas_printf(canvas, STYLE_DIM, ", opened %zu times", window->count);
 }
 
-static window_sum_vec windows_by_name(const recording_event_vec *windows)
+static window_run_vec windows_by_name(const recording_event_vec *windows)
 {
 	AUTO(intern_deinit) struct intern names = { 0 };
-	window_sum_vec sums = { 0 };
+	window_run_vec sums = { 0 };
 
 	VEC_EACH(window, windows) {
 		uint32_t index = intern_add(&names, window->name, strlen(window->name));
 
 		while (index >= sums.len)
-			vec_push(&sums, (struct window_sum){ .all = *window });
-		struct window_sum *sum = &sums.items[index];
+			vec_push(&sums, (struct window_run){ .all = *window });
+		struct window_run *sum = &sums.items[index];
 
 		if (!window->end_ns || (sum->all.end_ns && window->end_ns > sum->all.end_ns))
 			sum->all.end_ns = window->end_ns;
@@ -159,7 +159,7 @@ static void draw_list(struct canvas *canvas, const char *label, const void *item
 
 static void draw_recording(struct canvas *canvas, const struct recording *recording, size_t limit)
 {
-	window_sum_vec windows = windows_by_name(&recording->windows);
+	window_run_vec windows = windows_by_name(&recording->windows);
 
 	canvas_line(canvas, BAR_NONE);
 	canvas_put(canvas, STYLE_BOLD, recording->name);

@@ -116,6 +116,20 @@ static void copy_samples(const struct profile *from, const uint32_t *processes,
 	window_share_counters(into, taken);
 }
 
+static void copy_window_sums(const struct profile *from, const uint32_t *processes,
+			     struct profile *into)
+{
+	VEC_EACH(sum, &from->window_sums) {
+		struct window_sum copy = *sum;
+
+		if (sum->process != EVERY_PROCESS && processes[sum->process] == LEFT_OUT)
+			continue;
+		if (sum->process != EVERY_PROCESS)
+			copy.process = processes[sum->process];
+		profile_add_window_sum(into, &copy);
+	}
+}
+
 static void copy_memory(const struct profile *from, const uint32_t *processes, struct profile *into)
 {
 	VEC_EACH(point, &from->memory) {
@@ -179,6 +193,7 @@ bool family_narrow(struct family *family, const struct profile *from, struct pro
 			profile_add_process(into, *profile_process(from, id));
 	copy_samples(from, processes, into);
 	copy_memory(from, processes, into);
+	copy_window_sums(from, processes, into);
 	copy_lifetime(family, from, into);
 	return true;
 }

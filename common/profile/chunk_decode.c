@@ -297,6 +297,43 @@ static bool decode_marks(const Wire__Chunk *chunk, struct profile *profile)
 	return true;
 }
 
+static bool decode_histogram(const Wire__WindowSum *in, struct histogram *out)
+{
+	int64_t index = -1;
+
+	if (in->n_bucket_count != in->n_bucket_step || in->min_ns > in->max_ns ||
+	    in->max_ns > INT64_MAX)
+		return false;
+	*out = (struct histogram){ 0, in->total_ns, in->min_ns, .max_ns = in->max_ns };
+	for (size_t i = 0; i < in->n_bucket_step; i++) {
+		index += in->bucket_step[i];
+		if (!in->bucket_step[i] || index >= HISTOGRAM_BUCKETS ||
+		    __builtin_add_overflow(out->count, in->bucket_count[i], &out->count))
+			return false;
+		vec_push(&out->buckets, (struct bucket){ (uint32_t)index, in->bucket_count[i] });
+	}
+	return true;
+}
+
+static bool decode_window_sums(const Wire__Chunk *chunk, struct profile *profile)
+{
+	for (size_t i = 0; i < chunk->n_window_sums; i++) {
+		const Wire__WindowSum *in = chunk->window_sums[i];
+		AUTO(histogram_deinit) struct histogram closed = { 0 };
+		struct span extent = { .start_ns = in->start_ns };
+
+		if (in->name_text >= chunk->n_strings || in->process > chunk->n_processes ||
+		    MIN(in->start_ns, in->length_ns) < 0 ||
+		    __builtin_add_overflow(in->start_ns, in->length_ns, &extent.end_ns) ||
+		    !decode_histogram(in, &closed))
+			return false;
+		profile_add_window_sum(profile,
+				       &(struct window_sum){ in->name_text, in->process - 1, extent,
+							     in->open_ns, closed });
+	}
+	return true;
+}
+
 static void decode_counters(const Wire__Chunk *chunk, struct profile *profile)
 {
 	for (size_t i = 0; i < chunk->n_counters; i++)
@@ -369,8 +406,8 @@ static bool is_blank(const struct profile *profile)
 	// Every frame needs a function, and every row and memory point a process.
 	return intern_count(&profile->strings) == 1 && !intern_count(&profile->functions) &&
 	       !intern_count(&profile->processes) && !profile->spans.len && !profile->events.len &&
-	       !profile->marks.len && !profile->windows.len && !profile->measured &&
-	       !profile->rate_hz && !profile->cores &&
+	       !profile->marks.len && !profile->windows.len && !profile->window_sums.len &&
+	       !profile->measured && !profile->rate_hz && !profile->cores &&
 	       memcmp(profile->counters, zeroes, sizeof(zeroes)) == 0;
 }
 
@@ -390,7 +427,8 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 	    !decode_stacks(chunk, &profile) || !decode_threads(chunk, &profile) ||
 	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile) ||
 	    !decode_heaps(chunk, &profile) || !decode_steps(chunk, &profile) ||
-	    !decode_requests(chunk, &profile) || !decode_marks(chunk, &profile))
+	    !decode_requests(chunk, &profile) || !decode_marks(chunk, &profile) ||
+	    !decode_window_sums(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);
 	if (!is_blank(into)) {

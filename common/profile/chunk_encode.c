@@ -315,6 +315,36 @@ static void encode_marks(struct encoder *enc)
 	}
 }
 
+static void encode_window_sums(struct encoder *enc)
+{
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->window_sums =
+		messages(enc, enc->profile->window_sums.len, &wire__window_sum__descriptor);
+	VEC_EACH(sum, &enc->profile->window_sums) {
+		Wire__WindowSum *out = chunk->window_sums[chunk->n_window_sums++];
+		const struct bucket *buckets = sum->closed.buckets.items;
+		size_t count = sum->closed.buckets.len;
+
+		out->name_text = sum->name;
+		out->process = sum->process + 1;
+		out->start_ns = sum->extent.start_ns;
+		out->length_ns = sum->extent.end_ns - sum->extent.start_ns;
+		out->open_ns = sum->open_ns;
+		out->total_ns = sum->closed.total_ns;
+		out->min_ns = sum->closed.min_ns;
+		out->max_ns = sum->closed.max_ns;
+		out->n_bucket_step = out->n_bucket_count = count;
+		out->bucket_step = array(enc, count, sizeof(uint32_t));
+		out->bucket_count = array(enc, count, sizeof(uint64_t));
+		for (size_t i = 0; i < count; i++) {
+			out->bucket_step[i] =
+				buckets[i].index - (i ? buckets[i - 1].index : UINT32_MAX);
+			out->bucket_count[i] = buckets[i].count;
+		}
+	}
+}
+
 static void encode_counters(struct encoder *enc)
 {
 	Wire__Chunk *chunk = &enc->chunk;
@@ -374,6 +404,7 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 	encode_steps(&enc);
 	encode_requests(&enc);
 	encode_marks(&enc);
+	encode_window_sums(&enc);
 	encode_counters(&enc);
 
 	uint8_t *packed = array(&enc, wire__chunk__get_packed_size(&enc.chunk), 1);

@@ -142,6 +142,19 @@ static void merge_rows(struct profile *into, const struct profile *from,
 	}
 }
 
+static void merge_window_sums(struct profile *into, const struct profile *from,
+			      const struct renumbering *ids)
+{
+	VEC_EACH(sum, &from->window_sums) {
+		struct window_sum copy = *sum;
+
+		copy.name = ids->strings[sum->name];
+		if (sum->process != EVERY_PROCESS)
+			copy.process = ids->processes[sum->process];
+		profile_add_window_sum(into, &copy);
+	}
+}
+
 static void merge_timeline(struct profile *into, const struct profile *from,
 			   const struct renumbering *ids)
 {
@@ -204,6 +217,7 @@ static void merge(struct profile *into, const struct profile *from, bool keeps_u
 	merge_threads(into, from, &ids);
 	merge_rows(into, from, &ids);
 	merge_timeline(into, from, &ids);
+	merge_window_sums(into, from, &ids);
 	merge_requests(into, from, &ids);
 	into->measured |= from->measured;
 	into->cores = MAX(into->cores, from->cores);

@@ -54,6 +54,10 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->events);
 	vec_deinit(&profile->marks);
 	vec_deinit(&profile->windows);
+	intern_deinit(&profile->window_keys);
+	VEC_EACH(sum, &profile->window_sums)
+		histogram_deinit(&sum->closed);
+	vec_deinit(&profile->window_sums);
 }
 
 uint32_t profile_add_string(struct profile *profile, const char *text)
@@ -159,6 +163,27 @@ void profile_add_window(struct profile *profile, struct window window)
 	}
 	memmove(&windows[at + 1], &windows[at], (profile->windows.len++ - at) * sizeof(window));
 	windows[at] = window;
+}
+
+void window_sum_merge(struct window_sum *sum, const struct window_sum *part)
+{
+	if (!sum->extent.end_ns)
+		sum->extent = part->extent;
+	sum->extent.start_ns = MIN(sum->extent.start_ns, part->extent.start_ns);
+	sum->extent.end_ns = MAX(sum->extent.end_ns, part->extent.end_ns);
+	sum->open_ns = (int64_t)((uint64_t)sum->open_ns + (uint64_t)part->open_ns);
+	histogram_merge(&sum->closed, &part->closed);
+}
+
+void profile_add_window_sum(struct profile *profile, const struct window_sum *part)
+{
+	uint32_t key[] = { part->name, part->process };
+	uint32_t id = intern_add(&profile->window_keys, key, sizeof(key));
+
+	if (id == profile->window_sums.len)
+		vec_push(&profile->window_sums,
+			 (struct window_sum){ part->name, .process = part->process });
+	window_sum_merge(&profile->window_sums.items[id], part);
 }
 
 struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process)

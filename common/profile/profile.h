@@ -9,6 +9,7 @@
 
 #include "common/base/intern.h"
 #include "common/profile/column.h"
+#include "common/profile/histogram.h"
 
 #define NO_CALLER UINT32_MAX
 #define NO_OFFSET (-1)
@@ -170,6 +171,26 @@ struct window {
 	uint32_t name;		  /* string */
 };
 
+/* For a window that was opened on the whole recording. */
+#define EVERY_PROCESS UINT32_MAX
+/* The name that windows get once a recording has had too many names. */
+#define WINDOW_OTHERS "[other windows]"
+/* The sum of this name counts the openings that a program could not report. It has no times. */
+#define WINDOW_LOST "[lost windows]"
+
+/* All openings of the windows of one name. Unlike a list of them, it is in the chunks. */
+struct window_sum {
+	uint32_t name;	    /* string */
+	uint32_t process;   /* the one that opened them on itself, or EVERY_PROCESS */
+	struct span extent; /* from the first moment at which one was open to the last */
+	/*
+	 * The time for which each was open within this profile, added up. It is negative where a
+	 * closing came late, and takes back what an earlier chunk has counted.
+	 */
+	int64_t open_ns;
+	struct histogram closed; /* the whole lengths of those that closed within this profile */
+};
+
 /* Sums that belong to no row. The reasons for losing a sample come first. */
 enum counter_id {
 	LOST_TORN,
@@ -210,6 +231,8 @@ struct profile {
 	VEC(struct event) events;
 	VEC(struct mark) marks;	    /* in order of time */
 	VEC(struct window) windows; /* in order of start */
+	struct intern window_keys;
+	VEC(struct window_sum) window_sums;
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t measured; /* COLUMN_BIT of each stored column that was measured */
 	uint32_t name;	   /* string: the recording's, in a saved file */
@@ -235,6 +258,8 @@ void profile_add_span(struct profile *profile, struct span span);
 /* One that is already there is not added again; a closed window replaces its open self. */
 void profile_add_mark(struct profile *profile, struct mark mark);
 void profile_add_window(struct profile *profile, struct window window);
+/* Adds a copy of `part` to the sum with its name and process. */
+void profile_add_window_sum(struct profile *profile, const struct window_sum *part);
 
 /* Adds a request that has no parts yet. The pointer is valid until the next one is added. */
 struct slow_request *profile_add_request(struct profile *profile, struct slow_request request);
@@ -250,6 +275,9 @@ void profile_copy_request(struct profile *into, const struct profile *from,
 bool profile_keep_slowest_requests(struct profile *profile);
 /* For qsort_r: the slowest request comes first. */
 int request_compare(const void *a_pointer, const void *b_pointer, void *profile);
+
+/* Adds the times of `part`, whatever its name and process. `sum` may be all zeroes. */
+void window_sum_merge(struct window_sum *sum, const struct window_sum *part);
 
 /* NULL if that process has no sampled heap. */
 struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process);

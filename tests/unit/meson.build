@@ -9,6 +9,7 @@ unit_tests = {
   'merge': [model, profile_dep],
   'chunk': [model, profile_dep],
   'requests': [model, profile_dep],
+  'histogram': [[], profile_dep],
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
   'page_weights': [[], [python_dep, base_dep]],

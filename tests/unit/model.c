@@ -209,6 +209,45 @@ static void fill_timeline(struct model *model, struct profile *profile, uint64_t
 	model->event_digest += event_digest(&event);
 }
 
+/* The last number stands for a window on every process. */
+static void fill_window(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	uint32_t number = random_below(seed, PROCESSES + 1);
+	struct window_sum sum = {
+		profile_add_string(profile, thread_names[number]),
+		number == PROCESSES ? EVERY_PROCESS : add_process(profile, number),
+		{ 1, INT64_MAX },
+		.open_ns = (int64_t)random_amount(seed) - 1000,
+	};
+
+	for (uint32_t n = random_below(seed, 20); n > 0; n--)
+		histogram_add(&sum.closed, (int64_t)random_amount(seed));
+	VEC_EACH(bucket, &sum.closed.buckets)
+		model->window_digest += bucket->count * digest(number, bucket->index, 0, 0);
+	model->window_digest += (uint64_t)sum.open_ns;
+	model->openings[number] += sum.closed.count;
+	model->opened_ns[number] += sum.closed.total_ns;
+	profile_add_window_sum(profile, &sum);
+	histogram_deinit(&sum.closed);
+}
+
+static void read_windows(const struct profile *profile, struct model *out)
+{
+	VEC_EACH(sum, &profile->window_sums) {
+		uint32_t number = sum->process == EVERY_PROCESS
+					  ? PROCESSES
+					  : process_number(profile, sum->process);
+
+		assert_string_equal(profile_string(profile, sum->name), thread_names[number]);
+		assert_int_equal(sum->extent.end_ns, INT64_MAX);
+		VEC_EACH(bucket, &sum->closed.buckets)
+			out->window_digest += bucket->count * digest(number, bucket->index, 0, 0);
+		out->window_digest += (uint64_t)sum->open_ns;
+		out->openings[number] = sum->closed.count;
+		out->opened_ns[number] = sum->closed.total_ns;
+	}
+}
+
 void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
 {
 	profile->measured |= random_next(seed) % COLUMN_BIT(STORED_COLUMN_COUNT);
@@ -219,6 +258,8 @@ void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
 		fill_timeline(model, profile, seed);
 	for (uint32_t n = random_below(seed, 4); n > 0; n--)
 		fill_request(model, profile, seed);
+	for (uint32_t n = random_below(seed, 4); n > 0; n--)
+		fill_window(model, profile, seed);
 	for (size_t id = 0; id < COUNTER_COUNT; id++) {
 		uint64_t amount = random_amount(seed);
 
@@ -248,6 +289,7 @@ void model_assert_matches(const struct model *model, const struct profile *profi
 	int64_t previous_end = -1, duration = 0;
 
 	read_rows(profile, found);
+	read_windows(profile, found);
 	VEC_EACH(span, &profile->spans) {
 		assert_in_range(span->start_ns, previous_end + 1, span->end_ns - 1);
 		assert_in_range(span->end_ns, 1, MODEL_TIME_NS);
@@ -270,4 +312,7 @@ void model_assert_matches(const struct model *model, const struct profile *profi
 	assert_int_equal(found->memory_digest, model->memory_digest);
 	assert_int_equal(found->event_digest, model->event_digest);
 	assert_int_equal(found->request_digest, model->request_digest);
+	assert_int_equal(found->window_digest, model->window_digest);
+	assert_memory_equal(found->openings, model->openings, sizeof(model->openings));
+	assert_memory_equal(found->opened_ns, model->opened_ns, sizeof(model->opened_ns));
 }

@@ -15,6 +15,7 @@ struct model {
 	bool recorded[MODEL_TIME_NS];
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t measured;
+	uint64_t openings[MODEL_THREADS], opened_ns[MODEL_THREADS], window_digest;
 	uint64_t memory_digest, event_digest,
 		request_digest; /* sums, so that order does not matter */
 };
