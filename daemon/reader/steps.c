@@ -35,9 +35,9 @@ static void write_if_changed(struct tally *tally, struct image *image, struct im
 
 	if (cover.skipped)
 		place.stack = tally_marker(tally, NO_STACK, FRAME_SKIPPED);
+	struct labels labels = { cover.names, place.task.kind, place_endpoint(&place.request) };
 	struct step step = { .time_ns = time_ns,
-			     .thread = tally_thread(tally, &thread->tally, cover.names,
-						    place.task.kind),
+			     .thread = tally_thread(tally, &thread->tally, labels),
 			     .state = track->state };
 	uint64_t key[] = { tally->chunk_number, lines_of(&tally->catalogue, place.stack),
 			   step.thread, step.state, place.task.id };
@@ -76,7 +76,7 @@ void steps_end(struct tally *tally, struct image_thread *thread, int64_t time_ns
 	add_step(tally, &thread->track,
 		 (struct step){ .time_ns = time_ns,
 				.stack = NO_CALLER,
-				.thread = tally_thread(tally, &thread->tally, NULL, NULL),
+				.thread = tally_thread(tally, &thread->tally, NO_LABELS),
 				.state = STEP_ENDED });
 }
 

@@ -42,7 +42,7 @@ static struct site *site_of(struct sampler *sampler, struct image *image,
 	const char *windows = image_cover(&sampler->tally, image, thread, &place);
 
 	return ledger_site(&image->heap->ledger, &sampler->tally, place.stack, &thread->tally,
-			   windows);
+			   windows, place.request.endpoint);
 }
 
 static void end_block(struct heap *heap, raddr_t address)

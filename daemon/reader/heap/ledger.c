@@ -18,6 +18,7 @@ struct site {
 	uint32_t stack;
 	struct tally_thread thread;
 	char *windows;
+	const char *endpoint;
 	struct line *line;
 	uint64_t sums[SUMMED_COLUMNS]; /* in the open chunk */
 	uint64_t live_bytes, live_count, holdings;
@@ -77,10 +78,12 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 	return XXH3_64bits_withSeed(text, strlen(text), seed) | 1;
 }
 
-static uint64_t site_key(uint32_t stack, const struct tally_thread *thread, const char *windows)
+static uint64_t site_key(uint32_t stack, const struct tally_thread *thread, const char *windows,
+			 const char *endpoint)
 {
 	uint64_t key = hash_text(thread->name, (uint64_t)stack << 32 | (uint32_t)thread->tid);
 
+	key = endpoint ? hash_text(endpoint, key) : key;
 	return windows ? hash_text(windows, key) : key;
 }
 
@@ -103,9 +106,10 @@ static struct line *line_of(struct ledger *ledger, const struct profile *catalog
 }
 
 struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint32_t stack,
-			 const struct tally_thread *thread, const char *windows)
+			 const struct tally_thread *thread, const char *windows,
+			 const char *endpoint)
 {
-	uint64_t key = site_key(stack, thread, windows);
+	uint64_t key = site_key(stack, thread, windows, endpoint);
 	struct site *site = map_get(&ledger->sites, key);
 
 	if (site)
@@ -114,6 +118,7 @@ struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint3
 	*site = (struct site){ .stack = stack,
 			       .thread = *thread,
 			       .windows = windows ? xstrdup(windows) : NULL,
+			       .endpoint = endpoint,
 			       .line = line_of(ledger, &tally->catalogue, stack),
 			       .spare_count = 0.5 };
 	map_put(&ledger->sites, key, site);
@@ -252,7 +257,10 @@ static void write_site(const struct ledger *ledger, struct tally *tally, struct 
 	uint32_t stack =
 		tally_is_full(tally) ? tally_marker(tally, NO_STACK, FRAME_UNKNOWN) : site->stack;
 
-	columns_add(tally_row(tally, stack, &site->thread, site->windows, NULL)->values, values);
+	columns_add(tally_row(tally, stack, &site->thread,
+			      (struct labels){ site->windows, .endpoint = site->endpoint })
+			    ->values,
+		    values);
 }
 
 void ledger_write(struct ledger *ledger, struct tally *tally, struct tally_process *process,
@@ -290,7 +298,8 @@ void ledger_reindex(struct ledger *ledger)
 	MAP_EACH(slot, &ledger->sites) {
 		struct site *site = slot->value;
 
-		map_put(&sites, site_key(site->stack, &site->thread, site->windows), site);
+		map_put(&sites, site_key(site->stack, &site->thread, site->windows, site->endpoint),
+			site);
 	}
 	map_deinit(&ledger->sites);
 	ledger->sites = sites;

@@ -1,6 +1,6 @@
 /*
  * The account of one process's sampled heap: what each stack has allocated, has live and had live
- * at the peak. A *site* is one stack of one thread under one set of windows.
+ * at the peak. A *site* is one stack of one thread under one set of windows and one endpoint.
  */
 #pragma once
 
@@ -32,9 +32,11 @@ void ledger_deinit(struct ledger *ledger);
 
 void ledger_set_interval(struct ledger *ledger, uint64_t bytes);
 
-/* A site lasts until ledger_write finds it with no holdings. `windows` may be NULL. */
+/* A site lasts until ledger_write finds it with no holdings. `windows` and `endpoint` may be NULL,
+ * and `endpoint` must outlast the site. */
 struct site *ledger_site(struct ledger *ledger, const struct tally *tally, uint32_t stack,
-			 const struct tally_thread *thread, const char *windows);
+			 const struct tally_thread *thread, const char *windows,
+			 const char *endpoint);
 uint32_t ledger_site_stack(const struct site *site);
 
 /* An empty holding; end it with ledger_release. */

@@ -114,7 +114,9 @@ struct row *image_row(struct tally *tally, struct image *image, struct image_thr
 {
 	const char *windows = image_cover(tally, image, thread, place);
 
-	return tally_row(tally, place->stack, &thread->tally, windows, place->task.kind);
+	return tally_row(
+		tally, place->stack, &thread->tally,
+		(struct labels){ windows, place->task.kind, place_endpoint(&place->request) });
 }
 
 struct objects image_objects(struct image *image)

@@ -25,15 +25,31 @@ struct place_task {
 	uint64_t id;	  /* with the timeline on, of a task that is followed */
 };
 
+#define UNROUTED_BYTES 24
+
+/* A sample's part in a request; see daemon/reader/endpoints. All zeroes is none. */
+struct place_request {
+	const char *endpoint; /* lasts as long as the reader */
+	/* Until its route is known, this stands in for the endpoint. See routes.h. */
+	char unrouted[UNROUTED_BYTES];
+	uint64_t key, stamp; /* as in requests.h */
+};
+
 /* Where a sample was charged. */
 struct place {
 	uint32_t stack; /* in the tally, or NO_STACK */
 	struct claim claim;
 	struct place_task task;
-	const char *endpoint; /* or NULL; lasts as long as the reader */
+	struct place_request request;
 	enum gpu_stance gpu;
 	enum wait_reason reason;
 };
+
+/* For struct labels. It may point into `request`. */
+static inline const char *place_endpoint(const struct place_request *request)
+{
+	return request->endpoint ?: request->unrouted[0] ? request->unrouted : NULL;
+}
 
 /* For a track's `written`, which is otherwise odd: it has begun, and its next step is news. */
 #define STEP_UNLIKE_ANY 2

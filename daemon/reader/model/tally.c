@@ -121,24 +121,29 @@ uint32_t tally_process(struct tally *tally, struct tally_process *process)
 	return process->id;
 }
 
-static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
-			   const char *task)
+static uint32_t add_label(struct tally *tally, const char *text)
 {
-	struct thread facts = { tally_process(tally, thread->process), thread->tid,
+	return text ? add_text(&tally->copier, &tally->chunk, text) : 0;
+}
+
+static uint32_t add_thread(struct tally *tally, struct tally_thread *thread, struct labels labels)
+{
+	struct thread facts = { tally_process(tally, thread->process),
+				thread->tid,
 				profile_add_string(&tally->chunk, thread->name),
-				.windows = add_text(&tally->copier, &tally->chunk, windows),
-				.task = add_text(&tally->copier, &tally->chunk, task) };
+				.windows = add_label(tally, labels.windows),
+				.task = add_label(tally, labels.task),
+				.endpoint = add_label(tally, labels.endpoint) };
 
 	return profile_add_thread(&tally->chunk, facts);
 }
 
-uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
-		      const char *task)
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, struct labels labels)
 {
-	if (windows || task)
-		return add_thread(tally, thread, windows ? windows : "", task ? task : "");
+	if (labels.windows || labels.task || labels.endpoint)
+		return add_thread(tally, thread, labels);
 	if (thread->chunk != tally->chunk_number) {
-		thread->id = add_thread(tally, thread, "", "");
+		thread->id = add_thread(tally, thread, labels);
 		thread->chunk = tally->chunk_number;
 	}
 	return thread->id;
@@ -156,9 +161,9 @@ uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name)
 }
 
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
-		      const char *windows, const char *task)
+		      struct labels labels)
 {
-	uint32_t thread_id = tally_thread(tally, thread, windows, task);
+	uint32_t thread_id = tally_thread(tally, thread, labels);
 
 	return profile_add_row(&tally->chunk, tally_stack(tally, stack), thread_id);
 }

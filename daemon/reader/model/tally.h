@@ -29,6 +29,13 @@ struct tally_thread {
 	uint32_t id, chunk; /* set `chunk` to 0 after a change of name */
 };
 
+/* What sets a thread's rows apart, as in struct thread. Each is NULL for none. */
+struct labels {
+	const char *windows, *task, *endpoint;
+};
+
+#define NO_LABELS ((struct labels){ 0 })
+
 /* Copies stacks from one profile to another, each once. */
 struct stack_copier {
 	VEC(uint32_t) stacks; /* the copy's id plus one, by the original's */
@@ -60,13 +67,12 @@ uint32_t tally_function(struct tally *tally, const char *name, const char *file,
 			int32_t first_line);
 uint32_t tally_native_function(struct tally *tally, const char *name, const char *file,
 			       int32_t first_line, const char *library);
-/* `stack` is the catalogue's; `windows` and `task` are as in struct thread, or NULL. */
+/* `stack` is the catalogue's. */
 struct row *tally_row(struct tally *tally, uint32_t stack, struct tally_thread *thread,
-		      const char *windows, const char *task);
+		      struct labels labels);
 /* The chunk's copy of a stack of the catalogue. */
 uint32_t tally_stack(struct tally *tally, uint32_t stack);
-uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, const char *windows,
-		      const char *task);
+uint32_t tally_thread(struct tally *tally, struct tally_thread *thread, struct labels labels);
 /* In the catalogue: FRAME_CUT or its like on top of a stack, or of NO_STACK. */
 uint32_t tally_marker(struct tally *tally, uint32_t stack, const char *name);
 uint32_t tally_process(struct tally *tally, struct tally_process *process);

@@ -35,8 +35,9 @@ void awaits_charge(struct awaits *awaits, struct tally *tally, struct image *ima
 		struct await_count count = awaits->counts.items[id];
 
 		if (thread)
-			tally_row(tally, key->site.stack, &thread->tally, *windows ? windows : NULL,
-				  key->site.kind)
+			tally_row(tally, key->site.stack, &thread->tally,
+				  (struct labels){ *windows ? windows : NULL,
+						   .task = key->site.kind })
 				->values[COLUMN_AWAIT] +=
 				(uint64_t)(passed_ns * (count.exact + scale * count.picked));
 	}

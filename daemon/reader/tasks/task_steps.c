@@ -28,7 +28,8 @@ void task_steps_await(struct tally *tally, struct image *image, struct followed_
 	uint32_t stack =
 		cover.skipped ? tally_marker(tally, NO_STACK, FRAME_SKIPPED) : track->stack;
 	uint32_t key[] = { tally->chunk_number, stack,
-			   tally_thread(tally, &thread->tally, cover.names, track->kind) };
+			   tally_thread(tally, &thread->tally,
+					(struct labels){ cover.names, .task = track->kind }) };
 	uint64_t written = XXH3_64bits(key, sizeof(key)) | 1;
 
 	if (written == track->written)
@@ -54,8 +55,8 @@ void task_steps_end(struct tally *tally, struct image *image, struct followed_ta
 	add_step(tally, task,
 		 (struct step){ .time_ns = time_ns,
 				.stack = NO_CALLER,
-				.thread = tally_thread(tally, thread ? &thread->tally : &gone, NULL,
-						       task->track.kind),
+				.thread = tally_thread(tally, thread ? &thread->tally : &gone,
+						       (struct labels){ .task = task->track.kind }),
 				.state = STEP_ENDED });
 }
 
