@@ -20,6 +20,7 @@ cli_dep = declare_dependency(
     'query/census.c',
     'query/contrast.c',
     'query/evaluate.c',
+    'query/exits.c',
     'query/explain.c',
     'query/family.c',
     'query/filter.c',

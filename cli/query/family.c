@@ -81,6 +81,23 @@ static void copy_code(const struct profile *from, struct profile *into)
 	profile_merge(into, &code);
 }
 
+/* `processes` and `threads` have the new id of each of `from`'s, or LEFT_OUT. */
+static void copy_deaths(const struct profile *from, const uint32_t *processes,
+			const uint32_t *threads, struct profile *into)
+{
+	VEC_EACH(death, &from->deaths) {
+		struct death copy = *death;
+		bool is_kept = (copy.process = processes[death->process]) != LEFT_OUT;
+
+		for (size_t i = 0; i < copy.thread_count; i++) {
+			copy.threads[i].thread = threads[copy.threads[i].thread];
+			is_kept &= copy.threads[i].thread != LEFT_OUT;
+		}
+		if (is_kept)
+			vec_push(&into->deaths, copy);
+	}
+}
+
 /* `processes` has the new id of each of `from`'s processes, or LEFT_OUT. */
 static void copy_samples(const struct profile *from, const uint32_t *processes,
 			 struct profile *into)
@@ -113,6 +130,7 @@ static void copy_samples(const struct profile *from, const uint32_t *processes,
 	VEC_EACH(request, &from->requests)
 		if (threads[request->thread] != LEFT_OUT)
 			profile_copy_request(into, from, request, threads[request->thread]);
+	copy_deaths(from, processes, threads, into);
 	window_share_counters(into, taken);
 }
 

@@ -5,6 +5,9 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+/* Each takes a kilobyte once it is decoded. No thinned profile comes near this. */
+#define MOST_DEATHS 65536
+
 /*
  * An encoder writes each table entry once, so interning the entries in order must give each its
  * index as its id. That check, and one on every reference, is the whole of validation.
@@ -334,6 +337,68 @@ static bool decode_window_sums(const Wire__Chunk *chunk, struct profile *profile
 	return true;
 }
 
+static bool decode_death_details(const Wire__Death *in, const struct profile *profile,
+				 struct death *death)
+{
+	if (in->n_threads > DEATH_MAX_THREADS || in->n_lines > DEATH_MAX_LINES || in->growth_ns < 0)
+		return false;
+	death->has_details = in->has_details;
+	death->growth = in->growth < GROWTH_COUNT ? in->growth : GROWTH_UNMEASURED;
+	death->growth_ns = in->growth_ns;
+	death->unlisted_threads = in->unlisted_threads;
+	for (size_t i = 0; i < in->n_threads; i++) {
+		const Wire__DeathThread *last = in->threads[i];
+
+		if (last->thread >= intern_count(&profile->threads) ||
+		    last->stack > intern_count(&profile->stacks) ||
+		    MIN(last->age_ns, last->slept_ns) < 0)
+			return false;
+		death->threads[death->thread_count++] =
+			(struct death_thread){ last->thread, last->stack - 1, last->flags,
+					       last->alike,  last->age_ns,    last->slept_ns };
+	}
+	for (size_t i = 0; i < in->n_lines; i++) {
+		if (in->lines[i]->stack >= intern_count(&profile->stacks))
+			return false;
+		death->lines[death->line_count++] =
+			(struct death_line){ in->lines[i]->stack, in->lines[i]->bytes };
+	}
+	return true;
+}
+
+static bool decode_deaths(const Wire__Chunk *chunk, struct profile *profile)
+{
+	if (chunk->n_deaths > MOST_DEATHS)
+		return false;
+	for (size_t i = 0; i < chunk->n_deaths; i++) {
+		const Wire__Death *in = chunk->deaths[i];
+		// A later version may know more causes and senders.
+		struct death death = {
+			.time_ns = in->time_ns,
+			.process = in->process,
+			.cause = in->cause < DEATH_CAUSE_COUNT ? in->cause : DEATH_UNKNOWN,
+			.status = in->status,
+			.signal = (int32_t)in->signal,
+			.sender = in->sender < SENDER_COUNT ? in->sender : SENDER_UNKNOWN,
+			.sender_pid = (int32_t)in->sender_pid,
+			.sender_uid = in->sender_uid,
+			.sender_name = in->sender_name_text,
+			.is_near_oom = in->is_near_oom,
+			.limit_bytes = in->limit_bytes,
+			.used_bytes = in->used_bytes,
+			.rss_bytes = in->rss_bytes,
+			.left_out = in->left_out,
+		};
+
+		if (death.time_ns < 0 || death.process >= chunk->n_processes ||
+		    death.sender_name >= chunk->n_strings ||
+		    !decode_death_details(in, profile, &death))
+			return false;
+		vec_push(&profile->deaths, death);
+	}
+	return true;
+}
+
 static void decode_counters(const Wire__Chunk *chunk, struct profile *profile)
 {
 	for (size_t i = 0; i < chunk->n_counters; i++)
@@ -428,7 +493,7 @@ bool chunk_decode(const void *data, size_t bytes, struct profile *into, struct e
 	    !decode_rows(chunk, &profile) || !decode_timeline(chunk, &profile) ||
 	    !decode_heaps(chunk, &profile) || !decode_steps(chunk, &profile) ||
 	    !decode_requests(chunk, &profile) || !decode_marks(chunk, &profile) ||
-	    !decode_window_sums(chunk, &profile))
+	    !decode_deaths(chunk, &profile) || !decode_window_sums(chunk, &profile))
 		return fail(err, ERR_INVALID, "damaged chunk: its tables do not fit together");
 	decode_counters(chunk, &profile);
 	if (!is_blank(into)) {

@@ -345,6 +345,56 @@ static void encode_window_sums(struct encoder *enc)
 	}
 }
 
+static void encode_death_details(struct encoder *enc, const struct death *death, Wire__Death *out)
+{
+	out->has_details = death->has_details;
+	out->growth = death->growth;
+	out->growth_ns = death->growth_ns;
+	out->unlisted_threads = death->unlisted_threads;
+	out->n_threads = death->thread_count;
+	out->threads = messages(enc, out->n_threads, &wire__death_thread__descriptor);
+	for (size_t i = 0; i < out->n_threads; i++) {
+		out->threads[i]->thread = death->threads[i].thread;
+		out->threads[i]->stack = death->threads[i].stack + 1;
+		out->threads[i]->flags = death->threads[i].flags;
+		out->threads[i]->alike = death->threads[i].alike;
+		out->threads[i]->age_ns = death->threads[i].age_ns;
+		out->threads[i]->slept_ns = death->threads[i].slept_ns;
+	}
+	out->n_lines = death->line_count;
+	out->lines = messages(enc, out->n_lines, &wire__death_line__descriptor);
+	for (size_t i = 0; i < out->n_lines; i++) {
+		out->lines[i]->stack = death->lines[i].stack;
+		out->lines[i]->bytes = death->lines[i].bytes;
+	}
+}
+
+static void encode_deaths(struct encoder *enc)
+{
+	Wire__Chunk *chunk = &enc->chunk;
+
+	chunk->deaths = messages(enc, enc->profile->deaths.len, &wire__death__descriptor);
+	VEC_EACH(death, &enc->profile->deaths) {
+		Wire__Death *out = chunk->deaths[chunk->n_deaths++];
+
+		out->time_ns = death->time_ns;
+		out->process = death->process;
+		out->cause = death->cause;
+		out->status = death->status;
+		out->signal = (uint32_t)death->signal;
+		out->sender = death->sender;
+		out->sender_pid = (uint32_t)death->sender_pid;
+		out->sender_uid = death->sender_uid;
+		out->sender_name_text = death->sender_name;
+		out->is_near_oom = death->is_near_oom;
+		out->limit_bytes = death->limit_bytes;
+		out->used_bytes = death->used_bytes;
+		out->rss_bytes = death->rss_bytes;
+		out->left_out = death->left_out;
+		encode_death_details(enc, death, out);
+	}
+}
+
 static void encode_counters(struct encoder *enc)
 {
 	Wire__Chunk *chunk = &enc->chunk;
@@ -405,6 +455,7 @@ void chunk_encode(const struct profile *profile, struct buffer *out)
 	encode_requests(&enc);
 	encode_marks(&enc);
 	encode_window_sums(&enc);
+	encode_deaths(&enc);
 	encode_counters(&enc);
 
 	uint8_t *packed = array(&enc, wire__chunk__get_packed_size(&enc.chunk), 1);

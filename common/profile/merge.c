@@ -196,6 +196,24 @@ static void merge_requests(struct profile *into, const struct profile *from,
 	}
 }
 
+static void merge_deaths(struct profile *into, const struct profile *from,
+			 const struct renumbering *ids)
+{
+	VEC_EACH(death, &from->deaths) {
+		struct death copy = *death;
+
+		copy.process = ids->processes[copy.process];
+		copy.sender_name = ids->strings[copy.sender_name];
+		for (size_t i = 0; i < copy.thread_count; i++) {
+			copy.threads[i].thread = ids->threads[copy.threads[i].thread];
+			copy.threads[i].stack = stack_or_none(ids, copy.threads[i].stack);
+		}
+		for (size_t i = 0; i < copy.line_count; i++)
+			copy.lines[i].stack = stack_or_none(ids, copy.lines[i].stack);
+		vec_push(&into->deaths, copy);
+	}
+}
+
 static void merge(struct profile *into, const struct profile *from, bool keeps_unused_stacks)
 {
 	struct renumbering ids = {
@@ -219,6 +237,7 @@ static void merge(struct profile *into, const struct profile *from, bool keeps_u
 	merge_timeline(into, from, &ids);
 	merge_window_sums(into, from, &ids);
 	merge_requests(into, from, &ids);
+	merge_deaths(into, from, &ids);
 	into->measured |= from->measured;
 	into->cores = MAX(into->cores, from->cores);
 	if (from->rate_hz)

@@ -12,6 +12,7 @@ profile_dep = declare_dependency(
     'chunk_decode.c',
     'chunk_encode.c',
     'column.c',
+    'death.c',
     'histogram.c',
     'merge.c',
     'profile.c',

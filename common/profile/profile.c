@@ -52,6 +52,7 @@ void profile_deinit(struct profile *profile)
 	vec_deinit(&profile->requests);
 	vec_deinit(&profile->request_parts);
 	vec_deinit(&profile->events);
+	vec_deinit(&profile->deaths);
 	vec_deinit(&profile->marks);
 	vec_deinit(&profile->windows);
 	intern_deinit(&profile->window_keys);

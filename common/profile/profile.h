@@ -9,6 +9,7 @@
 
 #include "common/base/intern.h"
 #include "common/profile/column.h"
+#include "common/profile/death.h"
 #include "common/profile/histogram.h"
 
 #define NO_CALLER UINT32_MAX
@@ -229,6 +230,7 @@ struct profile {
 	VEC(struct slow_request) requests;
 	VEC(struct request_part) request_parts;
 	VEC(struct event) events;
+	VEC(struct death) deaths;
 	VEC(struct mark) marks;	    /* in order of time */
 	VEC(struct window) windows; /* in order of start */
 	struct intern window_keys;

@@ -101,7 +101,9 @@ static bool merge(struct cursor input, int64_t step_ns, struct buffer *out, stru
 		// The order of samples lasts as long as the chunks of single seconds do.
 		sum.steps.len = 0;
 	}
-	if (profile_keep_slowest_requests(&sum))
+	bool lost_deaths = profile_thin_deaths(&sum);
+
+	if (profile_keep_slowest_requests(&sum) || lost_deaths)
 		profile_drop_unused_stacks(&sum);
 	thin_memory(&sum, step_ns);
 	if (sum.memory.len)

@@ -130,6 +130,30 @@ static uint64_t request_digest(const struct profile *profile, const struct slow_
 		      thread_number(profile, request->thread), sum);
 }
 
+static uint64_t death_digest(const struct profile *profile, const struct death *death)
+{
+	uint64_t sum = digest((uint64_t)death->time_ns, process_number(profile, death->process),
+			      death->cause, (uint64_t)death->status);
+
+	assert_string_equal(profile_string(profile, death->sender_name),
+			    thread_names[death->sender_pid]);
+	sum = digest(sum, (uint64_t)death->signal, death->sender, death->sender_uid);
+	sum = digest(sum, death->is_near_oom, death->limit_bytes, death->used_bytes);
+	sum = digest(sum, death->rss_bytes, death->left_out, death->has_details);
+	sum = digest(sum, death->growth, (uint64_t)death->growth_ns, death->unlisted_threads);
+	for (size_t i = 0; i < death->thread_count; i++) {
+		const struct death_thread *last = &death->threads[i];
+
+		sum = digest(sum, thread_number(profile, last->thread),
+			     stack_number(profile, last->stack), last->flags);
+		sum = digest(sum, last->alike, (uint64_t)last->age_ns, (uint64_t)last->slept_ns);
+	}
+	for (size_t i = 0; i < death->line_count; i++)
+		sum = digest(sum, stack_number(profile, death->lines[i].stack),
+			     death->lines[i].bytes, 0);
+	return sum;
+}
+
 /* Zero, small and huge are all likely. */
 static uint64_t random_amount(uint64_t *seed)
 {
@@ -166,6 +190,49 @@ static void fill_request(struct model *model, struct profile *profile, uint64_t 
 					       random_amount(seed), random_amount(seed),
 					       random_amount(seed) });
 	model->request_digest += request_digest(profile, added);
+}
+
+static void fill_death(struct model *model, struct profile *profile, uint64_t *seed)
+{
+	uint32_t sender = random_below(seed, MODEL_THREADS);
+	struct death death = {
+		.time_ns = (int64_t)random_amount(seed),
+		.process = add_process(profile, random_below(seed, PROCESSES)),
+		.cause = random_below(seed, DEATH_CAUSE_COUNT),
+		.status = (int32_t)random_below(seed, 257) - 1,
+		.signal = (int32_t)random_below(seed, 65),
+		.sender = random_below(seed, SENDER_COUNT),
+		.sender_pid = (int32_t)sender,
+		.sender_uid = (uint32_t)random_next(seed),
+		.sender_name = profile_add_string(profile, thread_names[sender]),
+		.is_near_oom = random_below(seed, 2),
+		.limit_bytes = random_amount(seed),
+		.used_bytes = random_amount(seed),
+		.rss_bytes = random_amount(seed),
+		.left_out = random_amount(seed),
+		.has_details = random_below(seed, 2),
+		.growth = random_below(seed, GROWTH_COUNT),
+		.growth_ns = (int64_t)random_amount(seed),
+		.thread_count = random_below(seed, DEATH_MAX_THREADS + 1),
+		.line_count = random_below(seed, DEATH_MAX_LINES + 1),
+		.unlisted_threads = random_below(seed, 3),
+	};
+
+	for (size_t i = 0; i < death.thread_count; i++)
+		death.threads[i] = (struct death_thread){
+			add_thread(profile, random_below(seed, MODEL_THREADS)),
+			i % 4 ? add_stack(profile, random_below(seed, MODEL_STACKS)) : NO_CALLER,
+			random_below(seed, 8),
+			random_below(seed, 3),
+			(int64_t)random_amount(seed),
+			(int64_t)random_amount(seed)
+		};
+	for (size_t i = 0; i < death.line_count; i++)
+		death.lines[i] =
+			(struct death_line){ add_stack(profile, random_below(seed, MODEL_STACKS)),
+					     random_amount(seed) };
+	vec_push(&profile->deaths, death);
+	model->event_digest += death_digest(profile, &death);
 }
 
 static void fill_row(struct model *model, struct profile *profile, uint64_t *seed)
@@ -258,6 +325,8 @@ void model_fill(struct model *model, struct profile *profile, uint64_t *seed)
 		fill_timeline(model, profile, seed);
 	for (uint32_t n = random_below(seed, 4); n > 0; n--)
 		fill_request(model, profile, seed);
+	for (uint32_t n = random_below(seed, 3); n > 0; n--)
+		fill_death(model, profile, seed);
 	for (uint32_t n = random_below(seed, 4); n > 0; n--)
 		fill_window(model, profile, seed);
 	for (size_t id = 0; id < COUNTER_COUNT; id++) {
@@ -301,6 +370,8 @@ void model_assert_matches(const struct model *model, const struct profile *profi
 		found->memory_digest += point_digest(profile, point);
 	VEC_EACH(event, &profile->events)
 		found->event_digest += event_digest(event);
+	VEC_EACH(death, &profile->deaths)
+		found->event_digest += death_digest(profile, death);
 	VEC_EACH(request, &profile->requests)
 		found->request_digest += request_digest(profile, request);
 
