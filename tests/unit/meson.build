@@ -10,6 +10,7 @@ unit_tests = {
   'chunk': [model, profile_dep],
   'requests': [model, profile_dep],
   'histogram': [[], profile_dep],
+  'deaths': [[], profile_dep],
   'fdinfo': [[], gpu_dep],
   'names': [[], [native_dep, base_dep]],
   'page_weights': [[], [python_dep, base_dep]],
