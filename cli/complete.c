@@ -64,6 +64,9 @@ static bool offer_values(struct completion *completion, const struct completion_
 		for (enum grouping by = 0; grouping_names[by]; by++)
 			completion_offer(completion, grouping_names[by], NULL);
 		return true;
+	case FLAG_BY_ENDPOINT:
+		completion_offer(completion, grouping_names[BY_ENDPOINT], NULL);
+		return true;
 	case FLAG_SORT:
 	case FLAG_COLUMN:
 		for (metric_id metric = 0; metric < METRIC_COUNT; metric++)

@@ -19,7 +19,8 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_WINDOW] = { "window", 0, "ID", "only what fell in the windows of this name" },
 	[FLAG_BY] = { "by", 0, "WHAT",
 		      "line, function, file, stack, opcode, thread, task,\n"
-		      "                         process, host or label:KEY" },
+		      "                         endpoint, process, host or label:KEY" },
+	[FLAG_BY_ENDPOINT] = { "by", 0, "endpoint", "a row for each route, view or task" },
 	[FLAG_FUNCTION] = { "function", 'F', NULL, "the same as --by function" },
 	[FLAG_THREADS] = { "threads", 't', NULL, "the same as --by thread" },
 	[FLAG_SORT] = { "sort", 0, "COLUMN", "cpu, cpu_total, wait, touched or another column" },
@@ -43,6 +44,8 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_INCLUDE] = { "include", 0, "GLOB", "only files or functions that match; may repeat" },
 	[FLAG_EXCLUDE] = { "exclude", 0, "GLOB", "not files or functions that match; may repeat" },
 	[FLAG_THREAD] = { "thread", 0, "ID|GLOB", "only this thread, by id or name; may repeat" },
+	[FLAG_ENDPOINT] = { "endpoint", 0, "GLOB",
+			    "only this route, view or task: '/orders/*'; may repeat" },
 	[FLAG_COLUMN] = { "column", 0, "COLUMN",
 			  "what to weigh by: cpu, wall, touched or another" },
 	[FLAG_PRUNE_NODES] = { "prune-nodes", 0, "PCT",
@@ -186,6 +189,10 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		       (query->last_ns > 0 || fail(err, ERR_USAGE, "that is no time at all"));
 	case FLAG_BY:
 		return parse_grouping(value, query, err);
+	case FLAG_BY_ENDPOINT:
+		return parse_grouping(value, query, err) &&
+		       (query->by == BY_ENDPOINT ||
+			fail(err, ERR_USAGE, "this command groups by nothing but endpoint"));
 	case FLAG_FUNCTION:
 		return parse_grouping("function", query, err);
 	case FLAG_THREADS:
@@ -212,6 +219,9 @@ static bool set_query_flag(struct query *query, enum flag_id id, const char *val
 		return true;
 	case FLAG_EXCLUDE:
 		vec_push(&query->filter.exclude, value);
+		return true;
+	case FLAG_ENDPOINT:
+		vec_push(&query->filter.endpoints, value);
 		return true;
 	case FLAG_THREAD:
 		vec_push(&query->filter.threads, value);

@@ -3,6 +3,7 @@
 #include "cli/export/flame.h"
 #include "cli/export/output.h"
 #include "cli/inquiry/comparison.h"
+#include "cli/query/endpoints.h"
 #include "cli/query/facts.h"
 #include "cli/query/gate.h"
 #include "cli/query/moment.h"
@@ -31,17 +32,28 @@ static json_t *change_json(const struct contrast *contrast, const struct change 
 			 "significant", change->significant);
 }
 
-static json_t *row_json(const struct comparison *comparison, const struct contrast_row *row)
+static json_t *names_json(const struct contrast *contrast, const struct contrast_row *row)
 {
-	const struct contrast *contrast = &comparison->contrast;
-	const struct profile *after = &comparison->sides[SIDE_AFTER].inquiry.profile;
+	const char *name = contrast_function(contrast, row);
+
+	if (contrast->query.by == BY_ENDPOINT)
+		return json_pack("{s:o}", "endpoint",
+				 fact_string(text_equal(name, NO_ENDPOINT) ? "" : name));
 	json_t *object = json_pack("{s:o}", "file", fact_string(contrast_file(contrast, row)));
 
 	if (contrast->query.by != BY_FILE)
 		json_object_set_new(object, "line", json_integer(row->line));
-	if (*contrast_function(contrast, row))
-		json_object_set_new(object, "function",
-				    fact_string(contrast_function(contrast, row)));
+	if (*name)
+		json_object_set_new(object, "function", fact_string(name));
+	return object;
+}
+
+static json_t *row_json(const struct comparison *comparison, const struct contrast_row *row)
+{
+	const struct contrast *contrast = &comparison->contrast;
+	const struct profile *after = &comparison->sides[SIDE_AFTER].inquiry.profile;
+	json_t *object = names_json(contrast, row);
+
 	for (metric_id metric = 0; metric < METRIC_COUNT; metric++)
 		if (metric_available(metric, after->measured))
 			envelope_set_metric(
@@ -193,9 +205,10 @@ static bool check_options(const struct options *options, const struct query *que
 		return fail(err, ERR_USAGE,
 			    "give two things to compare, or one and --mark NAME. See: profctl diff "
 			    "--help");
-	if (query->by != BY_FUNCTION && query->by != BY_LINE && query->by != BY_FILE)
+	if (query->by != BY_FUNCTION && query->by != BY_LINE && query->by != BY_FILE &&
+	    query->by != BY_ENDPOINT)
 		return fail(err, ERR_USAGE,
-			    "diff matches functions, lines or files, and not --by %s",
+			    "diff matches functions, lines, files or endpoints, and not --by %s",
 			    grouping_names[query->by]);
 	if (options->format && options->format != exporter_named("flamegraph"))
 		return fail(err, ERR_USAGE,

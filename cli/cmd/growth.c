@@ -251,7 +251,7 @@ static bool run(const struct options *options, struct error *err)
 	int64_t every_ns;
 
 	growth_init(&watch.growth);
-	watch.query.by = BY_STACK;
+	watch.query.by = options->given & FLAG(BY_ENDPOINT) ? BY_ENDPOINT : BY_STACK;
 	watch.query.sort = METRIC_GROWTH;
 	paired.selector.slot_beside =
 		options->given & FLAG(BASELINE) ? BESIDE_FIRST : BESIDE_PREVIOUS;
@@ -271,9 +271,9 @@ const struct command growth_command = {
 	.name = "growth",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAGS_TIME | FLAGS_FILTER | FLAG(LIMIT) | FLAG(DEPTH) |
-		 FLAG(EVERY) | FLAG(BASELINE) | FLAG(IMPORTS) | FLAG(DUMP_SLOT) | FLAG(OUTPUT) |
-		 FLAG(JSON),
+	.flags = FLAGS_TARGET | FLAGS_TIME | FLAGS_FILTER | FLAG(BY_ENDPOINT) | FLAG(LIMIT) |
+		 FLAG(DEPTH) | FLAG(EVERY) | FLAG(BASELINE) | FLAG(IMPORTS) | FLAG(DUMP_SLOT) |
+		 FLAG(OUTPUT) | FLAG(JSON),
 	.summary = "list the tracebacks that grew between two times",
 	.description =
 		"Prints the 40 tracebacks whose memory grew most. It needs profd attach --heap,\n"

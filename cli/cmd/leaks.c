@@ -5,6 +5,7 @@
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/leak_holders.h"
 #include "cli/inquiry/selection.h"
+#include "cli/query/endpoints.h"
 #include "cli/query/facts.h"
 #include "cli/query/findings.h"
 #include "cli/query/keepers.h"
@@ -44,6 +45,11 @@ static void verdict_deinit(struct verdict *verdict)
 	snapshot_vec_deinit(&verdict->holders);
 }
 
+static const char *noun_of(const struct leaks *leaks)
+{
+	return grouping_names[leaks->filter->ends_in_endpoint ? BY_ENDPOINT : BY_LINE];
+}
+
 static void index_rows(struct verdict *verdict)
 {
 	const struct table *table = &verdict->answer->table;
@@ -76,7 +82,9 @@ static bool load(struct inquiry *inquiry, struct query query, struct verdict *ve
 	leaks->job_has_finished = whole_run_has_finished(&inquiry->answer);
 	leaks_judge(leaks);
 	index_rows(verdict);
-	leak_holders_ask(inquiry, leaks, &verdict->holders);
+	// The process knows which stack made each block, but not for which endpoint.
+	if (!query.filter.ends_in_endpoint)
+		leak_holders_ask(inquiry, leaks, &verdict->holders);
 	keepers_init(&verdict->keepers, &verdict->holders, &query.filter);
 	keepers_correct(&verdict->keepers, leaks, &verdict->rows, &inquiry->answer.notes);
 	return true;
@@ -257,10 +265,15 @@ static void print_json(const struct verdict *verdict, size_t count)
 					  heap_inquiry_json(flow_growth(&leak->trend.whole)),
 					  "recycled_bytes",
 					  heap_inquiry_json(leak->recycled_bytes)));
+		if (leaks->filter->ends_in_endpoint)
+			json_object_set_new(object, "endpoint",
+					    fact_string(text_equal(leak->function, NO_ENDPOINT)
+								? ""
+								: leak->function));
 		json_array_append_new(
 			rows, with_keepers(object, verdict, leak->stacks.items, leak->stacks.len));
 	}
-	json_object_set_new(envelope, "by", json_string("line"));
+	json_object_set_new(envelope, "by", json_string(noun_of(leaks)));
 	json_object_set_new(envelope, "judged_s", json_real((double)leaks->judged_ns / NS_PER_S));
 	json_object_set_new(envelope, "job_finished", json_boolean(leaks->job_has_finished));
 	envelope_print(stdout, envelope);
@@ -362,16 +375,18 @@ static void add_branches(struct tracebacks *view, const struct verdict *verdict,
 static void note_unshown(const struct verdict *verdict, const struct leak *leak, size_t shown)
 {
 	size_t more = leak->stacks.len - shown;
+	AUTO(mem_release)
+	char *place = *leak->file ? xasprintf("%s:%d", text_basename(leak->file), leak->line)
+				  : xstrdup(leak->function);
 	double share = 0;
 
 	for (size_t i = shown; i < leak->stacks.len; i++)
 		share += leak->stacks.items[i].share;
 	if (share >= LEAST_STACK_SHARE)
 		vec_push(&verdict->answer->notes,
-			 xasprintf("%.0f%% of the leak at %s:%d comes through %zu more stack%s; "
+			 xasprintf("%.0f%% of the leak at %s comes through %zu more stack%s; "
 				   "--limit 0 shows all",
-				   100 * share, text_basename(leak->file), leak->line, more,
-				   more == 1 ? "" : "s"));
+				   100 * share, place, more, more == 1 ? "" : "s"));
 }
 
 static void draw_leaks(struct canvas *canvas, struct tracebacks *view,
@@ -415,10 +430,10 @@ static void draw_verdict(struct canvas *canvas, const struct leaks *leaks, bool 
 	canvas_line(canvas, BAR_NONE);
 	canvas_line(canvas, BAR_NONE);
 	if (leaks->found && leaks->job_has_finished)
-		canvas_printf(canvas, STYLE_WARM, "The job has finished. %zu line%s kept ever more",
-			      leaks->found, is_one ? "" : "s");
+		canvas_printf(canvas, STYLE_WARM, "The job has finished. %zu %s%s kept ever more",
+			      leaks->found, noun_of(leaks), is_one ? "" : "s");
 	else if (leaks->found)
-		canvas_printf(canvas, STYLE_HOT, "%zu line%s", leaks->found,
+		canvas_printf(canvas, STYLE_HOT, "%zu %s%s", leaks->found, noun_of(leaks),
 			      is_one ? " leaks" : "s leak");
 	else if (unsure)
 		canvas_put(canvas, STYLE_WARM, "No sure leak");
@@ -433,17 +448,20 @@ static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
+	struct query query = options->query;
 	AUTO(verdict_deinit)
 	struct verdict verdict = { &inquiry.answer,
-				   .leaks = { &options->query.filter, .wants_stacks = true } };
+				   .leaks = { &query.filter, .wants_stacks = true } };
 	AUTO(tracebacks_deinit)
 	struct tracebacks view = { &inquiry.answer.table, &inquiry.code,
 				   .depth = TRACEBACK_USUAL_DEPTH };
 	size_t limit = options_limit(options, USUAL_ROWS);
 
+	// As the last frame of each stack, an endpoint is judged as a line would be.
+	query.filter.ends_in_endpoint = query.by == BY_ENDPOINT;
 	if (!options_depth(options, &view.depth, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err) ||
-	    !load(&inquiry, options->query, &verdict, err))
+	    !load(&inquiry, query, &verdict, err))
 		return false;
 	size_t count = limit ? MIN(limit, verdict.leaks.found) : verdict.leaks.found;
 	bool unsure = add_notes(&verdict);
@@ -465,8 +483,8 @@ const struct command leaks_command = {
 	.name = "leaks",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAGS_FLEET | FLAGS_TIME | FLAGS_FILTER | FLAG(LIMIT) |
-		 FLAG(DEPTH) | FLAG(JSON),
+	.flags = FLAGS_TARGET | FLAGS_FLEET | FLAGS_TIME | FLAGS_FILTER | FLAG(BY_ENDPOINT) |
+		 FLAG(LIMIT) | FLAG(DEPTH) | FLAG(JSON),
 	.summary = "find the lines that keep ever more memory",
 	.description =
 		"Lists the lines that leak, the fastest first, each with the stacks that feed it\n"

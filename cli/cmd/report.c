@@ -1,5 +1,16 @@
 #include "cli/cmd/command.h"
 #include "cli/inquiry/inquiry.h"
+#include "cli/query/endpoints.h"
+
+static void mention_endpoints(struct answer *answer)
+{
+	size_t count = endpoints_count(answer->whole);
+
+	if (count && answer->query.by != BY_ENDPOINT && !answer->query.filter.endpoints.len)
+		vec_push(&answer->notes, xasprintf("this served %zu endpoint%s. Try --by endpoint, "
+						   "or for single requests: profctl slow",
+						   count, count == 1 ? "" : "s"));
+}
 
 static bool run(const struct options *options, struct error *err)
 {
@@ -10,6 +21,8 @@ static bool run(const struct options *options, struct error *err)
 	inquiry.source.use = USE_TABLE;
 	if (!inquiry_load(&inquiry, &options->query, err) || !inquiry_find_leaks(&inquiry, err))
 		return false;
+	if (!(options->given & FLAG(JSON)))
+		mention_endpoints(&inquiry.answer);
 	inquiry_print(&inquiry, options, false);
 	return true;
 }
@@ -36,6 +49,7 @@ const struct command report_command = {
 		    "  profctl report web --since 'yesterday 22:00' --until '2 hours ago'\n"
 		    "  profctl report --by function --sort cpu_total\n"
 		    "  profctl report --mine --sort touched      which of my lines make it grow\n"
+		    "  profctl report --by endpoint              then: --endpoint '/orders/*'\n"
 		    "  profctl report --mode wall --thread 'worker-*'\n"
 		    "  profctl report slow.profd --json | jq '.rows[0]'\n",
 	.more_help = list_columns,

@@ -4,15 +4,27 @@
 #include "cli/inquiry/inquiry.h"
 #include "cli/query/facts.h"
 #include "cli/view/chart.h"
+#include "cli/view/endpoint_slots.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 
 #define FEW_SLOTS 3
 
-static bool add_piece(void *slots, const struct piece *piece, struct error *err)
+struct reading {
+	struct slots *slots;
+	struct endpoint_slots *parts; /* NULL without --by endpoint */
+};
+
+static bool add_piece(void *context, const struct piece *piece, struct error *err)
 {
-	return slots_add(slots, piece->profile, err);
+	struct reading *reading = context;
+
+	if (!slots_add(reading->slots, piece->profile, err))
+		return false;
+	if (reading->parts)
+		endpoint_slots_add(reading->parts, reading->slots, piece->profile);
+	return true;
 }
 
 static bool choose_slot(const struct options *options, const struct recording *recording,
@@ -96,12 +108,40 @@ static json_t *slot_json(const struct slots *slots, size_t index)
 	return row;
 }
 
-static void print_json(const struct answer *answer, const struct slots *slots)
+/* Gives the parts of one slot, which begin at *next, and moves that past them. */
+static json_t *endpoints_json(const struct slots *slots, size_t index,
+			      const struct endpoint_slots *parts, size_t *next)
+{
+	json_t *list = json_array();
+
+	for (; *next < parts->all.len &&
+	       slots_index(slots, parts->all.items[*next].start_ns) == index;
+	     ++*next) {
+		const struct endpoint_slot *part = &parts->all.items[*next];
+		json_t *object = json_pack("{s:o}", "endpoint", fact_string(part->endpoint));
+
+		for (enum endpoint_amount kind = 0; kind < AMOUNT_COUNT; kind++)
+			if (metric_available(endpoint_amount_metrics[kind], slots->measured))
+				envelope_set_metric(object, endpoint_amount_metrics[kind],
+						    part->amounts[kind]);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static void print_json(const struct answer *answer, const struct slots *slots,
+		       const struct endpoint_slots *parts)
 {
 	json_t *rows = json_array(), *envelope = envelope_create(answer, rows);
 
-	for (size_t index = 0; index < slots->all.len; index++)
-		json_array_append_new(rows, slot_json(slots, index));
+	for (size_t index = 0, next = 0; index < slots->all.len; index++) {
+		json_t *row = slot_json(slots, index);
+
+		if (parts)
+			json_object_set_new(row, "endpoints",
+					    endpoints_json(slots, index, parts, &next));
+		json_array_append_new(rows, row);
+	}
 	json_object_set_new(envelope, "by", json_string("slot"));
 	set_seconds(envelope, "slot_s", (uint64_t)slots->slot_ns);
 	if (slots->file)
@@ -115,10 +155,15 @@ static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	AUTO(slots_deinit) struct slots slots = { 0 };
+	AUTO(slots_deinit) struct slots slots = { .filter = &options->query.filter };
+	AUTO(endpoint_slots_deinit) struct endpoint_slots parts = { 0 };
+	struct reading reading = { &slots, options->query.by == BY_ENDPOINT ? &parts : NULL };
 	AUTO(mem_release) char *file = NULL;
 	const char *line = options->values[FLAG_LINE];
 
+	if (line && reading.parts)
+		return fail(err, ERR_USAGE,
+			    "--line and --by do not go together. Try --line with --endpoint");
 	if (line && !parse_line(line, &file, &slots.line, err))
 		return false;
 	slots.file = file;
@@ -130,15 +175,16 @@ static bool run(const struct options *options, struct error *err)
 		return false;
 	inquiry.source.use = line ? USE_STACKS : USE_TOTALS;
 	inquiry.source.slot_ns = slots.slot_ns;
-	if (!inquiry_load_each(&inquiry, &options->query, add_piece, &slots, err))
+	if (!inquiry_load_each(&inquiry, &options->query, add_piece, &reading, err))
 		return false;
 	if (line && !slots.line_seen)
 		return fail(err, ERR_NOT_FOUND,
 			    "%s has no samples in %s. See its lines: profctl report --limit 0",
 			    line, inquiry.source.recording->name);
 	slots_finish(&slots, &inquiry.profile);
+	endpoint_slots_sort(&parts);
 	if (options->given & FLAG(JSON)) {
-		print_json(&inquiry.answer, &slots);
+		print_json(&inquiry.answer, &slots, reading.parts);
 	} else {
 		summary_draw(&canvas, &inquiry.answer);
 		canvas_line(&canvas, BAR_NONE);
@@ -147,7 +193,10 @@ static bool run(const struct options *options, struct error *err)
 			canvas_put(&canvas, STYLE_PLAIN,
 				   " and what it calls; resident memory is of the whole recording");
 		}
-		if (slots.all.len)
+		if (reading.parts && endpoint_slots_draw(&canvas, &parts, &slots))
+			vec_push(&inquiry.answer.notes,
+				 xstrdup("only the busiest endpoints are shown; --json has all"));
+		if (slots.all.len && !reading.parts)
 			chart_draw(&canvas, &slots, &inquiry.profile);
 		canvas_print(&canvas, stdout);
 		if (slots.all.len && slots.all.len < FEW_SLOTS &&
@@ -162,7 +211,8 @@ const struct command timeline_command = {
 	.name = "timeline",
 	.arguments = "[TARGET]",
 	.max_arguments = 1,
-	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(JSON) | FLAGS_FLEET,
+	.flags = FLAGS_TARGET | FLAGS_TIME | FLAG(SLOT) | FLAG(LINE) | FLAG(BY_ENDPOINT) |
+		 FLAG(ENDPOINT) | FLAG(JSON) | FLAGS_FLEET,
 	.summary = "chart CPU and memory over time",
 	.description =
 		"Prints a line for each minute, with CPU use, highest memory and heap, marks,\n"
@@ -171,6 +221,7 @@ const struct command timeline_command = {
 		"  profctl timeline web --since yesterday\n"
 		"  profctl timeline web --at 03:12 --slot 2s    then: profctl top web --at 03:12\n"
 		"  profctl timeline web --line app.py:12        that line's CPU and heap\n"
+		"  profctl timeline web --by endpoint           which one took the time, and when\n"
 		"  profctl timeline --json | jq '.rows | max_by(.cpu_s)'\n",
 	.run = run,
 };

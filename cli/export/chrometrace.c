@@ -70,8 +70,9 @@ static char *head_of(const struct trace *trace, const struct trace_span *span)
 {
 	AUTO(mem_release) char *name = quoted(trace_span_name(trace, span));
 
-	if (span->is_window)
-		return xasprintf("\"cat\":\"window\",\"name\":%s,\"args\":{", name);
+	if (span->kind != SPAN_CALL)
+		return xasprintf("\"cat\":\"%s\",\"name\":%s,\"args\":{",
+				 span_kind_names[span->kind], name);
 	const struct function *function = profile_function(&trace->profile, span->what);
 	AUTO(mem_release)
 	char *file = quoted(profile_string(&trace->profile, function_home(function)));
@@ -103,7 +104,8 @@ static void put_track(struct writer *writer, const struct track *track)
 	put_name(writer->out, "thread", pid, tid, trace_track_name(trace, track));
 	for (size_t i = track->first; i < track->first + track->count; i++) {
 		const struct trace_span *span = &trace->spans.items[i];
-		AUTO(mem_release) char *window = span->is_window ? head_of(trace, span) : NULL;
+		AUTO(mem_release)
+		char *window = span->kind != SPAN_CALL ? head_of(trace, span) : NULL;
 
 		if (!window && !writer->heads[span->what])
 			writer->heads[span->what] = head_of(trace, span);

@@ -154,6 +154,7 @@ static void add_labels(struct writer *writer, label_vec *labels, const struct th
 		add_label(writer, labels, "thread", profile_string(profile, thread->name));
 		add_label(writer, labels, "task", profile_string(profile, thread->task));
 	}
+	add_label(writer, labels, "endpoint", profile_string(profile, thread->endpoint));
 	add_label(writer, labels, "host", profile_string(profile, process->host));
 	for (char *rest = pairs, *value; (value = strsep(&rest, "\n"));) {
 		const char *key = strsep(&value, "=");

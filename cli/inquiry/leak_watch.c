@@ -47,7 +47,8 @@ void leak_watch_update(struct leak_watch *watch, struct source *source, const st
 		*watch = (struct leak_watch){
 			.leaks.filter = &watch->filter,
 			.filter = { query->filter.include, query->filter.exclude,
-				    query->filter.threads, .mine = query->filter.mine },
+				    query->filter.threads, query->filter.endpoints,
+				    .mine = query->filter.mine },
 			.generation = generation,
 			.until_ns = query->period.until_ns,
 			.restart_ns = now_ns + REACH_NS,

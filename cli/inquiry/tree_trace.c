@@ -73,9 +73,9 @@ static json_t *span_json(const struct trace *trace, const struct track *track,
 	const struct profile *profile = &trace->profile;
 	json_t *object = track_json(trace, track);
 
-	json_object_set_new(object, span->is_window ? "window" : "function",
+	json_object_set_new(object, span_kind_names[span->kind],
 			    fact_string(trace_span_name(trace, span)));
-	if (!span->is_window) {
+	if (span->kind == SPAN_CALL) {
 		const struct function *function = profile_function(profile, span->what);
 
 		json_object_set_new(object, "file",

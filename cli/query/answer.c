@@ -85,7 +85,7 @@ bool answer_is_narrowed(const struct answer *answer)
 {
 	const struct filter *filter = &answer->query.filter;
 
-	return answer->query.period.window || filter->threads.len || filter->pid || filter->owner ||
+	return answer->query.period.window || filter_picks_threads(filter) ||
 	       (!filter->mine && (filter->include.len || filter->exclude.len));
 }
 
@@ -105,6 +105,7 @@ char *answer_describe_filters(const struct answer *answer)
 		buffer_printf(&text, "--pid %" PRId64, pid);
 	if (query->period.window)
 		buffer_printf(&text, "%s--window %s", text.len ? " " : "", query->period.window);
+	put_flags(&text, "endpoint", &query->filter.endpoints);
 	put_flags(&text, "thread", &query->filter.threads);
 	put_flags(&text, "include", &query->filter.include);
 	put_flags(&text, "exclude", &query->filter.exclude);

@@ -120,6 +120,14 @@ static void add_profile(struct contrast *contrast, enum side side, const struct 
 	table_init(&table, chunk, by);
 	VEC_EACH(row, &table.rows) {
 		struct place place = table_place(&table, row);
+		AUTO(mem_release)
+		char *owner = grouping_is_owner(by)
+				      ? table_owner_title(chunk, row->thread, by, NULL)
+				      : NULL;
+
+		if (owner)
+			place = (struct place){ "", owner, .library = "",
+						.process = place.process };
 		const char *name = by == BY_FILE && *place_home(place) ? "" : place.function;
 		struct contrast_row like = {
 			.file = twins_add(&contrast->twins, place_home(place), side,
@@ -304,7 +312,7 @@ static bool is_all_the_time(const struct query *query)
 
 	return (metric == COLUMN_CPU_TOTAL || metric == METRIC_WALL_TOTAL) &&
 	       !query->filter.include.len && !query->filter.exclude.len &&
-	       !query->filter.threads.len;
+	       !filter_picks_threads(&query->filter);
 }
 
 /* A run on a busier machine takes longer, through no fault of the program. */

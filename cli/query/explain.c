@@ -1,5 +1,6 @@
 #include "cli/query/explain.h"
 
+#include "cli/query/endpoints.h"
 #include "cli/query/moment.h"
 #include "common/base/clock.h"
 
@@ -108,12 +109,21 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 			      : "Record for longer, or faster: sudo profd attach --rate 1000 PID");
 }
 
+static char *explain_unmatched(const struct answer *answer)
+{
+	const pattern_vec *patterns = &answer->query.filter.endpoints;
+
+	return endpoints_explain_unmatched(answer->whole, patterns->items, patterns->len);
+}
+
 static char *explain_filter(const struct filter *filter)
 {
 	if (filter->owner)
 		return xasprintf("no samples of this %s", grouping_names[filter->owner_by]);
 	if (filter->pid)
 		return xasprintf("no samples of this %s", filter->tid ? "thread" : "process");
+	if (filter->endpoints.len)
+		return xstrdup("no samples match --endpoint and the other filters");
 	if (!filter->threads.len)
 		return xstrdup(
 			"no samples match --include and --exclude. See what there is: profctl "
@@ -131,7 +141,7 @@ char *explain_emptiness(const struct answer *answer)
 	if (!profile_duration_ns(whole))
 		return whole->rows.len ? NULL : explain_no_time(answer);
 	if (whole->rows.len && !answer->table.rows.len)
-		return explain_filter(&answer->query.filter);
+		return explain_unmatched(answer) ?: explain_filter(&answer->query.filter);
 	if (taken < FEW_SAMPLES && lost > taken) {
 		AUTO(mem_release) char *losses = describe_losses(whole);
 
@@ -312,9 +322,15 @@ void explain_caveats(const struct answer *answer, note_vec *notes)
 	const uint64_t *counts = whole->counters;
 
 	char *damage = explain_damage(answer->recording, &answer->query.period);
+	// With no rows at all, this is the reason why there are none.
+	char *unmatched = answer->table.rows.len ? explain_unmatched(answer) : NULL;
 
 	if (damage)
 		vec_push(notes, damage);
+	if (unmatched)
+		vec_push(notes, unmatched);
+	if (answer->table.by == BY_ENDPOINT && answer->table.rows.len && !endpoints_count(whole))
+		vec_push(notes, xstrdup(ENDPOINTS_NONE_SEEN));
 	explain_losses(answer, notes);
 	if (counts[COUNTER_TAKEN] >= FEW_SAMPLES && !metric_is_heap(answer->query.sort) &&
 	    counts[COUNTER_UNSTOPPED] > counts[COUNTER_TAKEN] / 2)

@@ -1,5 +1,7 @@
 #include "cli/query/filter.h"
 
+#include "cli/query/endpoints.h"
+#include "cli/query/scaffolding.h"
 #include "common/base/text.h"
 
 #include <fnmatch.h>
@@ -7,6 +9,7 @@
 
 enum verdict {
 	HIDDEN,
+	DISPATCHER, /* hidden, and under `mine` its callers are not charged with what it calls */
 	SELECTED,
 	/* Code with no file is the user's at the root (python -c), but not in a dataclass. */
 	SELECTED_AT_ROOT,
@@ -16,6 +19,8 @@ enum verdict {
 struct rewritten {
 	uint32_t stack; /* NO_CALLER when no frame is left */
 	bool leaf_hidden, has_file;
+	bool handed_over; /* a dispatcher lies between the leaf and the last frame that is left */
+	bool is_launcher; /* all its frames are a launcher's */
 };
 
 void filter_deinit(struct filter *filter)
@@ -23,12 +28,19 @@ void filter_deinit(struct filter *filter)
 	vec_deinit(&filter->include);
 	vec_deinit(&filter->exclude);
 	vec_deinit(&filter->threads);
+	vec_deinit(&filter->endpoints);
 }
 
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->mine && !filter->include.len && !filter->exclude.len &&
-	       !filter->threads.len && !filter->pid && !filter->tid && !filter->owner;
+	       !filter->ends_in_endpoint && !filter_picks_threads(filter);
+}
+
+bool filter_picks_threads(const struct filter *filter)
+{
+	return filter->threads.len || filter->endpoints.len || filter->pid || filter->tid ||
+	       filter->owner;
 }
 
 static bool matches(const char *pattern, const char *text)
@@ -81,25 +93,37 @@ static enum verdict judge(const struct filter *filter, const struct profile *pro
 	const char *name = profile_string(profile, profile_function(profile, id)->name);
 	const char *file = profile_string(profile, profile_function(profile, id)->file);
 	const char *library = profile_string(profile, profile_function(profile, id)->library);
+	const char *installed = filter->mine ? filter_library_path(file) : NULL;
+	enum verdict hidden =
+		installed && scaffolding_dispatches(name, installed) ? DISPATCHER : HIDDEN;
 
 	if (any_fits_code(&filter->exclude, name, file, library))
-		return HIDDEN;
+		return hidden;
 	if (filter->include.len)
-		return any_fits_code(&filter->include, name, file, library) ? SELECTED : HIDDEN;
-	if (filter->mine && (*library || filter_library_path(file)))
-		return HIDDEN;
+		return any_fits_code(&filter->include, name, file, library) ? SELECTED : hidden;
+	if (installed || (filter->mine && *library))
+		return hidden;
 	if (filter->mine &&
 	    (file[0] == '<' || function_is_below_python(profile, profile_function(profile, id))))
 		return SELECTED_AT_ROOT;
 	return SELECTED;
 }
 
-static bool thread_selected(const struct filter *filter, const struct profile *profile, uint32_t id)
+static bool takes_endpoint(const struct filter *filter, const char *endpoint)
+{
+	VEC_EACH(pattern, &filter->endpoints)
+		if (endpoint_matches(*pattern, endpoint))
+			return true;
+	return !filter->endpoints.len;
+}
+
+bool filter_takes_thread(const struct filter *filter, const struct profile *profile, uint32_t id)
 {
 	const struct thread *thread = profile_thread(profile, id);
 	char tid[16];
 
-	if ((filter->tid && filter->tid != thread->tid) ||
+	if (!takes_endpoint(filter, profile_string(profile, thread->endpoint)) ||
+	    (filter->tid && filter->tid != thread->tid) ||
 	    (filter->pid && filter->pid != profile_process(profile, thread->process)->pid))
 		return false;
 	AUTO(mem_release)
@@ -128,12 +152,21 @@ static struct rewritten *rewrite_stacks(const struct filter *filter, const struc
 	for (uint32_t id = 0; id < intern_count(&from->stacks); id++) {
 		const struct stack *stack = profile_stack(from, id);
 		enum verdict verdict = verdicts[profile_frame(from, stack->frame)->function];
-		struct rewritten result = { .stack = NO_CALLER };
+		struct rewritten result = { .stack = NO_CALLER,
+					    .is_launcher = filter->mine && !filter->include.len };
 
 		if (stack->caller != NO_CALLER)
 			result = stacks[stack->caller];
-		result.leaf_hidden =
-			verdict == HIDDEN || (verdict == SELECTED_AT_ROOT && result.has_file);
+		result.leaf_hidden = verdict == HIDDEN || verdict == DISPATCHER ||
+				     (verdict == SELECTED_AT_ROOT && result.has_file);
+		result.handed_over =
+			result.leaf_hidden && (result.handed_over || verdict == DISPATCHER);
+		// A short script of the user's may look like a launcher, so it keeps its own time.
+		if (result.is_launcher && result.leaf_hidden)
+			result.stack = NO_CALLER;
+		result.is_launcher =
+			result.is_launcher && !result.leaf_hidden &&
+			scaffolding_is_launcher(from, profile_frame(from, stack->frame));
 		if (!result.leaf_hidden)
 			result.stack = profile_add_stack(into, result.stack, stack->frame);
 		result.has_file |= verdict == SELECTED;
@@ -142,61 +175,100 @@ static struct rewritten *rewrite_stacks(const struct filter *filter, const struc
 	return stacks;
 }
 
-/* The stack that is charged in place of `id`; NO_CALLER for none. */
-static uint32_t charged_stack(const struct filter *filter, struct profile *into,
-			      const struct rewritten *stacks, uint32_t id)
+struct filtering {
+	const struct filter *filter;
+	struct profile *into;
+	const struct rewritten *stacks;
+	const bool *threads; /* whether each is selected */
+};
+
+static uint32_t add_marker(struct profile *profile, uint32_t caller, const char *name)
 {
-	struct rewritten rewritten = stacks[id];
+	return profile_add_stack(profile, caller, profile_add_marker_frame(profile, name));
+}
+
+/* The stack that is charged in place of `id`; NO_CALLER for none. `endpoint` is a string. */
+static uint32_t charged_stack(const struct filtering *filtering, uint32_t id, uint32_t endpoint)
+{
+	const struct filter *filter = filtering->filter;
+	struct rewritten rewritten = filtering->stacks[id];
 	bool empty = rewritten.stack == NO_CALLER;
 
-	if (filter->mine && empty && filter->keeps_library_stacks)
-		return id;
-	if (filter->mine ? !empty : empty || !rewritten.leaf_hidden)
+	if (!filter->mine)
+		return empty || !rewritten.leaf_hidden
+			       ? rewritten.stack
+			       : add_marker(filtering->into, rewritten.stack, FRAME_HIDDEN);
+	if (!empty && !rewritten.handed_over)
 		return rewritten.stack;
-	return profile_add_stack(
-		into, rewritten.stack,
-		profile_add_marker_frame(into, filter->mine ? FRAME_LIBRARY : FRAME_HIDDEN));
+	if (filter->keeps_library_stacks)
+		return id;
+	AUTO(mem_release)
+	char *name = endpoint ? xasprintf("[%s]", profile_string(filtering->into, endpoint)) : NULL;
+
+	return add_marker(filtering->into, rewritten.stack, name ?: FRAME_LIBRARY);
 }
 
 /* For time that cannot be left out. */
-static uint32_t charged_or_hidden(const struct filter *filter, struct profile *into,
-				  const struct rewritten *stacks, uint32_t id)
+static uint32_t charged_or_hidden(const struct filtering *filtering, uint32_t id, uint32_t thread)
 {
-	uint32_t stack = charged_stack(filter, into, stacks, id);
+	uint32_t stack =
+		charged_stack(filtering, id, profile_thread(filtering->into, thread)->endpoint);
 
-	return stack != NO_CALLER ? stack
-				  : profile_add_stack(into, NO_CALLER,
-						      profile_add_marker_frame(into, FRAME_HIDDEN));
+	return stack != NO_CALLER ? stack : add_marker(filtering->into, NO_CALLER, FRAME_HIDDEN);
 }
 
-static void copy_requests(const struct filter *filter, const struct profile *from,
-			  struct profile *into, const struct rewritten *stacks, const bool *threads)
+/* Gives the stack that the row went to, or NO_CALLER. */
+static uint32_t copy_row(const struct filtering *filtering, const struct row *row)
+{
+	const struct filter *filter = filtering->filter;
+	struct profile *into = filtering->into;
+	uint32_t endpoint = profile_thread(into, row->thread)->endpoint;
+	uint32_t stack = filtering->threads[row->thread]
+				 ? charged_stack(filtering, row->stack, endpoint)
+				 : NO_CALLER;
+
+	if (stack == NO_CALLER)
+		return stack;
+	if (filter->ends_in_endpoint &&
+	    !frame_is_marker(into, profile_stack(into, stack)->frame, FRAME_HIDDEN))
+		stack = add_marker(into, stack,
+				   endpoint ? profile_string(into, endpoint) : NO_ENDPOINT);
+	// A maximum belongs to its own line, and says nothing about one of the callers.
+	if (filter->mine && filtering->stacks[row->stack].leaf_hidden &&
+	    row->values[COLUMN_MAX_LIVE])
+		into->measured &= ~COLUMN_BIT(COLUMN_MAX_LIVE);
+	columns_add(profile_add_row(into, stack, row->thread)->values, row->values);
+	return stack;
+}
+
+static void copy_requests(const struct filtering *filtering, const struct profile *from)
 {
 	VEC_EACH(request, &from->requests) {
-		if (!threads[request->thread])
+		if (!filtering->threads[request->thread])
 			continue;
-		profile_add_request(into, *request);
+		profile_add_request(filtering->into, *request);
 		REQUEST_EACH_PART(part, from, request) {
 			struct request_part copy = *part;
 
-			copy.stack = charged_or_hidden(filter, into, stacks, part->stack);
-			profile_add_request_part(into, copy);
+			copy.stack = charged_or_hidden(filtering, part->stack, request->thread);
+			profile_add_request_part(filtering->into, copy);
 		}
 	}
 }
 
-static void copy_steps(const struct filter *filter, const struct profile *from,
-		       struct profile *into, const struct rewritten *stacks, const bool *threads)
+/* A step that was simply left out would let the one before it go on. */
+static void copy_steps(const struct filtering *filtering, const struct profile *from)
 {
 	VEC_EACH(step, &from->steps) {
 		struct step copy = *step;
 
-		if (!threads[step->thread])
-			continue;
-		// Left out, it would let the step before it go on.
-		if (step->stack != NO_CALLER)
-			copy.stack = charged_or_hidden(filter, into, stacks, step->stack);
-		vec_push(&into->steps, copy);
+		if (!filtering->threads[step->thread]) {
+			copy.state = STEP_ENDED;
+			copy.stack = NO_CALLER;
+		}
+		if (copy.stack != NO_CALLER)
+			copy.stack = charged_or_hidden(filtering, step->stack, step->thread);
+		vec_push(&filtering->into->steps, copy);
 	}
 }
 
@@ -217,24 +289,18 @@ void filter_apply_tracing(const struct filter *filter, const struct profile *fro
 	AUTO(mem_release) bool *threads = xcalloc(intern_count(&from->threads), sizeof(*threads));
 
 	for (uint32_t id = 0; id < intern_count(&from->threads); id++)
-		threads[id] = thread_selected(filter, from, id);
+		threads[id] = filter_takes_thread(filter, from, id);
+	const struct filtering filtering = { filter, into, stacks, threads };
+
 	VEC_EACH(row, &from->rows) {
-		uint32_t stack = threads[row->thread]
-					 ? charged_stack(filter, into, stacks, row->stack)
-					 : NO_CALLER;
+		uint32_t stack = copy_row(&filtering, row);
 
 		if (out_stacks)
 			out_stacks[row - from->rows.items] = stack;
-		if (stack == NO_CALLER)
-			continue;
-		// A maximum belongs to its own line, and says nothing about one of the callers.
-		if (filter->mine && stacks[row->stack].leaf_hidden && row->values[COLUMN_MAX_LIVE])
-			into->measured &= ~COLUMN_BIT(COLUMN_MAX_LIVE);
-		columns_add(profile_add_row(into, stack, row->thread)->values, row->values);
 	}
-	copy_steps(filter, from, into, stacks, threads);
-	copy_requests(filter, from, into, stacks, threads);
+	copy_steps(&filtering, from);
+	copy_requests(&filtering, from);
 	VEC_EACH(heap, &into->heaps)
 		if (heap->peak_stack != NO_CALLER)
-			heap->peak_stack = charged_stack(filter, into, stacks, heap->peak_stack);
+			heap->peak_stack = charged_stack(&filtering, heap->peak_stack, 0);
 }

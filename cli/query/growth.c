@@ -29,7 +29,7 @@ void growth_add(struct growth *growth, const struct profile *chunk)
 {
 	struct profile wanted = *chunk;
 
-	wanted.steps.len = 0;
+	wanted.steps.len = wanted.requests.len = 0;
 	profile_merge(is_dump(chunk) && !growth->before.measured ? &growth->before : &growth->sum,
 		      &wanted);
 	rss_thin(&growth->thinner, &growth->sum, profile_extent(chunk).start_ns);

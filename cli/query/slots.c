@@ -1,6 +1,5 @@
 #include "cli/query/slots.h"
 
-#include "cli/query/filter.h"
 #include "cli/query/footprint.h"
 #include "common/base/clock.h"
 
@@ -64,7 +63,7 @@ static struct slot *next_part(struct slots *slots, struct span *span, int64_t *o
 {
 	if (span->start_ns >= span->end_ns)
 		return NULL;
-	size_t index = (size_t)((span->start_ns - slots->start_ns) / slots->slot_ns);
+	size_t index = slots_index(slots, span->start_ns);
 
 	*out_ns = MIN(span->end_ns, slots_span(slots, index).end_ns) - span->start_ns;
 	span->start_ns += *out_ns;
@@ -105,15 +104,29 @@ static bool *choose_stacks(struct slots *slots, const struct profile *chunk)
 	return chosen;
 }
 
+/* For each row, whether it counts. */
+static bool *choose_rows(struct slots *slots, const struct profile *chunk)
+{
+	AUTO(mem_release) bool *stacks = choose_stacks(slots, chunk);
+	AUTO(mem_release) bool *threads = xcalloc(intern_count(&chunk->threads), sizeof(*threads));
+	bool *chosen = xcalloc(chunk->rows.len, sizeof(*chosen));
+
+	for (uint32_t id = 0; id < intern_count(&chunk->threads); id++)
+		threads[id] = filter_takes_thread(slots->filter, chunk, id);
+	VEC_EACH(row, &chunk->rows)
+		chosen[row - chunk->rows.items] = stacks[row->stack] && threads[row->thread];
+	return chosen;
+}
+
 static void spread_flows(struct slots *slots, const struct profile *chunk, const bool *chosen)
 {
 	uint64_t left[STORED_COLUMN_COUNT] = { 0 };
-	uint64_t lost_ns = slots->file ? 0 : chunk->counters[COUNTER_LOST_CPU_NS];
+	uint64_t lost_ns = slots_are_narrowed(slots) ? 0 : chunk->counters[COUNTER_LOST_CPU_NS];
 	int64_t left_ns = profile_duration_ns(chunk), part_ns;
 	bool averaged = left_ns / 2 > slots->slot_ns;
 
 	VEC_EACH(row, &chunk->rows)
-		if (chosen[row->stack])
+		if (chosen[row - chunk->rows.items])
 			columns_add(left, row->values);
 	VEC_EACH(whole, &chunk->spans) {
 		struct span span = *whole;
@@ -160,7 +173,7 @@ static uint64_t replace_resident(resident_vec *residents, struct resident reside
 static struct slot *slot_before(struct slots *slots, struct span extent, int64_t time_ns)
 {
 	time_ns = CLAMP(time_ns - 1, extent.start_ns, extent.end_ns - 1);
-	return &slots->all.items[(time_ns - slots->start_ns) / slots->slot_ns];
+	return &slots->all.items[slots_index(slots, time_ns)];
 }
 
 static struct resident resident_of(const struct profile *chunk, uint32_t id, uint64_t bytes)
@@ -214,11 +227,11 @@ static void add_line_heaps(struct slots *slots, const struct profile *chunk, con
 			const struct frame *leaf =
 				profile_frame(chunk, profile_stack(chunk, row->stack)->frame);
 
-			if (!chosen[row->stack] ||
+			if (!chosen[row - chunk->rows.items] ||
 			    profile_thread(chunk, row->thread)->process != heap->process)
 				continue;
 			columns_add(sums, row->values);
-			if (is_the_line(slots, chunk, leaf))
+			if (slots->file && is_the_line(slots, chunk, leaf))
 				own_max_bytes = MAX(own_max_bytes, row->values[COLUMN_MAX_LIVE]);
 		}
 		add_heap(slots, chunk,
@@ -250,7 +263,7 @@ static void add_memory(struct slots *slots, const struct profile *chunk)
 	qsort(points, len, sizeof(*points), compare_points);
 	for (const struct memory_point *point = points; point < points + len; point++) {
 		add_resident(slots, chunk, point);
-		if (!slots->file &&
+		if (!slots_are_narrowed(slots) &&
 		    (point->max_heap_bytes || profile_find_heap(chunk, point->process)))
 			add_heap(slots, chunk, *point);
 	}
@@ -262,12 +275,12 @@ bool slots_add(struct slots *slots, const struct profile *chunk, struct error *e
 		return true;
 	if (!make_room(slots, profile_extent(chunk), err))
 		return false;
-	AUTO(mem_release) bool *chosen = choose_stacks(slots, chunk);
+	AUTO(mem_release) bool *chosen = choose_rows(slots, chunk);
 
 	slots->measured |= chunk->measured;
 	spread_flows(slots, chunk, chosen);
 	add_memory(slots, chunk);
-	if (slots->file)
+	if (slots_are_narrowed(slots))
 		add_line_heaps(slots, chunk, chosen);
 	return true;
 }

@@ -1,8 +1,8 @@
 /* CPU and memory in equal slots of time, added up chunk by chunk. */
 #pragma once
 
+#include "cli/query/filter.h"
 #include "common/base/error.h"
-#include "common/profile/profile.h"
 
 #define SLOTS_MAX 100000
 
@@ -24,7 +24,8 @@ struct resident {
 typedef VEC(struct resident) resident_vec;
 
 struct slots {
-	int64_t slot_ns; /* set this and perhaps the line, and leave the rest zero */
+	int64_t slot_ns; /* set this, the filter and perhaps the line, and leave the rest zero */
+	const struct filter *filter; /* all but RSS is of the threads that it takes */
 	/* Unless NULL, all but RSS is of this line and its callees. The file is as --include has
 	 * it. */
 	const char *file;
@@ -51,6 +52,17 @@ int64_t slots_default_ns(int64_t duration_ns);
 static inline bool slots_lead_with_pss(const struct slots *slots)
 {
 	return slots->is_sum && !slots->lacks_pss;
+}
+
+/* Whether CPU and heap are of only a part of the processes, whose RSS cannot be split. */
+static inline bool slots_are_narrowed(const struct slots *slots)
+{
+	return slots->file || filter_picks_threads(slots->filter);
+}
+
+static inline size_t slots_index(const struct slots *slots, int64_t time_ns)
+{
+	return (size_t)((time_ns - slots->start_ns) / slots->slot_ns);
 }
 
 static inline struct span slots_span(const struct slots *slots, size_t index)

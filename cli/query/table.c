@@ -1,5 +1,6 @@
 #include "cli/query/table.h"
 
+#include "cli/query/endpoints.h"
 #include "cli/query/footprint.h"
 #include "cli/query/loops.h"
 #include "cli/query/origin.h"
@@ -14,7 +15,7 @@ const char *const grouping_names[] = {
 	[BY_LINE] = "line",	[BY_FUNCTION] = "function", [BY_FILE] = "file",
 	[BY_THREAD] = "thread", [BY_PROCESS] = "process",   [BY_OPCODE] = "opcode",
 	[BY_TASK] = "task",	[BY_STACK] = "stack",	    [BY_HOST] = "host",
-	[BY_LABEL] = "label",	[BY_SOURCE_LINE] = NULL,
+	[BY_LABEL] = "label",	[BY_ENDPOINT] = "endpoint", [BY_SOURCE_LINE] = NULL,
 };
 
 struct group_key {
@@ -38,7 +39,9 @@ char *table_owner(const struct profile *profile, uint32_t thread, enum grouping 
 
 	if (by == BY_LABEL)
 		return origin_label(profile, process, label ? label : "");
-	return xstrdup(profile_string(profile, by == BY_TASK ? entry->task : process->host));
+	return xstrdup(profile_string(profile, by == BY_TASK	   ? entry->task
+					       : by == BY_ENDPOINT ? entry->endpoint
+								   : process->host));
 }
 
 char *table_owner_title(const struct profile *profile, uint32_t thread, enum grouping by,
@@ -48,7 +51,10 @@ char *table_owner_title(const struct profile *profile, uint32_t thread, enum gro
 
 	if (by == BY_LABEL && label)
 		return *name ? xasprintf("%s=%s", label, name) : xasprintf("[no %s]", label);
-	return xstrdup(*name ? name : by == BY_TASK ? "[no task]" : "[unknown host]");
+	return xstrdup(*name		   ? name
+		       : by == BY_TASK	   ? "[no task]"
+		       : by == BY_ENDPOINT ? NO_ENDPOINT
+					   : "[unknown host]");
 }
 
 static struct group_key owner_key(struct builder *builder, uint32_t thread)
@@ -142,6 +148,7 @@ static struct group_key key_of(struct builder *builder, const struct stack *stac
 	case BY_STACK:
 		return (struct group_key){ home, function->name, frame->line, stack->caller };
 	case BY_TASK:
+	case BY_ENDPOINT:
 	case BY_HOST:
 	case BY_LABEL:
 		return owner_key(builder, thread_id);

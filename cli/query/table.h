@@ -15,6 +15,7 @@ enum grouping {
 	BY_PROCESS,
 	BY_OPCODE,
 	BY_TASK,
+	BY_ENDPOINT,
 	BY_STACK, /* a row for each chain of lines; none for callers alone */
 	BY_HOST,
 	BY_LABEL,
@@ -70,7 +71,7 @@ struct place table_place(const struct table *table, const struct table_row *row)
 /* The names of a stack's last frame, with the row's thread. */
 struct place table_stack_place(const struct table *table, const struct table_row *row,
 			       uint32_t stack);
-/* A thread's task, host or label, as the grouping says; empty for none. The caller frees it. */
+/* A thread's task, endpoint, host or label; empty for none. The caller frees it. */
 char *table_owner(const struct profile *profile, uint32_t thread, enum grouping by,
 		  const char *label);
 /* The same for people: "[no task]" for none, and "K=V" for a label. */
@@ -82,7 +83,7 @@ struct sums table_sums_of(const struct profile *profile);
 
 static inline bool grouping_is_owner(enum grouping by)
 {
-	return by == BY_TASK || by == BY_HOST || by == BY_LABEL;
+	return by == BY_TASK || by == BY_ENDPOINT || by == BY_HOST || by == BY_LABEL;
 }
 
 static inline bool grouping_is_code(enum grouping by)

@@ -10,11 +10,15 @@
 #define OPEN_WINDOWS_MAX 32
 #define NO_NEIGHBOUR UINT32_MAX
 
+const char *const span_kind_names[] = {
+	[SPAN_CALL] = "function", [SPAN_WINDOW] = "window", [SPAN_ENDPOINT] = "endpoint"
+};
+
 /* What a step shows at one depth. */
 struct item {
 	uint32_t what;
 	int32_t call_line;
-	bool is_window;
+	enum span_kind kind;
 };
 
 typedef VEC(struct item) path;
@@ -25,9 +29,11 @@ struct joint {
 	bool same;
 };
 
-/* The consecutive steps of a track that are in one window, and how many calls outlast them. */
+/* The consecutive steps of a track that are in one window or endpoint, and the calls around them.
+ */
 struct stay {
 	uint32_t name, depth;
+	enum span_kind kind;
 	size_t first, end;
 };
 
@@ -47,7 +53,7 @@ struct builder {
 
 static bool same_item(struct item a, struct item b)
 {
-	return a.what == b.what && a.call_line == b.call_line && a.is_window == b.is_window;
+	return a.what == b.what && a.call_line == b.call_line && a.kind == b.kind;
 }
 
 static void list_calls(const struct profile *profile, const struct step *step, path *out)
@@ -80,10 +86,11 @@ static uint32_t shared_depth(const path *a, const path *b)
 	return depth;
 }
 
-static void enter_window(struct builder *builder, uint32_t name, size_t step)
+static void enter_window(struct builder *builder, enum span_kind kind, uint32_t name, size_t step)
 {
 	VEC_EACH(index, &builder->active) {
-		if (builder->stays.items[*index].name == name) {
+		if (builder->stays.items[*index].name == name &&
+		    builder->stays.items[*index].kind == kind) {
 			builder->stays.items[*index].end = step + 1;
 			return;
 		}
@@ -91,7 +98,8 @@ static void enter_window(struct builder *builder, uint32_t name, size_t step)
 	if (builder->active.len == OPEN_WINDOWS_MAX)
 		return;
 	vec_push(&builder->active, builder->stays.len);
-	vec_push(&builder->stays, (struct stay){ .name = name, .first = step, .end = step + 1 });
+	vec_push(&builder->stays,
+		 (struct stay){ .name = name, .kind = kind, .first = step, .end = step + 1 });
 }
 
 /* Keeps the order of those that go on past the step. */
@@ -146,8 +154,8 @@ static void find_stays(struct builder *builder)
 	builder->stays.len = builder->active.len = builder->joints.len = 0;
 	for (size_t i = 0; i < builder->count; i++) {
 		const struct step *step = &builder->steps[i];
-		const char *names =
-			profile_string(profile, profile_thread(profile, step->thread)->windows);
+		const struct thread *thread = profile_thread(profile, step->thread);
+		const char *names = profile_string(profile, thread->windows);
 		struct joint joint = { .shared = NO_NEIGHBOUR };
 		path spare = builder->earlier;
 
@@ -161,8 +169,10 @@ static void find_stays(struct builder *builder)
 		     names = end + 1) {
 			AUTO(mem_release) char *name = xasprintf("%.*s", (int)(end - names), names);
 
-			enter_window(builder, profile_add_string(profile, name), i);
+			enter_window(builder, SPAN_WINDOW, profile_add_string(profile, name), i);
 		}
+		if (step->state != STEP_ENDED && thread->endpoint)
+			enter_window(builder, SPAN_ENDPOINT, thread->endpoint, i);
 		leave_windows(builder, i);
 		builder->earlier = builder->calls;
 		builder->calls = spare;
@@ -194,14 +204,14 @@ static void place(struct builder *builder, uint32_t depth, struct item item,
 		depth < builder->open.len ? &trace->spans.items[builder->open.items[depth]] : NULL;
 
 	if (!span || span->end_ns != step->time_ns ||
-	    !same_item(item, (struct item){ span->what, span->call_line, span->is_window })) {
+	    !same_item(item, (struct item){ span->what, span->call_line, span->kind })) {
 		builder->open.len = depth;
 		vec_push(&builder->open, trace->spans.len);
 		vec_push(&trace->spans, (struct trace_span){ .start_ns = step->time_ns,
 							     .depth = depth,
 							     .what = item.what,
 							     .call_line = item.call_line,
-							     .is_window = item.is_window });
+							     .kind = item.kind });
 		span = &trace->spans.items[trace->spans.len - 1];
 	}
 	span->end_ns = end_ns;
@@ -218,7 +228,8 @@ static void place_step(struct builder *builder, const struct step *step, int64_t
 		VEC_EACH(index, &builder->active)
 			if (builder->stays.items[*index].depth == call)
 				place(builder, depth++,
-				      (struct item){ builder->stays.items[*index].name, 0, true },
+				      (struct item){ builder->stays.items[*index].name, 0,
+						     builder->stays.items[*index].kind },
 				      step, end_ns);
 		if (call < builder->calls.len)
 			place(builder, depth++, builder->calls.items[call], step, end_ns);
@@ -358,9 +369,10 @@ char *trace_track_name(const struct trace *trace, const struct track *track)
 
 const char *trace_span_name(const struct trace *trace, const struct trace_span *span)
 {
-	return profile_string(
-		&trace->profile,
-		span->is_window ? span->what : profile_function(&trace->profile, span->what)->name);
+	return profile_string(&trace->profile,
+			      span->kind != SPAN_CALL
+				      ? span->what
+				      : profile_function(&trace->profile, span->what)->name);
 }
 
 bool trace_check(const struct trace *trace, const struct profile *whole,

@@ -3,7 +3,8 @@
  *
  * A call lasts for as long as consecutive steps show its function under the same lines of the same
  * callers, so calls from one line with no sample between them are one span. A named window lies
- * inside the calls that last through it, and around those that were made in it.
+ * inside the calls that last through it, and around those that were made in it. So does an
+ * endpoint.
  */
 #pragma once
 
@@ -14,13 +15,22 @@
 	"times are to the sampling interval: shorter calls are missed, and repeated ones may " \
 	"merge"
 
+enum span_kind {
+	SPAN_CALL,
+	SPAN_WINDOW,
+	SPAN_ENDPOINT,
+};
+
+/* Their names in JSON. */
+extern const char *const span_kind_names[];
+
 struct trace_span {
 	int64_t start_ns, end_ns;
 	int64_t wait_ns, await_ns; /* of that: off the CPU; suspended, as a task */
 	uint32_t depth;
-	uint32_t what;	   /* a function or, of a window, a string */
+	uint32_t what;	   /* of a call, a function; otherwise a string */
 	int32_t call_line; /* in the caller; 0 if there is none */
-	bool is_window;
+	enum span_kind kind;
 };
 
 struct track {

@@ -29,6 +29,7 @@ struct scrape {
 
 static void scrape_deinit(struct scrape *scrape)
 {
+	filter_deinit(&scrape->query.filter);
 	profile_deinit(&scrape->sum);
 	recording_release(&scrape->recording);
 }
@@ -113,12 +114,15 @@ static bool read_parameters(struct scrape *scrape, int64_t *seconds, struct erro
 	const char *text = request_parameter(scrape->request, "seconds");
 	const char *debug = request_parameter(scrape->request, "debug");
 	const char *threads = request_parameter(scrape->request, "threads");
+	const char *endpoint = request_parameter(scrape->request, "endpoint");
 	AUTO(source_deinit) struct source source = SOURCE_INIT;
 
 	// A store makes a series of each set of labels, and ids and thread names never run out.
 	if (threads && !text_equal(threads, "0") && !text_equal(threads, "1"))
 		return fail(err, ERR_USAGE, "threads: give 1 or 0");
 	scrape->style.thread_labels = threads && text_equal(threads, "1");
+	if (endpoint)
+		vec_push(&scrape->query.filter.endpoints, endpoint);
 	if (text && !units_parse_integer(text, 1, MOST_SECONDS, seconds, err))
 		return wrap(err, "seconds");
 	if (debug && !text_equal(debug, "0"))
@@ -180,7 +184,8 @@ static bool answer_allocs(const struct request *request, struct error *err)
 }
 
 /* Go's "gc" asks for a collection first, which profd never makes a target do. */
-static const char *const names[] = { "recording", "id", "seconds", "threads", "debug", "gc", NULL };
+static const char *const names[] = { "recording", "id",	   "seconds", "endpoint",
+				     "threads",	  "debug", "gc",      NULL };
 
 #define BINARY "application/octet-stream"
 

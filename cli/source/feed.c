@@ -36,7 +36,7 @@ static bool decode(const struct feed *feed, const void *data, size_t bytes, stru
 	profile_init(piece);
 	if (!chunk_decode(data, bytes, piece, err))
 		return false;
-	piece->steps.len = 0;
+	piece->steps.len = piece->requests.len = 0;
 	if (feed->prepare)
 		feed->prepare(feed, piece);
 	return true;

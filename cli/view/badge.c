@@ -20,7 +20,7 @@ const char *badge_of(const struct answer *answer, const struct table_row *row)
 
 	if (!row)
 		return "";
-	if (by == BY_FUNCTION || by == BY_STACK || by == BY_TASK)
+	if (by == BY_FUNCTION || by == BY_STACK || by == BY_TASK || by == BY_ENDPOINT)
 		return blocking_matters(&row->sums) ? "BLOCKS" : "";
 	if (by != BY_LINE && by != BY_SOURCE_LINE)
 		return "";

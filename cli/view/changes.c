@@ -50,7 +50,7 @@ static void add_numbers(struct grid *grid, metric_id metric, enum per per,
 	grid_add(grid, style, change->significant ? changes_relative(change).text : "~");
 }
 
-static void add_columns(struct grid *grid)
+static void add_columns(struct grid *grid, enum grouping by)
 {
 	grid_add_column(grid, (struct grid_column){ "BEFORE", .right = true });
 	grid_add_column(grid, (struct grid_column){ "AFTER", .right = true, .min_width = 7 });
@@ -59,6 +59,11 @@ static void add_columns(struct grid *grid)
 	grid_add_column(grid,
 			(struct grid_column){ "NOISE", .right = true, .min_width = 7, .spare = 2 });
 	grid_add_column(grid, (struct grid_column){ "CHANGE", .right = true, .min_width = 7 });
+	if (by == BY_ENDPOINT) {
+		grid_add_column(grid, (struct grid_column){ "ENDPOINT", .narrowest = 24 });
+		grid_add_column(grid, (struct grid_column){ "", .spare = 1 });
+		return;
+	}
 	grid_add_column(grid,
 			(struct grid_column){ "FUNCTION", .keep_end = true, .narrowest = 16 });
 	grid_add_column(grid, (struct grid_column){ "WHERE", .keep_end = true, .narrowest = 16 });
@@ -93,7 +98,7 @@ static void draw_causes(struct canvas *canvas, const struct contrast *contrast)
 	canvas_printf(canvas, STYLE_DIM, "where the %s moved: %s with callees",
 		      contrast->causes_metric == contrast->query.sort ? "total" : "elapsed time",
 		      metric_info(contrast->causes_metric)->name);
-	add_columns(&grid);
+	add_columns(&grid, contrast->query.by);
 	VEC_EACH(row, &contrast->causes)
 		add_row(&grid, contrast, contrast->causes_metric, row);
 	grid_draw(&grid, canvas, GRID_NO_CURSOR);
@@ -103,7 +108,7 @@ void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t
 {
 	AUTO(grid_deinit) struct grid grid = { 0 };
 
-	add_columns(&grid);
+	add_columns(&grid, contrast->query.by);
 	if (contrast->has_elapsed)
 		add_whole(&grid, contrast, "[elapsed]", &contrast->elapsed);
 	add_whole(&grid, contrast, "[total]", &contrast->total.change);

@@ -78,7 +78,7 @@ static void draw_heap(const struct chart *chart, const struct slot *slot)
 {
 	double cells_per_byte = chart->bar_width / chart->full_bytes;
 	long heap = lround((double)slot->max_heap_bytes * cells_per_byte);
-	long rss = chart->slots->file
+	long rss = slots_are_narrowed(chart->slots)
 			   ? 0
 			   : lround((double)resident_bytes(chart, slot) * cells_per_byte);
 
@@ -247,7 +247,7 @@ static void draw_legend(const struct chart *chart, bool averaged)
 		return;
 	canvas_line(canvas, BAR_NONE);
 	canvas_put(canvas, STYLE_PLACE, "█ heap, estimated  ");
-	if (!chart->slots->file)
+	if (!slots_are_narrowed(chart->slots))
 		canvas_printf(canvas, STYLE_DIM, "░ other %s  ", resident_name(chart));
 	canvas_put(canvas, STYLE_DIM, " sizes are the highest of each line");
 }
@@ -277,7 +277,7 @@ void chart_draw(struct canvas *canvas, const struct slots *slots, const struct p
 		if (slot->recorded_ns)
 			chart.full_cpu = fmax(chart.full_cpu,
 					      (double)slot->cpu_ns / (double)slot->recorded_ns);
-		if (!slots->file || !chart.has_heap)
+		if (!slots_are_narrowed(slots) || !chart.has_heap)
 			chart.full_bytes =
 				fmax(chart.full_bytes, (double)resident_bytes(&chart, slot));
 		chart.full_bytes = fmax(chart.full_bytes, (double)slot->max_heap_bytes);

@@ -52,6 +52,11 @@ static const struct choice task_set[] = {
 	{ COLUMN_CPU, 5 },	  { COLUMN_AWAIT, 4 },	       { WITH_CALLEES, 6 },
 	{ METRIC_LOOP_SHARE, 4 }, { COLUMN_LONGEST_BLOCK, 4 }, { END, 0 },
 };
+static const struct choice endpoint_set[] = {
+	{ COLUMN_CPU, 2 },	{ COLUMN_WAIT, 3 },  { COLUMN_AWAIT, 3 }, { METRIC_LOOP_SHARE, 9 },
+	{ COLUMN_TOUCHED, 10 }, { COLUMN_ALLOC, 7 }, { COLUMN_LIVE, 5 },  { METRIC_GROWTH, 6 },
+	{ COLUMN_GPU, 4 },	{ END, 0 },
+};
 static const struct choice gpu_set[] = {
 	{ COLUMN_GPU, 4 },
 	{ METRIC_GPU_TOTAL, 3 },
@@ -70,6 +75,9 @@ static const struct choice *set_for(const struct query *query, metric_id lead)
 		return heap_set;
 	if (needs & COLUMNS_GPU)
 		return gpu_set;
+	if (query->by == BY_ENDPOINT && query->mode != MODE_GIL &&
+	    !(needs & ~(COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT) | COLUMN_BIT(COLUMN_AWAIT))))
+		return endpoint_set;
 	if (needs & COLUMNS_ASYNC || (query->by == BY_TASK && query->mode == MODE_CPU))
 		return task_set;
 	if (query->mode == MODE_WALL || needs & COLUMNS_WAIT_REASON)
@@ -114,14 +122,14 @@ struct numbers numbers_for(const struct answer *answer, bool rates)
 		if (!metric_available(metric, measured) ||
 		    (choice->metric == WITH_CALLEES && !metric_is_total(metric)) ||
 		    (metric_is_total(metric) && !grouping_has_callees(query->by)) ||
-		    (metric == COLUMN_TOUCHED && set == cpu_set && measured & COLUMNS_HEAP))
+		    (metric == COLUMN_TOUCHED && set != heap_set && measured & COLUMNS_HEAP))
 			continue;
 		add_metric(&numbers, metric, choice->spare);
 	}
 	if (metric_available(query->sort, measured))
 		add_metric(&numbers, query->sort, 0);
 	numbers.reasons = measured & COLUMNS_WAIT_REASON & ~COLUMN_BIT(COLUMN_GIL_WAIT) &&
-			  (set == wall_set || lead == COLUMN_WAIT);
+			  (set == wall_set || set == endpoint_set || lead == COLUMN_WAIT);
 	return numbers;
 }
 

@@ -129,9 +129,10 @@ static void add_name_columns(struct grid *grid, enum grouping by, bool rates)
 		struct grid_column owner = { .narrowest = 24 };
 
 		snprintf(owner.heading, sizeof(owner.heading), "%s",
-			 by == BY_TASK	 ? "TASK"
-			 : by == BY_HOST ? "HOST"
-					 : "LABEL");
+			 by == BY_TASK	     ? "TASK"
+			 : by == BY_ENDPOINT ? "ENDPOINT"
+			 : by == BY_HOST     ? "HOST"
+					     : "LABEL");
 		grid_add_column(grid, owner);
 	} else if (by == BY_STACK) {
 		grid_add_column(grid, line);

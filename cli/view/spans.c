@@ -22,9 +22,9 @@ static void add_span(struct grid *grid, const struct trace *trace, const struct 
 		add_seconds(grid, STYLE_DIM, span->wait_ns + span->await_ns);
 	else
 		grid_add(grid, STYLE_DIM, "-");
-	if (span->is_window) {
+	if (span->kind != SPAN_CALL) {
 		grid_take(grid, STYLE_KEY, xasprintf("%s[%s]", branch, name));
-		grid_add(grid, STYLE_DIM, "window");
+		grid_add(grid, STYLE_DIM, span_kind_names[span->kind]);
 		return;
 	}
 	const struct function *function = profile_function(profile, span->what);

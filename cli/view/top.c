@@ -1,5 +1,6 @@
 #include "cli/view/top.h"
 
+#include "cli/query/endpoints.h"
 #include "cli/query/evaluate.h"
 #include "cli/query/findings.h"
 #include "common/base/clock.h"
@@ -14,11 +15,12 @@ static const struct view {
 	enum mode mode;
 	metric_id sort;
 } views[] = {
-	{ 'c', BY_LINE, MODE_CPU, COLUMN_CPU },	  { 'm', BY_LINE, MODE_CPU, COLUMN_TOUCHED },
-	{ 'w', BY_LINE, MODE_WALL, COLUMN_WAIT }, { 'f', BY_FUNCTION, MODE_CPU, COLUMN_CPU },
-	{ 't', BY_THREAD, MODE_CPU, COLUMN_CPU }, { 'p', BY_PROCESS, MODE_CPU, COLUMN_CPU },
-	{ 'a', BY_TASK, MODE_CPU, COLUMN_AWAIT }, { 'b', BY_LINE, MODE_CPU, METRIC_LOOP_SHARE },
-	{ 'i', BY_LINE, MODE_GIL, COLUMN_GIL },	  { 'u', BY_LINE, MODE_CPU, COLUMN_GPU },
+	{ 'c', BY_LINE, MODE_CPU, COLUMN_CPU },	    { 'm', BY_LINE, MODE_CPU, COLUMN_TOUCHED },
+	{ 'w', BY_LINE, MODE_WALL, COLUMN_WAIT },   { 'f', BY_FUNCTION, MODE_CPU, COLUMN_CPU },
+	{ 't', BY_THREAD, MODE_CPU, COLUMN_CPU },   { 'p', BY_PROCESS, MODE_CPU, COLUMN_CPU },
+	{ 'a', BY_TASK, MODE_CPU, COLUMN_AWAIT },   { 'b', BY_LINE, MODE_CPU, METRIC_LOOP_SHARE },
+	{ 'i', BY_LINE, MODE_GIL, COLUMN_GIL },	    { 'u', BY_LINE, MODE_CPU, COLUMN_GPU },
+	{ 'e', BY_ENDPOINT, MODE_CPU, COLUMN_CPU },
 };
 
 static void replace_text(char **slot, char *text)
@@ -156,6 +158,7 @@ void top_set_data(struct top *top, const struct profile *profile, const struct r
 {
 	top->profile = profile;
 	top->recording = recording;
+	top->has_endpoints |= endpoints_count(profile) > 0;
 	replace_text(&top->trouble, trouble ? xstrdup(trouble) : NULL);
 	refresh(top);
 }
@@ -248,7 +251,7 @@ static bool switch_view(struct top *top, int key)
 			close_source(&top->source);
 		if (!grouping_is_code(view->by))
 			top->query.filter.pid = top->query.filter.tid = 0;
-		if (view->by == BY_TASK && top->query.filter.owner_by == BY_TASK)
+		if (grouping_is_owner(view->by) && top->query.filter.owner_by == view->by)
 			set_owner(top, NULL);
 		top->query.by = view->by;
 		top->query.lead = 0;

@@ -22,6 +22,7 @@ struct top {
 	struct query query; /* the filter's patterns are borrowed */
 	int64_t window_ns;  /* what query.last_ns is when it is not 0 */
 	bool frozen, helping, typing;
+	bool has_endpoints; /* some were seen, so their key is worth a hint */
 	struct buffer search;
 	char *trouble; /* why the data is stale; or NULL */
 

@@ -3,6 +3,8 @@
 #include "cli/view/top.h"
 #include "common/base/text.h"
 
+#include <limits.h>
+
 /* Below these heights a screen does without the part. */
 #define SUMMARY_NEEDS_LINES 8
 #define FOOTER_NEEDS_LINES 4
@@ -15,14 +17,23 @@ struct hint {
 };
 
 static const struct hint list_hints[] = {
-	{ "c", "cpu", 3 },	  { "m", "memory", 3 },
-	{ "w", "wait", 3 },	  { "f", "functions", 6 },
-	{ "t", "threads", 4 },	  { "a", "tasks", 4 },
-	{ "p", "processes", 10 }, { "Enter", "source", 1 },
-	{ "/", "filter", 2 },	  { "s", "sort", 7 },
-	{ "o", "own code", 9 },	  { "r", "range", 8 },
-	{ "[ ]", "time", 3 },	  { "?", "help", 0 },
-	{ "q", "quit", 0 },	  { 0 },
+	{ "c", "cpu", 3 },
+	{ "m", "memory", 3 },
+	{ "w", "wait", 3 },
+	{ "f", "functions", 6 },
+	{ "e", "endpoints", 2 },
+	{ "t", "threads", 4 },
+	{ "a", "tasks", 4 },
+	{ "p", "processes", 10 },
+	{ "Enter", "source", 1 },
+	{ "/", "filter", 2 },
+	{ "s", "sort", 7 },
+	{ "o", "own code", 9 },
+	{ "r", "range", 8 },
+	{ "[ ]", "time", 3 },
+	{ "?", "help", 0 },
+	{ "q", "quit", 0 },
+	{ 0 },
 };
 
 static const struct hint source_hints[] = {
@@ -35,7 +46,7 @@ static const struct hint source_hints[] = {
 static const struct hint help_lines[] = {
 	{ "c m w", "lines by CPU, by memory (live, or else touched), by waiting", 0 },
 	{ "i b u", "lines by holding the GIL, by blocking the event loop, by GPU", 0 },
-	{ "f t a p", "functions, threads, asyncio tasks, processes", 0 },
+	{ "f e t a p", "functions, endpoints, threads, asyncio tasks, processes", 0 },
 	{ "s < >", "sort by another column", 0 },
 	{ "/", "keep the rows whose name or source holds some text", 0 },
 	{ "o", "own code: charge library time to your line that called it", 0 },
@@ -73,6 +84,8 @@ static void draw_help(struct canvas *canvas)
 /* On a narrow screen, a program with an event loop has its tasks in place of the keys for time. */
 static int spare_of(const struct top *top, const struct hint *hint)
 {
+	if (text_equal(hint->key, "e") && !top->has_endpoints)
+		return INT_MAX;
 	if (!(top->profile->measured & COLUMNS_ASYNC))
 		return hint->spare;
 	return hint->spare - text_equal(hint->key, "a") + text_equal(hint->key, "[ ]");

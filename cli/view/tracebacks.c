@@ -6,6 +6,10 @@ void tracebacks_add_columns(struct tracebacks *tracebacks)
 {
 	struct grid *grid = &tracebacks->grid;
 
+	if (tracebacks->table->by == BY_ENDPOINT) {
+		grid_add_column(grid, (struct grid_column){ "ENDPOINT", .narrowest = 24 });
+		return;
+	}
 	grid_add_column(grid, (struct grid_column){ "LINE", .keep_end = true, .narrowest = 16 });
 	grid_add_column(grid, (struct grid_column){ "FUNCTION", .keep_end = true, .narrowest = 14,
 						    .spare = 3 });
@@ -55,7 +59,13 @@ static void add_frames(struct tracebacks *tracebacks, const struct table_row *ro
 
 void tracebacks_add(struct tracebacks *tracebacks, const struct table_row *row)
 {
-	add_frames(tracebacks, row, 0, SIZE_MAX, false);
+	const struct table *table = tracebacks->table;
+
+	if (table->by == BY_ENDPOINT)
+		grid_take(&tracebacks->grid, STYLE_PLACE,
+			  table_owner_title(table->profile, row->thread, table->by, NULL));
+	else
+		add_frames(tracebacks, row, 0, SIZE_MAX, false);
 }
 
 void tracebacks_add_trunk(struct tracebacks *tracebacks, const struct table_row *row, size_t shared)

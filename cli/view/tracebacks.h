@@ -16,7 +16,7 @@ struct tracebacks {
 
 /* Call once the grid has the columns of numbers. */
 void tracebacks_add_columns(struct tracebacks *tracebacks);
-/* Call once the grid has the row's numbers. */
+/* Call once the grid has the row's numbers. In a table by endpoint, that is all the row shows. */
 void tracebacks_add(struct tracebacks *tracebacks, const struct table_row *row);
 /*
  * Stacks that share their innermost frames are drawn as a trunk, of those `shared` frames of one of

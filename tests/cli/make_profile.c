@@ -80,6 +80,7 @@ static uint32_t add_thread(struct profile *profile, const json_t *in)
 	thread.name = add_text(profile, in, "thread");
 	thread.windows = add_text(profile, in, "windows");
 	thread.task = add_text(profile, in, "task");
+	thread.endpoint = add_text(profile, in, "endpoint");
 	return profile_add_thread(profile, thread);
 }
 
@@ -111,6 +112,26 @@ static void add_step(struct profile *profile, const json_t *in)
 	step.stack = add_stack(profile, json_object_get(in, "stack"));
 	step.thread = add_thread(profile, in);
 	vec_push(&profile->steps, step);
+}
+
+static void add_request(struct profile *profile, const json_t *in)
+{
+	size_t index;
+	json_t *part;
+
+	profile_add_request(profile,
+			    (struct slow_request){ .start_ns = fact_integer(in, "start_ns"),
+						   .end_ns = fact_integer(in, "end_ns"),
+						   .unseen_ns = fact_integer(in, "unseen_ns"),
+						   .thread = add_thread(profile, in),
+						   .flags = (uint32_t)small(in, "flags") });
+	json_array_foreach(json_object_get(in, "parts"), index, part)
+		profile_add_request_part(
+			profile,
+			(struct request_part){ add_stack(profile, json_object_get(part, "stack")),
+					       (uint64_t)fact_integer(part, "cpu_s"),
+					       (uint64_t)fact_integer(part, "wait_s"),
+					       (uint64_t)fact_integer(part, "await_s") });
 }
 
 static void add_row(struct profile *profile, const json_t *in)
@@ -145,6 +166,8 @@ static void fill(struct profile *profile, const json_t *chunk)
 		add_heap(profile, in);
 	json_array_foreach(json_object_get(chunk, "steps"), index, in)
 		add_step(profile, in);
+	json_array_foreach(json_object_get(chunk, "requests"), index, in)
+		add_request(profile, in);
 	json_array_foreach(json_object_get(chunk, "events"), index, in)
 		vec_push(&profile->events, (struct event){ fact_integer(in, "time_ns"),
 							   (enum event_kind)small(in, "kind"),
