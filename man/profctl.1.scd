@@ -66,7 +66,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl timeline* [_target_]
 	Charts CPU and GPU use and the highest memory and heap of each minute, with marks,
-	windows, worker events and gaps. *--line* narrows it to one line of source.
+	windows, worker events and gaps. *--line* or *--endpoint* narrows it, and
+	*--by endpoint* lists the five busiest endpoints of each minute in place of the chart.
 	Past three hours a line stands for longer; *--slot* sets its length. *~* marks an average over a longer, rolled-up chunk.
 
 *profctl diff* _before_ _after_, *profctl diff* [_target_] *--mark* _name_
@@ -180,11 +181,14 @@ Control characters and undecodable bytes in names are shown as escapes.
 	recording's latest 10,000 windows count; a note says so when it has more.
 	*top* shows the openings that there were when it started.
 
-*--by* line|function|file|stack|opcode|thread|task|process|host|label:_key_
+*--by* line|function|file|stack|opcode|thread|task|endpoint|process|host|label:_key_
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
 	are short for two of them. A line includes any lambda or comprehension
 	on it. A stack is a line with its chain of callers.
 	asyncio tasks go by the name that they were given, or else by their coroutine.
+	An endpoint is the route, view or queued task that was being served; see
+	*profd-requests*(7). Its rows show CPU time, waiting and awaiting side by side, and all else
+	is in _[no endpoint]_. *timeline*, *growth* and *leaks* take *--by endpoint* alone.
 
 *--sort* _column_
 	Largest first. The unit may be left off: _cpu_ for _cpu\_s_. A column of
@@ -203,6 +207,11 @@ Control characters and undecodable bytes in names are shown as escapes.
 	_[library code]_. If your program is itself installed as a package, say
 	which code is yours with *--include*.
 
+	A launcher that was installed with a package, such as _bin/gunicorn_, is not your
+	code. A middleware of yours is charged with what it does itself, but not with
+	what follows its call of the next one. Library work for a request that has no line of
+	yours, as in a generic view, goes to a row named after the endpoint: _[GET /orders/]_.
+
 *--include* _glob_, *--exclude* _glob_
 	Only, or not, the code that matches. The glob is tried on the function's
 	name, the path of its file or native library, and each end of that path that
@@ -210,6 +219,12 @@ Control characters and undecodable bytes in names are shown as escapes.
 	may repeat. Time in code that is left out still counts in its callers'
 	totals; exported stacks show it as _[filtered out]_. With *--mine* it
 	becomes the caller's own.
+
+*--endpoint* _glob_
+	Only what was done for these endpoints. It may repeat. The method may be left out, and
+	so may the modules of a view or task: _'/orders/\*'_, _'POST \*'_, _send\_mail_. Brackets
+	also stand for themselves, and _'[no endpoint]'_ selects the rest. A glob that matches
+	nothing gets a note that lists the endpoints.
 
 *--thread* _id_|_glob_
 	Only this thread, by id or by name; see *THREAD NAMES* in *profd-waits*(7).
@@ -316,7 +331,7 @@ the first.
 
 The column is that of *--sort*. Live bytes, maxima, means and
 ratios are compared as they stand. Rows are functions, or with
-*--by* lines or files. A function is matched by its name and file, and a line by
+*--by* lines, files or endpoints. A function is matched by its name and file, and a line by
 its distance from the function's start. Two files match if their paths end alike
 and no process ran both, so the release folder may change.
 
@@ -466,8 +481,8 @@ the heap's figures without having been freed; *timeline*, the page and a note sa
 :< lines by CPU, by memory (live, or else touched), by waiting
 |  *i*, *b*, *u*
 :  lines by holding the GIL, by blocking the event loop, by GPU time
-|  *f*, *t*, *a*, *p*
-:  functions, threads, asyncio tasks, processes
+|  *f*, *e*, *t*, *a*, *p*
+:  functions, endpoints, threads, asyncio tasks, processes
 |  *s*, *<*, *>*
 :  sort by another column
 |  */*
@@ -483,7 +498,7 @@ the heap's figures without having been freed; *timeline*, the page and a note sa
 |  *Up*, *Down*, *j*, *k*
 :  move; also PgUp, PgDn, Home, End
 |  *Enter*, *Right*
-:  source and callers; the lines of a thread, task or process
+:  source and callers; the lines of an endpoint, thread, task or process
 |  *n*, *N*
 :  in source, the next or previous sampled line
 |  *1* to *5*

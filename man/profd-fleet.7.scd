@@ -260,7 +260,8 @@ _/_
 _/debug/pprof/profile_
 	The CPU profile of the next *seconds*: 30 unless given, at most 3600. With no
 	recording selected it has them all. Samples carry the labels *recording* and
-	*host*, and the recording's own. On any of the three paths *threads=1* adds *pid*,
+	*host*, the recording's own, and *endpoint* where they have one. On any of the three
+	paths *endpoint=*_GLOB_ selects as *--endpoint* does, and *threads=1* adds *pid*,
 	*tid*, *thread* and *task*; do not have a scraper ask for that, since each value
 	makes a series.
 

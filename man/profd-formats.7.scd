@@ -98,7 +98,7 @@ out, and wider ones as needed to stay within 6,000 frames. They still count in
 their callers, but a search does not find them.
 
 There is a frame for each line. *--by* gives one for each function, file or
-opcode, or puts each thread, task, process, host or label in a frame of its own.
+opcode, or puts each thread, task, endpoint, process, host or label in a frame of its own.
 
 The differential graph of *profctl diff* is red where a function grew, per second or per run,
 and blue where it shrank. Widths are the mean of both sides, so code that vanished
@@ -106,7 +106,7 @@ is seen too. Functions match by name and the base name of their file.
 
 ## speedscope
 
-One sampled profile, or one for each thread, task, process, host or label with *--by*. Each stack
+One sampled profile, or one for each thread, task, endpoint, process, host or label with *--by*. Each stack
 appears once, so the "Time Order" view says nothing about time. *-F* merges the
 lines of a function.
 
@@ -120,7 +120,7 @@ The heap has the four types of Go's heap profiles: _alloc\_objects_,
 _alloc\_space_, _inuse\_objects_ and _inuse\_space_. *--column live* and *--column alloc*
 write just those four, and open with _inuse\_space_ and _alloc\_space_.
 
-Samples have the labels _pid_, _tid_, _thread_, _task_ and _host_, and those of the
+Samples have the labels _pid_, _tid_, _thread_, _task_, _endpoint_ and _host_, and those of the
 recording. Notes become comments.
 
 ```
@@ -172,6 +172,7 @@ several processes) and
 _heap_ for each process. Times are microseconds since the Unix epoch, and only as
 exact as the sampling interval, which _otherData_ gives. See *profd-waits*(7).
 
+An event of the category _endpoint_ lies around the calls that served one.
 Tasks, and a pid that two hosts share, get ids from 10000000; a process's name
 has its real pid and its host. The process _marks and windows_ has those at their
 exact times.
@@ -230,7 +231,7 @@ _rows_
 	In order. Each has the columns that were measured and, by grouping: _file_,
 	_line_, _function_, and for native code _library_; _stack_, a list of those from
 	the root; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_, _python_;
-	_host_; _task_; _label_, _value_. Rows with no CPU time are included. A line
+	_host_; _task_; _endpoint_ (empty for none); _label_, _value_. Rows with no CPU time are included. A line
 	that leaks has _leak\_probability_ and _leak\_bytes\_per\_s_. *annotate* adds
 	_source_, and orders by line.
 
@@ -280,7 +281,8 @@ longer recording would decide, _needed\_s_.
 *timeline --json* adds _slot\_s_. Its rows are slots, with _start\_ns_, _end\_ns_,
 _duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
 _max\_rss\_bytes_, _averaged_ and, where measured, _max\_pss\_bytes_, _heap\_bytes_ (at the slot's
-end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_.
+end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_. With *--by endpoint*, each has _endpoints_:
+a list with the _endpoint_, _cpu\_s_, _wait\_s_, _await\_s_ and _alloc\_bytes_ of each.
 
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
 and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,

@@ -92,7 +92,8 @@ def test_the_heap_views_take_an_endpoint(profd, scratch):
     [leak] = ask(profd, "leaks", saved, "--by", "endpoint")["rows"]
     assert (leak["endpoint"], leak["leak_bytes_per_s"]) == (ORDER, MB)
     assert "1 endpoint leaks" in profd.profctl("leaks", saved, "--by", "endpoint").stdout
-    assert [each["line"] for each in ask(profd, "leaks", saved, "--endpoint", ORDER)["rows"]] == [8]
+    [leak] = ask(profd, "leaks", saved, "--endpoint", ORDER, "--mine")["rows"]
+    assert leak["line"] == 8
     assert not ask(profd, "leaks", saved, "--endpoint", LIST)["rows"]
     assert profd.profctl("leaks", saved, "--by", "line", check=False).returncode == 2
 
@@ -103,7 +104,10 @@ def test_diff_names_the_endpoint_that_changed(profd, scratch):
         save(
             scratch / f"{cpu}.profd",
             (
-                chunk(second, [serving(ORDER, row(work, python=cpu)), serving(LIST, row(work, python=0.2))])
+                chunk(
+                    second,
+                    [serving(ORDER, row(work, python=cpu)), serving(LIST, row(work, python=0.2))],
+                )
                 for second in range(30)
             ),
         )
@@ -160,7 +164,9 @@ def test_top_groups_by_endpoint_and_opens_one(terminal, saved):
 
 def places(report):
     return {
-        each["line"] or each["function"]: each["wall_s"] for each in report["rows"] if each["wall_s"]
+        each["line"] or each["function"]: each["wall_s"]
+        for each in report["rows"]
+        if each["wall_s"]
     }
 
 
@@ -189,6 +195,8 @@ def test_a_script_of_the_users_in_a_bin_folder_is_no_launcher(
     profd, scratch, script, line, packages, is_mine
 ):
     root, library = frame("<module>", script, 1, line), frame("run", f"{packages}/a/b.py", 1, 2)
-    path = save(scratch / "p.profd", [chunk(0, [row(root, library, python=1), row(root, python=2)])])
+    path = save(
+        scratch / "p.profd", [chunk(0, [row(root, library, python=1), row(root, python=2)])]
+    )
     expected = {line: 3} if is_mine else {line: 2, "[library code]": 1}
     assert places(profd.report(path, "--mine", "--mode", "wall")) == expected

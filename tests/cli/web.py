@@ -58,7 +58,9 @@ def site_rows(source, second):
         serving(LIST, row(*timed(source), *library("logs/out.py", "log"), python=0.05)),
         serving(ORDER, row(*to_view, *fetching, python=0.3, wait=0.2) | kept),
         serving(MAIL, row(*SERVER, frame("send_mail", source, 10, 12), python=0.1)),
-        serving(PATTERN, row(frame("item", source, 14, 15), python=0.05) | {"await_s": 7 * NS // 10}),
+        serving(
+            PATTERN, row(frame("item", source, 14, 15), python=0.05) | {"await_s": 7 * NS // 10}
+        ),
         row(*SERVER, *library("gunicorn/workers/sync.py", "SyncWorker.wait"), wait=0.5),
     ]
 
