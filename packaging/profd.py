@@ -3,13 +3,15 @@
     with profd.window("step-7"):
         train()
 
-Nothing here raises, waits or starts a thread. With no daemon, or in a process that is not being
+No call raises, waits or starts a thread. With no daemon, or in a process that is not being
 recorded, it does nothing.
 """
 
 from __future__ import annotations
 
 import atexit
+import collections
+import contextlib
 import contextvars
 import functools
 import gc
@@ -36,14 +38,19 @@ _SEND_BUFFER_BYTES = 1 << 20
 _RETRY_S = 1.0
 _MARK_RETRY_S = 0.05
 _LONGEST_PAUSE_S = 30.0
+_MOST_LATE_WINDOWS = 10_000
+_LATE_WINDOWS_PER_WRITE = 16
+_FAREWELL_S = 0.25
 
 
-def _frame(method: str, **parameters: object) -> bytes:
-    parameters["self"] = True
-    call = {"method": "io.profd." + method, "oneway": True, "parameters": parameters}
-    # An older daemon would refuse the whole call for a parameter that it does not know.
-    if "optional" in parameters:
-        call["optional"] = parameters.pop("optional")
+def _frame(method: str, parameters: dict[str, object], **optional: object) -> bytes:
+    """An older daemon would refuse the whole call for an unknown parameter that is not optional."""
+    call = {
+        "method": "io.profd." + method,
+        "oneway": True,
+        "parameters": {"self": True, **parameters},
+        "optional": optional,
+    }
     return json.dumps(call).encode() + b"\0"
 
 
@@ -73,14 +80,53 @@ def _is_ours(path: str) -> bool:
         return False
 
 
+class _Opening:
+    """One stay in a window. The daemon hears of it a little later, so it carries its own times."""
+
+    def __init__(self, parameters: dict[str, object]) -> None:
+        self.handle = next(_handles)
+        self.caller = _caller()
+        self.parameters = {**parameters, **self.caller, "handle": self.handle}
+        self.heritage: dict[str, object] = {}
+        # This must live as long as the window, to keep its address.
+        self.variables = self._hand_down() if "name" in parameters else None
+        self.time_ns, self.began_ns = time.time_ns(), time.monotonic_ns()
+
+    def _hand_down(self) -> object:
+        """Lets tasks inherit the window."""
+        outer = tuple(each for each in _inside.get(()) if each in _links[0].open)
+        _inside.set((self.handle, *outer))
+        # Every copy of a context shares this one object, until it sets a variable of its own.
+        for variables in gc.get_referents(contextvars.copy_context())[-1:]:
+            self.heritage = {"context": id(variables), "outer": outer[0] if outer else None}
+            return variables
+        return None
+
+    def start_frame(self, since_ns: int, lost: int) -> bytes:
+        time_ns = max(self.time_ns, since_ns)
+        return _frame("OpenWindow", self.parameters, time_ns=time_ns, lost=lost, **self.heritage)
+
+    def end_frame(self, ended_ns: int) -> bytes:
+        length_ns = max(ended_ns - self.began_ns, 1)
+        time_ns = self.time_ns + length_ns
+        return _frame("CloseWindow", {"handle": self.handle}, time_ns=time_ns, length_ns=length_ns)
+
+
 class _Link:
-    """The process's one connection to a daemon, which closes its windows when it goes."""
+    """The process's one connection to a daemon, which closes its windows when it goes.
+
+    While the daemon is behind, new windows wait here. Half of the socket's buffer is kept for marks
+    and for closing the windows that it knows of, since there may be no later call to send those.
+    """
 
     def __init__(self, find_sockets: Callable[[], list[str]]) -> None:
         self.find_sockets = find_sockets
         self.socket: socket.socket | None = None
-        self.inode = 0
-        self.open: dict[int, dict[str, object]] = {}
+        self.inode = self.buffer_bytes = self.since_ns = 0
+        self.open: dict[int, _Opening] = {}
+        self.untold: dict[int, _Opening] = {}  # those of them that the daemon has not heard of
+        self.late: collections.deque[bytes] = collections.deque()  # the same, and closed by now
+        self.lost = 0
         self.tried_at = self.paused_until = float("-inf")
         self.pause_s = 0.0
 
@@ -99,6 +145,7 @@ class _Link:
             link.detach()
 
     def _write(self, data: bytes) -> bool:
+        """False if there is no room, or no connection any more."""
         link = self.socket
         try:
             if link is not None and self._is_intact():
@@ -106,11 +153,29 @@ class _Link:
                     return True
                 self._pause()
         except BlockingIOError:
-            self._pause()
+            return False
         except OSError:
             pass
         self.hang_up()
         return False
+
+    def _set_room(self, share: float) -> None:
+        if self.socket is not None:
+            # The kernel doubles what it is asked for.
+            size = int(self.buffer_bytes * share / 2)
+            with contextlib.suppress(OSError):
+                self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, size)
+
+    def _write_urgently(self, data: bytes) -> bool:
+        if self._write(data):
+            return True
+        self._set_room(1)
+        written = self._write(data)
+        self._set_room(0.5)
+        if not written and self.socket is not None:
+            self._pause()
+            self.hang_up()
+        return written
 
     def _pause(self) -> None:
         """The daemon has fallen behind. Stay away for longer each time that it does."""
@@ -132,31 +197,74 @@ class _Link:
             self.inode = os.fstat(link.fileno()).st_ino
             link.setblocking(False)
             link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+            self.buffer_bytes = link.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
             link.connect(path)
         except OSError:
             self.hang_up()
             return False
-        windows = [_frame("OpenWindow", **each) for each in list(self.open.values())]
-        return self._write(b"".join(windows))
+        self._set_room(0.5)
+        self.untold, self.since_ns = dict(self.open), time.time_ns()
+        return True
 
-    def open_window(self, handle: int, parameters: dict[str, object]) -> None:
-        with _lock:
-            self.open[handle] = parameters
-            if self.socket is None or not self._write(_frame("OpenWindow", **parameters)):
-                self._connect(_RETRY_S)
-
-    def close_window(self, handle: int) -> None:
-        with _lock:
-            if self.open.pop(handle, None) is None:
+    def _catch_up(self) -> None:
+        # Each is taken out first, as a signal handler may come here again in the middle.
+        while self.late:
+            count = min(len(self.late), _LATE_WINDOWS_PER_WRITE)
+            frames = [self.late.popleft() for _ in range(count)]
+            if not self._write(b"".join(frames)):
+                self.late.extendleft(reversed(frames))
                 return
-            if self.socket is None or not self._write(_frame("CloseWindow", handle=handle)):
-                if self.open:
-                    self._connect(_RETRY_S)
+        while self.untold:
+            opening, lost = self.untold.pop(next(iter(self.untold))), self.lost
+            if not self._write(opening.start_frame(self.since_ns, lost)):
+                self.untold[opening.handle] = opening
+                return
+            self.lost -= lost
+
+    def _tell(self) -> None:
+        if self.socket is not None:
+            self._catch_up()
+        if self.socket is None and self.open and self._connect(_RETRY_S):
+            self._catch_up()
+
+    def open_window(self, opening: _Opening) -> None:
+        self.open[opening.handle] = self.untold[opening.handle] = opening
+        self._tell()
+
+    def close_window(self, opening: _Opening, ended_ns: int) -> None:
+        if self.open.pop(opening.handle, None) is None:
+            return
+        is_told = self.untold.pop(opening.handle, None) is None
+        if self.socket is None:
+            self.lost += time.monotonic() < self.paused_until
+        elif is_told:
+            self.lost += not self._write_urgently(opening.end_frame(ended_ns))
+        elif len(self.late) < _MOST_LATE_WINDOWS:
+            self.late.append(opening.start_frame(0, self.lost) + opening.end_frame(ended_ns))
+            self.lost = 0
+        else:
+            self.lost += 1
+        self._tell()
 
     def mark(self, frame: bytes) -> None:
-        with _lock:
-            if not self._write(frame) and self._connect(_MARK_RETRY_S):
-                self._write(frame)
+        if not self._write_urgently(frame) and self._connect(_MARK_RETRY_S):
+            self._catch_up()
+            self._write_urgently(frame)
+
+    def part(self, deadline: float) -> None:
+        """Lets the daemon read the last calls, which would not count once the process has gone."""
+        link = self.socket
+        if link is not None and self._is_intact():
+            if self.lost:
+                self.late.append(
+                    _frame("OpenWindow", {"skip": True, "handle": next(_handles)}, lost=self.lost)
+                )
+            with contextlib.suppress(OSError):
+                link.settimeout(max(deadline - time.monotonic(), 0))
+                link.sendall(b"".join(self.late), socket.MSG_NOSIGNAL)
+                link.shutdown(socket.SHUT_WR)
+                link.settimeout(max(deadline - time.monotonic(), 0))
+                link.recv(1)
 
 
 def _make_links() -> list[_Link]:
@@ -180,13 +288,22 @@ def _start_afresh() -> None:
 
 
 def _set_mark(name: str) -> None:
-    frame = _frame("Mark", name=name, time_ns=time.time_ns())
-    for link in _links:
-        link.mark(frame)
+    frame = _frame("Mark", {"name": name, "time_ns": time.time_ns()})
+    with _lock:
+        for link in _links:
+            link.mark(frame)
+
+
+def _part() -> None:
+    deadline = time.monotonic() + _FAREWELL_S
+    with _lock:
+        for link in _links:
+            link.part(deadline)
+    _start_afresh()
 
 
 os.register_at_fork(after_in_child=_start_afresh)
-atexit.register(_start_afresh)
+atexit.register(_part)
 
 
 def _caller() -> dict[str, object]:
@@ -208,40 +325,29 @@ def _caller() -> dict[str, object]:
     return caller
 
 
-def _hand_down(handle: int, parameters: dict[str, object]) -> object:
-    """Lets tasks inherit a window. The result must live as long as it, to keep its address."""
-    outer = tuple(each for each in _inside.get(()) if each in _links[0].open)
-    _inside.set((handle, *outer))
-    # Every copy of a context shares this one object, until it sets a variable of its own.
-    for variables in gc.get_referents(contextvars.copy_context())[-1:]:
-        parameters["optional"] = {"context": id(variables), "outer": outer[0] if outer else None}
-        return variables
-    return None
-
-
 class _Scope:
     """A context manager and a decorator. Many threads and tasks may be inside one at once."""
 
     def __init__(self, **parameters: object) -> None:
         self._parameters = parameters
-        self._entered: list[tuple[dict[str, object], int, object]] = []
+        self._entered: list[_Opening] = []
 
     def __enter__(self) -> None:
-        caller, handle = _caller(), next(_handles)
-        parameters: dict[str, object] = {**self._parameters, **caller, "handle": handle}
-        variables = _hand_down(handle, parameters) if "name" in parameters else None
-        self._entered.append((caller, handle, variables))
-        for link in _links:
-            link.open_window(handle, parameters)
+        opening = _Opening(self._parameters)
+        with _lock:
+            self._entered.append(opening)
+            for link in _links:
+                link.open_window(opening)
 
     def __exit__(self, *_: object) -> None:
-        caller = _caller()
+        ended_ns = time.monotonic_ns()
         with _lock:
+            caller = _caller() if len(self._entered) > 1 else None
             # A generator may be finished by another thread or task than the one that began it.
-            for entry in ([e for e in self._entered if e[0] == caller] or self._entered)[-1:]:
-                self._entered.remove(entry)
+            for opening in ([e for e in self._entered if e.caller == caller] or self._entered)[-1:]:
+                self._entered.remove(opening)
                 for link in _links:
-                    link.close_window(entry[1])
+                    link.close_window(opening, ended_ns)
 
     def _fresh(self) -> _Scope:
         return _Scope(**self._parameters)

@@ -4,6 +4,7 @@
 #include "daemon/collect/memory.h"
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/watch.h"
+#include "daemon/collect/windows.h"
 
 #include <malloc.h>
 
@@ -65,6 +66,7 @@ static void tell_readers(struct chunks *chunks, uint64_t flush_token, int64_t wa
 	struct sampling *sampling = chunks->family->members->sampling;
 	struct peers *peers = &sampling->peers;
 
+	windows_charge(sampling, wall_ns);
 	for (struct link *link = peers->links; link < peers->links + peers->link_count; link++) {
 		struct record_chunk_end end = {
 			.header = { .type = RECORD_CHUNK_END },

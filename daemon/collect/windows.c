@@ -4,11 +4,12 @@
 #include "daemon/collect/model/poll.h"
 #include "daemon/heap/sampler.h"
 
+#define HOUR_NS (3600 * NS_PER_S)
+
 static void tell(const struct process *process, const struct control_window *window)
 {
 	struct record_window record = { { .type = RECORD_WINDOW, .image = process->target.image },
-					*window,
-					clock_wall_ns() };
+					*window };
 
 	link_write(process->target.link, &record.header, sizeof(record));
 }
@@ -54,18 +55,86 @@ static void pass_on(struct sampling *sampling, struct process *process,
 	link_wake_if_due(process->target.link, sampling->now_ns);
 }
 
-void windows_change(struct sampling *sampling, const struct control_window *window)
+/* The process whose reader counts the window, so that a shared one counts once; or NULL. */
+static const struct process *find_counter(const struct sampling *sampling,
+					  const struct control_window *window)
 {
-	AUTO(mem_release) struct control_window *known = map_remove(&sampling->windows, window->id);
+	const struct process *process = map_get(&sampling->processes, (uint64_t)window->pid);
 
-	if (!window->id ||
-	    (window->open ? sampling->windows.len >= RECORDING_MAX_OPEN_WINDOWS : !known))
+	if (window->pid)
+		return process && process->is_sampled ? process : NULL;
+	MAP_EACH(slot, &sampling->processes)
+		if (((const struct process *)slot->value)->is_sampled)
+			return slot->value;
+	return NULL;
+}
+
+/* An open window's `time_ns` is how far it has been counted. */
+static void charge(const struct sampling *sampling, struct control_window *window, int64_t until_ns,
+		   enum opening_flag flags)
+{
+	const struct process *process = find_counter(sampling, window);
+
+	if (process && (window->counts || window->lost)) {
+		struct record_opening record = {
+			{ .type = RECORD_OPENING, .image = process->target.image },
+			window->start_ns,
+			window->time_ns,
+			until_ns,
+			flags | (window->pid ? 0 : OPENING_SHARED) |
+				(window->counts ? OPENING_COUNTS : 0),
+			.lost = window->lost,
+		};
+
+		memcpy(record.name, window->name, sizeof(record.name));
+		link_write(process->target.link, &record.header, sizeof(record));
+	}
+	window->time_ns = until_ns;
+	window->lost = 0;
+}
+
+void windows_charge(struct sampling *sampling, int64_t wall_ns)
+{
+	MAP_EACH(slot, &sampling->windows)
+		charge(sampling, slot->value, wall_ns, 0);
+}
+
+/* Each name stays in every roll-up, so a program that names windows after its users needs a limit.
+ */
+static void limit_name(struct window_names *names, struct control_window *window)
+{
+	struct intern *seen = &names->seen[window->pid != 0];
+	size_t len = strnlen(window->name, sizeof(window->name));
+	int64_t hour = clock_wall_ns() / HOUR_NS;
+	uint32_t id;
+
+	if (hour != names->hour) {
+		for (size_t i = 0; i < ARRAY_LEN(names->seen); i++)
+			intern_deinit(&names->seen[i]);
+		*names = (struct window_names){ .hour = hour };
+	}
+	if (intern_count(seen) < RECORDING_MAX_WINDOW_NAMES_AN_HOUR)
+		intern_add(seen, window->name, len);
+	else if (!intern_find(seen, window->name, len, &id))
+		window->name[0] = '\0';
+}
+
+void windows_change(struct sampling *sampling, const struct control_window *edge)
+{
+	AUTO(mem_release) struct control_window *closed = map_remove(&sampling->windows, edge->id);
+	struct control_window *window = closed;
+
+	if (!edge->id ||
+	    (edge->open ? sampling->windows.len >= RECORDING_MAX_OPEN_WINDOWS : !closed))
 		return;
-	if (window->open) {
-		map_put(&sampling->windows, window->id, xmemdup(window, sizeof(*window)));
+	if (edge->open) {
+		window = xmemdup(edge, sizeof(*edge));
+		limit_name(&sampling->window_names, window);
+		map_put(&sampling->windows, window->id, window);
 	} else {
-		known->open = false;
-		window = known;
+		window->open = false;
+		window->start_ns = edge->start_ns;
+		charge(sampling, window, edge->time_ns, edge->counts ? OPENING_CLOSED : 0);
 	}
 	if (window->pid)
 		pass_on(sampling, map_get(&sampling->processes, (uint64_t)window->pid), window);

@@ -25,6 +25,7 @@ enum record_type {
 	RECORD_MEMORY,
 	RECORD_EVENT,
 	RECORD_WINDOW,
+	RECORD_OPENING,
 	RECORD_GPU,
 	RECORD_HEAP, /* see heap.h */
 	RECORD_CHUNK_END,
@@ -187,7 +188,20 @@ struct record_event {
 struct record_window {
 	struct record header;
 	struct control_window window;
-	int64_t time_ns;
+};
+
+enum opening_flag {
+	OPENING_SHARED = 1 << 0, /* it covers every process, and only this image is told of it */
+	OPENING_COUNTS = 1 << 2, /* without this, only `lost` is news */
+	OPENING_CLOSED = 1 << 1, /* it lasted from `start_ns` to `until_ns` */
+};
+
+/* For the sums: a stretch for which a window was open. */
+struct record_opening {
+	struct record header;
+	int64_t start_ns, since_ns, until_ns;
+	uint32_t flags, lost;
+	char name[WINDOW_NAME_BYTES];
 };
 
 struct record_gpu {

@@ -111,10 +111,12 @@ struct control_add {
 
 #define WINDOW_NAME_BYTES 128
 #define RECORDING_MAX_OPEN_WINDOWS 4096
+/* Of the programs' own windows, and as many again of the others. */
+#define RECORDING_MAX_WINDOW_NAMES_AN_HOUR 10000
 
 /* While a window is open, the rows of the samples that it covers carry its name. */
 struct control_window {
-	uint64_t id; /* above 0; closing needs only this */
+	uint64_t id; /* above 0; closing needs only this, the times and `counts` */
 	/* Unless both are 0: only samples with a frame in this range, which is an asyncio task's.
 	 */
 	uint64_t frame_start, frame_end;
@@ -122,11 +124,16 @@ struct control_window {
 	 * profd-protocol(7).
 	 */
 	uint64_t context, handle, outer_handle;
+	/* Wall clock, as the program gave it if it did: when it opened, and when this edge came. */
+	int64_t start_ns, time_ns;
+	uint32_t lost;	   /* openings before this one that the program could not report */
+	uint32_t counts;   /* it is added to the sums; a closing without this gives no length */
 	int32_t pid;	   /* 0 for every process */
 	int32_t inner_tid; /* as the process itself knows it; 0 for every thread */
 	uint32_t open;
 	uint32_t skip; /* its samples go to FRAME_SKIPPED instead of their lines; it has no name */
-	char name[WINDOW_NAME_BYTES]; /* without a newline */
+	char name[WINDOW_NAME_BYTES]; /* without a newline; the tracer empties one that is too many
+				       */
 };
 
 enum process_state {

@@ -7,6 +7,7 @@ reader_dep = declare_dependency(
     'reader.c',
     'sample.c',
     'steps.c',
+    'window_edges.c',
     'heap/block_list.c',
     'heap/heap.c',
     'heap/ledger.c',

@@ -13,6 +13,7 @@
 #include "daemon/reader/steps.h"
 #include "daemon/reader/tasks/blocking.h"
 #include "daemon/reader/tasks/task_watch.h"
+#include "daemon/reader/window_edges.h"
 #include "daemon/sys/sandbox.h"
 
 #include <malloc.h>
@@ -30,6 +31,7 @@ struct reader {
 	struct probe_memory probe_memory;
 	struct map images;
 	struct sources sources;
+	struct window_edges edges;
 	int64_t started_ns;	/* by the wall clock */
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
@@ -136,6 +138,7 @@ static void on_settings(struct reader *reader, struct image *unused, const struc
 
 static void on_sample(struct reader *reader, struct image *image, const struct record *header)
 {
+	window_edges_precede(&reader->edges, &reader->sampler.tally, image, (const void *)header);
 	sample_add(&reader->sampler, image, (const void *)header);
 }
 
@@ -174,10 +177,12 @@ static void on_event(struct reader *reader, struct image *unused, const struct r
 
 static void on_window(struct reader *reader, struct image *image, const struct record *header)
 {
-	const struct record_window *record = (const void *)header;
+	window_edges_reach(&reader->edges, &reader->sampler.tally, image, (const void *)header);
+}
 
-	windows_apply(&image->windows, &record->window);
-	steps_review(&reader->sampler.tally, image, record->time_ns);
+static void on_opening(struct reader *reader, struct image *image, const struct record *header)
+{
+	window_edges_count(&reader->sampler.tally, image, (const void *)header);
 }
 
 static void on_gpu(struct reader *reader, struct image *image, const struct record *header)
@@ -273,7 +278,8 @@ static const struct handler {
 	[RECORD_AGAIN] = { on_again, sizeof(struct record_again), true },
 	[RECORD_MEMORY] = { on_memory, sizeof(struct record_memory), true },
 	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
-	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), true },
+	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), false },
+	[RECORD_OPENING] = { on_opening, sizeof(struct record_opening), true },
 	[RECORD_GPU] = { on_gpu, sizeof(struct record_gpu), true },
 	[RECORD_HEAP] = { on_heap, sizeof(struct record_heap), true },
 	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
@@ -298,6 +304,7 @@ static void read_batch(struct reader *reader)
 		return;
 	reader->latest_ns = clock_wall_ns();
 	sampler_begin_batch(sampler);
+	window_edges_gather(&reader->edges, ring, end);
 	for (const struct record *record; (record = ring_peek(ring, end));) {
 		prefetch(record, record->bytes);
 		dispatch(reader, record);

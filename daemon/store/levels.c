@@ -214,7 +214,7 @@ int64_t levels_drop_parts(struct store *store, const struct chunk_row *sum)
 int64_t levels_drop_oldest(struct store *store, const struct chunk_row *chunk)
 {
 	static const char *const deletions[] = {
-		"DELETE FROM marks WHERE recording = ?1 AND kind IN (0, 1, 3)"
+		"DELETE FROM marks WHERE recording = ?1 AND kind IN (0, 1, 3, 4, 5)"
 		" AND end_ns BETWEEN 1 AND ?2 - 1",
 		"DELETE FROM events WHERE recording = ?1 AND start_ns < ?2"
 		" AND end_ns BETWEEN 1 AND ?2",

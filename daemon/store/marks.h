@@ -6,9 +6,12 @@
 /* These numbers are stored. */
 enum mark_kind {
 	KIND_MARK = 0, /* it ends when it starts */
-	KIND_WINDOW = 1,
-	KIND_FORGOTTEN = 2,  /* windows of the kind in its id that ended by its end are deleted */
-	KIND_OWN_WINDOW = 3, /* a process's on itself; kept apart, as they come by the thousand */
+	KIND_UNSUMMED_WINDOW =
+		1,	    /* from before chunks had sums, so this row is all that counts it */
+	KIND_FORGOTTEN = 2, /* windows of the kind in its id that ended by its end are deleted */
+	KIND_UNSUMMED_OWN_WINDOW = 3,
+	KIND_WINDOW = 4,
+	KIND_OWN_WINDOW = 5, /* a process's on itself; kept apart, as they come by the thousand */
 };
 
 struct mark_row {
@@ -31,7 +34,7 @@ struct mark_filter {
 typedef void mark_fn(void *context, const struct mark_row *row);
 
 void store_put_mark(struct store *store, const struct mark_row *row);
-/* Deletes all but the latest `keep` closed windows of each kind. */
+/* Deletes all but the latest `keep` closed windows of each kind that is summed. */
 void store_forget_windows(struct store *store, int64_t recording, int64_t keep);
 
 /* Gives those that ended last first. */

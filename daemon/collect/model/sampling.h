@@ -1,6 +1,7 @@
 /* What every part of one tracer shares. */
 #pragma once
 
+#include "common/base/intern.h"
 #include "daemon/capture/stack.h"
 #include "daemon/collect/model/governor.h"
 #include "daemon/heap/budget.h"
@@ -29,6 +30,12 @@ struct pss_rounds {
 	bool is_under_way;
 };
 
+/* This is windows.c's alone. */
+struct window_names {
+	struct intern seen[2]; /* of shared windows, and of the programs' own */
+	int64_t hour;
+};
+
 struct sampling {
 	struct control_settings settings;
 	struct governor governor;
@@ -37,6 +44,7 @@ struct sampling {
 	struct stack_copy *copy; /* the latest */
 	struct poll_state poll;
 	struct pss_rounds pss_rounds;
+	struct window_names window_names;
 
 	struct map processes; /* by pid */
 	struct map threads;   /* by tid */

@@ -38,6 +38,7 @@ static struct site *site_of(struct sampler *sampler, struct image *image,
 	struct place place = heap_stacks_find(&image->heap->stacks, sample->stack);
 	struct image_thread *thread = image_thread(image, (pid_t)sample->thread.tid);
 
+	place.claim.is_heap_sample = true;
 	names_update(image, thread, sample->thread.pthread, sampler->now_ns);
 	const char *windows = image_cover(&sampler->tally, image, thread, &place);
 

@@ -117,6 +117,7 @@ static void find_claim(struct sampler *sampler, struct image *image, const struc
 					.context_variables = head->context_variables,
 					.frame_count = (uint32_t)count };
 
+	place->claim.is_heap_sample = true;
 	place->claim.frame = windows_task_frame(&image->windows, frames, count);
 	task_watch_place(sampler, image, &record, frames, located, place);
 }

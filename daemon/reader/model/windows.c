@@ -1,24 +1,45 @@
 #include "daemon/reader/model/windows.h"
 
 #include "common/base/text.h"
+#include "common/profile/profile.h"
 
-void windows_apply(struct windows *windows, const struct control_window *window)
+static void add(struct windows *windows, const struct control_window *window,
+		enum window_clock clock)
 {
 	struct control_window added = *window;
-	size_t kept = 0;
+	size_t at = windows->open.len;
 
-	windows->changes++;
-	VEC_EACH(open, &windows->open)
-		if (open->id != window->id)
-			windows->open.items[kept++] = *open;
-	windows->open.len = kept;
-	if (!window->open)
-		return;
+	added.open = clock;
 	added.name[sizeof(added.name) - 1] = '\0';
+	if (!added.name[0])
+		strcpy(added.name, WINDOW_OTHERS);
 	vec_push(&windows->open, added);
-	for (; kept > 0 && strcmp(windows->open.items[kept - 1].name, added.name) > 0; kept--)
-		windows->open.items[kept] = windows->open.items[kept - 1];
-	windows->open.items[kept] = added;
+	for (; at > 0 && strcmp(windows->open.items[at - 1].name, added.name) > 0; at--)
+		windows->open.items[at] = windows->open.items[at - 1];
+	windows->open.items[at] = added;
+}
+
+void windows_apply(struct windows *windows, const struct control_window *edge,
+		   enum window_clock clock)
+{
+	windows->changes++;
+	VEC_EACH(known, &windows->open) {
+		if (known->id != edge->id)
+			continue;
+		known->open = edge->open ? known->open | clock : known->open & ~(uint32_t)clock;
+		if (!known->open)
+			memmove(known, known + 1,
+				(--windows->open.len - (size_t)(known - windows->open.items)) *
+					sizeof(*known));
+		return;
+	}
+	if (edge->open)
+		add(windows, edge, clock);
+}
+
+static bool is_open_for(const struct control_window *window, const struct claim *claim)
+{
+	return window->open & (claim->is_heap_sample ? WINDOW_BY_ORDER : WINDOW_BY_TIME);
 }
 
 void windows_deinit(struct windows *windows)
@@ -61,7 +82,8 @@ static uint64_t outer_of(const struct windows *windows, uint64_t handle)
 bool windows_inherit(const struct windows *windows, raddr_t context_variables, struct claim *claim)
 {
 	VEC_EACH(window, &windows->open) {
-		if (!context_variables || window->context != context_variables)
+		if (!context_variables || window->context != context_variables ||
+		    !is_open_for(window, claim))
 			continue;
 		claim->handles[0] = window->handle;
 		for (size_t i = 1; i < CLAIM_MAX_HANDLES && claim->handles[i - 1]; i++)
@@ -87,7 +109,7 @@ struct cover windows_cover(struct windows *windows, pid_t inner_tid, const struc
 
 	buffer_truncate(&windows->names, 0);
 	VEC_EACH(window, &windows->open) {
-		if (!covers(window, inner_tid, claim))
+		if (!is_open_for(window, claim) || !covers(window, inner_tid, claim))
 			continue;
 		cover.skipped |= window->skip != 0;
 		if (window->skip || text_equal(window->name, previous))

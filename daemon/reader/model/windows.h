@@ -6,8 +6,18 @@
 #include "daemon/ipc/capture.h"
 #include "daemon/remote/remote.h"
 
+/*
+ * A window opens and closes twice. A heap sample's clock is too coarse to place it between two
+ * edges, so it goes by the order of the records, and everything else by their times.
+ */
+enum window_clock {
+	WINDOW_BY_TIME = 1 << 0,
+	WINDOW_BY_ORDER = 1 << 1,
+};
+
 struct windows {
-	VEC(struct control_window) open; /* in order of name */
+	VEC(struct control_window)
+	open; /* in order of name; the `open` of each has its window_clocks */
 	struct buffer names;
 	uint64_t changes;
 };
@@ -18,6 +28,7 @@ struct windows {
 struct claim {
 	raddr_t frame;			     /* as windows_task_frame gave it */
 	uint64_t handles[CLAIM_MAX_HANDLES]; /* of those that it was started in */
+	bool is_heap_sample;
 };
 
 struct cover {
@@ -25,7 +36,8 @@ struct cover {
 	bool skipped;
 };
 
-void windows_apply(struct windows *windows, const struct control_window *window);
+void windows_apply(struct windows *windows, const struct control_window *edge,
+		   enum window_clock clock);
 void windows_deinit(struct windows *windows);
 
 /* The frame, nearest the leaf, of a task that has a window open; 0 if there is none. */

@@ -6,6 +6,8 @@
 
 /* A mark that was this long on its way keeps the time that its sender gave. */
 #define LATE_NS NS_PER_S
+#define LATEST_EDGE_NS (3600 * NS_PER_S)
+#define LONGEST_WINDOW_NS (INT64_C(366) * 86400 * NS_PER_S)
 
 static bool check_name(const char *name, struct error *err)
 {
@@ -30,13 +32,14 @@ static bool check_live(const struct call *call, struct error *err)
 
 static bool reply_with(struct call *call, struct mark_row row, const char *name)
 {
+	if (call->oneway)
+		return call_then(call, NULL);
 	row.name = name;
 	json_t *reply = json_pack("{s:o}", row.kind == KIND_MARK ? "mark" : "window",
 				  marks_describe_one(&row));
 
 	// A process may write to a recording that its user may not read.
-	return call->request.self || call->oneway ? call_reply(call, reply)
-						  : call_reply_recording(call, reply);
+	return call->request.self ? call_reply(call, reply) : call_reply_recording(call, reply);
 }
 
 static void take_time(void *context, const struct mark_row *row)
@@ -116,6 +119,19 @@ static bool check_opening(const struct request *request, struct error *err)
 	return check_name(request->name, err);
 }
 
+/* A process may say when its own edge came. A time that cannot be true is from a faked clock. */
+static int64_t time_of_edge(const struct call *call)
+{
+	const struct request *request = &call->request;
+	int64_t now_ns = clock_wall_ns();
+
+	return request->self && request->time_ns <= now_ns &&
+			       request->time_ns >=
+				       MAX(call->recording->start_ns, now_ns - LATEST_EDGE_NS)
+		       ? request->time_ns
+		       : now_ns;
+}
+
 bool method_open_window(struct call *call, struct round *round, struct error *err)
 {
 	const struct request *request = &call->request;
@@ -126,6 +142,8 @@ bool method_open_window(struct call *call, struct round *round, struct error *er
 			    .context = (uint64_t)request->context,
 			    .handle = (uint64_t)request->handle,
 			    .outer_handle = (uint64_t)request->outer,
+			    .time_ns = time_of_edge(call),
+			    .lost = (uint32_t)request->lost,
 			    .pid = request->self ? call->peer->pid : 0,
 			    .inner_tid = (int32_t)request->thread,
 			    .skip = request->skip },
@@ -176,7 +194,12 @@ bool method_close_window(struct call *call, struct round *round, struct error *e
 			    "another user opened the window %s; it stays open. Try again with sudo",
 			    request->name);
 	strlcpy(call->window_name, entry->window.name, sizeof(call->window_name));
-	call->mark = marks_close(&recording->marks, entry);
+	int64_t end_ns = time_of_edge(call);
+
+	// The program knows the length even of a window that was open before it could be recorded.
+	if (request->self && request->length_ns)
+		entry->window.start_ns = end_ns - MIN(request->length_ns, LONGEST_WINDOW_NS);
+	call->mark = marks_close(&recording->marks, entry, end_ns);
 	if (request->self || call->oneway)
 		return reply_with(call, call->mark, call->window_name);
 	return call_then(call, reply_when_cut);

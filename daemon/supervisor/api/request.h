@@ -46,7 +46,7 @@ struct request {
 	struct selector selector;
 	int64_t after, since_ns, until_ns, step_ns;
 	int64_t starter_uid, pid, uid; /* `uid` is -1 unless given */
-	int64_t time_ns, handle, thread, frame_start, frame_end, context, outer;
+	int64_t time_ns, length_ns, lost, handle, thread, frame_start, frame_end, context, outer;
 	const char *name, *file;
 	bool flush, whole, discard, self, skip, oneway;
 	const json_t *options; /* changes that have passed options_check */

@@ -133,8 +133,16 @@ static bool take_frame(struct server *server, struct connection *connection, str
 		round_again(round);
 		return true;
 	}
-	dispatch_begin(&connection->call, input->data, bytes, round);
-	buffer_consume(input, bytes + 1);
+	size_t taken = 0;
+
+	// Windows come by the thousand, so calls that need no answer share a turn.
+	do {
+		dispatch_begin(&connection->call, input->data + taken, bytes, round);
+		taken += bytes + 1;
+		bytes = strnlen(input->data + taken, input->len - taken);
+	} while (taken + bytes < input->len && !connection->call.step && !connection->output.len &&
+		 !connection->call.unwanted);
+	buffer_consume(input, taken);
 	return true;
 }
 

@@ -11,6 +11,8 @@
 #define UNSAVED_BATCH 256
 #define RESERVED_WINDOWS 96
 #define ENTRIES_MAX ((size_t)4 * RECORDING_MAX_OPEN_WINDOWS)
+/* The most messages that may wait for the tracer, of over 500 bytes each. */
+#define BACKLOG_MAX 32768
 #define TRIM_EVERY 4096
 
 static bool is_sampled(const struct marks *marks)
@@ -82,8 +84,8 @@ static bool may_use_reserve(const struct mark_entry *entry)
 	return !entry->window.pid && entry->row.uid == geteuid();
 }
 
-bool marks_open(struct marks *marks, const char *recording_name, struct mark_entry *entry,
-		struct error *err)
+static bool check_room(const struct marks *marks, const char *recording_name,
+		       const struct mark_entry *entry, struct error *err)
 {
 	size_t all = 0, of_others = 0;
 
@@ -96,13 +98,29 @@ bool marks_open(struct marks *marks, const char *recording_name, struct mark_ent
 	    (!may_use_reserve(entry) && of_others >= RECORDING_MAX_OPEN_WINDOWS - RESERVED_WINDOWS))
 		return fail(err, ERR_LIMIT, "%s has %zu open windows, and room for no more",
 			    recording_name, all);
+	return !is_sampled(marks) || pipeline_backlog(marks->pipeline) < BACKLOG_MAX ||
+	       fail(err, ERR_UNAVAILABLE, "%s gets windows faster than it can take them",
+		    recording_name);
+}
+
+bool marks_open(struct marks *marks, const char *recording_name, struct mark_entry *entry,
+		struct error *err)
+{
 	entry->window.open = true;
 	entry->row.kind = entry->window.pid ? KIND_OWN_WINDOW : KIND_WINDOW;
 	entry->row.pid = entry->window.pid;
 	entry->row.transient = entry->holder != NULL;
-	entry->row.start_ns = clock_wall_ns();
-	if (!add(marks, entry, err))
+	entry->row.start_ns = entry->window.start_ns = entry->window.time_ns;
+	entry->window.counts = !entry->window.skip;
+	uint32_t lost = marks->lost + entry->window.lost;
+
+	entry->window.lost = 0;
+	if (!check_room(marks, recording_name, entry, err) || !add(marks, entry, err)) {
+		marks->lost = lost + entry->window.counts;
 		return false;
+	}
+	entry->window.lost = lost;
+	marks->lost = 0;
 	tell(marks, &entry->window);
 	return true;
 }
@@ -126,12 +144,13 @@ static void end_window(struct marks *marks, struct mark_entry *entry, int64_t en
 	note_change(marks, entry);
 }
 
-struct mark_row marks_close(struct marks *marks, struct mark_entry *entry)
+struct mark_row marks_close(struct marks *marks, struct mark_entry *entry, int64_t end_ns)
 {
 	entry->window.open = false;
+	entry->window.time_ns = MAX(end_ns, entry->row.start_ns);
 	entry->holder = NULL;
 	tell(marks, &entry->window);
-	end_window(marks, entry, clock_wall_ns());
+	end_window(marks, entry, end_ns);
 	return entry->row;
 }
 
@@ -139,7 +158,9 @@ void marks_close_held(struct marks *marks, const struct peer *holder)
 {
 	VEC_EACH(entry, &marks->entries) {
 		if (entry->holder == holder) {
-			marks_close(marks, entry);
+			// A program that hangs up has not finished, and may open the window again.
+			entry->window.counts &= !entry->window.pid;
+			marks_close(marks, entry, clock_wall_ns());
 			marks->unsaved |= entry->unsaved;
 		}
 	}
@@ -167,9 +188,12 @@ void marks_step(struct marks *marks, struct round *round)
 void marks_set_pipeline(struct marks *marks, struct pipeline *pipeline)
 {
 	marks->pipeline = pipeline;
-	VEC_EACH(entry, &marks->entries)
-		if (entry->window.open)
+	VEC_EACH(entry, &marks->entries) {
+		if (entry->window.open) {
+			entry->window.time_ns = clock_wall_ns();
 			tell(marks, &entry->window);
+		}
+	}
 }
 
 void marks_end(struct marks *marks, int64_t end_ns)
@@ -188,22 +212,21 @@ static void load_window(void *context, const struct mark_row *row)
 	strlcpy(entry.window.name, row->name, sizeof(entry.window.name));
 	entry.row.name = NULL;
 	entry.window.open = !row->transient;
+	entry.window.start_ns = row->start_ns;
+	entry.window.counts = row->kind >= KIND_WINDOW;
 	vec_push(&marks->entries, entry);
 }
 
 bool marks_load(struct marks *marks, int64_t seen_ns, struct error *err)
 {
 	struct mark_filter open = { .recording = marks->recording_id,
-				    .kind = KIND_WINDOW,
 				    .last_start_ns = INT64_MAX,
 				    .uid = STORE_ANY_UID,
 				    .limit = RECORDING_MAX_OPEN_WINDOWS };
 
-	if (!store_list_marks(marks->store, &open, load_window, marks, err))
-		return false;
-	open.kind = KIND_OWN_WINDOW;
-	if (!store_list_marks(marks->store, &open, load_window, marks, err))
-		return false;
+	for (open.kind = KIND_UNSUMMED_WINDOW; open.kind <= KIND_OWN_WINDOW; open.kind++)
+		if (!store_list_marks(marks->store, &open, load_window, marks, err))
+			return false;
 	// A transient window ended with its connection, when the last daemon stopped.
 	VEC_EACH(entry, &marks->entries) {
 		if (entry->row.transient) {
@@ -253,6 +276,8 @@ json_t *marks_describe_one(const struct mark_row *row)
 
 	if (row->kind != KIND_MARK && row->end_ns)
 		json_object_set_new(json, "end_ns", json_integer(row->end_ns));
+	if (row->kind >= KIND_WINDOW)
+		json_object_set_new(json, "summed", json_true());
 	return json;
 }
 
@@ -307,7 +332,10 @@ static bool list(const struct marks *marks, struct mark_filter filter, enum mark
 	bool ok = true;
 
 	for (; ok && filter.kind <= last; filter.kind++) {
-		listing.room = MARKS_LISTED_MAX;
+		bool is_unsummed = filter.kind != KIND_MARK && filter.kind < KIND_WINDOW;
+
+		listing.room = is_unsummed ? WINDOWS_KEPT_MAX + TRIM_EVERY : MARKS_LISTED_MAX;
+		filter.limit = (int64_t)listing.room + 1;
 		VEC_EACH(entry, &marks->entries) {
 			struct mark_row row = row_of(marks, entry);
 
@@ -333,8 +361,7 @@ bool marks_describe(const struct marks *marks, uint32_t uid, int64_t since_ns, i
 				      .first_end_ns = 1,
 				      .last_end_ns = INT64_MAX,
 				      .last_start_ns = INT64_MAX,
-				      .uid = uid,
-				      .limit = MARKS_LISTED_MAX + 1 };
+				      .uid = uid };
 	json_t *moments = json_array(), *windows = json_array();
 	int64_t marks_cut_ns = 0, cut_ns = 0;
 
@@ -344,7 +371,7 @@ bool marks_describe(const struct marks *marks, uint32_t uid, int64_t since_ns, i
 		return false;
 	filter.first_end_ns = MAX(since_ns, 1);
 	filter.last_start_ns = until_ns;
-	filter.kind = KIND_WINDOW;
+	filter.kind = KIND_UNSUMMED_WINDOW;
 	if (!list(marks, filter, KIND_OWN_WINDOW, windows, &cut_ns, err))
 		return false;
 	if (cut_ns)

@@ -1,4 +1,7 @@
-/* A recording's marks and windows. Only those that are open or not yet stored are in memory. */
+/*
+ * A recording's marks and windows. Only those that are open or not yet stored are in memory. The
+ * store lists the latest openings one by one; all of them are counted in the chunks' sums.
+ */
 #pragma once
 
 #include "common/base/vec.h"
@@ -31,7 +34,8 @@ struct marks {
 	VEC(struct mark_entry) entries; /* any change moves them */
 	int64_t last_id;
 	size_t closed_since_trim;
-	bool unsaved; /* some change should not wait for the next chunk to be written */
+	uint32_t lost; /* openings that were refused; the next one reports them */
+	bool unsaved;  /* some change should not wait for the next chunk to be written */
 };
 
 /*
@@ -40,11 +44,11 @@ struct marks {
  */
 MUST_CHECK bool marks_add(struct marks *marks, const char *name, uint32_t uid, pid_t pid,
 			  int64_t time_ns, int64_t *out_id, struct error *err);
-/* `entry` has the window, its holder and handle, and the uid. */
+/* `entry` has the window with its `time_ns`, its holder and handle, and the uid. */
 MUST_CHECK bool marks_open(struct marks *marks, const char *recording_name,
 			   struct mark_entry *entry, struct error *err);
 /* Returns the window as it is stored, without its name. */
-struct mark_row marks_close(struct marks *marks, struct mark_entry *entry);
+struct mark_row marks_close(struct marks *marks, struct mark_entry *entry, int64_t end_ns);
 void marks_close_held(struct marks *marks, const struct peer *holder);
 
 void marks_step(struct marks *marks, struct round *round);

@@ -105,6 +105,11 @@ void pipeline_window(struct pipeline *pipeline, const struct control_window *win
 		   -1);
 }
 
+size_t pipeline_backlog(const struct pipeline *pipeline)
+{
+	return group_backlog(pipeline->group);
+}
+
 void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading)
 {
 	if (group_backlog(pipeline->group) < RECORDING_MAX_PROCESSES)

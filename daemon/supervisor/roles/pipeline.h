@@ -33,6 +33,8 @@ void pipeline_destroy(struct pipeline *pipeline);
 void pipeline_configure(struct pipeline *pipeline, const struct control_settings *settings);
 void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_mode mode);
 void pipeline_window(struct pipeline *pipeline, const struct control_window *window);
+/* How many messages the tracer has had no room for yet. */
+size_t pipeline_backlog(const struct pipeline *pipeline);
 /* The reading is dropped if the tracer is far behind. */
 void pipeline_gpu(struct pipeline *pipeline, const struct gpu_reading *reading);
 /* Has the tracer pause the process for a snapshot. Takes over its end of the pause socket. */
