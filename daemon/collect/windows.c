@@ -129,6 +129,7 @@ void windows_change(struct sampling *sampling, const struct control_window *edge
 		return;
 	if (edge->open) {
 		window = xmemdup(edge, sizeof(*edge));
+		sampling->wants_context |= edge->context != 0;
 		limit_name(&sampling->window_names, window);
 		map_put(&sampling->windows, window->id, window);
 	} else {

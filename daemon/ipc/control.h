@@ -114,6 +114,9 @@ struct control_add {
 /* Of the programs' own windows, and as many again of the others. */
 #define RECORDING_MAX_WINDOW_NAMES_AN_HOUR 10000
 
+/* The edges of a busy program are read in batches, this far apart. */
+#define WINDOW_READ_EVERY_NS 4000000
+
 /* While a window is open, the rows of the samples that it covers carry its name. */
 struct control_window {
 	uint64_t id; /* above 0; closing needs only this, the times and `counts` */

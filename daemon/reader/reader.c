@@ -304,7 +304,7 @@ static void read_batch(struct reader *reader)
 		return;
 	reader->latest_ns = clock_wall_ns();
 	sampler_begin_batch(sampler);
-	window_edges_gather(&reader->edges, ring, end);
+	window_edges_gather(&reader->edges, ring);
 	for (const struct record *record; (record = ring_peek(ring, end));) {
 		prefetch(record, record->bytes);
 		dispatch(reader, record);
@@ -313,6 +313,8 @@ static void read_batch(struct reader *reader)
 	MAP_EACH(slot, &reader->images) {
 		struct image *image = slot->value;
 
+		window_edges_precede_look(&reader->edges, &sampler->tally, image,
+					  sampler->looks.time_ns);
 		task_watch_apply(sampler, image);
 		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
 				     sampler->now_ns);

@@ -1,18 +1,39 @@
 #include "daemon/reader/window_edges.h"
 
+#include "common/base/clock.h"
 #include "daemon/reader/steps.h"
 
+#include <poll.h>
 #include <string.h>
 
-void window_edges_gather(struct window_edges *edges, const struct ring *ring, uint64_t end)
-{
-	struct ring ahead = *ring;
+/* A batch with fewer edges than this does not wait for more. */
+#define BUSY_EDGES 4
+#define PATIENCE_MS ((int)(WINDOW_READ_EVERY_NS / NS_PER_MS) + 2)
 
-	edges->ahead.len = edges->reached = 0;
-	for (const struct record *record; (record = ring_peek(&ahead, end));
-	     ahead.position += record->bytes)
+static void look_ahead(struct window_edges *edges, struct ring ring)
+{
+	uint64_t end = ring_end(&ring);
+
+	ring.position = MAX(ring.position, edges->position);
+	for (const struct record *record; (record = ring_peek(&ring, end));
+	     ring.position += record->bytes)
 		if (record->type == RECORD_WINDOW && record->bytes >= sizeof(struct record_window))
 			vec_push(&edges->ahead, (const void *)record);
+	edges->position = ring.position;
+}
+
+void window_edges_gather(struct window_edges *edges, const struct ring *ring)
+{
+	edges->ahead.len -= edges->reached;
+	if (edges->reached)
+		memmove(edges->ahead.items, edges->ahead.items + edges->reached,
+			edges->ahead.len * sizeof(void *));
+	edges->reached = 0;
+	look_ahead(edges, *ring);
+	if (edges->ahead.len < BUSY_EDGES)
+		return;
+	poll(NULL, 0, PATIENCE_MS);
+	look_ahead(edges, *ring);
 }
 
 static void take_effect(struct tally *tally, struct image *image,
@@ -22,30 +43,42 @@ static void take_effect(struct tally *tally, struct image *image,
 	steps_review(tally, image, window->time_ns);
 }
 
-void window_edges_precede(struct window_edges *edges, struct tally *tally, struct image *image,
-			  const struct record_sample *sample)
+/* Of that thread or, for 0, of any task. Others must wait, as a sleep may not be charged yet. */
+static void advance(struct window_edges *edges, struct tally *tally, struct image *image,
+		    pid_t inner_tid, int64_t time_ns)
 {
-	pid_t inner_tid = image_thread(image, sample->header.tid)->inner_tid;
-
-	// Another thread's edge must wait, since the sleep that it ends may not be charged yet.
-	for (size_t i = edges->reached; inner_tid && i < edges->ahead.len; i++) {
+	for (size_t i = edges->reached; i < edges->ahead.len; i++) {
 		const struct record_window *edge = edges->ahead.items[i];
 
-		if (!edge || edge->window.inner_tid != inner_tid || edge->header.image != image->id)
+		if (!edge || edge->header.image != image->id ||
+		    (inner_tid ? edge->window.inner_tid != inner_tid : !edge->window.frame_end))
 			continue;
-		if (edge->window.time_ns > sample->time_ns)
+		if (edge->window.time_ns > time_ns)
 			return;
 		take_effect(tally, image, &edge->window);
 		edges->ahead.items[i] = NULL;
 	}
 }
 
+void window_edges_precede(struct window_edges *edges, struct tally *tally, struct image *image,
+			  const struct record_sample *sample)
+{
+	advance(edges, tally, image, image_thread(image, sample->header.tid)->inner_tid,
+		sample->time_ns);
+}
+
+void window_edges_precede_look(struct window_edges *edges, struct tally *tally, struct image *image,
+			       int64_t time_ns)
+{
+	if (image->tasks)
+		advance(edges, tally, image, 0, time_ns);
+}
+
 void window_edges_reach(struct window_edges *edges, struct tally *tally, struct image *image,
 			const struct record_window *record)
 {
-	bool is_new = edges->reached >= edges->ahead.len || edges->ahead.items[edges->reached];
+	bool is_new = edges->ahead.items[edges->reached++];
 
-	edges->reached++;
 	if (image && is_new)
 		take_effect(tally, image, &record->window);
 	if (image)

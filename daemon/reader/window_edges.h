@@ -10,13 +10,17 @@
 struct window_edges {
 	VEC(const struct record_window *) ahead; /* in the ring; NULL once one has taken effect */
 	size_t reached;				 /* how many of them the batch has come to */
+	uint64_t position;			 /* in the ring, up to which they are gathered */
 };
 
-/* Begins a batch that lasts to `end`. */
-void window_edges_gather(struct window_edges *edges, const struct ring *ring, uint64_t end);
+/* Begins a batch whose end is settled. If windows are busy, it waits for those on their way. */
+void window_edges_gather(struct window_edges *edges, const struct ring *ring);
 /* Call this before the sample is added. */
 void window_edges_precede(struct window_edges *edges, struct tally *tally, struct image *image,
 			  const struct record_sample *sample);
+/* The same before a look at the tasks, which was taken at that time, is applied. */
+void window_edges_precede_look(struct window_edges *edges, struct tally *tally, struct image *image,
+			       int64_t time_ns);
 /* The batch has come to this edge. `image` may be NULL. */
 void window_edges_reach(struct window_edges *edges, struct tally *tally, struct image *image,
 			const struct record_window *record);

@@ -387,7 +387,7 @@ static void tell_settings(struct kernel_capture *capture)
 	seat->period_ns = governor_period_ns(&sampling->governor);
 	seat->shortest_gap_ns = governor_period_at_age_ns(&sampling->governor, 0) / 4;
 	seat->wants_native = sampling->settings.native;
-	seat->wants_context = sampling->windows.len != 0;
+	seat->wants_context = sampling->wants_context;
 	seat->follows_children = sampling->settings.children;
 }
 

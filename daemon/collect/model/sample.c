@@ -23,7 +23,7 @@ static struct stack_source source_of(const struct sampling *sampling, struct thr
 		.settled = &process->settled,
 		.memory = &thread->stack,
 		.others = { find_identity, process },
-		.wants_context = sampling->windows.len,
+		.wants_context = sampling->wants_context,
 		.wants_native = sampling->settings.native,
 	};
 }

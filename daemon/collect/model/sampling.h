@@ -55,7 +55,9 @@ struct sampling {
 	size_t clockless_threads, heap_samplers;
 	struct heap_budget heap_budget;
 	struct filter_source filters;
-	bool awaits_samples;	/* a heap sampler wants to stop a thread as soon as one runs */
+	bool wants_context;  /* a task has inherited a window, and may again before that is heard of
+			      */
+	bool awaits_samples; /* a heap sampler wants to stop a thread as soon as one runs */
 	int64_t overcharged_ns; /* CPU time, to processes that have ended; see totals.c */
 	size_t spare_fds;	/* that triggers may still use, so that some are left for /proc */
 

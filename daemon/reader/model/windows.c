@@ -9,6 +9,7 @@ static void add(struct windows *windows, const struct control_window *window,
 	struct control_window added = *window;
 	size_t at = windows->open.len;
 
+	windows->can_be_inherited |= window->context != 0;
 	added.open = clock;
 	added.name[sizeof(added.name) - 1] = '\0';
 	if (!added.name[0])
@@ -61,14 +62,6 @@ raddr_t windows_task_frame(const struct windows *windows, const struct captured_
 			if (holds_frame(window, frames[i].address))
 				return frames[i].address;
 	return 0;
-}
-
-bool windows_can_be_inherited(const struct windows *windows)
-{
-	VEC_EACH(window, &windows->open)
-		if (window->context)
-			return true;
-	return false;
 }
 
 static uint64_t outer_of(const struct windows *windows, uint64_t handle)

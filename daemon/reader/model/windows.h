@@ -20,6 +20,7 @@ struct windows {
 	open; /* in order of name; the `open` of each has its window_clocks */
 	struct buffer names;
 	uint64_t changes;
+	bool can_be_inherited; /* one has been, and the next may be open before it is heard of */
 };
 
 #define CLAIM_MAX_HANDLES 8
@@ -43,7 +44,6 @@ void windows_deinit(struct windows *windows);
 /* The frame, nearest the leaf, of a task that has a window open; 0 if there is none. */
 raddr_t windows_task_frame(const struct windows *windows, const struct captured_frame *frames,
 			   size_t count);
-bool windows_can_be_inherited(const struct windows *windows);
 /* False unless these context variables are the very ones that an open window hands down. */
 bool windows_inherit(const struct windows *windows, raddr_t context_variables, struct claim *claim);
 struct cover windows_cover(struct windows *windows, pid_t inner_tid, const struct claim *claim);

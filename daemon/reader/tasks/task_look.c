@@ -41,8 +41,8 @@ static bool see(struct task_look *look, struct image *image, const struct object
 		out->root = look->chains.items[out->task.first_link].frame;
 	out->is_named = asyncio_task_name(objects, &out->task, &name);
 	out->name = buffer_take(&name);
-	out->claim.frame = windows_task_frame(&image->windows, &out->root, 1);
-	if (windows_can_be_inherited(&image->windows))
+	out->claim.frame = out->root.address;
+	if (image->windows.can_be_inherited)
 		read_inherited(objects, out);
 	return true;
 }

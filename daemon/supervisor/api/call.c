@@ -70,5 +70,6 @@ void call_end(struct call *call)
 			       .peer = call->peer,
 			       .output = call->output,
 			       .enclosure = call->enclosure,
-			       .unwanted = call->unwanted };
+			       .unwanted = call->unwanted,
+			       .may_lag = call->may_lag };
 }

@@ -27,6 +27,7 @@ struct call {
 	int *enclosure; /* unless NULL, the descriptor that came with the request, or -1 */
 	bool oneway;	/* no reply is wanted */
 	bool unwanted;	/* a process in no recording has spoken, and will read no refusal */
+	bool may_lag;	/* the connection's windows carry times, by which the reader places them */
 	struct request request;
 
 	call_step_fn *step; /* NULL once it has been answered */

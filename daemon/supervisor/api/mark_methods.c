@@ -162,6 +162,9 @@ bool method_open_window(struct call *call, struct round *round, struct error *er
 					      "the window %s of %s is open already; close it first "
 					      "with: profctl window stop",
 					      request->name, call->recording->options.name);
+	// Heap samples are placed by when an edge arrives.
+	call->may_lag =
+		request->self && call->oneway && request->time_ns && !call->recording->options.heap;
 	strlcpy(entry.window.name, request->skip ? "" : request->name, sizeof(entry.window.name));
 	return marks_open(&call->recording->marks, call->recording->options.name, &entry, err) &&
 	       reply_with(call, entry.row, entry.window.name);

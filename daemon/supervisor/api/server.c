@@ -12,8 +12,10 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#define READ_STEP_BYTES 4096
+#define READ_STEP_BYTES 16384
 #define DEAF_NS (100 * NS_PER_MS)
+/* A connection may be read so many times in a row before it has to keep the pace. */
+#define READS_IN_A_BURST 32
 #define SOCKET_UMASK 0111
 
 struct connection {
@@ -24,8 +26,9 @@ struct connection {
 	struct buffer input, output;
 	size_t sent; /* of the output */
 	struct call call;
-	bool recorded; /* the one of a recorded process, which counts against no user */
-	bool closing;  /* once the output is sent */
+	int64_t next_read_ns; /* monotonic; see pace_reads */
+	bool recorded;	      /* the one of a recorded process, which counts against no user */
+	bool closing;	      /* once the output is sent */
 	bool broken;
 };
 
@@ -83,6 +86,19 @@ static ssize_t receive_input(struct connection *connection, void *out, size_t by
 	return got;
 }
 
+/*
+ * Each read wakes the supervisor and then the tracer, which costs ten times what the calls in it
+ * do. So a program that opens hundreds of windows a second is read less often, and in larger
+ * pieces.
+ */
+static void pace_reads(struct connection *connection)
+{
+	int64_t earliest_ns = clock_monotonic_ns() - READS_IN_A_BURST * WINDOW_READ_EVERY_NS;
+
+	connection->next_read_ns =
+		MAX(connection->next_read_ns, earliest_ns) + WINDOW_READ_EVERY_NS;
+}
+
 static int on_connection_event(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
@@ -100,6 +116,8 @@ static int on_connection_event(sd_event_source *source, int fd, uint32_t events,
 		receive_input(connection, buffer_extend(input, READ_STEP_BYTES), READ_STEP_BYTES);
 
 	buffer_truncate(input, before + (size_t)MAX(got, 0));
+	if (connection->call.may_lag && got < READ_STEP_BYTES)
+		pace_reads(connection);
 	connection->broken |= got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
 	return 0;
 }
@@ -155,7 +173,8 @@ static void connection_step(struct server *server, struct connection *connection
 	if (connection->call.step)
 		dispatch_continue(&connection->call, round);
 	else if (!connection->output.len && !connection->closing)
-		wants_input = !take_frame(server, connection, round);
+		wants_input = !take_frame(server, connection, round) &&
+			      round_reached(round, connection->next_read_ns);
 	if (connection->output.len) {
 		send_output(connection);
 		if (!connection->output.len)
