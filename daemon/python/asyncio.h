@@ -20,6 +20,7 @@ struct task {
 	raddr_t waiter; /* the future that it is suspended on, or 0 */
 	enum coroutine_state state;
 	bool in_c;
+	pid_t inner_tid;	       /* of a greenlet's thread; 0 for one of asyncio's tasks */
 	size_t first_link, link_count; /* in the chains that it was read into */
 };
 

@@ -108,3 +108,20 @@ static inline uint64_t number_at(const uint8_t *data, size_t offset, size_t byte
 	memcpy(&number, data + offset, bytes);
 	return number;
 }
+
+/* pymalloc's pools, which pools.c reads too. */
+#define SMALL_POOL_BYTES 4096
+#define LARGE_POOL_BYTES 16384
+
+/* The same in every version, and private to obmalloc.c before 3.12. */
+struct pool_header {
+	uint32_t used, padding;
+	raddr_t free, next, previous;
+	uint32_t arena, size_class;
+	uint32_t next_offset, last_offset;
+};
+
+static inline size_t pool_block_bytes(const struct pool_header *pool)
+{
+	return ((size_t)pool->size_class + 1) * BLOCK_ALIGNMENT;
+}

@@ -2,21 +2,6 @@
 #include "daemon/python/blocks.h"
 
 #define SIZE_CLASSES 32
-#define SMALL_POOL_BYTES 4096
-#define LARGE_POOL_BYTES 16384
-
-/* The same in every version, and private to obmalloc.c before 3.12. */
-struct pool_header {
-	uint32_t used, padding;
-	raddr_t free, next, previous;
-	uint32_t arena, size_class;
-	uint32_t next_offset, last_offset;
-};
-
-static size_t block_bytes(const struct pool_header *pool)
-{
-	return ((size_t)pool->size_class + 1) * BLOCK_ALIGNMENT;
-}
 
 /* The size of the pool that `data` is the start of, or 0. */
 static size_t read_header(const uint8_t *data, raddr_t address, struct pool_header *out)
@@ -24,12 +9,12 @@ static size_t read_header(const uint8_t *data, raddr_t address, struct pool_head
 	if (!data)
 		return 0;
 	memcpy(out, data, sizeof(*out));
-	size_t bytes = out->last_offset + block_bytes(out);
+	size_t bytes = out->last_offset + pool_block_bytes(out);
 
 	if (out->size_class >= SIZE_CLASSES ||
 	    (bytes != SMALL_POOL_BYTES && bytes != LARGE_POOL_BYTES) || address % bytes ||
 	    out->next_offset <= sizeof(*out) || out->next_offset > bytes ||
-	    (out->next_offset - sizeof(*out)) % block_bytes(out))
+	    (out->next_offset - sizeof(*out)) % pool_block_bytes(out))
 		return 0;
 	return bytes;
 }
@@ -47,8 +32,8 @@ static bool walk_pool(struct block_walk *walk, raddr_t address, size_t bytes, bo
 	struct slab slab = {
 		.start = address + sizeof(pool),
 		.data = data + sizeof(pool),
-		.block_bytes = block_bytes(&pool),
-		.count = (pool.next_offset - sizeof(pool)) / block_bytes(&pool),
+		.block_bytes = pool_block_bytes(&pool),
+		.count = (pool.next_offset - sizeof(pool)) / pool_block_bytes(&pool),
 	};
 	bool sound = slab_mark_free(&slab, pool.free) && slab.free_count + pool.used == slab.count;
 

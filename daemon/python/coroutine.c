@@ -106,7 +106,7 @@ static enum coroutine_state state_of(const struct objects *objects, raddr_t coro
 	return state == numbering->created ? COROUTINE_CREATED : COROUTINE_SUSPENDED;
 }
 
-static struct captured_frame read_frame(const struct objects *objects, raddr_t address)
+struct captured_frame coroutine_read_frame(const struct objects *objects, raddr_t address)
 {
 	const struct python_offsets *at = &objects->python->offsets;
 	struct captured_frame frame = {
@@ -125,6 +125,13 @@ static struct captured_frame read_frame(const struct objects *objects, raddr_t a
 	return frame;
 }
 
+bool coroutine_frame_is_shim(const struct objects *objects, raddr_t address)
+{
+	uint32_t owner = objects->python->offsets.frame_owner;
+
+	return owner && (uint8_t)remote_word(objects->mem, address + owner) >= OWNER_FIRST_SHIM;
+}
+
 enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t coroutine,
 					 struct chain_link *out)
 {
@@ -133,7 +140,7 @@ enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t 
 	if (!layout_has_inline_frames(objects->python->layout) &&
 	    !(frame = remote_word(objects->mem, frame)))
 		return COROUTINE_FINISHED;
-	*out = (struct chain_link){ coroutine, read_frame(objects, frame) };
+	*out = (struct chain_link){ coroutine, coroutine_read_frame(objects, frame) };
 	out->frame.flags = FRAME_GENERATOR;
 	enum coroutine_state state = state_of(objects, coroutine, &out->frame);
 
@@ -194,12 +201,9 @@ static bool frames_above(const struct objects *objects, raddr_t state, raddr_t r
 
 	out->len = 0;
 	for (size_t steps = 0; frame && frame != root && steps < RUNNING_MAX_FRAMES; steps++) {
-		uint8_t owner = at->frame_owner ? (uint8_t)remote_word(objects->mem,
-								       frame + at->frame_owner)
-						: 0;
-
-		if (owner < OWNER_FIRST_SHIM)
-			vec_push(out, (struct chain_link){ .frame = read_frame(objects, frame) });
+		if (!coroutine_frame_is_shim(objects, frame))
+			vec_push(out, (struct chain_link){
+					      .frame = coroutine_read_frame(objects, frame) });
 		frame = remote_word(objects->mem, frame + at->frame_previous);
 	}
 	return frame == root;
@@ -225,7 +229,7 @@ bool coroutine_extend_running(const struct objects *objects, raddr_t state, chai
 		agreeing = same_calls(&reads[0], &reads[1]) ? agreeing + 1 : 1;
 	}
 	if (agreeing == AGREEING_READS) {
-		root->frame.position = read_frame(objects, root->frame.address).position;
+		root->frame.position = coroutine_read_frame(objects, root->frame.address).position;
 		for (size_t i = reads[0].len; i-- > 0;)
 			vec_push(chain, reads[0].items[i]);
 	}

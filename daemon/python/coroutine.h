@@ -23,6 +23,10 @@ struct chain_link {
 
 typedef VEC(struct chain_link) chain_vec;
 
+/* These two are for any frame. */
+struct captured_frame coroutine_read_frame(const struct objects *objects, raddr_t address);
+bool coroutine_frame_is_shim(const struct objects *objects, raddr_t address);
+
 /* The object must be a generator or coroutine of CPython's own. Gives its frame unless finished. */
 enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t coroutine,
 					 struct chain_link *out);

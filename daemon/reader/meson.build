@@ -27,6 +27,7 @@ reader_dep = declare_dependency(
     'stacks/weave.c',
     'tasks/awaits.c',
     'tasks/blocking.c',
+    'tasks/greenlet_watch.c',
     'tasks/task_frames.c',
     'tasks/task_kinds.c',
     'tasks/task_look.c',

@@ -1,9 +1,36 @@
-"""gevent: the running greenlet's lines get the CPU, and the hub gets the waiting."""
+"""gevent's greenlets as tasks, against their own clocks."""
+
+import http.client
+import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support import interpreters, paths, process, wait_until
+from support.gunicorn import Gunicorn
 from support.profiles import attach, on_line, stacks
 from support.ways import also_by
+
+
+@pytest.fixture(params=["debian", "newest"])
+def release(request):
+    """greenlet 2 on CPython 3.11, and greenlet 3 on 3.13."""
+    if request.param == "newest" and not paths.FRAMEWORKS_PYTHON.exists():
+        pytest.skip("the newest frameworks have not been fetched")
+    return interpreters.SYSTEM if request.param == "debian" else paths.FRAMEWORKS_PYTHON
+
+
+def near(seconds, rel=0.25):
+    return pytest.approx(seconds, rel=rel)
+
+
+def by_task(profd, column, *flags):
+    rows = profd.report("--by", "task", "--sort", column, *flags)["rows"]
+    return {row.get("task"): row.get(column, 0) for row in rows}
+
+
+def wait_for_looks(profd):
+    wait_until(lambda: profd.report()["totals"].get("await_s"), "a look at the greenlets")
 
 
 @pytest.mark.parametrize("flags", [(), ("--native",)], ids=["plain", "native"])
@@ -28,3 +55,55 @@ def test_the_running_greenlet_gets_the_cpu_and_the_idle_hub_none(profd, spawn, f
     working = [stack for stack in stacks(profd) if stack[-1].function == "heavy"]
     assert working and all(frame.function != "<module>" for stack in working for frame in stack)
     assert [row["thread"] for row in profd.report("--by", "thread")["rows"]] == ["MainThread"]
+
+
+def test_awaits_tasks_and_lines_that_block_the_hub_are_told_apart(profd, spawn, release):
+    target = spawn("gevent_zoo", python=release)
+    attach(profd, target.pid)
+    wait_for_looks(profd)
+    spent = target.ask("mixed")
+    report = profd.report("--sort", "await_s")
+    for mark in ("SLEEPS", "LISTENS", "JOINS"):
+        assert on_line(report, target, mark, "await_s") == near(spent[mark]), mark
+    # These began to wait before the recording did, and nothing but a list refers to them.
+    assert on_line(report, target, "STUCK", "await_s") > 20 * spent["all"] * 0.9
+    assert by_task(profd, "await_s")["listener"] == near(spent["LISTENS"])
+    cpu = by_task(profd, "cpu_s")
+    assert (cpu["named"], cpu["spinner"]) == (near(spent["named"]), near(spent["spinner"]))
+    report = profd.report("--sort", "loop_block_s")
+    for mark in ("BLOCKS", "SPINS"):
+        assert on_line(report, target, mark, "loop_block_s") == near(spent[mark]), mark
+    assert report["totals"]["loop_block_s"] == near(spent["BLOCKS"] + spent["SPINS"])
+
+
+def test_thousands_that_start_at_once_are_all_counted(profd, spawn, release):
+    target = spawn("gevent_zoo", python=release)
+    attach(profd, target.pid)
+    wait_for_looks(profd)
+    spent = target.ask("crowd")
+    report = profd.report("--sort", "await_s")
+    assert on_line(report, target, "MANY", "await_s") == near(spent["MANY"])
+
+
+def test_a_greenlet_for_each_connection_under_gunicorn(profd, public, release):
+    server = Gunicorn(public / "targets", "-k", "gevent", app="gevent_app:app", python=release)
+
+    def get(path):
+        link = http.client.HTTPConnection("127.0.0.1", server.port, timeout=process.PATIENCE_S)
+        link.request("GET", path)
+        spent = json.load(link.getresponse())
+        link.close()
+        return spent
+
+    try:
+        get("/spent")
+        attach(profd, server.pid)
+        wait_for_looks(profd)
+        with ThreadPoolExecutor(8) as clients:
+            list(clients.map(get, (["/nap"] + ["/doze"] * 8) * 60))
+        spent = get("/spent")
+        report = profd.report("--sort", "await_s")
+    finally:
+        server.kill()
+    for view in ("nap", "doze"):
+        assert on_line(report, server, view.upper(), "await_s") == near(spent[view]), view

@@ -11,11 +11,12 @@ from .target import Target
 
 
 class Gunicorn(Target):
-    def __init__(self, targets, *flags, app="web_app"):
+    def __init__(self, targets, *flags, app="web_app", python=SYSTEM):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.port, fd = listener.getsockname()[1], listener.fileno()
-            command = [SYSTEM, "-m", "gunicorn", f"--bind=fd://{fd}", *flags, app]
-            super().__init__(command, script=targets / f"{app}.py", cwd=targets, pass_fds=[fd])
+            command = [python, "-m", "gunicorn", f"--bind=fd://{fd}", *flags, app]
+            script = targets / f"{app.partition(':')[0]}.py"
+            super().__init__(command, script=script, cwd=targets, pass_fds=[fd])
 
     def serve(self, requests):
         """The hot line's CPU time in each worker, by its own clock."""

@@ -18,8 +18,8 @@ struct cached_code {
 	int64_t first_seen_ns, compared_ns;
 	uint64_t checked_batch, used_batch, identified_sample;
 	bool settled, was_replaced;
-	bool stale;   /* something else lies there now */
-	uint8_t role; /* see task_frames.c; 0 until asked for */
+	bool stale;    /* something else lies there now */
+	uint16_t role; /* see task_frames.c; 0 until asked for */
 };
 
 struct located_frame {

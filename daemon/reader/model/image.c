@@ -64,6 +64,7 @@ void image_destroy(struct image *image)
 	map_deinit(&image->kinds);
 	map_deinit(&image->eval_callers);
 	code_cache_deinit(&image->codes);
+	greenlets_deinit(&image->greenlets);
 	gils_deinit(&image->gils);
 	thread_roster_deinit(&image->roster);
 	windows_deinit(&image->windows);
@@ -144,6 +145,34 @@ const struct module *image_find_code(struct image *image, raddr_t address)
 		return module;
 	image_refresh_modules(image, REREAD_MAPS_AFTER_NS);
 	return maps_find_code(&image->modules, address);
+}
+
+unsigned image_libraries(struct image *image)
+{
+	static const struct {
+		const char *part_of_path;
+		enum library library;
+	} known[] = {
+		{ "/uvloop/", LIBRARY_UVLOOP },
+		{ "/_greenlet.", LIBRARY_GREENLET },
+		{ "/_gevent_", LIBRARY_GEVENT },
+	};
+
+	if (image->modules_searched != image->modules.len)
+		VEC_EACH(module, &image->modules)
+			for (size_t i = 0; i < ARRAY_LEN(known); i++)
+				if (strstr(module->path, known[i].part_of_path))
+					image->libraries |= known[i].library;
+	image->modules_searched = image->modules.len;
+	return image->libraries;
+}
+
+struct address_range image_interpreter_data(const struct image *image)
+{
+	VEC_EACH(module, &image->modules)
+		if (module->first.start == image->interpreter_module)
+			return module->data;
+	return (struct address_range){ 0 };
 }
 
 static int open_path(void *context, const char *path)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/native/shelf.h"
+#include "daemon/python/greenlet_list.h"
 #include "daemon/python/object.h"
 #include "daemon/python/threadname.h"
 #include "daemon/reader/model/channel.h"
@@ -81,6 +82,22 @@ struct image_thread {
 	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };
 
+struct backoff {
+	int64_t next_ns, gap_ns;
+};
+
+/* When to try again, after each kind of hint. See greenlet_watch.h. */
+struct greenlet_search {
+	struct backoff modules, library, hub;
+};
+
+/* The libraries whose presence changes how samples are read. */
+enum library {
+	LIBRARY_UVLOOP = 1 << 0,
+	LIBRARY_GREENLET = 1 << 1,
+	LIBRARY_GEVENT = 1 << 2,
+};
+
 struct image {
 	uint32_t id;
 	struct channel *channel;
@@ -91,8 +108,10 @@ struct image {
 	struct windows windows;
 	struct gpu_ledger *gpu;	  /* NULL unless it uses a GPU */
 	struct task_watch *tasks; /* NULL unless it runs an event loop */
-	size_t modules_searched;  /* how many there were when `has_uvloop` was set */
-	bool has_uvloop;
+	struct greenlets greenlets;
+	struct greenlet_search greenlet_search;
+	size_t modules_searched; /* how many there were when `libraries` was set */
+	unsigned libraries;
 	bool sampling;
 
 	module_vec modules;
@@ -136,6 +155,10 @@ struct objects image_objects(struct image *image);
 const struct module *image_find_code(struct image *image, raddr_t address);
 /* Reads it again if it is older than that. */
 void image_refresh_modules(struct image *image, int64_t age_ns);
+/* Those of enum library that are in the memory map, as it was last read. */
+unsigned image_libraries(struct image *image);
+/* Where the interpreter's own variables lie. */
+struct address_range image_interpreter_data(const struct image *image);
 /* A descriptor that is the caller's, or -1. */
 int image_open_file(struct image *image, const struct module *module);
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module);

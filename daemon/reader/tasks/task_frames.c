@@ -1,7 +1,7 @@
 #include "daemon/reader/tasks/task_frames.h"
 
 #include "common/base/text.h"
-#include "daemon/python/asyncio.h"
+#include "daemon/python/greenlet_list.h"
 
 /* Of co_flags. */
 #define CO_GENERATOR 0x20U
@@ -18,6 +18,8 @@ enum role {
 	ROLE_CALLBACK = 1 << 5,
 	ROLE_FORKED = 1 << 6,  /* the frames before it are left over from the parent process */
 	ROLE_FORKING = 1 << 7, /* the same in the child, but the parent runs it too */
+	ROLE_GEVENT = 1 << 8,
+	ROLE_HUB = 1 << 9,
 };
 
 static const struct landmark {
@@ -30,6 +32,7 @@ static const struct landmark {
 	{ "/asyncio/runners.py", "run", ROLE_LOOP },
 	{ "/uvloop/__init__.py", "run", ROLE_LOOP },
 	{ "/nest_asyncio.py", "_run_once", ROLE_LOOP },
+	{ "/gevent/hub.py", "run", ROLE_HUB },
 	{ "/multiprocessing/process.py", "_bootstrap", ROLE_FORKED },
 	{ "/multiprocessing/popen_fork.py", "_launch", ROLE_FORKING },
 };
@@ -49,11 +52,13 @@ static unsigned role_of(struct cached_code *entry)
 		role |= ROLE_GENERATOR;
 	if (asyncio_owns_file(code->file))
 		role |= ROLE_ASYNCIO;
+	if (gevent_owns_file(code->file))
+		role |= ROLE_GEVENT;
 	for (size_t i = 0; i < ARRAY_LEN(landmarks); i++)
 		if (text_equal(function, landmarks[i].function) &&
 		    text_ends_with(code->file, landmarks[i].file))
 			role |= landmarks[i].role;
-	return entry->role = (uint8_t)role;
+	return entry->role = (uint16_t)role;
 }
 
 bool task_frames_can_await(struct cached_code *entry)
@@ -61,18 +66,23 @@ bool task_frames_can_await(struct cached_code *entry)
 	return role_of(entry) & (ROLE_COROUTINE | ROLE_GENERATOR);
 }
 
-bool task_frames_is_asyncio(struct cached_code *entry)
+bool task_frames_is_scheduler(struct cached_code *entry)
 {
-	return role_of(entry) & ROLE_ASYNCIO;
+	return role_of(entry) & (ROLE_ASYNCIO | ROLE_GEVENT);
 }
 
 struct loop_frames task_frames_study(const struct located_frame *frames, size_t count,
 				     bool has_loop)
 {
-	struct loop_frames found = { .root = NO_ROOT };
+	struct loop_frames found = { .root = NO_ROOT, .outermost = NO_ROOT };
 	bool root_is_certain = false;
 	size_t callee = NO_ROOT;
 
+	for (size_t i = count; i-- > 0 && found.outermost == NO_ROOT;)
+		if (frames[i].entry) {
+			found.outermost = i;
+			found.in_hub = role_of(frames[i].entry) & ROLE_HUB;
+		}
 	for (size_t i = 0; i < count && !found.in_loop; i++) {
 		if (!frames[i].entry)
 			continue;

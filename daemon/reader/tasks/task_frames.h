@@ -8,6 +8,8 @@
 struct loop_frames {
 	bool in_loop;	  /* it runs one of asyncio's loops */
 	bool in_callback; /* and the loop has called out */
+	bool in_hub;	  /* it runs gevent's hub */
+	size_t outermost; /* of the frames that are not hidden, or NO_ROOT */
 	size_t root;	  /* the frame of the coroutine that was driven from outside, or NO_ROOT */
 };
 
@@ -19,4 +21,5 @@ struct loop_frames task_frames_study(const struct located_frame *frames, size_t 
 				     bool has_loop);
 /* Whether the code can be suspended. */
 bool task_frames_can_await(struct cached_code *entry);
-bool task_frames_is_asyncio(struct cached_code *entry);
+/* Whether it is asyncio's own, or gevent's. */
+bool task_frames_is_scheduler(struct cached_code *entry);

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "daemon/python/context.h"
+#include "daemon/python/tasks.h"
 
 /* The module profd keeps the handles of its windows there, as a tuple with the innermost first. */
 #define WINDOWS_VARIABLE "profd.windows"
@@ -35,11 +36,12 @@ static bool see(struct task_look *look, struct image *image, const struct object
 	struct buffer name = { 0 };
 
 	*out = (struct seen_task){ .entry = entry };
-	if (!asyncio_read_task(&look->asyncio, objects, entry, &look->chains, &out->task))
+	if (!tasks_read(&look->asyncio, &image->greenlets, objects, entry, &look->chains,
+			&out->task))
 		return false;
 	if (out->task.link_count)
 		out->root = look->chains.items[out->task.first_link].frame;
-	out->is_named = asyncio_task_name(objects, &out->task, &name);
+	out->is_named = tasks_name(objects, &out->task, &name);
 	out->name = buffer_take(&name);
 	out->claim.frame = out->root.address;
 	if (image->windows.can_be_inherited)
@@ -71,6 +73,11 @@ static void see_again(struct task_look *look, struct image *image, const struct 
 
 	if (!see(look, image, objects, followed->seen.entry, &now))
 		return;
+	// A greenlet that runs has lent its frames to its thread.
+	if (now.task.inner_tid && now.task.state == COROUTINE_RUNNING) {
+		now.root = followed->seen.root;
+		now.claim = followed->seen.claim;
+	}
 	if (!is_same_task(&followed->seen, &now)) {
 		add_followed(look, &now);
 		return;
@@ -109,7 +116,7 @@ bool task_look_take(struct task_look *look, struct image *image, struct remote_c
 	AUTO(map_deinit) struct map indices = { 0 };
 	address_vec entries = { 0 };
 
-	if (!asyncio_list(&look->asyncio, &objects, cache, &entries)) {
+	if (!tasks_list(&look->asyncio, &image->greenlets, &objects, cache, &entries)) {
 		vec_deinit(&entries);
 		return false;
 	}

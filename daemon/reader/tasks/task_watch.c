@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/python/instance.h"
+#include "daemon/reader/tasks/greenlet_watch.h"
 #include "daemon/reader/tasks/task_frames.h"
 #include "daemon/reader/tasks/task_steps.h"
 
@@ -57,6 +58,8 @@ static bool find_asyncio(struct sampler *sampler, struct image *image, int64_t n
 	struct task_watch *watch = image->tasks;
 	struct objects objects = image_objects(image);
 
+	if (!watch->loop_tid)
+		return false;
 	if (watch->look.asyncio.weak_sets.len && watch->failures < FAILURES_MAX)
 		return true;
 	if (now_ns < watch->find_ns)
@@ -65,6 +68,13 @@ static bool find_asyncio(struct sampler *sampler, struct image *image, int64_t n
 	remote_cache_begin(sampler->looks.cache, objects.mem);
 	objects.mem = &sampler->looks.cache->remote;
 	return asyncio_find(&watch->look.asyncio, &objects);
+}
+
+static bool find_tasks(struct sampler *sampler, struct image *image, int64_t now_ns)
+{
+	// A process whose hub has gone is looked at once more, to learn that nothing awaits.
+	return find_asyncio(sampler, image, now_ns) || greenlets_have_hub(&image->greenlets) ||
+	       image->tasks->awaits.counts.len;
 }
 
 static enum look_result look_whole(struct sampler *sampler, struct image *image, int64_t cpu_ns)
@@ -93,7 +103,7 @@ static void look_in_turn(struct sampler *sampler, struct image *image, int64_t n
 			    watch->catalogue_epoch == sampler->tally.catalogue_epoch;
 
 	if ((is_unchanged && watch->picks >= watch->look.stride) ||
-	    !find_asyncio(sampler, image, now_ns))
+	    !find_tasks(sampler, image, now_ns))
 		return;
 	int64_t before_ns = own_cpu_ns();
 
@@ -139,17 +149,18 @@ bool task_watches_look(struct sampler *sampler, const struct map *images)
 	return any;
 }
 
-static struct image_thread *thread_of_loop(struct image *image, const struct objects *objects,
-					   raddr_t loop)
+static struct image_thread *thread_of_task(struct image *image, const struct objects *objects,
+					   const struct task *task)
 {
 	struct image_thread *usual = map_get(&image->threads, (uint64_t)image->tasks->loop_tid);
 	int64_t pthread;
-	pid_t inner_tid;
+	pid_t inner_tid = task->inner_tid;
 
-	if (object_read_integer(objects, instance_attribute(objects, loop, "_thread_id"),
-				&pthread) &&
-	    remote_read(objects->mem, (raddr_t)pthread + image->python.pthread_tid, &inner_tid,
-			sizeof(inner_tid)))
+	if (inner_tid ||
+	    (object_read_integer(objects, instance_attribute(objects, task->loop, "_thread_id"),
+				 &pthread) &&
+	     remote_read(objects->mem, (raddr_t)pthread + image->python.pthread_tid, &inner_tid,
+			 sizeof(inner_tid))))
 		MAP_EACH(slot, &image->threads)
 			if (((struct image_thread *)slot->value)->inner_tid == inner_tid)
 				return slot->value;
@@ -170,7 +181,8 @@ static bool locate(struct image *image, const struct code_moment *moment,
 	       code_locate(out->entry->code, &moment->live, &frame, &out->unit) == PLACE_FOUND;
 }
 
-/* The chain as a stack; and `out_site` up to the program's own await, without asyncio's frames. */
+/* The chain as a stack; and `out_site` up to the program's own await, without its scheduler's
+ * frames. */
 static uint32_t stack_of(struct sampler *sampler, struct image *image,
 			 const struct code_moment *moment, const struct seen_task *seen,
 			 struct await_site *out_site)
@@ -188,7 +200,7 @@ static uint32_t stack_of(struct sampler *sampler, struct image *image,
 			return NO_STACK;
 		stack = profile_add_stack(&tally->catalogue, stack,
 					  sampler_add_frame(tally, image, located, false));
-		if (!task_frames_is_asyncio(located.entry))
+		if (!task_frames_is_scheduler(located.entry))
 			own = stack;
 		if (i == 0)
 			coroutine = located.entry->code->name;
@@ -214,7 +226,7 @@ static bool count_task(struct sampler *sampler, struct image *image,
 		return false;
 	if (memo->loop != task->loop)
 		*memo = (struct loop_memo){ task->loop,
-					    thread_of_loop(image, &moment->live, task->loop) };
+					    thread_of_task(image, &moment->live, task) };
 	uint32_t stack = stack_of(sampler, image, moment, seen, &site);
 
 	if (!memo->thread || stack == NO_STACK)
@@ -312,20 +324,13 @@ static bool is_in_uvloop(struct image *image, const struct record_sample *record
 #ifdef SYS_epoll_wait
 	polls |= record->wait.state && record->wait.call == SYS_epoll_wait;
 #endif
-	if (root == NO_ROOT && !polls)
-		return false;
-	if (image->modules_searched != image->modules.len)
-		VEC_EACH(module, &image->modules)
-			image->has_uvloop |= strstr(module->path, "/uvloop/") != NULL;
-	image->modules_searched = image->modules.len;
-	return image->has_uvloop;
+	return (root != NO_ROOT || polls) && image_libraries(image) & LIBRARY_UVLOOP;
 }
 
-static void note_loop(struct sampler *sampler, struct image *image, pid_t tid)
+static void begin_watch(struct sampler *sampler, struct image *image)
 {
 	if (!image->tasks) {
 		image->tasks = xcalloc(1, sizeof(*image->tasks));
-		image->tasks->loop_tid = tid;
 		image->tasks->catalogue_epoch = sampler->tally.catalogue_epoch;
 		sampler->tally.measured |=
 			COLUMN_BIT(COLUMN_LOOP_BLOCK) | COLUMN_BIT(COLUMN_LONGEST_BLOCK);
@@ -333,7 +338,6 @@ static void note_loop(struct sampler *sampler, struct image *image, pid_t tid)
 		if (!sampler->looks.cache)
 			sampler->looks.cache = xcalloc(1, sizeof(*sampler->looks.cache));
 	}
-	image->tasks->loop_tid = tid;
 	check_catalogue(&sampler->tally, image->tasks);
 }
 
@@ -369,27 +373,61 @@ static uint32_t coroutines_of(struct tally *tally, struct image *image,
 	return stack;
 }
 
+/* `task` is NULL if no look has found the one that has this function at its root. */
+static void name_task(struct image *image, const struct record_sample *record,
+		      const struct followed_task *task, struct located_frame root,
+		      struct place *place)
+{
+	place->task.kind = task_kind(&image->tasks->kinds, root.entry->code->name,
+				     task && task->seen.is_named ? task->seen.name : NULL);
+	if (!windows_inherit(&image->windows, record->context_variables, &place->claim) && task)
+		memcpy(place->claim.handles, task->seen.claim.handles,
+		       sizeof(place->claim.handles));
+}
+
+/* Greenlets come and go with connections, so no look is taken out of turn for the sake of one. */
+static void place_in_greenlet(struct sampler *sampler, struct image *image,
+			      const struct record_sample *record, const struct captured_frame *root,
+			      struct located_frame located, struct place *place)
+{
+	struct followed_task *task = task_look_find_root(&image->tasks->look, root);
+
+	place->task.turn = record->turn;
+	name_task(image, record, task, located, place);
+	if (task && sampler->tally.timeline) {
+		place->task.id = task->id;
+		task->track.running_stack = place->stack;
+	}
+}
+
 void task_watch_place(struct sampler *sampler, struct image *image,
 		      const struct record_sample *record, const struct captured_frame *frames,
 		      const struct located_frame *located, struct place *place)
 {
 	struct loop_frames found =
 		task_frames_study(located, record->frame_count, image->tasks != NULL);
+	pid_t tid = record->header.tid;
+	bool has_hub = greenlet_watch_note(sampler, image, image_thread(image, tid)->inner_tid,
+					   &found, image->tasks && image->tasks->loop_tid == tid);
+	bool in_loop = found.in_loop || (!found.in_hub && is_in_uvloop(image, record, found.root));
 
-	if (!found.in_loop && !is_in_uvloop(image, record, found.root))
+	if (!in_loop && !has_hub)
 		return;
-	note_loop(sampler, image, record->header.tid);
+	begin_watch(sampler, image);
+	if (!in_loop) {
+		if (!found.in_hub && found.outermost != NO_ROOT)
+			place_in_greenlet(sampler, image, record, &frames[found.outermost],
+					  located[found.outermost], place);
+		return;
+	}
+	image->tasks->loop_tid = tid;
 	if (found.in_callback || found.root != NO_ROOT)
 		place->task.turn = record->turn;
 	if (found.root == NO_ROOT)
 		return;
 	struct followed_task *task = find_task(sampler, image, &frames[found.root]);
 
-	place->task.kind = task_kind(&image->tasks->kinds, located[found.root].entry->code->name,
-				     task && task->seen.is_named ? task->seen.name : NULL);
-	if (!windows_inherit(&image->windows, record->context_variables, &place->claim) && task)
-		memcpy(place->claim.handles, task->seen.claim.handles,
-		       sizeof(place->claim.handles));
+	name_task(image, record, task, located[found.root], place);
 	if (task && sampler->tally.timeline) {
 		place->task.id = task->id;
 		task->track.running_stack =

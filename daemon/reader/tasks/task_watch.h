@@ -1,7 +1,7 @@
 /*
- * Watches the asyncio tasks of each process in which a sample has shown an event loop; no other
- * costs anything. Looks come at random times, which owe nothing to what the tasks do, and are left
- * out while the process has not run or the budget is spent.
+ * Watches the tasks of each process in which a sample has shown an event loop or gevent's hub; no
+ * other costs anything. Looks come at random times, which owe nothing to what the tasks do, and
+ * are left out while the process has not run or the budget is spent.
  *
  * A look is taken before a batch, so that its samples can be given their tasks, and is applied
  * after the batch, which is older.
@@ -36,7 +36,7 @@ struct task_watch {
 	uint32_t catalogue_epoch;
 	uint32_t told_chunk;
 
-	pid_t loop_tid; /* the latest thread that was seen in a loop */
+	pid_t loop_tid; /* the latest thread that was seen in one of asyncio's loops, or 0 */
 };
 
 /* Returns the tasks of the image as last seen, or NULL if it runs no event loop. */

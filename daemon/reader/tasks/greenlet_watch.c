@@ -1,0 +1,66 @@
+#include "daemon/reader/tasks/greenlet_watch.h"
+
+#include "common/base/clock.h"
+
+#define FIRST_GAP_NS (50 * NS_PER_MS)
+/* The gap doubles until it is this long, and until searching takes a thousandth of the time. */
+#define USUAL_GAP_NS (2 * NS_PER_S)
+#define GAP_PER_COST 1000
+
+static bool is_due(const struct backoff *backoff, int64_t now_ns)
+{
+	return now_ns >= backoff->next_ns;
+}
+
+static void back_off(struct backoff *backoff, int64_t now_ns, int64_t most_ns)
+{
+	backoff->gap_ns = CLAMP(2 * backoff->gap_ns, FIRST_GAP_NS, most_ns);
+	backoff->next_ns = now_ns + backoff->gap_ns;
+}
+
+/* Nothing else reads the memory map again while a process runs only the interpreter's code. */
+static bool has_gevent(struct image *image, int64_t now_ns)
+{
+	struct backoff *backoff = &image->greenlet_search.modules;
+
+	if (is_due(backoff, now_ns)) {
+		if (backoff->gap_ns)
+			image_refresh_modules(image, backoff->gap_ns);
+		back_off(backoff, now_ns, INT64_MAX / 4);
+	}
+	return image_libraries(image) & LIBRARY_GEVENT;
+}
+
+static void search(struct sampler *sampler, struct image *image, struct backoff *backoff)
+{
+	struct objects objects = image_objects(image);
+
+	if (!is_due(backoff, sampler->now_ns))
+		return;
+	int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	image_refresh_modules(image, FIRST_GAP_NS);
+	if (image_libraries(image) & LIBRARY_GREENLET)
+		greenlets_find(&image->greenlets, &objects, image_interpreter_data(image));
+	int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+
+	back_off(backoff, sampler->now_ns, MAX(USUAL_GAP_NS, GAP_PER_COST * cost_ns));
+}
+
+bool greenlet_watch_note(struct sampler *sampler, struct image *image, pid_t inner_tid,
+			 const struct loop_frames *found, bool has_run_loop)
+{
+	const struct greenlet_thread *thread = greenlets_thread(&image->greenlets, inner_tid);
+	struct greenlet_search *state = &image->greenlet_search;
+
+	if (thread && thread->hub)
+		return true;
+	// Many programs import gevent and never start a hub, so a hub in a sample has its own turn.
+	if (found->in_hub)
+		search(sampler, image, &state->hub);
+	else if (!greenlets_have_hub(&image->greenlets) && has_gevent(image, sampler->now_ns))
+		search(sampler, image, &state->library);
+	(void)has_run_loop;
+	thread = greenlets_thread(&image->greenlets, inner_tid);
+	return thread && thread->hub;
+}
