@@ -48,6 +48,7 @@ cli_dep = declare_dependency(
     'query/steps.c',
     'query/table.c',
     'query/task_groups.c',
+    'query/throttling.c',
     'query/trace.c',
     'query/trend.c',
     'query/twins.c',

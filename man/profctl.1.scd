@@ -406,8 +406,11 @@ _utilization_ (UTIL), _core\_utilization_ (CORES)
 _gil\_s_ (GIL), _gc\_s_ (GC)
 	CPU time while holding the GIL, and while collecting garbage.
 
-_gil\_wait\_s_, _sleep\_wait\_s_, _lock\_wait\_s_, _socket\_wait\_s_, _disk\_wait\_s_, _child\_wait\_s_
+_gil\_wait\_s_, _sleep\_wait\_s_, _lock\_wait\_s_, _socket\_wait\_s_, _disk\_wait\_s_, _child\_wait\_s_, _cpu\_wait\_s_
 	The parts of _wait\_s_ whose reason is known. WHY names a row's main one.
+
+_gil\_block\_s_ (GILBLOCK)
+	Time that other threads waited for the GIL while this line held it.
 
 _await\_s_ (AWAIT)
 	Time that asyncio tasks were suspended here, summed over tasks. *top* shows it

@@ -251,6 +251,11 @@ _heap_
 _loop\_blockers_
 	Where there is an event loop: the lines that block it, the worst first.
 
+_throttling_
+	Where the processes ran under a CPU quota: its _periods_, the
+	_throttled\_periods_ among them, and _throttled\_s_. If any were throttled,
+	_quota\_cores_ is the quota that did it. See *profd-waits*(7).
+
 _gpu\_device\_wide_, _gpu\_lost\_s_
 	Where there is a GPU: whether the figures include other programs, and for how
 	long its driver gave no reading.

@@ -130,7 +130,17 @@ _gil\_s_
 
 _gil\_wait\_s_
 	Time asleep, waiting for the GIL. With the musl C library it counts as a
-	wait for a lock, and this column is left out.
+	wait for a lock, and this column and the next are left out.
+
+_gil\_block\_s_
+	The same time, charged to the lines that held the GIL meanwhile. Three
+	threads that wait a second for one line give it 3 s, and a line that holds
+	the GIL while nobody waits gets nothing. *profctl report --sort gil_block_s*
+	finds the C call that keeps the GIL while it computes or sleeps.
+
+	Each wait goes to the holder that was sampled nearest to it in time. It goes to
+	_[unknown line]_ if there is none within about 50 ms, or if the process has
+	subinterpreters with GILs of their own.
 
 _gc\_s_
 	CPU time during a garbage collection, charged to the line that set it off
@@ -139,7 +149,7 @@ _gc\_s_
 	the GIL, other threads count as collecting too. In a free-threaded build it
 	is the thread that was seen to stop the others.
 
-A free-threaded build has neither GIL column, unless an extension or an option
+A free-threaded build has no GIL columns, unless an extension or an option
 has turned the GIL on.
 
 # WHY A THREAD WAITS
@@ -163,8 +173,35 @@ _disk\_wait\_s_
 _child\_wait\_s_
 	The end of a child process.
 
-What these and _gil\_wait\_s_ leave of _wait\_s_ is waiting for a CPU, being
-stopped, or a call that says too little, such as *ioctl*(2).
+_cpu\_wait\_s_
+	A CPU: the thread was ready to run, but the CPUs were busy or its quota was
+	used up. This is the scheduler's own count, charged to the line on which the
+	thread has woken or is next seen. History from before this column does not have it.
+
+What these and _gil\_wait\_s_ leave of _wait\_s_ is being stopped, or a call that
+says too little, such as *ioctl*(2).
+
+## CPU quotas
+
+A container's CPU limit, or systemd's *CPUQuota=*, gives a cgroup so much CPU time
+in each period of, usually, 100 ms. Once that is used up, the cgroup is *throttled*:
+none of its threads runs until the next period. The heading then says so:
+
+```
+CPU wait 80%   throttled in 99.0% of periods by a quota of 0.2 CPU
+```
+
+Without that line, a wait for a CPU means that the CPUs were busy, or that the quota
+is one that profd cannot see: from inside a pod, it sees only the quota of the
+process's own container.
+
+These are the kernel's counts, under cgroup v1 or v2, read once a second. They
+are of the whole cgroup, whichever of its processes are recorded or selected.
+Periods in which the cgroup did not run are not counted. Of quotas that lie one
+above another, the one that throttled most is taken. Over several cgroups,
+recordings or hosts, the counts add up and the quota is a mean. JSON also has the
+kernel's _throttled\_s_, which adds up over CPUs and not over threads, and so
+differs from _cpu\_wait\_s_.
 
 # THREAD NAMES
 

@@ -66,6 +66,8 @@ const char *amount_title(metric_id metric)
 		[COLUMN_SOCKET_WAIT] = "waiting for sockets",
 		[COLUMN_DISK_WAIT] = "waiting for disks",
 		[COLUMN_CHILD_WAIT] = "waiting for children",
+		[COLUMN_CPU_WAIT] = "waiting for a CPU",
+		[COLUMN_GIL_BLOCK] = "keeping others from the GIL",
 		[COLUMN_AWAIT] = "awaiting",
 		[COLUMN_LOOP_BLOCK] = "blocking the loop",
 		[COLUMN_ALLOC] = "allocated",

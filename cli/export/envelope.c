@@ -3,6 +3,7 @@
 #include "cli/export/export.h"
 #include "cli/query/facts.h"
 #include "cli/query/footprint.h"
+#include "cli/query/throttling.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -231,6 +232,20 @@ static json_t *blockers_of(const struct answer *answer)
 	return list;
 }
 
+static json_t *throttling_of(const struct profile *whole)
+{
+	const uint64_t *counts = whole->counters;
+	json_t *object =
+		json_pack("{s:o, s:o, s:o}", "periods", count(counts[COUNTER_QUOTA_PERIODS]),
+			  "throttled_periods", count(counts[COUNTER_THROTTLED_PERIODS]),
+			  "throttled_s", seconds((double)counts[COUNTER_THROTTLED_NS]));
+
+	if (counts[COUNTER_THROTTLED_PERIODS])
+		json_object_set_new(object, "quota_cores",
+				    json_real(throttling_quota_cores(whole)));
+	return object;
+}
+
 /* Members that only some recordings have. */
 static void add_extras(json_t *envelope, const struct answer *answer)
 {
@@ -245,6 +260,8 @@ static void add_extras(json_t *envelope, const struct answer *answer)
 		json_object_set_new(envelope, "heap", heap_of(answer));
 	if (whole->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK))
 		json_object_set_new(envelope, "loop_blockers", blockers_of(answer));
+	if (whole->counters[COUNTER_QUOTA_PERIODS])
+		json_object_set_new(envelope, "throttling", throttling_of(whole));
 	if (whole->measured & COLUMNS_GPU)
 		json_object_update_new(
 			envelope,

@@ -69,7 +69,10 @@ bool ask_minutes(const struct question *question, struct reply *out, struct erro
 	AUTO(buffer_deinit) struct buffer outer = { 0 };
 
 	for (size_t id = 0; id < COUNTER_COUNT; id++) {
-		buffer_printf(&inner, ", sum(count_%s) AS c%zu", counters[id].name, id);
+		if (id < COUNTER_QUOTA_PERIODS || question->schema->has_throttling)
+			buffer_printf(&inner, ", sum(count_%s) AS c%zu", counters[id].name, id);
+		else
+			buffer_printf(&inner, ", sum(toUInt64(0)) AS c%zu", id);
 		buffer_printf(&outer, ", sum(c%zu)", id);
 	}
 	return server_ask(

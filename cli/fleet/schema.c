@@ -163,11 +163,15 @@ bool schema_find_columns(struct server *server, struct schema *schema, struct er
 
 	if (!server_ask(
 		    server, &reply, err,
-		    "SELECT name FROM system.columns WHERE database = '%s' AND table = 'slices' "
-		    "AND name = 'max_pss_bytes'",
+		    "SELECT name FROM system.columns WHERE database = '%s' AND table = 'slices'",
 		    server->address.database))
 		return false;
-	schema->has_pss = reply_has_more(&reply);
+	while (reply_has_more(&reply)) {
+		const char *name = reply_text(&reply);
+
+		schema->has_pss |= text_equal(name, "max_pss_bytes");
+		schema->has_throttling |= text_equal(name, "count_throttled_millicores");
+	}
 	return true;
 }
 

@@ -29,11 +29,12 @@ extern const char *const table_names[TABLE_COUNT];
 struct schema {
 	uint64_t shards;    /* 0 for a single server */
 	uint64_t dropped_s; /* the days before this time are gone, and are not to be sent again */
-	bool has_pss;	    /* tables from before these columns lack them until the next --init */
+	/* Tables from before these columns lack them until the next --init. */
+	bool has_pss, has_throttling;
 };
 
 MUST_CHECK bool schema_read(struct server *server, struct schema *out, struct error *err);
-/* Sets `has_pss`, which only queries need. */
+/* Finds which columns they have, which only queries need. */
 MUST_CHECK bool schema_find_columns(struct server *server, struct schema *schema,
 				    struct error *err);
 /* The table that holds a shard's own rows, as SQL names it. The caller frees these. */

@@ -86,8 +86,11 @@ static char *explain_few_samples(const struct answer *answer, uint64_t taken)
 	if (busy < IDLE_BELOW && taken && answer_queued_ns(answer) > (uint64_t)duration_ns / 2)
 		return xasprintf(
 			"%s: the process got %.0f%% of a CPU, and seems to have waited for "
-			"one. Is the machine overloaded?",
-			count, busy * 100);
+			"one. %s",
+			count, busy * 100,
+			answer->whole->counters[COUNTER_THROTTLED_PERIODS]
+				? "Its cgroup's CPU quota ran out"
+				: "Is the machine overloaded?");
 	if (busy < IDLE_BELOW && duration_ns >= JUST_STARTED_NS)
 		return xasprintf(
 			"%s: the process was %.0f%% idle" EXPLAIN_TRY_WALL " (-i) to see where it "

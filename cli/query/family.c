@@ -132,6 +132,9 @@ static void copy_samples(const struct profile *from, const uint32_t *processes,
 			profile_copy_request(into, from, request, threads[request->thread]);
 	copy_deaths(from, processes, threads, into);
 	window_share_counters(into, taken);
+	// A quota holds back all of a cgroup's processes at once, so none has a mere share of that.
+	for (size_t id = COUNTER_QUOTA_PERIODS; id <= COUNTER_THROTTLED_MILLICORES; id++)
+		into->counters[id] = from->counters[id];
 }
 
 static void copy_window_sums(const struct profile *from, const uint32_t *processes,

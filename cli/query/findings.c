@@ -2,6 +2,7 @@
 
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
+#include "cli/query/throttling.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -48,7 +49,10 @@ void findings_warn(const struct answer *answer, note_vec *notes)
 	struct footprint heap = footprint_of(whole);
 	double unwound_badly = (double)whole->counters[COUNTER_FAILED_UNWINDS] /
 			       (double)MAX(whole->counters[COUNTER_TAKEN], 1);
+	char *starved = throttling_rule_out(answer);
 
+	if (starved)
+		vec_push(notes, starved);
 	for (size_t i = 0; i < MIN(answer->blockers.len, BLOCKERS_NAMED); i++)
 		vec_push(notes, describe_blocker(&answer->blockers.items[i]));
 	if (heap.live_bytes && !footprint_is_final(whole) &&

@@ -37,11 +37,12 @@ struct short_text badge_wait_reason(const struct sums *sums)
 		[COLUMN_GIL_WAIT] = "GIL",   [COLUMN_SLEEP_WAIT] = "sleep",
 		[COLUMN_LOCK_WAIT] = "lock", [COLUMN_SOCKET_WAIT] = "socket",
 		[COLUMN_DISK_WAIT] = "disk", [COLUMN_CHILD_WAIT] = "child",
+		[COLUMN_CPU_WAIT] = "CPU",
 	};
 	enum column_id most = COLUMN_GIL_WAIT;
 	struct short_text out = { "" };
 
-	for (enum column_id id = COLUMN_GIL_WAIT; id <= COLUMN_CHILD_WAIT; id++)
+	for (enum column_id id = COLUMN_GIL_WAIT; id <= COLUMN_CPU_WAIT; id++)
 		most = sums->own[id] > sums->own[most] ? id : most;
 	double share = (double)sums->own[most] / (double)MAX(sums->own[COLUMN_WAIT], 1);
 

@@ -38,8 +38,13 @@ static const struct choice wall_set[] = {
 	{ END, 0 },
 };
 static const struct choice gil_set[] = {
-	{ COLUMN_GIL, 4 }, { METRIC_GIL_TOTAL, 3 }, { COLUMN_GIL_WAIT, 4 },
-	{ COLUMN_GC, 5 },  { COLUMN_CPU, 6 },	    { END, 0 },
+	{ COLUMN_GIL, 4 },
+	{ METRIC_GIL_TOTAL, 3 },
+	{ COLUMN_GIL_BLOCK, 4 },
+	{ COLUMN_GIL_WAIT, 4 },
+	{ COLUMN_GC, 5 },
+	{ COLUMN_CPU, 6 },
+	{ END, 0 },
 };
 static const struct choice heap_set[] = {
 	{ COLUMN_LIVE, 4 },	    { METRIC_GROWTH, 4 },
@@ -82,7 +87,10 @@ static const struct choice *set_for(const struct query *query, metric_id lead)
 		return task_set;
 	if (query->mode == MODE_WALL || needs & COLUMNS_WAIT_REASON)
 		return wall_set;
-	return query->mode == MODE_GIL || needs & COLUMN_BIT(COLUMN_GIL) ? gil_set : cpu_set;
+	if (query->mode == MODE_GIL ||
+	    needs & (COLUMN_BIT(COLUMN_GIL) | COLUMN_BIT(COLUMN_GIL_BLOCK)))
+		return gil_set;
+	return cpu_set;
 }
 
 /* The heap may have been sampled for only a part of the time, so its rates are metrics apart. */
@@ -180,7 +188,7 @@ bool numbers_matter(const struct answer *answer, const struct sums *sums)
 	if (mode_ns(query->mode, sums->total))
 		return true;
 	if (query->mode == MODE_GIL)
-		return own[COLUMN_GIL_WAIT];
+		return own[COLUMN_GIL_WAIT] || own[COLUMN_GIL_BLOCK];
 	return query->mode == MODE_CPU &&
 	       (own[COLUMN_LIVE] || own[COLUMN_ALLOC] || own[COLUMN_GPU] || blocking_matters(sums));
 }

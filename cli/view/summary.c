@@ -2,6 +2,7 @@
 
 #include "cli/query/explain.h"
 #include "cli/query/moment.h"
+#include "cli/query/throttling.h"
 #include "cli/view/numbers.h"
 #include "common/base/clock.h"
 
@@ -230,6 +231,19 @@ static void draw_extras(struct canvas *canvas, const struct answer *answer)
 	draw_memory(canvas, answer, &answer->heap, 0);
 }
 
+static void draw_throttling(struct canvas *canvas, const struct answer *answer)
+{
+	const struct profile *whole = answer->whole;
+
+	if (!whole->counters[COUNTER_THROTTLED_PERIODS])
+		return;
+	canvas_line(canvas, BAR_NONE);
+	draw_share(canvas, answer, "CPU wait", COLUMN_CPU_WAIT);
+	canvas_printf(canvas, STYLE_WARM, "%sthrottled in %s%% of periods by a quota of %.3g CPU",
+		      canvas_column(canvas) ? GAP : "",
+		      numbers_percent(throttling_share(whole)).text, throttling_quota_cores(whole));
+}
+
 static void draw_figures(struct canvas *canvas, const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
@@ -296,5 +310,6 @@ void summary_draw(struct canvas *canvas, const struct answer *answer)
 	draw_title(canvas, answer);
 	draw_figures(canvas, answer);
 	draw_extras(canvas, answer);
+	draw_throttling(canvas, answer);
 	draw_filters(canvas, answer);
 }

@@ -20,6 +20,13 @@ const struct counter counters[COUNTER_COUNT] = {
 				  "time for which the GPU's driver gave no reading" },
 	[COUNTER_HEAP_LOST] = { "heap_lost",
 				"samples of the heap that could not be kept or measured" },
+	[COUNTER_QUOTA_PERIODS] = { "quota_periods",
+				    "periods in which a cgroup ran under a quota" },
+	[COUNTER_THROTTLED_PERIODS] = { "throttled_periods",
+					"those in which it used the quota up" },
+	[COUNTER_THROTTLED_NS] = { "throttled_ns", "time that it was then held back, on each CPU" },
+	[COUNTER_THROTTLED_MILLICORES] = { "throttled_millicores",
+					   "the sum of the quotas of those periods" },
 };
 
 const char *const event_kind_names[EVENT_KIND_COUNT] = {

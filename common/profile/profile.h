@@ -207,6 +207,11 @@ enum counter_id {
 	COUNTER_GPU_DEVICE_WIDE,
 	COUNTER_GPU_LOST_NS,
 	COUNTER_HEAP_LOST,
+	/* The kernel's counts for the cgroups with a CPU quota that the processes are in. */
+	COUNTER_QUOTA_PERIODS,
+	COUNTER_THROTTLED_PERIODS,
+	COUNTER_THROTTLED_NS,
+	COUNTER_THROTTLED_MILLICORES,
 	COUNTER_COUNT,
 };
 

@@ -3,6 +3,7 @@
 #include "daemon/collect/heaps.h"
 #include "daemon/collect/memory.h"
 #include "daemon/collect/model/poll.h"
+#include "daemon/collect/throttling.h"
 #include "daemon/collect/watch.h"
 #include "daemon/collect/windows.h"
 
@@ -117,6 +118,7 @@ static void end_chunk(struct chunks *chunks, uint64_t flush_token)
 	struct sampling *sampling = chunks->family->members->sampling;
 
 	watch_review(chunks->family);
+	throttling_review(sampling);
 	heaps_step(sampling, true);
 	MAP_EACH(slot, &sampling->threads) {
 		struct thread *thread = slot->value;

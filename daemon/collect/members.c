@@ -3,6 +3,7 @@
 #include "daemon/collect/heaps.h"
 #include "daemon/collect/memory.h"
 #include "daemon/collect/threads.h"
+#include "daemon/collect/throttling.h"
 #include "daemon/collect/totals.h"
 #include "daemon/collect/windows.h"
 
@@ -136,6 +137,7 @@ void members_start(struct members *members, struct process *process, const struc
 		   is_first && !process->born_ns ? 0 : process->discovery.since_ns);
 	announce_start(process);
 	memory_begin(sampling, process);
+	throttling_begin(sampling, process);
 	heaps_follow_settings(sampling, process, parent);
 	windows_tell_heap(sampling, process);
 	process->is_sampled = process->was_sampled = true;
@@ -153,6 +155,7 @@ static void stop_sampling(struct members *members, struct process *process)
 		ways_stop(&members->ways, process);
 		totals_settle(members->sampling, process, true);
 		memory_end(process);
+		throttling_end(members->sampling, process);
 		map_deinit(&process->settled);
 	}
 	target_close_image(&process->target);

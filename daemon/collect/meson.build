@@ -51,6 +51,7 @@ collect_dep = declare_dependency(
     'stop/trigger.c',
     'stops.c',
     'threads.c',
+    'throttling.c',
     'timer.c',
     'totals.c',
     'tracer.c',

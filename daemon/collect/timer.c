@@ -65,12 +65,10 @@ static struct amounts weigh(struct sampling *sampling, struct thread *thread)
 {
 	struct timer_thread *state = thread->trigger_state;
 	int64_t counted_ns = thread->sched.cpu_ns + estimate_uncounted_ns(sampling, thread);
-	struct amounts amounts = {
-		.user_ns = (uint64_t)(account_take_cpu(&thread->account, counted_ns) +
-				      state->carried_ns),
-		.wait_ns = (uint64_t)account_take_queued(&thread->account, thread->sched.queued_ns),
-	};
+	struct amounts amounts = account_take_queued(&thread->account, thread->sched.queued_ns);
 
+	amounts.user_ns =
+		(uint64_t)(account_take_cpu(&thread->account, counted_ns) + state->carried_ns);
 	state->carried_ns = 0;
 	state->sampled_ns = sampling->now_ns;
 	return amounts;

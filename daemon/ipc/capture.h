@@ -28,6 +28,7 @@ enum record_type {
 	RECORD_OPENING,
 	RECORD_GPU,
 	RECORD_HEAP, /* see heap.h */
+	RECORD_THROTTLING,
 	RECORD_CHUNK_END,
 	RECORD_TYPE_COUNT,
 };
@@ -89,7 +90,7 @@ struct record_thread {
 
 struct amounts {
 	uint64_t user_ns, system_ns, wait_ns, touched_bytes;
-	uint64_t blocked_ns; /* the part of `wait_ns` that was no wait for a CPU */
+	uint64_t queued_ns; /* the part of `wait_ns` that was a wait for a CPU */
 };
 
 /* The reader remembers a stack of each kind for each thread, to be charged again without a copy. */
@@ -207,6 +208,16 @@ struct record_opening {
 struct record_gpu {
 	struct record header;
 	struct gpu_reading reading;
+};
+
+/* What has happened to a cgroup since the last record of it; see struct cgroup_quota. */
+struct throttling {
+	uint64_t periods, throttled_periods, throttled_ns, millicores;
+};
+
+struct record_throttling {
+	struct record header;
+	struct throttling counts;
 };
 
 struct record_chunk_end {

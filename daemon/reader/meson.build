@@ -15,6 +15,7 @@ reader_dep = declare_dependency(
     'heap/stacks.c',
     'model/channel.c',
     'model/codes.c',
+    'model/gil_blame.c',
     'model/image.c',
     'model/names.c',
     'model/probe.c',

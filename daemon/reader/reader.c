@@ -91,6 +91,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 				 (struct memory_point){ .time_ns = record->time_ns });
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
 	}
+	sample_end_chunk(&reader->sampler.tally, image);
 	task_watch_end(&reader->sampler, image, record->time_ns);
 	MAP_EACH(slot, &image->threads)
 		blocking_destroy(((struct image_thread *)slot->value)->stretch);
@@ -191,6 +192,18 @@ static void on_gpu(struct reader *reader, struct image *image, const struct reco
 			&((const struct record_gpu *)header)->reading);
 }
 
+static void on_throttling(struct reader *reader, struct image *unused, const struct record *header)
+{
+	const struct throttling *counts = &((const struct record_throttling *)header)->counts;
+	uint64_t *sums = reader->sampler.tally.chunk.counters;
+
+	(void)unused;
+	sums[COUNTER_QUOTA_PERIODS] += counts->periods;
+	sums[COUNTER_THROTTLED_PERIODS] += counts->throttled_periods;
+	sums[COUNTER_THROTTLED_NS] += counts->throttled_ns;
+	sums[COUNTER_THROTTLED_MILLICORES] += counts->throttled_periods * counts->millicores;
+}
+
 static void on_heap(struct reader *reader, struct image *image, const struct record *header)
 {
 	heap_apply(&reader->sampler, image, (const struct record_heap *)header);
@@ -243,6 +256,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	tally->chunk.counters[COUNTER_COST_NS] += record->cost_ns;
 	tally->chunk.counters[LOST_OVERRUN] += record->overruns;
 	MAP_EACH(slot, &reader->images) {
+		sample_end_chunk(tally, slot->value);
 		gpu_notice_silence(tally, slot->value, record->time_ns);
 		task_watch_charge(tally, slot->value, record->time_ns);
 	}
@@ -282,6 +296,7 @@ static const struct handler {
 	[RECORD_OPENING] = { on_opening, sizeof(struct record_opening), true },
 	[RECORD_GPU] = { on_gpu, sizeof(struct record_gpu), true },
 	[RECORD_HEAP] = { on_heap, sizeof(struct record_heap), true },
+	[RECORD_THROTTLING] = { on_throttling, sizeof(struct record_throttling), false },
 	[RECORD_CHUNK_END] = { on_chunk_end, sizeof(struct record_chunk_end), false },
 };
 
@@ -363,8 +378,10 @@ int reader_main(void)
 		list_blocks(&reader);
 	}
 	// Whatever a tracer that was killed had gathered since its last chunk.
-	MAP_EACH(slot, &reader.images)
+	MAP_EACH(slot, &reader.images) {
+		sample_end_chunk(&reader.sampler.tally, slot->value);
 		heap_end_chunk(&reader.sampler.tally, slot->value, reader.latest_ns);
+	}
 	send_sources(&reader, true);
 	tally_send(&reader.sampler.tally, reader.latest_ns, 0);
 	// Exit handlers, a sanitizer's above all, expect more than the sandbox allows.

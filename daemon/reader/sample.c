@@ -187,8 +187,10 @@ static struct row *charge(struct tally *tally, struct image *image, struct image
 
 	row->values[COLUMN_SYSTEM] += amounts.system_ns;
 	row->values[COLUMN_WAIT] += amounts.wait_ns;
+	row->values[COLUMN_CPU_WAIT] += amounts.queued_ns;
 	if (place.reason)
-		row->values[wait_reason_column(place.reason)] += amounts.blocked_ns;
+		row->values[wait_reason_column(place.reason)] +=
+			amounts.wait_ns - amounts.queued_ns;
 	row->values[COLUMN_TOUCHED] += amounts.touched_bytes;
 	gpu_note(tally, image, row, place.stack, place.gpu, amounts);
 	return row;
@@ -214,7 +216,8 @@ static bool look_for_gil(struct sampler *sampler, struct image *image)
 	sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL);
 	// Under musl a thread waits on a word of its own stack, which does not say for what.
 	if (!image->python.has_musl)
-		sampler->tally.measured |= COLUMN_BIT(COLUMN_GIL_WAIT);
+		sampler->tally.measured |=
+			COLUMN_BIT(COLUMN_GIL_WAIT) | COLUMN_BIT(COLUMN_GIL_BLOCK);
 	return true;
 }
 
@@ -229,6 +232,28 @@ static void charge_cpu(struct row *row, const struct record_sample *record, bool
 		row->values[COLUMN_GIL] += cpu_ns;
 	if (record->flags & SAMPLE_COLLECTING)
 		row->values[COLUMN_GC] += cpu_ns;
+}
+
+/* `is_stretch` says that the amounts are known to have lasted up to that time. */
+static void note_gil(struct tally *tally, struct image *image, const struct image_thread *thread,
+		     const struct place *place, const struct row *row, struct amounts amounts,
+		     int64_t time_ns, bool is_stretch)
+{
+	struct gil_sighting seen = { time_ns, (int64_t)(amounts.wait_ns - amounts.queued_ns),
+				     thread->tally.tid, (uint32_t)(row - tally->chunk.rows.items) };
+	gil_sighting_vec *sightings = &image->gil_blame.waits;
+
+	if (place->reason != WAIT_GIL) {
+		// A sample does not say which of several GILs its thread holds.
+		if (!place->holds_gil || image->gils.are_several)
+			return;
+		sightings = &image->gil_blame.holds;
+		seen.weight_ns = (int64_t)(amounts.user_ns + amounts.system_ns + amounts.wait_ns);
+	}
+	if (seen.weight_ns && is_stretch)
+		gil_blame_add_stretch(sightings, seen);
+	else if (seen.weight_ns)
+		vec_push(sightings, seen);
 }
 
 /* Returns where it was charged, or `nowhere` with the reason. */
@@ -266,6 +291,7 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 		.claim.frame =
 			windows_task_frame(&image->windows, capture.frames, capture.frame_count),
 		.reason = reason,
+		.holds_gil = has_gil && record->flags & SAMPLE_ATTACHED,
 		.gpu = leaf == capture.frame_count ? GPU_NO_PYTHON
 						   : gpu_stance(image, &sampler->shelf,
 								record->registers, capture.stack),
@@ -276,6 +302,7 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
 	charge_cpu(row, record, native, has_gil);
+	note_gil(tally, image, thread, &place, row, record->amounts, record->time_ns, false);
 	if (record->flags & SAMPLE_CPU) {
 		row->values[COLUMN_SAMPLES]++;
 		tally->chunk.counters[COUNTER_TAKEN]++;
@@ -297,6 +324,8 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
+	if (record->memos & 1U << MEMO_RESTING)
+		thread->rested_ns = record->time_ns;
 	// A tick that found its thread asleep tells nothing that the polls do not.
 	if (record->flags & SAMPLE_CPU && record->flags & SAMPLE_ASLEEP)
 		return;
@@ -320,6 +349,22 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 	// A remembered stack shows where the thread slept or entered the kernel, not where it ran.
 	charge_no_line(tally, image, thread, (struct amounts){ .user_ns = rest.user_ns });
 	rest.user_ns = 0;
-	charge(tally, image, thread, thread->memos[record->memo], rest);
-	blocking_prolong(tally, image, thread, &thread->memos[record->memo], rest.wait_ns);
+	const struct place *place = &thread->memos[record->memo];
+	const struct row *row = charge(tally, image, thread, *place, rest);
+
+	if (record->memo == MEMO_RESTING) {
+		thread->rested_ns += (int64_t)rest.wait_ns;
+		note_gil(tally, image, thread, place, row, rest, thread->rested_ns, true);
+	}
+	blocking_prolong(tally, image, thread, place, rest.wait_ns);
+}
+
+void sample_end_chunk(struct tally *tally, struct image *image)
+{
+	uint64_t unclaimed_ns = gil_blame_settle(&image->gil_blame, &tally->chunk);
+	struct place place = nowhere;
+
+	if (unclaimed_ns)
+		image_row(tally, image, image_thread(image, TID_OF_ANY_THREAD), &place)
+			->values[COLUMN_GIL_BLOCK] += unclaimed_ns;
 }

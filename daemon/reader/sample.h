@@ -7,3 +7,5 @@
 void sample_add(struct sampler *sampler, struct image *image, const struct record_sample *record);
 void sample_add_again(struct sampler *sampler, struct image *image,
 		      const struct record_again *record);
+/* Charges what needs all of the chunk's samples. Call it before the image or the chunk ends. */
+void sample_end_chunk(struct tally *tally, struct image *image);

@@ -1,7 +1,8 @@
-/* The memory that a process's cgroup has and may have, under cgroup v1 or v2. */
+/* The memory and CPU time that a process's cgroups have and may have, under cgroup v1 or v2. */
 #pragma once
 
 #include "common/base/macro.h"
+#include "common/base/vec.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,3 +21,18 @@ struct cgroup_memory {
  * if none has one. `dir` is its folder in /proc. False if no memory controller can be seen.
  */
 MUST_CHECK bool cgroup_read_memory(int dir, pid_t pid, struct cgroup_memory *out);
+
+/* A cgroup with a limit on its CPU time, and its counts since it was made. */
+struct cgroup_quota {
+	char path[CGROUP_PATH_BYTES];
+	uint64_t millicores;
+	uint64_t periods, throttled_periods; /* in which it ran; and ran out of its quota */
+	uint64_t throttled_ns;		     /* summed over the CPUs on which it was held back */
+};
+
+typedef VEC(struct cgroup_quota) cgroup_quota_vec;
+
+/* The text that names a process's cgroups, or NULL. The caller frees it. */
+char *cgroup_list(int dir);
+/* Appends those of the listed cgroup and its ancestors that have a quota, from the innermost. */
+void cgroup_read_quotas(const char *list, int dir, pid_t pid, cgroup_quota_vec *out);

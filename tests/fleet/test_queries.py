@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cli.profiles import MB, ODD_FILE, ODD_NAME, chunk, frame, process, row, steering_characters
+from cli.profiles import MB, NS, ODD_FILE, ODD_NAME, chunk, frame, process, row, steering_characters
 from fleet.helpers import at, hours_ago, install, nanoseconds
 from support import history
 
@@ -88,10 +88,25 @@ def test_pss_is_summed_where_every_host_has_it_and_older_tables_open(fleet, prof
 
     for node in fleet.cluster.nodes:
         for table in ("slices", "slices_local"):
-            for name in ("pss_bytes", "max_pss_bytes"):
+            for name in ("pss_bytes", "max_pss_bytes", "count_throttled_millicores"):
                 node.run(f"ALTER TABLE {fleet.database}.{table} DROP COLUMN {name}")
     memory = fleet.report("a")["memory"]
     assert memory["rss_bytes"] == 200 * MB and "pss_bytes" not in memory
+
+
+def test_throttling_and_waits_add_up_over_hosts(fleet, profd):
+    first, waits = hours_ago(2), {"cpu_wait_s": 40 * NS, "gil_block_s": 3 * NS}
+    for host, throttled, millicores in (("a", 100, 500), ("b", 300, 1500)):
+        made = minute(first, 0, [row(MAIN, python=10) | waits], measured=list(waits))
+        counts = {"quota_periods": 600, "throttled_periods": throttled, "throttled_ns": 9 * NS}
+        install(profd, [made | counts | {"throttled_millicores": throttled * millicores}], host)
+    profd.serve()
+    for host in "ab":
+        fleet.push(host, "--host", host)
+    report = fleet.report()
+    assert (report["totals"]["cpu_wait_s"], report["totals"]["gil_block_s"]) == (80, 6)
+    wanted = {"periods": 1200, "throttled_periods": 400, "throttled_s": 18, "quota_cores": 1.25}
+    assert report["throttling"] == wanted
 
 
 def test_each_column_merges_by_its_rule(fleet, profd, start):

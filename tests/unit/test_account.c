@@ -84,8 +84,8 @@ TEST(counts_are_taken_once_and_never_backwards)
 	assert_int_equal(account_take_cpu(&account, 70), 70);
 	assert_int_equal(account_take_cpu(&account, 60), 0);
 	assert_int_equal(account_take_cpu(&account, 100), 30);
-	assert_int_equal(account_take_queued(&account, 40), 40);
-	assert_int_equal(account_take_queued(&account, 40), 0);
+	assert_int_equal(account_take_queued(&account, 40).queued_ns, 40);
+	assert_int_equal(account_take_queued(&account, 40).queued_ns, 0);
 }
 
 TEST(waits_never_take_a_thread_past_the_time_that_has_passed)
@@ -103,15 +103,12 @@ TEST(waits_never_take_a_thread_past_the_time_that_has_passed)
 			(uint64_t)(passed_ns - cpu_ns + random_ns(&seed, passed_ns - cpu_ns));
 
 		now_ns += passed_ns;
-		struct amounts charged =
-			account_charge(&account,
-				       (struct amounts){ (uint64_t)cpu_ns, .wait_ns = claimed_ns,
-							 .blocked_ns = claimed_ns },
-				       now_ns);
+		struct amounts charged = account_charge(
+			&account, (struct amounts){ (uint64_t)cpu_ns, .wait_ns = claimed_ns },
+			now_ns);
 
 		wall_ns += (int64_t)(charged.user_ns + charged.wait_ns);
 		assert_int_equal(charged.user_ns, cpu_ns);
-		assert_int_equal(charged.blocked_ns, charged.wait_ns);
 		assert_int_equal(wall_ns, now_ns - NS_PER_S);
 	}
 }

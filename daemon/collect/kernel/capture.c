@@ -299,11 +299,10 @@ static struct amounts weigh(struct kernel_capture *capture, struct thread *threa
 		state->is_due = true;
 		vec_push(&capture->due, thread->tid);
 	}
-	return (struct amounts){
-		.user_ns = tick->in_kernel ? 0 : cpu_ns,
-		.system_ns = tick->in_kernel ? cpu_ns : 0,
-		.wait_ns = (uint64_t)account_take_queued(&thread->account, tick->queued_ns),
-	};
+	struct amounts amounts = account_take_queued(&thread->account, tick->queued_ns);
+
+	*(tick->in_kernel ? &amounts.system_ns : &amounts.user_ns) = cpu_ns;
+	return amounts;
 }
 
 static void take_sample(struct kernel_capture *capture, const void *items, size_t bytes)

@@ -47,9 +47,11 @@ int64_t account_take_cpu(struct account *account, int64_t counted_ns)
 	return take(&account->cpu_ns, counted_ns);
 }
 
-int64_t account_take_queued(struct account *account, int64_t counted_ns)
+struct amounts account_take_queued(struct account *account, int64_t counted_ns)
 {
-	return take(&account->queued_ns, counted_ns);
+	uint64_t queued_ns = (uint64_t)take(&account->queued_ns, counted_ns);
+
+	return (struct amounts){ .wait_ns = queued_ns, .queued_ns = queued_ns };
 }
 
 struct amounts account_charge(struct account *account, struct amounts amounts, int64_t now_ns)
@@ -57,8 +59,7 @@ struct amounts account_charge(struct account *account, struct amounts amounts, i
 	account->wall_ns += (int64_t)(amounts.user_ns + amounts.system_ns);
 	uint64_t room_ns = (uint64_t)MAX(now_ns - account->opened_ns - account->wall_ns, 0);
 
-	amounts.wait_ns = MIN(amounts.wait_ns, room_ns);
-	amounts.blocked_ns = MIN(amounts.blocked_ns, amounts.wait_ns);
+	amounts.wait_ns = MIN(amounts.wait_ns, MAX(room_ns, amounts.queued_ns));
 	account->wall_ns += (int64_t)amounts.wait_ns;
 	return amounts;
 }

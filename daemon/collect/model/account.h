@@ -41,7 +41,10 @@ int64_t account_tick(struct account *account, int64_t period_ns, int64_t counted
 int64_t account_take_cpu(struct account *account, int64_t counted_ns);
 
 /* The time that the thread has waited for a CPU since the last call. */
-int64_t account_take_queued(struct account *account, int64_t counted_ns);
+struct amounts account_take_queued(struct account *account, int64_t counted_ns);
 
-/* Notes a charge, and shortens its waits if the thread would have had more time than has passed. */
+/*
+ * Notes a charge. If the thread would have had more time than has passed, this shortens its sleep,
+ * which polls only estimate, and never its wait for a CPU, which the scheduler counts.
+ */
 struct amounts account_charge(struct account *account, struct amounts amounts, int64_t now_ns);

@@ -49,6 +49,7 @@ bool ask_for_sample(struct sampling *sampling, struct thread *thread, const stru
 		return false;
 	thread->owed.user_ns += amounts.user_ns;
 	thread->owed.wait_ns += amounts.wait_ns;
+	thread->owed.queued_ns += amounts.queued_ns;
 	return true;
 }
 

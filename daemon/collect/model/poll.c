@@ -24,6 +24,11 @@
 /* Interrupts and a hypervisor may take one part in so many of a thread's time on its CPU. */
 #define STOLEN_PARTS 50
 #define SMALLEST_MISSED_WAIT_NS (10 * NS_PER_MS)
+/* After a thread has waited this long for a CPU between two polls, CPUs count as scarce a while. */
+#define CROWDED_FROM_NS (2 * NS_PER_MS)
+#define CROWDED_FOR_NS (2 * NS_PER_S)
+/* In this much CPU time, a thread that wakes has at most finished its system call. */
+#define WAKING_CPU_NS (100 * NS_PER_US)
 
 static int64_t wait_period_ns(const struct sampling *sampling)
 {
@@ -80,14 +85,18 @@ bool poll_is_due(const struct sampling *sampling)
 	return sampling->poll.next_ns && sampling->now_ns >= sampling->poll.next_ns;
 }
 
-static void charge_rest_until(struct sampling *sampling, struct thread *thread, int64_t until_ns)
+/* If `is_queued`, it has woken on that line, and the scheduler's count will have this time too. */
+static void charge_rest_until(struct sampling *sampling, struct thread *thread, int64_t until_ns,
+			      bool is_queued)
 {
 	uint64_t rest_ns = (uint64_t)(until_ns - thread->poll.rest_charged_ns);
+	struct amounts amounts = { .wait_ns = rest_ns, .queued_ns = is_queued ? rest_ns : 0 };
 
-	if (until_ns > thread->poll.rest_charged_ns &&
-	    sample_again(sampling, thread, MEMO_RESTING,
-			 (struct amounts){ .wait_ns = rest_ns, .blocked_ns = rest_ns }))
-		thread->poll.rest_charged_ns = until_ns;
+	if (until_ns <= thread->poll.rest_charged_ns ||
+	    !sample_again(sampling, thread, MEMO_RESTING, amounts))
+		return;
+	thread->poll.rest_charged_ns = until_ns;
+	thread->account.queued_ns += (int64_t)amounts.queued_ns;
 }
 
 /* It is charged as far as it would have been had it been polled all along. */
@@ -96,7 +105,8 @@ void poll_charge_dormant(struct sampling *sampling, struct thread *thread)
 	if (thread->is_dormant)
 		charge_rest_until(sampling, thread,
 				  sampling->poll.last_ns
-					  ?: sampling->now_ns - wait_period_ns(sampling) / 2);
+					  ?: sampling->now_ns - wait_period_ns(sampling) / 2,
+				  false);
 }
 
 /* Polls go on as if they had never paused, or a short wait after each wake-up would never be seen.
@@ -123,9 +133,13 @@ void poll_add_thread(struct sampling *sampling, struct thread *thread)
 
 void poll_remove_thread(struct sampling *sampling, struct thread *thread, int64_t end_ns)
 {
+	struct amounts queued = account_take_queued(&thread->account, thread->sched.queued_ns);
+
+	if (queued.wait_ns)
+		sample_again(sampling, thread, MEMO_UNKNOWN, queued);
 	// With many threads, or under the cap, the last poll may be long ago.
 	if (thread->poll.resting_slices != NOT_RESTING)
-		charge_rest_until(sampling, thread, end_ns - SHORTEST_PERIOD_NS / 2);
+		charge_rest_until(sampling, thread, end_ns - SHORTEST_PERIOD_NS / 2, false);
 	thread_set_dormant(sampling, thread, true);
 	if (thread->poll.switch_fd < 0)
 		return;
@@ -139,9 +153,15 @@ void poll_note_running(struct sampling *sampling, struct thread *thread)
 		return;
 	thread_read_sched(thread);
 	become_restless(sampling);
+	const struct proc_schedstat *before = &thread->poll.sched, *now = &thread->sched;
+	int64_t queued_ns = now->queued_ns - before->queued_ns;
+	int64_t woke_ns = sampling->poll.last_ns - (now->cpu_ns - before->cpu_ns) - queued_ns;
+
+	charge_rest_until(sampling, thread, woke_ns, false);
+	// The first of its waits for a CPU was on the line where it had slept.
 	charge_rest_until(sampling, thread,
-			  sampling->poll.last_ns -
-				  (thread->sched.cpu_ns - thread->poll.sched.cpu_ns));
+			  woke_ns + queued_ns / (int64_t)MAX(now->slices - before->slices, 1),
+			  true);
 	thread_set_dormant(sampling, thread, false);
 	thread->poll.has_woken = true;
 }
@@ -162,6 +182,7 @@ void poll_forget_stack(struct sampling *sampling, struct thread *thread)
 {
 	poll_note_running(sampling, thread);
 	thread->poll.resting_slices = NOT_RESTING;
+	thread->poll.is_waking = false;
 }
 
 int64_t poll_slept_ns(const struct sampling *sampling, struct thread *thread)
@@ -231,17 +252,15 @@ static void consider_dormancy(struct sampling *sampling, struct thread *thread)
 static void read_sleeper(struct sampling *sampling, struct thread *thread, char state,
 			 int64_t since_ns)
 {
-	uint64_t rest_ns = (uint64_t)MAX(sampling->poll.last_ns - since_ns, 0),
-		 slices = thread->sched.slices;
-	uint64_t queued_ns =
-		(uint64_t)account_take_queued(&thread->account, thread->sched.queued_ns);
+	struct amounts amounts = account_take_queued(&thread->account, thread->sched.queued_ns);
+	uint64_t slices = thread->sched.slices;
 
 	// After long computing, it has queued for a CPU since its last tick, and not in this call.
-	if (sampling->poll.is_steady && queued_ns > SMALLEST_MISSED_WAIT_NS) {
-		sample_again(sampling, thread, MEMO_UNKNOWN,
-			     (struct amounts){ .wait_ns = queued_ns });
-		queued_ns = 0;
+	if (sampling->poll.is_steady && amounts.queued_ns > SMALLEST_MISSED_WAIT_NS) {
+		sample_again(sampling, thread, MEMO_UNKNOWN, amounts);
+		amounts = (struct amounts){ 0 };
 	}
+	amounts.wait_ns += (uint64_t)MAX(sampling->poll.last_ns - since_ns, 0);
 	sample_copy_asleep(sampling, thread, state);
 	// A thread that has woken meanwhile may have been read in the middle of a call or a return.
 	if (!thread_read_sched(thread) || thread->sched.slices != slices)
@@ -251,9 +270,7 @@ static void read_sleeper(struct sampling *sampling, struct thread *thread, char 
 	// The sleep may have begun after the poll did.
 	thread->poll.asleep_ns = clock_monotonic_ns();
 	thread->poll.rest_charged_ns = sampling->poll.last_ns;
-	if (sample_send(sampling, thread,
-			(struct amounts){ .wait_ns = rest_ns + queued_ns, .blocked_ns = rest_ns },
-			SAMPLE_ASLEEP, 1U << MEMO_RESTING))
+	if (sample_send(sampling, thread, amounts, SAMPLE_ASLEEP, 1U << MEMO_RESTING))
 		thread->poll.resting_slices = slices;
 }
 
@@ -281,6 +298,26 @@ static void on_running(struct sampling *sampling, struct thread *thread,
 		thread->trigger->on_running(sampling, thread, stat);
 }
 
+static bool is_crowded(const struct sampling *sampling)
+{
+	return sampling->now_ns - sampling->poll.crowded_ns < CROWDED_FOR_NS;
+}
+
+/*
+ * For a thread that has not run since it was seen asleep. It may have woken and be waiting for a
+ * CPU. Only its state shows that, and is dearer to read.
+ */
+static void poll_sleeper(struct sampling *sampling, struct thread *thread)
+{
+	struct proc_stat stat;
+	bool is_queued =
+		is_crowded(sampling) && thread_read_stat(thread, &stat) && stat.state == 'R';
+
+	charge_rest_until(sampling, thread, sampling->poll.last_ns, is_queued);
+	if (!is_queued)
+		consider_dormancy(sampling, thread);
+}
+
 /* False if the thread has gone. */
 static bool poll_thread(struct sampling *sampling, struct thread *thread)
 {
@@ -292,22 +329,26 @@ static bool poll_thread(struct sampling *sampling, struct thread *thread)
 	if (!thread_read_sched(thread))
 		return false;
 	int64_t missed_ns = find_missed_wait(sampling, thread);
+	int64_t queued_ns = thread->sched.queued_ns - own->sched.queued_ns;
+	bool has_new_slice = thread->sched.slices != own->sched.slices;
+	int64_t ran_ns = thread->sched.cpu_ns - own->sched.cpu_ns;
+	bool is_stalled = own->is_waking && !has_new_slice && !ran_ns;
 
+	own->is_waking = is_stalled || (own->resting_slices != NOT_RESTING && has_new_slice &&
+					ran_ns < WAKING_CPU_NS);
 	own->stops = 0;
-	own->ran_throughout = thread->sched.slices == own->sched.slices &&
-			      thread->sched.cpu_ns > own->sched.cpu_ns;
+	own->ran_throughout = !has_new_slice && ran_ns > 0;
 	own->sched = thread->sched;
-	if (missed_ns || thread->sched.slices == own->resting_slices)
+	if (queued_ns > CROWDED_FROM_NS)
+		poll->crowded_ns = sampling->now_ns;
+	// The scheduler counts a wait for a CPU as it ends. Until then, it looks like a missed one.
+	if (missed_ns || queued_ns > SMALLEST_MISSED_WAIT_NS ||
+	    thread->sched.slices == own->resting_slices)
 		poll->restless_ns = sampling->now_ns;
 	if (thread->sched.slices == own->resting_slices) {
-		charge_rest_until(sampling, thread, poll->last_ns);
-		consider_dormancy(sampling, thread);
+		poll_sleeper(sampling, thread);
 		return true;
 	}
-	// Until it ran, it counted as resting: that covers the first of its waits for a CPU.
-	if (own->resting_slices != NOT_RESTING)
-		thread->account.queued_ns += (thread->sched.queued_ns - thread->account.queued_ns) /
-					     (int64_t)(thread->sched.slices - own->resting_slices);
 	own->resting_slices = NOT_RESTING;
 	if (poll->is_steady && !missed_ns && ++own->steady_polls % POLLS_PER_STAT) {
 		on_running(sampling, thread, NULL);
@@ -315,11 +356,15 @@ static bool poll_thread(struct sampling *sampling, struct thread *thread)
 	}
 	if (!thread_read_stat(thread, &stat))
 		return false;
+	own->is_waking &= stat.state == 'R';
 	if (stat.state == 'R') {
+		// Newer kernels let a quota hold a thread back only as it returns from its call.
+		if (is_stalled && is_crowded(sampling))
+			charge_rest_until(sampling, thread, poll->last_ns, true);
 		on_running(sampling, thread, &stat);
 		// One that has not left its CPU, or has not got it back, has not waited of its own
 		// accord.
-		if (missed_ns > SMALLEST_MISSED_WAIT_NS && !own->ran_throughout)
+		if (missed_ns > SMALLEST_MISSED_WAIT_NS && has_new_slice)
 			sample_again(sampling, thread, MEMO_UNKNOWN,
 				     (struct amounts){ .wait_ns = (uint64_t)missed_ns });
 	} else if (stat.state != 't' ||

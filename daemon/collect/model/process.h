@@ -76,6 +76,8 @@ struct process {
 
 	struct process_totals totals;
 	struct process_memory memory;
+	char *cgroups;		   /* from cgroup_list, or NULL */
+	int64_t cgroups_cpu_ns;	   /* its CPU time when they were read */
 	struct heap_sampler *heap; /* NULL without --heap */
 	int64_t heap_due_ns, heap_ask_ns, heap_seen_cpu_ns, heap_unstopped_cpu_ns;
 	bool heap_saw_awake;

@@ -82,11 +82,11 @@ bool sample_copy_at_tick(struct sampling *sampling, struct thread *thread,
 struct amounts sample_weigh(struct sampling *sampling, struct thread *thread, int64_t period_ns,
 			    int64_t counted_ns)
 {
-	return (struct amounts){
-		.user_ns = (uint64_t)account_tick(&thread->account, period_ns, counted_ns,
-						  sampling->scheduler_tick_ns),
-		.wait_ns = (uint64_t)account_take_queued(&thread->account, thread->sched.queued_ns),
-	};
+	struct amounts amounts = account_take_queued(&thread->account, thread->sched.queued_ns);
+
+	amounts.user_ns = (uint64_t)account_tick(&thread->account, period_ns, counted_ns,
+						 sampling->scheduler_tick_ns);
+	return amounts;
 }
 
 static void count_cpu(struct sampling *sampling, struct thread *thread, struct amounts amounts)

@@ -7,6 +7,7 @@
 #include "daemon/heap/budget.h"
 #include "daemon/heap/filters.h"
 #include "daemon/ptrace/hold.h"
+#include "daemon/sys/cgroup.h"
 #include "daemon/sys/procfs.h"
 #include "daemon/target/peers.h"
 
@@ -16,6 +17,7 @@ struct thread;
 struct poll_state {
 	int64_t since_ns, last_ns, next_ns; /* the last two polls and the next; 0 for none */
 	int64_t restless_ns;		/* when a thread was last known to sleep, wake or start */
+	int64_t crowded_ns;		/* when one was last seen to have waited long for a CPU */
 	int64_t cost_ns, usual_cost_ns; /* of the poll that is under way, and on average */
 	size_t threads_left;		/* in that poll */
 	bool is_steady;
@@ -45,6 +47,7 @@ struct sampling {
 	struct poll_state poll;
 	struct pss_rounds pss_rounds;
 	struct window_names window_names;
+	cgroup_quota_vec quotas; /* at throttling.c's last look */
 
 	struct map processes; /* by pid */
 	struct map threads;   /* by tid */

@@ -15,6 +15,7 @@ struct thread_poll {
 	int64_t unexplained_ns; /* time off the CPU that steady polls have not seen as a wait */
 	uint32_t stops, steady_polls;
 	bool has_woken;
+	bool is_waking;	     /* it has left its sleep, but has hardly run since */
 	bool ran_throughout; /* it has not left its CPU between the last two polls */
 	int switch_fd;	     /* -1 until it first goes dormant */
 	bool switch_is_armed;

@@ -29,6 +29,7 @@ static bool defer(struct sampling *sampling, struct thread *thread, struct owed 
 	if (site) {
 		site->owed.amounts.system_ns += owed.amounts.system_ns;
 		site->owed.amounts.wait_ns += owed.amounts.wait_ns;
+		site->owed.amounts.queued_ns += owed.amounts.queued_ns;
 		site->owed.amounts.touched_bytes += owed.amounts.touched_bytes;
 		site->owed.is_cpu_sample |= owed.is_cpu_sample;
 		return true;

@@ -272,8 +272,9 @@ static void on_clock_notice(struct sampling *sampling, struct thread *thread, en
 		on_user_tick(sampling, thread, amounts);
 		return;
 	}
-	calls_on_tick(sampling, thread,
-		      (struct amounts){ .system_ns = amounts.user_ns, .wait_ns = amounts.wait_ns });
+	amounts.system_ns = amounts.user_ns;
+	amounts.user_ns = 0;
+	calls_on_tick(sampling, thread, amounts);
 	if (faults_drain(&state->faults))
 		faults_chase_run(&state->faults);
 }

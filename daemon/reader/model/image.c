@@ -66,6 +66,7 @@ void image_destroy(struct image *image)
 	code_cache_deinit(&image->codes);
 	greenlets_deinit(&image->greenlets);
 	gils_deinit(&image->gils);
+	gil_blame_deinit(&image->gil_blame);
 	thread_roster_deinit(&image->roster);
 	windows_deinit(&image->windows);
 	maps_deinit(&image->modules);

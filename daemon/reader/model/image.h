@@ -7,6 +7,7 @@
 #include "daemon/python/threadname.h"
 #include "daemon/reader/model/channel.h"
 #include "daemon/reader/model/codes.h"
+#include "daemon/reader/model/gil_blame.h"
 #include "daemon/reader/model/sources.h"
 #include "daemon/reader/model/tally.h"
 #include "daemon/reader/model/waits.h"
@@ -44,6 +45,7 @@ struct place {
 	struct place_request request;
 	enum gpu_stance gpu;
 	enum wait_reason reason;
+	bool holds_gil;
 };
 
 /* For struct labels. It may point into `request`. */
@@ -76,6 +78,7 @@ struct image_thread {
 	struct tally_thread tally;
 	pid_t inner_tid;
 	struct place memos[MEMO_COUNT];
+	int64_t rested_ns; /* by the wall clock: up to when MEMO_RESTING has been charged */
 	struct thread_track track;
 	struct thread_naming naming;
 	struct stretch *stretch; /* see blocking.h; NULL unless it has run a loop's callback */
@@ -129,6 +132,7 @@ struct image {
 	struct heap *heap;	       /* NULL unless it is sampled */
 	struct memory_point last_heap; /* of one whose sampling has ended since the last point */
 	struct gils gils;
+	struct gil_blame gil_blame;
 	struct thread_roster roster;
 	int64_t roster_read_ns, naming_paid_ns; /* see names.c */
 };

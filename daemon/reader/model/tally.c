@@ -175,7 +175,7 @@ void tally_start_image(struct tally *tally, const struct record_start *record)
 	tally->cores = MAX(tally->cores, record->cores);
 	tally->measured |= COLUMN_BIT(COLUMN_SAMPLES) | COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT) |
 			   COLUMN_BIT(COLUMN_GC) |
-			   COLUMN_RANGE(COLUMN_SLEEP_WAIT, COLUMN_CHILD_WAIT) |
+			   COLUMN_RANGE(COLUMN_SLEEP_WAIT, COLUMN_CPU_WAIT) |
 			   (record->sees_faults ? COLUMN_BIT(COLUMN_TOUCHED) : 0);
 }
 

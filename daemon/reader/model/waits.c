@@ -31,11 +31,14 @@ void gils_refresh(struct gils *gils, const struct objects *objects, int64_t now_
 	// The last samples of a process that has gone still need the old list.
 	if (states_interpreters(objects, &interpreters) && interpreters.len) {
 		gils->starts.len = 0;
+		gils->are_several = false;
 		VEC_EACH(interp, &interpreters) {
 			raddr_t gil = states_gil(objects, *interp);
 
-			if (gil)
-				vec_push(&gils->starts, gil);
+			if (!gil)
+				continue;
+			vec_push(&gils->starts, gil);
+			gils->are_several |= gil != gils->starts.items[0];
 		}
 	}
 	vec_deinit(&interpreters);

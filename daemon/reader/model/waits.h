@@ -22,6 +22,7 @@ extern const char *const wait_reason_names[WAIT_REASON_COUNT];
 /* Where a process's GILs lie. All zeroes is a list that has not been read yet. */
 struct gils {
 	address_vec starts; /* empty while it runs without one */
+	bool are_several;   /* some interpreter has a GIL of its own */
 	uint32_t bytes;
 	int64_t read_ns;
 };
