@@ -27,11 +27,11 @@ that it does not search, in _share/profd/python_. For a virtual
 environment, copy _packaging/profd.py_ from the source.
 
 *window*(_name_)
-	Names what the calling thread or asyncio task does, for *--window* in
+	Names what the calling thread, asyncio task or greenlet does, for *--window* in
 	*profctl*(1). Tasks that are started inside it, and those that they start,
 	belong to it for as long as it is open. Other tasks, threads and child
 	processes do not. Opened outside any task, it covers the whole thread, with an
-	event loop that runs in it.
+	event loop or gevent's hub that runs in it. Greenlets do not inherit windows.
 
 	Tasks inherit their 8 innermost windows through a context variable. One that
 	sets a context variable, or starts after its parent has set one inside the

@@ -306,8 +306,27 @@ os.register_at_fork(after_in_child=_start_afresh)
 atexit.register(_part)
 
 
+def _greenlet_root() -> int | None:
+    """Where the outermost frame lies, in any greenlet but the one that a thread began in."""
+    find_greenlet = getattr(sys.modules.get("greenlet"), "getcurrent", None)
+    if find_greenlet is None or find_greenlet().parent is None:
+        return None
+    root = sys._getframe()
+    while root.f_back is not None:
+        root = root.f_back
+    if sys.version_info < (3, 11):
+        return id(root)
+    try:
+        import ctypes
+    except ImportError:
+        return None
+    # The object only points to the frame, in the member after `f_back`.
+    member = id(root) + object.__basicsize__ + ctypes.sizeof(ctypes.c_void_p)
+    return ctypes.c_void_p.from_address(member).value
+
+
 def _caller() -> dict[str, object]:
-    """The calling thread and, in an asyncio task, where the frame at the task's root lies."""
+    """The calling thread and, in a task or a greenlet, where the frame at its root lies."""
     caller: dict[str, object] = {"thread": threading.get_native_id()}
     asyncio = sys.modules.get("asyncio")
     # It may be half imported.
@@ -322,6 +341,8 @@ def _caller() -> dict[str, object]:
         else:
             start, size = id(root.cr_frame), 1
         caller.update(frame_start=start, frame_end=start + size)
+    elif task is None and (frame := _greenlet_root()):
+        caller.update(frame_start=frame, frame_end=frame + 1)
     return caller
 
 

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-/* A script wants each thread's frames in the thread. */
+/* A script wants each thread's frames in the thread, and so each greenlet's. */
 static void print_json(const snapshot_vec *processes)
 {
 	json_t *all = json_array();
@@ -17,6 +17,9 @@ static void print_json(const snapshot_vec *processes)
 		VEC_EACH(thread, &process->threads)
 			json_object_set(thread->json, "frames",
 					snapshot_stack(process, thread->stack)->json);
+		VEC_EACH(greenlet, &process->tasks)
+			json_object_set(greenlet->json, "frames",
+					snapshot_stack(process, greenlet->stack)->json);
 		json_object_del(process->json, "stacks");
 		json_array_append(all, process->json);
 	}

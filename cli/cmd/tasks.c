@@ -80,12 +80,12 @@ const struct command tasks_command = {
 	.max_arguments = 1,
 	.flags = FLAGS_TARGET | FLAG(TREE) | FLAG(WATCH) | FLAG(SUBPROCESSES) |
 		 FLAG(FULL_FILENAMES) | FLAG(JSON),
-	.summary = "show every asyncio task and what it awaits",
+	.summary = "show every task or greenlet and what it awaits",
 	.description =
 		"Shows each asyncio task as it is now: its coroutines, outermost first, what it\n"
 		"awaits and for how long. Identical tasks are grouped. It needs no recording and\n"
 		"never stops the process. A time is exact where one of asyncio's timers tells;\n"
-		"any other is \"at least\" what was seen.\n",
+		"any other is \"at least\" what was seen. Under gevent, each greenlet is a task.\n",
 	.examples = "  sudo profctl tasks 8597\n"
 		    "  sudo profctl tasks web --tree\n"
 		    "  sudo profctl tasks web --watch 10s    find those that never move\n",

@@ -20,6 +20,7 @@ static const struct shape_member frame_shape[] = {
 	{ SHAPE_VALUE(snapshot_frame, line) },
 	{ SHAPE_HAS(snapshot_frame, is_native, "library") },
 	{ SHAPE_VALUE(snapshot_frame, asyncio), .optional = true },
+	{ SHAPE_VALUE(snapshot_frame, gevent), .optional = true },
 	{ SHAPE_VEC(snapshot_frame, locals, variable_shape), .optional = true },
 	{ 0 },
 };
@@ -135,6 +136,9 @@ static const struct shape_member dump_shape[] = {
 	{ SHAPE_VEC(snapshot, stacks, stack_shape) },
 	{ SHAPE_VEC(snapshot, threads, thread_shape) },
 	{ SHAPE_VEC(snapshot, deadlocks, deadlock_shape) },
+	{ SHAPE_AT(snapshot, tasks, "greenlets"), SHAPE_ITEMS(snapshot, tasks, task_shape),
+	  .optional = true },
+	{ SHAPE_VALUE(snapshot, complete), .optional = true },
 	{ SHAPE_VALUE(snapshot, gil) },
 	{ SHAPE_VALUE(snapshot, locals_cut), .optional = true },
 	{ 0 },
@@ -144,6 +148,7 @@ static const struct shape_member tasks_shape[] = {
 	{ SHAPE_VEC(snapshot, stacks, stack_shape) },
 	{ SHAPE_VEC(snapshot, tasks, task_shape) },
 	{ SHAPE_VALUE(snapshot, asyncio) },
+	{ SHAPE_VALUE(snapshot, gevent), .optional = true },
 	{ SHAPE_VALUE(snapshot, complete) },
 	{ 0 },
 };

@@ -23,7 +23,7 @@ struct snapshot_frame {
 	json_t *json;
 	const char *function, *file, *library;
 	int64_t line;
-	bool is_native, asyncio;
+	bool is_native, asyncio, gevent;
 	VEC(struct snapshot_variable) locals;
 };
 
@@ -123,9 +123,9 @@ struct snapshot {
 	VEC(struct snapshot_deadlock) deadlocks;
 	bool gil, locals_cut;
 
-	/* Only a snapshot of tasks has these. */
+	/* Only a snapshot of tasks has these; and a dump its suspended greenlets, as tasks. */
 	snapshot_task_vec tasks;
-	bool asyncio, complete;
+	bool asyncio, gevent, complete;
 
 	/* Only holders have these. */
 	VEC(struct snapshot_holder) holders;

@@ -1,6 +1,7 @@
 #include "cli/view/dump.h"
 
 #include "cli/view/frame_line.h"
+#include "cli/view/tasks.h"
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -300,6 +301,7 @@ void dump_draw(struct canvas *canvas, const struct snapshot *process, bool full_
 	VEC_EACH(deadlock, &process->deadlocks)
 		draw_deadlock(&page, deadlock);
 	draw_groups(&page);
+	tasks_draw_greenlets(canvas, process, &page.lines);
 	map_deinit(&page.threads);
 	frame_lines_deinit(&page.lines);
 }

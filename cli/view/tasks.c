@@ -27,6 +27,7 @@ struct screen {
 	struct canvas *canvas;
 	const struct snapshot *process;
 	struct frame_lines *lines;
+	const char *noun; /* for several */
 };
 
 /* The least and the most of some member over a group. */
@@ -133,7 +134,7 @@ static void put_heading(const struct screen *screen, const struct task_group *gr
 	if (group->tasks.len == 1)
 		put_names(screen->canvas, STYLE_BOLD, group);
 	else
-		canvas_printf(screen->canvas, STYLE_BOLD, "%zu tasks", group->tasks.len);
+		canvas_printf(screen->canvas, STYLE_BOLD, "%zu %s", group->tasks.len, screen->noun);
 	canvas_put(screen->canvas, STYLE_PLAIN, "  ");
 	put_doing(screen, group);
 	if (group->tasks.len > 1) {
@@ -142,7 +143,12 @@ static void put_heading(const struct screen *screen, const struct task_group *gr
 	}
 }
 
-/* A tree leaves out asyncio's own frames, since the heading names the one that matters. */
+static bool is_scheduler(const struct snapshot_frame *frame)
+{
+	return frame->asyncio || frame->gevent;
+}
+
+/* A tree leaves out the scheduler's frames, since the heading names the one that matters. */
 static void draw_chain(const struct screen *screen, const struct task_group *group,
 		       const char *margin, bool as_tree)
 {
@@ -151,7 +157,7 @@ static void draw_chain(const struct screen *screen, const struct task_group *gro
 	struct snapshot_stack shown = { 0 };
 
 	VEC_EACH(frame, &stack->frames)
-		if (!as_tree || frame == stack->frames.items || !frame->asyncio)
+		if (!as_tree || frame == stack->frames.items || !is_scheduler(frame))
 			vec_push(&shown.frames, *frame);
 	int source_column =
 		frame_lines_source_column(screen->lines, &shown, canvas_measure(margin));
@@ -159,7 +165,8 @@ static void draw_chain(const struct screen *screen, const struct task_group *gro
 	VEC_EACH(frame, &shown.frames) {
 		canvas_line(screen->canvas, BAR_NONE);
 		canvas_put(screen->canvas, STYLE_DIM, margin);
-		frame_line_put(screen->lines, screen->canvas, frame, frame->asyncio, source_column);
+		frame_line_put(screen->lines, screen->canvas, frame, is_scheduler(frame),
+			       source_column);
 	}
 	vec_deinit(&shown.frames);
 }
@@ -190,6 +197,13 @@ static void draw_groups(const struct screen *screen, const task_group_vec *group
 	}
 }
 
+static void put_missing(const struct screen *screen)
+{
+	if (!screen->process->complete)
+		canvas_put(screen->canvas, STYLE_HOT,
+			   "; there are more, too many or changing too fast to be read");
+}
+
 static void draw_totals(const struct screen *screen, const struct snapshot *process)
 {
 	size_t total = process->tasks.len;
@@ -197,10 +211,12 @@ static void draw_totals(const struct screen *screen, const struct snapshot *proc
 
 	canvas_line(screen->canvas, BAR_NONE);
 	canvas_printf(screen->canvas, STYLE_PLAIN, "CPython %s, ", process->python);
-	if (!process->asyncio) {
-		canvas_put(screen->canvas, STYLE_PLAIN,
-			   "no tasks: it has not imported asyncio. For its threads, see: profctl "
-			   "dump");
+	if (!process->asyncio && !process->gevent) {
+		canvas_put(
+			screen->canvas, STYLE_PLAIN,
+			"no tasks: it has not imported asyncio, and no hub of gevent's was found");
+		canvas_line(screen->canvas, BAR_NONE);
+		canvas_put(screen->canvas, STYLE_PLAIN, "For its threads, see: profctl dump");
 		return;
 	}
 	canvas_printf(screen->canvas, STYLE_PLAIN, "%zu task%s", total, total == 1 ? "" : "s");
@@ -215,16 +231,14 @@ static void draw_totals(const struct screen *screen, const struct snapshot *proc
 		canvas_printf(screen->canvas, state->style, "%zu %s", count, state->words);
 		separator = ", ";
 	}
-	if (!process->complete)
-		canvas_put(screen->canvas, STYLE_HOT,
-			   "; there are more, too many or changing too fast to be read");
+	put_missing(screen);
 }
 
 void tasks_draw(struct canvas *canvas, const struct snapshot *process, bool as_tree,
 		bool full_filenames)
 {
 	struct frame_lines lines;
-	struct screen screen = { canvas, process, &lines };
+	struct screen screen = { canvas, process, &lines, "tasks" };
 	AUTO(task_groups_deinit)
 	task_group_vec groups = task_groups_create(&process->tasks, as_tree);
 
@@ -235,4 +249,19 @@ void tasks_draw(struct canvas *canvas, const struct snapshot *process, bool as_t
 	draw_totals(&screen, process);
 	draw_groups(&screen, &groups, as_tree);
 	frame_lines_deinit(&lines);
+}
+
+void tasks_draw_greenlets(struct canvas *canvas, const struct snapshot *dump,
+			  struct frame_lines *lines)
+{
+	struct screen screen = { canvas, dump, lines, "greenlets" };
+	AUTO(task_groups_deinit) task_group_vec groups = task_groups_create(&dump->tasks, false);
+
+	if (!dump->tasks.len)
+		return;
+	canvas_line(canvas, BAR_NONE);
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_BOLD, "Suspended greenlets: %zu", dump->tasks.len);
+	put_missing(&screen);
+	draw_groups(&screen, &groups, false);
 }

@@ -117,6 +117,7 @@ enum captured_frame_flag {
 	FRAME_GENERATOR = 1 << 0,
 	FRAME_ENTRY = 1 << 1,  /* called through C, not straight from its caller's bytecode */
 	FRAME_COPIED = 1 << 2, /* its code object is among the sample's copies */
+	FRAME_JOINED = 1 << 3, /* it waits for the greenlet that runs, and is not in the C stack */
 };
 
 struct captured_frame {

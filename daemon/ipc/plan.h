@@ -56,6 +56,9 @@ struct capture_plan {
 #define OWNER_GENERATOR 1
 #define OWNER_FIRST_SHIM 3
 
+/* Of a code object's flags: it was written with `async def`. */
+#define CO_COROUTINE 0x80U
+
 /* From 3.14 the low bits of a reference are tags. */
 #define REFERENCE_TAGS UINT64_C(3)
 

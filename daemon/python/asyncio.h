@@ -17,7 +17,7 @@ struct asyncio {
 
 struct task {
 	raddr_t address, loop, coroutine, name, context;
-	raddr_t waiter; /* the future that it is suspended on, or 0 */
+	raddr_t waiter; /* the future that it is suspended on, or 0; a greenlet's top frame */
 	enum coroutine_state state;
 	bool in_c;
 	pid_t inner_tid;	       /* of a greenlet's thread; 0 for one of asyncio's tasks */

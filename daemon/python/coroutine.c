@@ -217,22 +217,20 @@ static bool same_calls(const chain_vec *a, const chain_vec *b)
 			    !memcmp(a->items + 1, b->items + 1, (a->len - 1) * sizeof(*a->items))));
 }
 
-bool coroutine_extend_running(const struct objects *objects, raddr_t state, chain_vec *chain)
+bool coroutine_add_running(const struct objects *objects, raddr_t state, raddr_t root,
+			   chain_vec *chain)
 {
-	struct chain_link *root = &chain->items[chain->len - 1];
 	chain_vec reads[2] = { 0 };
 	size_t agreeing = 0, read = 0;
 
 	for (; read < MOST_READS && agreeing < AGREEING_READS; read++) {
-		if (!frames_above(objects, state, root->frame.address, &reads[read % 2]))
+		if (!frames_above(objects, state, root, &reads[read % 2]))
 			break;
 		agreeing = same_calls(&reads[0], &reads[1]) ? agreeing + 1 : 1;
 	}
-	if (agreeing == AGREEING_READS) {
-		root->frame.position = coroutine_read_frame(objects, root->frame.address).position;
+	if (agreeing == AGREEING_READS)
 		for (size_t i = reads[0].len; i-- > 0;)
 			vec_push(chain, reads[0].items[i]);
-	}
 	vec_deinit(&reads[0]);
 	vec_deinit(&reads[1]);
 	return agreeing == AGREEING_READS;

@@ -38,7 +38,8 @@ enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t 
 enum coroutine_state coroutine_read_chain(const struct objects *objects, struct map *types,
 					  raddr_t coroutine, chain_vec *out);
 /*
- * Where the last link is a coroutine that runs on this thread state, appends the frames that it has
- * called. False if it does not, or if they would not hold still.
+ * Appends the frames that `root` has called on this thread state, or for 0 all of the state's, root
+ * first. False if it does not run there, or if they would not hold still.
  */
-bool coroutine_extend_running(const struct objects *objects, raddr_t state, chain_vec *chain);
+bool coroutine_add_running(const struct objects *objects, raddr_t state, raddr_t root,
+			   chain_vec *chain);

@@ -99,6 +99,13 @@ bool greenlet_learn(struct greenlet_layout *layout, const struct objects *object
 	return true;
 }
 
+raddr_t greenlet_top_frame(const struct greenlet_layout *layout, const struct objects *objects,
+			   raddr_t object)
+{
+	return remote_word(objects->mem,
+			   body_of(objects, object) + greenlet_top_frame_offset(layout));
+}
+
 static void reverse(struct chain_link *first, struct chain_link *end)
 {
 	for (; first + 1 < end; first++, end--) {
@@ -170,8 +177,7 @@ static raddr_t driven_by(struct greenlet_layout *layout, const struct objects *o
 	if (layout->stack ? !is_greenlet(objects, object)
 			  : !greenlet_learn(layout, objects, object))
 		return 0;
-	return remote_word(objects->mem,
-			   body_of(objects, object) + greenlet_top_frame_offset(layout));
+	return greenlet_top_frame(layout, objects, object);
 }
 
 void greenlet_splice(struct greenlet_layout *layout, const struct objects *objects,

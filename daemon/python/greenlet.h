@@ -43,6 +43,9 @@ MUST_CHECK bool greenlet_read_main(struct greenlet_layout *layout, const struct 
 /* False unless the object is any other greenlet that has started. It teaches all offsets. */
 MUST_CHECK bool greenlet_learn(struct greenlet_layout *layout, const struct objects *objects,
 			       raddr_t object);
+/* The frame object in which the greenlet is suspended, or 0. */
+raddr_t greenlet_top_frame(const struct greenlet_layout *layout, const struct objects *objects,
+			   raddr_t object);
 /* Appends a suspended greenlet's frames, root first. False, and none, if it has moved on. */
 MUST_CHECK bool greenlet_read_frames(const struct objects *objects, raddr_t top_frame,
 				     chain_vec *out);

@@ -119,7 +119,7 @@ static bool on_any_block(void *context, const struct pool_block *block)
 	return on_body(search, block);
 }
 
-bool greenlets_find(struct greenlets *greenlets, const struct objects *objects,
+void greenlets_find(struct greenlets *greenlets, const struct objects *objects,
 		    struct address_range data)
 {
 	raddr_t module =
@@ -127,11 +127,10 @@ bool greenlets_find(struct greenlets *greenlets, const struct objects *objects,
 
 	greenlets->type = module ? instance_attribute(objects, module, "greenlet") : 0;
 	forget_ended(greenlets, objects);
-	return greenlets->type && pools_find(&greenlets->pools, objects, module, data) &&
-	       pools_sweep(&greenlets->pools, objects, GREENLET_BODY_LEAST_BYTES,
-			   GREENLET_BODY_MOST_BYTES, on_any_block,
-			   &(struct search){ greenlets, objects, NULL }) &&
-	       greenlets->threads.len;
+	if (greenlets->type && pools_find(&greenlets->pools, objects, module, data))
+		pools_sweep(&greenlets->pools, objects, GREENLET_BODY_LEAST_BYTES,
+			    GREENLET_BODY_MOST_BYTES, on_any_block,
+			    &(struct search){ greenlets, objects, NULL });
 }
 
 void greenlets_deinit(struct greenlets *greenlets)
@@ -155,6 +154,25 @@ bool greenlets_have_hub(const struct greenlets *greenlets)
 		if (thread->hub)
 			return true;
 	return false;
+}
+
+raddr_t greenlets_driver(const struct greenlets *greenlets, const struct objects *objects,
+			 pid_t inner_tid)
+{
+	const struct greenlet_thread *thread = greenlets_thread(greenlets, inner_tid);
+	const struct python_offsets *at = &objects->python->offsets;
+
+	if (!thread)
+		return 0;
+	raddr_t top_frame = greenlet_top_frame(&greenlets->layout, objects, thread->main.object);
+	raddr_t frame = at->frame_object_frame
+				? remote_word(objects->mem, top_frame + at->frame_object_frame)
+				: top_frame;
+	raddr_t code = coroutine_read_frame(objects, frame).code;
+
+	return top_frame && remote_word(objects->mem, code + at->code_flags) & CO_COROUTINE
+		       ? top_frame
+		       : 0;
 }
 
 bool greenlets_list(struct greenlets *greenlets, const struct objects *objects, address_vec *out)
@@ -192,6 +210,16 @@ static const struct greenlet_thread *thread_of_body(const struct greenlets *gree
 	return thread_of_main(greenlets, remote_word(objects->mem, body + greenlets->layout.main));
 }
 
+bool greenlets_is_current(const struct greenlets *greenlets, const struct objects *objects,
+			  const struct task *task)
+{
+	const struct greenlet_thread *thread = thread_of_main(greenlets, task->loop);
+	raddr_t record = thread ? remote_word(objects->mem, thread->main.thread_pointer) : 0;
+
+	// The thread's record begins with its main greenlet and its current one.
+	return record && remote_word(objects->mem, record + sizeof(raddr_t)) == task->address;
+}
+
 bool greenlets_read_task(const struct greenlets *greenlets, const struct objects *objects,
 			 raddr_t entry, chain_vec *chains, struct task *out)
 {
@@ -203,7 +231,6 @@ bool greenlets_read_task(const struct greenlets *greenlets, const struct objects
 	    !remote_word(objects->mem, body + layout->stack))
 		return false;
 	raddr_t top_frame = remote_word(objects->mem, body + greenlet_top_frame_offset(layout));
-	raddr_t record = remote_word(objects->mem, thread->main.thread_pointer);
 
 	*out = (struct task){
 		.address = object,
@@ -213,12 +240,13 @@ bool greenlets_read_task(const struct greenlets *greenlets, const struct objects
 		.state = COROUTINE_RUNNING,
 		.first_link = chains->len,
 	};
-	// The thread's record has the current greenlet second. One in Cython has no frame to show.
-	if (!top_frame && remote_word(objects->mem, record + sizeof(raddr_t)) != object)
+	// One that is suspended in Cython's code alone has no frame to show.
+	if (!top_frame && !greenlets_is_current(greenlets, objects, out))
 		out->state = COROUTINE_OPAQUE;
 	if (top_frame && greenlet_read_frames(objects, top_frame, chains))
 		out->state = COROUTINE_SUSPENDED;
-	out->waiter = out->state == COROUTINE_RUNNING ? 0 : thread->hub;
+	if (out->state != COROUTINE_RUNNING)
+		out->waiter = top_frame ?: thread->hub;
 	out->link_count = chains->len - out->first_link;
 	return true;
 }

@@ -23,15 +23,21 @@ struct greenlets {
 };
 
 /*
- * Finds the threads that use greenlets, and says whether there are any. It sweeps the heap, unless
- * greenlet has not been imported. `data` holds the interpreter's own variables.
+ * Finds the threads that use greenlets, by a sweep of the heap, which may have to be tried again.
+ * `data` holds the interpreter's own variables.
  */
-bool greenlets_find(struct greenlets *greenlets, const struct objects *objects,
+void greenlets_find(struct greenlets *greenlets, const struct objects *objects,
 		    struct address_range data);
 void greenlets_deinit(struct greenlets *greenlets);
 /* NULL for a thread that was not seen to use any. */
 const struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid);
 bool greenlets_have_hub(const struct greenlets *greenlets);
+/*
+ * A coroutine that has switched from its thread's main greenlet to another waits for that one, as
+ * async SQLAlchemy's do. Gives it as the top frame of the main greenlet, or else 0.
+ */
+raddr_t greenlets_driver(const struct greenlets *greenlets, const struct objects *objects,
+			 pid_t inner_tid);
 
 /*
  * As their namesakes in asyncio.h. The entries can share a list with asyncio's. A running greenlet
@@ -45,4 +51,7 @@ MUST_CHECK bool greenlets_read_task(const struct greenlets *greenlets,
 				    struct task *out);
 bool greenlets_task_name(const struct objects *objects, const struct task *task,
 			 struct buffer *out);
+/* Whether the task is the greenlet that its thread runs now. */
+bool greenlets_is_current(const struct greenlets *greenlets, const struct objects *objects,
+			  const struct task *task);
 bool gevent_owns_file(const char *file);

@@ -146,15 +146,15 @@ static void list_pools(const struct visit *visit, const struct arena *arena, add
 			vec_push(out, pool);
 }
 
-bool pools_sweep(const struct pools *pools, const struct objects *objects, size_t least_bytes,
+void pools_sweep(const struct pools *pools, const struct objects *objects, size_t least_bytes,
 		 size_t most_bytes, pool_block_fn *on_block, void *context)
 {
 	struct visit visit = { objects, least_bytes, most_bytes, on_block, context };
 	arena_vec arenas = { 0 };
 	address_vec found = { 0 };
 	struct pool_header header;
-	bool whole = read_arenas(pools, objects, &arenas);
 
+	read_arenas(pools, objects, &arenas);
 	VEC_EACH(arena, &arenas)
 		list_pools(&visit, arena, &found);
 	VEC_EACH(pool, &found)
@@ -162,7 +162,6 @@ bool pools_sweep(const struct pools *pools, const struct objects *objects, size_
 			visit_blocks(&visit, *pool, &header);
 	vec_deinit(&arenas);
 	vec_deinit(&found);
-	return whole;
 }
 
 /*

@@ -32,9 +32,8 @@ struct pools {
 MUST_CHECK bool pools_find(struct pools *pools, const struct objects *objects, raddr_t lasting,
 			   struct address_range data);
 /* Gives every block whose size lies between these two. It reads the header of every pool. */
-MUST_CHECK bool pools_sweep(const struct pools *pools, const struct objects *objects,
-			    size_t least_bytes, size_t most_bytes, pool_block_fn *on_block,
-			    void *context);
+void pools_sweep(const struct pools *pools, const struct objects *objects, size_t least_bytes,
+		 size_t most_bytes, pool_block_fn *on_block, void *context);
 /*
  * Gives the blocks of one size, which must be the same at each call. The first look gives them all.
  * Later ones leave out pools that have long been full of other things, and come back to those in

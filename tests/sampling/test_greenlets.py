@@ -2,6 +2,7 @@
 
 import http.client
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,8 @@ from support import interpreters, paths, process, wait_until
 from support.gunicorn import Gunicorn
 from support.profiles import attach, on_line, stacks
 from support.ways import also_by
+
+MODULE = paths.ROOT / "packaging"
 
 
 @pytest.fixture(params=["debian", "newest"])
@@ -83,6 +86,43 @@ def test_thousands_that_start_at_once_are_all_counted(profd, spawn, release):
     spent = target.ask("crowd")
     report = profd.report("--sort", "await_s")
     assert on_line(report, target, "MANY", "await_s") == near(spent["MANY"])
+
+
+def test_a_window_covers_the_greenlet_that_opened_it_and_no_other(profd, spawn, release):
+    target = spawn("gevent_zoo", python=release, env=profd.env | {"PYTHONPATH": str(MODULE)})
+    attach(profd, target.pid)
+    wait_for_looks(profd)
+    spent = target.ask("windows")
+    for name in ("a", "b"):
+        totals = profd.report("--window", name)["totals"]
+        assert totals["cpu_s"] == near(spent[f"{name} cpu"])
+        assert totals["await_s"] == near(spent[f"{name} await"])
+        assert set(by_task(profd, "cpu_s", "--window", name)) == {"in_window"}
+
+
+def test_tasks_and_dump_list_the_greenlets_and_the_one_that_blocks(profd, spawn, release):
+    target = spawn("gevent_zoo", python=release)
+
+    def ask(command):
+        return json.loads(profd.profctl(command, target.pid, "--json").stdout)["processes"][0]
+
+    def lines(tasks, innermost):
+        return Counter((task["state"], task["frames"][innermost]["line"]) for task in tasks)
+
+    assert target.ask("block") == "spinning"
+    waiting = {("waiting", target.line("STUCK")): 20, ("waiting", target.line("BLOCKED")): 1}
+    running = {("running", target.line("FOR_EVER")): 1}
+    wait_until(lambda: lines(ask("tasks")["tasks"], -1) == waiting | running, "the endless loop")
+    assert {task["tid"] for task in ask("tasks")["tasks"]} == {target.pid}
+    dump = ask("dump")
+    assert lines(dump["greenlets"], 0) == waiting
+    assert dump["threads"][0]["frames"][0]["line"] == target.line("FOR_EVER")
+    assert "20 greenlets" in profd.profctl("dump", target.pid).stdout
+    # The hub never runs again, so no sample shows it.
+    attach(profd, target.pid)
+    wait_until(
+        lambda: on_line(profd.report(), target, "FOR_EVER", "loop_block_s"), "the blocking line"
+    )
 
 
 def test_a_greenlet_for_each_connection_under_gunicorn(profd, public, release):

@@ -87,7 +87,7 @@ def spin():
 
 
 def block():
-    gevent.spawn(spin).join()
+    gevent.spawn(spin).join()  # BLOCKED
 
 
 def in_window(name):

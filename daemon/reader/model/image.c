@@ -168,12 +168,15 @@ unsigned image_libraries(struct image *image)
 	return image->libraries;
 }
 
-struct address_range image_interpreter_data(const struct image *image)
+void image_find_greenlets(struct image *image)
 {
+	struct objects objects = image_objects(image);
+
+	if (!(image_libraries(image) & LIBRARY_GREENLET))
+		return;
 	VEC_EACH(module, &image->modules)
 		if (module->first.start == image->interpreter_module)
-			return module->data;
-	return (struct address_range){ 0 };
+			greenlets_find(&image->greenlets, &objects, module->data);
 }
 
 static int open_path(void *context, const char *path)

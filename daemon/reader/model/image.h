@@ -161,8 +161,8 @@ const struct module *image_find_code(struct image *image, raddr_t address);
 void image_refresh_modules(struct image *image, int64_t age_ns);
 /* Those of enum library that are in the memory map, as it was last read. */
 unsigned image_libraries(struct image *image);
-/* Where the interpreter's own variables lie. */
-struct address_range image_interpreter_data(const struct image *image);
+/* As greenlets_find, but it costs nothing without that library in the map. */
+void image_find_greenlets(struct image *image);
 /* A descriptor that is the caller's, or -1. */
 int image_open_file(struct image *image, const struct module *module);
 struct binary *image_binary(struct image *image, struct shelf *shelf, const struct module *module);

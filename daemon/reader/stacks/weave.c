@@ -175,6 +175,9 @@ void weave_unwind(struct weave *weave, struct image *image, struct shelf *shelf,
 	weave->input.frame_count = MIN(input->frame_count, CAPTURE_MAX_FRAMES);
 	weave->call_count = 0;
 	memset(weave->segments, 0, (weave->input.frame_count + 1) * sizeof(weave->segments[0]));
+	while (weave->input.frame_count &&
+	       input->frames[weave->input.frame_count - 1].flags & FRAME_JOINED)
+		weave->input.frame_count--;
 	image_refresh_modules(image, TRUST_MAPS_FOR_NS);
 
 	bool whole = follow_calls(weave);

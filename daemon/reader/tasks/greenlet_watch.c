@@ -33,15 +33,12 @@ static bool has_gevent(struct image *image, int64_t now_ns)
 
 static void search(struct sampler *sampler, struct image *image, struct backoff *backoff)
 {
-	struct objects objects = image_objects(image);
-
 	if (!is_due(backoff, sampler->now_ns))
 		return;
 	int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	image_refresh_modules(image, FIRST_GAP_NS);
-	if (image_libraries(image) & LIBRARY_GREENLET)
-		greenlets_find(&image->greenlets, &objects, image_interpreter_data(image));
+	image_find_greenlets(image);
 	int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
 	back_off(backoff, sampler->now_ns, MAX(USUAL_GAP_NS, GAP_PER_COST * cost_ns));

@@ -5,7 +5,6 @@
 
 /* Of co_flags. */
 #define CO_GENERATOR 0x20U
-#define CO_COROUTINE 0x80U
 #define CO_ITERABLE_COROUTINE 0x100U
 #define CO_ASYNC_GENERATOR 0x200U
 

@@ -5,6 +5,7 @@
 #include "daemon/snapshot/reader/dump.h"
 
 #include "common/base/clock.h"
+#include "daemon/snapshot/reader/tasks.h"
 
 #define ROUNDS 5
 #define AGREEING_READS 4
@@ -258,6 +259,7 @@ bool dump_answer(struct snapshot *snapshot, json_t *answer, struct error *err)
 		.value_bytes = (size_t)CLAMP(level, 0, VALUE_LEVELS_MAX) * VALUE_BYTES_PER_LEVEL,
 		.locals_budget = LOCALS_MAX_BYTES,
 	};
+	image_find_greenlets(snapshot->image);
 	gils_refresh(&dump->gils, &dump->objects, clock_monotonic_ns());
 	for (size_t round = 0; round < ROUNDS && left; round++)
 		if (!run_round(dumper, round, &left, err))
@@ -265,5 +267,5 @@ bool dump_answer(struct snapshot *snapshot, json_t *answer, struct error *err)
 	gather(dumper);
 	dump_find_owners(dump);
 	dump_describe(dump, answer);
-	return true;
+	return tasks_add_to_dump(snapshot, answer, err);
 }

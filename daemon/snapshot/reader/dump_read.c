@@ -69,6 +69,23 @@ static bool capture_chain(struct dump *dump, raddr_t state, struct dump_reading 
 		      last == remote_word(dump->objects.mem, state + at->state_base_frame));
 }
 
+/* Goes on from a greenlet's root with the frames of the coroutine that waits for it. */
+static void capture_driver(struct dump *dump, pid_t inner_tid, struct dump_reading *out)
+{
+	raddr_t driver =
+		greenlets_driver(&dump->snapshot->image->greenlets, &dump->objects, inner_tid);
+	chain_vec chain = { 0 };
+
+	if (driver && out->captured.len && greenlet_read_frames(&dump->objects, driver, &chain) &&
+	    chain.items[chain.len - 1].frame.address != out->captured.items[0].address)
+		for (size_t i = chain.len;
+		     i-- > 0 && !(out->cut = out->captured.len == DUMP_MAX_FRAMES);) {
+			chain.items[i].frame.flags = FRAME_ENTRY | FRAME_JOINED;
+			vec_push(&out->captured, chain.items[i].frame);
+		}
+	vec_deinit(&chain);
+}
+
 /* Code that has been replaced by_entry allocated, since earlier readings point to it. */
 static struct dump_code *code_at(struct dump *dump, raddr_t address)
 {
@@ -183,6 +200,7 @@ bool dump_read_thread(struct dump *dump, const struct thread_facts *facts, struc
 		if (!out->cut && !capture_chain(dump, state->address, out))
 			return false;
 	}
+	capture_driver(dump, facts->inner_tid, out);
 	if ((!has_state && !dump->states_whole) || !locate_frames(dump, out))
 		return false;
 	if (dump->native)

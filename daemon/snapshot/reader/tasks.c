@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "daemon/python/awaited.h"
 #include "daemon/python/instance.h"
-#include "daemon/python/states.h"
+#include "daemon/python/tasks.h"
 #include "daemon/snapshot/reader/await_ages.h"
 
 #include <math.h>
@@ -47,8 +47,10 @@ struct listing {
 	chain_vec chains;	       /* of the task that is being read */
 	address_vec futures;	       /* that the tasks wait for */
 	struct intern stack_keys;
+	size_t first_stack; /* those before it are a dump's threads' */
 	json_t *stacks;
 	size_t bytes;
+	bool is_for_dump; /* it lists only suspended greenlets, innermost frame first */
 };
 
 struct shown_frame {
@@ -97,32 +99,35 @@ static const char *asyncio_function(struct listing *all, const struct chain_link
 
 static json_t *stack_of(struct listing *all, const struct task *task)
 {
-	struct shown_frame frames[CHAIN_MAX_FRAMES];
+	struct shown_frame frames[CAPTURE_MAX_FRAMES];
 	size_t count = 0;
 
-	for (size_t i = 0; i < MIN(task->link_count, CHAIN_MAX_FRAMES); i++) {
+	for (size_t i = 0; i < MIN(task->link_count, CAPTURE_MAX_FRAMES); i++) {
 		frames[count].code = code_of(all, &all->chains.items[task->first_link + i].frame,
 					     &frames[count].line);
 		count += frames[count].code != NULL;
 	}
 	uint32_t id = intern_add(&all->stack_keys, frames, count * sizeof(*frames));
+	json_t *index = json_integer((json_int_t)(all->first_stack + id));
 
-	if (id < json_array_size(all->stacks))
-		return json_integer(id);
+	if (all->first_stack + id < json_array_size(all->stacks))
+		return index;
 	json_t *stack = json_array();
 
 	for (const struct shown_frame *frame = frames; frame < frames + count; frame++) {
 		const struct code *code = frame->code;
 
-		json_array_append_new(stack, json_pack("{s:o, s:o, s:I, s:b}", "function",
-						       snapshot_text(code->name), "file",
-						       snapshot_text(code->file), "line",
-						       (json_int_t)frame->line, "asyncio",
-						       asyncio_owns_file(code->file)));
+		json_array_insert_new(stack, all->is_for_dump ? 0 : json_array_size(stack),
+				      json_pack("{s:o, s:o, s:I, s:b, s:b}", "function",
+						snapshot_text(code->name), "file",
+						snapshot_text(code->file), "line",
+						(json_int_t)frame->line, "asyncio",
+						asyncio_owns_file(code->file), "gevent",
+						gevent_owns_file(code->file)));
 		all->bytes += ITEM_BYTES + strlen(code->name) + strlen(code->file);
 	}
 	json_array_append_new(all->stacks, stack);
-	return json_integer(id);
+	return index;
 }
 
 static const char *state_of(const struct task *task)
@@ -157,17 +162,36 @@ static json_t *name_awaited(struct listing *all, const struct task *task)
 	return snapshot_text(strrchr(type, '.') ? strrchr(type, '.') + 1 : type);
 }
 
-static const struct thread_facts *thread_of(struct listing *all, raddr_t loop)
+/* The function of gevent that the program called. Many are compiled, and have no frame. */
+static json_t *name_gevent_call(struct listing *all, const struct task *task)
 {
+	const char *called = "gevent";
+	const struct code *code;
+	int64_t line;
+
+	for (size_t i = task->link_count;
+	     i-- > 0 &&
+	     (code = code_of(all, &all->chains.items[task->first_link + i].frame, &line)) &&
+	     gevent_owns_file(code->file);)
+		called = code->name;
+	return snapshot_text(called);
+}
+
+static const struct thread_facts *thread_of(struct listing *all, const struct task *task)
+{
+	pid_t inner_tid = task->inner_tid;
 	int64_t pthread;
 
-	if (object_read_integer(&all->objects,
-				instance_attribute(&all->objects, loop, "_thread_id"), &pthread))
+	if (!inner_tid &&
+	    object_read_integer(&all->objects,
+				instance_attribute(&all->objects, task->loop, "_thread_id"),
+				&pthread))
 		VEC_EACH(state, &all->states)
 			if (state->pthread == (uint64_t)pthread)
-				VEC_EACH(thread, &all->threads)
-					if (thread->inner_tid == state->inner_tid)
-						return thread;
+				inner_tid = state->inner_tid;
+	VEC_EACH(thread, &all->threads)
+		if (thread->inner_tid == inner_tid)
+			return thread;
 	return NULL;
 }
 
@@ -237,7 +261,11 @@ static void read_wait(struct listing *all, struct listed_task *listed)
 {
 	const struct task *task = &listed->task;
 
-	json_object_set_new(listed->json, "awaits", name_awaited(all, task));
+	json_object_set_new(listed->json, "awaits",
+			    task->inner_tid ? name_gevent_call(all, task)
+					    : name_awaited(all, task));
+	if (task->inner_tid)
+		return;
 	awaited_futures(&all->objects, task, &all->futures);
 	for (size_t i = 0; i < task->link_count; i++) {
 		const struct chain_link *link = &all->chains.items[task->first_link + i];
@@ -254,22 +282,12 @@ static void read_wait(struct listing *all, struct listed_task *listed)
 	listed->future_count = all->futures.len - listed->first_future;
 }
 
-static void read_running(struct listing *all, struct task *task)
-{
-	struct objects fresh = image_objects(all->image);
-
-	VEC_EACH(state, &all->states)
-		if (coroutine_extend_running(&fresh, state->address, &all->chains))
-			break;
-	task->link_count = all->chains.len - task->first_link;
-	task->waiter = 0;
-}
-
 /* False if it has finished. Otherwise the caller owns its JSON. */
 static bool read_task(struct listing *all, const struct await_ages *ages, raddr_t entry,
 		      struct listed_task *out)
 {
 	AUTO(buffer_deinit) struct buffer name = { 0 };
+	struct objects fresh = image_objects(all->image);
 	struct task *task = &out->task;
 
 	*out = (struct listed_task){ .read_ns = clock_monotonic_ns(),
@@ -279,16 +297,19 @@ static bool read_task(struct listing *all, const struct await_ages *ages, raddr_
 		all->cached_ns = out->read_ns;
 	}
 	all->chains.len = 0;
-	if (!asyncio_read_task(&all->asyncio, &all->objects, entry, &all->chains, task) ||
+	if (!tasks_read(&all->asyncio, &all->image->greenlets, &all->objects, entry, &all->chains,
+			task) ||
+	    (all->is_for_dump && task->state == COROUTINE_RUNNING) ||
 	    map_get(&all->ids, task->address))
 		return false;
 	int64_t since_ns = await_ages_since_ns(ages, &all->objects, entry, task, &all->chains);
 
 	out->watched_ns = since_ns ? out->read_ns - since_ns : 0;
-	out->group_parent = awaited_by_group(&all->objects, task);
+	out->group_parent = task->inner_tid ? 0 : awaited_by_group(&all->objects, task);
 	if (task->state == COROUTINE_RUNNING)
-		read_running(all, task);
-	asyncio_task_name(&all->objects, task, &name);
+		tasks_read_running(&all->image->greenlets, &fresh, &all->states, &all->chains,
+				   task);
+	tasks_name(&all->objects, task, &name);
 	buffer_truncate(&name, MIN(name.len, NAME_MAX_BYTES));
 	out->json = json_pack("{s:I, s:o, s:s, s:o}", "id", (json_int_t)all->tasks.len + 1, "name",
 			      snapshot_text(name.data), "state", state_of(task), "stack",
@@ -298,14 +319,15 @@ static bool read_task(struct listing *all, const struct await_ages *ages, raddr_
 	return true;
 }
 
-/* A task that woke while it was read is read again. */
+/* A task that moved while it was read is read again. */
 static void add_task(struct listing *all, const struct await_ages *ages, raddr_t entry)
 {
 	struct objects fresh = image_objects(all->image);
 	struct listed_task listed;
 
 	for (size_t tries = 1; read_task(all, ages, entry, &listed); tries++) {
-		if (tries < TRIES_MAX && asyncio_task_woke(&all->asyncio, &fresh, &listed.task)) {
+		if (tries < TRIES_MAX &&
+		    tasks_has_moved(&all->asyncio, &all->image->greenlets, &fresh, &listed.task)) {
 			json_decref(listed.json);
 			all->futures.len = listed.first_future;
 			all->cached_ns = 0;
@@ -327,7 +349,8 @@ static bool add_tasks(struct listing *all, const struct await_ages *ages)
 	for (size_t tries = 0; tries < TRIES_MAX && !whole; tries++) {
 		entries.len = 0;
 		remote_cache_forget(all->cache);
-		whole = asyncio_list(&all->asyncio, &all->objects, all->cache, &entries);
+		whole = tasks_list(&all->asyncio, &all->image->greenlets, &all->objects, all->cache,
+				   &entries);
 	}
 	states_threads(&all->objects, &all->states);
 	VEC_EACH(entry, &entries)
@@ -345,7 +368,8 @@ static json_t *describe_tasks(struct listing *all)
 
 	VEC_EACH(listed, &all->tasks) {
 		if (listed->task.loop != loop)
-			thread = thread_of(all, loop = listed->task.loop);
+			thread = thread_of(all, &listed->task);
+		loop = listed->task.loop;
 		if (thread)
 			json_object_set_new(listed->json, "tid", json_integer(thread->tid));
 		if (listed->task.waiter)
@@ -356,35 +380,62 @@ static json_t *describe_tasks(struct listing *all)
 	return tasks;
 }
 
+static void listing_init(struct listing *all, struct image *image, json_t *stacks)
+{
+	*all = (struct listing){ .image = image,
+				 .cache = xcalloc(1, sizeof(*all->cache)),
+				 .objects = image_objects(image),
+				 .naming.budget = NAMING_BUDGET,
+				 .first_stack = json_array_size(stacks),
+				 .stacks = stacks };
+	remote_cache_begin(all->cache, all->objects.mem);
+	all->objects.mem = &all->cache->remote;
+	all->moment = (struct code_moment){ 1, 1, 0, &all->naming, all->objects, all->objects };
+	vec_reserve(&all->chains, 1);
+}
+
+static bool answer_with_tasks(struct snapshot *snapshot, struct listing *all,
+			      const struct await_ages *ages, json_t *answer, struct error *err)
+{
+	bool whole = add_tasks(all, ages);
+
+	if (!snapshot_survey(snapshot, &all->threads, err))
+		return false;
+	all->surveyed_ns = clock_monotonic_ns();
+	json_object_set_new(answer, all->is_for_dump ? "greenlets" : "tasks", describe_tasks(all));
+	json_object_set_new(answer, "complete", json_boolean(whole && all->bytes < ANSWER_BYTES));
+	return true;
+}
+
 bool tasks_answer(struct snapshot *snapshot, json_t *answer, struct error *err)
 {
-	AUTO(listing_deinit)
-	struct listing all = { .image = snapshot->image,
-			       .cache = xcalloc(1, sizeof(*all.cache)),
-			       .objects = image_objects(snapshot->image),
-			       .naming.budget = NAMING_BUDGET,
-			       .stacks = json_array() };
 	json_int_t watch_ns = json_integer_value(json_object_get(snapshot->options, "watch_ns"));
 	AUTO(await_ages_deinit) struct await_ages ages = { 0 };
+	AUTO(listing_deinit) struct listing all;
 
-	remote_cache_begin(all.cache, all.objects.mem);
-	all.objects.mem = &all.cache->remote;
-	all.moment = (struct code_moment){ 1, 1, 0, &all.naming, all.objects, all.objects };
-	vec_reserve(&all.chains, 1);
+	listing_init(&all, snapshot->image, json_array());
 	bool found = asyncio_find(&all.asyncio, &all.objects);
 
 	if (found)
 		await_ages_observe(&ages, &all.asyncio, &all.objects, all.cache,
 				   CLAMP(watch_ns, 0, LONGEST_WATCH_NS));
+	image_find_greenlets(all.image);
 	json_object_set_new(answer, "time_ns", json_integer(clock_wall_ns()));
-	bool whole = !found || add_tasks(&all, &ages);
-
-	if (!snapshot_survey(snapshot, &all.threads, err))
-		return false;
-	all.surveyed_ns = clock_monotonic_ns();
 	json_object_set_new(answer, "asyncio", json_boolean(found));
-	json_object_set_new(answer, "tasks", describe_tasks(&all));
+	json_object_set_new(answer, "gevent",
+			    json_boolean(greenlets_have_hub(&all.image->greenlets)));
 	json_object_set(answer, "stacks", all.stacks);
-	json_object_set_new(answer, "complete", json_boolean(whole && all.bytes < ANSWER_BYTES));
-	return true;
+	return answer_with_tasks(snapshot, &all, &ages, answer, err);
+}
+
+bool tasks_add_to_dump(struct snapshot *snapshot, json_t *answer, struct error *err)
+{
+	if (!greenlets_have_hub(&snapshot->image->greenlets))
+		return true;
+	AUTO(listing_deinit) struct listing all;
+
+	listing_init(&all, snapshot->image, json_incref(json_object_get(answer, "stacks")));
+	all.is_for_dump = true;
+	all.bytes = json_dumpb(answer, NULL, 0, JSON_COMPACT);
+	return answer_with_tasks(snapshot, &all, &(struct await_ages){ 0 }, answer, err);
 }
