@@ -35,6 +35,8 @@ const struct flag flags[FLAG_COUNT] = {
 	[FLAG_INVERTED] = { "inverted", 0, NULL,
 			    "start at the busy functions, with callers below" },
 	[FLAG_TRACE] = { "trace", 0, NULL, "each call, with its start, end and elapsed time" },
+	[FLAG_UNFOLD] = { "unfold", 0, NULL, "show library frames that only pass a call on" },
+	[FLAG_OPEN] = { "open", 0, "ID|N", "show this request, or the Nth slowest, as a tree" },
 	[FLAG_DEPTH] = { "depth", 0, "N", "at most this many frames of a stack; 0 for all" },
 	[FLAG_MODE] = { "mode", 0, "MODE",
 			"cpu; wall counts waiting too; gil only the GIL's holder" },

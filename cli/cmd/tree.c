@@ -1,33 +1,17 @@
 #include "cli/cmd/command.h"
 #include "cli/export/amount.h"
 #include "cli/export/envelope.h"
-#include "cli/export/outline.h"
+#include "cli/inquiry/outline_view.h"
 #include "cli/inquiry/tree_trace.h"
-#include "cli/view/branches.h"
-#include "cli/view/rows.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
 
 #include <math.h>
 
 #define USUAL_SHARE 0.01
-#define HOT_SHARE 0.2
-#define WARM_SHARE 0.05
-#define FLAGS_SUMS (FLAGS_GROUPING | FLAGS_MODE | FLAG(COLUMN) | FLAG(INVERTED) | FLAG(DUMP_SLOT))
-
-struct tree {
-	const struct answer *answer;
-	metric_id metric;
-	struct calltree calls;
-	struct outline outline;
-	double whole; /* before any filter */
-};
-
-static void tree_deinit(struct tree *tree)
-{
-	calltree_deinit(&tree->calls);
-	outline_deinit(&tree->outline);
-}
+#define FLAGS_SUMS                                                                    \
+	(FLAGS_GROUPING | FLAGS_MODE | FLAG(COLUMN) | FLAG(INVERTED) | FLAG(UNFOLD) | \
+	 FLAG(DUMP_SLOT))
 
 /* As in other rows: "cpu_s" and "cpu_total_s". */
 static void set_amount(json_t *object, metric_id metric, bool total, uint64_t amount)
@@ -47,9 +31,9 @@ static void set_amount(json_t *object, metric_id metric, bool total, uint64_t am
 					    : json_integer((json_int_t)MIN(amount, INT64_MAX)));
 }
 
-static void print_json(const struct tree *tree)
+static void print_json(const struct answer *answer, const struct outline_view *tree)
 {
-	json_t *rows = json_array(), *envelope = envelope_create(tree->answer, rows);
+	json_t *rows = json_array(), *envelope = envelope_create(answer, rows);
 
 	VEC_EACH(row, &tree->outline.rows) {
 		const struct call_label *label = calltree_label(&tree->calls, row->label);
@@ -71,78 +55,25 @@ static void print_json(const struct tree *tree)
 	envelope_print(stdout, envelope);
 }
 
-static void add_amount(struct grid *grid, metric_id metric, uint64_t amount)
+static void draw(struct answer *answer, const struct outline_view *tree)
 {
-	enum column_unit unit = metric_info(metric)->unit;
+	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
+	bool has_folds = false;
 
-	if (!amount)
-		grid_add(grid, STYLE_DIM, "-");
-	else if (unit == UNIT_BYTES)
-		grid_add(grid, STYLE_PLAIN, units_bytes((double)amount).text);
-	else if (unit == UNIT_NS)
-		grid_take(grid, STYLE_PLAIN, xasprintf("%.3fs", (double)amount / NS_PER_S));
-	else
-		grid_take(grid, STYLE_PLAIN, xasprintf("%ju", (uintmax_t)amount));
-}
-
-static void add_row(struct grid *grid, const struct tree *tree, const struct outline_row *row,
-		    const char *branch)
-{
-	const struct call_label *label = calltree_label(&tree->calls, row->label);
-	const char *file = calltree_string(&tree->calls, label->file);
-	double share = (double)(tree->outline.inverted ? row->own : row->total) / tree->whole;
-	const char *library = filter_library_path(file);
-	const char *path = library ?: text_basename(file);
-
-	grid_take(grid,
-		  share >= HOT_SHARE	? STYLE_HOT
-		  : share >= WARM_SHARE ? STYLE_WARM
-					: STYLE_PLAIN,
-		  xasprintf("%s%%", numbers_percent(share).text));
-	add_amount(grid, tree->metric, row->total);
-	add_amount(grid, tree->metric, row->own);
-	if (row->pruned) {
-		grid_take(grid, STYLE_DIM, xasprintf("%s… %u smaller", branch, row->pruned));
-		grid_add(grid, STYLE_DIM, "");
-		return;
+	summary_draw(&canvas, answer);
+	if (tree->outline.rows.len) {
+		canvas_line(&canvas, BAR_NONE);
+		canvas_line(&canvas, BAR_NONE);
+		canvas_printf(&canvas, STYLE_DIM, "%s, with %s below", amount_title(tree->metric),
+			      tree->outline.inverted ? "callers" : "callees");
+		outline_view_draw(tree, &canvas);
 	}
-	grid_take(grid, library || label->native ? STYLE_PLAIN : STYLE_BOLD,
-		  xasprintf("%s%s", branch, calltree_string(&tree->calls, label->name)));
-	grid_take(grid, STYLE_PLACE,
-		  label->line > 0 ? xasprintf("%s:%d", path, label->line) : xstrdup(path));
-}
-
-static void draw(const struct tree *tree, struct canvas *canvas)
-{
-	size_t count = tree->outline.rows.len;
-	AUTO(mem_release) uint32_t *depths = xcalloc(count, sizeof(*depths));
-	AUTO(grid_deinit) struct grid grid = { 0 };
-	bool inverted = tree->outline.inverted;
-
-	summary_draw(canvas, tree->answer);
-	if (!count)
-		return;
-	for (size_t i = 0; i < count; i++)
-		depths[i] = tree->outline.rows.items[i].depth;
-	AUTO(mem_release) char **branches = branches_of(depths, count, canvas->width);
-
-	grid_add_column(&grid, (struct grid_column){ "SHARE", .right = true });
-	grid_add_column(&grid,
-			(struct grid_column){ "TOTAL", true, .sorted = !inverted, .min_width = 7 });
-	grid_add_column(&grid,
-			(struct grid_column){ "OWN", true, .sorted = inverted, .min_width = 7 });
-	grid_add_column(&grid, (struct grid_column){ "FUNCTION", .narrowest = 40 });
-	grid_add_column(&grid, (struct grid_column){ "WHERE", .keep_end = true, .narrowest = 14,
-						     .spare = 1 });
-	for (size_t i = 0; i < count; i++) {
-		add_row(&grid, tree, &tree->outline.rows.items[i], branches[i]);
-		free(branches[i]);
-	}
-	canvas_line(canvas, BAR_NONE);
-	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_DIM, "%s, with %s below", amount_title(tree->metric),
-		      inverted ? "callers" : "callees");
-	grid_draw(&grid, canvas, GRID_NO_CURSOR);
+	canvas_print(&canvas, stdout);
+	VEC_EACH(row, &tree->outline.rows)
+		has_folds |= row->folded > 0;
+	if (has_folds)
+		vec_push(&answer->notes,
+			 xstrdup("--unfold shows the library frames that only pass a call on"));
 }
 
 static bool check_flags(const struct options *options, struct error *err)
@@ -177,8 +108,9 @@ static bool check_flags(const struct options *options, struct error *err)
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(inquiry_deinit) struct inquiry inquiry = INQUIRY_INIT;
-	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	AUTO(tree_deinit) struct tree tree = { .answer = &inquiry.answer };
+	AUTO(outline_view_deinit)
+	struct outline_view tree = { .outline.folds =
+					     !(options->given & (FLAG(JSON) | FLAG(UNFOLD))) };
 	double share = options->given & (FLAG(JSON) | FLAG(TRACE)) ? 0 : USUAL_SHARE;
 	struct query query = options->query;
 
@@ -202,12 +134,10 @@ static bool run(const struct options *options, struct error *err)
 	tree.outline.least = (uint64_t)fmin(
 		share * (double)tree.calls.nodes.items[CALLTREE_ROOT].total[0], 0x1p63);
 	outline_fill(&tree.outline, &tree.calls);
-	if (options->given & FLAG(JSON)) {
-		print_json(&tree);
-	} else {
-		draw(&tree, &canvas);
-		canvas_print(&canvas, stdout);
-	}
+	if (options->given & FLAG(JSON))
+		print_json(&inquiry.answer, &tree);
+	else
+		draw(&inquiry.answer, &tree);
 	inquiry_print_notes(&inquiry);
 	return true;
 }
@@ -221,6 +151,7 @@ const struct command tree_command = {
 	.summary = "print the call tree, or each call over time",
 	.description =
 		"Prints who calls whom, with total and own time; what is under 1% is added up.\n"
+		"A chain of library frames that only pass a call on is folded into one row.\n"
 		"--trace needs profd attach --timeline, and prints the 200 longest calls.\n",
 	.examples = "  profctl tree web --mode wall --mine\n"
 		    "  profctl tree --inverted --depth 4         who calls the hottest functions\n"

@@ -1,6 +1,8 @@
 #include "cli/export/calltree.h"
 
 #include "cli/export/amount.h"
+#include "cli/query/filter.h"
+#include "cli/query/scaffolding.h"
 #include "common/base/text.h"
 
 struct builder {
@@ -59,6 +61,8 @@ static uint32_t label_frame(struct calltree *tree, const struct profile *profile
 	bool by_file = tree->by == BY_FILE && *file;
 	struct call_label label = { .native = function->library != 0 };
 
+	label.installed = !label.native && !tree->loose &&
+			  (filter_library_path(file) || scaffolding_is_launcher(profile, frame));
 	label.name = add_string(tree, by_file ? text_basename(file) : name);
 	label.file = add_string(tree, tree->loose ? text_basename(file) : file);
 	if (!tree->loose && !by_file)

@@ -9,8 +9,9 @@
 /* Each is a string of the tree, made printable; `file` may be a library, or empty for no code. */
 struct call_label {
 	uint32_t name, file;
-	int32_t line;	 /* 0 if lines are not told apart */
-	uint32_t native; /* 1 for native code */
+	int32_t line;	    /* 0 if lines are not told apart */
+	uint32_t native;    /* 1 for native code */
+	uint32_t installed; /* 1 for the standard library, packages and their launchers */
 };
 
 struct call_node {

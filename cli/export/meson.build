@@ -20,7 +20,8 @@ export_sources = files(
   'pstats.c',
   'saved.c',
   'series.c',
-  'speedscope.c',
+  'slow.c',
+    'speedscope.c',
   'tracemalloc.c',
 )
 

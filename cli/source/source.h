@@ -61,9 +61,10 @@ struct fetch {
 /* What a command does with the chunks. A source that merges leaves out what that does not need. */
 enum source_use {
 	USE_STACKS,
-	USE_TABLE,  /* it shows the query's rows, and no more */
-	USE_TOTALS, /* it adds each chunk up, into slots of `slot_ns` */
-	USE_COPY,   /* it keeps the chunks, for questions to come */
+	USE_TABLE,    /* it shows the query's rows, and no more */
+	USE_TOTALS,   /* it adds each chunk up, into slots of `slot_ns` */
+	USE_REQUESTS, /* it lists the query's `limit` slowest single requests */
+	USE_COPY,     /* it keeps the chunks, for questions to come */
 };
 
 struct query;

@@ -1,5 +1,6 @@
 #include "cli/view/branches.h"
 
+#include "cli/view/canvas.h"
 #include "common/base/buffer.h"
 #include "common/base/vec.h"
 
@@ -8,10 +9,12 @@
 #define TEXT_WIDTH 60 /* the numbers and a name */
 #define LEVELS_MIN 10
 #define LEVELS_MAX 40
+/* The deepest name has at least this part of the screen. */
+#define NAME_PARTS 5
 
 char **branches_of(const uint32_t *depths, size_t count, int width)
 {
-	uint32_t most_levels = (uint32_t)CLAMP((width - TEXT_WIDTH) / 2, LEVELS_MIN, LEVELS_MAX);
+	uint32_t most_levels = (uint32_t)CLAMP((width - TEXT_WIDTH) / 3, LEVELS_MIN, LEVELS_MAX);
 	char **prefixes = xcalloc(count, sizeof(*prefixes));
 	VEC(bool) goes_on = { 0 }; /* for each depth: whether a later sibling comes */
 
@@ -34,4 +37,13 @@ char **branches_of(const uint32_t *depths, size_t count, int width)
 	}
 	vec_deinit(&goes_on);
 	return prefixes;
+}
+
+int branches_least_width(char *const *prefixes, size_t count, int width)
+{
+	int widest = 0;
+
+	for (size_t i = 0; i < count; i++)
+		widest = MAX(widest, canvas_measure(prefixes[i]));
+	return widest + width / NAME_PARTS;
 }

@@ -10,3 +10,5 @@
  * array.
  */
 char **branches_of(const uint32_t *depths, size_t count, int width);
+/* How wide their column must stay, so that the deepest row still has room for its name. */
+int branches_least_width(char *const *prefixes, size_t count, int width);

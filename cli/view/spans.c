@@ -71,7 +71,10 @@ static void draw_track(struct canvas *canvas, const struct trace *trace, const s
 	grid_add_column(&grid, (struct grid_column){ "ELAPSED", .right = true, .sorted = true });
 	grid_add_column(&grid,
 			(struct grid_column){ "WAIT", .right = true, .min_width = 7, .spare = 2 });
-	grid_add_column(&grid, (struct grid_column){ "FUNCTION", .narrowest = 50 });
+	grid_add_column(&grid, (struct grid_column){
+				       "FUNCTION",
+				       .narrowest = MAX(50, branches_least_width(branches, count,
+										 canvas->width)) });
 	grid_add_column(&grid, (struct grid_column){ "WHERE", .keep_end = true, .narrowest = 14,
 						     .spare = 1 });
 	for (size_t i = track->first, row = 0; row < count; i++) {

@@ -313,3 +313,9 @@ void summary_draw(struct canvas *canvas, const struct answer *answer)
 	draw_throttling(canvas, answer);
 	draw_filters(canvas, answer);
 }
+
+void summary_draw_selection(struct canvas *canvas, const struct answer *answer)
+{
+	draw_title(canvas, answer);
+	draw_filters(canvas, answer);
+}

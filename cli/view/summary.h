@@ -6,5 +6,7 @@
 #include "cli/view/canvas.h"
 
 void summary_draw(struct canvas *canvas, const struct answer *answer);
+/* Only what was recorded and when, and the filters: for a view that reads no samples. */
+void summary_draw_selection(struct canvas *canvas, const struct answer *answer);
 /* Such as "12 hosts" for a fleet, and empty for anything else. The caller frees it. */
 char *summary_hosts(const struct recording *recording);
