@@ -130,6 +130,8 @@ static char *list_arrays(const struct question *question, enum column_merge rule
 	buffer_printf(&list, "arrayResize(%s_stack, %s) AS stack", prefix, size);
 	if (question->tasks)
 		buffer_printf(&list, ", arrayResize(%s_task, %s) AS task", prefix, size);
+	if (question->endpoints)
+		buffer_printf(&list, ", arrayResize(%s_endpoint, %s) AS endpoint", prefix, size);
 	if (question->threads)
 		buffer_printf(&list, ", arrayResize(%s_thread, %s) AS thread", prefix, size);
 	if (rule != MERGE_SUM)
@@ -175,6 +177,7 @@ bool ask_rows(const struct question *question, enum column_merge rule, struct re
 	add_key(&text, &keys, "place", question->stack, "toUInt64(0)");
 	add_key(&text, &keys, "thread_name", question->threads ? "thread" : NULL, "''");
 	add_key(&text, &keys, "task_name", question->tasks ? "task" : NULL, "''");
+	add_key(&text, &keys, "endpoint_name", question->endpoints ? "endpoint" : NULL, "''");
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
 		if (ask_columns(question, rule) & COLUMN_BIT(id))
 			buffer_printf(&text, ", %s(v%u)",
@@ -211,6 +214,32 @@ bool ask_heaps(const struct question *question, struct reply *out, struct error 
 		sql.where);
 }
 
+bool ask_endpoints(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	return server_ask(question->server, out, err,
+			  "SELECT groupUniqArrayArray(arrayConcat(row_endpoint, request_endpoint)) "
+			  "FROM %s FINAL WHERE %s",
+			  sql.all, sql.where);
+}
+
+bool ask_requests(const struct question *question, const char *condition, size_t limit,
+		  struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	return server_ask(
+		question->server, out, err,
+		"SELECT began, ended, unseen, marks, host, pid, tid, thread, task, endpoint, parts "
+		"FROM %s FINAL ARRAY JOIN request_start_ns AS began, request_end_ns AS ended, "
+		"request_unseen_ns AS unseen, request_flags AS marks, request_pid AS pid, "
+		"request_tid AS tid, request_thread AS thread, request_task AS task, "
+		"request_endpoint AS endpoint, request_parts AS parts WHERE %s AND %s ORDER BY "
+		"ended - began DESC, began, tid LIMIT %zu",
+		sql.all, sql.where, condition, limit);
+}
+
 static char *days_of(const struct question *question)
 {
 	return xasprintf("time >= toDateTime(%u) AND time <= toDateTime(%u)",
@@ -223,6 +252,11 @@ static char *stacks_in_use(const struct question *question)
 	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
 	AUTO(mem_release) char *days = days_of(question);
 
+	if (question->request_stacks)
+		return xasprintf("%s AND id IN (SELECT arrayJoin(arrayFilter((number, place) -> "
+				 "place %% %d = 1, parts, arrayEnumerate(parts))) FROM %s ARRAY "
+				 "JOIN request_parts AS parts WHERE %s)",
+				 days, REQUEST_PART_NUMBERS, sql.local, sql.where);
 	return xasprintf(
 		"%s AND id IN (SELECT arrayJoin(if(%s, arrayConcat(row_stack, held_stack), "
 		"emptyArrayUInt64())) FROM %s WHERE %s)",

@@ -7,6 +7,7 @@ if curl_dep.found()
     'book.c',
     'pieces.c',
     'push.c',
+    'requests.c',
     'schema.c',
     'scope.c',
     'server.c',

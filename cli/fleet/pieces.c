@@ -93,6 +93,7 @@ static void read_rows(struct pieces *pieces, struct reply *reply, enum column_me
 		thread.name =
 			profile_add_string(into, pieces->question.threads ? name : ALL_THREADS);
 		thread.task = profile_add_string(into, reply_text(reply));
+		thread.endpoint = profile_add_string(into, reply_text(reply));
 		for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
 			if (wanted & COLUMN_BIT(id))
 				values[id] = reply_number(reply);

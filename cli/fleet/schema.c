@@ -44,9 +44,13 @@ static const struct fields slice_fields[] = {
 	{ NUMBERS, "heap_process heap_since_ns heap_time_ns heap_peak_ns heap_live_bytes" },
 	{ NUMBERS, "heap_python_live_bytes heap_peak_bytes heap_python_peak_bytes" },
 	{ NUMBERS, "heap_interval_bytes row_born row_stack" },
-	{ TEXTS, "row_thread row_task" },
+	{ TEXTS, "row_thread row_task row_endpoint" },
 	{ NUMBERS, "held_process held_stack" },
-	{ TEXTS, "held_thread held_task" },
+	{ TEXTS, "held_thread held_task held_endpoint" },
+	{ NUMBERS, "request_start_ns request_end_ns request_unseen_ns request_flags" },
+	{ NUMBERS, "request_pid request_tid" },
+	{ TEXTS, "request_thread request_task request_endpoint" },
+	{ "Array(" NUMBERS ")", "request_parts" },
 	{ 0 },
 };
 
@@ -170,6 +174,7 @@ bool schema_find_columns(struct server *server, struct schema *schema, struct er
 		const char *name = reply_text(&reply);
 
 		schema->has_pss |= text_equal(name, "max_pss_bytes");
+		schema->has_endpoints |= text_equal(name, "request_parts");
 		schema->has_throttling |= text_equal(name, "count_throttled_millicores");
 	}
 	return true;

@@ -15,6 +15,8 @@
 
 #define MINUTE_S 60
 #define DAY_S 86400
+/* An element of request_parts has a stack's hash, cpu_ns, wait_ns and await_ns for each part. */
+#define REQUEST_PART_NUMBERS 4
 
 enum table_id {
 	TABLE_FRAMES,
@@ -30,7 +32,7 @@ struct schema {
 	uint64_t shards;    /* 0 for a single server */
 	uint64_t dropped_s; /* the days before this time are gone, and are not to be sent again */
 	/* Tables from before these columns lack them until the next --init. */
-	bool has_pss, has_throttling;
+	bool has_pss, has_throttling, has_endpoints;
 };
 
 MUST_CHECK bool schema_read(struct server *server, struct schema *out, struct error *err);

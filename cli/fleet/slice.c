@@ -14,7 +14,7 @@
 /* The key of an element of the row_ or the held_ arrays. */
 struct entry_key {
 	uint64_t owner; /* row_born or held_process */
-	uint32_t stack, thread, task, unused;
+	uint32_t stack, thread, task, endpoint;
 };
 
 struct entries {
@@ -135,7 +135,7 @@ static void add_entry(struct writing *writing, const struct row *row, bool held)
 		return;
 	struct entry_key key = { held ? writing->processes[thread->process]
 				      : birth_of(writing->sum, row),
-				 row->stack, thread->name, thread->task, 0 };
+				 row->stack, thread->name, thread->task, thread->endpoint };
 	uint32_t id = intern_add(&list->keys, &key, sizeof(key));
 
 	if (id == list->rows.len) {
@@ -164,6 +164,55 @@ static void put_keys(struct buffer *out, const struct writing *writing, const st
 	wire_put_count(out, count);
 	for (uint32_t i = 0; i < count; i++)
 		wire_put_text(out, profile_string(writing->sum, keys[i].task));
+	wire_put_count(out, count);
+	for (uint32_t i = 0; i < count; i++)
+		wire_put_text(out, profile_string(writing->sum, keys[i].endpoint));
+}
+
+static void put_request_keys(struct buffer *out, const struct profile *sum)
+{
+	enum {
+		NUMBER_FIELDS = 6,
+		TEXT_FIELDS = 3
+	};
+
+	for (size_t field = 0; field < NUMBER_FIELDS + TEXT_FIELDS; field++) {
+		wire_put_count(out, sum->requests.len);
+		VEC_EACH(request, &sum->requests) {
+			const struct thread *thread = profile_thread(sum, request->thread);
+			const int64_t numbers[NUMBER_FIELDS] = {
+				request->start_ns,
+				request->end_ns,
+				request->unseen_ns,
+				request->flags,
+				profile_process(sum, thread->process)->pid,
+				thread->tid
+			};
+			const uint32_t texts[TEXT_FIELDS] = { thread->name, thread->task,
+							      thread->endpoint };
+
+			if (field < NUMBER_FIELDS)
+				wire_put_number(out, (uint64_t)numbers[field]);
+			else
+				wire_put_text(out,
+					      profile_string(sum, texts[field - NUMBER_FIELDS]));
+		}
+	}
+}
+
+static void put_requests(struct buffer *out, const struct writing *writing)
+{
+	put_request_keys(out, writing->sum);
+	wire_put_count(out, writing->sum->requests.len);
+	VEC_EACH(request, &writing->sum->requests) {
+		wire_put_count(out, (size_t)request->part_count * REQUEST_PART_NUMBERS);
+		REQUEST_EACH_PART(part, writing->sum, request) {
+			wire_put_number(out, writing->stacks[part->stack]);
+			wire_put_number(out, part->cpu_ns);
+			wire_put_number(out, part->wait_ns);
+			wire_put_number(out, part->await_ns);
+		}
+	}
 }
 
 /* An array stops after its last value that is not zero, so an unused column costs a byte. */
@@ -258,6 +307,7 @@ static void put_numbers(struct buffer *out, const struct writing *writing)
 	put_heaps(out, writing);
 	put_keys(out, writing, &writing->lists[false]);
 	put_keys(out, writing, &writing->lists[true]);
+	put_requests(out, writing);
 	for (size_t id = 0; id < COUNTER_COUNT; id++)
 		wire_put_number(out, sum->counters[id]);
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
@@ -316,6 +366,8 @@ bool batch_add(struct batch *batch, const struct slice *slice, uint64_t version,
 		add_entry(&writing, row, false);
 		add_entry(&writing, row, true);
 	}
+	VEC_EACH(part, &sum->request_parts)
+		define_stack(&writing, part->stack);
 	wire_put_time(out, slice->time_s);
 	wire_put_number(out, slice->stream);
 	wire_put_number(out, slice->first_id);

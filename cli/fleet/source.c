@@ -1,9 +1,11 @@
 /* A fleet as a source: decides what to ask for the command's query, and describes the answer. */
 #include "cli/fleet/pieces.h"
+#include "cli/fleet/requests.h"
 #include "cli/fleet/scope.h"
 #include "cli/query/answer.h"
 #include "cli/query/facts.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/profile/chunk.h"
 
 #include <inttypes.h>
@@ -217,6 +219,35 @@ static bool give_chunks(struct source *source, struct pieces *pieces, struct fet
 	return reply_check(&pieces->minutes, err);
 }
 
+static bool give_requests(struct source *source, const struct question *question,
+			  const struct survey *found, struct fetch *fetch, struct error *err)
+{
+	AUTO(buffer_deinit) struct buffer chunk = { 0 };
+	AUTO(profile_deinit) struct profile profile;
+
+	profile_init(&profile);
+	profile_add_span(&profile, found->extent);
+	if (!requests_load(question, source->query, &profile, err))
+		return false;
+	chunk_encode(&profile, &chunk);
+	describe(source, found, NULL);
+	if (profile.requests.len == FLEET_REQUESTS_MAX)
+		log_line("only the %d slowest requests were looked at. Try a shorter time, or "
+			 "--endpoint",
+			 FLEET_REQUESTS_MAX);
+	return fetch->on_chunk(fetch->context, chunk.data, chunk.len, err);
+}
+
+/* Keys of text slow a query down, so endpoints are asked for only where they may show. */
+static bool needs_endpoints(const struct source *source, const struct query *query)
+{
+	const struct filter *filter = &query->filter;
+
+	return query->by == BY_ENDPOINT || filter->endpoints.len || filter->mine || filter->owner ||
+	       source->use == USE_COPY ||
+	       (source->use == USE_STACKS && source->step_ns == SOURCE_COARSEST_NS);
+}
+
 static bool answer(struct source *source, const struct question *question,
 		   const struct survey *found, struct fetch *fetch, struct error *err)
 {
@@ -251,6 +282,7 @@ static bool answer(struct source *source, const struct question *question,
 		query->filter.threads.len || found->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
 	pieces.question.tasks =
 		query->by == BY_TASK || query->filter.owner || found->measured & COLUMNS_ASYNC;
+	pieces.question.endpoints = fleet->schema.has_endpoints && needs_endpoints(source, query);
 	if (!pieces_ask(&pieces, err) || !give_chunks(source, &pieces, fetch, err))
 		return false;
 	describe(source, found, &pieces);
@@ -267,12 +299,15 @@ static bool fetch_sums(struct source *source, struct fetch *fetch, struct error 
 	if (!count_missing(fleet, err))
 		return false;
 	// A range inside of a slice gets that slice, and the caller decides what to make of it.
-	for (int overlapping = false; overlapping <= true; overlapping++) {
+	// Requests have times of their own, so every slice that may hold one counts.
+	for (int overlapping = source->use == USE_REQUESTS; overlapping <= true; overlapping++) {
 		AUTO(mem_release)
 		char *condition = narrow(&question, fleet, fetch->range, overlapping);
 
 		if (!survey(&question, &found, err))
 			return false;
+		if (found.hosts && source->use == USE_REQUESTS)
+			return give_requests(source, &question, &found, fetch, err);
 		if (found.hosts)
 			return answer(source, &question, &found, fetch, err);
 	}

@@ -146,6 +146,7 @@ static bool take_chunk(void *context, const json_t *part, const void *data, size
 	if (!slice->sum.spans.len)
 		profile_add_span(&slice->sum, filed);
 	slice->sum.steps.len = 0;
+	profile_keep_slowest_requests(&slice->sum);
 	return true;
 }
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from pytest import approx
 
-from cli import profiles
+from cli import profiles, web
 from cli.profiles import MB, NO_PID, NS, chunk, frame, process, row
 from cli.service import START_NS
 from cli.steps import AWAITING, ENDED, WAITING, call, step
@@ -232,3 +232,49 @@ def test_mistakes_are_named(profd, shop, words, status, advice):
 
     assert (done.returncode, advice in done.stderr) == (status, True), done.stderr
     assert list(profd.cwd.iterdir()) == []
+
+
+def screen_rows(profd, *args, columns=200):
+    lines = profd.profctl("tree", *args, env={"COLUMNS": str(columns)}).stdout.splitlines()
+    first = next(i for i, line in enumerate(lines) if "FUNCTION" in line)
+    return [" ".join(line.split()[1:]) for line in lines[first + 1 :]]
+
+
+def test_library_frames_that_pass_a_call_on_are_folded_and_their_other_calls_stay(profd, scratch):
+    server = web.library("server/loop.py", "s1", "s2", "s3", "s4")
+    view, orm = frame("view", "/a.py", 1, 2), web.library("orm/q.py", "get", "o1", "o2", "o3", "io")
+    launcher, [parse] = web.SERVER[0], web.library("server/http.py", "parse")
+    rows = [
+        row(launcher, *server[:2], python=0.1),
+        row(launcher, *server[:3], parse, python=0.4),
+        row(launcher, *server, view, python=1.5),
+        row(launcher, *server, view, *orm, python=8),
+    ]
+    path = profiles.save(scratch / "a.profd", [chunk(0, rows)])
+
+    assert screen_rows(profd, path) == [
+        "10.000s 0.100s … 5 library frames gunicorn … server",
+        "9.500s 1.500s ├ view a.py:1",
+        "8.000s - │ └ get orm/q.py:1",
+        "8.000s - │ └ … 3 library frames orm",
+        "8.000s 8.000s │ └ io orm/q.py:1",
+        "0.400s 0.400s └ parse server/http.py:1",
+    ]
+    assert len(screen_rows(profd, path, "--depth", 2)) == 3
+    assert len(screen_rows(profd, path, "--unfold")) == len(tree(profd, path)) == 12
+    assert screen_rows(profd, path, "--inverted")[:5] == [
+        "8.000s 8.000s io orm/q.py:1",
+        "8.000s 8.000s └ … 4 library frames orm",
+        "8.000s 8.000s └ view a.py:1",
+        "8.000s 8.000s └ … 4 library frames server",
+        "8.000s 8.000s └ <module> gunicorn:1",
+    ]
+
+
+@pytest.mark.parametrize("columns", [80, 100, 120, 160])
+def test_no_name_is_cut_short_by_the_depth_of_its_row(profd, scratch, columns):
+    path = "/srv/" + "long_name_" * 8 + ".py"
+    stack = [frame(f"handle_step_{number:02}", path, number, number) for number in range(1, 90)]
+    saved = profiles.save(scratch / "a.profd", [chunk(0, [row(*stack, python=1)])])
+    shown = screen_rows(profd, saved, columns=columns)
+    assert all(each["function"] in line for each, line in zip(stack, shown)) and len(shown) == 89

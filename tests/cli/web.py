@@ -47,8 +47,12 @@ def timed(source):
     return [*SERVER, *handler, *INNER, frame("middleware", source, 2, 4)]
 
 
+def dispatched(source):
+    return [*timed(source), *INNER, *library("django/core/handlers/base.py", "_get_response")]
+
+
 def site_rows(source, second):
-    to_view = [*timed(source), *INNER, *library("django/core/handlers/base.py", "_get_response")]
+    to_view = dispatched(source)
     generic = library("django/views/generic/list.py", "BaseListView.get")
     fetching = frame("order", source, 7, 8), *library("db/cursor.py", "execute", "receive")
     kept = {"alloc_bytes": MB, "alloc_count": 2, "alloc_samples": 2}
@@ -87,3 +91,17 @@ def write_source(folder):
 
 def save_site(folder, seconds=10):
     return save(folder / "site.profd", site_chunks(write_source(folder), seconds))
+
+
+def request(endpoint, end_s, *parts, unseen=0.02, cut_short=False):
+    """It ends so many seconds into the recording. Each part is (stack, "cpu" or the like, seconds)."""
+    end_ns = START_NS + round(end_s * NS)
+    return serving(endpoint, row()) | {
+        "start_ns": end_ns - round(sum(seconds for *_, seconds in parts) * NS),
+        "end_ns": end_ns,
+        "unseen_ns": round(unseen * NS),
+        "flags": int(cut_short),
+        "parts": [
+            {"stack": stack, f"{kind}_s": round(seconds * NS)} for stack, kind, seconds in parts
+        ],
+    }
