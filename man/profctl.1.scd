@@ -62,7 +62,12 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl tree* [_target_]
 	Prints the call tree, top-down or *--inverted*, or with *--trace* each call
-	in order of time; see *profd-waits*(7).
+	in order of time; see *profd-waits*(7). Three or more library frames that each pass at
+	least 90% on to the next, as servers and middleware do, are folded into one row, and
+	their other calls hang below that row. *--unfold* and *--json* have every frame.
+
+*profctl slow* [_target_] [*--open* _id_|_n_]
+	Lists the slowest single requests and tasks; see *SLOW REQUESTS*.
 
 *profctl timeline* [_target_]
 	Charts CPU and GPU use and the highest memory and heap of each minute, with marks,
@@ -254,6 +259,9 @@ Control characters and undecodable bytes in names are shown as escapes.
 *--depth* _n_
 	At most _n_ levels of a tree, or frames of a stack; 0 for all.
 
+*--unfold*, *--open* _id_|_n_
+	See *profctl tree*, and *SLOW REQUESTS*.
+
 *--every* _duration_, *--baseline*, *--imports*
 	Repeats *growth*, *census* or an export for tracemalloc; see *profd-memory*(7).
 
@@ -364,6 +372,34 @@ and its CPU time did not, that table shows wall time, which includes waiting.
 
 Unless *--per* is given, a gate that finds no rise also exits with 4 when only one side
 is a whole run, or when only the later run failed.
+
+# SLOW REQUESTS
+
+*profctl slow* lists the 10 slowest web requests and queued tasks that ended in the
+selected time. That time is exact, however coarse the history has become. Below each
+request are the lines of yours that took at least a tenth of it, with what the library code
+that they called took, and whether that was mostly CPU time, waiting or awaiting. Where there
+is no line of yours, the library's own line stands in.
+
+```
+$ profctl slow web --last 1h
+   TOOK  ID        STARTED   ENDPOINT
+ 412 ms  3fa9c1d2  03:12:44  GET /orders/<key>
+     400 ms wait   views.py:31  rate = rates.fetch(order.currency)
+```
+
+*--open* _id_ shows one request with all its lines and as a tree, and *--open 1* the first
+of the list. An _id_ stays the same under any filter, in a saved file and in a fleet.
+*--mine*, *--include*, *--exclude*, *--depth* and *--unfold* shape the tree.
+
+A request lasts from the first sample that saw it to the last, so it took a little longer
+than is shown; *--open* says how much longer it may have been. One that was seen for less
+than 50 ms is not kept. _cut short_ means that its process or the recording ended first.
+
+Of each minute, history keeps the 10 slowest requests and the slowest one of each of
+the 10 slowest endpoints, each with up to 32 stacks, for as long as it keeps anything. The
+list is therefore no count, and gives no percentile. For those, open a window around each
+request; see *profd-python*(3). *profd-requests*(7) says which frameworks are known.
 
 # RECORD
 

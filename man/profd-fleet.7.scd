@@ -120,7 +120,7 @@ More flags go in _push.env_, as *OPTIONS=*.
 
 # ASKING A FLEET
 
-*top*, *report*, *tree*, *timeline*, *leaks*, *diff* and *export* take *--fleet*
+*top*, *report*, *tree*, *slow*, *timeline*, *leaks*, *diff* and *export* take *--fleet*
 _URL_. ClickHouse merges the slices, and *profctl* gets the sums. _TARGET_ is then a
 service, _K_=_V_ or _K_!=_V_, or several of these with commas between them; without
 it, everything is selected. *host* and *service* work as labels. In place of
@@ -157,15 +157,19 @@ the hosts on each side. The rest differs from one host as follows.
   is an upper bound. It is PSS if every selected slice has that, and otherwise RSS.
 - Pids, thread ids, events, marks, windows and the order of samples stay on the host.
   *--thread* selects by name.
+- *slow* has each request's host, pid and thread id, and looks at no more than the 10,000
+  slowest. An export from a fleet has endpoints, but no single requests.
 - Source comes from the same path on this machine, if it fits. Root reads only files
   that every user may.
 
 # TABLES
 
 *slices* has a row for each slice. Query it with *FINAL* and *last_id > 0*. The
-*row_* arrays are parallel: a stack's hash, a thread's name, a task and one array for
+*row_* arrays are parallel: a stack's hash, a thread's name, a task, an endpoint and one array for
 each column, such as *row_python_ns*, which stops after its last value above zero. The
-*held_* arrays have what each process's heap holds. *stacks* turns a hash into frames,
+*held_* arrays have what each process's heap holds. The *request_* arrays have the
+slice's slow requests; an element of *request_parts* has four numbers for each stack: its hash,
+and the nanoseconds of CPU time, waiting and awaiting. *stacks* turns a hash into frames,
 root first, and *frames* gives their names and lines. On a cluster each is a
 Distributed table over one whose name ends in *\_local*. *layout* and *shards* are
 *profctl*'s own.

@@ -289,6 +289,14 @@ _max\_rss\_bytes_, _averaged_ and, where measured, _max\_pss\_bytes_, _heap\_byt
 end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_. With *--by endpoint*, each has _endpoints_:
 a list with the _endpoint_, _cpu\_s_, _wait\_s_, _await\_s_ and _alloc\_bytes_ of each.
 
+*slow --json* has _shortest\_s_, the least that a request must last to be kept, and no
+_samples_ or _totals_. Its rows are requests, with _id_, _endpoint_, _start\_ns_, _end\_ns_,
+_duration\_s_, _unseen\_s_ (how much longer it may have been), _cut\_short_, _pid_, _tid_,
+_thread_, any _task_ and _host_, and _cpu\_s_, _wait\_s_ and _await\_s_. Each of a
+request's _lines_ has those three times, _file_, _line_, _function_, any _source_, and
+as _innermost_ the frame in which most of its time was spent. With *--open*, _stacks_
+has the three times of each _stack_.
+
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
 and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
 _threads_, _cpu\_s_, _utilization_, _rss\_bytes_ and, where known, _python_ and

@@ -94,7 +94,7 @@ def save_site(folder, seconds=10):
 
 
 def request(endpoint, end_s, *parts, unseen=0.02, cut_short=False):
-    """It ends so many seconds into the recording. Each part is (stack, "cpu" or the like, seconds)."""
+    """It ends `end_s` into the recording. Each part is (stack, "cpu" or the like, seconds)."""
     end_ns = START_NS + round(end_s * NS)
     return serving(endpoint, row()) | {
         "start_ns": end_ns - round(sum(seconds for *_, seconds in parts) * NS),
