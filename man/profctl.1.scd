@@ -381,13 +381,6 @@ request are the lines of yours that took at least a tenth of it, with what the l
 that they called took, and whether that was mostly CPU time, waiting or awaiting. Where there
 is no line of yours, the library's own line stands in.
 
-```
-$ profctl slow web --last 1h
-   TOOK  ID        STARTED   ENDPOINT
- 412 ms  3fa9c1d2  03:12:44  GET /orders/<key>
-     400 ms wait   views.py:31  rate = rates.fetch(order.currency)
-```
-
 *--open* _id_ shows one request with all its lines and as a tree, and *--open 1* the first
 of the list. An _id_ stays the same under any filter, in a saved file and in a fleet.
 *--mine*, *--include*, *--exclude*, *--depth* and *--unfold* shape the tree.
