@@ -653,4 +653,4 @@ snakeviz slow.pstats
 *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
 *profd-fleet*(7), *profd-formats*(7), *profd-gpu*(7), *profd-install*(7),
 *profd-kubernetes*(7), *profd-memory*(7), *profd-protocol*(7),
-*profd-recipes*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8)
+*profd-recipes*(7), *profd-requests*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8)

@@ -92,9 +92,9 @@ static const struct entry {
 
 /* What people try on profd that is profctl's to do. */
 static const char *const profctl_commands[] = {
-	"ps",	    "status",  "top",	 "report",  "annotate", "tree",	  "dump",  "tasks",
-	"timeline", "diff",    "export", "record",  "merge",	"leaks",  "peak",  "growth",
-	"census",   "holders", "memory", "history", "mark",	"window", "reset", "push",
+	"ps",	    "status", "top",	 "report", "annotate", "tree",	"slow", "dump",	  "tasks",
+	"timeline", "diff",   "export",	 "record", "merge",    "leaks", "peak", "growth", "census",
+	"holders",  "memory", "history", "mark",   "window",   "reset", "push",
 };
 
 void arguments_print_flags(FILE *out, unsigned takes)
