@@ -587,6 +587,26 @@ The process supplies the file names. So under root, *profctl* opens only what
 the process's user could read or, for a saved file that is not root's, what the
 file's owner could.
 
+## Notebooks
+
+A cell of a Jupyter kernel goes by the number beside it, as in _In[4]:3_ for its third
+line. Its whole name is like _/tmp/ipykernel_8597/1234567/In[4]_, and *profctl annotate*
+takes _'In[4]'_. A cell of IPython's shell keeps its own name, _<ipython-input-4-...>_.
+
+A cell is in no file, so its text comes from the process's *linecache*, with magics
+as the calls that IPython makes of them. It is kept like a file that only its owner
+can read. With *keep-source = no*, only *dump* and *tasks* show it. Other code with
+no file, such as _<string>_, has no text.
+
+## Jinja templates
+
+A Jinja template's frames have the template's file and line, and are named
+_<template>_, _<block NAME>_, _<macro>_ or _<loop>_. The lines are those of Jinja's own
+tracebacks, so text between two expressions counts as the earlier one's line. A frame
+has no line if Jinja notes none for it, or if the template was unloaded before profd
+read it. The text is shown as for any file, so give the loader an absolute path, as
+Flask does.
+
 # ENVIRONMENT
 
 *PROFD_SOCKET*

@@ -231,7 +231,8 @@ _threads_
 
 _stacks_
 	Arrays of frames, innermost first, each with _function_, _file_ and _line_.
-	A native one has _library_. _locals_? is an array of _name_, _value_ as text,
+	A native one has _library_, and one in a notebook's cell the _source_ of its
+	line. _locals_? is an array of _name_, _value_ as text,
 	and the boolean _argument_.
 
 _deadlocks_

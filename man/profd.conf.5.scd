@@ -59,8 +59,8 @@ These keys may also come before the first section.
 	*profd-gpu*(7). Default: *yes*.
 
 *keep-source* = *yes*|*no*
-	Whether to keep the text of sampled Python files with the history; see *SOURCE
-	FILES* in *profctl*(1). Each version is kept once, for as long as samples of it are.
+	Whether to keep the text of sampled files and notebook cells with the history; see
+	*SOURCE FILES* in *profctl*(1). Each version is kept once, for as long as samples of it are.
 	Texts count towards *max-size* and take at most a quarter of it; past that, the
 	oldest of the user who has most are deleted. Turning it off deletes what was
 	kept. Default: *yes*.

@@ -17,6 +17,7 @@ static const struct shape_member frame_shape[] = {
 	{ SHAPE_VALUE(snapshot_frame, function) },
 	{ SHAPE_VALUE(snapshot_frame, file) },
 	{ SHAPE_VALUE(snapshot_frame, library), .optional = true },
+	{ SHAPE_VALUE(snapshot_frame, source), .optional = true },
 	{ SHAPE_VALUE(snapshot_frame, line) },
 	{ SHAPE_HAS(snapshot_frame, is_native, "library") },
 	{ SHAPE_VALUE(snapshot_frame, asyncio), .optional = true },

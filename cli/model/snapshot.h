@@ -22,6 +22,7 @@ struct snapshot_variable {
 struct snapshot_frame {
 	json_t *json;
 	const char *function, *file, *library;
+	const char *source; /* of the line, where it is in no file */
 	int64_t line;
 	bool is_native, asyncio, gevent;
 	VEC(struct snapshot_variable) locals;

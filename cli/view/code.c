@@ -377,7 +377,7 @@ const struct code *code_get(struct code_cache *cache, const struct profile *prof
 
 	if (!is_new)
 		return code;
-	if (cache->find_kept && path[0] == '/')
+	if (cache->find_kept && (path[0] == '/' || path[0] == '<'))
 		cache->find_kept(cache->context, file, profile_extent(profile), &versions);
 	AUTO(kept_verdict_deinit)
 	struct kept_verdict kept = code_kept_judge(&versions, profile, file);

@@ -77,11 +77,11 @@ void frame_line_put(struct frame_lines *lines, struct canvas *canvas,
 		    const struct snapshot_frame *frame, bool dim, int source_column)
 {
 	AUTO(mem_release) char *place = place_of(lines, frame);
-	const char *file = frame->file, *source = "";
+	const char *file = frame->file, *source = frame->source;
 
 	canvas_printf(canvas, dim ? STYLE_DIM : STYLE_PLAIN, "%s ", frame->function);
 	canvas_put(canvas, dim ? STYLE_DIM : STYLE_PLACE, place);
-	if (*file && !frame->is_native) {
+	if (*file && !frame->is_native && !*source) {
 		const struct code *code =
 			code_get(&lines->sources, &lines->profile, file, &lines->process);
 

@@ -171,9 +171,19 @@ void code_destroy(struct code *code)
 	free(code->name);
 	free(code->file);
 	free(code->lines);
+	free(code->generated_lines);
 	free(code->units);
 	vec_deinit(&code->copies);
 	free(code);
+}
+
+raddr_t code_frame_globals(const struct objects *objects, const struct captured_frame *frame)
+{
+	const struct python_offsets *at = &objects->python->offsets;
+
+	// Where threads have their own bytecode, a capture has no room for the globals.
+	return at->frame_copy_index ? remote_word(objects->mem, frame->address + at->frame_globals)
+				    : frame->extra;
 }
 
 static bool lies_in(const struct code *code, raddr_t start, raddr_t position)

@@ -29,6 +29,7 @@ struct code {
 	uint32_t flags; /* co_flags */
 	size_t unit_count, first_traceable;
 	int32_t *lines;
+	int32_t *generated_lines, generated_first_line; /* see jinja.h; NULL for other code */
 	struct code_unit *units;
 	VEC(raddr_t) copies; /* where each thread's own bytecode starts */
 };
@@ -39,6 +40,10 @@ MUST_CHECK bool code_identify(const struct objects *objects, raddr_t address, bo
 /* NULL if it cannot be read whole. */
 struct code *code_create(const struct objects *objects, raddr_t address);
 void code_destroy(struct code *code);
+
+/* The globals of a frame. They may have been freed, or with a free-threaded build be any address.
+ */
+raddr_t code_frame_globals(const struct objects *objects, const struct captured_frame *frame);
 
 enum frame_place {
 	PLACE_FOUND,

@@ -116,12 +116,12 @@ struct captured_frame coroutine_read_frame(const struct objects *objects, raddr_
 		.position = remote_word(objects->mem, address + at->frame_position),
 	};
 
-	if (!layout_has_inline_frames(objects->python->layout)) {
+	if (!layout_has_inline_frames(objects->python->layout))
 		frame.position = (uint32_t)frame.position;
-		frame.extra = remote_word(objects->mem, address + at->frame_globals);
-	} else if (at->frame_copy_index) {
+	if (at->frame_copy_index)
 		frame.extra = (uint32_t)remote_word(objects->mem, address + at->frame_copy_index);
-	}
+	else
+		frame.extra = remote_word(objects->mem, address + at->frame_globals);
 	return frame;
 }
 

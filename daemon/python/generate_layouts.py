@@ -120,7 +120,7 @@ FIELDS = [
     Field("code_lines", f"{CODE}, co_lnotab", last=9),
     Field("code_lines", f"{CODE}, co_linetable", 10, debug="code_object.linetable"),
     Field("code_first_line", f"{CODE}, co_firstlineno", debug="code_object.firstlineno"),
-    Field("code_constants", f"{CODE}, co_consts", last=10),
+    Field("code_constants", f"{CODE}, co_consts"),
     Field("code_exceptions", f"{CODE}, co_exceptiontable", 11),
     Field("code_flags", f"{CODE}, co_flags"),
     Field("code_arguments", f"{CODE}, co_argcount", debug="code_object.argcount"),

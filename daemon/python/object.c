@@ -166,7 +166,8 @@ static void append_character(struct buffer *out, uint32_t point)
 		text_append_code_point(out, point);
 }
 
-bool object_read_string(const struct objects *objects, raddr_t string, struct buffer *out)
+bool object_read_long_string(const struct objects *objects, raddr_t string, size_t limit_characters,
+			     struct buffer *out)
 {
 	const struct python_offsets *at = &objects->python->offsets;
 	uint8_t data[STRING_MAX_CHARACTERS * sizeof(uint32_t)];
@@ -182,26 +183,34 @@ bool object_read_string(const struct objects *objects, raddr_t string, struct bu
 	if (claimed > INT32_MAX)
 		return false;
 	state >>= at->string_kind_bit;
-	size_t width = state & STATE_KIND, length = MIN(claimed, STRING_MAX_CHARACTERS);
+	size_t width = state & STATE_KIND, length = MIN(claimed, limit_characters);
 	raddr_t from = string + at->string_compact_data;
 
 	if (!(state & STATE_COMPACT))
 		from = remote_word(objects->mem, from);
 	else if (state & STATE_ASCII)
 		from = string + at->string_ascii_data;
-	if ((width != 1 && width != 2 && width != 4) ||
-	    !remote_read(objects->mem, from, data, length * width))
+	if (width != 1 && width != 2 && width != 4)
 		return false;
 	buffer_extend(out, 0);
 	for (size_t i = 0; i < length; i++) {
+		size_t in_piece = i % STRING_MAX_CHARACTERS;
 		uint32_t point = 0;
 
-		memcpy(&point, data + i * width, width);
+		if (!in_piece && !remote_read(objects->mem, from + i * width, data,
+					      MIN(length - i, STRING_MAX_CHARACTERS) * width))
+			return false;
+		memcpy(&point, data + in_piece * width, width);
 		append_character(out, point);
 	}
 	if (claimed > length)
 		buffer_puts(out, "\u2026");
 	return true;
+}
+
+bool object_read_string(const struct objects *objects, raddr_t string, struct buffer *out)
+{
+	return object_read_long_string(objects, string, STRING_MAX_CHARACTERS, out);
 }
 
 bool object_read_bytes(const struct objects *objects, raddr_t bytes, size_t limit_bytes,

@@ -79,5 +79,7 @@ raddr_t object_in_slot(const struct objects *objects, uint64_t slot);
 /* Append to `out`. A string becomes text as common/base/text.h describes it. */
 MUST_CHECK bool object_read_string(const struct objects *objects, raddr_t string,
 				   struct buffer *out);
+MUST_CHECK bool object_read_long_string(const struct objects *objects, raddr_t string,
+					size_t limit_characters, struct buffer *out);
 MUST_CHECK bool object_read_bytes(const struct objects *objects, raddr_t bytes, size_t limit_bytes,
 				  struct buffer *out);

@@ -57,8 +57,8 @@ static void on_open(struct reader *reader, struct image *unused, const struct re
 	(void)unused;
 	map_put(&reader->images, image->id, image);
 	if (reader->sampler.settings.sources)
-		image->sources =
-			sources_join(&reader->sources, record, parent ? parent->sources : NULL);
+		image->sources = sources_join(&reader->sources, record, image_objects(image),
+					      parent ? parent->sources : NULL);
 	if (parent) {
 		image_inherit(image, parent);
 		return;

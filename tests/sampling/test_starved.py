@@ -66,7 +66,7 @@ def test_a_quota_on_an_ancestor_is_the_reason(limited, profd, spawn, python):
         "quota_cores": 0.2,
     }
     text = profd.profctl("report", "--mode", "wall").stdout
-    assert re.search(r"CPU wait \d+% +throttled in \S+% of periods by a quota of 0.2 CPU", text), text
+    assert re.search(r"CPU wait \d+% +throttled in \S+% of periods by a quota of 0.2 CPU", text)
     assert re.search(rf" CPU +starved.py:{target.line('BURN')} ", text), text
 
     neighbour.send("burn 100")
@@ -89,6 +89,13 @@ def test_a_busy_machine_is_not_called_throttled(profd, spawn):
     # The tests may run under a quota of the machine's own.
     throttled = report.get("throttling", {}).get("throttled_periods", 0)
     assert ("the CPUs were busy" in " ".join(report["notes"])) == (not throttled)
+
+
+def test_history_from_before_these_columns_lacks_them(profd):
+    old = Path(__file__).parents[1] / "daemon/fixtures/saved-1.profd"
+    report = profd.report(old, "--mode", "wall")
+    assert "wait_s" in report["totals"] and "throttling" not in report
+    assert not {"cpu_wait_s", "gil_block_s"} & set(report["totals"])
 
 
 def test_version_2_is_read_too(profd, spawn, scratch):

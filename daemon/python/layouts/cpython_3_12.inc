@@ -33,6 +33,7 @@
 	.code_file = 112,
 	.code_lines = 136,
 	.code_first_line = 68,
+	.code_constants = 24,
 	.code_exceptions = 40,
 	.code_flags = 48,
 	.code_arguments = 52,

@@ -35,6 +35,7 @@
 	.code_file = 128,
 	.code_lines = 152,
 	.code_first_line = 84,
+	.code_constants = 40,
 	.code_exceptions = 56,
 	.code_flags = 64,
 	.code_arguments = 68,

@@ -64,7 +64,8 @@ void heap_stacks_add_code(struct heap_stacks *stacks, struct sampler *sampler, s
 
 	if (!known.cached.code)
 		return;
-	naming_qualify(&sampler->naming, &live, known.cached.code, head.extra);
+	naming_complete(&sampler->naming, &live, known.cached.code,
+			&(struct captured_frame){ .extra = head.extra });
 	stacks->code_units += known.cached.code->unit_count;
 	map_put(&stacks->codes, head.fingerprint, xmemdup(&known, sizeof(known)));
 }
@@ -82,6 +83,7 @@ static bool locate(const struct heap_stacks *stacks, struct image *image,
 
 		if (found == PLACE_IMPOSSIBLE)
 			return false;
+		naming_retry(&live, &known->cached, &frames[i]);
 		out[i].entry = found == PLACE_FOUND ? &known->cached : NULL;
 	}
 	return true;

@@ -1,9 +1,12 @@
 #include "daemon/reader/model/codes.h"
 
 #include "common/base/clock.h"
+#include "daemon/python/jinja.h"
+#include "daemon/python/notebook.h"
 #include "daemon/python/qualname.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #define SETTLE_AFTER_NS (150 * NS_PER_MS)
 /* Code this old has its names and lines compared only this often; its header, at every check. */
@@ -11,6 +14,7 @@
 #define SWEEP_EVERY_NS (60 * NS_PER_S)
 #define ENTRIES_MAX (SETTLED_CODES_MAX / 2)
 #define NAMES_MAX 16384
+#define LINE_RETRIES_MAX 64
 #define UNITS_MAX ((size_t)16 << 20)
 
 static void unsettle(struct code_cache *cache, struct cached_code *entry)
@@ -26,7 +30,7 @@ static bool is_same(const struct code *code, struct code_identity now)
 	       (!now.contents || now.contents == code->identity.contents);
 }
 
-void naming_qualify(struct naming *naming, const struct objects *live, struct code *code,
+static void qualify(struct naming *naming, const struct objects *live, struct code *code,
 		    raddr_t globals)
 {
 	if (layout_has_inline_frames(live->python->layout))
@@ -44,6 +48,44 @@ void naming_qualify(struct naming *naming, const struct objects *live, struct co
 	}
 }
 
+/* The name is remembered, so that code which is read again keeps it when its cell is run again. */
+static void name_cell(struct naming *naming, const struct objects *live, struct code *code)
+{
+	uint64_t key = XXH3_64bits_withSeed(code->file, strlen(code->file),
+					    code->address ^ code->identity.header) |
+		       1;
+	const char *known = map_get(&naming->found, key);
+	char *name = known ? xstrdup(known) : notebook_name_cell(live, code->file);
+
+	if (!name)
+		return;
+	if (!known && naming->found.len < NAMES_MAX)
+		map_put(&naming->found, key, xstrdup(name));
+	free(code->file);
+	code->file = name;
+}
+
+void naming_complete(struct naming *naming, const struct objects *live, struct code *code,
+		     const struct captured_frame *frame)
+{
+	raddr_t globals = code_frame_globals(live, frame);
+
+	qualify(naming, live, code, globals);
+	jinja_translate(live, code, globals);
+	if (notebook_is_cell(code->file))
+		name_cell(naming, live, code);
+}
+
+void naming_retry(const struct objects *live, struct cached_code *entry,
+		  const struct captured_frame *frame)
+{
+	if (!entry->code->generated_lines || entry->line_retries == LINE_RETRIES_MAX)
+		return;
+	entry->line_retries++;
+	entry->function_epoch = 0;
+	jinja_translate(live, entry->code, code_frame_globals(live, frame));
+}
+
 static struct cached_code *load(struct code_cache *cache, const struct code_moment *moment,
 				const struct objects *from, const struct captured_frame *frame)
 {
@@ -53,7 +95,7 @@ static struct cached_code *load(struct code_cache *cache, const struct code_mome
 
 	if (!code)
 		return NULL;
-	naming_qualify(moment->naming, &moment->live, code, frame->extra);
+	naming_complete(moment->naming, &moment->live, code, frame);
 	if (entry) {
 		unsettle(cache, entry);
 		cache->units -= entry->code->unit_count;
@@ -148,8 +190,12 @@ struct cached_code *code_cache_find(struct code_cache *cache, const struct code_
 					    ? find_copied(cache, moment, frame)
 					    : find_uncopied(cache, moment, frame, out_loss);
 
-	if (entry)
-		entry->used_batch = moment->batch;
+	if (!entry)
+		return NULL;
+	// The frames of one batch are equally old, so a second is no more likely to tell.
+	if (entry->used_batch != moment->batch)
+		naming_retry(&moment->live, entry, frame);
+	entry->used_batch = moment->batch;
 	return entry;
 }
 

@@ -18,7 +18,8 @@ struct cached_code {
 	int64_t first_seen_ns, compared_ns;
 	uint64_t checked_batch, used_batch, identified_sample;
 	bool settled, was_replaced;
-	bool stale;    /* something else lies there now */
+	bool stale; /* something else lies there now */
+	uint8_t line_retries;
 	uint16_t role; /* see task_frames.c; 0 until asked for */
 };
 
@@ -43,9 +44,15 @@ struct naming {
 	struct map found;
 };
 
-/* Before 3.11, gives the code its qualified name if that can be found from these globals. */
-void naming_qualify(struct naming *naming, const struct objects *live, struct code *code,
-		    raddr_t globals);
+/*
+ * Adds what new code does not say of itself, and a frame that ran it leads to: its qualified name
+ * before 3.11, the lines of a Jinja template, and the number of a notebook's cell.
+ */
+void naming_complete(struct naming *naming, const struct objects *live, struct code *code,
+		     const struct captured_frame *frame);
+/* For a template whose lines are not known yet, tries a few more frames. */
+void naming_retry(const struct objects *live, struct cached_code *entry,
+		  const struct captured_frame *frame);
 
 /* Where a lookup stands. Batches and samples count up from 1. */
 struct code_moment {

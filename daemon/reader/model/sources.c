@@ -5,6 +5,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/ipc/source.h"
+#include "daemon/python/notebook.h"
 
 #include <sys/stat.h>
 #include <zstd.h>
@@ -29,6 +30,7 @@ struct source_file {
 	int64_t sent_stamp, sent_ns;
 	int64_t looked_ns, stamp; /* of the last look that found a file */
 	bool is_public;
+	struct buffer cell_text; /* compressed, and still to be sent */
 };
 
 /* An image and its forks. They see the same files, and may run code that the first of them read. */
@@ -47,13 +49,17 @@ struct image_sources {
 	int32_t pid;
 	int64_t start_ns;
 	struct map known_codes;
+	struct sources *sources;
+	struct objects objects;
 };
 
 struct image_sources *sources_join(struct sources *sources, const struct record_open *record,
-				   const struct image_sources *parent)
+				   struct objects objects, const struct image_sources *parent)
 {
-	struct image_sources image = { parent ? parent->kin : NULL, record->header.image,
-				       record->pid, .start_ns = record->start_ns };
+	struct image_sources image = {
+		parent ? parent->kin : NULL,  record->header.image, record->pid,
+		.start_ns = record->start_ns, .sources = sources,   .objects = objects
+	};
 
 	if (!image.kin) {
 		image.kin = xcalloc(1, sizeof(*image.kin));
@@ -81,8 +87,10 @@ void sources_leave(struct image_sources *image)
 
 static void kin_destroy(struct kin *kin)
 {
-	VEC_EACH(file, &kin->files)
+	VEC_EACH(file, &kin->files) {
 		vec_deinit(&file->waiting);
+		buffer_deinit(&file->cell_text);
+	}
 	vec_deinit(&kin->files);
 	vec_deinit(&kin->images);
 	vec_deinit(&kin->due);
@@ -117,14 +125,55 @@ static bool is_news(struct image_sources *image, const struct code *code)
 	return true;
 }
 
+static bool compress(const struct buffer *text, struct buffer *out)
+{
+	// Whatever has a NUL is no Python source, such as a file that a program only claims to be.
+	if (!text->len || memchr(text->data, 0, text->len))
+		return false;
+	size_t room = ZSTD_compressBound(text->len);
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+
+	if (!context)
+		return false;
+	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+	size_t bytes =
+		ZSTD_compress2(context, buffer_extend(out, room), room, text->data, text->len);
+
+	ZSTD_freeCCtx(context);
+	buffer_truncate(out, ZSTD_isError(bytes) ? 0 : bytes);
+	return out->len;
+}
+
+/* A cell is in the process's memory, and so is read at once. False if its text cannot be had. */
+static bool look_at_cell(struct image_sources *image, struct source_file *file, const char *name)
+{
+	struct sources *sources = image->sources;
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (file->cell_text.len || (file->stamp && file->sent_ns == sources->renewed_ns))
+		return true;
+	bool whole = sources->sent_bytes < BYTES_PER_RENEWAL &&
+		     notebook_read_text(&image->objects, name, SOURCE_TEXT_MAX_BYTES, &text);
+
+	sources->sent_bytes += text.len;
+	if (whole && compress(&text, &file->cell_text)) {
+		file->stamp = (int64_t)(XXH3_64bits(text.data, text.len) >> 1 | 1);
+		file->sent_ns = sources->renewed_ns;
+	}
+	return file->stamp;
+}
+
 void sources_note(struct image_sources *image, const struct code *code)
 {
 	struct kin *kin = image->kin;
 	struct source_note note = { image->start_ns, .pid = image->pid,
 				    .first_line = MAX(code->first_line, 1) };
+	bool is_cell = notebook_is_cell(code->file);
 	uint32_t id;
 
-	if (!may_be_file(kin, code->file) || !is_news(image, code))
+	// A template is noted again once its lines are known.
+	if (!(is_cell || may_be_file(kin, code->file)) || code->generated_lines ||
+	    !is_news(image, code))
 		return;
 	if (!intern_find(&kin->names, code->file, strlen(code->file), &id)) {
 		if (kin->files.len == FILES_MAX)
@@ -132,6 +181,8 @@ void sources_note(struct image_sources *image, const struct code *code)
 		id = intern_add(&kin->names, code->file, strlen(code->file));
 		vec_push(&kin->files, (struct source_file){ 0 });
 	}
+	if (is_cell && !look_at_cell(image, &kin->files.items[id], code->file))
+		return;
 	note.last_line = note.first_line;
 	for (size_t unit = 0; unit < code->unit_count; unit++)
 		note.last_line = MAX(note.last_line, code->lines[unit]);
@@ -175,20 +226,7 @@ static bool read_compressed(struct sources *sources, int fd, struct buffer *out)
 		     io_read_to_end(fd, SOURCE_TEXT_MAX_BYTES, &text, NULL);
 
 	sources->sent_bytes += text.len;
-	// Whatever has a NUL is no Python source, such as a file that a program only claims to be.
-	if (!whole || !text.len || memchr(text.data, 0, text.len))
-		return false;
-	size_t room = ZSTD_compressBound(text.len);
-	ZSTD_CCtx *context = ZSTD_createCCtx();
-
-	if (!context)
-		return false;
-	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-	size_t bytes = ZSTD_compress2(context, buffer_extend(out, room), room, text.data, text.len);
-
-	ZSTD_freeCCtx(context);
-	buffer_truncate(out, ZSTD_isError(bytes) ? 0 : bytes);
-	return out->len;
+	return whole && compress(&text, out);
 }
 
 /* Returns the stamp of the version that ran, or 0. It fills `text` unless that was sent lately. */
@@ -221,27 +259,36 @@ static void append_note(struct buffer *out, const struct source_note *note, cons
 		buffer_append(out, text->data, text->len);
 }
 
-static bool send_file(struct sources *sources, struct channel *channel, struct kin *kin,
-		      uint32_t id, int64_t time_ns)
+/* Returns the stamp of the version that ran, or 0, as `look` does. */
+static int64_t look_on_disk(struct sources *sources, struct channel *channel, struct kin *kin,
+			    uint32_t id, struct buffer *text)
 {
 	struct source_file *file = &kin->files.items[id];
-	const char *name = intern_get(&kin->names, id);
-	AUTO(buffer_deinit) struct buffer text = { 0 };
-	AUTO(buffer_deinit) struct buffer out = { 0 };
 	struct to_reader answer = { 0 };
-	AUTO(fd_release) int fd = open_source(kin, channel, name, &answer);
+	AUTO(fd_release) int fd = open_source(kin, channel, intern_get(&kin->names, id), &answer);
 	int64_t now_ns = clock_monotonic_ns();
 
 	if (fd >= 0) {
 		bool is_relinked = answer.linked_ns > kin->loaded_after_ns + START_SLACK_NS;
 
-		file->stamp =
-			is_relinked ? 0 : look(sources, file, fd, kin->loaded_after_ns, &text);
+		file->stamp = is_relinked ? 0 : look(sources, file, fd, kin->loaded_after_ns, text);
 		file->is_public = answer.type == LINK_PUBLIC_FILE;
 		file->looked_ns = now_ns;
 	}
-	int64_t stamp = now_ns - file->looked_ns < LOOK_LASTS_NS ? file->stamp : 0;
+	return now_ns - file->looked_ns < LOOK_LASTS_NS ? file->stamp : 0;
+}
 
+static bool send_file(struct sources *sources, struct channel *channel, struct kin *kin,
+		      uint32_t id, int64_t time_ns)
+{
+	struct source_file *file = &kin->files.items[id];
+	const char *name = intern_get(&kin->names, id);
+	AUTO(buffer_deinit) struct buffer text = file->cell_text;
+	AUTO(buffer_deinit) struct buffer out = { 0 };
+	int64_t stamp = notebook_is_cell(name) ? file->stamp
+					       : look_on_disk(sources, channel, kin, id, &text);
+
+	file->cell_text = (struct buffer){ 0 };
 	VEC_EACH(note, &file->waiting) {
 		// With a stamp, one note says it all for a process.
 		if (stamp && note != file->waiting.items && note->pid == note[-1].pid)

@@ -5,6 +5,8 @@
  * found unchanged since before its process began, and so are the links that lead to it. Otherwise
  * the object's lines are in doubt, as it may come from a module that was loaded late, or loaded
  * again. The last code of a process that exits goes by a look from the moment before.
+ *
+ * The text of a notebook's cell comes from the process's memory; see daemon/python/notebook.h.
  */
 #pragma once
 
@@ -24,7 +26,7 @@ struct sources {
 
 /* `parent` is of the image that this one is a fork of, or NULL. */
 struct image_sources *sources_join(struct sources *sources, const struct record_open *record,
-				   const struct image_sources *parent);
+				   struct objects objects, const struct image_sources *parent);
 /* What it has noted is still looked at, through a relative if one lives. */
 void sources_leave(struct image_sources *image);
 

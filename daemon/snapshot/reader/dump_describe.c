@@ -4,7 +4,6 @@
 #include "common/base/clock.h"
 #include "common/base/intern.h"
 #include "common/base/text.h"
-#include "daemon/python/qualname.h"
 #include "daemon/python/threadname.h"
 #include "daemon/reader/stacks/weave.h"
 
@@ -17,7 +16,7 @@ struct writer {
 	struct thread_roster roster;
 	struct intern stack_texts;
 	json_t *stacks;
-	size_t naming_budget;
+	struct naming naming;
 	struct weave *weave;
 };
 
@@ -27,12 +26,10 @@ static json_t *describe_frame(struct writer *w, const struct dump_reading *readi
 	const struct objects *objects = &w->dump->objects;
 	struct code *code = frame->code->code;
 
-	if (!frame->code->qualified && !layout_has_inline_frames(objects->python->layout))
-		qualname_improve(objects, code, reading->captured.items[index].extra,
-				 &w->naming_budget);
+	if (!frame->code->qualified)
+		naming_complete(&w->naming, objects, code, &reading->captured.items[index]);
 	frame->code->qualified = true;
-	return json_pack("{s:o, s:o, s:i}", "function", snapshot_text(code->name), "file",
-			 snapshot_text(code->file), "line", MAX(code->lines[frame->unit], 0));
+	return snapshot_frame(objects, code, MAX(code->lines[frame->unit], 0));
 }
 
 /* A sleeper is in a call. A thread that runs may be in the runtime of its own bytecode. */
@@ -236,7 +233,7 @@ static json_t *describe_deadlocks(const struct dump *dump)
 
 void dump_describe(struct dump *dump, json_t *answer)
 {
-	struct writer w = { .dump = dump, .stacks = json_array(), .naming_budget = NAMING_BUDGET };
+	struct writer w = { .dump = dump, .stacks = json_array(), .naming.budget = NAMING_BUDGET };
 	AUTO(mem_release) struct weave *weave = w.weave = xcalloc(1, sizeof(*weave));
 	json_t *threads = json_array();
 
@@ -250,4 +247,5 @@ void dump_describe(struct dump *dump, json_t *answer)
 		json_object_set_new(answer, "locals_cut", json_true());
 	thread_roster_deinit(&w.roster);
 	intern_deinit(&w.stack_texts);
+	map_deinit_and_free(&w.naming.found);
 }

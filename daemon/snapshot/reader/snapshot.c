@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/python/notebook.h"
 
 #include <poll.h>
 #include <string.h>
@@ -196,4 +197,16 @@ json_t *snapshot_text(const char *text)
 	AUTO(mem_release) char *valid = text_valid_utf8(text);
 
 	return json_string(valid);
+}
+
+json_t *snapshot_frame(const struct objects *objects, const struct code *code, int32_t line)
+{
+	json_t *frame = json_pack("{s:o, s:o, s:i}", "function", snapshot_text(code->name), "file",
+				  snapshot_text(code->file), "line", line);
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	if (notebook_is_cell(code->file) && notebook_read_line(objects, code->file, line, &text))
+		json_object_set_new(frame, "source",
+				    snapshot_text(text.data + strspn(text.data, " \t")));
+	return frame;
 }

@@ -53,3 +53,5 @@ void snapshot_tell_progress(struct snapshot *snapshot, uint64_t objects);
 
 /* A JSON string of a target's text, which need not be valid UTF-8. */
 json_t *snapshot_text(const char *text);
+/* A frame at that line. One in a notebook's cell has its text, which no client could find. */
+json_t *snapshot_frame(const struct objects *objects, const struct code *code, int32_t line);

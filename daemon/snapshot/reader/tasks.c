@@ -116,15 +116,13 @@ static json_t *stack_of(struct listing *all, const struct task *task)
 
 	for (const struct shown_frame *frame = frames; frame < frames + count; frame++) {
 		const struct code *code = frame->code;
+		json_t *json = snapshot_frame(&all->objects, code, (int32_t)frame->line);
 
-		json_array_insert_new(stack, all->is_for_dump ? 0 : json_array_size(stack),
-				      json_pack("{s:o, s:o, s:I, s:b, s:b}", "function",
-						snapshot_text(code->name), "file",
-						snapshot_text(code->file), "line",
-						(json_int_t)frame->line, "asyncio",
-						asyncio_owns_file(code->file), "gevent",
-						gevent_owns_file(code->file)));
-		all->bytes += ITEM_BYTES + strlen(code->name) + strlen(code->file);
+		json_object_set_new(json, "asyncio", json_boolean(asyncio_owns_file(code->file)));
+		json_object_set_new(json, "gevent", json_boolean(gevent_owns_file(code->file)));
+		json_array_insert_new(stack, all->is_for_dump ? 0 : json_array_size(stack), json);
+		all->bytes += ITEM_BYTES + strlen(code->name) + strlen(code->file) +
+			      json_string_length(json_object_get(json, "source"));
 	}
 	json_array_append_new(all->stacks, stack);
 	return index;
