@@ -200,6 +200,21 @@ def python(request):
     return interpreters.require(request.param)
 
 
+@pytest.fixture
+def newest_frameworks():
+    if not paths.FRAMEWORKS_PYTHON.exists():
+        pytest.skip("the newest frameworks have not been fetched")
+    return paths.FRAMEWORKS_PYTHON
+
+
+@pytest.fixture(params=["debian", "newest"])
+def frameworks(request):
+    """An interpreter with Debian's releases of the frameworks, and one with the newest."""
+    if request.param == "debian":
+        return interpreters.SYSTEM
+    return request.getfixturevalue("newest_frameworks")
+
+
 @pytest.fixture(scope="session")
 def marked_line():
     return paths.marked_line

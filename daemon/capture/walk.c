@@ -55,7 +55,9 @@ struct captured_frame *walk_add(struct walk *walk, const struct capture_plan *pl
 		.position = frame.position,
 		.extra = frame.extra,
 		.flags = (frame.owner == OWNER_GENERATOR ? FRAME_GENERATOR : 0U) |
-			 (!plan->frame_owner || frame.is_entry ? FRAME_ENTRY : 0U),
+			 (!plan->frame_owner || frame.is_entry ? FRAME_ENTRY : 0U) |
+			 // A suspended greenlet has no shims to tell which calls went through C.
+			 (frame.is_joined ? FRAME_JOINED | FRAME_ENTRY : 0U),
 	};
 	return out;
 }
@@ -66,11 +68,12 @@ static inline uint64_t optional_at(struct walker *w, raddr_t base, uint32_t offs
 	return offset ? number_at(w, base, offset, bytes) : 0;
 }
 
-static void take_frame(struct walker *w, raddr_t address)
+static void take_frame(struct walker *w, raddr_t address, bool is_joined)
 {
 	const struct capture_plan *plan = w->plan;
-	struct walk_frame frame = { address, .owner = (uint8_t)optional_at(w, address,
-									   plan->frame_owner, 1) };
+	struct walk_frame frame = { address,
+				    .owner = (uint8_t)optional_at(w, address, plan->frame_owner, 1),
+				    .is_joined = is_joined };
 
 	if (frame.owner < OWNER_FIRST_SHIM) {
 		frame.code = pointer_at(w, address, plan->frame_code);
@@ -144,11 +147,50 @@ static void take_activity(struct walker *w, raddr_t state)
 	w->walk->collecting = is_collecting(w, state, interp);
 }
 
+/* Gives the last frame, or 0 if there is none or the depth ran out. */
+static raddr_t take_frames(struct walker *w, raddr_t frame, bool are_joined)
+{
+	raddr_t last = 0, milestone = 0;
+
+	for (uint32_t step = 1; frame && !w->torn; step++) {
+		if (w->walk->depth >= WALK_MAX_DEPTH)
+			return 0;
+		// Brent's method: a loop leads back to the frame noted at the last power of two.
+		w->torn = frame == milestone || ++w->steps > WALK_MAX_STEPS;
+		if ((step & (step - 1)) == 0)
+			milestone = frame;
+		take_frame(w, frame, are_joined);
+		last = frame;
+		frame = pointer_at(w, frame, w->plan->frame_previous);
+	}
+	return last;
+}
+
+/* See struct plan_greenlet. In the middle of a switch, the main greenlet's frames are `top` too. */
+static raddr_t find_driver(struct walker *w, raddr_t top)
+{
+	const struct capture_plan *plan = w->plan;
+	raddr_t pointer = 0;
+
+	for (size_t i = PLAN_GREENLET_THREADS; i-- > 0;)
+		if (plan->greenlets[i].inner_tid == w->who->inner_tid)
+			pointer = plan->greenlets[i].top_frame;
+	raddr_t frame = pointer ? peek(w, pointer, sizeof(raddr_t)) : 0;
+
+	if (frame && plan->object_frame)
+		frame = peek(w, frame + plan->object_frame, sizeof(raddr_t));
+	if (!frame || frame == top)
+		return 0;
+	raddr_t code = peek(w, frame + plan->frame_code, sizeof(raddr_t)) & ~REFERENCE_TAGS;
+
+	return peek(w, code + plan->code_flags, sizeof(int)) & CO_COROUTINE ? frame : 0;
+}
+
 /* Appends a state's frames to the walk, and says whether it had any. */
 static bool take_chain(struct walker *w, raddr_t state)
 {
 	const struct capture_plan *plan = w->plan;
-	raddr_t frame = top_frame(w, state), last = 0, milestone = 0;
+	raddr_t frame = top_frame(w, state);
 	uint32_t before = w->walk->depth;
 
 	take_activity(w, state);
@@ -157,23 +199,16 @@ static bool take_chain(struct walker *w, raddr_t state)
 		w->walk->turn = number_at(w, state, plan->state_turn, sizeof(uint64_t));
 		w->walk->context = pointer_at(w, state, plan->state_context);
 	}
-	for (uint32_t step = 1; frame && !w->torn; step++) {
-		if (w->walk->depth >= WALK_MAX_DEPTH)
-			return true;
-		// Brent's method: a loop leads back to the frame noted at the last power of two.
-		w->torn = frame == milestone || ++w->steps > WALK_MAX_STEPS;
-		if ((step & (step - 1)) == 0)
-			milestone = frame;
-		take_frame(w, frame);
-		last = frame;
-		frame = pointer_at(w, frame, plan->frame_previous);
-	}
+	raddr_t last = take_frames(w, frame, false);
+
 	if (last && plan->state_base_frame && last != pointer_at(w, state, plan->state_base_frame))
 		w->torn = true;
 	// Where there are shims, a generator has a caller, but for the instant in which it yields.
 	if (last && plan->frame_owner && !plan->frame_is_entry &&
 	    number_at(w, last, plan->frame_owner, 1) == OWNER_GENERATOR)
 		w->torn = true;
+	if (last)
+		take_frames(w, find_driver(w, frame), true);
 	return w->walk->depth > before;
 }
 

@@ -43,7 +43,7 @@ bool walk_same_calls(const struct walk *a, const struct walk *b);
 struct walk_frame {
 	raddr_t address, code;
 	uint64_t position, extra;
-	uint8_t owner, is_entry;
+	uint8_t owner, is_entry, is_joined;
 };
 
 /*

@@ -40,6 +40,7 @@ static void inherit(struct members *members, struct process *child, const struct
 			       parent->target.image, NULL))
 		return;
 	child->discovery.plan = parent->discovery.plan;
+	memset(child->discovery.plan.greenlets, 0, sizeof(child->discovery.plan.greenlets));
 	memcpy(child->discovery.python, parent->discovery.python, sizeof(child->discovery.python));
 	members_start(members, child, parent);
 }

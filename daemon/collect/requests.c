@@ -10,6 +10,9 @@
 
 #include <sys/mman.h>
 
+/* The kernel keeps at least this much room below the top of the first thread's stack. */
+#define FIRST_STACK_BYTES (UINT64_C(8) << 20)
+
 static void tell_settings(const struct sampling *sampling, struct link *link)
 {
 	struct record_settings record = { { .type = RECORD_SETTINGS },
@@ -155,6 +158,21 @@ static struct process *find_by_image(const struct sampling *sampling, const stru
 	return NULL;
 }
 
+/* Adds it to the plan, in place of the oldest if need be. */
+static void add_greenlet(struct process *process, const struct link_greenlet *greenlet)
+{
+	struct plan_greenlet *all = process->discovery.plan.greenlets;
+	const struct thread *thread =
+		map_get(&process->threads, (uint64_t)greenlet->thread.inner_tid);
+
+	memmove(all + 1, all, (PLAN_GREENLET_THREADS - 1) * sizeof(*all));
+	all[0] = greenlet->thread;
+	all[0].is_lasting = thread && thread->tid == process->target.pid &&
+			    process->totals.stat.stack_top - greenlet->stack < FIRST_STACK_BYTES;
+	if (process->trigger->update_plan)
+		process->trigger->update_plan(process);
+}
+
 static bool serve_reader(struct requests *requests, struct link *link)
 {
 	struct to_tracer request;
@@ -169,6 +187,9 @@ static bool serve_reader(struct requests *requests, struct link *link)
 	} else if (request.type == LINK_SETTLE || request.type == LINK_UNSETTLE) {
 		if (process && process->is_sampled)
 			process_settle_codes(process, &request.codes, request.type == LINK_SETTLE);
+	} else if (request.type == LINK_GREENLET) {
+		if (process && process->is_sampled)
+			add_greenlet(process, &request.greenlet);
 	} else if (request.type == LINK_OPEN_SOURCE) {
 		bool may = process && requests->sampling->settings.sources;
 

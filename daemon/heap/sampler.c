@@ -56,7 +56,7 @@ struct heap_sampler {
 	bool has_started;
 
 	struct drain drain;
-	bool follows_tasks, is_hurried;
+	bool follows_tasks, is_hurried, has_told_greenlet;
 	uint64_t interval_bytes, growth_interval_bytes; /* as last written */
 	int64_t next_wait_ns, next_gaps_ns;
 	char note[256];
@@ -159,6 +159,21 @@ static void set_intervals(struct heap_sampler *sampler, uint32_t tracked)
 	sampler->growth_interval_bytes = growth_bytes;
 }
 
+/* The agent reads in place, so it hears only of a greenlet that cannot be freed under it. */
+static void tell_greenlet(struct heap_sampler *sampler)
+{
+	for (size_t i = 0; i < PLAN_GREENLET_THREADS && !sampler->has_told_greenlet; i++) {
+		struct plan_greenlet greenlet = sampler->process.plan->greenlets[i];
+
+		sampler->has_told_greenlet =
+			greenlet.is_lasting &&
+			agent_memory_write(&sampler->memory,
+					   offsetof(struct agent, count.exchange.control.greenlet),
+					   &greenlet, sizeof(greenlet)) &&
+			AGENT_SET(&sampler->memory, count.exchange.control.has_greenlet, true);
+	}
+}
+
 static void take_over(struct heap_sampler *sampler)
 {
 	struct agent_memory *memory = &sampler->memory;
@@ -166,6 +181,7 @@ static void take_over(struct heap_sampler *sampler)
 	AGENT_SET(memory, count.exchange.control.owner, sampler->owner);
 	AGENT_SET(memory, count.exchange.control.follows_tasks, sampler->follows_tasks);
 	AGENT_SET(memory, count.exchange.control.may_wait, true);
+	sampler->has_told_greenlet = false;
 	sampler->interval_bytes = sampler->growth_interval_bytes = 0;
 	set_intervals(sampler, 0);
 }
@@ -326,6 +342,7 @@ static void follow_agent(struct heap_sampler *sampler, int64_t now_ns)
 	drain_log(&sampler->drain, &exchange.status, sampler->interval_bytes);
 	link_wake_if_due(sampler->process.link, now_ns);
 	set_intervals(sampler, exchange.status.tracked);
+	tell_greenlet(sampler);
 	if (!exchange.control.may_wait)
 		allow_wait(sampler, now_ns);
 	if (now_ns >= sampler->next_gaps_ns)

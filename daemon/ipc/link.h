@@ -27,6 +27,7 @@ enum to_tracer_type {
 	LINK_SURVEY,	  /* for a snapshot; LINK_FILE answers it */
 	LINK_PAGEMAP,	  /* the same, with /proc/PID/pagemap */
 	LINK_PAGE_LIST,	  /* the same; see page_list.h */
+	LINK_GREENLET,	  /* this thread's stacks are to be joined; see plan.h */
 	LINK_SETTLE,	  /* these code objects have proved to last: stop copying them */
 	LINK_UNSETTLE,	  /* copy them again */
 };
@@ -52,6 +53,11 @@ struct link_mapping {
 	uint64_t start, end;
 };
 
+struct link_greenlet {
+	struct plan_greenlet thread;
+	uint64_t stack; /* an address in the C stack that the main greenlet runs on */
+};
+
 struct link_codes {
 	uint64_t count;
 	uint64_t addresses[LINK_CODES_PER_PACKET];
@@ -63,6 +69,7 @@ struct to_tracer {
 		struct link_codes codes;
 		struct link_verdict verdict;
 		struct link_mapping mapping;
+		struct link_greenlet greenlet;
 		char path[LINK_PATH_BYTES];
 	};
 };

@@ -16,6 +16,18 @@ struct plan_part {
 	uint32_t header_bytes, item_bytes;
 };
 
+#define PLAN_GREENLET_THREADS 4
+
+/*
+ * While a thread runs another greenlet, its main one keeps a pointer to its top frame's object. If
+ * that frame is a coroutine's, it waits for the greenlet, and the thread's stack goes on with it.
+ */
+struct plan_greenlet {
+	uint64_t top_frame; /* the address of that pointer; 0 for an unused entry */
+	int32_t inner_tid;
+	uint32_t is_lasting; /* the tracer's to say: it is the first thread's, and is never freed */
+};
+
 struct capture_plan {
 	uint64_t interpreters; /* the address of the pointer to the first */
 	uint32_t interp_next, interp_threads;
@@ -41,6 +53,10 @@ struct capture_plan {
 	uint32_t frame_position, frame_position_bytes;
 	uint32_t frame_extra, frame_extra_bytes; /* optional: one more value for the reader */
 	uint32_t frame_owner, frame_is_entry;	 /* optional, one byte each */
+
+	struct plan_greenlet greenlets[PLAN_GREENLET_THREADS]; /* added as they are found */
+	uint32_t object_frame; /* optional: in a frame's object, where it is not the frame itself */
+	uint32_t code_flags;
 
 	uint32_t code_bytes;
 	uint32_t code_length; /* optional: the count of 2-byte units that follow the object */

@@ -54,10 +54,11 @@ static struct greenlet_thread *add_thread(struct search *search, raddr_t object)
 	if (known || greenlets->threads.len == THREADS_MAX ||
 	    !greenlet_read_main(&greenlets->layout, search->objects, object, &thread.main))
 		return known;
-	raddr_t stack =
+	thread.stack =
 		remote_word(search->objects->mem, thread.main.body + greenlets->layout.stack);
 
-	if (stack <= 1 || !(thread.inner_tid = thread_with_stack(search->objects, stack)))
+	if (thread.stack <= 1 ||
+	    !(thread.inner_tid = thread_with_stack(search->objects, thread.stack)))
 		return NULL;
 	vec_push(&greenlets->threads, thread);
 	return &greenlets->threads.items[greenlets->threads.len - 1];
@@ -140,7 +141,7 @@ void greenlets_deinit(struct greenlets *greenlets)
 	vec_deinit(&greenlets->threads);
 }
 
-const struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid)
+struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid)
 {
 	VEC_EACH(thread, &greenlets->threads)
 		if (thread->inner_tid == inner_tid)

@@ -9,6 +9,8 @@
 struct greenlet_thread {
 	struct main_greenlet main;
 	pid_t inner_tid; /* 0 if it could not be told */
+	raddr_t stack;	 /* an address in its C stack */
+	bool is_in_plan; /* the caller's to set */
 	raddr_t hub;	 /* its body, or 0 */
 };
 
@@ -30,7 +32,7 @@ void greenlets_find(struct greenlets *greenlets, const struct objects *objects,
 		    struct address_range data);
 void greenlets_deinit(struct greenlets *greenlets);
 /* NULL for a thread that was not seen to use any. */
-const struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid);
+struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid);
 bool greenlets_have_hub(const struct greenlets *greenlets);
 /*
  * A coroutine that has switched from its thread's main greenlet to another waits for that one, as

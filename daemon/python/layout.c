@@ -120,6 +120,8 @@ struct capture_plan layout_plan(const struct interpreter *python)
 		.frame_extra_bytes = at->frame_copy_index ? sizeof(int32_t) : sizeof(raddr_t),
 		.frame_owner = at->frame_owner,
 		.frame_is_entry = at->frame_is_entry,
+		.object_frame = at->frame_object_frame,
+		.code_flags = at->code_flags,
 		.code_bytes = at->code_bytes,
 		.code_length = inline_frames ? at->object_length : 0,
 		.code_parts = {

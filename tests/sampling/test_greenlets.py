@@ -7,20 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import interpreters, paths, process, wait_until
+from support import paths, process, wait_until
 from support.gunicorn import Gunicorn
 from support.profiles import attach, on_line, stacks
 from support.ways import also_by
 
 MODULE = paths.ROOT / "packaging"
-
-
-@pytest.fixture(params=["debian", "newest"])
-def release(request):
-    """greenlet 2 on CPython 3.11, and greenlet 3 on 3.13."""
-    if request.param == "newest" and not paths.FRAMEWORKS_PYTHON.exists():
-        pytest.skip("the newest frameworks have not been fetched")
-    return interpreters.SYSTEM if request.param == "debian" else paths.FRAMEWORKS_PYTHON
 
 
 def near(seconds, rel=0.25):
@@ -60,8 +52,8 @@ def test_the_running_greenlet_gets_the_cpu_and_the_idle_hub_none(profd, spawn, f
     assert [row["thread"] for row in profd.report("--by", "thread")["rows"]] == ["MainThread"]
 
 
-def test_awaits_tasks_and_lines_that_block_the_hub_are_told_apart(profd, spawn, release):
-    target = spawn("gevent_zoo", python=release)
+def test_awaits_tasks_and_lines_that_block_the_hub_are_told_apart(profd, spawn, frameworks):
+    target = spawn("gevent_zoo", python=frameworks)
     attach(profd, target.pid)
     wait_for_looks(profd)
     spent = target.ask("mixed")
@@ -79,8 +71,8 @@ def test_awaits_tasks_and_lines_that_block_the_hub_are_told_apart(profd, spawn, 
     assert report["totals"]["loop_block_s"] == near(spent["BLOCKS"] + spent["SPINS"])
 
 
-def test_thousands_that_start_at_once_are_all_counted(profd, spawn, release):
-    target = spawn("gevent_zoo", python=release)
+def test_thousands_that_start_at_once_are_all_counted(profd, spawn, frameworks):
+    target = spawn("gevent_zoo", python=frameworks)
     attach(profd, target.pid)
     wait_for_looks(profd)
     spent = target.ask("crowd")
@@ -88,8 +80,8 @@ def test_thousands_that_start_at_once_are_all_counted(profd, spawn, release):
     assert on_line(report, target, "MANY", "await_s") == near(spent["MANY"])
 
 
-def test_a_window_covers_the_greenlet_that_opened_it_and_no_other(profd, spawn, release):
-    target = spawn("gevent_zoo", python=release, env=profd.env | {"PYTHONPATH": str(MODULE)})
+def test_a_window_covers_the_greenlet_that_opened_it_and_no_other(profd, spawn, frameworks):
+    target = spawn("gevent_zoo", python=frameworks, env=profd.env | {"PYTHONPATH": str(MODULE)})
     attach(profd, target.pid)
     wait_for_looks(profd)
     spent = target.ask("windows")
@@ -100,8 +92,8 @@ def test_a_window_covers_the_greenlet_that_opened_it_and_no_other(profd, spawn, 
         assert set(by_task(profd, "cpu_s", "--window", name)) == {"in_window"}
 
 
-def test_tasks_and_dump_list_the_greenlets_and_the_one_that_blocks(profd, spawn, release):
-    target = spawn("gevent_zoo", python=release)
+def test_tasks_and_dump_list_the_greenlets_and_the_one_that_blocks(profd, spawn, frameworks):
+    target = spawn("gevent_zoo", python=frameworks)
 
     def ask(command):
         return json.loads(profd.profctl(command, target.pid, "--json").stdout)["processes"][0]
@@ -125,8 +117,8 @@ def test_tasks_and_dump_list_the_greenlets_and_the_one_that_blocks(profd, spawn,
     )
 
 
-def test_a_greenlet_for_each_connection_under_gunicorn(profd, public, release):
-    server = Gunicorn(public / "targets", "-k", "gevent", app="gevent_app:app", python=release)
+def test_a_greenlet_for_each_connection_under_gunicorn(profd, public, frameworks):
+    server = Gunicorn(public / "targets", "-k", "gevent", app="gevent_app:app", python=frameworks)
 
     def get(path):
         link = http.client.HTTPConnection("127.0.0.1", server.port, timeout=process.PATIENCE_S)

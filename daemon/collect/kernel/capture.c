@@ -122,6 +122,17 @@ static bool start_process(struct process *process, struct error *err)
 	return true;
 }
 
+static void update_plan(struct process *process)
+{
+	uint64_t key = key_of(process, 0);
+	struct kernel_image image;
+
+	if (bpf_map_lookup_elem(programs_of(process)->images_fd, &key, &image) < 0)
+		return;
+	image.plan = process->discovery.plan;
+	bpf_map_update_elem(programs_of(process)->images_fd, &key, &image, BPF_EXIST);
+}
+
 static void settle_codes(struct process *process, const struct link_codes *codes, bool settle)
 {
 	for (size_t i = 0; i < codes->count; i++)
@@ -266,6 +277,7 @@ static void hurry(struct sampling *sampling, struct thread *thread)
 
 const struct trigger_ops kernel_trigger = {
 	.has_clock = true,
+	.update_plan = update_plan,
 	.start_process = start_process,
 	.stop_process = stop_process,
 	.settle_codes = settle_codes,

@@ -27,10 +27,10 @@ static void add_copy(struct code_copies *codes, const struct kernel_item *item, 
 static void add_frame(struct walk *walk, const struct capture_plan *plan,
 		      const struct kernel_item *item, const struct kernel_frame *frame)
 {
-	struct captured_frame *added =
-		walk_add(walk, plan,
-			 (struct walk_frame){ item->address, frame->code, frame->position,
-					      frame->extra, item->owner, item->is_entry });
+	struct captured_frame *added = walk_add(
+		walk, plan,
+		(struct walk_frame){ item->address, frame->code, frame->position, frame->extra,
+				     item->owner, item->is_entry, item->is_joined });
 
 	if (added && item->is_copied)
 		added->flags |= FRAME_COPIED;

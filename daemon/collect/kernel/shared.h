@@ -129,9 +129,8 @@ enum kernel_item_kind {
 
 struct kernel_item {
 	uint16_t kind;
-	uint16_t bytes;			    /* that follow, before the padding to a multiple of 8 */
-	uint8_t owner, is_entry, is_copied; /* for a frame */
-	uint8_t padding;
+	uint16_t bytes; /* that follow, before the padding to a multiple of 8 */
+	uint8_t owner, is_entry, is_copied, is_joined; /* for a frame */
 	uint64_t address;
 };
 

@@ -31,6 +31,8 @@ struct trigger_ops {
 	bool has_clock;
 
 	bool (*start_process)(struct process *process, struct error *err);
+	/* The plan has changed. */
+	void (*update_plan)(struct process *process);
 	void (*stop_process)(struct process *process);
 	/* These code objects need no copy from now on, or need one again. */
 	void (*settle_codes)(struct process *process, const struct link_codes *codes, bool settle);

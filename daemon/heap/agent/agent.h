@@ -79,10 +79,12 @@ struct agent_findings {
 
 /* The sampler writes this while the agent runs, so a value wider than a byte may be read torn. */
 struct agent_control {
-	uint64_t owner;	       /* stands for the sampler; 0 in a child that none has found yet */
-	uint64_t tail;	       /* of the log, as agent_seal gives it */
-	uint8_t follows_tasks; /* equal stacks may belong to different windows */
-	uint8_t may_wait;      /* for a mapping to be measured before it goes */
+	uint64_t owner; /* stands for the sampler; 0 in a child that none has found yet */
+	uint64_t tail;	/* of the log, as agent_seal gives it */
+	struct plan_greenlet greenlet; /* a lasting one, which never changes */
+	uint8_t has_greenlet;	       /* written after that */
+	uint8_t follows_tasks;	       /* equal stacks may belong to different windows */
+	uint8_t may_wait;	       /* for a mapping to be measured before it goes */
 };
 
 enum agent_outcome {

@@ -13,6 +13,7 @@ typedef int (*flag_function)(void);
 /* A pass over the frames, from the leaf. It keeps none: the thread may have little stack left. */
 struct walk {
 	uint64_t next, salt;
+	uint64_t driver; /* the frame with which it goes on after the root, or 0 */
 	uint32_t depth, steps;
 	bool is_damaged;
 	uint64_t code; /* the address; `frame` has the fingerprint */
@@ -57,6 +58,10 @@ static bool walk_on(struct walk *walk)
 		uint64_t owner = PLAN.frame_owner ? number_at(frame + PLAN.frame_owner, 1) : 0;
 
 		walk->next = word_at(frame + PLAN.frame_previous);
+		if (!walk->next) {
+			walk->next = walk->driver;
+			walk->driver = 0;
+		}
 		if (owner < OWNER_FIRST_SHIM)
 			return take_frame(walk, frame, owner);
 	}
@@ -127,7 +132,25 @@ static bool find_state(enum moment moment, uint64_t *out_state)
 	       running() != *out_state;
 }
 
-static bool read_state(uint64_t state, struct heap_stack *head, uint64_t *out_frame)
+/* See struct plan_greenlet. Only the calling thread can resume these frames, or free them. */
+static uint64_t find_driver(struct heap_thread thread, uint64_t top)
+{
+	if (!__atomic_load_n(&CONTROL.has_greenlet, __ATOMIC_ACQUIRE) ||
+	    CONTROL.greenlet.inner_tid != thread.tid)
+		return 0;
+	uint64_t frame = word_at(CONTROL.greenlet.top_frame);
+
+	if (PLAN.object_frame && is_plausible(frame))
+		frame = word_at(frame + PLAN.object_frame);
+	if (frame == top || !is_plausible(frame))
+		return 0;
+	uint64_t code = word_at(frame + PLAN.frame_code) & ~REFERENCE_TAGS;
+
+	return is_plausible(code) && number_at(code + PLAN.code_flags, 4) & CO_COROUTINE ? frame
+											 : 0;
+}
+
+static bool read_state(uint64_t state, struct heap_stack *head, struct walk *out)
 {
 	uint64_t top = word_at(state + (PLAN.state_frame ?: PLAN.state_cframe));
 	uint64_t context = word_at(state + PLAN.state_context);
@@ -140,8 +163,8 @@ static bool read_state(uint64_t state, struct heap_stack *head, uint64_t *out_fr
 		return false;
 	if (head->is_for_task && is_plausible(context))
 		head->context_variables = word_at(context + PLAN.context_variables);
-	*out_frame =
-		!PLAN.state_frame && is_plausible(top) ? word_at(top + PLAN.cframe_frame) : top;
+	out->next = !PLAN.state_frame && is_plausible(top) ? word_at(top + PLAN.cframe_frame) : top;
+	out->driver = find_driver(head->thread, out->next);
 	return true;
 }
 
@@ -154,7 +177,7 @@ uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now
 				   .is_for_task = LOAD(CONTROL.follows_tasks) };
 	uint64_t state, sum = start.salt;
 
-	if (!find_state(moment, &state) || (state && !read_state(state, &head, &start.next)))
+	if (!find_state(moment, &state) || (state && !read_state(state, &head, &start)))
 		return 0;
 	struct walk walk = start;
 

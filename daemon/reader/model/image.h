@@ -91,7 +91,7 @@ struct backoff {
 
 /* When to try again, after each kind of hint. See greenlet_watch.h. */
 struct greenlet_search {
-	struct backoff modules, library, hub;
+	struct backoff modules, library, hub, driven;
 };
 
 /* The libraries whose presence changes how samples are read. */

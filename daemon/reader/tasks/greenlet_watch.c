@@ -44,10 +44,21 @@ static void search(struct sampler *sampler, struct image *image, struct backoff 
 	back_off(backoff, sampler->now_ns, MAX(USUAL_GAP_NS, GAP_PER_COST * cost_ns));
 }
 
+static void add_to_plan(struct image *image, struct greenlet_thread *thread)
+{
+	raddr_t top_frame = thread->main.body + greenlet_top_frame_offset(&image->greenlets.layout);
+
+	channel_send(image->channel,
+		     &(struct to_tracer){
+			     LINK_GREENLET, image->id,
+			     .greenlet = { { top_frame, thread->inner_tid }, thread->stack } });
+	thread->is_in_plan = true;
+}
+
 bool greenlet_watch_note(struct sampler *sampler, struct image *image, pid_t inner_tid,
 			 const struct loop_frames *found, bool has_run_loop)
 {
-	const struct greenlet_thread *thread = greenlets_thread(&image->greenlets, inner_tid);
+	struct greenlet_thread *thread = greenlets_thread(&image->greenlets, inner_tid);
 	struct greenlet_search *state = &image->greenlet_search;
 
 	if (thread && thread->hub)
@@ -57,7 +68,11 @@ bool greenlet_watch_note(struct sampler *sampler, struct image *image, pid_t inn
 		search(sampler, image, &state->hub);
 	else if (!greenlets_have_hub(&image->greenlets) && has_gevent(image, sampler->now_ns))
 		search(sampler, image, &state->library);
-	(void)has_run_loop;
+	// In a greenlet, a thread seems to have left its loop.
+	if (!thread && has_run_loop && !found->in_loop && found->outermost != NO_ROOT)
+		search(sampler, image, &state->driven);
 	thread = greenlets_thread(&image->greenlets, inner_tid);
+	if (thread && has_run_loop && !thread->is_in_plan)
+		add_to_plan(image, thread);
 	return thread && thread->hub;
 }

@@ -10,6 +10,7 @@
 #define SMALLEST_PAGE_BYTES UINT64_C(4096)
 
 int copy_code(uint64_t code);
+int find_driver(void);
 int take_chain(uint64_t state);
 
 static __always_inline uint64_t code_word(const struct scratch *s, uint32_t offset)
@@ -178,10 +179,15 @@ static long take_frame(uint32_t index, struct loop *loop)
 	item_add(s, room,
 		 (struct kernel_item){ ITEM_FRAME, sizeof(struct kernel_frame), owner,
 				       (uint8_t)optional_field(frame, plan->frame_is_entry, 1),
-				       s->last_was_copied, .address = address });
+				       s->last_was_copied, s->is_joined, .address = address });
 	s->last_frame = address;
 	s->last_was_generator = owner == OWNER_GENERATOR;
 	s->frame = frame_field(frame, plan->frame_previous, 8);
+	if (!s->frame && s->driver) {
+		s->frame = s->driver;
+		s->driver = 0;
+		s->is_joined = true;
+	}
 	return ends_loop_if(!s->frame || s->tick.is_torn ||
 			    (s->depth >= CAPTURE_LEAF_FRAMES && !s->has_scouted));
 }
@@ -236,6 +242,30 @@ static __always_inline void find_top_frame(struct scratch *s, uint64_t state)
 	s->context = pointer_at(s, state, plan->state_context);
 }
 
+/* See struct plan_greenlet. */
+__noinline int find_driver(void)
+{
+	struct scratch *s = only_value(&scratch);
+	uint64_t pointer = 0;
+
+	if (!s)
+		return 0;
+	const struct capture_plan *plan = &s->image.plan;
+
+	for (uint32_t i = PLAN_GREENLET_THREADS; i-- > 0;)
+		if (plan->greenlets[i].inner_tid == s->thread.inner_tid)
+			pointer = plan->greenlets[i].top_frame;
+	uint64_t frame = pointer ? peek(pointer, 8) : 0;
+
+	if (frame && plan->object_frame)
+		frame = peek(frame + plan->object_frame, 8);
+	if (frame && frame != s->frame &&
+	    peek((peek(frame + plan->frame_code, 8) & ~REFERENCE_TAGS) + plan->code_flags, 4) &
+		    CO_COROUTINE)
+		s->driver = frame;
+	return 0;
+}
+
 /* Appends the frames of a state in `interp` to the sample, and says whether it had any. */
 __noinline int take_chain(uint64_t state)
 {
@@ -250,7 +280,9 @@ __noinline int take_chain(uint64_t state)
 	take_activity(s, state);
 	find_top_frame(s, state);
 	s->last_frame = s->milestone = 0;
-	s->has_scouted = false;
+	s->has_scouted = s->is_joined = false;
+	s->driver = 0;
+	find_driver();
 	if (s->frame)
 		bpf_loop(WALK_MAX_STEPS, take_frame, &loop, 0);
 	if (s->frame && !s->tick.is_torn)
@@ -258,11 +290,11 @@ __noinline int take_chain(uint64_t state)
 	if (s->frame && !s->tick.is_torn)
 		bpf_loop(2 * SCOUT_STRIDE, take_frame, &loop, 0);
 	s->tick.is_torn |= s->frame != 0;
-	if (s->last_frame && plan->state_base_frame &&
+	if (s->last_frame && !s->is_joined && plan->state_base_frame &&
 	    s->last_frame != pointer_at(s, state, plan->state_base_frame))
 		s->tick.is_torn = true;
 	// Where there are shims, a generator has a caller, but for the instant in which it yields.
-	if (s->last_frame && s->last_was_generator && !plan->frame_is_entry)
+	if (s->last_frame && !s->is_joined && s->last_was_generator && !plan->frame_is_entry)
 		s->tick.is_torn = true;
 	return s->depth > depth_before;
 }

@@ -23,6 +23,8 @@ struct scratch {
 	struct kernel_tick tick;
 	uint64_t registers[REGISTER_COUNT];
 
+	uint64_t driver; /* the frame with which the stack goes on after its root, or 0 */
+	bool is_joined;
 	uint64_t interp, state, context;	  /* where the search is */
 	uint64_t frame, last_frame, milestone;	  /* where the chase is */
 	uint64_t ahead, checkpoint, resume_frame; /* where the scout of a deep stack is */
