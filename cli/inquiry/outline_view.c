@@ -22,13 +22,14 @@ static void add_amount(struct grid *grid, metric_id metric, uint64_t amount)
 		grid_take(grid, STYLE_PLAIN, xasprintf("%ju", (uintmax_t)amount));
 }
 
-/* The first part of an installed file's path. The caller frees it. */
+/* An installed file's package, down to one folder inside it. The caller frees it. */
 static char *package_of(const struct calltree *calls, uint32_t label)
 {
 	const char *file = calltree_string(calls, calltree_label(calls, label)->file);
 	const char *path = filter_library_path(file) ?: text_basename(file);
+	const char *first = strchrnul(path, '/'), *second = *first ? strchr(first + 1, '/') : NULL;
 
-	return xasprintf("%.*s", (int)strcspn(path, "/"), path);
+	return xasprintf("%.*s", (int)((second ?: first) - path), path);
 }
 
 static char *describe_fold(const struct calltree *calls, const struct outline_row *row)

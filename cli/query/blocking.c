@@ -2,6 +2,7 @@
 
 #include "cli/query/filter.h"
 #include "cli/query/loops.h"
+#include "cli/query/scaffolding.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -31,9 +32,14 @@ uint32_t blocking_culprit(const struct profile *profile, uint32_t leaf)
 			break;
 		if (function->library || !*file)
 			continue;
-		if (!filter_library_path(file))
+		const char *installed = filter_library_path(file);
+
+		if (!installed)
 			return id;
 		python = python == NO_CALLER ? id : python;
+		// A middleware above this frame has only passed the request on.
+		if (scaffolding_dispatches(profile_string(profile, function->name), installed))
+			break;
 	}
 	return python == NO_CALLER ? leaf : python;
 }

@@ -7,6 +7,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#define FRAME_OF_ENDPOINT "[%s]"
+
 enum verdict {
 	HIDDEN,
 	DISPATCHER, /* hidden, and under `mine` its callers are not charged with what it calls */
@@ -203,9 +205,18 @@ static uint32_t charged_stack(const struct filtering *filtering, uint32_t id, ui
 	if (filter->keeps_library_stacks)
 		return id;
 	AUTO(mem_release)
-	char *name = endpoint ? xasprintf("[%s]", profile_string(filtering->into, endpoint)) : NULL;
+	char *name =
+		endpoint ? xasprintf(FRAME_OF_ENDPOINT, profile_string(filtering->into, endpoint))
+			 : NULL;
 
 	return add_marker(filtering->into, rewritten.stack, name ?: FRAME_LIBRARY);
+}
+
+bool filter_names_endpoint(struct place place)
+{
+	AUTO(mem_release) char *name = xasprintf(FRAME_OF_ENDPOINT, place.endpoint);
+
+	return !*place.file && text_equal(place.function, name);
 }
 
 /* For time that cannot be left out. */

@@ -44,6 +44,9 @@ void filter_apply(const struct filter *filter, const struct profile *from, struc
 void filter_apply_tracing(const struct filter *filter, const struct profile *from,
 			  struct profile *into, uint32_t *out_stacks);
 
+/* Whether the place is the frame that `mine` names after its endpoint. */
+bool filter_names_endpoint(struct place place);
+
 /* Whether the glob, or the text as it is, fits the whole path or whole parts at its end. */
 bool filter_path_matches(const char *pattern, const char *path);
 /* For the standard library and installed packages, the path below their folder; otherwise NULL. */

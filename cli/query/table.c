@@ -356,6 +356,7 @@ static struct place place_of(const struct table *table, const struct table_row *
 		.opcode = profile_string(profile, frame->opcode),
 		.thread_name = profile_string(profile, thread->name),
 		.task = profile_string(profile, thread->task),
+		.endpoint = profile_string(profile, thread->endpoint),
 		.library = profile_string(profile, function->library),
 		.line = table->by == BY_FUNCTION ? function->first_line : frame->line,
 		.first_line = function->first_line,

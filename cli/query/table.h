@@ -44,7 +44,7 @@ struct table {
 
 /* A row's names, which the profile owns. Only what the grouping tells apart is meaningful. */
 struct place {
-	const char *file, *function, *opcode, *thread_name, *task;
+	const char *file, *function, *opcode, *thread_name, *task, *endpoint;
 	const char *library; /* empty but for native code, whose `file` may be empty */
 	int32_t line, first_line, offset, tid;
 	const struct process *process;

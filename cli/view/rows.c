@@ -172,6 +172,8 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 	// A narrow screen has no column of functions, and this row would have no words at all.
 	if (!*source && *place_home(place))
 		grid_take(grid, STYLE_DIM, xasprintf("(in %s)", function));
+	else if (!*source && filter_names_endpoint(place))
+		grid_take(grid, STYLE_DIM, xasprintf("(library code for %s)", place.endpoint));
 	else
 		grid_add(grid, STYLE_PLAIN, source);
 }

@@ -179,6 +179,7 @@ def test_mine_blames_neither_a_launcher_nor_a_middleware_that_passed_the_request
         15: 0.5,
         "[library code]": 5,
     }
+    assert f"(library code for {LIST})" in profd.profctl("report", saved, "--mine").stdout
 
 
 @pytest.mark.parametrize(
@@ -200,3 +201,15 @@ def test_a_script_of_the_users_in_a_bin_folder_is_no_launcher(
     )
     expected = {line: 3} if is_mine else {line: 2, "[library code]": 1}
     assert places(profd.report(path, "--mine", "--mode", "wall")) == expected
+
+
+def test_a_middleware_is_not_said_to_block_the_loop_for_the_framework(profd, scratch):
+    stack = [
+        frame("Timing.__call__", "/srv/site.py", 1, 2),
+        *web.library("starlette/routing.py", "Router.__call__"),
+        *web.library("fastapi/encoders.py", "jsonable_encoder"),
+    ]
+    blocks = dict.fromkeys(["loop_block_s", "longest_block_s"], profiles.NS // 2)
+    second = chunk(0, [row(*stack, python=0.5) | blocks], measured=["await_s", *blocks])
+    [blocker] = profd.report(save(scratch / "p.profd", [second]))["loop_blockers"]
+    assert blocker["function"] == "jsonable_encoder"

@@ -6,7 +6,7 @@ import re
 import pytest
 from pytest import approx
 
-from cli import profiles
+from cli import profiles, web
 from cli.profiles import MB, NO_PID, chunk, frame, row, save
 from formats import readers
 from formats.readers import export
@@ -91,6 +91,11 @@ def test_an_empty_profile_in_every_format(profd, page, scratch):
 def test_pprof_labels_threads(profd, shop):
     tags = readers.run_pprof(profd, "-tags", export(profd, shop, "a.pprof"))
     assert re.search(r"1.0s \(12.50%\): worker-1", tags) and f": {NO_PID + 1}" in tags
+
+
+def test_pprof_labels_endpoints(profd, scratch):
+    tags = readers.run_pprof(profd, "-tags", export(profd, web.save_site(scratch), "a.pprof"))
+    assert re.search(rf"endpoint:.*\n.*4.0s \(.*\): {web.LIST}\n", tags)
 
 
 def test_speedscope_has_lines_and_a_profile_for_each_thread(profd, shop):

@@ -9,6 +9,10 @@ from pathlib import Path
 
 from pytest import approx
 
+from cli import web
+from cli.profiles import chunk
+from cli.service import HEAP
+from fleet.helpers import hours_ago, install
 from support import process, wait_until
 from support.interpreters import missing
 
@@ -238,3 +242,13 @@ def test_a_pid_means_that_process_on_every_path(profd, scratch, spawn, serve):
     page = server.get(f"/?recording={child}").text
     assert f"--pid {child}" in page and '"function":"left_side"' not in page
     assert '"function":"right_side"' in page
+
+
+def test_a_profile_has_endpoints_and_can_be_narrowed_to_some(profd, scratch, serve):
+    rows = web.site_rows(web.write_source(scratch), 0)
+    install(profd, [chunk(hours_ago(1), rows, measured=HEAP)])
+    profd.serve()
+    url = f"{serve().url}/debug/pprof/allocs?recording=web"
+    assert f": {web.ORDER}" in pprof(profd, url, "-tags").stdout
+    assert "receive" in pprof(profd, url + "&endpoint=/orders/*", "-top").stdout
+    assert "receive" not in pprof(profd, url + "&endpoint=send_mail", "-top").stdout
