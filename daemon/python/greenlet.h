@@ -24,7 +24,12 @@ struct main_greenlet {
 	raddr_t thread_pointer; /* where it points to greenlet's own record of the thread */
 };
 
-/* These two follow from `stack`. A greenlet has a top frame only while it is suspended. */
+/* These follow from `stack`. While a greenlet runs, it has saved nothing, and each member is 0. */
+static inline uint32_t greenlet_saved_bytes_offset(const struct greenlet_layout *layout)
+{
+	return layout->stack + 3 * (uint32_t)sizeof(raddr_t);
+}
+
 static inline uint32_t greenlet_context_offset(const struct greenlet_layout *layout)
 {
 	return layout->stack + 5 * (uint32_t)sizeof(raddr_t);

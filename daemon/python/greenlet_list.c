@@ -242,7 +242,7 @@ bool greenlets_read_task(const struct greenlets *greenlets, const struct objects
 		.first_link = chains->len,
 	};
 	// One that is suspended in Cython's code alone has no frame to show.
-	if (!top_frame && !greenlets_is_current(greenlets, objects, out))
+	if (!top_frame && remote_word(objects->mem, body + greenlet_saved_bytes_offset(layout)))
 		out->state = COROUTINE_OPAQUE;
 	if (top_frame && greenlet_read_frames(objects, top_frame, chains))
 		out->state = COROUTINE_SUSPENDED;
@@ -258,7 +258,7 @@ bool greenlets_task_name(const struct objects *objects, const struct task *task,
 
 	if (task->address == task->loop) {
 		buffer_puts(out, MAIN_NAME);
-		return false;
+		return true;
 	}
 	// gevent makes up the default name only when someone asks for it.
 	raddr_t name = instance_attribute(objects, task->address, "name");
