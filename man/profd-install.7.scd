@@ -142,7 +142,8 @@ CPython on musl, as in Alpine's images, is profiled like any other, whichever C
 library profd itself has. These things differ:
 
 - *--heap* needs musl 1.2.2 or later, which Alpine has from 3.13.
-- Waiting for the GIL counts as waiting for a lock, and _gil\_wait\_s_ is left out.
+- Waiting for the GIL counts as waiting for a lock, and _gil\_wait\_s_ and
+  _gil\_block\_s_ are left out.
 - musl has no unwinding tables. With *--native*, a sample inside the C library keeps
   its Python frames but loses the native ones between, and so does every sleeper.
 

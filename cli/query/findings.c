@@ -9,6 +9,8 @@
 
 #define BLOCKERS_NAMED 3
 #define NOTEWORTHY_SHARE 0.01
+/* Waits for the GIL are worth a note from this part of the time recorded. */
+#define CONTENDED_SHARE 0.1
 #define STALE_AFTER_NS (5 * NS_PER_S)
 /* Memory keeps rising if it rose in each quarter of this much time, and by this much in all. */
 #define RISING_PARTS 4
@@ -153,6 +155,11 @@ void findings_qualify(const struct answer *answer, note_vec *notes)
 	    *table_place(&answer->table, answer->table.rows.items).library)
 		vec_push(notes, xstrdup("native frames have rows of their own; --mine charges them "
 					"to your lines"));
+	if (answer->sort_by_mode && answer->query.mode != MODE_CPU &&
+	    (double)answer->whole_sums.own[COLUMN_GIL_BLOCK] >
+		    CONTENDED_SHARE * (double)profile_duration_ns(answer->whole))
+		vec_push(notes,
+			 xstrdup("for the lines that kept others from the GIL: --sort gil_block"));
 	if (shows(answer, COLUMNS_GPU))
 		vec_push(notes,
 			 xstrdup("GPU figures for lines are estimates: the driver's readings "

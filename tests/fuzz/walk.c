@@ -8,6 +8,7 @@
 
 #include "common/base/cursor.h"
 #include "daemon/capture/codes.h"
+#include "daemon/python/jinja.h"
 #include "daemon/python/qualname.h"
 #include "tests/fuzz/harness.h"
 
@@ -44,6 +45,7 @@ static void look_at_code(const struct objects *objects, const struct captured_fr
 		abort();
 	if (!layout_has_inline_frames(objects->python->layout))
 		qualname_improve(objects, code, frame->extra, &budget);
+	jinja_translate(objects, code, code_frame_globals(objects, frame));
 	code_destroy(code);
 }
 

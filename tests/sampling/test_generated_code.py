@@ -6,6 +6,7 @@ import re
 import signal
 from contextlib import suppress
 
+import jinja2
 import pytest
 
 from support import process
@@ -62,6 +63,7 @@ def test_a_cell_shows_its_number_and_its_text(profd, kernel, scratch):
     report = profd.profctl("report").stdout
     assert re.search(rf"In\[1\]:3 +spin +{re.escape(HOT[:34])}", report), report
     assert re.search(r"In\[3\]:3 +spin +for i in range\(20000\): total -= i", report), report
+    assert re.search(r"In\[1\]:3 .* for i in", profd.profctl("top", kernel.pid).stdout)
     listing = profd.profctl("annotate", kernel.pid, "In[1]").stdout
     assert "def spin():" in listing and HOT in listing and "-=" not in listing
     profd.profctl("export", "-o", scratch / "page.html")
@@ -179,7 +181,7 @@ def test_a_template_that_is_edited_shows_new_lines_and_no_old_text(
 
 def test_every_interpreter_maps_a_template_or_shows_no_line(profd, spawn, python):
     """Debian's Jinja is plain Python, and so runs on all of them."""
-    folder = os.path.dirname(pytest.importorskip("jinja2").__path__[0])
+    folder = os.path.dirname(jinja2.__path__[0])
     target = spawn("jinja_alone", folder, python=python)
     attach(profd, target.pid)
     target.ask("render")

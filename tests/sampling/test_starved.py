@@ -20,9 +20,12 @@ def limited():
     """A cgroup with no limit, inside one that has a fifth of a CPU."""
     outer = (V1 if V1.exists() else V1.parent) / unique("profdtest")
     (outer / "inner").mkdir(parents=True)
+    # With the highest weight, it reaches its quota however busy the machine is.
     if V1.exists():
+        (outer / "cpu.shares").write_text("262144")
         (outer / "cpu.cfs_quota_us").write_text("20000")
     else:
+        (outer / "cpu.weight").write_text("10000")
         (outer / "cpu.max").write_text("20000 100000")
     yield outer / "inner"
     remove_cgroup(outer / "inner")
@@ -141,6 +144,8 @@ def test_waits_for_the_gil_are_charged_to_the_lines_that_held_it(profd, spawn, p
     first = {row["line"] for row in report["rows"][:2]}
     assert first == {target.line("DOZE"), target.line("CRUNCH")}
     everything = profd.report("--mode", "wall")
+    assert any("--sort gil_block" in note for note in everything["notes"])
+    assert "GILBLOCK%" in profd.profctl("top", "--gil").stdout
     assert on_line(everything, target, "ALONE", "gil_s") > 0
     assert on_line(everything, target, "ALONE", "gil_block_s") == 0
     assert on_line(everything, target, "RELEASE", "gil_block_s") == 0
