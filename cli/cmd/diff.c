@@ -7,6 +7,7 @@
 #include "cli/query/facts.h"
 #include "cli/query/gate.h"
 #include "cli/query/moment.h"
+#include "cli/query/openings.h"
 #include "cli/view/changes.h"
 #include "cli/view/summary.h"
 #include "common/base/clock.h"
@@ -39,6 +40,9 @@ static json_t *names_json(const struct contrast *contrast, const struct contrast
 	if (contrast->query.by == BY_ENDPOINT)
 		return json_pack("{s:o}", "endpoint",
 				 fact_string(text_equal(name, NO_ENDPOINT) ? "" : name));
+	if (contrast->query.by == BY_WINDOW)
+		return json_pack("{s:o}", "window",
+				 fact_string(text_equal(name, NO_WINDOW) ? "" : name));
 	json_t *object = json_pack("{s:o}", "file", fact_string(contrast_file(contrast, row)));
 
 	if (contrast->query.by != BY_FILE)
@@ -74,6 +78,24 @@ static json_t *causes_json(const struct comparison *comparison)
 			 rows);
 }
 
+static json_t *openings_json(const struct contrast *contrast)
+{
+	json_t *list = json_array();
+
+	VEC_EACH(window, &contrast->windows) {
+		json_t *object =
+			json_pack("{s:o, s:I, s:I}", "window", fact_string(window->name),
+				  "count_before", (json_int_t)window->lengths[SIDE_BEFORE].count,
+				  "count_after", (json_int_t)window->lengths[SIDE_AFTER].count);
+
+		if (window->elapsed.rates[SIDE_AFTER] > 0)
+			json_object_set_new(object, "elapsed",
+					    change_json(contrast, &window->elapsed));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 static json_t *gate_json(const struct gate *gate)
 {
 	json_t *object = json_pack("{s:s}", "outcome", gate_outcome_names[gate->outcome]);
@@ -97,6 +119,8 @@ static void print_json(const struct comparison *comparison, const struct gate *g
 	json_object_set_new(envelope, "per", json_string(per_names[contrast->per]));
 	if (contrast->has_elapsed)
 		json_object_set_new(envelope, "elapsed", change_json(contrast, &contrast->elapsed));
+	if (contrast->per == PER_WINDOW)
+		json_object_set_new(envelope, "openings", openings_json(contrast));
 	if (contrast->causes.len)
 		json_object_set_new(envelope, "causes", causes_json(comparison));
 	if (gate)
@@ -111,8 +135,9 @@ static void print_json(const struct comparison *comparison, const struct gate *g
 	envelope_print(stdout, envelope);
 }
 
-static void draw_heading(struct canvas *canvas, const struct operand *operand, enum side side)
+static void draw_heading(struct canvas *canvas, const struct comparison *comparison, enum side side)
 {
+	const struct operand *operand = &comparison->sides[side];
 	const struct profile *profile = &operand->inquiry.profile;
 	AUTO(mem_release) char *hosts = summary_hosts(operand->inquiry.source.recording);
 
@@ -123,6 +148,9 @@ static void draw_heading(struct canvas *canvas, const struct operand *operand, e
 		      units_duration(profile_duration_ns(profile)).text,
 		      moment_text(profile_extent(profile).start_ns).text,
 		      (uintmax_t)profile->counters[COUNTER_TAKEN]);
+	if (comparison->contrast.per == PER_WINDOW)
+		canvas_printf(canvas, STYLE_PLAIN, ", %.0f openings",
+			      comparison->contrast.lengths[side].count);
 	if (*hosts)
 		canvas_printf(canvas, STYLE_PLAIN, ", %s", hosts);
 }
@@ -141,15 +169,17 @@ static void print_table(const struct comparison *comparison, const struct option
 						       : len;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		draw_heading(&canvas, &comparison->sides[side], side);
+		draw_heading(&canvas, comparison, side);
 	canvas_line(&canvas, BAR_NONE);
 	canvas_printf(&canvas, STYLE_DIM, "%s%s%s; ~ is within noise", info->name,
-		      options->given & FLAG(FLEET) && (metric_is_flow(contrast->query.sort) ||
-						       metric_adds_up(contrast->query.sort))
+		      options->given & FLAG(FLEET) && contrast->per != PER_WINDOW &&
+				      (metric_is_flow(contrast->query.sort) ||
+				       metric_adds_up(contrast->query.sort))
 			      ? " per host"
 			      : "",
 		      !metric_is_flow(contrast->query.sort) ? ""
 		      : contrast->per == PER_RUN	    ? " per run"
+		      : contrast->per == PER_WINDOW	    ? " per window"
 		      : info->unit == UNIT_NS ? " per second, where 100% is one core or thread"
 					      : " per second");
 	canvas_line(&canvas, BAR_NONE);
@@ -165,6 +195,10 @@ static void print_table(const struct comparison *comparison, const struct option
 static bool write_flame(const struct comparison *comparison, const char *path, struct error *err)
 {
 	AUTO(output_deinit) struct output output = { 0 };
+	const struct contrast *contrast = &comparison->contrast;
+	AUTO(profile_deinit) struct profile before;
+	AUTO(profile_deinit) struct profile after;
+	struct profile *weighed[] = { &before, &after };
 	struct flame_side sides[SIDE_COUNT];
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -178,11 +212,17 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 			comparison->sides[side].label, answer->profile,
 			(double)ns / NS_PER_S * contrast_hosts(&comparison->contrast, side, answer)
 		};
+		profile_init(weighed[side]);
+		if (contrast->per == PER_WINDOW) {
+			per_window_weigh(contrast, side, answer, weighed[side]);
+			sides[side].profile = weighed[side];
+			sides[side].seconds = contrast->openings[side];
+		}
 	}
 	if (!output_open(&output, path, err))
 		return false;
-	flame_write_diff(output.file, sides[SIDE_BEFORE], sides[SIDE_AFTER],
-			 comparison->contrast.query.sort, comparison->contrast.per == PER_SECOND);
+	flame_write_diff(output.file, sides[SIDE_BEFORE], sides[SIDE_AFTER], contrast->query.sort,
+			 contrast->per == PER_RUN ? NULL : per_names[contrast->per]);
 	return output_commit(&output, err);
 }
 
@@ -206,10 +246,15 @@ static bool check_options(const struct options *options, const struct query *que
 			    "give two things to compare, or one and --mark NAME. See: profctl diff "
 			    "--help");
 	if (query->by != BY_FUNCTION && query->by != BY_LINE && query->by != BY_FILE &&
-	    query->by != BY_ENDPOINT)
+	    query->by != BY_ENDPOINT && query->by != BY_WINDOW)
 		return fail(err, ERR_USAGE,
-			    "diff matches functions, lines, files or endpoints, and not --by %s",
+			    "diff matches functions, lines, files, endpoints or windows, and not "
+			    "--by %s",
 			    grouping_names[query->by]);
+	if (metric_is_of_openings(query->sort))
+		return fail(err, ERR_USAGE,
+			    "diff cannot compare %s. For the mean lengths, try --per window",
+			    metric_info(query->sort)->name);
 	if (options->format && options->format != exporter_named("flamegraph"))
 		return fail(err, ERR_USAGE,
 			    "diff writes only -f flamegraph. For the numbers, use --json");
@@ -265,8 +310,9 @@ static void log_rise(const struct contrast *contrast, const struct gate *gate, d
 	const struct contrast_row *cause = gate->row ? NULL : find_cause(contrast);
 	AUTO(mem_release)
 	char *subject =
-		gate->rise == &contrast->elapsed
-			? xstrdup("the elapsed time")
+		gate->rise == &contrast->elapsed ? xstrdup("the elapsed time")
+		: gate->window
+			? xasprintf("the elapsed time of %s", gate->window)
 			: xasprintf("%s of %s", metric_info(contrast->query.sort)->name,
 				    gate->row ? contrast_title(contrast, gate->row) : "the total");
 
@@ -280,13 +326,12 @@ static void log_doubt(const struct contrast *contrast, const struct gate *gate, 
 	struct short_text length =
 		units_duration((int64_t)fmin(gate->seconds_needed * NS_PER_S, 0x1p62));
 	AUTO(mem_release)
-	char *advice =
-		contrast->load_explains
-			? xstrdup("One run waited longer for a CPU; try again on a quieter machine")
-		: gate->seconds_needed <= 0 ? xstrdup("Raise the limit")
-		: contrast->per == PER_RUN
-			? xasprintf("Give each run work for about %s", length.text)
-			: xasprintf("Record about %s on each side", length.text);
+	char *advice = contrast->load_explains ? xstrdup("One side waited longer for a CPU; try "
+							 "again on a quieter machine")
+		       : gate->seconds_needed <= 0 ? xstrdup("Raise the limit")
+		       : contrast->per == PER_RUN
+			       ? xasprintf("Give each run work for about %s", length.text)
+			       : xasprintf("Record about %s on each side", length.text);
 
 	log_line("the data can neither show nor rule out a rise of %g%%. %s", 100 * limit, advice);
 }
@@ -365,11 +410,13 @@ const struct command diff_command = {
 	.description =
 		"Compares one column (--sort), and lists the functions that changed by more\n"
 		"than sampling noise. Two whole runs are compared by their totals and elapsed\n"
-		"time, and all else per second. Each side is a TARGET, TARGET@WINDOW,\n"
+		"time, and all else per second. With --per window, more traffic is no change\n"
+		"and a slower request is. Each side is a TARGET, TARGET@WINDOW,\n"
 		"TARGET@TIME or TARGET@START..END, where START and END are times or marks and\n"
 		"may be left out. -o FILE.svg also writes a flame graph: red grew, blue shrank.\n",
 	.examples = "  profctl diff web --mark deploy --last 10m    ten minutes on each side\n"
 		    "  profctl diff web@02:00..03:00 web@03:00..04:00 --sort touched\n"
+		    "  profctl diff web --mark deploy --per window --window '/orders*'\n"
 		    "  profctl diff train@step-1 train@step-7 -o steps.svg\n"
 		    "  profctl diff --fleet URL web,track!=canary web,track=canary --last 1h\n"
 		    "  profctl diff main.profd branch.profd --fail-above 10%\n",

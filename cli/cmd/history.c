@@ -176,7 +176,8 @@ static void draw_recording(struct canvas *canvas, const struct recording *record
 	vec_deinit(&windows);
 	if (recording->windows_since_ns) {
 		begin_line(canvas, "");
-		canvas_printf(canvas, STYLE_DIM, "those that closed before %s are too many to list",
+		canvas_printf(canvas, STYLE_DIM,
+			      "listed and counted since %s; all are in: profctl report --by window",
 			      moment_text(recording->windows_since_ns).text);
 	}
 }

@@ -14,6 +14,8 @@
 struct reading {
 	struct slots *slots;
 	struct endpoint_slots *parts; /* NULL without --by endpoint */
+	struct window_slots *windows;
+	const struct source *source;
 };
 
 static bool add_piece(void *context, const struct piece *piece, struct error *err)
@@ -22,6 +24,8 @@ static bool add_piece(void *context, const struct piece *piece, struct error *er
 
 	if (!slots_add(reading->slots, piece->profile, err))
 		return false;
+	window_slots_add(reading->windows, reading->slots, reading->source->recording,
+			 piece->profile);
 	if (reading->parts)
 		endpoint_slots_add(reading->parts, reading->slots, piece->profile);
 	return true;
@@ -129,8 +133,21 @@ static json_t *endpoints_json(const struct slots *slots, size_t index,
 	return list;
 }
 
+static void add_windows(json_t *rows, const struct window_slots *windows)
+{
+	VEC_EACH(window, &windows->all) {
+		json_t *row = json_array_get(rows, window->slot);
+
+		if (!json_object_get(row, "windows"))
+			json_object_set_new(row, "windows", json_array());
+		json_array_append_new(json_object_get(row, "windows"),
+				      json_pack("{s:o, s:I}", "window", fact_string(window->name),
+						"count", (json_int_t)window->closed));
+	}
+}
+
 static void print_json(const struct answer *answer, const struct slots *slots,
-		       const struct endpoint_slots *parts)
+		       const struct endpoint_slots *parts, const struct window_slots *windows)
 {
 	json_t *rows = json_array(), *envelope = envelope_create(answer, rows);
 
@@ -142,6 +159,7 @@ static void print_json(const struct answer *answer, const struct slots *slots,
 					    endpoints_json(slots, index, parts, &next));
 		json_array_append_new(rows, row);
 	}
+	add_windows(rows, windows);
 	json_object_set_new(envelope, "by", json_string("slot"));
 	set_seconds(envelope, "slot_s", (uint64_t)slots->slot_ns);
 	if (slots->file)
@@ -157,7 +175,9 @@ static bool run(const struct options *options, struct error *err)
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
 	AUTO(slots_deinit) struct slots slots = { .filter = &options->query.filter };
 	AUTO(endpoint_slots_deinit) struct endpoint_slots parts = { 0 };
-	struct reading reading = { &slots, options->query.by == BY_ENDPOINT ? &parts : NULL };
+	AUTO(window_slots_deinit) struct window_slots windows = { 0 };
+	struct reading reading = { &slots, options->query.by == BY_ENDPOINT ? &parts : NULL,
+				   &windows, &inquiry.source };
 	AUTO(mem_release) char *file = NULL;
 	const char *line = options->values[FLAG_LINE];
 
@@ -183,8 +203,10 @@ static bool run(const struct options *options, struct error *err)
 			    line, inquiry.source.recording->name);
 	slots_finish(&slots, &inquiry.profile);
 	endpoint_slots_sort(&parts);
+	window_slots_finish(&windows, &slots, inquiry.source.recording,
+			    &inquiry.answer.query.period);
 	if (options->given & FLAG(JSON)) {
-		print_json(&inquiry.answer, &slots, reading.parts);
+		print_json(&inquiry.answer, &slots, reading.parts, &windows);
 	} else {
 		summary_draw(&canvas, &inquiry.answer);
 		canvas_line(&canvas, BAR_NONE);
@@ -197,7 +219,7 @@ static bool run(const struct options *options, struct error *err)
 			vec_push(&inquiry.answer.notes,
 				 xstrdup("only the busiest endpoints are shown; --json has all"));
 		if (slots.all.len && !reading.parts)
-			chart_draw(&canvas, &slots, &inquiry.profile);
+			chart_draw(&canvas, &slots, &windows, &inquiry.profile);
 		canvas_print(&canvas, stdout);
 		if (slots.all.len && slots.all.len < FEW_SLOTS &&
 		    !(options->given & (FLAG(SLOT) | FLAG(FLEET))))

@@ -162,6 +162,9 @@ static bool run(const struct options *options, struct error *err)
 		if (!latest &&
 		    !period_resolve(&shown.period, query.last_ns, inquiry.source.recording, err))
 			return false;
+		// Later openings are shown too.
+		if (shown.period.window)
+			shown.period.until_ns = shown.period.asked.end_ns;
 		shown.last_ns = latest ? query.last_ns : 0;
 		if (terminal_open(&terminal))
 			return run_screen(&inquiry.source, &shown, &terminal, err);

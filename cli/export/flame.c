@@ -20,7 +20,8 @@
 struct flame {
 	struct calltree tree;
 	metric_id metric;
-	bool is_diff, per_second;
+	bool is_diff;
+	const char *per;
 	double scale[CALLTREE_SIDES]; /* makes each side's amounts what is shown */
 	VEC(uint32_t) shown;	      /* nodes but the root, in order of parent and then name */
 	size_t *first_child;	      /* for each node: an index into `shown` */
@@ -157,8 +158,8 @@ static void put_amounts(FILE *out, const struct flame *flame, uint32_t id)
 		fprintf(out, ", %.2f%%", 100 * share_of(flame, id));
 		return;
 	}
-	fprintf(out, " → %s%s", amount_text(flame->metric, after).text,
-		flame->per_second ? " per second" : "");
+	fprintf(out, " → %s%s%s", amount_text(flame->metric, after).text, flame->per ? " per " : "",
+		flame->per ?: "");
 	if (before > 0 && after > 0)
 		fprintf(out, ", %+.1f%%", 100 * (after / before - 1));
 	else if (before > 0 || after > 0)
@@ -259,19 +260,19 @@ void flame_write_frames(FILE *out, const struct profile *profile, metric_id metr
 }
 
 void flame_write_diff(FILE *out, struct flame_side before, struct flame_side after,
-		      metric_id metric, bool per_second)
+		      metric_id metric, const char *per)
 {
 	AUTO(flame_deinit)
 	struct flame flame = { .metric = metric,
 			       .is_diff = true,
-			       .per_second = per_second && metric_is_flow(metric) };
+			       .per = metric_is_flow(metric) ? per : NULL };
 	const struct flame_side sides[CALLTREE_SIDES] = { before, after };
 	AUTO(mem_release)
 	char *title = xasprintf("%s → %s: %s", before.name, after.name, amount_title(metric));
 
 	calltree_init(&flame.tree, BY_FUNCTION, true);
 	for (unsigned side = 0; side < CALLTREE_SIDES; side++) {
-		double seconds = flame.per_second ? sides[side].seconds : 1;
+		double seconds = flame.per ? sides[side].seconds : 1;
 
 		flame.scale[side] = seconds > 0 ? 1 / seconds : 0;
 		calltree_add(&flame.tree, sides[side].profile, metric, side);

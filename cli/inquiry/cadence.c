@@ -60,8 +60,7 @@ static bool take_chunk(void *context, const void *data, size_t bytes, struct err
 	struct span extent = profile_extent(&chunk);
 	int64_t middle_ns = extent.start_ns + (extent.end_ns - extent.start_ns) / 2;
 
-	if (!extent.end_ns || extent.end_ns > INT64_MAX / 2 ||
-	    !period_takes(&beat->period, beat->source->recording, extent))
+	if (!extent.end_ns || extent.end_ns > INT64_MAX / 2 || !period_takes(&beat->period, extent))
 		return true;
 	// A dump is of the moment at which its chunk ends, and the first one is a period by itself.
 	if (!beat->due_ns && beat->source->recording->is_dumps)

@@ -12,6 +12,7 @@ void comparison_deinit(struct comparison *comparison)
 		free(comparison->sides[side].label);
 	}
 	contrast_deinit(&comparison->contrast);
+	per_window_deinit(&comparison->kept);
 }
 
 /* The latest of that name in a list of marks or windows; or NULL. */
@@ -35,31 +36,61 @@ static void set_bound(const struct operand *operand, const char *text, const cha
 	*out_typed = mark || !*text ? NULL : text;
 }
 
+/* Beside --window, which picks the windows to compare, a side's own window gives only its time. */
+static bool bound_by_window(struct operand *operand, const char *name, struct error *err)
+{
+	struct period *period = &operand->query.period;
+
+	VEC_EACH(opening, &operand->inquiry.source.recording->windows) {
+		if (!text_equal(opening->name, name))
+			continue;
+		if (period->since_ns)
+			return fail(err, ERR_USAGE,
+				    "%s was opened more than once, so --window cannot narrow it. "
+				    "Give times or marks: @START..END",
+				    operand->label);
+		period->since_ns = opening->start_ns;
+		period->until_ns = opening->end_ns;
+	}
+	return true;
+}
+
 /* A window, a time, or START..END in which each is a mark, a time or nothing. */
 static bool parse_part(struct operand *operand, char *part, struct error *err)
 {
+	const struct recording *recording = operand->inquiry.source.recording;
 	struct period *period = &operand->query.period;
+	bool has_window_flag = period->window;
 	char *dots = strstr(part, "..");
 
 	operand->query.last_ns = 0;
 	*period = (struct period){ 0 };
-	if (find_named(&operand->inquiry.source.recording->windows, part)) {
+	if (find_named(&recording->windows, part)) {
+		if (has_window_flag)
+			return bound_by_window(operand, part, err);
 		period->window = part;
 	} else if (dots) {
 		*dots = '\0';
 		set_bound(operand, part, &period->since, &period->since_ns);
 		set_bound(operand, dots + 2, &period->until, &period->until_ns);
-	} else if (find_named(&operand->inquiry.source.recording->marks, part)) {
+	} else if (find_named(&recording->marks, part)) {
 		return fail(err, ERR_USAGE,
 			    "a mark is only a moment. Write @..%s or @%s.., or use --mark", part,
 			    part);
 	} else {
 		period->at = part;
 	}
-	struct period trial = *period;
+	struct period trial = *period, glob = { .window = part };
 
-	return period_resolve(&trial, 0, operand->inquiry.source.recording, err) ||
-	       wrap(err, "%s: neither a window, a mark nor a time", operand->label);
+	if (period_resolve(&trial, 0, recording, err))
+		return true;
+	// It may be a glob, or a window that only the chunks know of.
+	trial = glob;
+	if (!period->at || has_window_flag ||
+	    !period_resolve(&trial, 0, recording, &(struct error){ 0 }))
+		return wrap(err, "%s: neither a window, a mark nor a time", operand->label);
+	*period = glob;
+	return true;
 }
 
 static bool open_operand(struct operand *operand, const struct options *options, const char *word,
@@ -91,6 +122,7 @@ static bool open_side_of_mark(struct operand *operand, enum side side,
 	int64_t at_ns = 0, previous_ns = 0;
 
 	operand->label = xasprintf("%s %s", side_names[side], name);
+	period->window = NULL;
 	if (!inquiry_open(&operand->inquiry, options, options_argument(options, 0), err) ||
 	    !period_resolve(period, 0, operand->inquiry.source.recording, err))
 		return false;
@@ -127,7 +159,11 @@ static bool add_piece(void *context, const struct piece *piece, struct error *er
 	struct comparison *comparison = context;
 
 	(void)err;
-	contrast_add(&comparison->contrast, comparison->loading, piece->profile, piece->hosts);
+	if (comparison->contrast.per == PER_WINDOW)
+		per_window_keep(&comparison->kept, comparison->loading, piece->data, piece->bytes);
+	else
+		contrast_add(&comparison->contrast, comparison->loading, piece->profile,
+			     piece->hosts);
 	return true;
 }
 
@@ -136,14 +172,24 @@ static bool load_side(struct comparison *comparison, enum side side, const struc
 {
 	struct operand *operand = &comparison->sides[side];
 
+	bool is_per_window = comparison->contrast.per == PER_WINDOW;
+
 	operand->query = comparison->contrast.query;
 	comparison->loading = side;
 	if (options->given & FLAG(MARK)
 		    ? !open_side_of_mark(operand, side, options, err)
 		    : !open_operand(operand, options, options_argument(options, side), err))
 		return false;
+	if (!operand->query.period.window)
+		operand->query.period.window = options->query.period.window
+						       ?: is_per_window ? "*"
+									: NULL;
 	if (!inquiry_load_each(&operand->inquiry, &operand->query, add_piece, comparison, err))
 		return wrap(err, "%s", operand->label);
+	if (is_per_window && !per_window_has_openings(&operand->inquiry.answer))
+		return fail(err, ERR_NOT_FOUND,
+			    "%s: no window closed in it, so there is nothing to divide by",
+			    operand->label);
 	operand->run = whole_run_of(&operand->inquiry.answer);
 	return profile_duration_ns(&operand->inquiry.profile) ||
 	       fail(err, ERR_NOT_FOUND, "%s: no data to compare. See: profctl timeline",
@@ -177,8 +223,17 @@ bool comparison_load(struct comparison *comparison, const struct options *option
 	const struct operand *after = &comparison->sides[SIDE_AFTER];
 	enum per per = PER_COUNT;
 
-	if (!parse_per(options, &per, err) || !load_side(comparison, SIDE_BEFORE, options, err) ||
+	if (!parse_per(options, &per, err))
+		return false;
+	comparison->contrast.per = per;
+	if (!load_side(comparison, SIDE_BEFORE, options, err) ||
 	    !load_side(comparison, SIDE_AFTER, options, err))
+		return false;
+	if (per == PER_WINDOW &&
+	    !per_window_fill(
+		    &comparison->kept, &comparison->contrast,
+		    (const struct answer *[]){ &before->inquiry.answer, &after->inquiry.answer },
+		    err))
 		return false;
 	if (per == PER_COUNT)
 		per = before->run.is_whole && after->run.is_whole ? PER_RUN : PER_SECOND;

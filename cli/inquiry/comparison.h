@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/inquiry/inquiry.h"
-#include "cli/query/contrast.h"
+#include "cli/query/per_window.h"
 #include "cli/query/whole_run.h"
 
 extern const char *const side_names[SIDE_COUNT];
@@ -17,6 +17,7 @@ struct operand {
 
 struct comparison {
 	struct operand sides[SIDE_COUNT];
+	struct per_window kept;
 	struct contrast contrast;
 	enum side loading;
 };

@@ -3,8 +3,10 @@
 #include "cli/query/explain.h"
 #include "cli/query/footprint.h"
 #include "cli/query/moment.h"
+#include "cli/query/openings.h"
 #include "cli/query/origin.h"
 #include "cli/query/window.h"
+#include "cli/query/window_notes.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/profile/chunk.h"
@@ -19,6 +21,7 @@ struct reading {
 	void *context;
 	size_t taken;
 	struct span passed; /* a chunk that overlaps the period, and belongs to another */
+	bool has_others;    /* the window may be among those that had to go without a name */
 };
 
 struct loading {
@@ -34,7 +37,13 @@ static bool pass_window(struct reading *reading, const struct piece *piece, stru
 	AUTO(profile_deinit) struct profile part;
 
 	profile_init(&part);
-	window_narrow(reading->period, reading->source->recording, piece->profile, &part);
+	if (!window_narrow(reading->period, reading->source->recording, piece->profile, &part)) {
+		VEC_EACH(sum, &part.window_sums)
+			reading->has_others |=
+				text_equal(profile_string(&part, sum->name), WINDOW_OTHERS);
+		return true;
+	}
+	reading->taken++;
 	chunk_encode(&part, &chunk);
 	return reading->on_piece(reading->context,
 				 &(struct piece){ &part, chunk.data, chunk.len, piece->hosts },
@@ -46,7 +55,7 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 	struct reading *reading = context;
 	struct span extent = profile_extent(piece->profile);
 
-	if (reading->period && !period_takes(reading->period, reading->source->recording, extent)) {
+	if (reading->period && !period_takes(reading->period, extent)) {
 		VEC_EACH(span, &piece->profile->spans)
 			if (time_range_overlaps((struct time_range){ reading->period->since_ns,
 								     reading->period->until_ns },
@@ -54,9 +63,9 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 				reading->passed = extent;
 		return true;
 	}
-	reading->taken++;
 	if (reading->period && reading->period->window)
 		return pass_window(reading, piece, err);
+	reading->taken++;
 	return reading->on_piece(reading->context, piece, err);
 }
 
@@ -95,22 +104,17 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 		    struct error *err)
 {
 	struct period *period = &query->period;
-	struct reading reading = { source, period, on_piece, context, 0, { 0 } };
+	struct reading reading = { source, period, on_piece, .context = context };
 	bool typed = period->since || period->until || period->at || period->window;
 
 	if (!period_resolve(period, query->last_ns, source->recording, err))
 		return false;
 	struct time_range range = { period->since_ns, period->until_ns };
-	int64_t listed_ns = source->recording->windows_since_ns;
 
 	if (period->window) {
 		range.since_ns = MAX(range.since_ns - OVERSTEP_NS, 0);
 		range.until_ns +=
 			range.until_ns && range.until_ns < INT64_MAX / 2 ? OVERSTEP_NS : 0;
-		if (listed_ns > period->asked.start_ns && !period->opening_ns)
-			log_line("some windows that closed before %s are left out: there are too "
-				 "many",
-				 moment_text(listed_ns).text);
 	}
 	if (!source_each(source, range, take_piece, &reading, err))
 		return false;
@@ -119,6 +123,11 @@ bool selection_read(struct source *source, struct query *query, piece_fn *on_pie
 		reading.period = NULL;
 		return source_each(source, range, take_piece, &reading, err);
 	}
+	if (!reading.taken && reading.has_others)
+		log_line(WINDOW_NOTE_OTHERS);
+	if (!reading.taken && period->window && !reading.passed.end_ns &&
+	    !recording_lists_windows(source->recording, period->asked.start_ns))
+		return period_fail_no_window(period, source->recording, err);
 	return reading.taken || !typed || fail_no_data(source, period, reading.passed, err);
 }
 
@@ -140,6 +149,10 @@ bool selection_load(struct source *source, struct query *query, struct profile *
 		return false;
 	origin_stamp(into, source->recording);
 	footprint_settle_keeping_last(into);
+	VEC_EACH(opening, &source->recording->windows)
+		if (!query->period.window ||
+		    period_shared_span(&query->period, opening, profile_extent(into)).end_ns)
+			openings_add_unsummed(into, opening, profile_extent(into));
 	source_add_marks(source,
 			 (struct time_range){ query->period.since_ns, query->period.until_ns },
 			 into);

@@ -1,5 +1,7 @@
 #include "cli/model/recording.h"
 
+#include "common/base/intern.h"
+
 static const struct shape_member note_shape[] = {
 	{ .key = "", .kind = SHAPE_TEXT },
 	{ 0 },
@@ -20,6 +22,7 @@ static const struct shape_member event_shape[] = {
 	{ SHAPE_VALUE(recording_event, start_ns), .optional = true },
 	{ SHAPE_VALUE(recording_event, end_ns), .optional = true },
 	{ SHAPE_VALUE(recording_event, step_ns), .optional = true },
+	{ SHAPE_VALUE(recording_event, summed), .optional = true },
 	{ 0 },
 };
 
@@ -88,6 +91,7 @@ static const struct shape_member recording_shape[] = {
 	{ SHAPE_VALUE(recording, launched), .optional = true },
 	{ SHAPE_HAS(recording, has_cost, "cost") },
 	{ SHAPE_HAS(recording, has_gaps, "gaps") },
+	{ SHAPE_HAS(recording, has_windows, "windows") },
 	{ SHAPE_HAS(recording, is_fleet, "fleet") },
 	{ SHAPE_HAS(recording, is_dumps, "dumps") },
 	{ SHAPE_AT(recording, labels, "labels"), .kind = SHAPE_JSON },
@@ -226,15 +230,40 @@ void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns)
 	json_decref(span);
 }
 
+/* There may be tens of thousands, so they are not compared each with each. */
+static void join_windows(json_t *description, const struct recording *other)
+{
+	AUTO(intern_deinit) struct intern seen = { 0 };
+	json_t *lists[] = { json_object_get(description, "windows"),
+			    json_object_get(other->json, "windows") };
+	int64_t since_ns = lists[0] && lists[1] ? other->windows_since_ns : INT64_MAX;
+	json_t *joined = json_array(), *item;
+	size_t index;
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		json_array_foreach(lists[i], index, item) {
+			AUTO(mem_release)
+			char *text = json_dumps(item, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+
+			if (intern_add(&seen, text, strlen(text)) == json_array_size(joined))
+				json_array_append(joined, item);
+		}
+	}
+	json_object_set_new(description, "windows", joined);
+	if (since_ns > json_integer_value(json_object_get(description, "windows_since_ns")))
+		json_object_set_new(description, "windows_since_ns", json_integer(since_ns));
+}
+
 void recording_join(json_t *description, const struct recording *other)
 {
-	static const char *const lists[] = { "marks", "windows", "processes", "notes", "damaged" };
+	static const char *const lists[] = { "marks", "processes", "notes", "damaged" };
 	json_t *item;
 	size_t index;
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		json_array_foreach(json_object_get(other->json, lists[i]), index, item)
 			add_once(description, lists[i], item);
+	join_windows(description, other);
 	keep_shared(json_object_get(description, "labels"), other->labels);
 	if (!json_equal(json_object_get(description, "host"), json_object_get(other->json, "host")))
 		json_object_del(description, "host");

@@ -18,6 +18,7 @@ struct recording_process {
 struct recording_event {
 	const char *name, *reason;
 	int64_t time_ns, start_ns, end_ns, step_ns;
+	bool summed; /* The chunks count this window. */
 };
 
 typedef VEC(struct recording_event) recording_event_vec;
@@ -55,7 +56,7 @@ struct recording {
 	const char *socket; /* Where two daemons are listed, this says whose it is. */
 	double current_rate_hz, max_overhead_percent, cost;
 	bool heap, native, timeline, launched;
-	bool has_cost, has_gaps, is_fleet;
+	bool has_cost, has_gaps, has_windows, is_fleet;
 	bool is_dumps;	/* Dumps of tracemalloc have live bytes, and no time or process. */
 	json_t *labels; /* It maps the user's names to values, or is NULL. */
 	struct recording_samples samples;
@@ -102,6 +103,12 @@ json_t *recording_labels_during(const struct recording *recording, int64_t start
 void recording_add_damage(json_t *description, int64_t start_ns, int64_t end_ns);
 /* Makes a description stand for `other` too. Of labels and hosts, only what both share stays. */
 void recording_join(json_t *description, const struct recording *other);
+
+/* Whether `windows` has every opening that closed after that time. The chunks count the others. */
+static inline bool recording_lists_windows(const struct recording *recording, int64_t since_ns)
+{
+	return recording->has_windows && recording->windows_since_ns <= since_ns;
+}
 
 /* Whether more samples may come. */
 static inline bool recording_is_live(const struct recording *recording)

@@ -173,15 +173,7 @@ double answer_no_line_share(const struct answer *answer)
 
 uint64_t answer_queued_ns(const struct answer *answer)
 {
-	uint64_t measured = answer->whole->measured, ns = answer->whole_sums.own[COLUMN_WAIT];
-
-	if (column_available(COLUMN_CPU_WAIT, measured))
-		return answer->whole_sums.own[COLUMN_CPU_WAIT];
-	// Older history has no such column. There it is most of what the other reasons leave.
-	for (enum column_id id = COLUMN_GIL_WAIT; id <= COLUMN_CHILD_WAIT; id++)
-		ns -= MIN(ns, answer->whole_sums.own[id]);
-	return columns_available(COLUMN_RANGE(COLUMN_GIL_WAIT, COLUMN_CHILD_WAIT), measured) ? ns
-											     : 0;
+	return metric_queued_ns(&answer->whole_sums, answer->whole->measured);
 }
 
 uint64_t answer_sample_ns(const struct answer *answer)

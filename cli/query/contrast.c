@@ -20,11 +20,14 @@
 #define CAUSES_MAX 5
 #define OWN_CAUSES_FIRST 3
 
-const char *const per_names[PER_COUNT] = { [PER_SECOND] = "second", [PER_RUN] = "run" };
+const char *const per_names[PER_COUNT] = {
+	[PER_SECOND] = "second", [PER_RUN] = "run", [PER_WINDOW] = "window"
+};
 
 /* What one side's amounts are measured with. */
 struct scale {
-	double seconds, grain;
+	double seconds; /* or openings: what amounts are divided by */
+	double grain;
 	double chunks; /* 0 if their scatter is no noise */
 	uint32_t cores;
 	struct basis basis;
@@ -105,24 +108,40 @@ static uint32_t depth_of(const struct profile *profile, uint32_t stack)
 	return depth;
 }
 
-static void add_profile(struct contrast *contrast, enum side side, const struct profile *chunk,
-			double seconds, bool levels)
+/* A profile to add, and what of it. */
+struct addition {
+	const struct profile *profile;
+	const char *pattern; /* of the windows */
+	double seconds;	     /* or openings */
+	bool levels, rows, total;
+};
+
+static void add_profile(struct contrast *contrast, enum side side, struct addition addition)
 {
 	AUTO(profile_deinit) struct profile filtered;
 	AUTO(table_deinit) struct table table;
+	const struct profile *chunk = addition.profile;
 	enum grouping by = contrast->query.by;
+	bool levels = addition.levels;
 
 	profile_init(&filtered);
 	if (!filter_is_empty(&contrast->query.filter)) {
 		filter_apply(&contrast->query.filter, chunk, &filtered);
 		chunk = &filtered;
 	}
-	table_init(&table, chunk, by);
+	table_init_within(&table, chunk, chunk, by, addition.pattern);
+	if (addition.total)
+		add_sums(contrast, &contrast->total.sides[side], &table.sums, addition.seconds,
+			 levels);
+	if (!addition.rows)
+		return;
 	VEC_EACH(row, &table.rows) {
+		const struct window_sum *own =
+			contrast->per == PER_WINDOW ? row->sums.basis.openings : NULL;
 		struct place place = table_place(&table, row);
 		AUTO(mem_release)
 		char *owner = grouping_is_owner(by)
-				      ? table_owner_title(chunk, row->thread, by, NULL)
+				      ? table_owner_title(table.profile, row->thread, by, NULL)
 				      : NULL;
 
 		if (owner)
@@ -136,13 +155,12 @@ static void add_profile(struct contrast *contrast, enum side side, const struct 
 			.line = by == BY_FILE ? 0 : place.line,
 			.offset = by == BY_LINE ? (int32_t)((int64_t)place.line - place.first_line)
 						: 0,
-			.depth = levels ? depth_of(chunk, row->stack) : 0,
+			.depth = levels ? depth_of(table.profile, row->stack) : 0,
 		};
 
 		add_sums(contrast, &find_row(contrast, &like, like.file)->sides[side], &row->sums,
-			 seconds, levels);
+			 own ? (double)own->closed.count : addition.seconds, levels);
 	}
-	add_sums(contrast, &contrast->total.sides[side], &table.sums, seconds, levels);
 }
 
 void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk,
@@ -150,9 +168,35 @@ void contrast_add(struct contrast *contrast, enum side side, const struct profil
 {
 	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
 
-	add_profile(contrast, side, chunk, hosts > 0 ? hosts * seconds : seconds, false);
+	add_profile(contrast, side,
+		    (struct addition){ chunk, .seconds = hosts > 0 ? hosts * seconds : seconds,
+				       .rows = true, .total = true });
 	contrast->chunks[side]++;
 	contrast->host_seconds[side] += hosts * seconds;
+}
+
+void contrast_add_openings(struct contrast *contrast, enum side side, const char *pattern,
+			   const struct profile *batch, const struct profile *weighed, double count)
+{
+	// A window's own row is divided by its own count, and needs no weight.
+	bool by_window = contrast->query.by == BY_WINDOW;
+
+	contrast->per = PER_WINDOW;
+	add_profile(
+		contrast, side,
+		(struct addition){ weighed, pattern, count, .rows = !by_window, .total = true });
+	if (by_window)
+		add_profile(contrast, side, (struct addition){ batch, pattern, .rows = true });
+	contrast->chunks[side] += count > 0;
+}
+
+const struct window_change *contrast_window(const struct contrast *contrast, const char *name)
+{
+	uint32_t id;
+
+	return intern_find(&contrast->window_names, name, strlen(name), &id)
+		       ? &contrast->windows.items[id]
+		       : NULL;
 }
 
 double contrast_hosts(const struct contrast *contrast, enum side side, const struct answer *answer)
@@ -208,6 +252,8 @@ static struct scale scale_of(const struct contrast *contrast, metric_id metric, 
 		scale.seconds = 1;
 	if (metric_is_flow(metric) || metric_adds_up(metric))
 		scale.seconds *= contrast_hosts(contrast, side, answer);
+	if (metric_is_flow(metric) && contrast->per == PER_WINDOW)
+		scale.seconds = contrast->openings[side];
 	return scale;
 }
 
@@ -261,7 +307,7 @@ static double variance_of(const struct measure *measure, const struct contrast_r
 	       scale->seconds;
 }
 
-static struct change change_of(double before, double after, double error, double errors)
+struct change change_of(double before, double after, double error, double errors)
 {
 	return (struct change){ .rates = { before, after },
 				.error = error,
@@ -306,7 +352,7 @@ static struct change measured_change(double before_ns, double after_ns)
 	return change_of(before_ns, after_ns, RUN_NOISE_NS / FEWEST_ERRORS, FEWEST_ERRORS);
 }
 
-static bool is_all_the_time(const struct query *query)
+bool contrast_is_of_all_time(const struct query *query)
 {
 	metric_id metric = metric_with_callees(query->sort);
 
@@ -315,19 +361,16 @@ static bool is_all_the_time(const struct query *query)
 	       !filter_picks_threads(&query->filter);
 }
 
-/* A run on a busier machine takes longer, through no fault of the program. */
-static void allow_for_load(struct contrast *contrast,
-			   const struct answer *const answers[SIDE_COUNT])
+bool change_allow_for_load(struct change *elapsed, double more_queued_ns)
 {
-	struct change *elapsed = &contrast->elapsed;
 	double moved = change_difference(elapsed);
-	double queued = (double)answer_queued_ns(answers[SIDE_AFTER]) -
-			(double)answer_queued_ns(answers[SIDE_BEFORE]);
 
-	if (queued * moved > 0)
-		elapsed->noise += fabs(queued);
-	contrast->load_explains = elapsed->significant && fabs(moved) <= elapsed->noise;
-	elapsed->significant &= !contrast->load_explains;
+	if (more_queued_ns * moved > 0)
+		elapsed->noise += fabs(more_queued_ns);
+	bool explains = elapsed->significant && fabs(moved) <= elapsed->noise;
+
+	elapsed->significant &= !explains;
+	return explains;
 }
 
 static void judge_total(struct contrast *contrast, const struct measure *measure)
@@ -335,8 +378,9 @@ static void judge_total(struct contrast *contrast, const struct measure *measure
 	struct change *total = &contrast->total.change;
 
 	judge(measure, &contrast->total, FEWEST_ERRORS);
-	contrast->has_elapsed = contrast->per == PER_RUN && is_all_the_time(&contrast->query);
-	if (!contrast->has_elapsed)
+	contrast->has_elapsed =
+		contrast->per != PER_SECOND && contrast_is_of_all_time(&contrast->query);
+	if (!contrast->has_elapsed || contrast->per != PER_RUN)
 		return;
 	*total = measured_change(total->rates[SIDE_BEFORE], total->rates[SIDE_AFTER]);
 	contrast->elapsed = measured_change(contrast->seconds[SIDE_BEFORE] * NS_PER_S,
@@ -349,16 +393,41 @@ static bool has_amount(const struct measure *measure, const struct contrast_row 
 	       amount_in(measure, row, SIDE_AFTER) != 0;
 }
 
+double contrast_errors(size_t tries)
+{
+	return fmax(FEWEST_ERRORS, sqrt(2 * log((double)(tries + 1) / FALSE_ALARM_RATE)));
+}
+
+static struct measure measure_for_row(const struct contrast *contrast, struct measure measure,
+				      const struct contrast_row *row)
+{
+	const struct window_change *window =
+		contrast->query.by == BY_WINDOW && metric_is_flow(counted_metric(measure.metric))
+			? contrast_window(contrast, contrast_function(contrast, row))
+			: NULL;
+
+	for (enum side side = 0; window && side < SIDE_COUNT; side++) {
+		measure.scales[side].seconds =
+			window->openings[side] > 0 ? window->openings[side] : 1;
+		measure.scales[side].chunks =
+			fmin(measure.scales[side].chunks, window->lengths[side].count);
+	}
+	return measure;
+}
+
 static void judge_rows(struct contrast *contrast, const struct measure *measure)
 {
 	size_t count = 0;
 
 	VEC_EACH(row, &contrast->rows)
 		count += has_amount(measure, row);
-	double errors = fmax(FEWEST_ERRORS, sqrt(2 * log((double)(count + 1) / FALSE_ALARM_RATE)));
+	double errors = contrast_errors(count);
 
-	VEC_EACH(row, &contrast->rows)
-		judge(measure, row, errors);
+	VEC_EACH(row, &contrast->rows) {
+		struct measure own = measure_for_row(contrast, *measure, row);
+
+		judge(&own, row, errors);
+	}
 }
 
 /* Every caller up to the root holds a change. The one that it makes up the most of is nearest. */
@@ -429,11 +498,17 @@ static void explain_total(struct contrast *contrast, const struct measure *measu
 		if (row->change.significant && change_difference(&row->change) * moved > 0 &&
 		    !text_equal(contrast_function(contrast, row), FRAME_UNKNOWN))
 			accounted += change_difference(&row->change);
-	if (contrast->elapsed.significant && moved / elapsed < ACCOUNTED_SHARE)
+	if (contrast->query.by == BY_WINDOW)
+		return;
+	if (contrast->elapsed.significant && moved / elapsed < ACCOUNTED_SHARE) {
 		find_causes(contrast, measure_of(contrast, METRIC_WALL, answers), elapsed);
-	else if (contrast->total.change.significant && accounted / moved < ACCOUNTED_SHARE &&
-		 (metric_is_flow(measure->metric) || metric_adds_up(measure->metric)))
+		// A task that takes longer may only be suspended for longer.
+		if (!contrast->causes.len && contrast->per == PER_WINDOW)
+			find_causes(contrast, measure_of(contrast, COLUMN_AWAIT, answers), elapsed);
+	} else if (contrast->total.change.significant && accounted / moved < ACCOUNTED_SHARE &&
+		   (metric_is_flow(measure->metric) || metric_adds_up(measure->metric))) {
 		find_causes(contrast, *measure, moved);
+	}
 }
 
 static int compare_rows(const void *a_pointer, const void *b_pointer, void *context)
@@ -461,14 +536,19 @@ void contrast_finish(struct contrast *contrast, enum per per, const struct answe
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		contrast->seconds[side] =
 			(double)profile_duration_ns(answers[side]->whole) / NS_PER_S;
-		add_profile(contrast, side, answers[side]->whole, 0, true);
+		add_profile(contrast, side,
+			    (struct addition){ answers[side]->whole,
+					       answers[side]->query.period.window, .levels = true,
+					       .rows = true, .total = true });
 	}
 	join_twins(contrast);
 	struct measure measure = measure_of(contrast, contrast->query.sort, answers);
 
 	judge_total(contrast, &measure);
-	if (contrast->has_elapsed)
-		allow_for_load(contrast, answers);
+	if (contrast->has_elapsed && per == PER_RUN)
+		contrast->load_explains = change_allow_for_load(
+			&contrast->elapsed,
+			(double)answer_queued_ns(after) - (double)answer_queued_ns(before));
 	judge_rows(contrast, &measure);
 	explain_total(contrast, &measure, answers);
 	VEC_EACH(row, &contrast->rows)
@@ -487,4 +567,6 @@ void contrast_deinit(struct contrast *contrast)
 	intern_deinit(&contrast->keys);
 	vec_deinit(&contrast->rows);
 	vec_deinit(&contrast->causes);
+	intern_deinit(&contrast->window_names);
+	vec_deinit(&contrast->windows);
 }

@@ -1,5 +1,5 @@
 /*
- * Compares one column of two profiles, per second or per run, and tells change from noise.
+ * Compares one column of two profiles, per second, run or window, and tells change from noise.
  *
  * The standard error of a rate is the larger of two: what counting so many samples allows, and how
  * much the rate varied from chunk to chunk. A row has changed when its difference passes a number
@@ -15,6 +15,7 @@
 enum per {
 	PER_SECOND,
 	PER_RUN,
+	PER_WINDOW, /* see per_window.h */
 	PER_COUNT
 };
 
@@ -27,11 +28,25 @@ struct side_totals {
 };
 
 struct change {
-	double rates[SIDE_COUNT]; /* in the column's unit; per second or run if that is a flow */
+	double rates[SIDE_COUNT]; /* in the column's unit; per second, run or window if that is a
+				     flow */
 	double error;		  /* the standard error of their difference */
 	double noise;		  /* the largest difference that chance explains */
 	double ratio;		  /* 1 is doubled; infinite for a new row */
 	bool significant;
+};
+
+/* How long the openings of a window took on one side. */
+struct length {
+	double mean_ns, variance; /* the variance is that of the mean */
+	double count;
+};
+
+struct window_change {
+	const char *name;
+	double openings[SIDE_COUNT], weights[SIDE_COUNT];
+	struct length lengths[SIDE_COUNT];
+	struct change elapsed; /* all zeroes unless both sides have enough of its openings */
 };
 
 struct contrast_row {
@@ -52,23 +67,50 @@ struct contrast {
 	double seconds[SIDE_COUNT]; /* recorded */
 	VEC(struct contrast_row) rows;
 	struct contrast_row total;
-	bool has_elapsed; /* all the time of two runs is compared, so their lengths are too */
+	bool has_elapsed; /* all the time of two runs or windows is compared, so their lengths are
+			     too */
 	struct change elapsed;
 	bool load_explains; /* The elapsed time moved, but by no more than the waiting for a CPU. */
 	/* Where a total moved that the rows do not account for. These count their callees. */
 	VEC(struct contrast_row) causes;
 	metric_id causes_metric;
+
+	/* With PER_WINDOW: all windows together as they are weighed, and each of them. */
+	double openings[SIDE_COUNT];
+	struct length lengths[SIDE_COUNT];
+	struct intern window_names;
+	VEC(struct window_change) windows; /* in the order of their names' ids */
 };
 
 /* Unless `hosts` is 0, the chunk is the sum of that many, and amounts are compared per host. */
 void contrast_add(struct contrast *contrast, enum side side, const struct profile *chunk,
 		  double hosts);
+/* For PER_WINDOW: a batch with so many openings of the windows that fit, as it is and as weighed.
+ */
+void contrast_add_openings(struct contrast *contrast, enum side side, const char *pattern,
+			   const struct profile *batch, const struct profile *weighed,
+			   double count);
+/* NULL if neither side has that window. */
+const struct window_change *contrast_window(const struct contrast *contrast, const char *name);
 /* How many hosts a side has at a time, on average; 1 unless they were given. */
 double contrast_hosts(const struct contrast *contrast, enum side side, const struct answer *answer);
 /* Matches the rows and judges them. Those that changed come first, the largest difference first. */
 void contrast_finish(struct contrast *contrast, enum per per, const struct answer *before,
 		     const struct answer *after);
 void contrast_deinit(struct contrast *contrast);
+
+/* Whether the query counts all of a program's time, so that elapsed time belongs beside it. */
+bool contrast_is_of_all_time(const struct query *query);
+/* How many standard errors make a change, where chance has so many tries. */
+double contrast_errors(size_t tries);
+struct change change_of(double before, double after, double error, double errors);
+/* A busier machine is no fault of the program. True if that is all there is to the change. */
+bool change_allow_for_load(struct change *elapsed, double more_queued_ns);
+
+static inline bool window_change_is_shared(const struct window_change *window)
+{
+	return window->openings[SIDE_BEFORE] > 0 && window->openings[SIDE_AFTER] > 0;
+}
 
 static inline double change_difference(const struct change *change)
 {

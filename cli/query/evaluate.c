@@ -3,6 +3,7 @@
 #include "cli/query/explain.h"
 #include "cli/query/findings.h"
 #include "cli/query/whole_run.h"
+#include "cli/query/window_notes.h"
 
 void evaluate_query(struct answer *answer, const struct query *query, const struct profile *profile,
 		    const struct recording *recording)
@@ -26,7 +27,8 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 		filter_apply(&query->filter, profile, filtered);
 		answer->profile = filtered;
 	}
-	table_init_within(&answer->table, answer->profile, profile, query->by, query->label);
+	table_init_within(&answer->table, answer->profile, profile, query->by,
+			  query->by == BY_WINDOW ? query->period.window : query->label);
 	table_sort(&answer->table, answer->query.sort, query->mode);
 	rss_init(&answer->rss, profile);
 	rss_init_pss(&answer->pss, profile);
@@ -37,8 +39,10 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 	blocking_find(&answer->table, &answer->blockers);
 	findings_warn(answer, &answer->notes);
 	explain_caveats(answer, &answer->notes);
+	window_notes_warn(answer, &answer->notes);
 	answer->warnings = answer->notes.len;
 	findings_qualify(answer, &answer->notes);
+	window_notes_qualify(answer, &answer->notes);
 }
 
 void evaluate_leaks(struct answer *answer, const struct leaks *leaks)
@@ -53,6 +57,9 @@ bool evaluate_check(const struct answer *answer, struct error *err)
 {
 	metric_id missing = answer_missing(answer);
 
+	if (metric_is_of_openings(answer->query.sort) && answer->query.by != BY_WINDOW)
+		return fail(err, ERR_USAGE, "only windows have a %s. Add --by window",
+			    metric_info(answer->query.sort)->name);
 	if (missing == METRIC_COUNT)
 		return true;
 	AUTO(mem_release) char *why = explain_missing(answer, missing);

@@ -1,6 +1,7 @@
 #include "cli/query/filter.h"
 
 #include "cli/query/endpoints.h"
+#include "cli/query/openings.h"
 #include "cli/query/scaffolding.h"
 #include "common/base/text.h"
 
@@ -119,6 +120,18 @@ static bool takes_endpoint(const struct filter *filter, const char *endpoint)
 	return !filter->endpoints.len;
 }
 
+/* Of a thread's windows, the one that the filter wants if it has that one. */
+static char *owner_of(const struct filter *filter, const struct profile *profile, uint32_t id)
+{
+	const char *names = profile_string(profile, profile_thread(profile, id)->windows);
+
+	for (char *name; filter->owner_by == BY_WINDOW && (name = openings_next_name(&names));
+	     free(name))
+		if (text_equal(name, filter->owner))
+			return name;
+	return table_owner(profile, id, filter->owner_by, filter->label);
+}
+
 bool filter_takes_thread(const struct filter *filter, const struct profile *profile, uint32_t id)
 {
 	const struct thread *thread = profile_thread(profile, id);
@@ -129,8 +142,7 @@ bool filter_takes_thread(const struct filter *filter, const struct profile *prof
 	    (filter->pid && filter->pid != profile_process(profile, thread->process)->pid))
 		return false;
 	AUTO(mem_release)
-	char *owner =
-		filter->owner ? table_owner(profile, id, filter->owner_by, filter->label) : NULL;
+	char *owner = filter->owner ? owner_of(filter, profile, id) : NULL;
 
 	if (owner && !text_equal(owner, filter->owner))
 		return false;

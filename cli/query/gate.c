@@ -41,6 +41,10 @@ static struct gate find_rise(const struct contrast *contrast, double limit)
 			return (struct gate){ GATE_FAILED, &row->change, .row = row };
 	if (shows_rise(&contrast->elapsed, limit))
 		return (struct gate){ GATE_FAILED, .rise = &contrast->elapsed };
+	VEC_EACH(window, &contrast->windows)
+		if (shows_rise(&window->elapsed, limit))
+			return (struct gate){ GATE_FAILED, &window->elapsed,
+					      .window = window->name };
 	if (shows_rise(&contrast->total.change, limit))
 		return (struct gate){ GATE_FAILED, .rise = &contrast->total.change };
 	return (struct gate){ .outcome = GATE_PASSED };
@@ -73,6 +77,15 @@ static struct gate rule_out_in_runs(const struct contrast *contrast, double limi
 			 NS_PER_S);
 }
 
+static double seconds_needed(const struct contrast *contrast, double doubt, double aim)
+{
+	const double *seconds = contrast->seconds;
+	// The variance of a side falls with its length, so two sides count as their harmonic mean.
+	double mean_s = 2 / (1 / seconds[SIDE_BEFORE] + 1 / seconds[SIDE_AFTER]);
+
+	return mean_s * fmax(pow(ADVISED_ERRORS * doubt / aim, 2), ADVISED_LEAST_FACTOR);
+}
+
 /* A rise is ruled out when neither the total nor a row can have gained that share of the total. */
 static struct gate rule_out_in_samples(const struct contrast *contrast, double limit)
 {
@@ -91,11 +104,23 @@ static struct gate rule_out_in_samples(const struct contrast *contrast, double l
 		return (struct gate){ .outcome = GATE_PASSED };
 	if (metric_info(metric)->merge != MERGE_SUM)
 		return undecided(0);
-	// The variance of a side falls with its length, so two sides count as their harmonic mean.
-	double mean_s = 2 / (1 / seconds[SIDE_BEFORE] + 1 / seconds[SIDE_AFTER]);
 	double aim = allowed > 0 ? allowed : limit * fabs(total->rates[SIDE_AFTER]);
 
-	return undecided(mean_s * fmax(pow(ADVISED_ERRORS * doubt / aim, 2), ADVISED_LEAST_FACTOR));
+	return undecided(seconds_needed(contrast, doubt, aim));
+}
+
+/* As for runs, CPU time is weighed against the length. Here noise falls with the root of the count.
+ */
+static struct gate rule_out_in_windows(const struct contrast *contrast, double limit)
+{
+	const struct change *total = &contrast->total.change, *elapsed = &contrast->elapsed;
+	double length_ns = elapsed->rates[SIDE_BEFORE];
+	double doubt = fmax(doubt_in(total, limit * fmax(total->rates[SIDE_BEFORE], length_ns)),
+			    doubt_in(elapsed, limit * length_ns));
+
+	if (doubt == 0)
+		return (struct gate){ .outcome = GATE_PASSED };
+	return undecided(seconds_needed(contrast, doubt, limit * length_ns));
 }
 
 struct gate gate_judge(const struct contrast *contrast, double limit)
@@ -104,6 +129,8 @@ struct gate gate_judge(const struct contrast *contrast, double limit)
 
 	if (gate.outcome == GATE_FAILED)
 		return gate;
+	if (contrast->has_elapsed && contrast->per == PER_WINDOW)
+		return rule_out_in_windows(contrast, limit);
 	return contrast->has_elapsed ? rule_out_in_runs(contrast, limit)
 				     : rule_out_in_samples(contrast, limit);
 }

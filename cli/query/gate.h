@@ -16,6 +16,7 @@ struct gate {
 	enum gate_outcome outcome;
 	const struct change *rise;	/* if it failed: of a row, the total or the elapsed time */
 	const struct contrast_row *row; /* NULL unless the rise is a row's */
+	const char *window;		/* NULL unless it is of the length of one name's openings */
 	double seconds_needed;		/* if undecided: on each side; 0 if more time is no help */
 };
 

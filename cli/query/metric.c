@@ -1,5 +1,6 @@
 #include "cli/query/metric.h"
 
+#include "cli/query/openings.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -43,6 +44,18 @@ static const struct column worked_out[METRIC_COUNT - COLUMN_COUNT] = {
 	AT(METRIC_GPU_BYTES) = { "gpu_bytes", "GPUMEM", UNIT_BYTES, MERGE_SUM,
 				 COLUMN_BIT(COLUMN_GPU_READINGS) | COLUMN_BIT(COLUMN_GPU_BYTES_SUM),
 				 "the process's mean GPU memory while it was here" },
+	AT(METRIC_OPENINGS) = { "count", "COUNT", UNIT_COUNT, MERGE_SUM, COLUMNS_CPU,
+				"by window: how many openings closed" },
+	AT(METRIC_CPU_EACH) = { "cpu_each_s", "CPU/EACH", UNIT_NS, MERGE_SUM, COLUMNS_CPU,
+				"by window: the mean CPU time of an opening" },
+	AT(METRIC_WALL_EACH) = { "wall_each_s", "WALL/EACH", UNIT_NS, MERGE_SUM, COLUMNS_CPU,
+				 "by window: the mean length of an opening" },
+	AT(METRIC_P50) = { "p50_s", "P50", UNIT_NS, MERGE_SUM, COLUMNS_CPU,
+			   "by window: the length that half do not exceed" },
+	AT(METRIC_P99) = { "p99_s", "P99", UNIT_NS, MERGE_SUM, COLUMNS_CPU,
+			   "by window: the length that 99% do not exceed" },
+	AT(METRIC_MAX_WALL) = { "max_s", "MAX", UNIT_NS, MERGE_MAX, COLUMNS_CPU,
+				"by window: the longest opening" },
 };
 
 static const struct {
@@ -92,7 +105,8 @@ metric_id metric_with_callees(metric_id metric)
 static bool is_quotient(metric_id metric)
 {
 	return metric_info(metric)->unit == UNIT_RATIO || metric == METRIC_ALLOC_RATE ||
-	       metric == METRIC_GROWTH_RATE || metric == METRIC_GPU_BYTES;
+	       metric == METRIC_GROWTH_RATE || metric == METRIC_GPU_BYTES ||
+	       metric_is_of_openings(metric);
 }
 
 bool metric_is_flow(metric_id metric)
@@ -109,6 +123,11 @@ bool metric_adds_up(metric_id metric)
 bool metric_is_heap(metric_id metric)
 {
 	return metric_info(metric)->needs & COLUMNS_HEAP;
+}
+
+bool metric_is_of_openings(metric_id metric)
+{
+	return metric >= METRIC_OPENINGS && metric <= METRIC_MAX_WALL;
 }
 
 bool metric_find(const char *name, metric_id *out_metric)
@@ -145,12 +164,35 @@ static double over(double amount, double whole)
 	return whole > 0 ? amount / whole : NAN;
 }
 
+static double value_of_openings(metric_id metric, const struct sums *sums)
+{
+	const struct window_sum *sum = sums->basis.openings;
+
+	if (!sum || (!sum->closed.count && metric != METRIC_OPENINGS))
+		return NAN;
+	switch (metric) {
+	case METRIC_OPENINGS:
+		return (double)sum->closed.count;
+	case METRIC_CPU_EACH:
+		return (double)sum_of(COLUMNS_CPU, sums->own) / openings_worth(sum);
+	case METRIC_WALL_EACH:
+		return (double)sum->closed.total_ns / (double)sum->closed.count;
+	case METRIC_MAX_WALL:
+		return (double)sum->closed.max_ns;
+	default:
+		return (double)histogram_quantile_ns(&sum->closed,
+						     metric == METRIC_P50 ? 0.5 : 0.99);
+	}
+}
+
 double metric_value(metric_id metric, const struct sums *sums, uint32_t cores)
 {
 	const uint64_t *own = sums->own;
 	double allocated = (double)own[COLUMN_ALLOC], freed = (double)own[COLUMN_FREED];
 	double heap_s = (double)sums->basis.heap_ns / NS_PER_S;
 
+	if (metric_is_of_openings(metric))
+		return value_of_openings(metric, sums);
 	switch (metric) {
 	case COLUMN_UTILIZATION:
 	case COLUMN_CORE_UTILIZATION:
@@ -173,6 +215,19 @@ double metric_value(metric_id metric, const struct sums *sums, uint32_t cores)
 		return (double)sum_of(metric_info(metric)->needs,
 				      metric_is_total(metric) ? sums->total : own);
 	}
+}
+
+uint64_t metric_queued_ns(const struct sums *sums, uint64_t measured)
+{
+	uint64_t ns = sums->own[COLUMN_WAIT];
+
+	if (column_available(COLUMN_CPU_WAIT, measured))
+		return sums->own[COLUMN_CPU_WAIT];
+	// Older history has no such column. There it is most of what the other reasons leave.
+	for (enum column_id id = COLUMN_GIL_WAIT; id <= COLUMN_CHILD_WAIT; id++)
+		ns -= MIN(ns, sums->own[id]);
+	return columns_available(COLUMN_RANGE(COLUMN_GIL_WAIT, COLUMN_CHILD_WAIT), measured) ? ns
+											     : 0;
 }
 
 const char *mode_name(enum mode mode)

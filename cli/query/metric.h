@@ -22,6 +22,13 @@ enum {
 	METRIC_AT_PEAK_TOTAL,
 	METRIC_GPU_TOTAL,
 	METRIC_GPU_BYTES,
+	/* These are of a window's openings, and so only for a table by window. */
+	METRIC_OPENINGS,
+	METRIC_CPU_EACH,
+	METRIC_WALL_EACH,
+	METRIC_P50,
+	METRIC_P99,
+	METRIC_MAX_WALL,
 	METRIC_COUNT
 };
 
@@ -36,6 +43,7 @@ enum mode {
 struct basis {
 	int64_t heap_ns;  /* the recorded time in which a heap was sampled */
 	uint64_t loop_ns; /* the wall time of the event loops that were held up; see loops.h */
+	const struct window_sum *openings; /* in a table by window, which owns it; or NULL */
 };
 
 /* The stored columns of a group of samples. `total` includes callees, each sample once. */
@@ -55,11 +63,14 @@ bool metric_is_flow(metric_id metric);
 bool metric_adds_up(metric_id metric);
 /* Whether it comes from the sampled heap, and is an estimate. */
 bool metric_is_heap(metric_id metric);
+bool metric_is_of_openings(metric_id metric);
 /* Takes a column's name, with or without its unit, or its heading, in any case. */
 bool metric_find(const char *name, metric_id *out_metric);
 
 /* In the metric's unit. NAN for a ratio, a rate or a mean of nothing. Growth may be negative. */
 double metric_value(metric_id metric, const struct sums *sums, uint32_t cores);
+/* The time that went to waiting for a CPU; 0 if that cannot be told. */
+uint64_t metric_queued_ns(const struct sums *sums, uint64_t measured);
 
 const char *mode_name(enum mode mode);
 /* The time that the mode counts: the row's own, or with callees. */

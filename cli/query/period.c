@@ -1,6 +1,7 @@
 #include "cli/query/period.h"
 
 #include "cli/query/moment.h"
+#include "cli/query/openings.h"
 #include "common/base/clock.h"
 
 #define HALF_DAY_NS (43200 * NS_PER_S)
@@ -95,22 +96,44 @@ static struct span window_span(const struct recording_event *window)
 	return (struct span){ window->start_ns, end_ns ? end_ns : INT64_MAX };
 }
 
+bool period_has_window(const struct period *period, const char *name)
+{
+	return period->opening_ns ? text_equal(period->window, name)
+				  : openings_match(period->window, name);
+}
+
+static bool is_opening(const struct period *period, const struct recording_event *opening)
+{
+	return (!period->opening_ns || opening->start_ns == period->opening_ns) &&
+	       period_has_window(period, opening->name);
+}
+
+bool period_fail_no_window(const struct period *period, const struct recording *recording,
+			   struct error *err)
+{
+	return fail(err, ERR_NOT_FOUND,
+		    "%s has no window \"%s\"%s. See: profctl report --by window", recording->name,
+		    period->window,
+		    period->asked.start_ns || period->asked.end_ns ? " in that range" : "");
+}
+
+/* Where every opening is listed, the chunks outside them need not be read. */
 static bool resolve_window(struct period *period, const struct recording *recording,
 			   struct error *err)
 {
 	struct span all = { INT64_MAX, 0 };
 
+	period->asked = (struct span){ period->since_ns, period->until_ns };
+	if (!period->opening_ns && !recording_lists_windows(recording, period->since_ns))
+		return true;
 	VEC_EACH(window, &recording->windows) {
-		if (text_equal(window->name, period->window) &&
-		    (!period->opening_ns || period->opening_ns == window_span(window).start_ns)) {
+		if (is_opening(period, window)) {
 			all.start_ns = MIN(all.start_ns, window_span(window).start_ns);
 			all.end_ns = MAX(all.end_ns, window_span(window).end_ns);
 		}
 	}
 	if (!all.end_ns)
-		return fail(err, ERR_NOT_FOUND, "%s has no window \"%s\". See: profctl timeline",
-			    recording->name, period->window);
-	period->asked = (struct span){ period->since_ns, period->until_ns };
+		return period_fail_no_window(period, recording, err);
 	period->since_ns = MAX(period->since_ns, all.start_ns);
 	if (all.end_ns < (period->until_ns ? period->until_ns : INT64_MAX))
 		period->until_ns = all.end_ns;
@@ -148,36 +171,20 @@ struct span period_shared_span(const struct period *period, const struct recordi
 {
 	int64_t start_ns = opening->start_ns, end_ns = opening->end_ns;
 
-	if (start_ns >= span.end_ns || (period->opening_ns && start_ns != period->opening_ns) ||
-	    !text_equal(opening->name, period->window))
+	if (start_ns >= span.end_ns || (end_ns && end_ns <= span.start_ns) ||
+	    !is_opening(period, opening))
 		return (struct span){ 0 };
 	return (struct span){ MAX(start_ns, span.start_ns),
 			      end_ns ? MIN(end_ns, span.end_ns) : span.end_ns };
 }
 
-/* Whether the window, or the period's one opening of it, was open at any time in the span. */
-static bool window_meets(const struct period *period, const struct recording *recording,
-			 struct span span)
-{
-
-	VEC_EACH(opening, &recording->windows) {
-		struct span shared = period_shared_span(period, opening, span);
-
-		if (shared.start_ns < shared.end_ns)
-			return true;
-	}
-	return false;
-}
-
-bool period_takes(const struct period *period, const struct recording *recording, struct span chunk)
+bool period_takes(const struct period *period, struct span chunk)
 {
 	int64_t middle_ns = chunk.start_ns + (chunk.end_ns - chunk.start_ns) / 2;
 	struct span bounds = period->window ? period->asked
 					    : (struct span){ period->since_ns, period->until_ns };
 
-	if (middle_ns < bounds.start_ns || (bounds.end_ns && middle_ns >= bounds.end_ns))
-		return false;
-	return !period->window || window_meets(period, recording, chunk);
+	return middle_ns >= bounds.start_ns && (!bounds.end_ns || middle_ns < bounds.end_ns);
 }
 
 char *period_describe(const struct period *period)

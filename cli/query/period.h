@@ -18,8 +18,12 @@ struct period {
 /* Works out the bounds from what was typed, and from `last_ns` unless that is 0. */
 MUST_CHECK bool period_resolve(struct period *period, int64_t last_ns,
 			       const struct recording *recording, struct error *err);
-bool period_takes(const struct period *period, const struct recording *recording,
-		  struct span chunk);
+/* Whether the chunk is within the bounds that were asked for. See window.h for the window. */
+bool period_takes(const struct period *period, struct span chunk);
+/* Whether the period's window, which may be a glob, stands for that name. */
+bool period_has_window(const struct period *period, const char *name);
+MUST_CHECK bool period_fail_no_window(const struct period *period,
+				      const struct recording *recording, struct error *err);
 /* Returns the part of the span in which this opening was open; it is empty for another window's. */
 struct span period_shared_span(const struct period *period, const struct recording_event *opening,
 			       struct span span);

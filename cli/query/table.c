@@ -3,6 +3,7 @@
 #include "cli/query/endpoints.h"
 #include "cli/query/footprint.h"
 #include "cli/query/loops.h"
+#include "cli/query/openings.h"
 #include "cli/query/origin.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -12,10 +13,11 @@
 #define EVERY_FUNCTION UINT32_MAX
 
 const char *const grouping_names[] = {
-	[BY_LINE] = "line",	[BY_FUNCTION] = "function", [BY_FILE] = "file",
-	[BY_THREAD] = "thread", [BY_PROCESS] = "process",   [BY_OPCODE] = "opcode",
-	[BY_TASK] = "task",	[BY_STACK] = "stack",	    [BY_HOST] = "host",
-	[BY_LABEL] = "label",	[BY_ENDPOINT] = "endpoint", [BY_SOURCE_LINE] = NULL,
+	[BY_LINE] = "line",	 [BY_FUNCTION] = "function", [BY_FILE] = "file",
+	[BY_THREAD] = "thread",	 [BY_PROCESS] = "process",   [BY_OPCODE] = "opcode",
+	[BY_TASK] = "task",	 [BY_STACK] = "stack",	     [BY_HOST] = "host",
+	[BY_LABEL] = "label",	 [BY_ENDPOINT] = "endpoint", [BY_WINDOW] = "window",
+	[BY_SOURCE_LINE] = NULL,
 };
 
 struct group_key {
@@ -39,6 +41,8 @@ char *table_owner(const struct profile *profile, uint32_t thread, enum grouping 
 
 	if (by == BY_LABEL)
 		return origin_label(profile, process, label ? label : "");
+	if (by == BY_WINDOW)
+		return openings_find_in(profile, thread, NULL) ?: xstrdup("");
 	return xstrdup(profile_string(profile, by == BY_TASK	   ? entry->task
 					       : by == BY_ENDPOINT ? entry->endpoint
 								   : process->host));
@@ -54,6 +58,7 @@ char *table_owner_title(const struct profile *profile, uint32_t thread, enum gro
 	return xstrdup(*name		   ? name
 		       : by == BY_TASK	   ? "[no task]"
 		       : by == BY_ENDPOINT ? NO_ENDPOINT
+		       : by == BY_WINDOW   ? NO_WINDOW
 					   : "[unknown host]");
 }
 
@@ -149,6 +154,7 @@ static struct group_key key_of(struct builder *builder, const struct stack *stac
 		return (struct group_key){ home, function->name, frame->line, stack->caller };
 	case BY_TASK:
 	case BY_ENDPOINT:
+	case BY_WINDOW:
 	case BY_HOST:
 	case BY_LABEL:
 		return owner_key(builder, thread_id);
@@ -264,9 +270,10 @@ static void set_bases(struct table *table, const struct loop_blocks *blocks)
 	uint64_t *loop_ns = loop_blocks_bases(blocks, table->whole, table->rows.len + 1);
 	int64_t heap_ns = footprint_sampled_ns(table->whole);
 
-	table->sums.basis = (struct basis){ heap_ns, loop_ns[0] };
+	table->sums.basis = (struct basis){ heap_ns, .loop_ns = loop_ns[0] };
 	for (size_t i = 0; i < table->rows.len; i++)
-		table->rows.items[i].sums.basis = (struct basis){ heap_ns, loop_ns[i + 1] };
+		table->rows.items[i].sums.basis =
+			(struct basis){ heap_ns, .loop_ns = loop_ns[i + 1] };
 }
 
 static void build(struct table *table, uint32_t callee)
@@ -294,6 +301,26 @@ static void build(struct table *table, uint32_t callee)
 	free(builder.group_of);
 }
 
+static void build_by_window(struct table *table)
+{
+	// The sums of a table by any other owner count each sample once.
+	AUTO(table_deinit) struct table once;
+
+	table_init_within(&once, table->profile, table->whole, BY_PROCESS, NULL);
+	table->split = xmalloc(sizeof(*table->split));
+	profile_init(table->split);
+	openings_split(table->profile, table->label, table->split);
+	table->profile = table->split;
+	build(table, EVERY_FUNCTION);
+	table->sums = once.sums;
+	VEC_EACH(row, &table->rows) {
+		AUTO(mem_release)
+		char *name = table_owner(table->split, row->thread, BY_WINDOW, NULL);
+
+		row->sums.basis.openings = openings_find(table->split, name);
+	}
+}
+
 void table_init(struct table *table, const struct profile *profile, enum grouping by)
 {
 	table_init_within(table, profile, profile, by, NULL);
@@ -303,7 +330,10 @@ void table_init_within(struct table *table, const struct profile *profile,
 		       const struct profile *whole, enum grouping by, const char *label)
 {
 	*table = (struct table){ .profile = profile, .whole = whole, .by = by, .label = label };
-	build(table, EVERY_FUNCTION);
+	if (by == BY_WINDOW)
+		build_by_window(table);
+	else
+		build(table, EVERY_FUNCTION);
 }
 
 void table_init_callers(struct table *table, const struct profile *profile, uint32_t function)
@@ -340,6 +370,10 @@ uint32_t *table_row_frames(const struct profile *profile, enum grouping by)
 void table_deinit(struct table *table)
 {
 	vec_deinit(&table->rows);
+	if (table->split)
+		profile_deinit(table->split);
+	free(table->split);
+	table->split = NULL;
 }
 
 static struct place place_of(const struct table *table, const struct table_row *row,
@@ -393,7 +427,7 @@ struct sums table_sums_of(const struct profile *profile)
 	}
 	AUTO(mem_release) uint64_t *loop_ns = loop_blocks_bases(&blocks, profile, 1);
 
-	sums.basis = (struct basis){ footprint_sampled_ns(profile), *loop_ns };
+	sums.basis = (struct basis){ footprint_sampled_ns(profile), .loop_ns = *loop_ns };
 	memcpy(sums.total, sums.own, sizeof(sums.total));
 	return sums;
 }

@@ -16,7 +16,8 @@ enum grouping {
 	BY_OPCODE,
 	BY_TASK,
 	BY_ENDPOINT,
-	BY_STACK, /* a row for each chain of lines; none for callers alone */
+	BY_WINDOW, /* a sample counts in each of its windows, and once in the whole table */
+	BY_STACK,  /* a row for each chain of lines; none for callers alone */
 	BY_HOST,
 	BY_LABEL,
 	/* For showing source: what native frames took is also the own of the line that called them.
@@ -37,7 +38,8 @@ struct table {
 	const struct profile *profile;
 	const struct profile *whole; /* before any filter: what rates and shares are taken of */
 	enum grouping by;
-	const char *label; /* the key, for BY_LABEL */
+	const char *label;     /* the key, for BY_LABEL; for BY_WINDOW a glob, or NULL for all */
+	struct profile *split; /* for BY_WINDOW, `profile` is this copy, which the table owns */
 	VEC(struct table_row) rows;
 	struct sums sums; /* of the whole table */
 };
@@ -52,7 +54,7 @@ struct place {
 
 /* The profile must outlive the table. Callers with no time of their own have rows too. */
 void table_init(struct table *table, const struct profile *profile, enum grouping by);
-/* The same for a filtered profile. `label` is the key for BY_LABEL, and must outlive the table. */
+/* The same for a filtered profile. `label` is as in struct table, and must outlive the table. */
 void table_init_within(struct table *table, const struct profile *profile,
 		       const struct profile *whole, enum grouping by, const char *label);
 /* The lines that call a function. Each row's total is what the function took under that line. */
@@ -71,7 +73,7 @@ struct place table_place(const struct table *table, const struct table_row *row)
 /* The names of a stack's last frame, with the row's thread. */
 struct place table_stack_place(const struct table *table, const struct table_row *row,
 			       uint32_t stack);
-/* A thread's task, endpoint, host or label; empty for none. The caller frees it. */
+/* A thread's task, endpoint, first window, host or label; empty for none. The caller frees it. */
 char *table_owner(const struct profile *profile, uint32_t thread, enum grouping by,
 		  const char *label);
 /* The same for people: "[no task]" for none, and "K=V" for a label. */
@@ -83,7 +85,8 @@ struct sums table_sums_of(const struct profile *profile);
 
 static inline bool grouping_is_owner(enum grouping by)
 {
-	return by == BY_TASK || by == BY_ENDPOINT || by == BY_HOST || by == BY_LABEL;
+	return by == BY_TASK || by == BY_ENDPOINT || by == BY_WINDOW || by == BY_HOST ||
+	       by == BY_LABEL;
 }
 
 static inline bool grouping_is_code(enum grouping by)

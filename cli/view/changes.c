@@ -26,10 +26,12 @@ static char *spell_rate(metric_id metric, enum per per, const char *sign, double
 		return xstrdup("-");
 	if (unit == UNIT_BYTES)
 		return xasprintf("%s%s", sign, units_bytes(rate).text);
+	if (unit == UNIT_NS && per == PER_WINDOW)
+		return xasprintf("%s%s", sign, numbers_length(rate).text);
 	if (unit == UNIT_NS && !per_second)
 		return xasprintf("%s%s", sign, units_duration((int64_t)fmin(rate, 0x1p62)).text);
 	if (unit == UNIT_COUNT)
-		return xasprintf("%s%.*f", sign, per_second, rate);
+		return xasprintf("%s%.*f", sign, metric_is_flow(metric) && per != PER_RUN, rate);
 	return xasprintf("%s%s%%", sign,
 			 numbers_percent(unit == UNIT_NS ? rate / NS_PER_S : rate).text);
 }
@@ -59,8 +61,11 @@ static void add_columns(struct grid *grid, enum grouping by)
 	grid_add_column(grid,
 			(struct grid_column){ "NOISE", .right = true, .min_width = 7, .spare = 2 });
 	grid_add_column(grid, (struct grid_column){ "CHANGE", .right = true, .min_width = 7 });
-	if (by == BY_ENDPOINT) {
-		grid_add_column(grid, (struct grid_column){ "ENDPOINT", .narrowest = 24 });
+	if (by == BY_ENDPOINT || by == BY_WINDOW) {
+		struct grid_column endpoint = { "ENDPOINT", .narrowest = 24 },
+				   window = { "WINDOW", .narrowest = 24 };
+
+		grid_add_column(grid, by == BY_WINDOW ? window : endpoint);
 		grid_add_column(grid, (struct grid_column){ "", .spare = 1 });
 		return;
 	}
@@ -75,6 +80,17 @@ static void add_whole(struct grid *grid, const struct contrast *contrast, const 
 	add_numbers(grid, contrast->query.sort, contrast->per, change);
 	grid_add(grid, STYLE_BOLD, title);
 	grid_add(grid, STYLE_PLAIN, "");
+}
+
+/* The names whose openings took another time, if there is more than one name. */
+static void add_windows(struct grid *grid, const struct contrast *contrast)
+{
+	VEC_EACH(window, &contrast->windows) {
+		AUTO(mem_release) char *title = xasprintf("[elapsed] %s", window->name);
+
+		if (window->elapsed.significant && contrast->windows.len > 1)
+			add_whole(grid, contrast, title, &window->elapsed);
+	}
 }
 
 static void add_row(struct grid *grid, const struct contrast *contrast, metric_id metric,
@@ -111,6 +127,7 @@ void changes_draw(struct canvas *canvas, const struct contrast *contrast, size_t
 	add_columns(&grid, contrast->query.by);
 	if (contrast->has_elapsed)
 		add_whole(&grid, contrast, "[elapsed]", &contrast->elapsed);
+	add_windows(&grid, contrast);
 	add_whole(&grid, contrast, "[total]", &contrast->total.change);
 	for (size_t i = 0; i < count; i++)
 		add_row(&grid, contrast, contrast->query.sort, &contrast->rows.items[i]);

@@ -5,12 +5,14 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define BAR_MIN 4
 #define BAR_MAX 30
 #define TEXT_WIDTH 44 /* the time, the numbers and room for an event */
 #define NUMBER_WIDTH 6
+#define WINDOWS_SHOWN 3
 #define NOTEWORTHY_GAP_NS (500 * NS_PER_MS)
 
 struct chart {
@@ -18,6 +20,8 @@ struct chart {
 	struct canvas *canvas;
 	const struct slots *slots;
 	const struct profile *profile;
+	const struct window_slots *windows;
+	size_t next_window;
 	double full_cpu, full_bytes; /* what a whole bar stands for */
 	int bar_width, time_width, events_column;
 	bool has_heap, has_gpu;
@@ -154,7 +158,33 @@ static void draw_workers(const struct chart *chart, struct span span, enum event
 		put_event(chart, style, xasprintf("pid %d %s", last->pid, verbs[kind]));
 }
 
-static void draw_events(const struct chart *chart, struct span span)
+static char *describe_window(const struct window_slot *window)
+{
+	if (window->closed + window->stays_open > 1)
+		return xasprintf("[%s ×%" PRIu64 "%s", window->name,
+				 window->closed + window->stays_open,
+				 window->stays_open ? "" : "]");
+	return xasprintf("%s%s%s", window->began_before ? "" : "[", window->name,
+			 window->stays_open ? "" : "]");
+}
+
+/* Those of the slots before `end_slot` that are not yet drawn. */
+static void draw_windows(struct chart *chart, size_t end_slot)
+{
+	const struct window_slots *windows = chart->windows;
+	size_t count = 0;
+
+	for (; chart->next_window < windows->all.len &&
+	       windows->all.items[chart->next_window].slot < end_slot;
+	     chart->next_window++)
+		if (count++ < WINDOWS_SHOWN)
+			put_event(chart, STYLE_KEY,
+				  describe_window(&windows->all.items[chart->next_window]));
+	if (count > WINDOWS_SHOWN)
+		put_event(chart, STYLE_DIM, xasprintf("%zu more windows", count - WINDOWS_SHOWN));
+}
+
+static void draw_events(struct chart *chart, size_t end_slot, struct span span)
 {
 	const struct profile *profile = chart->profile;
 
@@ -162,16 +192,7 @@ static void draw_events(const struct chart *chart, struct span span)
 		if (holds(span, mark->time_ns))
 			put_event(chart, STYLE_KEY,
 				  xasprintf("◆ %s", profile_string(profile, mark->name)));
-	VEC_EACH(window, &profile->windows) {
-		bool opens = holds(span, window->start_ns),
-		     closes = window->end_ns && holds(span, window->end_ns);
-
-		if (opens || closes)
-			put_event(chart, STYLE_KEY,
-				  xasprintf("%s%s%s", opens ? "[" : "",
-					    profile_string(profile, window->name),
-					    closes ? "]" : ""));
-	}
+	draw_windows(chart, end_slot);
 	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		draw_workers(chart, span, kind);
 	if (chart->heap_anew_ns && holds(span, chart->heap_anew_ns))
@@ -227,8 +248,9 @@ static size_t draw_slot(struct chart *chart, size_t index)
 			      units_duration(span.end_ns - span.start_ns).text);
 	}
 	// What happened just outside the samples, such as the last exit, goes to the nearest slot.
-	draw_events(chart, (struct span){ index ? span.start_ns : 0,
-					  next < slots->all.len ? span.end_ns : INT64_MAX });
+	draw_events(chart, next,
+		    (struct span){ index ? span.start_ns : 0,
+				   next < slots->all.len ? span.end_ns : INT64_MAX });
 	return next;
 }
 
@@ -252,12 +274,14 @@ static void draw_legend(const struct chart *chart, bool averaged)
 	canvas_put(canvas, STYLE_DIM, " sizes are the highest of each line");
 }
 
-void chart_draw(struct canvas *canvas, const struct slots *slots, const struct profile *profile)
+void chart_draw(struct canvas *canvas, const struct slots *slots,
+		const struct window_slots *windows, const struct profile *profile)
 {
 	struct chart chart = {
 		.canvas = canvas,
 		.slots = slots,
 		.profile = profile,
+		.windows = windows,
 		.heap_anew_ns = footprint_of(profile).anew_ns,
 		.full_cpu = 1,
 		.full_bytes = 1,

@@ -62,6 +62,10 @@ static const struct choice endpoint_set[] = {
 	{ COLUMN_TOUCHED, 10 }, { COLUMN_ALLOC, 7 }, { COLUMN_LIVE, 5 },  { METRIC_GROWTH, 6 },
 	{ COLUMN_GPU, 4 },	{ END, 0 },
 };
+static const struct choice window_set[] = {
+	{ COLUMN_CPU, 5 }, { METRIC_OPENINGS, 0 }, { METRIC_CPU_EACH, 2 }, { METRIC_WALL_EACH, 2 },
+	{ METRIC_P50, 3 }, { METRIC_P99, 2 },	   { METRIC_MAX_WALL, 3 }, { END, 0 },
+};
 static const struct choice gpu_set[] = {
 	{ COLUMN_GPU, 4 },
 	{ METRIC_GPU_TOTAL, 3 },
@@ -76,6 +80,8 @@ static const struct choice *set_for(const struct query *query, metric_id lead)
 {
 	uint64_t needs = metric_info(lead)->needs;
 
+	if (query->by == BY_WINDOW)
+		return window_set;
 	if (needs & COLUMNS_HEAP)
 		return heap_set;
 	if (needs & COLUMNS_GPU)
@@ -251,6 +257,20 @@ struct short_text numbers_percent(double ratio)
 	return out;
 }
 
+struct short_text numbers_length(double ns)
+{
+	static const char *const units[] = { "µs", "ms", "s" };
+	double amount = ns / NS_PER_US;
+	struct short_text out;
+	size_t unit = 0;
+
+	for (; amount >= 999.5 && unit + 1 < ARRAY_LEN(units); unit++)
+		amount /= 1000;
+	snprintf(out.text, sizeof(out.text), "%.*f%s", (amount < 9.995) + (amount < 99.95), amount,
+		 units[unit]);
+	return out;
+}
+
 struct short_text numbers_signed_bytes(double bytes)
 {
 	struct short_text out;
@@ -276,6 +296,8 @@ static struct short_text format_value(const struct numbers *numbers, metric_id m
 		return numbers_signed_bytes(amount);
 	if (unit == UNIT_BYTES)
 		return units_bytes(amount);
+	if (unit == UNIT_NS && metric_is_of_openings(metric))
+		return numbers_length(value);
 	if (unit == UNIT_COUNT)
 		snprintf(out.text, sizeof(out.text), "%.*f", as_rate, amount);
 	else if (as_rate && counts_tasks(numbers, metric))

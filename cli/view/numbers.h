@@ -28,5 +28,7 @@ enum style numbers_heat(const struct answer *answer, const struct sums *sums);
 
 /* "41.2", "<0.1" or "1250", for a ratio. */
 struct short_text numbers_percent(double ratio);
+/* "780µs", "12.5ms" or "1.00s" */
+struct short_text numbers_length(double ns);
 /* "+2.2M" or "-512K" */
 struct short_text numbers_signed_bytes(double bytes);

@@ -131,6 +131,7 @@ static void add_name_columns(struct grid *grid, enum grouping by, bool rates)
 		snprintf(owner.heading, sizeof(owner.heading), "%s",
 			 by == BY_TASK	     ? "TASK"
 			 : by == BY_ENDPOINT ? "ENDPOINT"
+			 : by == BY_WINDOW   ? "WINDOW"
 			 : by == BY_HOST     ? "HOST"
 					     : "LABEL");
 		grid_add_column(grid, owner);
