@@ -9,6 +9,7 @@ recorded, it does nothing.
 
 from __future__ import annotations
 
+import _socket
 import atexit
 import collections
 import contextlib
@@ -43,15 +44,15 @@ _LATE_WINDOWS_PER_WRITE = 16
 _FAREWELL_S = 0.25
 
 
-def _frame(method: str, parameters: dict[str, object], **optional: object) -> bytes:
-    """An older daemon would refuse the whole call for an unknown parameter that is not optional."""
-    call = {
-        "method": "io.profd." + method,
-        "oneway": True,
-        "parameters": {"self": True, **parameters},
-        "optional": optional,
-    }
-    return json.dumps(call).encode() + b"\0"
+def _frame(method: str, parameters: str, optional: str = "") -> bytes:
+    """Takes the members of JSON objects, as putting these together costs less than json.dumps.
+
+    An older daemon would refuse the whole call for an unknown parameter that is not optional.
+    """
+    return (
+        f'{{"method":"io.profd.{method}","oneway":true,'
+        f'"parameters":{{"self":true,{parameters}}},"optional":{{{optional}}}}}\0'
+    ).encode()
 
 
 def _fit(name: object) -> str:
@@ -83,33 +84,39 @@ def _is_ours(path: str) -> bool:
 class _Opening:
     """One stay in a window. The daemon hears of it a little later, so it carries its own times."""
 
-    def __init__(self, parameters: dict[str, object]) -> None:
+    def __init__(self, name: str | None) -> None:
+        """A window without a name skips."""
         self.handle = next(_handles)
         self.caller = _caller()
-        self.parameters = {**parameters, **self.caller, "handle": self.handle}
-        self.heritage: dict[str, object] = {}
+        kind = '"skip":true' if name is None else f'"name":{json.dumps(name)}'
+        self.parameters = f'{kind},"handle":{self.handle},{self.caller}'
+        self.heritage = ""
         # This must live as long as the window, to keep its address.
-        self.variables = self._hand_down() if "name" in parameters else None
+        self.variables = None if name is None else self._hand_down()
         self.time_ns, self.began_ns = time.time_ns(), time.monotonic_ns()
 
     def _hand_down(self) -> object:
         """Lets tasks inherit the window."""
-        outer = tuple(each for each in _inside.get(()) if each in _links[0].open)
+        outer = [each for each in _inside.get(()) if each in _links[0].open]
         _inside.set((self.handle, *outer))
         # Every copy of a context shares this one object, until it sets a variable of its own.
         for variables in gc.get_referents(contextvars.copy_context())[-1:]:
-            self.heritage = {"context": id(variables), "outer": outer[0] if outer else None}
+            self.heritage = f',"context":{id(variables)}' + (
+                f',"outer":{outer[0]}' if outer else ""
+            )
             return variables
         return None
 
     def start_frame(self, since_ns: int, lost: int) -> bytes:
-        time_ns = max(self.time_ns, since_ns)
-        return _frame("OpenWindow", self.parameters, time_ns=time_ns, lost=lost, **self.heritage)
+        optional = f'"time_ns":{max(self.time_ns, since_ns)}{self.heritage}'
+        return _frame(
+            "OpenWindow", self.parameters, f'{optional},"lost":{lost}' if lost else optional
+        )
 
     def end_frame(self, ended_ns: int) -> bytes:
         length_ns = max(ended_ns - self.began_ns, 1)
-        time_ns = self.time_ns + length_ns
-        return _frame("CloseWindow", {"handle": self.handle}, time_ns=time_ns, length_ns=length_ns)
+        optional = f'"time_ns":{self.time_ns + length_ns},"length_ns":{length_ns}'
+        return _frame("CloseWindow", f'"handle":{self.handle}', optional)
 
 
 class _Link:
@@ -121,7 +128,7 @@ class _Link:
 
     def __init__(self, find_sockets: Callable[[], list[str]]) -> None:
         self.find_sockets = find_sockets
-        self.socket: socket.socket | None = None
+        self.socket: _socket.socket | None = None
         self.inode = self.buffer_bytes = self.since_ns = 0
         self.open: dict[int, _Opening] = {}
         self.untold: dict[int, _Opening] = {}  # those of them that the daemon has not heard of
@@ -193,7 +200,8 @@ class _Link:
 
     def _connect_to(self, path: str) -> bool:
         try:
-            self.socket = link = socket.socket(socket.AF_UNIX)
+            # gevent replaces socket.socket with one that lets other greenlets run.
+            self.socket = link = _socket.socket(socket.AF_UNIX)
             self.inode = os.fstat(link.fileno()).st_ino
             link.setblocking(False)
             link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
@@ -256,9 +264,8 @@ class _Link:
         link = self.socket
         if link is not None and self._is_intact():
             if self.lost:
-                self.late.append(
-                    _frame("OpenWindow", {"skip": True, "handle": next(_handles)}, lost=self.lost)
-                )
+                carrier = _Opening(None)
+                self.late.append(carrier.start_frame(0, self.lost) + carrier.end_frame(0))
             with contextlib.suppress(OSError):
                 link.settimeout(max(deadline - time.monotonic(), 0))
                 link.sendall(b"".join(self.late), socket.MSG_NOSIGNAL)
@@ -288,7 +295,7 @@ def _start_afresh() -> None:
 
 
 def _set_mark(name: str) -> None:
-    frame = _frame("Mark", {"name": name, "time_ns": time.time_ns()})
+    frame = _frame("Mark", f'"name":{json.dumps(name)},"time_ns":{time.time_ns()}')
     with _lock:
         for link in _links:
             link.mark(frame)
@@ -325,14 +332,13 @@ def _greenlet_root() -> int | None:
     return ctypes.c_void_p.from_address(member).value
 
 
-def _caller() -> dict[str, object]:
+def _caller() -> str:
     """The calling thread and, in a task or a greenlet, where the frame at its root lies."""
-    caller: dict[str, object] = {"thread": threading.get_native_id()}
+    caller = f'"thread":{threading.get_native_id()}'
     asyncio = sys.modules.get("asyncio")
     # It may be half imported.
-    find_task, find_loop = (
-        getattr(asyncio, f, None) for f in ("current_task", "_get_running_loop")
-    )
+    find_task = getattr(asyncio, "current_task", None)
+    find_loop = getattr(asyncio, "_get_running_loop", None)
     task = find_task() if find_task and find_loop and find_loop() else None
     root = task.get_coro() if task is not None else None
     if isinstance(root, types.CoroutineType):
@@ -340,21 +346,21 @@ def _caller() -> dict[str, object]:
             start, size = id(root), type(root).__basicsize__ + 1
         else:
             start, size = id(root.cr_frame), 1
-        caller.update(frame_start=start, frame_end=start + size)
+        caller += f',"frame_start":{start},"frame_end":{start + size}'
     elif task is None and (frame := _greenlet_root()):
-        caller.update(frame_start=frame, frame_end=frame + 1)
+        caller += f',"frame_start":{frame},"frame_end":{frame + 1}'
     return caller
 
 
 class _Scope:
     """A context manager and a decorator. Many threads and tasks may be inside one at once."""
 
-    def __init__(self, **parameters: object) -> None:
-        self._parameters = parameters
+    def __init__(self, name: str | None) -> None:
+        self._name = name
         self._entered: list[_Opening] = []
 
     def __enter__(self) -> None:
-        opening = _Opening(self._parameters)
+        opening = _Opening(self._name)
         with _lock:
             self._entered.append(opening)
             for link in _links:
@@ -371,7 +377,7 @@ class _Scope:
                     link.close_window(opening, ended_ns)
 
     def _fresh(self) -> _Scope:
-        return _Scope(**self._parameters)
+        return _Scope(self._name)
 
     def __call__(self, function: _Function) -> _Function:
         async def awaited(*args: Any, **keywords: Any) -> Any:
@@ -396,7 +402,7 @@ class _Moment(_Scope):
         pass
 
     def _fresh(self) -> _Scope:
-        _set_mark(str(self._parameters["name"]))
+        _set_mark(str(self._name))
         return self
 
 
@@ -419,7 +425,7 @@ def window(name: str) -> _Scope: ...
 def window(name: _Function) -> _Function: ...
 def window(name: Any) -> Any:
     """Names what the calling thread or task, and the tasks it starts, do: see `--window`."""
-    return _Scope(name=_name_of(name))(name) if callable(name) else _Scope(name=_fit(name))
+    return _Scope(_name_of(name))(name) if callable(name) else _Scope(_fit(name))
 
 
 @overload
@@ -428,7 +434,7 @@ def skip() -> _Scope: ...
 def skip(function: _Function) -> _Function: ...
 def skip(function: Any = None) -> Any:
     """Charges what the calling thread or asyncio task does to the one row `[skipped]`."""
-    return _Scope(skip=True)(function) if function is not None else _Scope(skip=True)
+    return _Scope(None)(function) if function is not None else _Scope(None)
 
 
 @overload
@@ -438,8 +444,8 @@ def mark(name: _Function) -> _Function: ...
 def mark(name: Any = "mark") -> Any:
     """Notes the present moment or, as a decorator, the start of each call."""
     if callable(name):
-        return _Moment(name=_name_of(name))(name)
+        return _Moment(_name_of(name))(name)
     caller = sys._getframe().f_back
     if caller is None or not _is_at_decorator(caller):
         _set_mark(_fit(name))
-    return _Moment(name=_fit(name))
+    return _Moment(_fit(name))

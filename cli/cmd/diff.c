@@ -149,8 +149,9 @@ static void draw_heading(struct canvas *canvas, const struct comparison *compari
 		      moment_text(profile_extent(profile).start_ns).text,
 		      (uintmax_t)profile->counters[COUNTER_TAKEN]);
 	if (comparison->contrast.per == PER_WINDOW)
-		canvas_printf(canvas, STYLE_PLAIN, ", %.0f openings",
-			      comparison->contrast.lengths[side].count);
+		canvas_printf(canvas, STYLE_PLAIN, ", %.0f opening%s",
+			      comparison->contrast.lengths[side].count,
+			      comparison->contrast.lengths[side].count == 1 ? "" : "s");
 	if (*hosts)
 		canvas_printf(canvas, STYLE_PLAIN, ", %s", hosts);
 }

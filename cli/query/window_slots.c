@@ -23,22 +23,23 @@ static struct window_slot *find(struct window_slots *windows, size_t slot, const
 void window_slots_add(struct window_slots *windows, const struct slots *slots,
 		      const struct recording *recording, const struct profile *chunk)
 {
-	struct span extent = profile_extent(chunk);
-
-	if (!slots->all.len || recording_lists_windows(recording, extent.start_ns))
+	windows->goes_by_sums |=
+		!recording_lists_windows(recording, profile_extent(chunk).start_ns);
+	if (!slots->all.len || !windows->goes_by_sums)
 		return;
-	windows->summed_until_ns = MAX(windows->summed_until_ns, extent.end_ns);
 	VEC_EACH(sum, &chunk->window_sums) {
-		if (!sum->closed.count)
+		if (!sum->closed.total_ns)
 			continue;
+		size_t first = slot_at(slots, sum->extent.end_ns - (int64_t)sum->closed.max_ns);
 		size_t last = MIN(slot_at(slots, sum->extent.end_ns), slots->all.len - 1);
 		struct window_slot *part = find(windows, last, profile_string(chunk, sum->name));
 
 		part->closed += sum->closed.count;
 		part->total_ns += (double)sum->closed.total_ns;
-		part->began_before |=
-			sum->closed.count == 1 &&
-			slot_at(slots, sum->extent.end_ns - (int64_t)sum->closed.max_ns) < last;
+		if (sum->closed.count == 1 && first < last) {
+			part->began_before = true;
+			find(windows, first, part->name)->stays_open = true;
+		}
 	}
 }
 
@@ -47,7 +48,7 @@ static void add_listed(struct window_slots *windows, const struct slots *slots,
 {
 	int64_t end_ns = opening->end_ns ?: INT64_MAX;
 	size_t first = slot_at(slots, opening->start_ns), last = slot_at(slots, end_ns);
-	bool is_counted = opening->summed && end_ns <= windows->summed_until_ns;
+	bool is_counted = opening->summed && windows->goes_by_sums;
 
 	if (end_ns < slots->start_ns || first >= slots->all.len)
 		return;

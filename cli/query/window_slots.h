@@ -17,7 +17,7 @@ struct window_slot {
 struct window_slots {
 	struct intern names, keys;
 	VEC(struct window_slot) all;
-	int64_t summed_until_ns; /* later closings are taken from the list, which has their times */
+	bool goes_by_sums; /* the list of openings, which has their exact times, is not whole */
 };
 
 /* Call this once `slots` has the chunk. */

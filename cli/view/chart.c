@@ -160,10 +160,8 @@ static void draw_workers(const struct chart *chart, struct span span, enum event
 
 static char *describe_window(const struct window_slot *window)
 {
-	if (window->closed + window->stays_open > 1)
-		return xasprintf("[%s ×%" PRIu64 "%s", window->name,
-				 window->closed + window->stays_open,
-				 window->stays_open ? "" : "]");
+	if (window->closed > 1)
+		return xasprintf("[%s ×%" PRIu64 "]", window->name, window->closed);
 	return xasprintf("%s%s%s", window->began_before ? "" : "[", window->name,
 			 window->stays_open ? "" : "]");
 }

@@ -122,7 +122,9 @@ static void act_on(struct requests *requests, const struct control *message, int
 	} else if (message->type == CONTROL_BLOCKS) {
 		ask_for_blocks(requests->sampling, &message->add, *fd);
 	} else if (message->type == CONTROL_WINDOW) {
-		windows_change(requests->sampling, &message->window);
+		for (size_t i = 0; i < MIN(message->edges.count, ARRAY_LEN(message->edges.items));
+		     i++)
+			windows_change(requests->sampling, &message->edges.items[i]);
 	} else if (message->type == CONTROL_GPU) {
 		pass_on_gpu(requests->sampling, &message->gpu);
 	} else {

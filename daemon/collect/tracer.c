@@ -6,6 +6,7 @@
 #include "daemon/collect/requests.h"
 #include "daemon/collect/stops.h"
 #include "daemon/collect/watch.h"
+#include "daemon/collect/windows.h"
 #include "daemon/ipc/template.h"
 #include "daemon/sys/wakeup.h"
 
@@ -155,6 +156,7 @@ static bool run(void *context)
 			return true;
 		if (tracer->is_ending && !hold->let_go_ns)
 			return false;
+		windows_end_round(sampling);
 		signal = wait_for_work(tracer, !tracer->is_ending && !hold->ends_lasting, &info);
 	}
 }

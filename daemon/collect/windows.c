@@ -5,6 +5,10 @@
 #include "daemon/heap/sampler.h"
 
 #define HOUR_NS (3600 * NS_PER_S)
+/* Edges that lie further apart cost too little to be measured. */
+#define BUSY_NS (100 * NS_PER_MS)
+/* About what the reader spends on one. */
+#define READER_EDGE_NS 500
 
 static void tell(const struct process *process, const struct control_window *window)
 {
@@ -101,18 +105,18 @@ void windows_charge(struct sampling *sampling, int64_t wall_ns)
 
 /* Each name stays in every roll-up, so a program that names windows after its users needs a limit.
  */
-static void limit_name(struct window_names *names, struct control_window *window)
+static void limit_name(struct window_state *state, struct control_window *window)
 {
-	struct intern *seen = &names->seen[window->pid != 0];
+	struct intern *seen = &state->names[window->pid != 0];
 	size_t len = strnlen(window->name, sizeof(window->name));
 	int64_t hour = clock_wall_ns() / HOUR_NS;
 	uint32_t id;
 
-	if (hour != names->hour) {
-		for (size_t i = 0; i < ARRAY_LEN(names->seen); i++)
-			intern_deinit(&names->seen[i]);
-		*names = (struct window_names){ .hour = hour };
+	for (size_t i = 0; i < ARRAY_LEN(state->names) && hour != state->hour; i++) {
+		intern_deinit(&state->names[i]);
+		state->names[i] = (struct intern){ 0 };
 	}
+	state->hour = hour;
 	if (intern_count(seen) < RECORDING_MAX_WINDOW_NAMES_AN_HOUR)
 		intern_add(seen, window->name, len);
 	else if (!intern_find(seen, window->name, len, &id))
@@ -127,10 +131,11 @@ void windows_change(struct sampling *sampling, const struct control_window *edge
 	if (!edge->id ||
 	    (edge->open ? sampling->windows.len >= RECORDING_MAX_OPEN_WINDOWS : !closed))
 		return;
+	sampling->window_state.edges++;
 	if (edge->open) {
 		window = xmemdup(edge, sizeof(*edge));
 		sampling->wants_context |= edge->context != 0;
-		limit_name(&sampling->window_names, window);
+		limit_name(&sampling->window_state, window);
 		map_put(&sampling->windows, window->id, window);
 	} else {
 		window->open = false;
@@ -142,6 +147,23 @@ void windows_change(struct sampling *sampling, const struct control_window *edge
 	else
 		MAP_EACH(slot, &sampling->processes)
 			pass_on(sampling, slot->value, window);
+}
+
+void windows_end_round(struct sampling *sampling)
+{
+	struct window_state *state = &sampling->window_state;
+
+	if (state->edges)
+		state->last_edge_ns = sampling->now_ns;
+	int64_t cpu_ns = sampling->now_ns - state->last_edge_ns < BUSY_NS
+				 ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)
+				 : 0;
+
+	if (state->edges && state->round_cpu_ns)
+		sampling->governor.fixed_ns +=
+			cpu_ns - state->round_cpu_ns + state->edges * READER_EDGE_NS;
+	state->round_cpu_ns = cpu_ns;
+	state->edges = 0;
 }
 
 void windows_catch_up(const struct sampling *sampling, const struct process *process)

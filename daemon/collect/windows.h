@@ -9,6 +9,9 @@
 void windows_change(struct sampling *sampling, const struct control_window *window);
 /* Call this before a chunk ends at that wall-clock time, so that it counts the open ones. */
 void windows_charge(struct sampling *sampling, int64_t wall_ns);
+/* Call this before each wait. It tells the governor what windows cost, which no lower rate spares.
+ */
+void windows_end_round(struct sampling *sampling);
 
 /* Tells a process whose sampling, or whose heap sampling, has just begun of the open ones. */
 void windows_catch_up(const struct sampling *sampling, const struct process *process);

@@ -56,7 +56,7 @@ enum control_type {
 	CONTROL_ADD,	   /* `add`: one PROCESS, sampling or refused or gone, answers it */
 	CONTROL_READER,	   /* `uid`, with the tracer's end of a new reader's socket */
 	CONTROL_FLUSH,	   /* `token`, above 0: every reader ends its chunk and echoes the token */
-	CONTROL_WINDOW,	   /* `window`: say it again, for each open one, to a new tracer */
+	CONTROL_WINDOW,	   /* `edges`: tell a new tracer again of each window that is open */
 	CONTROL_GPU,	   /* `gpu` */
 	CONTROL_PAUSES,	   /* `add`, with a snapshot's pause socket for that process */
 	CONTROL_BLOCKS,	   /* `add`, with a snapshot's socket for that process's heap samples */
@@ -139,6 +139,12 @@ struct control_window {
 				       */
 };
 
+/* Openings and closings, in order. They share a packet, since each packet wakes the tracer. */
+struct control_edges {
+	uint64_t count;
+	struct control_window items[16];
+};
+
 enum process_state {
 	PROCESS_WATCHING, /* not CPython, or not yet; sent for added processes, and after an exec */
 	PROCESS_SAMPLING, /* also sent for children, and again when the uid or the trigger changes
@@ -178,7 +184,7 @@ struct control {
 	union {
 		struct control_settings settings;
 		struct control_add add;
-		struct control_window window;
+		struct control_edges edges;
 		struct control_process process;
 		struct control_status status;
 		struct gpu_reading gpu;

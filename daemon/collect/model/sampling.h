@@ -33,9 +33,12 @@ struct pss_rounds {
 };
 
 /* This is windows.c's alone. */
-struct window_names {
-	struct intern seen[2]; /* of shared windows, and of the programs' own */
-	int64_t hour;
+struct window_state {
+	struct intern names[2]; /* of shared windows, and of the programs' own */
+	int64_t hour;		/* in which those were seen */
+	int64_t edges;		/* in this round of the tracer's work */
+	int64_t last_edge_ns;	/* monotonic */
+	int64_t round_cpu_ns;	/* the tracer's CPU time as the round began; 0 if it was not read */
 };
 
 struct sampling {
@@ -46,7 +49,7 @@ struct sampling {
 	struct stack_copy *copy; /* the latest */
 	struct poll_state poll;
 	struct pss_rounds pss_rounds;
-	struct window_names window_names;
+	struct window_state window_state;
 	cgroup_quota_vec quotas; /* at throttling.c's last look */
 
 	struct map processes; /* by pid */

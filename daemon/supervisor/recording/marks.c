@@ -11,8 +11,8 @@
 #define UNSAVED_BATCH 256
 #define RESERVED_WINDOWS 96
 #define ENTRIES_MAX ((size_t)4 * RECORDING_MAX_OPEN_WINDOWS)
-/* The most messages that may wait for the tracer, of over 500 bytes each. */
-#define BACKLOG_MAX 32768
+/* The most messages that may wait for the tracer, of over 3 KB each. */
+#define BACKLOG_MAX 4096
 #define TRIM_EVERY 4096
 
 static bool is_sampled(const struct marks *marks)

@@ -13,6 +13,7 @@ struct pipeline {
 	struct pipeline_hooks hooks;
 	struct control_settings settings;
 	struct control_status status;
+	struct control_edges edges; /* these wait for the next step */
 	int64_t flush_sent_ns, cut_ns;
 };
 
@@ -99,10 +100,20 @@ void pipeline_add(struct pipeline *pipeline, struct identity process, enum add_m
 	group_tell(pipeline->group, (struct control){ .type = CONTROL_ADD, .add = add }, -1);
 }
 
+static void send_edges(struct pipeline *pipeline)
+{
+	if (pipeline->edges.count)
+		group_tell(pipeline->group,
+			   (struct control){ .type = CONTROL_WINDOW, .edges = pipeline->edges },
+			   -1);
+	pipeline->edges.count = 0;
+}
+
 void pipeline_window(struct pipeline *pipeline, const struct control_window *window)
 {
-	group_tell(pipeline->group, (struct control){ .type = CONTROL_WINDOW, .window = *window },
-		   -1);
+	pipeline->edges.items[pipeline->edges.count++] = *window;
+	if (pipeline->edges.count == ARRAY_LEN(pipeline->edges.items))
+		send_edges(pipeline);
 }
 
 size_t pipeline_backlog(const struct pipeline *pipeline)
@@ -133,6 +144,7 @@ void pipeline_ask_for_blocks(struct pipeline *pipeline, struct identity process,
 
 void pipeline_stop(struct pipeline *pipeline)
 {
+	send_edges(pipeline);
 	group_stop(pipeline->group);
 }
 
@@ -142,6 +154,7 @@ bool pipeline_flushed(struct pipeline *pipeline, int64_t before_ns, struct round
 		return true;
 	if (pipeline->flush_sent_ns < before_ns &&
 	    round_reached(round, pipeline->flush_sent_ns + FLUSH_SPACING_NS)) {
+		send_edges(pipeline);
 		pipeline->flush_sent_ns = clock_monotonic_ns();
 		group_tell(pipeline->group,
 			   (struct control){ .type = CONTROL_FLUSH,
@@ -158,6 +171,7 @@ int64_t pipeline_cut_ns(const struct pipeline *pipeline)
 
 bool pipeline_step(struct pipeline *pipeline, struct round *round)
 {
+	send_edges(pipeline);
 	return group_step(pipeline->group, round);
 }
 
