@@ -133,17 +133,19 @@ static json_t *endpoints_json(const struct slots *slots, size_t index,
 	return list;
 }
 
-static void add_windows(json_t *rows, const struct window_slots *windows)
+/* As endpoints_json. */
+static json_t *windows_json(size_t index, const struct window_slots *windows, size_t *next)
 {
-	VEC_EACH(window, &windows->all) {
-		json_t *row = json_array_get(rows, window->slot);
+	json_t *list = json_array();
 
-		if (!json_object_get(row, "windows"))
-			json_object_set_new(row, "windows", json_array());
-		json_array_append_new(json_object_get(row, "windows"),
+	for (; *next < windows->all.len && windows->all.items[*next].slot == index; ++*next) {
+		const struct window_slot *window = &windows->all.items[*next];
+
+		json_array_append_new(list,
 				      json_pack("{s:o, s:I}", "window", fact_string(window->name),
 						"count", (json_int_t)window->closed));
 	}
+	return list;
 }
 
 static void print_json(const struct answer *answer, const struct slots *slots,
@@ -151,15 +153,17 @@ static void print_json(const struct answer *answer, const struct slots *slots,
 {
 	json_t *rows = json_array(), *envelope = envelope_create(answer, rows);
 
-	for (size_t index = 0, next = 0; index < slots->all.len; index++) {
+	for (size_t index = 0, next = 0, next_window = 0; index < slots->all.len; index++) {
 		json_t *row = slot_json(slots, index);
 
+		if (windows->all.len)
+			json_object_set_new(row, "windows",
+					    windows_json(index, windows, &next_window));
 		if (parts)
 			json_object_set_new(row, "endpoints",
 					    endpoints_json(slots, index, parts, &next));
 		json_array_append_new(rows, row);
 	}
-	add_windows(rows, windows);
 	json_object_set_new(envelope, "by", json_string("slot"));
 	set_seconds(envelope, "slot_s", (uint64_t)slots->slot_ns);
 	if (slots->file)
