@@ -194,8 +194,9 @@ static struct level fold_chain(const struct builder *builder, const level_vec *c
 		for (size_t i = goes_on; i < level->groups.len; i++)
 			vec_push(&rest.groups, level->groups.items[i]);
 	}
-	qsort_r(rest.groups.items, rest.groups.len, sizeof(struct group), compare_groups,
-		builder->outline);
+	if (rest.groups.len)
+		qsort_r(rest.groups.items, rest.groups.len, sizeof(struct group), compare_groups,
+			builder->outline);
 	return rest;
 }
 

@@ -341,7 +341,7 @@ static inline int64_t request_duration_ns(const struct slow_request *request)
 
 /* `part` is a pointer to each in turn. */
 #define REQUEST_EACH_PART(part, profile, request)                                        \
-	for (const struct request_part *part =                                           \
+	for (const struct request_part *(part) =                                         \
 		     (request)->part_count                                               \
 			     ? &(profile)->request_parts.items[(request)->first_part]    \
 			     : NULL;                                                     \
