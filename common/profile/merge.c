@@ -214,7 +214,8 @@ static void merge_deaths(struct profile *into, const struct profile *from,
 	}
 }
 
-static void merge(struct profile *into, const struct profile *from, bool keeps_unused_stacks)
+static void merge(struct profile *into, const struct profile *from, bool keeps_unused_stacks,
+		  const struct renaming *renaming)
 {
 	struct renumbering ids = {
 		ids_for(&from->strings),
@@ -227,8 +228,12 @@ static void merge(struct profile *into, const struct profile *from, bool keeps_u
 		from,
 	};
 
-	for (uint32_t i = 0; i < intern_count(&from->strings); i++)
-		ids.strings[i] = profile_add_string(into, profile_string(from, i));
+	for (uint32_t i = 0; i < intern_count(&from->strings); i++) {
+		const char *text = profile_string(from, i);
+
+		ids.strings[i] = profile_add_string(
+			into, renaming ? renaming->replace(renaming->context, text) : text);
+	}
 	merge_code(into, from, &ids);
 	for (uint32_t i = 0; keeps_unused_stacks && i < intern_count(&from->stacks); i++)
 		stack_or_none(&ids, i);
@@ -255,13 +260,18 @@ static void merge(struct profile *into, const struct profile *from, bool keeps_u
 
 void profile_merge(struct profile *into, const struct profile *from)
 {
-	merge(into, from, true);
+	merge(into, from, true, NULL);
 }
 
-void profile_drop_unused_stacks(struct profile *profile)
+void profile_rename(struct profile *profile, const struct renaming *renaming)
 {
 	AUTO(profile_deinit) struct profile old = *profile;
 
 	profile_init(profile);
-	merge(profile, &old, false);
+	merge(profile, &old, false, renaming);
+}
+
+void profile_drop_unused_stacks(struct profile *profile)
+{
+	profile_rename(profile, NULL);
 }

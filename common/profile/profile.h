@@ -298,6 +298,14 @@ void profile_merge(struct profile *into, const struct profile *from);
 /* Forgets the stacks that nothing refers to. Stacks get new ids. */
 void profile_drop_unused_stacks(struct profile *profile);
 
+struct renaming {
+	const char *(*replace)(void *context, const char *text);
+	void *context;
+};
+
+/* The same, and replaces each string. Entries that become equal are added up. */
+void profile_rename(struct profile *profile, const struct renaming *renaming);
+
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
 	return intern_get(&profile->strings, id);

@@ -23,7 +23,7 @@ void stack_copy_reset(struct stack_copy *copy, enum sample_flag flags)
 	copy->codes.count = copy->codes.used_bytes = copy->native_bytes = 0;
 	copy->registers = (struct captured_registers){ 0 };
 	copy->wait = (struct captured_wait){ 0 };
-	copy->context_variables = 0;
+	copy->context_variables = copy->chase.clues.bytes = 0;
 	copy->has_read_pages = false;
 	copy->flags = flags;
 }
@@ -47,6 +47,11 @@ static bool read_frames(struct stack_copy *copy, const struct stack_source *sour
 static void finish(struct stack_copy *copy, const struct stack_source *source, struct remote *mem,
 		   bool whole)
 {
+	struct pages_remote paged = pages_remote(&copy->pages);
+
+	if (whole && source->anchors)
+		chase_frames(&copy->chase, source->anchors, &paged.remote, copy->walk->frames,
+			     copy->walk->count, 0);
 	if (whole && source->settled)
 		codes_copy(&copy->codes, copy->walk, mem, source->plan, source->settled);
 	// Only a stop proves that the thread's id still leads to the memory that the reader may
@@ -157,6 +162,7 @@ static void fill_body(char *at, const struct stack_copy *copy)
 		at = append(at, &entry, sizeof(entry));
 	}
 	at = append(at, copy->native, copy->native_bytes);
+	at = append(at, copy->chase.clues.words, copy->chase.clues.bytes);
 	// Whatever was not read just now is left from another sample, perhaps of another user.
 	memset(at, 0, codes->used_bytes);
 	for (size_t i = 0; i < codes->count; i++)
@@ -177,12 +183,13 @@ bool stack_copy_send(const struct stack_copy *copy, struct link *link, struct re
 	sample.frame_count = walk->count;
 	sample.copy_count = (uint32_t)copy->codes.count;
 	sample.stack_bytes = (uint32_t)copy->native_bytes;
+	sample.clue_bytes = (uint32_t)copy->chase.clues.bytes;
 	sample.copied_bytes = (uint32_t)copy->codes.used_bytes;
 
 	struct record *room = link_reserve(
 		link, sizeof(sample) + sample.frame_count * sizeof(struct captured_frame) +
 			      sample.copy_count * sizeof(struct captured_copy) +
-			      sample.stack_bytes + sample.copied_bytes);
+			      sample.stack_bytes + sample.clue_bytes + sample.copied_bytes);
 
 	if (!room)
 		return false;

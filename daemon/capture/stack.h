@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/capture/codes.h"
+#include "daemon/remote/chase.h"
 #include "daemon/target/link.h"
 
 /* What is remembered of a thread from one copy to the next. */
@@ -19,7 +20,8 @@ struct stack_source {
 	pid_t tid;
 	int mem_fd; /* shows whether the thread still has the memory that the plan is for */
 	const struct capture_plan *plan;
-	const struct map *settled; /* NULL to copy no code */
+	const struct map *settled;   /* NULL to copy no code */
+	struct chase_table *anchors; /* or NULL */
 	struct stack_memory *memory;
 	struct identities others; /* all zeroes for none */
 	bool wants_context; /* only windows need it, and it lies on a page of each task's own */
@@ -31,6 +33,7 @@ struct stack_copy {
 	bool has_read_pages; /* for this copy */
 	struct walk walks[2], *walk;
 	struct code_copies codes;
+	struct chase chase;
 	_Alignas(8) char native[CAPTURE_NATIVE_STACK_BYTES];
 	size_t native_bytes;
 	struct captured_registers registers;

@@ -89,6 +89,8 @@ void heaps_follow_settings(struct sampling *sampling, struct process *process,
 		process->heap = heap_sampler_create(
 			&facts, &sampling->heap_budget, &sampling->settings,
 			find_refusal(sampling, process, &err), sampling->now_ns);
+	if (process->anchors)
+		heap_sampler_on_anchors(process->heap, process->anchors);
 	sampling->heap_samplers++;
 	process->heap_due_ns = process->heap_ask_ns = process->heap_unstopped_cpu_ns = 0;
 	process->heap_seen_cpu_ns = process->totals.charged_cpu_ns;

@@ -157,6 +157,8 @@ static void stop_sampling(struct members *members, struct process *process)
 		memory_end(process);
 		throttling_end(members->sampling, process);
 		map_deinit(&process->settled);
+		free(process->anchors);
+		process->anchors = NULL;
 	}
 	target_close_image(&process->target);
 }

@@ -5,6 +5,7 @@
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/watch.h"
 #include "daemon/collect/windows.h"
+#include "daemon/heap/sampler.h"
 #include "daemon/target/files.h"
 #include "daemon/target/sourcefiles.h"
 
@@ -175,6 +176,17 @@ static void add_greenlet(struct process *process, const struct link_greenlet *gr
 		process->trigger->update_plan(process);
 }
 
+static void set_anchor(struct sampling *sampling, struct process *process,
+		       const struct link_anchor *anchor)
+{
+	process_set_anchor(process, anchor);
+	if (process->heap)
+		heap_sampler_on_anchors(process->heap, process->anchors);
+	// A sleeper is copied only once, and that may have been without its request.
+	MAP_EACH(slot, &process->threads)
+		poll_forget_stack(sampling, slot->value);
+}
+
 static bool serve_reader(struct requests *requests, struct link *link)
 {
 	struct to_tracer request;
@@ -192,6 +204,9 @@ static bool serve_reader(struct requests *requests, struct link *link)
 	} else if (request.type == LINK_GREENLET) {
 		if (process && process->is_sampled)
 			add_greenlet(process, &request.greenlet);
+	} else if (request.type == LINK_ANCHOR) {
+		if (process && process->is_sampled)
+			set_anchor(requests->sampling, process, &request.anchor);
 	} else if (request.type == LINK_OPEN_SOURCE) {
 		bool may = process && requests->sampling->settings.sources;
 

@@ -84,7 +84,7 @@ static void complete(struct drain *drain, struct heap_entry *entry, double work[
 		work[WORK_SAMPLES]++;
 	} else if (entry->kind == HEAP_UNMAP && bytes >= sizeof(struct heap_unmap)) {
 		measure(drain, (struct heap_unmap *)entry);
-	} else if (entry->kind == HEAP_STACK || entry->kind == HEAP_CODE) {
+	} else if (entry->kind >= HEAP_CODE) {
 		if (entry->kind == HEAP_STACK && bytes >= sizeof(struct heap_stack))
 			translate_thread(drain->process, &((struct heap_stack *)entry)->thread);
 		work[WORK_STACK_KIB] += (double)bytes / 1024;

@@ -57,6 +57,7 @@ struct heap_sampler {
 
 	struct drain drain;
 	bool follows_tasks, is_hurried, has_told_greenlet;
+	const struct chase_table *anchors;		/* or NULL */
 	uint64_t interval_bytes, growth_interval_bytes; /* as last written */
 	int64_t next_wait_ns, next_gaps_ns;
 	char note[256];
@@ -174,6 +175,13 @@ static void tell_greenlet(struct heap_sampler *sampler)
 	}
 }
 
+static void write_anchors(struct heap_sampler *sampler)
+{
+	if (sampler->anchors)
+		agent_memory_write(&sampler->memory, offsetof(struct agent, count.anchors),
+				   sampler->anchors, sizeof(*sampler->anchors));
+}
+
 static void take_over(struct heap_sampler *sampler)
 {
 	struct agent_memory *memory = &sampler->memory;
@@ -182,6 +190,7 @@ static void take_over(struct heap_sampler *sampler)
 	AGENT_SET(memory, count.exchange.control.follows_tasks, sampler->follows_tasks);
 	AGENT_SET(memory, count.exchange.control.may_wait, true);
 	sampler->has_told_greenlet = false;
+	write_anchors(sampler);
 	sampler->interval_bytes = sampler->growth_interval_bytes = 0;
 	set_intervals(sampler, 0);
 }
@@ -460,6 +469,13 @@ void heap_sampler_on_window(struct heap_sampler *sampler, bool follows_tasks)
 	if (follows_tasks != sampler->follows_tasks && sampler->phase != PHASE_AWAITING_STOP)
 		AGENT_SET(&sampler->memory, count.exchange.control.follows_tasks, follows_tasks);
 	sampler->follows_tasks = follows_tasks;
+}
+
+void heap_sampler_on_anchors(struct heap_sampler *sampler, const struct chase_table *anchors)
+{
+	sampler->anchors = anchors;
+	if (sampler->phase != PHASE_AWAITING_STOP)
+		write_anchors(sampler);
 }
 
 bool heap_sampler_wants_stop(const struct heap_sampler *sampler)

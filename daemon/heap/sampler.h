@@ -36,6 +36,8 @@ int64_t heap_sampler_step(struct heap_sampler *sampler, int64_t now_ns, bool has
 void heap_sampler_drain(struct heap_sampler *sampler, int64_t now_ns);
 /* Call this after a window of the process opens or closes. */
 void heap_sampler_on_window(struct heap_sampler *sampler, bool follows_tasks);
+/* The table has changed. It must outlive the sampler. */
+void heap_sampler_on_anchors(struct heap_sampler *sampler, const struct chase_table *anchors);
 
 /* While this holds, the caller keeps arranging stops of the process's threads in user code. */
 bool heap_sampler_wants_stop(const struct heap_sampler *sampler);

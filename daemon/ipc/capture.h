@@ -142,7 +142,8 @@ struct captured_wait {
 	uint64_t state; /* the kernel's letter for it; 0 if nothing is known */
 };
 
-/* Followed by the frames, leaf first; the copies; the native stack; and the copied bytes. */
+/* Followed by the frames, leaf first; the copies; the native stack; the words of a struct clues;
+ * and the copied bytes. */
 struct record_sample {
 	struct record header;
 	struct amounts amounts;
@@ -155,7 +156,7 @@ struct record_sample {
 	uint64_t context_variables; /* while a window is open: as in struct control_window, or 0 */
 	uint32_t flags;
 	uint32_t memos; /* bit N: remember this stack as memo N */
-	uint32_t frame_count, copy_count, stack_bytes, copied_bytes;
+	uint32_t frame_count, copy_count, stack_bytes, clue_bytes, copied_bytes;
 };
 
 struct record_again {

@@ -35,6 +35,7 @@ enum heap_entry_kind {
 	HEAP_UNMAP,
 	HEAP_CODE,
 	HEAP_STACK,
+	HEAP_CLUES,
 };
 
 /* The first word of each entry. */
@@ -82,6 +83,13 @@ struct heap_code {
 
 struct heap_copy {
 	uint64_t address, bytes;
+};
+
+/* The words of a struct clues follow. They are for the later sample of that thread and time. */
+struct heap_clues {
+	struct heap_entry entry;
+	uint64_t pthread;
+	int64_t time_ns;
 };
 
 /* Captured frames follow, leaf first. The `code` of each is the fingerprint of a heap_code. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ipc/capture.h"
+#include "daemon/ipc/chase.h"
 #include "daemon/ipc/control.h"
 #include "daemon/ipc/plan.h"
 
@@ -30,6 +31,7 @@ enum to_tracer_type {
 	LINK_GREENLET,	  /* this thread's stacks are to be joined; see plan.h */
 	LINK_SETTLE,	  /* these code objects have proved to last: stop copying them */
 	LINK_UNSETTLE,	  /* copy them again */
+	LINK_ANCHOR,	  /* see chase.h */
 };
 
 enum verdict {
@@ -63,10 +65,18 @@ struct link_codes {
 	uint64_t addresses[LINK_CODES_PER_PACKET];
 };
 
+/* One entry of the image's table, and the table's layout as it is now. */
+struct link_anchor {
+	struct chase_layout layout;
+	struct chase_anchor anchor;
+	uint64_t index;
+};
+
 struct to_tracer {
 	uint32_t type, image;
 	union {
 		struct link_codes codes;
+		struct link_anchor anchor;
 		struct link_verdict verdict;
 		struct link_mapping mapping;
 		struct link_greenlet greenlet;

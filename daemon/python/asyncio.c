@@ -108,6 +108,11 @@ static bool calibrate_by_context(struct asyncio *asyncio, const struct objects *
 	return asyncio->task_waiter;
 }
 
+uint32_t asyncio_coroutine_member(const struct asyncio *asyncio)
+{
+	return asyncio->task_waiter + (uint32_t)offsetof(struct last_members, coroutine);
+}
+
 static bool follows(const struct objects *objects, raddr_t node, raddr_t previous)
 {
 	return remote_word(objects->mem, node + offsetof(struct list_node, previous)) == previous;

@@ -37,6 +37,8 @@ MUST_CHECK bool asyncio_list(struct asyncio *asyncio, const struct objects *obje
 /* False for a task that has finished or gone. Its chain of coroutines is appended to `chains`. */
 MUST_CHECK bool asyncio_read_task(struct asyncio *asyncio, const struct objects *objects,
 				  raddr_t entry, chain_vec *chains, struct task *out);
+/* Where a C task has its coroutine. Call it only once `task_waiter` is known. */
+uint32_t asyncio_coroutine_member(const struct asyncio *asyncio);
 /* Whether a task that was read as waiting has since been woken. */
 bool asyncio_task_woke(const struct asyncio *asyncio, const struct objects *objects,
 		       const struct task *task);

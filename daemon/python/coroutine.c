@@ -81,20 +81,32 @@ static raddr_t unwrap(const struct objects *objects, struct map *types, raddr_t 
 	return 0;
 }
 
+static const struct numbering *numbering_of(unsigned minor)
+{
+	const struct numbering *numbering = numberings;
+
+	while (numbering->since_minor > MAX(minor, 10))
+		numbering++;
+	return numbering;
+}
+
+int8_t coroutine_running_state(const struct python_layout *layout)
+{
+	return numbering_of(layout->minor)->running;
+}
+
 static enum coroutine_state state_of(const struct objects *objects, raddr_t coroutine,
 				     const struct captured_frame *frame)
 {
 	const struct python_offsets *at = &objects->python->offsets;
 	unsigned minor = objects->python->layout->minor;
-	const struct numbering *numbering = numberings;
+	const struct numbering *numbering = numbering_of(minor);
 	int8_t state;
 
 	if (minor < 10 && !remote_word(objects->mem, frame->address + at->frame_stack_top))
 		return COROUTINE_RUNNING;
 	if (minor < 10)
 		return (int32_t)frame->position < 0 ? COROUTINE_CREATED : COROUTINE_SUSPENDED;
-	while (numbering->since_minor > minor)
-		numbering++;
 	if (!remote_read(objects->mem,
 			 minor == 10 ? frame->address + at->frame_state
 				     : coroutine + at->generator_state,

@@ -5,6 +5,9 @@
 #include "common/base/log.h"
 #include "common/base/prefetch.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/reader/endpoints/anchors.h"
+#include "daemon/reader/endpoints/requests.h"
+#include "daemon/reader/endpoints/routes.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/heap/heap.h"
 #include "daemon/reader/model/names.h"
@@ -92,6 +95,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
 	}
 	sample_end_chunk(&reader->sampler.tally, image);
+	requests_end(&reader->sampler.tally, image);
 	task_watch_end(&reader->sampler, image, record->time_ns);
 	MAP_EACH(slot, &image->threads)
 		blocking_destroy(((struct image_thread *)slot->value)->stretch);
@@ -222,6 +226,7 @@ static void renew_catalogue(struct reader *reader)
 			vec_push(&in_use, &thread->track.place.stack);
 		}
 		heap_list_stacks(image->value, &in_use);
+		requests_list_stacks(image->value, &in_use);
 	}
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
@@ -246,6 +251,16 @@ static void write_heaps(struct reader *reader, int64_t now_ns)
 		MIN((entries_in(&tally->chunk) - before) / HEAP_ENTRIES_PER_END, MOST_ENDS_SKIPPED);
 }
 
+static bool send_chunk(struct reader *reader, int64_t end_ns, uint64_t flush_token)
+{
+	struct tally *tally = &reader->sampler.tally;
+
+	routes_resolve(reader->sampler.routes, &tally->chunk);
+	if (profile_keep_slowest_requests(&tally->chunk))
+		profile_drop_unused_stacks(&tally->chunk);
+	return tally_send(tally, end_ns, flush_token);
+}
+
 static void on_chunk_end(struct reader *reader, struct image *unused, const struct record *header)
 {
 	const struct record_chunk_end *record = (const void *)header;
@@ -259,6 +274,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		sample_end_chunk(tally, slot->value);
 		gpu_notice_silence(tally, slot->value, record->time_ns);
 		task_watch_charge(tally, slot->value, record->time_ns);
+		requests_end_chunk(tally, slot->value);
 	}
 	if (reader->ends_to_skip && !record->flush_token && tally->sampling_images &&
 	    entries_in(&tally->chunk) < CHUNK_MAX_STACKS / 8 && !tally_is_full(tally)) {
@@ -268,7 +284,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 	write_heaps(reader, record->time_ns);
 	send_sources(reader, true);
 	reader->sampler.looks.chunk_ns = record->time_ns;
-	reader->supervisor_gone |= !tally_send(tally, record->time_ns, record->flush_token);
+	reader->supervisor_gone |= !send_chunk(reader, record->time_ns, record->flush_token);
 	if (tally_catalogue_is_large(tally))
 		renew_catalogue(reader);
 	MAP_EACH(slot, &reader->images)
@@ -331,6 +347,7 @@ static void read_batch(struct reader *reader)
 		window_edges_precede_look(&reader->edges, &sampler->tally, image,
 					  sampler->looks.time_ns);
 		task_watch_apply(sampler, image);
+		anchors_publish(image);
 		code_cache_end_batch(&image->codes, &reader->channel, image->id, sampler->batch,
 				     sampler->now_ns);
 	}
@@ -383,7 +400,7 @@ int reader_main(void)
 		heap_end_chunk(&reader.sampler.tally, slot->value, reader.latest_ns);
 	}
 	send_sources(&reader, true);
-	tally_send(&reader.sampler.tally, reader.latest_ns, 0);
+	send_chunk(&reader, reader.latest_ns, 0);
 	// Exit handlers, a sanitizer's above all, expect more than the sandbox allows.
 	_exit(EXIT_SUCCESS);
 }

@@ -1,6 +1,10 @@
 #include "daemon/reader/sample.h"
 
 #include "common/base/cursor.h"
+#include "daemon/reader/endpoints/anchors.h"
+#include "daemon/reader/endpoints/requests.h"
+#include "daemon/reader/endpoints/routes.h"
+#include "daemon/reader/endpoints/templates.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/model/names.h"
 #include "daemon/reader/stacks/timekind.h"
@@ -16,9 +20,15 @@ struct capture {
 	size_t frame_count;
 	struct remote_block stack;
 	struct remote_block copies[CAPTURE_MAX_COPIES];
+	struct found_clues clues;
 };
 
 static const struct place nowhere = { .stack = NO_STACK };
+
+static bool held_still(const struct record_sample *record)
+{
+	return !(record->flags & SAMPLE_UNSTOPPED) || record->wait.state;
+}
 
 static bool unpack(const struct record_sample *record, struct capture *out)
 {
@@ -30,11 +40,16 @@ static bool unpack(const struct record_sample *record, struct capture *out)
 	const struct captured_copy *copies =
 		cursor_take(&body, record->copy_count * sizeof(*copies));
 	const void *stack = cursor_take(&body, record->stack_bytes);
+	const void *clues = cursor_take(&body, record->clue_bytes);
 	const char *copied = cursor_take(&body, record->copied_bytes);
 
-	if (!out->frames || !copies || !stack || !copied ||
+	if (!out->frames || !copies || !stack || !clues || !copied ||
 	    record->frame_count > CAPTURE_MAX_FRAMES || record->copy_count > CAPTURE_MAX_COPIES)
 		return false;
+	clues_read(cursor_over(clues, record->clue_bytes), &out->clues);
+	// A thread that ran on may have freed a name while that was read.
+	if (!held_still(record))
+		out->clues.template_count = 0;
 	out->stack =
 		(struct remote_block){ record->registers.sp, (void *)stack, record->stack_bytes };
 	for (size_t i = 0; i < record->copy_count; i++) {
@@ -125,6 +140,13 @@ static uint32_t build_stack(struct tally *tally, const struct image *image,
 			stack.id = profile_add_stack(
 				&tally->catalogue, stack.id,
 				sampler_add_frame(tally, image, located[i], i == leaf));
+			if (stack.native_room && capture->clues.template_count) {
+				uint32_t below = stack.id;
+
+				stack.id = templates_push(tally, image, &capture->clues,
+							  capture->frames[i].address, below);
+				stack.native_room -= stack.id != below;
+			}
 			if (i > 0 && !(cut && i == CAPTURE_LEAF_FRAMES) &&
 			    !(inlines && capture->frames[i - 1].flags & FRAME_ENTRY))
 				located[i].entry->code->units[located[i].unit].calls_python = true;
@@ -297,6 +319,9 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 								record->registers, capture.stack),
 	};
 
+	anchors_study(image, located, capture.frame_count);
+	if (record->clue_bytes)
+		place.request = routes_name(sampler, image, &capture.clues, held_still(record));
 	task_watch_place(sampler, image, record, capture.frames, located, &place);
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
@@ -321,6 +346,7 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 		sampler->tally.chunk.counters[loss] += (record->flags & SAMPLE_CPU) != 0;
 		charge_no_line(&sampler->tally, image, thread, record->amounts);
 	}
+	requests_note_sample(&sampler->tally, image, thread, &place, record);
 	for (size_t memo = 0; memo < MEMO_COUNT; memo++)
 		if (record->memos & 1U << memo)
 			thread->memos[memo] = place;
@@ -355,6 +381,7 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 	if (record->memo == MEMO_RESTING) {
 		thread->rested_ns += (int64_t)rest.wait_ns;
 		note_gil(tally, image, thread, place, row, rest, thread->rested_ns, true);
+		requests_prolong_thread(tally, image, thread, rest.wait_ns);
 	}
 	blocking_prolong(tally, image, thread, place, rest.wait_ns);
 }

@@ -3,6 +3,7 @@ remote_dep = declare_dependency(
   link_with: static_library(
     'remote',
     'cache.c',
+    'chase.c',
     'maps.c',
     'pagemap.c',
     'pages.c',

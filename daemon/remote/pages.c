@@ -78,6 +78,26 @@ const char *pages_find_word(struct pages *pages, raddr_t address)
 	return pages_use_word(slot, from);
 }
 
+static void read_words(struct remote *mem, struct remote_block *blocks, size_t count)
+{
+	struct pages *pages = ((struct pages_remote *)mem)->pages;
+
+	for (struct remote_block *block = blocks; block < blocks + count; block++) {
+		size_t done = 0;
+
+		while (done < block->bytes / WORD_BYTES &&
+		       pages_read(pages, block->address + done * WORD_BYTES, WORD_BYTES,
+				  (uint64_t *)block->data + done))
+			done++;
+		block->bytes = done * WORD_BYTES;
+	}
+}
+
+struct pages_remote pages_remote(struct pages *pages)
+{
+	return (struct pages_remote){ { read_words }, pages };
+}
+
 /* Most pages hold a few fixed fields, and every byte more is a cache line taken from the thread. */
 static struct page_span next_hint(const struct page_slot *slot)
 {

@@ -74,5 +74,13 @@ MUST_CHECK static inline bool pages_read(struct pages *pages, raddr_t address, s
 	return true;
 }
 
+/* The same memory for code that takes any. Its reads must be of whole, aligned words. */
+struct pages_remote {
+	struct remote remote;
+	struct pages *pages;
+};
+
+struct pages_remote pages_remote(struct pages *pages);
+
 /* Turns what was read since pages_begin into hints for the next time. */
 void pages_remember(const struct pages *pages, page_hints *hints);

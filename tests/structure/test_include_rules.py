@@ -12,7 +12,7 @@ PROFILE, PROTO, COMPLETE = "common/profile", "common/proto", "common/complete"
 CONTAINER = "common/container"
 CLI = {"cli/model", "cli/source", "cli/query", "cli/export", "cli/view", "cli/args"}
 MODEL, STACKS = "daemon/reader/model", "daemon/reader/stacks"
-TASKS, HEAP = "daemon/reader/tasks", "daemon/reader/heap"
+TASKS, HEAP, ENDPOINTS = "daemon/reader/tasks", "daemon/reader/heap", "daemon/reader/endpoints"
 READING = {"daemon/python", "daemon/native", ARCH, REMOTE, IPC, SYS, PROFILE}
 SAMPLING, STOP, KERNEL = "daemon/collect/model", "daemon/collect/stop", "daemon/collect/kernel"
 TRACING = {"daemon/ptrace", "daemon/target", "daemon/capture", "daemon/heap", SYS, IPC, REMOTE}
@@ -32,7 +32,7 @@ MAY_INCLUDE = {
     ARCH: set(),
     IPC: set(),
     "daemon/heap/agent": {ARCH, IPC},
-    REMOTE: {SYS},
+    REMOTE: {SYS, IPC},
     "daemon/ptrace": {ARCH, SYS, IPC},
     "daemon/target": {SYS, IPC, REMOTE},
     "daemon/heap": {"daemon/heap/agent", "daemon/ptrace", "daemon/target", ARCH, SYS, IPC, REMOTE},
@@ -41,16 +41,17 @@ MAY_INCLUDE = {
     SAMPLING: TRACING,
     STOP: {*TRACING, SAMPLING},
     KERNEL: {*TRACING, SAMPLING},
-    f"{KERNEL}/bpf": {KERNEL},
+    f"{KERNEL}/bpf": {KERNEL, IPC},
     "daemon/collect": {*TRACING, SAMPLING, STOP, KERNEL},
     "daemon/python": {ARCH, REMOTE, IPC},
     "daemon/native": {ARCH, REMOTE, IPC},
     "daemon/holders": {"daemon/python", ARCH, REMOTE, IPC},
     MODEL: READING,
     STACKS: {*READING, MODEL},
-    TASKS: {*READING, MODEL},
-    HEAP: {*READING, MODEL, TASKS},
-    "daemon/reader": {*READING, MODEL, STACKS, TASKS, HEAP},
+    ENDPOINTS: {*READING, MODEL},
+    TASKS: {*READING, MODEL, ENDPOINTS},
+    HEAP: {*READING, MODEL, ENDPOINTS, TASKS},
+    "daemon/reader": {*READING, MODEL, STACKS, ENDPOINTS, TASKS, HEAP},
     "daemon/snapshot/reader": {*READING, MODEL, STACKS, "daemon/holders"},
     "daemon/rollup": {SYS, IPC, PROFILE},
     "daemon/gpu": {SYS, IPC},

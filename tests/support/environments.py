@@ -13,7 +13,7 @@ from .paths import CACHE, ROOT, SPEEDSCOPE, TRACE_ENGINE
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
 # Debian has older releases of all these, on CPython 3.11.
 FRAMEWORKS = (
-    "python=3.13",
+    "python=3.13.11",  # uwsgi has this very one built in
     "django=6.0",
     "flask=3.1",
     "fastapi-core=0.135",

@@ -105,6 +105,16 @@ static void settle_code(const struct process *process, uint64_t code, bool settl
 		ways[chosen] = key;
 }
 
+/* Where the map is full, the process's samples have no endpoint. */
+static void update_anchors(struct process *process)
+{
+	uint64_t key = key_of(process, 0);
+
+	if (process->anchors)
+		bpf_map_update_elem(programs_of(process)->chases_fd, &key, process->anchors,
+				    BPF_ANY);
+}
+
 static bool start_process(struct process *process, struct error *err)
 {
 	const struct capture_plan *plan = &process->discovery.plan;
@@ -119,6 +129,7 @@ static bool start_process(struct process *process, struct error *err)
 		return fail_errno(err, "a BPF map is full");
 	MAP_EACH(slot, &process->settled)
 		settle_code(process, slot->key, true);
+	update_anchors(process);
 	return true;
 }
 
@@ -146,6 +157,7 @@ static void stop_process(struct process *process)
 	MAP_EACH(slot, &process->settled)
 		settle_code(process, slot->key, false);
 	bpf_map_delete_elem(programs_of(process)->images_fd, &key);
+	bpf_map_delete_elem(programs_of(process)->chases_fd, &key);
 }
 
 static void close_event(struct event *event)
@@ -281,6 +293,7 @@ const struct trigger_ops kernel_trigger = {
 	.start_process = start_process,
 	.stop_process = stop_process,
 	.settle_codes = settle_codes,
+	.update_anchors = update_anchors,
 	.start_thread = start_thread,
 	.stop_thread = stop_thread,
 	.settle = settle,

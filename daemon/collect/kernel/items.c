@@ -45,6 +45,9 @@ static void add_item(struct stack_copy *copy, const struct capture_plan *plan,
 		copy->walk->depth += (uint32_t)MIN(item->address, WALK_MAX_DEPTH);
 	} else if (item->kind == ITEM_COPY) {
 		add_copy(&copy->codes, item, data);
+	} else if (item->kind == ITEM_CLUES && item->bytes <= CLUES_MAX_BYTES) {
+		memcpy(copy->chase.clues.words, data, item->bytes);
+		copy->chase.clues.bytes = item->bytes & ~7U;
 	} else if (item->kind == ITEM_STACK &&
 		   item->bytes <= sizeof(copy->native) - copy->native_bytes) {
 		memcpy(copy->native + copy->native_bytes, data, item->bytes);

@@ -59,6 +59,7 @@ static bool find_parts(struct programs *programs, const struct bpf_object *objec
 	       keep(program_fd(object, "on_event"), &programs->on_event_fd, err) &&
 	       keep(program_fd(object, "on_task"), &programs->on_task_fd, err) &&
 	       keep_map(object, "images", &programs->images_fd, err) &&
+	       keep_map(object, "chases", &programs->chases_fd, err) &&
 	       keep_map(object, "threads", &programs->threads_fd, err) &&
 	       keep_map(object, "followed", &programs->followed_fd, err) &&
 	       keep_map(object, "rings", &programs->rings_fd, err);
@@ -94,7 +95,7 @@ static bool load(struct programs *programs, struct error *err)
 
 bool programs_load(struct programs *programs, struct error *err)
 {
-	*programs = (struct programs){ NULL, -1, -1, -1, -1, -1, -1, { -1, -1, -1 }, -1 };
+	*programs = (struct programs){ NULL, -1, -1, -1, -1, -1, -1, -1, { -1, -1, -1 }, -1 };
 	bool is_loaded = load(programs, err);
 
 	if (!is_loaded)
@@ -110,7 +111,7 @@ void programs_unload(struct programs *programs)
 		fd_release(&programs->hook_fds[i]);
 	int *fds[] = { &programs->on_event_fd, &programs->on_task_fd,  &programs->images_fd,
 		       &programs->threads_fd,  &programs->followed_fd, &programs->rings_fd,
-		       &programs->locks_fd };
+		       &programs->chases_fd,   &programs->locks_fd };
 
 	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
 		fd_release(fds[i]);

@@ -16,7 +16,7 @@
 struct programs {
 	struct kernel_board *board; /* NULL unless they are loaded */
 	int on_event_fd, on_task_fd;
-	int images_fd, threads_fd, followed_fd, rings_fd;
+	int images_fd, chases_fd, threads_fd, followed_fd, rings_fd;
 	int hook_fds[PROGRAMS_HOOKS];
 	int locks_fd; /* an empty file, with a byte to lock for each seat and then for the filter */
 };

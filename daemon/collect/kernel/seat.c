@@ -40,6 +40,7 @@ bool seat_take(struct seat *seat, const struct programs *programs, uint32_t ring
 		if (seat->shared->owner) {
 			sweep(seat, programs->threads_fd);
 			sweep(seat, programs->images_fd);
+			sweep(seat, programs->chases_fd);
 		}
 		*seat->shared = (struct kernel_seat){ .owner = (uint64_t)(arc4random() | 1) << 32 |
 							       seat->number };

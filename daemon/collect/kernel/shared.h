@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/collect/model/change.h"
+#include "daemon/ipc/chase.h"
 #include "daemon/ipc/plan.h"
 
 #define KERNEL_SEATS 1024
@@ -124,6 +125,7 @@ enum kernel_item_kind {
 		    */
 	ITEM_COPY, /* bytes of a code object follow */
 	ITEM_STACK, /* bytes of the native stack follow */
+	ITEM_CLUES, /* the words of a struct clues follow */
 	ITEM_TICK,  /* a struct kernel_tick follows */
 };
 

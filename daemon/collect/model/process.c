@@ -54,6 +54,17 @@ void process_note_thread_limit(struct sampling *sampling, struct process *proces
 		process_report(sampling, process, PROCESS_SAMPLING);
 }
 
+void process_set_anchor(struct process *process, const struct link_anchor *anchor)
+{
+	if (!process->anchors)
+		process->anchors = xcalloc(1, sizeof(*process->anchors));
+	process->anchors->layout = anchor->layout;
+	process->anchors->anchors[anchor->index % CHASE_ANCHORS] = anchor->anchor;
+	process->anchors->filter |= chase_filter_bit(anchor->anchor.code);
+	if (process->trigger->update_anchors)
+		process->trigger->update_anchors(process);
+}
+
 void process_settle_codes(struct process *process, const struct link_codes *codes, bool settle)
 {
 	struct link_codes taken = { 0 };

@@ -64,8 +64,9 @@ struct process {
 	char way_reason[TRIGGER_REASON_BYTES]; /* why it is not held */
 	const char *obstacle;		       /* set by whoever sees that the hold must end */
 
-	struct map threads; /* by inner tid */
-	struct map settled; /* the addresses of code objects that need no copy */
+	struct map threads;	     /* by inner tid */
+	struct map settled;	     /* the addresses of code objects that need no copy */
+	struct chase_table *anchors; /* NULL until the reader has marked one */
 	size_t awake_threads, clockless_threads, fragile_sleepers;
 	clockid_t cpu_clock;
 	int64_t polled_cpu_ns, explained_cpu_ns; /* its clock, and the sum of its threads' */
@@ -89,5 +90,6 @@ void process_report(struct sampling *sampling, struct process *process, enum pro
 void process_record_event(const struct process *process, enum life_event kind, int value);
 /* Tells the user, once, that some of its threads are left out. */
 void process_note_thread_limit(struct sampling *sampling, struct process *process);
+void process_set_anchor(struct process *process, const struct link_anchor *anchor);
 /* Takes a LINK_SETTLE or a LINK_UNSETTLE. */
 void process_settle_codes(struct process *process, const struct link_codes *codes, bool settle);

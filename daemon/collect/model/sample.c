@@ -21,6 +21,7 @@ static struct stack_source source_of(const struct sampling *sampling, struct thr
 		.mem_fd = process->target.mem_fd,
 		.plan = &process->discovery.plan,
 		.settled = &process->settled,
+		.anchors = process->anchors,
 		.memory = &thread->stack,
 		.others = { find_identity, process },
 		.wants_context = sampling->wants_context,

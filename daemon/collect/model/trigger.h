@@ -36,6 +36,8 @@ struct trigger_ops {
 	void (*stop_process)(struct process *process);
 	/* These code objects need no copy from now on, or need one again. */
 	void (*settle_codes)(struct process *process, const struct link_codes *codes, bool settle);
+	/* The process's `anchors` have changed. */
+	void (*update_anchors)(struct process *process);
 
 	/* False, with errno set, if the thread cannot have this trigger. */
 	bool (*start_thread)(struct sampling *sampling, struct thread *thread,

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "daemon/heap/agent/functions.h"
+#include "daemon/ipc/chase.h"
 #include "daemon/ipc/heap.h"
 #include "daemon/ipc/plan.h"
 
@@ -160,6 +161,7 @@ struct agent_lasting {
 /* What the kernel clears in a forked child, which thereby counts from nothing. */
 struct agent_count {
 	struct agent_exchange exchange;
+	struct chase_table anchors; /* the sampler's to write */
 
 	/* Up to the log, this is the agent's alone. */
 	uint32_t tail;	 /* as last read whole */
@@ -167,7 +169,8 @@ struct agent_count {
 	uint32_t most_tracked, samples_since_most; /* see tracked_is_growing */
 	uint32_t unread_at;
 	int64_t unread_since_ns;
-	uint8_t is_swapping, has_missed_sampler, has_missed_others;
+	uint8_t is_swapping, has_missed_sampler, has_missed_others, is_chasing;
+	struct chase chase;
 	uint64_t described[AGENT_DESCRIBED_SLOTS]; /* fingerprints that the log has had */
 	uint8_t tracked_filter[65536];
 	uint64_t tracked[HEAP_TRACKED_MAX];

@@ -6,6 +6,7 @@ agent_machine_args = {
 agent_elf = executable(
   'agent.elf',
   'boot.c',
+  'clues.c',
   'code.c',
   'header.c',
   'hooks_ending.c',

@@ -28,8 +28,8 @@ bool sample_pick(struct agent_meter *meter, struct request request, struct heap_
 		out->bytes = request.bytes;
 		out->weight = weight;
 		out->interval_bytes = interval / spacing;
-		out->stack = stack_record(request.moment, out->thread, now_ns);
 		out->time_ns = wall_clock_ns();
+		out->stack = stack_record(request.moment, out->thread, now_ns, out->time_ns);
 	}
 	life_leave();
 	return is_picked;

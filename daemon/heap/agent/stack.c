@@ -1,5 +1,6 @@
 #include "daemon/heap/agent/stack.h"
 
+#include "daemon/heap/agent/clues.h"
 #include "daemon/heap/agent/code.h"
 #include "daemon/heap/agent/log.h"
 #include "daemon/heap/agent/meter.h"
@@ -168,7 +169,8 @@ static bool read_state(uint64_t state, struct heap_stack *head, struct walk *out
 	return true;
 }
 
-uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now_ns)
+uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now_ns,
+		      int64_t wall_ns)
 {
 	uint64_t period = (uint64_t)(now_ns / MILLISECONDS(HEAP_DESCRIPTIONS_LAST_S * 1000));
 	struct walk start = { .salt = agent_mix(LASTING.setup.seed, period) };
@@ -180,9 +182,16 @@ uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now
 	if (!find_state(moment, &state) || (state && !read_state(state, &head, &start)))
 		return 0;
 	struct walk walk = start;
+	bool chases = state && moment != MOMENT_STACK_COPY &&
+		      REAL(pointer_function, FUNCTION_RUNNING_STATE)() == state && clues_begin();
 
-	while (walk_on(&walk))
+	while (walk_on(&walk)) {
 		sum = agent_mix(sum, walk.frame.code ^ walk.frame.position << 1);
+		if (chases)
+			clues_note_frame(walk.frame.address, walk.code);
+	}
+	if (chases)
+		clues_end(!walk.is_damaged, thread, wall_ns);
 	ADD(STATUS.frames, walk.steps);
 	if (walk.is_damaged)
 		return 0;

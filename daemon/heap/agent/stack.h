@@ -20,5 +20,7 @@ struct heap_thread stack_thread(void);
 /*
  * Returns the stack's fingerprint, once the log has had what that stands for. Returns 0 if the
  * stack may not be read now, or if the log has no room. Call it between life_enter and life_leave.
+ * `wall_ns` is the time that the sample will have.
  */
-uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now_ns);
+uint64_t stack_record(enum moment moment, struct heap_thread thread, int64_t now_ns,
+		      int64_t wall_ns);

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "daemon/reader/endpoints/routes.h"
 #include "daemon/reader/heap/block_list.h"
 #include "daemon/reader/heap/mappings.h"
 #include "daemon/reader/heap/stacks.h"
@@ -9,6 +10,7 @@
 
 /* The target wrote the entries. Nothing true comes near these, and no sum of them overflows. */
 #define BLOCKS_MAX (2 * (size_t)HEAP_TRACKED_MAX)
+#define ANNOUNCED_MAX 4096
 #define WEIGHT_MAX_BYTES (UINT64_C(1) << 45)
 
 struct heap {
@@ -16,6 +18,7 @@ struct heap {
 	struct heap_stacks stacks;
 	struct map blocks; /* holdings, by address */
 	struct mappings mappings;
+	struct map announced; /* the endpoints of samples that are still to come, by sample_key */
 	int pagemap_fd;
 	bool has_asked_for_pagemap;
 };
@@ -27,9 +30,33 @@ void heap_destroy(struct heap *heap)
 	ledger_deinit(&heap->ledger);
 	heap_stacks_deinit(&heap->stacks);
 	map_deinit_and_free(&heap->blocks);
+	map_deinit(&heap->announced);
 	mappings_deinit(&heap->mappings);
 	fd_release(&heap->pagemap_fd);
 	free(heap);
+}
+
+static uint64_t sample_key(uint64_t pthread, int64_t time_ns)
+{
+	return (pthread * UINT64_C(0x9e3779b97f4a7c15) + (uint64_t)time_ns) * 2 + 1;
+}
+
+static void add_clues(struct sampler *sampler, struct image *image, struct cursor entry)
+{
+	struct map *announced = &image->heap->announced;
+	struct found_clues clues;
+	struct heap_clues head;
+
+	if (!cursor_read(&entry, &head, sizeof(head)))
+		return;
+	clues_read(entry, &clues);
+	const char *endpoint = routes_name(sampler, image, &clues, true).endpoint;
+
+	// No sample comes for an allocation that failed.
+	if (announced->len >= ANNOUNCED_MAX)
+		map_deinit(announced);
+	if (endpoint)
+		map_put(announced, sample_key(head.pthread, head.time_ns), (void *)endpoint);
 }
 
 static struct site *site_of(struct sampler *sampler, struct image *image,
@@ -43,7 +70,9 @@ static struct site *site_of(struct sampler *sampler, struct image *image,
 	const char *windows = image_cover(&sampler->tally, image, thread, &place);
 
 	return ledger_site(&image->heap->ledger, &sampler->tally, place.stack, &thread->tally,
-			   windows, place.request.endpoint);
+			   windows,
+			   map_remove(&image->heap->announced,
+				      sample_key(sample->thread.pthread, sample->time_ns)));
 }
 
 static void end_block(struct heap *heap, raddr_t address)
@@ -107,6 +136,8 @@ static bool add_entry(struct sampler *sampler, struct image *image, uint16_t kin
 		end_block(heap, freed.address);
 	else if (kind == HEAP_CODE)
 		heap_stacks_add_code(&heap->stacks, sampler, image, entry, now_ns);
+	else if (kind == HEAP_CLUES)
+		add_clues(sampler, image, entry);
 	else if (kind == HEAP_STACK)
 		heap_stacks_add(&heap->stacks, sampler, image, entry, now_ns);
 	return true;

@@ -25,8 +25,6 @@ struct holding {
 	bool is_python;
 };
 
-typedef VEC(uint32_t *) stack_refs;
-
 void ledger_init(struct ledger *ledger, int64_t now_ns);
 void ledger_deinit(struct ledger *ledger);
 

@@ -20,7 +20,8 @@ struct cached_code {
 	bool settled, was_replaced;
 	bool stale; /* something else lies there now */
 	uint8_t line_retries;
-	uint16_t role; /* see task_frames.c; 0 until asked for */
+	uint16_t role;	      /* see task_frames.c; 0 until asked for */
+	uint8_t anchor_facts; /* see anchors.c; the same */
 };
 
 struct located_frame {

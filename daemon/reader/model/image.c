@@ -72,6 +72,7 @@ void image_destroy(struct image *image)
 	maps_deinit(&image->modules);
 	fd_release(&image->mem.fd);
 	fd_release(&image->maps_fd);
+	free(image->anchors);
 	free(image->process.command);
 	free(image->process.directory);
 	free(image);

@@ -74,6 +74,12 @@ struct thread_naming {
 	bool from_python;
 };
 
+/* What a thread's latest sample showed of a request; see requests.h. */
+struct thread_sighting {
+	uint64_t key, identity;
+	int64_t time_ns;
+};
+
 struct image_thread {
 	struct tally_thread tally;
 	pid_t inner_tid;
@@ -81,6 +87,7 @@ struct image_thread {
 	int64_t rested_ns; /* by the wall clock: up to when MEMO_RESTING has been charged */
 	struct thread_track track;
 	struct thread_naming naming;
+	struct thread_sighting sighting;
 	struct stretch *stretch; /* see blocking.h; NULL unless it has run a loop's callback */
 	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };
@@ -115,6 +122,8 @@ struct image {
 	struct greenlet_search greenlet_search;
 	size_t modules_searched; /* how many there were when `libraries` was set */
 	unsigned libraries;
+	struct anchors *anchors;   /* NULL unless it runs a known framework */
+	struct requests *requests; /* the same */
 	bool sampling;
 
 	module_vec modules;
@@ -140,7 +149,8 @@ struct image {
 struct image *image_create(struct channel *channel, const struct record_open *record);
 /* A forked child has its parent's interpreter and libraries, where its parent has them. */
 void image_inherit(struct image *image, const struct image *parent);
-/* The state of its heap, GPUs, tasks and stretches belongs to those modules; end it first. */
+/* The state of its heap, GPUs, tasks, requests and stretches belongs to those modules; end it
+ * first. */
 void image_destroy(struct image *image);
 
 struct image_thread *image_thread(struct image *image, pid_t tid);

@@ -18,6 +18,7 @@ struct sampler {
 	int64_t now_ns;
 	struct naming naming;
 	struct looks looks;
+	struct routes *routes; /* NULL until a sample has had clues */
 	struct control_settings settings;
 };
 

@@ -36,6 +36,8 @@ struct labels {
 
 #define NO_LABELS ((struct labels){ 0 })
 
+typedef VEC(uint32_t *) stack_refs;
+
 /* Copies stacks from one profile to another, each once. */
 struct stack_copier {
 	VEC(uint32_t) stacks; /* the copy's id plus one, by the original's */

@@ -18,14 +18,15 @@ struct await_count {
 
 /* All zeroes is an empty one. */
 struct awaits {
-	struct intern sites, windows;
+	struct intern sites, texts;
 	VEC(struct await_count) counts; /* by site */
 	size_t crowd, picked; /* the caller's to count, with tasks that are not suspended */
 	int64_t charged_ns;
 };
 
-/* `windows` is as in struct cover. */
-void awaits_add(struct awaits *awaits, struct await_site site, const char *windows, bool picked);
+/* `windows` and `endpoint` are as in struct labels. */
+void awaits_add(struct awaits *awaits, struct await_site site, const char *windows,
+		const char *endpoint, bool picked);
 /* Charges the time since the last charge. */
 void awaits_charge(struct awaits *awaits, struct tally *tally, struct image *image,
 		   int64_t until_ns);

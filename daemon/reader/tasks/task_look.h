@@ -19,6 +19,8 @@ struct seen_task {
 	char *name;
 	bool is_named;
 	struct claim claim;
+	struct place_request request; /* see task_requests.h */
+	bool awaits_for_request;
 };
 
 /* What the timeline has been told of a task; see task_steps.h. */

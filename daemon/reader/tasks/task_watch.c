@@ -2,8 +2,11 @@
 
 #include "common/base/clock.h"
 #include "daemon/python/instance.h"
+#include "daemon/reader/endpoints/anchors.h"
+#include "daemon/reader/endpoints/requests.h"
 #include "daemon/reader/tasks/greenlet_watch.h"
 #include "daemon/reader/tasks/task_frames.h"
+#include "daemon/reader/tasks/task_requests.h"
 #include "daemon/reader/tasks/task_steps.h"
 
 #include <bsd/stdlib.h>
@@ -102,8 +105,11 @@ static void look_in_turn(struct sampler *sampler, struct image *image, int64_t n
 			    watch->window_changes == image->windows.changes &&
 			    watch->catalogue_epoch == sampler->tally.catalogue_epoch;
 
-	if ((is_unchanged && watch->picks >= watch->look.stride) ||
-	    !find_tasks(sampler, image, now_ns))
+	if (is_unchanged && watch->picks >= watch->look.stride) {
+		requests_prolong_look(image, sampler->looks.time_ns);
+		return;
+	}
+	if (!find_tasks(sampler, image, now_ns))
 		return;
 	int64_t before_ns = own_cpu_ns();
 
@@ -112,6 +118,8 @@ static void look_in_turn(struct sampler *sampler, struct image *image, int64_t n
 		watch->picks++;
 	}
 	watch->unapplied = is_unchanged ? LOOK_MORE : look_whole(sampler, image, cpu_ns);
+	if (watch->unapplied == LOOK_WHOLE || watch->unapplied == LOOK_MORE)
+		task_requests_find(sampler, image, &watch->look, !is_unchanged);
 	watch->credit_ns -= own_cpu_ns() - before_ns;
 }
 
@@ -191,13 +199,16 @@ static uint32_t stack_of(struct sampler *sampler, struct image *image,
 	struct tally *tally = &sampler->tally;
 	const char *coroutine = KIND_OTHER;
 	uint32_t stack = NO_STACK, own = NO_STACK;
+	struct located_frame all[CAPTURE_MAX_FRAMES];
+	size_t count = MIN(seen->task.link_count, ARRAY_LEN(all));
 
-	for (size_t i = 0; i < seen->task.link_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct located_frame located;
 
 		if (!locate(image, moment,
 			    watch->look.chains.items[seen->task.first_link + i].frame, &located))
 			return NO_STACK;
+		all[count - 1 - i] = located;
 		stack = profile_add_stack(&tally->catalogue, stack,
 					  sampler_add_frame(tally, image, located, false));
 		if (!task_frames_is_scheduler(located.entry))
@@ -205,6 +216,8 @@ static uint32_t stack_of(struct sampler *sampler, struct image *image,
 		if (i == 0)
 			coroutine = located.entry->code->name;
 	}
+	if (count)
+		anchors_study(image, all, count);
 	if (stack == NO_STACK)
 		stack = tally_marker(tally, NO_STACK, FRAME_NO_PYTHON);
 	out_site->stack = own == NO_STACK ? stack : own;
@@ -218,11 +231,11 @@ static bool count_task(struct sampler *sampler, struct image *image,
 		       const struct seen_task *seen, bool picked, struct task_track *out)
 {
 	const struct task *task = &seen->task;
+	bool awaits = task->state == COROUTINE_SUSPENDED ||
+		      (task->state == COROUTINE_OPAQUE && task->waiter);
 	struct await_site site;
 
-	if ((task->state != COROUTINE_SUSPENDED &&
-	     !(task->state == COROUTINE_OPAQUE && task->waiter)) ||
-	    tally_is_full(&sampler->tally))
+	if ((!awaits && !seen->request.key) || tally_is_full(&sampler->tally))
 		return false;
 	if (memo->loop != task->loop)
 		*memo = (struct loop_memo){ task->loop,
@@ -231,6 +244,13 @@ static bool count_task(struct sampler *sampler, struct image *image,
 
 	if (!memo->thread || stack == NO_STACK)
 		return false;
+	if (seen->request.key)
+		requests_note_task(&sampler->tally, image, memo->thread,
+				   &(struct place){ site.stack, seen->claim, .task.kind = site.kind,
+						    .request = seen->request },
+				   awaits && seen->awaits_for_request);
+	if (!awaits)
+		return false;
 	struct cover cover = windows_cover(&image->windows, memo->thread->inner_tid, &seen->claim);
 
 	if (cover.skipped)
@@ -238,7 +258,8 @@ static bool count_task(struct sampler *sampler, struct image *image,
 	out->stack = stack;
 	out->kind = site.kind;
 	out->tid = site.tid = memo->thread->tally.tid;
-	awaits_add(&image->tasks->awaits, site, cover.names, picked);
+	awaits_add(&image->tasks->awaits, site, cover.names,
+		   seen->awaits_for_request ? place_endpoint(&seen->request) : NULL, picked);
 	return true;
 }
 
@@ -299,11 +320,17 @@ void task_watch_apply(struct sampler *sampler, struct image *image)
 		size_t codes = image->codes.entries.len;
 
 		tally->measured |= COLUMN_BIT(COLUMN_AWAIT);
+		requests_begin_look(image, sampler->looks.time_ns, watch->look.stride);
 		count_tasks(sampler, image);
 		// Code is read only once, and would else put the next look off for seconds.
 		if (image->codes.entries.len == codes)
 			watch->credit_ns -= own_cpu_ns() - before_ns;
 	}
+	if (watch->unapplied == LOOK_LOST)
+		requests_begin_look(image, 0, 1);
+	// New anchors may lead to the request of a task that has not moved.
+	if (image->anchors && image->anchors->has_changed)
+		watch->process_cpu_ns = 0;
 	VEC_EACH(task, &watch->look.followed) {
 		task->is_gone |= watch->unapplied == LOOK_LOST;
 		if (task->is_gone || !tally->timeline)

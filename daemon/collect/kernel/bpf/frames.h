@@ -1,7 +1,7 @@
 /* The chase along one state's frames. It follows the rules of daemon/capture/walk.c and codes.c. */
 #pragma once
 
-#include "daemon/collect/kernel/bpf/items.h"
+#include "daemon/collect/kernel/bpf/clues.h"
 
 /* The scout leaves between one and two times this many frames and shims at a deep stack's root. */
 #define SCOUT_STRIDE (3 * (CAPTURE_MAX_FRAMES - CAPTURE_LEAF_FRAMES))
@@ -168,6 +168,8 @@ static long take_frame(uint32_t index, struct loop *loop)
 		if (code != s->last_code)
 			s->last_was_copied = !is_settled(s, code) && copy_code(code);
 		s->last_code = code;
+		if (s->anchor_filter & chase_filter_bit(code))
+			note_anchor(address, code);
 	}
 	struct kernel_item *room = item_room(s);
 

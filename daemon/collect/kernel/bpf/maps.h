@@ -35,6 +35,9 @@ struct scratch {
 	uint16_t block_kind;
 	bool has_subinterpreters, has_scouted, last_was_copied, last_was_generator, has_overrun;
 
+	uint64_t anchor_filter; /* as in struct chase_table */
+	struct chase chase;
+
 	uint64_t copied_codes[COPIED_CODE_SLOTS];
 	uint8_t window[WINDOW_BYTES + 256], code_bytes[COPY_CODE_MAX_BYTES + 8];
 	struct kernel_piece piece;
@@ -66,6 +69,7 @@ struct {
 	} name SEC(".maps")
 
 HASH(images, uint64_t, struct kernel_image, KERNEL_MAX_IMAGES);
+HASH(chases, uint64_t, struct chase_table, KERNEL_MAX_IMAGES); /* for images with anchors */
 HASH(threads, uint64_t, struct kernel_thread, KERNEL_MAX_THREADS);
 HASH(followed, uint32_t, struct kernel_followed, KERNEL_MAX_FOLLOWED);
 

@@ -89,6 +89,7 @@ static __always_inline void copy_thread(struct scratch *s, const struct kernel_s
 	s->depth = s->steps = s->interpreters = s->copied_bytes = 0;
 	s->context = s->last_code = s->window_end = 0;
 	s->serial++;
+	begin_clues(s);
 	take_thread(s);
 	if (s->tick.is_torn) {
 		s->thread.state = 0;
@@ -97,6 +98,8 @@ static __always_inline void copy_thread(struct scratch *s, const struct kernel_s
 	}
 	if (seat->wants_context && s->context)
 		s->tick.context_variables = peek(s->context + s->image.plan.context_variables, 8);
+	if (s->chase.frame_count)
+		take_clues();
 	copy_native_stack(s, seat);
 }
 

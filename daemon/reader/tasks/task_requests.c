@@ -1,0 +1,66 @@
+#include "daemon/reader/tasks/task_requests.h"
+
+#include "daemon/reader/endpoints/anchors.h"
+#include "daemon/reader/endpoints/routes.h"
+#include "daemon/remote/chase.h"
+
+#define SKIPPED_ROLES (1U << CLUE_TEMPLATE_FILE | 1U << CLUE_TEMPLATE_LINE)
+
+struct search {
+	struct sampler *sampler;
+	struct image *image;
+	const struct task_look *look;
+	struct map innermost, routed; /* tasks by key; the second has those that have a route */
+	struct chase chase;
+};
+
+/* `id` is 0 for a task that is not followed. */
+static void find(struct search *search, struct seen_task *seen, uint64_t id)
+{
+	struct captured_frame frames[CAPTURE_MAX_FRAMES];
+	size_t count = MIN(seen->task.link_count, ARRAY_LEN(frames));
+	struct found_clues clues;
+
+	for (size_t i = 0; i < count; i++)
+		frames[count - 1 - i] = search->look->chains.items[seen->task.first_link + i].frame;
+	chase_frames(&search->chase, &search->image->anchors->table,
+		     &search->sampler->looks.cache->remote, frames, count, SKIPPED_ROLES);
+	if (!search->chase.clues.bytes)
+		return;
+	clues_read(cursor_over(search->chase.clues.words, search->chase.clues.bytes), &clues);
+	const struct anchor_site *root = anchors_site(search->image, seen->root.code);
+
+	// From 3.14 a dict has no version to stamp a request with, but its task has a number.
+	if (!clues.stamp && root && root->flags & SITE_OWN_TASK &&
+	    !search->image->anchors->table.layout.dict_version)
+		clues.stamp = id;
+	seen->request = routes_name(search->sampler, search->image, &clues, false);
+	if (!seen->request.key)
+		return;
+	map_put(&search->innermost, seen->request.key, seen);
+	if (clues.route[0] || clues.view[0])
+		map_put(&search->routed, seen->request.key, seen);
+}
+
+void task_requests_find(struct sampler *sampler, struct image *image, struct task_look *look,
+			bool is_whole)
+{
+	if (!image->anchors)
+		return;
+	struct search search = { sampler, image, .look = look };
+
+	if (look->asyncio.task_waiter)
+		anchors_set_task_member(image, asyncio_coroutine_member(&look->asyncio));
+	VEC_EACH(task, &look->followed)
+		if (is_whole && !task->is_gone)
+			find(&search, &task->seen, task->id);
+	VEC_EACH(seen, &look->picked)
+		find(&search, seen, 0);
+	MAP_EACH(slot, &search.innermost) {
+		struct seen_task *seen = map_get(&search.routed, slot->key) ?: slot->value;
+
+		seen->awaits_for_request = true;
+	}
+	map_deinit(&search.innermost);
+	map_deinit(&search.routed);
+}

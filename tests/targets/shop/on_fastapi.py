@@ -1,0 +1,59 @@
+import fastapi
+import work
+from starlette.applications import Starlette
+from starlette.endpoints import HTTPEndpoint
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+
+asgi = fastapi.FastAPI()
+
+
+@asgi.middleware("http")
+async def timing(request, call_next):
+    work.do("before", request.headers.get("Kind"))
+    response = await call_next(request)
+    work.do("after", request.headers.get("Kind"))
+    return response
+
+
+@asgi.get("/orders/{key}")
+async def order(key: str):
+    work.do("view", "order")
+
+
+@asgi.post("/orders/{key}")
+def amend(key: str):
+    work.do("view", "amend")
+
+
+def load_report():
+    work.do("view", "report")
+
+
+@asgi.get("/report", dependencies=[fastapi.Depends(load_report)])
+async def report():
+    pass
+
+
+class Audit(HTTPEndpoint):
+    async def get(self, request):
+        work.do("view", "audit")
+        return PlainTextResponse("ok")
+
+
+asgi.mount("/staff", Starlette(routes=[Route("/audit", Audit)]))
+
+
+@asgi.get("/pay/{key}")
+def pay(key: str):
+    work.pay(key)
+
+
+@asgi.get("/await/{key}")
+async def pay_async(key: str):
+    await work.pay_async(key)
+
+
+@asgi.get("/keep")
+def keep():
+    work.keep()
