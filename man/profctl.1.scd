@@ -387,7 +387,8 @@ of the list. An _id_ stays the same under any filter, in a saved file and in a f
 
 A request lasts from the first sample that saw it to the last, so it took a little longer
 than is shown; *--open* says how much longer it may have been. One that was seen for less
-than 50 ms is not kept. _cut short_ means that its process or the recording ended first.
+than 50 ms is not kept. _cut short_ means that its process or the recording ended first,
+and _start not seen_ that it may have been running when profd began to watch.
 
 Of each minute, history keeps the 10 slowest requests and the slowest one of each of
 the 10 slowest endpoints, each with up to 32 stacks, for as long as it keeps anything. The

@@ -51,14 +51,15 @@ json_t *slow_entry_json(const struct slow_list *list, const struct slow_entry *e
 	const struct process *process = profile_process(profile, thread->process);
 	json_t *lines = json_array();
 	json_t *object = json_pack(
-		"{s:s, s:o, s:I, s:I, s:f, s:f, s:b, s:i, s:i, s:o}", "id",
+		"{s:s, s:o, s:I, s:I, s:f, s:f, s:b, s:b, s:i, s:i, s:o}", "id",
 		slow_id(profile, request).text, "endpoint",
 		fact_string(profile_string(profile, thread->endpoint)), "start_ns",
 		(json_int_t)request->start_ns, "end_ns", (json_int_t)request->end_ns, "duration_s",
 		(double)request_duration_ns(request) / NS_PER_S, "unseen_s",
 		(double)request->unseen_ns / NS_PER_S, "cut_short",
-		(request->flags & REQUEST_CUT_SHORT) != 0, "pid", process->pid, "tid", thread->tid,
-		"thread", fact_string(profile_string(profile, thread->name)));
+		(request->flags & REQUEST_CUT_SHORT) != 0, "began_unseen",
+		(request->flags & REQUEST_BEGAN_UNSEEN) != 0, "pid", process->pid, "tid",
+		thread->tid, "thread", fact_string(profile_string(profile, thread->name)));
 
 	set_text(object, "task", profile_string(profile, thread->task));
 	set_text(object, "host", profile_string(profile, process->host));

@@ -125,6 +125,8 @@ void slow_draw_list(struct canvas *canvas, const struct slow_list *list, struct 
 		canvas_put(canvas, STYLE_BOLD, endpoint_of(list, entry));
 		if (request->flags & REQUEST_CUT_SHORT)
 			canvas_put(canvas, STYLE_HOT, "  (cut short)");
+		if (request->flags & REQUEST_BEGAN_UNSEEN)
+			canvas_put(canvas, STYLE_HOT, "  (start not seen)");
 		if (layout.has_hosts)
 			canvas_printf(canvas, STYLE_DIM, "  on %s",
 				      profile_string(profile, process->host));
@@ -150,6 +152,8 @@ static void draw_facts(struct canvas *canvas, const struct slow_list *list,
 	canvas_put(canvas, STYLE_WARM, spell_time(seen_ns).text);
 	if (request->flags & REQUEST_CUT_SHORT)
 		canvas_put(canvas, STYLE_HOT, ", and was cut short");
+	else if (request->flags & REQUEST_BEGAN_UNSEEN)
+		canvas_put(canvas, STYLE_HOT, " or more");
 	else if (request->unseen_ns >= NS_PER_MS)
 		canvas_printf(canvas, STYLE_PLAIN, " to %s",
 			      spell_time(seen_ns + (uint64_t)request->unseen_ns).text);

@@ -129,6 +129,8 @@ struct step {
 
 enum request_flag {
 	REQUEST_CUT_SHORT = 1, /* its process or the recording ended while it ran */
+	REQUEST_BEGAN_UNSEEN =
+		2, /* it may have been running for any time before it could be seen */
 };
 
 /* The time that one request spent in one stack. */

@@ -1,29 +1,17 @@
 """Each sample knows its endpoint. The shop names its functions after the request they serve."""
 
 import random
+import subprocess
 
 import pytest
 
-from support.shop import Shop
-from support.ways import also_by, only_by
+from support.paths import marked_line
+from support.process import wait_until
+from support.ways import only_by
 
 SECRET = "s3cret"
-
-
-@pytest.fixture
-def open_shop(public, scratch, profd):
-    opened = []
-
-    def start(framework, server, age, *flags):
-        shop = Shop(public / "targets", scratch, framework, server, age, way=profd.way)
-        opened.append(shop)
-        shop.visit(["GET /report -"] * 4, at_once=4)
-        profd.profd("attach", shop.pid, "--rate", "499", "--max-overhead", "0", *flags)
-        return shop
-
-    yield start
-    for shop in opened:
-        shop.kill()
+ZSTD_MAGIC = bytes.fromhex("28b52ffd")
+OFTEN = ("--rate", "499", "--max-overhead", "0")
 
 
 def errands(rounds):
@@ -105,9 +93,92 @@ def check_endpoints(profd, shop, framework):
     ],
 )
 def test_views_and_middleware_belong_to_their_endpoint(profd, open_shop, framework, server, age):
-    check_endpoints(profd, open_shop(framework, server, age), framework)
+    check_endpoints(profd, open_shop(framework, server, age, *OFTEN), framework)
 
 
 @only_by("brief", "unstopped")
 def test_endpoints_need_no_bpf(profd, open_shop):
-    check_endpoints(profd, open_shop("flask", "sync", "old"), "flask")
+    check_endpoints(profd, open_shop("flask", "sync", "old", *OFTEN), "flask")
+
+
+@only_by("kernel")
+def test_no_real_path_is_stored(profd, open_shop):
+    shop = open_shop("flask", "sync", "old", *OFTEN)
+    shop.visit([*errands(20), *[f"{SECRET.upper()} /report lost"] * 20])
+    profd.profctl("export", "-o", "shop.profd")
+
+    saved = (profd.cwd / "shop.profd").read_bytes()
+    stored = b"".join(map(unpack, saved.split(ZSTD_MAGIC)[1:]))
+    assert b"GET /orders/<key>" in stored
+    assert SECRET.encode() not in (saved + stored).lower()
+
+
+def unpack(frame):
+    """What follows the frame makes zstd fail, but only after it has written the frame."""
+    return subprocess.run(["zstd", "-d"], input=ZSTD_MAGIC + frame, capture_output=True).stdout
+
+
+@only_by("kernel")
+def test_a_route_that_cannot_be_read_is_named_after_its_view(profd, open_shop):
+    shop = open_shop("flask", "sync", "old")
+    shop.visit(["GET /caf%C3%A9 -"] * 12)
+
+    assert endpoints_in(profd) == {"cafe"}
+
+
+@only_by("kernel")
+def test_an_unknown_framework_has_no_endpoints(profd, open_shop):
+    shop = open_shop("nothing", "sync", "old", *OFTEN)
+    shop.visit(["GET /orders/1 order"] * 100)
+
+    assert "view_order" in steps_in(profd)
+    assert [row["endpoint"] for row in profd.report("--by", "endpoint")["rows"]] == [""]
+
+
+@only_by("kernel")
+def test_endpoints_are_bounded(profd, open_shop):
+    shop = open_shop("many_routes", "sync", "old", "--rate", "1999", "--max-overhead", "0")
+    shop.visit([f"GET /{number} -" for number in range(2600)], at_once=2)
+
+    found = endpoints_in(profd)
+    assert "[other endpoints]" in found
+    assert len(found) == 2048 + 1
+
+
+@only_by("kernel")
+@pytest.mark.parametrize(
+    "framework, server, age",
+    [
+        ("django", "uvicorn", "3.14"),
+        ("flask", "threads", "old"),
+        ("flask", "sync", "3.9"),
+        ("fastapi", "uvicorn", "new"),
+    ],
+)
+def test_memory_belongs_to_the_endpoint_that_took_it(profd, open_shop, framework, server, age):
+    shop = open_shop(framework, server, age, "--heap", *OFTEN)
+    wait_until(lambda: shop.visit(["GET /keep -"] * 5) or live_bytes(profd, "GET /keep"), "the heap")
+    before = live_bytes(profd, "GET /keep")
+    shop.visit([*errands(4), *["GET /keep -"] * 40], at_once=3)
+
+    assert live_bytes(profd, "GET /keep") - before == pytest.approx(40 << 20, rel=0.1)
+
+
+def live_bytes(profd, endpoint):
+    rows = profd.report("--by", "endpoint")["rows"]
+    return sum(row.get("live_bytes", 0) for row in rows if row["endpoint"] == endpoint)
+
+
+@only_by("kernel")
+@pytest.mark.parametrize("age", ["old", "new"])
+def test_time_in_a_django_template_shows_its_line(profd, open_shop, age):
+    shop = open_shop("django", "sync", age)
+    shop.visit(["GET /list -"] * 20)
+
+    rows = profd.report()["rows"]
+    lines = {row["line"]: row["cpu_total_s"] for row in rows if row["file"].endswith("list.html")}
+    hot = marked_line("shop/templates/list.html", "HOT")
+    work = next(row for row in rows if row["function"] == "Row.costly")
+    assert lines[hot] >= 0.7 * work["cpu_total_s"]
+    assert lines.get(hot - 1, 0) < 0.1 * lines[hot]
+    assert "{{ row.costly }}" in profd.profctl("annotate", "list.html").stdout

@@ -44,6 +44,7 @@ def release(name):
 class Shop(Target):
     def __init__(self, targets, scratch, framework, server, age, **options):
         python, env = release(age)
+        self.server = server
         self.log_path = scratch / "shop.log"
         program = [python]
         if server == "uwsgi":
@@ -69,8 +70,8 @@ class Shop(Target):
                 link.request(method, path, headers={"Kind": kind})
                 response = link.getresponse()
                 response.read()
-                assert response.status == (404 if kind == "lost" else 200), self.complaints()
-                if b"uwsgi" in bytes(Path(self.args[0])):
+                assert (response.status == 200) == (kind != "lost"), self.complaints()
+                if self.server == "uwsgi":  # it closes each connection without saying so
                     link.close()
             link.close()
 

@@ -310,12 +310,13 @@ static int compare_parts(const void *a, const void *b)
 	return (time_of(a) < time_of(b)) - (time_of(a) > time_of(b));
 }
 
-static void write_request(struct tally *tally, struct open_request *open)
+static void write_request(struct tally *tally, struct open_request *open, bool is_running)
 {
 	struct labels labels = { open->windows, open->task, place_endpoint(&open->request) };
-	bool is_whole = open->absent_before_ns && open->absent_after_ns;
 	struct slow_request request = { open->first_ns, open->last_ns,
-					.flags = is_whole ? 0 : REQUEST_CUT_SHORT };
+					.flags = (is_running ? REQUEST_CUT_SHORT : 0U) |
+						 (open->absent_before_ns ? 0U
+									 : REQUEST_BEGAN_UNSEEN) };
 
 	if (request_duration_ns(&request) < REQUEST_SHORTEST_NS || tally_is_full(tally))
 		return;
@@ -355,7 +356,7 @@ static void write_ended(struct tally *tally, struct image *image, bool is_last)
 			map_put(&running, slot->key, open);
 			continue;
 		}
-		write_request(tally, open);
+		write_request(tally, open, may_run && !open->absent_after_ns);
 		vec_deinit(&open->parts);
 		free(open->windows);
 		free(open);
