@@ -87,7 +87,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	takes the flags of *py-spy dump* and needs no recording; see *profd-waits*(7).
 
 *profctl tasks* [_target_] [*--tree*] [*--watch* _duration_]
-	Shows every asyncio task now, with its coroutines, what it awaits and for how
+	Shows every asyncio task or greenlet now, with its coroutines, what it awaits and for how
 	long. It needs no recording; see *profd-waits*(7).
 
 *profctl census* [_target_]
@@ -190,7 +190,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
 	are short for two of them. A line includes any lambda or comprehension
 	on it. A stack is a line with its chain of callers.
-	asyncio tasks go by the name that they were given, or else by their coroutine.
+	asyncio tasks and greenlets go by their given name, or else by their function.
 	An endpoint is the route, view or queued task that was being served; see
 	*profd-requests*(7). Its rows show CPU time, waiting and awaiting side by side, and all else
 	is in _[no endpoint]_. *timeline*, *growth* and *leaks* take *--by endpoint* alone.
@@ -443,7 +443,7 @@ _gil\_block\_s_ (GILBLOCK)
 	Time that other threads waited for the GIL while this line held it.
 
 _await\_s_ (AWAIT)
-	Time that asyncio tasks were suspended here, summed over tasks. *top* shows it
+	Time that tasks or greenlets were suspended here, summed over tasks. *top* shows it
 	as AWAITING, the mean number of them.
 
 _loop\_block\_s_, _loop\_block\_share_ (BLOCKING), _longest\_block\_s_ (LONGEST)

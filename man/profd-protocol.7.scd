@@ -238,11 +238,16 @@ _stacks_
 _deadlocks_
 	Each has _evidence_ and _tids_, in which each thread waits for the next.
 
+_greenlets_?
+	Under gevent, the suspended ones, each as a task is below. _complete_ comes with
+	them.
+
 ## tasks
 
 The setting _watch_ns_ is how long to watch first, at most 60 s. The answer has
-_asyncio_, false if that was never imported; _complete_, false if some tasks could
-not be listed or did not fit; and these arrays:
+_asyncio_, false if that was never imported; _gevent_, true if a hub was found, whose
+greenlets are tasks too; _complete_, false if some tasks could not be listed or did
+not fit; and these arrays:
 
 _tasks_
 	Each has _id_, its position counting from 1; _name_; _stack_, an index into
@@ -253,11 +258,13 @@ _tasks_
 	One that waits has _awaits_: the function of asyncio that it called, such as
 	*sleep* or *Queue.get*, or else *Task*, *gather*, *TaskGroup* or the type of
 	the future. _waited_s_? is a lower bound unless _exact_ is true, and then
-	_due_in_s_ is the time left on its timer, negative once that is overdue.
+	_due_in_s_ is the time left on its timer, negative once that is overdue. For
+	a greenlet, _awaits_ is the function of gevent that it called, or *gevent* if
+	that is compiled.
 
 _stacks_
 	Arrays of frames, outermost first, each with _function_, _file_, _line_ and
-	the boolean _asyncio_, for a frame of that package.
+	the booleans _asyncio_ and _gevent_, for a frame of that package.
 
 ## census
 

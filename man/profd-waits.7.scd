@@ -2,7 +2,7 @@ profd-waits(7)
 
 # NAME
 
-profd-waits - native stacks, the GIL, asyncio, and who waits for whom
+profd-waits - native stacks, the GIL, asyncio, gevent, and who waits for whom
 
 # SYNOPSIS
 
@@ -326,9 +326,44 @@ at once, shows only on its thread's track.
 
 # GREENLETS
 
-Under gevent a thread's stack is that of the running greenlet, starting at the
-greenlet's own function. Its lines get the CPU time. The hub gets the time for
-which nothing runs, as _socket\_wait\_s_. Suspended greenlets are not shown.
+## gevent
+
+Under gevent each greenlet is a task, and all that is said above of tasks holds
+for it: *profctl tasks*, *--by task*, _await\_s_, the lines that block the loop,
+which is now the hub, and tracks in traces. *profctl dump* lists the suspended
+greenlets after the threads, without variables or native frames.
+
+A thread's stack is that of the running greenlet, starting at the greenlet's own
+function. The hub gets the time for which nothing runs, as _socket\_wait\_s_.
+These things differ from asyncio:
+
+- A greenlet goes by its _name_ if it was given one, or else by its outermost
+  function. The one in which a thread began is _main greenlet_.
+- An await is on the last line outside gevent itself. Under gunicorn, a connection
+  that waits for its next request awaits in *SocketUnreader.chunk*.
+- A greenlet that has not started is not listed. One that is ready to run counts as
+  waiting, and its time is only ever "at least" that since its thread last ran.
+- Callbacks that run in the hub itself are not counted as blocking it.
+
+## Async SQLAlchemy
+
+SQLAlchemy's async engine runs the ORM in a greenlet while a coroutine waits for
+it. profd joins the two stacks, so the ORM's time goes to that task, and with
+*--mine* to your line with the *await*. While the task awaits the database, the
+ORM's frames are among its coroutines. *tasks* and *dump* show the same.
+
+Samples are joined from a moment after profd has first seen a greenlet in use, and
+in up to 4 threads of a process. Heap samples are joined only in its first thread.
+A step of a task that blocks the loop is counted anew at each switch.
+
+## Limits
+
+greenlet keeps no list of greenlets, so profd finds them among the blocks of
+CPython's allocator, and checks each offset against the live objects. That needs
+greenlet 2.0 or later, and fails in a free-threaded build and under
+*PYTHONMALLOC=malloc*. No greenlet is then a task, and no sample is joined.
+The first search reads the header of every pool, which takes about 10 ms
+for a heap of 40 MB.
 
 # NATIVE STACKS
 

@@ -9,8 +9,6 @@
 #define ENTRY_GREENLET UINT64_C(2)
 /* Its vtables lie in the same library as its type, and so no further away than this. */
 #define LIBRARY_MAX_BYTES (UINT64_C(1) << 20)
-/* After a body's main greenlet come its function and then its parent. */
-#define PARENT_AFTER_MAIN_WORDS 2
 #define THREADS_MAX 256
 #define DEFAULT_NAME "Greenlet-"
 #define MAIN_NAME "main greenlet"
@@ -82,16 +80,16 @@ static bool on_body(void *context, const struct pool_block *block)
 {
 	struct search *search = context;
 	const struct greenlet_layout *layout = &search->greenlets->layout;
-	const uint64_t *main = block->words + layout->main / sizeof(raddr_t);
 
 	if (block->words[0] != search->greenlets->vtable ||
 	    block->bytes != search->greenlets->body_bytes)
 		return false;
 	if (!block->words[layout->stack / sizeof(raddr_t)])
 		return true;
-	struct greenlet_thread *thread = add_thread(search, *main);
+	struct greenlet_thread *thread =
+		add_thread(search, block->words[layout->main / sizeof(raddr_t)]);
 
-	if (thread && !thread->hub && main[PARENT_AFTER_MAIN_WORDS] == *main &&
+	if (thread && !thread->hub &&
 	    object_is_instance(search->objects, block->words[layout->self / sizeof(raddr_t)],
 			       "Hub"))
 		thread->hub = block->address;
@@ -112,8 +110,7 @@ static bool on_any_block(void *context, const struct pool_block *block)
 
 	if (add_thread(search, object) || greenlets->vtable ||
 	    !greenlet_learn(&greenlets->layout, search->objects, object) ||
-	    MAX(layout->self, layout->main + PARENT_AFTER_MAIN_WORDS * sizeof(raddr_t)) >=
-		    block->bytes)
+	    MAX(layout->self, layout->main) >= block->bytes)
 		return false;
 	greenlets->vtable = block->words[0];
 	greenlets->body_bytes = block->bytes;
@@ -121,14 +118,14 @@ static bool on_any_block(void *context, const struct pool_block *block)
 }
 
 void greenlets_find(struct greenlets *greenlets, const struct objects *objects,
-		    struct address_range data)
+		    const struct module *interpreter)
 {
 	raddr_t module =
 		states_module(objects, states_main_interpreter(objects), "greenlet._greenlet");
 
 	greenlets->type = module ? instance_attribute(objects, module, "greenlet") : 0;
 	forget_ended(greenlets, objects);
-	if (greenlets->type && pools_find(&greenlets->pools, objects, module, data))
+	if (greenlets->type && pools_find(&greenlets->pools, objects, module, interpreter))
 		pools_sweep(&greenlets->pools, objects, GREENLET_BODY_LEAST_BYTES,
 			    GREENLET_BODY_MOST_BYTES, on_any_block,
 			    &(struct search){ greenlets, objects, NULL });
@@ -184,9 +181,12 @@ bool greenlets_list(struct greenlets *greenlets, const struct objects *objects, 
 	bool whole = pools_look(&greenlets->pools, objects, greenlets->body_bytes, on_body,
 				&(struct search){ greenlets, objects, out });
 
-	VEC_EACH(thread, &greenlets->threads)
+	VEC_EACH(thread, &greenlets->threads) {
+		// Without the pools it takes another sweep, for which a missing hub is the sign.
+		thread->hub = whole ? thread->hub : 0;
 		if (thread->hub)
 			vec_push(out, thread->main.body | ENTRY_GREENLET);
+	}
 	return whole;
 }
 

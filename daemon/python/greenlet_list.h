@@ -26,10 +26,10 @@ struct greenlets {
 
 /*
  * Finds the threads that use greenlets, by a sweep of the heap, which may have to be tried again.
- * `data` holds the interpreter's own variables.
+ * `interpreter` is CPython's own module.
  */
 void greenlets_find(struct greenlets *greenlets, const struct objects *objects,
-		    struct address_range data);
+		    const struct module *interpreter);
 void greenlets_deinit(struct greenlets *greenlets);
 /* NULL for a thread that was not seen to use any. */
 struct greenlet_thread *greenlets_thread(const struct greenlets *greenlets, pid_t inner_tid);

@@ -63,9 +63,10 @@ static bool has_table(const struct pools *pools, const struct objects *objects)
 }
 
 bool pools_find(struct pools *pools, const struct objects *objects, raddr_t lasting,
-		struct address_range data)
+		const struct module *interpreter)
 {
 	raddr_t words[SMALL_POOL_BYTES / sizeof(raddr_t)];
+	struct address_range own = { interpreter->first.start, interpreter->data.end };
 	struct pool_header header;
 
 	if (has_table(pools, objects))
@@ -76,14 +77,18 @@ bool pools_find(struct pools *pools, const struct objects *objects, raddr_t last
 	    header.last_offset + pool_block_bytes(&header) != pool_bytes(objects))
 		return false;
 	pools->anchor_arena = header.arena;
-	// Before 3.12 the variable is static and has no symbol, so every pointer is tried.
-	for (raddr_t page = data.start; page < MIN(data.end, data.start + DATA_MAX_BYTES);
-	     page += sizeof(words)) {
+	// Before 3.12 the variable is static and has no symbol, so every pointer is tried. It
+	// mostly lies near the end, among the variables that start as zeroes.
+	for (size_t back = sizeof(words);
+	     back <= MIN(interpreter->data.end - interpreter->data.start, DATA_MAX_BYTES);
+	     back += sizeof(words)) {
+		raddr_t page = interpreter->data.end - back;
+
 		if (!remote_read(objects->mem, page, words, sizeof(words)))
 			continue;
 		for (size_t i = 0; i < ARRAY_LEN(words); i++) {
 			if (words[i] < LARGE_POOL_BYTES || words[i] % BLOCK_ALIGNMENT ||
-			    range_holds(data, words[i]) || !holds_anchor(pools, objects, words[i]))
+			    range_holds(own, words[i]) || !holds_anchor(pools, objects, words[i]))
 				continue;
 			pools->table_pointer = page + i * sizeof(raddr_t);
 			return true;
@@ -228,6 +233,8 @@ bool pools_look(struct pools *pools, const struct objects *objects, size_t block
 
 	pools->watched = (struct map){ 0 };
 	survey_arenas(pools, &visit, &arenas, &queue);
+	size_t surveyed = queue.len;
+
 	MAP_EACH(slot, &before)
 		vec_push(&queue, slot->key);
 	if (pools->ring)
@@ -244,6 +251,9 @@ bool pools_look(struct pools *pools, const struct objects *objects, size_t block
 		struct watched_pool *pool =
 			map_remove(&before, address) ?: xcalloc(1, sizeof(*pool));
 
+		// One block may have taken the place of another, which leaves the header as it was.
+		if (i < surveyed)
+			pool->header.used = 0;
 		if (look_at(pools, &visit, address, pool, &queue))
 			map_put(&pools->watched, address, pool);
 		else

@@ -28,9 +28,9 @@ struct pools {
 	raddr_t ring; /* the head of the list of those pools of the size that have room */
 };
 
-/* `lasting` is a small object that is never freed, and `data` the interpreter's own variables. */
+/* `lasting` is a small object that is never freed, and `interpreter` CPython's own module. */
 MUST_CHECK bool pools_find(struct pools *pools, const struct objects *objects, raddr_t lasting,
-			   struct address_range data);
+			   const struct module *interpreter);
 /* Gives every block whose size lies between these two. It reads the header of every pool. */
 void pools_sweep(const struct pools *pools, const struct objects *objects, size_t least_bytes,
 		 size_t most_bytes, pool_block_fn *on_block, void *context);

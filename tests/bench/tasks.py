@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures what watching 10,000 asyncio tasks costs, and how far await_s is off. See README.md."""
+"""Measures what watching 10,000 tasks costs, and how far await_s is off. See README.md."""
 
 import argparse
 import json
@@ -20,13 +20,15 @@ from support.profiles import on_line  # noqa: E402
 from support.target import Target  # noqa: E402
 
 SCRIPT = Path(__file__).with_name("crowd.py")
+GEVENT = paths.FRAMEWORKS_PYTHON, SCRIPT.with_name("crowd_gevent.py")
 FEW, MANY = 8, 10000
 SHARES = {"LISTENS": 0.75, "SLEEPS": 0.25}
 WARM_UP_S = 2
 
 
 def measure(version, load, count, seconds, folder):
-    target = Target([python(version), SCRIPT, count, load], script=SCRIPT)
+    interpreter, script = GEVENT if version == "gevent" else (python(version), SCRIPT)
+    target = Target([interpreter, script, count, load], script=script)
     try:
         target.expect("ready")
         with closing(Profd(folder / "bin", parent=folder)) as daemon:
@@ -52,7 +54,7 @@ def measure(version, load, count, seconds, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pythons", nargs="+", default=["3.11", "3.14"])
+    parser.add_argument("--pythons", nargs="+", default=["3.11", "3.14", "gevent"])
     parser.add_argument("--seconds", type=float, default=15, help="measured in each run (15)")
     args = parser.parse_args()
 

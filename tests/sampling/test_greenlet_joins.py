@@ -32,12 +32,12 @@ def attach_and_join(profd, target, *flags):
 
 def check_cpu(profd, target, *flags):
     attach_and_join(profd, target, *flags)
-    before = stacks(profd)
+    before = stacks(profd, "--column", "samples")
     spent = target.ask("work")
-    inside = below(stacks(profd) - before, target, "INSIDE")
+    inside = below(stacks(profd, "--column", "samples") - before, target, "INSIDE")
     by_caller = {name: sum(below(inside, target, name.upper()).values()) for name in spent}
     assert sum(by_caller.values()) == sum(inside.values())
-    assert {name: ms / 1000 for name, ms in by_caller.items()} == near(spent)
+    assert by_caller["heavy"] / by_caller["light"] == near(spent["heavy"] / spent["light"])
     rows = profd.report("--by", "task")["rows"]
     task = next(row for row in rows if row.get("task") == "repeat")
     assert task["cpu_s"] > 1.5 * sum(spent.values())
@@ -53,6 +53,17 @@ def test_so_it_does_with_greenlet_2_in_a_thread_and_with_native_frames(profd, sp
     check_cpu(profd, spawn("async_orm", "thread"), "--native")
     samples = profd.report()["samples"]
     assert samples["failed_unwinds"] < 0.1 * samples["taken"]
+
+
+def test_the_heap_agent_joins_in_the_middle_of_switches_without_harm(profd, spawn, frameworks):
+    target = spawn("async_orm", python=frameworks)
+    attach_and_join(profd, target, "--heap", "--heap-interval", "1K")
+    assert target.ask("switch") == {"sum": 100 * 102}
+    weights = stacks(profd, "--column", "alloc_bytes")
+    functions = [[frame.function for frame in stack] for stack in weights]
+    assert any("query_twice" in names and "switch" in names for names in functions)
+    assert all(names.count("main") <= 1 for names in functions)
+    target.finish()
 
 
 def test_awaits_the_heap_and_snapshots_have_both_stacks(profd, spawn, frameworks):

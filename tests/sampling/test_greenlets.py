@@ -80,6 +80,27 @@ def test_thousands_that_start_at_once_are_all_counted(profd, spawn, frameworks):
     assert on_line(report, target, "MANY", "await_s") == near(spent["MANY"])
 
 
+def test_awaits_go_to_the_thread_of_their_hub_and_to_tracks(profd, spawn, newest_frameworks):
+    target = spawn("gevent_zoo", python=newest_frameworks)
+    attach(profd, target.pid, "--timeline")
+    wait_for_looks(profd)
+    spent = target.ask("threads")
+    report = profd.report("--thread", spent["tid"], "--sort", "await_s")
+    assert on_line(report, target, "SLEEPS", "await_s") == near(spent["SLEEPS"])
+    assert not on_line(report, target, "STUCK", "await_s")
+    assert profd.report()["totals"].get("loop_block_s", 0) < 0.5
+    trace = json.loads(profd.profctl("export", "-f", "chrometrace", "-o", "-").stdout)
+    assert any(event["name"].startswith("sleeper") for event in trace["traceEvents"])
+
+
+def test_without_pymalloc_none_are_shown_and_samples_go_on(profd, spawn):
+    target = spawn("gevent_zoo", env={"PYTHONMALLOC": "malloc"})
+    attach(profd, target.pid)
+    assert "no hub of gevent's was found" in profd.profctl("tasks", target.pid).stdout
+    wait_until(lambda: profd.report("--mode", "wall")["rows"], "a sample")
+    assert "await_s" not in profd.report()["totals"]
+
+
 def test_a_window_covers_the_greenlet_that_opened_it_and_no_other(profd, spawn, frameworks):
     target = spawn("gevent_zoo", python=frameworks, env=profd.env | {"PYTHONPATH": str(MODULE)})
     attach(profd, target.pid)

@@ -72,6 +72,19 @@ async def keep(engine):
     spent["bytes"] = sum(map(len, kept))
 
 
+def query_twice(session):
+    return [session.execute(text("select 1")).scalar() for _ in range(2)]
+
+
+async def switch(engine):
+    """Switches as often as it can."""
+    async with AsyncSession(engine) as session:
+        for _ in range(100):
+            spent["sum"] += sum(await session.run_sync(query_twice))
+            for _ in range(100):
+                spent["sum"] += await session.run_sync(lambda _: len([1]))
+
+
 def spin(_):
     answer("spinning")
     while True: pass  # FOR_EVER

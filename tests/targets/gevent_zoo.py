@@ -90,6 +90,19 @@ def block():
     gevent.spawn(spin).join()  # BLOCKED
 
 
+def threads():
+    """Two threads of the pool. One starts a hub of its own, and then blocks."""
+
+    def second_hub():
+        spent["tid"] = monkey.get_original("threading", "get_native_id")()
+        gevent.spawn(sleeper).join()
+        real_sleep(1)
+
+    pool = gevent.get_hub().threadpool
+    for job in [pool.spawn(second_hub), pool.spawn(real_sleep, 1)]:
+        job.get()
+
+
 def in_window(name):
     import profd
 

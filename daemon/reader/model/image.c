@@ -177,7 +177,7 @@ void image_find_greenlets(struct image *image)
 		return;
 	VEC_EACH(module, &image->modules)
 		if (module->first.start == image->interpreter_module)
-			greenlets_find(&image->greenlets, &objects, module->data);
+			greenlets_find(&image->greenlets, &objects, module);
 }
 
 static int open_path(void *context, const char *path)

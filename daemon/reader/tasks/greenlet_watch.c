@@ -19,7 +19,7 @@ static void back_off(struct backoff *backoff, int64_t now_ns, int64_t most_ns)
 }
 
 /* Nothing else reads the memory map again while a process runs only the interpreter's code. */
-static bool has_gevent(struct image *image, int64_t now_ns)
+static unsigned libraries_of(struct image *image, int64_t now_ns)
 {
 	struct backoff *backoff = &image->greenlet_search.modules;
 
@@ -28,7 +28,7 @@ static bool has_gevent(struct image *image, int64_t now_ns)
 			image_refresh_modules(image, backoff->gap_ns);
 		back_off(backoff, now_ns, INT64_MAX / 4);
 	}
-	return image_libraries(image) & LIBRARY_GEVENT;
+	return image_libraries(image);
 }
 
 static void search(struct sampler *sampler, struct image *image, struct backoff *backoff)
@@ -60,19 +60,23 @@ bool greenlet_watch_note(struct sampler *sampler, struct image *image, pid_t inn
 {
 	struct greenlet_thread *thread = greenlets_thread(&image->greenlets, inner_tid);
 	struct greenlet_search *state = &image->greenlet_search;
+	bool has_hub = greenlets_have_hub(&image->greenlets);
+	// Most programs that import greenlet never use it, so that alone earns only one search.
+	unsigned hint = state->library.gap_ns ? LIBRARY_GEVENT : LIBRARY_GREENLET;
 
 	if (thread && thread->hub)
 		return true;
 	// Many programs import gevent and never start a hub, so a hub in a sample has its own turn.
 	if (found->in_hub)
 		search(sampler, image, &state->hub);
-	else if (!greenlets_have_hub(&image->greenlets) && has_gevent(image, sampler->now_ns))
+	else if (!has_hub && libraries_of(image, sampler->now_ns) & hint)
 		search(sampler, image, &state->library);
 	// In a greenlet, a thread seems to have left its loop.
 	if (!thread && has_run_loop && !found->in_loop && found->outermost != NO_ROOT)
 		search(sampler, image, &state->driven);
 	thread = greenlets_thread(&image->greenlets, inner_tid);
-	if (thread && has_run_loop && !thread->is_in_plan)
+	if (thread && !thread->is_in_plan &&
+	    (has_run_loop || !greenlets_have_hub(&image->greenlets)))
 		add_to_plan(image, thread);
 	return thread && thread->hub;
 }

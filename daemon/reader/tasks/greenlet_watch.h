@@ -1,7 +1,7 @@
 /*
  * Notices which threads of a process use greenlets. Finding them takes a sweep of the heap, so it
  * is tried only when a sample hints at them, and ever less often while it finds nothing new.
- * Where a thread runs both a loop and greenlets, the tracer is told how to join their stacks.
+ * Where a thread runs greenlets without a hub, the tracer is told how to join their stacks.
  */
 #pragma once
 

@@ -19,6 +19,7 @@ enum role {
 	ROLE_FORKING = 1 << 7, /* the same in the child, but the parent runs it too */
 	ROLE_GEVENT = 1 << 8,
 	ROLE_HUB = 1 << 9,
+	ROLE_POOL = 1 << 10,
 };
 
 static const struct landmark {
@@ -32,6 +33,7 @@ static const struct landmark {
 	{ "/uvloop/__init__.py", "run", ROLE_LOOP },
 	{ "/nest_asyncio.py", "_run_once", ROLE_LOOP },
 	{ "/gevent/hub.py", "run", ROLE_HUB },
+	{ "/gevent/threadpool.py", "run", ROLE_POOL },
 	{ "/multiprocessing/process.py", "_bootstrap", ROLE_FORKED },
 	{ "/multiprocessing/popen_fork.py", "_launch", ROLE_FORKING },
 };
@@ -81,6 +83,7 @@ struct loop_frames task_frames_study(const struct located_frame *frames, size_t 
 		if (frames[i].entry) {
 			found.outermost = i;
 			found.in_hub = role_of(frames[i].entry) & ROLE_HUB;
+			found.in_pool = role_of(frames[i].entry) & ROLE_POOL;
 		}
 	for (size_t i = 0; i < count && !found.in_loop; i++) {
 		if (!frames[i].entry)

@@ -9,6 +9,7 @@ struct loop_frames {
 	bool in_loop;	  /* it runs one of asyncio's loops */
 	bool in_callback; /* and the loop has called out */
 	bool in_hub;	  /* it runs gevent's hub */
+	bool in_pool;	  /* it is one of gevent's threads for calls that block */
 	size_t outermost; /* of the frames that are not hidden, or NO_ROOT */
 	size_t root;	  /* the frame of the coroutine that was driven from outside, or NO_ROOT */
 };

@@ -423,7 +423,9 @@ static void place_in_greenlet(struct sampler *sampler, struct image *image,
 	name_task(image, record, task, located, place);
 	if (task && sampler->tally.timeline) {
 		place->task.id = task->id;
-		task->track.running_stack = place->stack;
+		task->track.running_stack = profile_add_stack(
+			&sampler->tally.catalogue, NO_STACK,
+			sampler_add_frame(&sampler->tally, image, located, false));
 	}
 }
 
@@ -442,7 +444,7 @@ void task_watch_place(struct sampler *sampler, struct image *image,
 		return;
 	begin_watch(sampler, image);
 	if (!in_loop) {
-		if (!found.in_hub && found.outermost != NO_ROOT)
+		if (!found.in_hub && !found.in_pool && found.outermost != NO_ROOT)
 			place_in_greenlet(sampler, image, record, &frames[found.outermost],
 					  located[found.outermost], place);
 		return;
