@@ -12,6 +12,7 @@ def open_shop(public, scratch, profd):
         shop = Shop(public / "targets", scratch, framework, server, age, way=profd.way)
         opened.append(shop)
         shop.visit(["GET /report -"] * 4, at_once=4)
+        shop.latencies.clear()
         profd.profd("attach", shop.pid, *flags)
         return shop
 

@@ -33,7 +33,7 @@ def check_slow(profd, log, endpoint, mark):
     for row, entry in zip(found, slow):
         took_s = entry["end"] - entry["start"]
         assert row["duration_s"] <= took_s + FRAMEWORK_S
-        assert row["duration_s"] + row["unseen_s"] >= took_s - 0.02
+        assert row["duration_s"] + row["unseen_s"] >= took_s - 0.02, (row, entry)
         assert abs(row["start_ns"] / 1e9 - entry["start"]) < FRAMEWORK_S
     # Quick requests that follow each other at one address must not add up to a slow one.
     longest_quick_s = max(it["end"] - it["start"] for it in log if it not in slow)
@@ -78,12 +78,14 @@ def test_the_one_request_in_fifty_that_sleeps(profd, open_shop, framework, serve
     ],
 )
 def test_requests_that_interleave_on_one_loop(profd, open_shop, framework, server, age, endpoint):
-    log = pay(open_shop(framework, server, age), endpoint.split("/")[1], at_once=4)
+    shop = open_shop(framework, server, age)
+    log = pay(shop, endpoint.split("/")[1], at_once=4)
 
     check_slow(profd, log, endpoint, "RARE WAIT" if server == "gevent" else "RARE AWAIT")
     rows = profd.report("--by", "endpoint")["rows"]
     awaited_s = sum(row["await_s"] for row in rows if row["endpoint"] == endpoint)
-    assert awaited_s == pytest.approx(sum(it["end"] - it["start"] for it in log), rel=0.4)
+    # It lies between what the handlers and the customers saw, however many tasks a request has.
+    assert 0.6 * sum(it["end"] - it["start"] for it in log) < awaited_s < 1.2 * sum(shop.latencies)
 
 
 @only_by("brief")

@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Shop(Target):
     def __init__(self, targets, scratch, framework, server, age, **options):
         python, env = release(age)
         self.server = server
+        self.latencies = []
         self.log_path = scratch / "shop.log"
         program = [python]
         if server == "uwsgi":
@@ -67,9 +69,11 @@ class Shop(Target):
         def customer(own):
             link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=process.PATIENCE_S)
             for method, path, kind in map(str.split, own):
+                start = time.monotonic()
                 link.request(method, path, headers={"Kind": kind})
                 response = link.getresponse()
                 response.read()
+                self.latencies.append(time.monotonic() - start)
                 assert (response.status == 200) == (kind != "lost"), self.complaints()
                 if self.server == "uwsgi":  # it closes each connection without saying so
                     link.close()

@@ -36,9 +36,10 @@ struct open_request {
 struct requests {
 	struct map open; /* by identity_of */
 	VEC(struct sighting) unstamped;
-	int64_t look_ns;  /* of the latest look at tasks, or 0 */
-	int64_t gap_ns;	  /* since the look before that */
-	int64_t round_ns; /* in which looks see every task */
+	int64_t look_ns;     /* of the latest look at tasks, or 0 */
+	int64_t look_end_ns; /* on a busy machine, the reader may have been held up in between */
+	int64_t gap_ns;	     /* since the look before that */
+	int64_t round_ns;    /* in which looks see every task */
 };
 
 static uint64_t identity_of(const struct place_request *request)
@@ -172,19 +173,20 @@ static void end_look(struct requests *requests)
 	MAP_EACH(slot, &requests->open)
 		if (requests->look_ns - ((struct open_request *)slot->value)->last_ns >
 		    2 * unsure_ns)
-			note_absent(slot->value, requests->look_ns);
+			note_absent(slot->value, requests->look_end_ns);
 }
 
-void requests_begin_look(struct image *image, int64_t time_ns, size_t stride)
+void requests_begin_look(struct image *image, struct span taken, size_t stride)
 {
 	struct requests *requests = requests_of(image);
 
 	if (!requests)
 		return;
 	end_look(requests);
-	requests->gap_ns = CLAMP(time_ns - requests->look_ns, 1, LONGEST_GAP_NS);
+	requests->gap_ns = CLAMP(taken.start_ns - requests->look_ns, 1, LONGEST_GAP_NS);
 	requests->round_ns = requests->gap_ns * (int64_t)stride;
-	requests->look_ns = time_ns;
+	requests->look_ns = taken.start_ns;
+	requests->look_end_ns = taken.end_ns;
 }
 
 static bool is_on_a_thread(const struct image *image, uint64_t key, uint64_t identity)
@@ -215,6 +217,8 @@ void requests_note_task(struct tally *tally, struct image *image, struct image_t
 
 	if (!open)
 		return;
+	if (open->first_ns == requests->look_ns)
+		open->first_ns = requests->look_end_ns;
 	if (awaits || open->looked_ns != requests->look_ns)
 		open->await_stack = awaits ? place->stack : NO_STACK;
 	open->looked_ns = requests->look_ns;
@@ -245,7 +249,7 @@ void requests_prolong_look(struct image *image, int64_t time_ns)
 		sighting->time_ns = time_ns;
 		sighting->part.await_ns += sighting->part.await_ns ? passed_ns : 0;
 	}
-	requests->look_ns = time_ns;
+	requests->look_ns = requests->look_end_ns = time_ns;
 }
 
 /* Gives each to the request that brackets it, and keeps it if one that is running still may. */

@@ -16,8 +16,8 @@ void requests_note_sample(struct tally *tally, struct image *image, struct image
 void requests_prolong_thread(struct tally *tally, struct image *image, struct image_thread *thread,
 			     uint64_t wait_ns);
 
-/* A look begins, which sees one task in `stride`. A time of 0 says that no more can be taken. */
-void requests_begin_look(struct image *image, int64_t time_ns, size_t stride);
+/* A look has been taken within that time, at one task in `stride`. Zeroes say that none can be. */
+void requests_begin_look(struct image *image, struct span taken, size_t stride);
 /* That look has found a task of a request. Only with `awaits` is the time charged to its place. */
 void requests_note_task(struct tally *tally, struct image *image, struct image_thread *thread,
 			const struct place *place, bool awaits);

@@ -120,6 +120,7 @@ static void look_in_turn(struct sampler *sampler, struct image *image, int64_t n
 	watch->unapplied = is_unchanged ? LOOK_MORE : look_whole(sampler, image, cpu_ns);
 	if (watch->unapplied == LOOK_WHOLE || watch->unapplied == LOOK_MORE)
 		task_requests_find(sampler, image, &watch->look, !is_unchanged);
+	watch->look_end_ns = clock_wall_ns();
 	watch->credit_ns -= own_cpu_ns() - before_ns;
 }
 
@@ -320,14 +321,16 @@ void task_watch_apply(struct sampler *sampler, struct image *image)
 		size_t codes = image->codes.entries.len;
 
 		tally->measured |= COLUMN_BIT(COLUMN_AWAIT);
-		requests_begin_look(image, sampler->looks.time_ns, watch->look.stride);
+		requests_begin_look(image,
+				    (struct span){ sampler->looks.time_ns, watch->look_end_ns },
+				    watch->look.stride);
 		count_tasks(sampler, image);
 		// Code is read only once, and would else put the next look off for seconds.
 		if (image->codes.entries.len == codes)
 			watch->credit_ns -= own_cpu_ns() - before_ns;
 	}
 	if (watch->unapplied == LOOK_LOST)
-		requests_begin_look(image, 0, 1);
+		requests_begin_look(image, (struct span){ 0 }, 1);
 	// New anchors may lead to the request of a task that has not moved.
 	if (image->anchors && image->anchors->has_changed)
 		watch->process_cpu_ns = 0;

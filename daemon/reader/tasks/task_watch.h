@@ -28,6 +28,7 @@ struct task_watch {
 	enum look_result unapplied;
 	unsigned failures;
 	size_t picks;
+	int64_t look_end_ns; /* by the wall clock */
 
 	int64_t find_ns;		/* when asyncio may be searched for again */
 	int64_t credit_ns, credited_ns; /* of CPU time; and when it was last added to */
