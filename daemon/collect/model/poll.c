@@ -29,6 +29,8 @@
 #define CROWDED_FOR_NS (2 * NS_PER_S)
 /* In this much CPU time, a thread that wakes has at most finished its system call. */
 #define WAKING_CPU_NS (100 * NS_PER_US)
+/* At each poll, a thread's longest wait for a CPU fades by one part in so many. */
+#define FADING_PARTS 32
 
 static int64_t wait_period_ns(const struct sampling *sampling)
 {
@@ -279,7 +281,11 @@ static int64_t find_missed_wait(struct sampling *sampling, struct thread *thread
 {
 	const struct poll_state *poll = &sampling->poll;
 	const struct proc_schedstat *before = &thread->poll.sched, *now = &thread->sched;
-	int64_t passed_ns = poll->last_ns - poll->since_ns, lag_ns = sampling->scheduler_tick_ns;
+	int64_t passed_ns = poll->last_ns - poll->since_ns, *most_ns = &thread->poll.most_queued_ns;
+
+	*most_ns = MAX(*most_ns - *most_ns / FADING_PARTS, now->queued_ns - before->queued_ns);
+	// The scheduler counts a wait for a CPU only as it ends, so that count lags too.
+	int64_t lag_ns = sampling->scheduler_tick_ns + 2 * *most_ns;
 	int64_t off_cpu_ns = passed_ns - (now->cpu_ns - before->cpu_ns) -
 			     (now->queued_ns - before->queued_ns) -
 			     thread->poll.stops * USUAL_STOP_NS;
@@ -341,16 +347,15 @@ static bool poll_thread(struct sampling *sampling, struct thread *thread)
 	own->sched = thread->sched;
 	if (queued_ns > CROWDED_FROM_NS)
 		poll->crowded_ns = sampling->now_ns;
-	// The scheduler counts a wait for a CPU as it ends. Until then, it looks like a missed one.
-	if (missed_ns || queued_ns > SMALLEST_MISSED_WAIT_NS ||
-	    thread->sched.slices == own->resting_slices)
+	if (missed_ns || thread->sched.slices == own->resting_slices)
 		poll->restless_ns = sampling->now_ns;
 	if (thread->sched.slices == own->resting_slices) {
 		poll_sleeper(sampling, thread);
 		return true;
 	}
 	own->resting_slices = NOT_RESTING;
-	if (poll->is_steady && !missed_ns && ++own->steady_polls % POLLS_PER_STAT) {
+	if (poll->is_steady && !missed_ns && !is_crowded(sampling) &&
+	    ++own->steady_polls % POLLS_PER_STAT) {
 		on_running(sampling, thread, NULL);
 		return true;
 	}
@@ -370,6 +375,9 @@ static bool poll_thread(struct sampling *sampling, struct thread *thread)
 	} else if (stat.state != 't' ||
 		   !hold_has(&sampling->hold, thread->process->target.pid, thread->tid)) {
 		poll->restless_ns = sampling->now_ns;
+		// A sleeper waits for no CPU, so all that is unexplained was a wait of its own.
+		missed_ns += MAX(own->unexplained_ns, 0);
+		own->unexplained_ns = 0;
 		read_sleeper(sampling, thread, stat.state,
 			     poll->is_steady ? poll->last_ns - missed_ns : poll->since_ns);
 	}

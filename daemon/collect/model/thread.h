@@ -13,6 +13,7 @@
 struct thread_poll {
 	struct proc_schedstat sched; /* at the last poll */
 	int64_t unexplained_ns; /* time off the CPU that steady polls have not seen as a wait */
+	int64_t most_queued_ns; /* its longest wait for a CPU between two polls, fading with time */
 	uint32_t stops, steady_polls;
 	bool has_woken;
 	bool is_waking;	     /* it has left its sleep, but has hardly run since */
