@@ -132,6 +132,8 @@ static char *list_arrays(const struct question *question, enum column_merge rule
 		buffer_printf(&list, ", arrayResize(%s_task, %s) AS task", prefix, size);
 	if (question->endpoints)
 		buffer_printf(&list, ", arrayResize(%s_endpoint, %s) AS endpoint", prefix, size);
+	if (question->windows)
+		buffer_printf(&list, ", arrayResize(%s_windows, %s) AS windows", prefix, size);
 	if (question->threads)
 		buffer_printf(&list, ", arrayResize(%s_thread, %s) AS thread", prefix, size);
 	if (rule != MERGE_SUM)
@@ -178,6 +180,7 @@ bool ask_rows(const struct question *question, enum column_merge rule, struct re
 	add_key(&text, &keys, "thread_name", question->threads ? "thread" : NULL, "''");
 	add_key(&text, &keys, "task_name", question->tasks ? "task" : NULL, "''");
 	add_key(&text, &keys, "endpoint_name", question->endpoints ? "endpoint" : NULL, "''");
+	add_key(&text, &keys, "window_names", question->windows ? "windows" : NULL, "''");
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
 		if (ask_columns(question, rule) & COLUMN_BIT(id))
 			buffer_printf(&text, ", %s(v%u)",
@@ -212,6 +215,23 @@ bool ask_heaps(const struct question *question, struct reply *out, struct error 
 		"WHERE %s GROUP BY piece, owner, process) GROUP BY piece, owner ORDER BY piece",
 		sql.piece, question->group ? question->group : "materialize('')", sql.all,
 		sql.where);
+}
+
+bool ask_windows(const struct question *question, struct reply *out, struct error *err)
+{
+	AUTO(clauses_deinit) struct clauses sql = clauses_for(question);
+
+	// The least of a sum in which nothing closed is 0, and must not win.
+	return server_ask(
+		question->server, out, err,
+		"SELECT %s AS piece, name, min(began), max(ended), sum(whole), minIf(shortest, "
+		"notEmpty(buckets)), max(longest), sum(held), sumMap(buckets, counts) "
+		"FROM %s FINAL ARRAY JOIN window_name AS name, window_start_ns AS began, "
+		"window_end_ns AS ended, window_total_ns AS whole, window_min_ns AS shortest, "
+		"window_max_ns AS longest, window_open_ns AS held, window_buckets AS buckets, "
+		"window_counts AS counts "
+		"WHERE %s GROUP BY piece, name ORDER BY piece",
+		sql.piece, sql.all, sql.where);
 }
 
 bool ask_endpoints(const struct question *question, struct reply *out, struct error *err)

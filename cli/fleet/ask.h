@@ -13,13 +13,13 @@
 struct question {
 	struct server *server;
 	const struct schema *schema;
-	const char *condition;		/* on a slice */
-	uint32_t first_s, last_s;	/* its `time` lies between these */
-	uint32_t step_s;		/* the length of a piece; 0 for a single one */
-	const char *group;		/* a string of a slice, which keeps rows apart; or NULL */
-	const char *stack;		/* what to make of `stack`, a row's hash; NULL for 0 */
-	bool threads, tasks, endpoints; /* their names keep rows apart */
-	bool births;			/* so does the piece in which their heaps began */
+	const char *condition;	  /* on a slice */
+	uint32_t first_s, last_s; /* its `time` lies between these */
+	uint32_t step_s;	  /* the length of a piece; 0 for a single one */
+	const char *group;	  /* a string of a slice, which keeps rows apart; or NULL */
+	const char *stack;	  /* what to make of `stack`, a row's hash; NULL for 0 */
+	bool threads, tasks, endpoints, windows; /* their names keep rows apart */
+	bool births;				 /* so does the piece in which their heaps began */
 	bool request_stacks; /* the stacks in use are those of requests, and not of rows */
 	uint64_t measured;
 };
@@ -31,7 +31,7 @@ MUST_CHECK bool ask_minutes(const struct question *question, struct reply *out, 
 /* For each minute, in order: time_ns, slices, and the six sizes of a memory point */
 MUST_CHECK bool ask_memory(const struct question *question, struct reply *out, struct error *err);
 /*
- * piece, group, birth in seconds or 0, stack, thread's name, task, endpoint, and each of
+ * piece, group, birth in seconds or 0, stack, thread's name, task, endpoint, windows, and each of
  * ask_columns(rule). MERGE_SUM stands for MERGE_MAX too. For the other rules, each process has one
  * slice's values.
  */
@@ -40,6 +40,8 @@ MUST_CHECK bool ask_rows(const struct question *question, enum column_merge rule
 uint64_t ask_columns(const struct question *question, enum column_merge rule);
 /* piece, group, and the members of a heap state from since_ns on, over all of its processes */
 MUST_CHECK bool ask_heaps(const struct question *question, struct reply *out, struct error *err);
+/* piece, and the window_ fields in their order, for each name */
+MUST_CHECK bool ask_windows(const struct question *question, struct reply *out, struct error *err);
 /* One array of all endpoints. */
 MUST_CHECK bool ask_endpoints(const struct question *question, struct reply *out,
 			      struct error *err);

@@ -14,6 +14,7 @@ if curl_dep.found()
     'slice.c',
     'source.c',
     'stream.c',
+    'window_sums.c',
     'wire.c',
   )
 else

@@ -1,5 +1,6 @@
 #include "cli/fleet/pieces.h"
 
+#include "cli/fleet/window_sums.h"
 #include "common/base/clock.h"
 
 #include <string.h>
@@ -21,6 +22,7 @@ bool pieces_ask(struct pieces *pieces, struct error *err)
 	whole.step_s = 0;
 	if (!ask_minutes(question, &pieces->minutes, err) ||
 	    !ask_rows(question, MERGE_SUM, &pieces->rows, err) ||
+	    (question->windows && !ask_windows(question, &pieces->windows, err)) ||
 	    !ask_memory(question, &pieces->memory, err))
 		return false;
 	if (question->measured & COLUMNS_HEAP &&
@@ -37,6 +39,7 @@ void pieces_deinit(struct pieces *pieces)
 	reply_deinit(&pieces->minutes);
 	reply_deinit(&pieces->memory);
 	reply_deinit(&pieces->rows);
+	reply_deinit(&pieces->windows);
 	for (size_t i = 0; i < ARRAY_LEN(pieces->gauges); i++) {
 		reply_deinit(&pieces->gauges[i].latest);
 		reply_deinit(&pieces->gauges[i].at_peak);
@@ -94,6 +97,7 @@ static void read_rows(struct pieces *pieces, struct reply *reply, enum column_me
 			profile_add_string(into, pieces->question.threads ? name : ALL_THREADS);
 		thread.task = profile_add_string(into, reply_text(reply));
 		thread.endpoint = profile_add_string(into, reply_text(reply));
+		thread.windows = profile_add_string(into, reply_text(reply));
 		for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)
 			if (wanted & COLUMN_BIT(id))
 				values[id] = reply_number(reply);
@@ -184,9 +188,12 @@ bool pieces_next(struct pieces *pieces, struct profile *into, double *out_hosts,
 	read_rows(pieces, &pieces->rows, MERGE_SUM, piece, into);
 	read_rows(pieces, &gauges->latest, MERGE_LATEST, piece, into);
 	read_rows(pieces, &gauges->at_peak, MERGE_AT_PEAK, piece, into);
+	while (next_row(&pieces->windows, piece))
+		window_sums_read(&pieces->windows, into);
 	read_heaps(pieces, &gauges->heaps, piece, last, into);
 	read_memory(pieces, last ? INT64_MAX : profile_extent(into).end_ns, into);
 	return reply_check(&pieces->minutes, err) && reply_check(&pieces->rows, err) &&
-	       reply_check(&pieces->memory, err) && reply_check(&gauges->latest, err) &&
-	       reply_check(&gauges->at_peak, err) && reply_check(&gauges->heaps, err);
+	       reply_check(&pieces->windows, err) && reply_check(&pieces->memory, err) &&
+	       reply_check(&gauges->latest, err) && reply_check(&gauges->at_peak, err) &&
+	       reply_check(&gauges->heaps, err);
 }

@@ -17,7 +17,7 @@ struct pieces {
 
 	struct book book;
 	struct intern groups;
-	struct reply minutes, memory, rows;
+	struct reply minutes, memory, rows, windows;
 	/* For each piece, and then for all of them, which the last one gets in place of its own. */
 	struct gauges {
 		struct reply latest, at_peak, heaps;

@@ -44,13 +44,17 @@ static const struct fields slice_fields[] = {
 	{ NUMBERS, "heap_process heap_since_ns heap_time_ns heap_peak_ns heap_live_bytes" },
 	{ NUMBERS, "heap_python_live_bytes heap_peak_bytes heap_python_peak_bytes" },
 	{ NUMBERS, "heap_interval_bytes row_born row_stack" },
-	{ TEXTS, "row_thread row_task row_endpoint" },
+	{ TEXTS, "row_thread row_task row_endpoint row_windows" },
 	{ NUMBERS, "held_process held_stack" },
-	{ TEXTS, "held_thread held_task held_endpoint" },
+	{ TEXTS, "held_thread held_task held_endpoint held_windows" },
 	{ NUMBERS, "request_start_ns request_end_ns request_unseen_ns request_flags" },
 	{ NUMBERS, "request_pid request_tid" },
 	{ TEXTS, "request_thread request_task request_endpoint" },
 	{ "Array(" NUMBERS ")", "request_parts" },
+	{ TEXTS, "window_name" },
+	{ NUMBERS, "window_start_ns window_end_ns window_total_ns window_min_ns window_max_ns" },
+	{ "Array(Int64)", "window_open_ns" },
+	{ "Array(" NUMBERS ")", "window_buckets window_counts" },
 	{ 0 },
 };
 
@@ -175,6 +179,7 @@ bool schema_find_columns(struct server *server, struct schema *schema, struct er
 
 		schema->has_pss |= text_equal(name, "max_pss_bytes");
 		schema->has_endpoints |= text_equal(name, "request_parts");
+		schema->has_windows |= text_equal(name, "window_counts");
 		schema->has_throttling |= text_equal(name, "count_throttled_millicores");
 	}
 	return true;

@@ -32,7 +32,7 @@ struct schema {
 	uint64_t shards;    /* 0 for a single server */
 	uint64_t dropped_s; /* the days before this time are gone, and are not to be sent again */
 	/* Tables from before these columns lack them until the next --init. */
-	bool has_pss, has_throttling, has_endpoints;
+	bool has_pss, has_throttling, has_endpoints, has_windows;
 };
 
 MUST_CHECK bool schema_read(struct server *server, struct schema *out, struct error *err);

@@ -1,5 +1,6 @@
 #include "cli/fleet/slice.h"
 
+#include "cli/fleet/window_sums.h"
 #include "cli/query/rss.h"
 #include "common/base/clock.h"
 #include "common/proto/protocol.h"
@@ -14,7 +15,7 @@
 /* The key of an element of the row_ or the held_ arrays. */
 struct entry_key {
 	uint64_t owner; /* row_born or held_process */
-	uint32_t stack, thread, task, endpoint;
+	uint32_t stack, thread, task, endpoint, windows, unused;
 };
 
 struct entries {
@@ -135,7 +136,12 @@ static void add_entry(struct writing *writing, const struct row *row, bool held)
 		return;
 	struct entry_key key = { held ? writing->processes[thread->process]
 				      : birth_of(writing->sum, row),
-				 row->stack, thread->name, thread->task, thread->endpoint };
+				 row->stack,
+				 thread->name,
+				 thread->task,
+				 thread->endpoint,
+				 thread->windows,
+				 0 };
 	uint32_t id = intern_add(&list->keys, &key, sizeof(key));
 
 	if (id == list->rows.len) {
@@ -167,6 +173,9 @@ static void put_keys(struct buffer *out, const struct writing *writing, const st
 	wire_put_count(out, count);
 	for (uint32_t i = 0; i < count; i++)
 		wire_put_text(out, profile_string(writing->sum, keys[i].endpoint));
+	wire_put_count(out, count);
+	for (uint32_t i = 0; i < count; i++)
+		wire_put_text(out, profile_string(writing->sum, keys[i].windows));
 }
 
 static void put_request_keys(struct buffer *out, const struct profile *sum)
@@ -308,6 +317,7 @@ static void put_numbers(struct buffer *out, const struct writing *writing)
 	put_keys(out, writing, &writing->lists[false]);
 	put_keys(out, writing, &writing->lists[true]);
 	put_requests(out, writing);
+	window_sums_put(out, sum);
 	for (size_t id = 0; id < COUNTER_COUNT; id++)
 		wire_put_number(out, sum->counters[id]);
 	for (enum column_id id = 0; id < STORED_COLUMN_COUNT; id++)

@@ -248,6 +248,12 @@ static bool needs_endpoints(const struct source *source, const struct query *que
 	       (source->use == USE_STACKS && source->step_ns == SOURCE_COARSEST_NS);
 }
 
+static bool needs_windows(const struct source *source, const struct query *query)
+{
+	return query->by == BY_WINDOW || query->period.window || source->use == USE_COPY ||
+	       (query->filter.owner && query->filter.owner_by == BY_WINDOW);
+}
+
 static bool answer(struct source *source, const struct question *question,
 		   const struct survey *found, struct fetch *fetch, struct error *err)
 {
@@ -283,6 +289,7 @@ static bool answer(struct source *source, const struct question *question,
 	pieces.question.tasks =
 		query->by == BY_TASK || query->filter.owner || found->measured & COLUMNS_ASYNC;
 	pieces.question.endpoints = fleet->schema.has_endpoints && needs_endpoints(source, query);
+	pieces.question.windows = fleet->schema.has_windows && needs_windows(source, query);
 	if (!pieces_ask(&pieces, err) || !give_chunks(source, &pieces, fetch, err))
 		return false;
 	describe(source, found, &pieces);

@@ -184,6 +184,8 @@ static bool load_side(struct comparison *comparison, enum side side, const struc
 		operand->query.period.window = options->query.period.window
 						       ?: is_per_window ? "*"
 									: NULL;
+	// A fleet is asked for windows only if the query has one.
+	operand->inquiry.source.query = &operand->query;
 	if (!inquiry_load_each(&operand->inquiry, &operand->query, add_piece, comparison, err))
 		return wrap(err, "%s", operand->label);
 	if (is_per_window && !per_window_has_openings(&operand->inquiry.answer))

@@ -34,7 +34,7 @@ static bool open_fleet(struct source *source, const struct options *options, con
 	struct fleet_choice choice = { options->values[FLAG_FLEET], options->access,
 				       target ?: by_labels, &options->labels,
 				       options->given & FLAG(PARTIAL) };
-	flag_set local = FLAG(PID) | FLAG(UNIT) | FLAG(WINDOW) | FLAG(MARK);
+	flag_set local = FLAG(PID) | FLAG(UNIT) | FLAG(MARK);
 
 	for (enum flag_id id = 0; id < FLAG_COUNT; id++)
 		if ((options->given & (choice.url ? local : FLAGS_FLEET)) >> id & 1)

@@ -43,17 +43,20 @@ static bool is_wanted(const struct profile *profile, const struct window_sum *su
 	       openings_match(pattern, name);
 }
 
+void openings_add_by_name(struct profile *into, const char *name, const struct window_sum *sum)
+{
+	struct window_sum copy = *sum;
+
+	copy.name = profile_add_string(into, name);
+	copy.process = EVERY_PROCESS;
+	profile_add_window_sum(into, &copy);
+}
+
 void openings_by_name(const struct profile *from, const char *pattern, struct profile *into)
 {
-	VEC_EACH(sum, &from->window_sums) {
-		struct window_sum copy = *sum;
-
-		if (!is_wanted(from, sum, pattern))
-			continue;
-		copy.name = profile_add_string(into, profile_string(from, sum->name));
-		copy.process = EVERY_PROCESS;
-		profile_add_window_sum(into, &copy);
-	}
+	VEC_EACH(sum, &from->window_sums)
+		if (is_wanted(from, sum, pattern))
+			openings_add_by_name(into, profile_string(from, sum->name), sum);
 }
 
 const struct window_sum *openings_find(const struct profile *by_name, const char *name)

@@ -13,7 +13,9 @@ char *openings_next_name(const char **names);
 /* The first of a thread's windows that fits, which the caller frees; or NULL. */
 char *openings_find_in(const struct profile *profile, uint32_t thread, const char *pattern);
 
-/* Adds the sums that fit to `into`, with those of all processes as one. */
+/* Adds a sum of another profile, with those of all processes as one. */
+void openings_add_by_name(struct profile *into, const char *name, const struct window_sum *sum);
+/* The same for all that fit. */
 void openings_by_name(const struct profile *from, const char *pattern, struct profile *into);
 /* In a profile that got its sums from openings_by_name; NULL if it has none of that name. */
 const struct window_sum *openings_find(const struct profile *by_name, const char *name);

@@ -134,6 +134,21 @@ static void add_request(struct profile *profile, const json_t *in)
 					       (uint64_t)fact_integer(part, "await_s") });
 }
 
+static void add_openings(struct profile *profile, const json_t *in)
+{
+	struct window_sum sum = { add_text(profile, in, "name"),
+				  .extent = profile_extent(profile) };
+	size_t index;
+	json_t *length;
+
+	sum.process = add_process(profile, in);
+	json_array_foreach(json_object_get(in, "lengths_ns"), index, length)
+		histogram_add(&sum.closed, json_integer_value(length));
+	sum.open_ns = fact_integer(in, "open_ns");
+	profile_add_window_sum(profile, &sum);
+	histogram_deinit(&sum.closed);
+}
+
 static void add_row(struct profile *profile, const json_t *in)
 {
 	uint32_t thread = add_thread(profile, in);
@@ -168,6 +183,8 @@ static void fill(struct profile *profile, const json_t *chunk)
 		add_step(profile, in);
 	json_array_foreach(json_object_get(chunk, "requests"), index, in)
 		add_request(profile, in);
+	json_array_foreach(json_object_get(chunk, "openings"), index, in)
+		add_openings(profile, in);
 	json_array_foreach(json_object_get(chunk, "events"), index, in)
 		vec_push(&profile->events, (struct event){ fact_integer(in, "time_ns"),
 							   (enum event_kind)small(in, "kind"),

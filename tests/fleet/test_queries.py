@@ -157,7 +157,8 @@ def test_labels_select_and_group_and_filters_hold_in_each_group(fleet, start):
         (("--label", "track=none"), 1, "has nothing for track=none"),
         (("--label", "track"), 2, "not a label"),
         (("--by", "process"), 2, "--by host"),
-        (("--window", "w"), 2, "for one host"),
+        (("--pid", "1"), 2, "for one host"),
+        (("--window", "w"), 1, 'no window "w"'),
     ]:
         refused = fleet.run("report", *flags, check=False)
         assert refused.returncode == status and words in refused.stderr
