@@ -41,7 +41,8 @@ _MARK_RETRY_S = 0.05
 _LONGEST_PAUSE_S = 30.0
 _MOST_LATE_WINDOWS = 10_000
 _LATE_WINDOWS_PER_WRITE = 16
-_FAREWELL_S = 0.25
+_FAREWELL_S = 0.5
+_SETTLED_S = 1.0
 
 
 def _frame(method: str, parameters: str, optional: str = "") -> bytes:
@@ -134,7 +135,7 @@ class _Link:
         self.untold: dict[int, _Opening] = {}  # those of them that the daemon has not heard of
         self.late: collections.deque[bytes] = collections.deque()  # the same, and closed by now
         self.lost = 0
-        self.tried_at = self.paused_until = float("-inf")
+        self.closed_at = self.tried_at = self.paused_until = float("-inf")
         self.pause_s = 0.0
 
     def _is_intact(self) -> bool:
@@ -242,6 +243,7 @@ class _Link:
     def close_window(self, opening: _Opening, ended_ns: int) -> None:
         if self.open.pop(opening.handle, None) is None:
             return
+        self.closed_at = ended_ns / 1e9
         is_told = self.untold.pop(opening.handle, None) is None
         if self.socket is None:
             self.lost += time.monotonic() < self.paused_until
@@ -262,16 +264,19 @@ class _Link:
     def part(self, deadline: float) -> None:
         """Lets the daemon read the last calls, which would not count once the process has gone."""
         link = self.socket
-        if link is not None and self._is_intact():
-            if self.lost:
-                carrier = _Opening(None)
-                self.late.append(carrier.start_frame(0, self.lost) + carrier.end_frame(0))
-            with contextlib.suppress(OSError):
-                link.settimeout(max(deadline - time.monotonic(), 0))
-                link.sendall(b"".join(self.late), socket.MSG_NOSIGNAL)
-                link.shutdown(socket.SHUT_WR)
-                link.settimeout(max(deadline - time.monotonic(), 0))
-                link.recv(1)
+        is_settled = not (self.late or self.lost) and time.monotonic() > self.closed_at + _SETTLED_S
+        if link is None or is_settled or not self._is_intact():
+            return
+        last = _Opening(None)
+        self.late.append(last.start_frame(0, self.lost))
+        self.late.append(_frame("CloseWindow", f'"handle":{last.handle}', '"flush":true'))
+        with contextlib.suppress(OSError):
+            link.settimeout(max(deadline - time.monotonic(), 0))
+            link.sendall(b"".join(self.late), socket.MSG_NOSIGNAL)
+            # The daemon hangs up when it has come to the end.
+            link.shutdown(socket.SHUT_WR)
+            link.settimeout(max(deadline - time.monotonic(), 0))
+            link.recv(1)
 
 
 def _make_links() -> list[_Link]:

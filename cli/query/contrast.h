@@ -78,6 +78,8 @@ struct contrast {
 	/* With PER_WINDOW: all windows together as they are weighed, and each of them. */
 	double openings[SIDE_COUNT];
 	struct length lengths[SIDE_COUNT];
+	double more_queued_ns; /* how much longer an opening waited for a CPU or the GIL afterwards
+				*/
 	struct intern window_names;
 	VEC(struct window_change) windows; /* in the order of their names' ids */
 };

@@ -115,8 +115,9 @@ static struct gate rule_out_in_windows(const struct contrast *contrast, double l
 {
 	const struct change *total = &contrast->total.change, *elapsed = &contrast->elapsed;
 	double length_ns = elapsed->rates[SIDE_BEFORE];
-	double doubt = fmax(doubt_in(total, limit * fmax(total->rates[SIDE_BEFORE], length_ns)),
-			    doubt_in(elapsed, limit * length_ns));
+	double doubt =
+		fmax(doubt_in(total, limit * fmax(total->rates[SIDE_BEFORE], length_ns)),
+		     doubt_in(elapsed, limit * length_ns + fmax(contrast->more_queued_ns, 0)));
 
 	if (doubt == 0)
 		return (struct gate){ .outcome = GATE_PASSED };

@@ -260,6 +260,7 @@ static void judge_lengths(struct contrast *contrast, const struct answer *const 
 					      before[i] / window->openings[SIDE_BEFORE]);
 	}
 	contrast->elapsed = compare_lengths(contrast->lengths, 0);
+	contrast->more_queued_ns = more_queued_ns;
 	contrast->load_explains = change_allow_for_load(&contrast->elapsed, more_queued_ns);
 }
 

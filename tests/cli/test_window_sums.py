@@ -87,8 +87,7 @@ def test_doubled_traffic_is_no_regression(profd, scratch, after):
     assert compare(profd, scratch, after)[0] == 3
     for flags in ([], ["--window", "/orders"], ["--by", "window"]):
         status, answer, _ = compare(profd, scratch, after, "--per", "window", *flags)
-        assert status == (4 if after["/orders"].queued else 0)
-        assert answer["per"] == "window" and not answer["elapsed"]["significant"]
+        assert (status, answer["per"]) == (0, "window") and not answer["elapsed"]["significant"]
         assert not any(each["significant"] for each in [answer["totals"], *answer["rows"]])
     rows = {each["window"]: each for each in answer["rows"]}
     assert rows["/orders"]["after"] == approx(0.004, rel=0.1)

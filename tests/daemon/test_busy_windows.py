@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import signal
+import socket
 
 import pytest
 
@@ -12,7 +13,7 @@ from cli.profiles import NS, chunk, row
 from cli.traffic import SERVE, Load, assert_figures, seconds_of
 from daemon.helpers import await_pids, daemon_pid
 from fleet.helpers import hours_ago, install, nanoseconds
-from support import history, paths, wait_until
+from support import history, paths, process, wait_until
 from support.profiles import attach
 from support.ways import also_by
 
@@ -28,14 +29,19 @@ def by_window(profd, *flags):
     return {each["window"]: each for each in profd.report("--by", "window", *flags)["rows"]}
 
 
-def count_of(profd):
-    return sum(each.get("count", 0) for each in by_window(profd).values())
+def await_count(profd, count):
+    def counted():
+        return sum(each.get("count", 0) for each in by_window(profd).values())
+
+    wait_until(lambda: counted() >= count, "the last window")
+    assert counted() == count
 
 
 def test_a_rare_window_is_found_behind_thousands(profd, busy):
     target = busy()
     attach(profd, target.pid)
     bounds = target.ask("crowd")
+    await_count(profd, 12001)
     target.finish()
     history.stop(profd)
     profd.serve()
@@ -77,9 +83,8 @@ def test_short_windows_of_tasks_get_their_awaits(profd, busy):
     target = busy()
     attach(profd, target.pid)
     target.ask("tasks")
-    target.finish()
-    rows = by_window(profd)
-    assert rows["left"]["count"] == rows["right"]["count"] == 600
+    target.ask("keep_pace")
+    await_count(profd, 1200)
     # A task is suspended only inside its window.
     inside = profd.report("--window", "*", "--include", "take_turns")["totals"]["await_total_s"]
     everywhere = profd.report("--include", "take_turns")["totals"]["await_total_s"]
@@ -94,31 +99,42 @@ def test_windows_wait_for_a_frozen_daemon_and_the_lost_ones_are_told(profd, busy
         target.ask("flood 11000")
     finally:
         os.kill(daemon_pid(profd), signal.SIGCONT)
-    opened = 11000
+    target.ask("keep_pace")
+    target.ask("flood 1")
 
     def lost():
-        nonlocal opened
-        opened += 20 * target.ask("flood 20")
         notes = profd.report("--by", "window")["notes"]
         return [int(note.split()[0]) for note in notes if "came faster" in note]
 
     wait_until(lost, "the note")
-    target.finish()
-    [said] = [note for note in profd.report("--by", "window")["notes"] if "came faster" in note]
-    assert count_of(profd) > 10000 and count_of(profd) + int(said.split()[0]) == opened
+    assert 0 < lost()[0] < 1000
+    await_count(profd, 11001 - lost()[0])
+
+
+def test_a_program_that_exits_asks_to_be_heard_out_but_needs_no_answer(profd, busy):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(profd.socket))
+        listener.listen()
+        listener.settimeout(process.PATIENCE_S)
+        target = busy()
+        target.ask("last")
+        target.finish()
+        with listener.accept()[0] as link, link.makefile("rb") as stream:
+            frames = [json.loads(each) for each in stream.read().split(b"\0")[:-1]]
+    assert [each["optional"].get("flush") for each in frames] == [None, None, None, True]
 
 
 def test_names_past_the_limit_are_summed_and_said(profd, busy):
     target = busy()
     attach(profd, target.pid)
     # The limit begins anew with each hour, and one may end meanwhile.
-    target.ask("flood 20100 20100")
+    target.ask("users 20100")
     profd.profctl("window", "deploy", "--", "true")
-    target.finish()
+    await_count(profd, 20101)
     report = profd.report("--by", "window")
     counts = {each["window"]: each.get("count", 0) for each in report["rows"]}
     assert counts.pop("deploy") == 1 and counts["user-0"] == 1
-    assert sum(counts.values()) == 20100 and counts["[other windows]"] >= 100
+    assert counts["[other windows]"] >= 100
     assert any("10,000 names" in note for note in report["notes"])
     assert len(profd.profctl("timeline").stdout.splitlines()) < 20
 
@@ -140,7 +156,9 @@ def test_sums_survive_every_roll_up(profd):
     loads = {"/orders": Load(30, 0.004, 0.006), "/health": Load(5, 0.001)}
     chunks = list(seconds_of(loads, 1500, 1, first=hours_ago(24 * 9)))
     install(profd, chunks)
-    history.sql(profd, "INSERT INTO marks VALUES (1, 2, 5, 0, 0, 0, 0, ?, '')", chunks[-1]["end_ns"])
+    history.sql(
+        profd, "INSERT INTO marks VALUES (1, 2, 5, 0, 0, 0, 0, ?, '')", chunks[-1]["end_ns"]
+    )
     history.roll_up(profd)
     assert history.sql(profd, "SELECT min(end_ns - start_ns) FROM chunks")[0][0] >= 1500 * NS
     for name in loads:

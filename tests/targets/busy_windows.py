@@ -1,6 +1,7 @@
 """Opens windows by the thousand, and answers with what its own clocks saw."""
 
 import asyncio
+import atexit
 import sys
 import time
 
@@ -23,6 +24,15 @@ def right():
     spin(0.0003)
 
 
+def keep_pace():
+    """Waits while the module holds windows back, so that a loaded machine loses none."""
+    while any(link.late for link in profd._links):
+        time.sleep(0.01)
+        with profd.skip():
+            pass
+    return True
+
+
 def crowd():
     """One long window, and then more short ones than the daemon lists. Gives bounds on lengths."""
     bounds = {"/rare": [], "/health": []}
@@ -33,6 +43,7 @@ def crowd():
             spin(seconds)
             least = time.monotonic_ns() - inside
         bounds[name].append((least, time.monotonic_ns() - outside))
+        keep_pace()
     return bounds
 
 
@@ -41,6 +52,7 @@ def alternate():
         for work in (left, right):
             with profd.window(work.__name__):
                 work()
+        keep_pace()
     return True
 
 
@@ -63,10 +75,23 @@ def tasks():
     return sum(asyncio.run(together()))
 
 
-def flood(count, names="1"):
-    for number in range(int(count)):
-        with profd.window(f"user-{number % int(names)}"):
+def flood(count):
+    for _ in range(int(count)):
+        with profd.window("often"):
             pass
+    return True
+
+
+def last():
+    atexit.register(flood, 1)
+    return True
+
+
+def users(count):
+    for number in range(int(count)):
+        with profd.window(f"user-{number}"):
+            pass
+        keep_pace()
     return True
 
 

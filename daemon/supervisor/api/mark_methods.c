@@ -203,7 +203,7 @@ bool method_close_window(struct call *call, struct round *round, struct error *e
 	if (request->self && request->length_ns)
 		entry->window.start_ns = end_ns - MIN(request->length_ns, LONGEST_WINDOW_NS);
 	call->mark = marks_close(&recording->marks, entry, end_ns);
-	if (request->self || call->oneway)
+	if ((request->self || call->oneway) && !request->flush)
 		return reply_with(call, call->mark, call->window_name);
 	return call_then(call, reply_when_cut);
 }

@@ -61,7 +61,7 @@ static const struct parameter {
 	{ "after", IN(METHOD_FETCH), TYPE_INTEGER, AT(after), 0, INT64_MAX },
 	{ "since_ns", RANGING | IN(METHOD_LIST), TYPE_INTEGER, AT(since_ns), INT64_MIN, INT64_MAX },
 	{ "until_ns", RANGING, TYPE_INTEGER, AT(until_ns), INT64_MIN, INT64_MAX },
-	{ "flush", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(flush), 0, 0 },
+	{ "flush", IN(METHOD_FETCH) | IN(METHOD_CLOSE_WINDOW), TYPE_BOOLEAN, AT(flush), 0, 0 },
 	{ "whole", IN(METHOD_FETCH), TYPE_BOOLEAN, AT(whole), 0, 0 },
 	{ "uid", IN(METHOD_FETCH), TYPE_INTEGER, AT(uid), 0, UINT32_MAX - 1 },
 	{ "file", IN(METHOD_SOURCE), TYPE_TEXT, AT(file), 0, 0 },
