@@ -378,15 +378,16 @@ is a whole run, or when only the later run failed.
 *profctl slow* lists the 10 slowest web requests and queued tasks that ended in the
 selected time. That time is exact, however coarse the history has become. Below each
 request are the lines of yours that took at least a tenth of it, with what the library code
-that they called took, and whether that was mostly CPU time, waiting or awaiting. Where there
+that they called took, and whether that was mostly CPU time, waiting or awaiting. Waiting
+includes that for a CPU or the GIL. Where there
 is no line of yours, the library's own line stands in.
 
 *--open* _id_ shows one request with all its lines and as a tree, and *--open 1* the first
 of the list. An _id_ stays the same under any filter, in a saved file and in a fleet.
 *--mine*, *--include*, *--exclude*, *--depth* and *--unfold* shape the tree.
 
-A request lasts from the first sample that saw it to the last, so it took a little longer
-than is shown; *--open* says how much longer it may have been. One that was seen for less
+A request lasts from the first sample that saw it to the last, so it took longer
+than TOOK, but no longer than UP TO. One that was seen for less
 than 50 ms is not kept. _cut short_ means that its process or the recording ended first,
 and _start not seen_ that it may have been running when profd began to watch.
 

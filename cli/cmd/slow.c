@@ -43,7 +43,7 @@ static void draw_tree(struct canvas *canvas, const struct slow_list *list,
 	AUTO(outline_view_deinit)
 	struct outline_view view = { .outline = outline,
 				     .metric = COLUMN_WAIT,
-				     .whole = (double)MAX(slow_total_ns(entry->times), 1) };
+				     .whole = (double)MAX(slow_whole_ns(entry), 1) };
 	struct profile parts = *list->profile;
 
 	// No column has all three kinds of time, so one of them stands for their sum.
@@ -129,6 +129,9 @@ static bool run(const struct options *options, struct error *err)
 	} else if (opened) {
 		slow_draw_entry(&canvas, &list, &list.entries.items[first], &inquiry.code);
 		draw_tree(&canvas, &list, &list.entries.items[first], outline);
+		if (!options->query.filter.mine)
+			vec_push(&inquiry.answer.notes,
+				 xstrdup("--mine leaves only your frames in the tree"));
 	} else {
 		draw_list(&canvas, &inquiry, &list);
 	}

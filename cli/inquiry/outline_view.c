@@ -32,12 +32,15 @@ static char *package_of(const struct calltree *calls, uint32_t label)
 	return xasprintf("%.*s", (int)((second ?: first) - path), path);
 }
 
-static char *describe_fold(const struct calltree *calls, const struct outline_row *row)
+static char *describe_fold(const struct calltree *calls, const struct outline_row *row,
+			   const char *branch)
 {
 	AUTO(mem_release) char *first = package_of(calls, row->label);
 	AUTO(mem_release) char *last = package_of(calls, row->last_label);
+	bool is_one = text_equal(first, last);
 
-	return text_equal(first, last) ? xstrdup(first) : xasprintf("%s … %s", first, last);
+	return xasprintf("%s… %u frames: %s%s%s", branch, row->folded, first, is_one ? "" : " to ",
+			 is_one ? "" : last);
 }
 
 static void add_row(struct grid *grid, const struct outline_view *view,
@@ -55,14 +58,11 @@ static void add_row(struct grid *grid, const struct outline_view *view,
 		  xasprintf("%s%%", numbers_percent(share).text));
 	add_amount(grid, view->metric, row->total);
 	add_amount(grid, view->metric, row->own);
-	if (row->pruned) {
-		grid_take(grid, STYLE_DIM, xasprintf("%s… %u smaller", branch, row->pruned));
+	if (row->pruned || row->folded) {
+		grid_take(grid, STYLE_DIM,
+			  row->folded ? describe_fold(&view->calls, row, branch)
+				      : xasprintf("%s… %u smaller", branch, row->pruned));
 		grid_add(grid, STYLE_DIM, "");
-		return;
-	}
-	if (row->folded) {
-		grid_take(grid, STYLE_DIM, xasprintf("%s… %u library frames", branch, row->folded));
-		grid_take(grid, STYLE_DIM, describe_fold(&view->calls, row));
 		return;
 	}
 	grid_take(grid, label->installed || label->native ? STYLE_PLAIN : STYLE_BOLD,

@@ -101,11 +101,10 @@ static void add_notes(struct answer *answer)
 		answer_drop_emptiness(answer);
 	answer_warn(answer, unmatched);
 	if (answer->profile->requests.len)
-		vec_push(
-			&answer->notes,
-			xasprintf("durations are as sampling saw them, so a little short. Requests "
-				  "under %s are not seen, and only each minute's slowest are kept",
-				  shortest.text));
+		vec_push(&answer->notes,
+			 xasprintf("a duration is from the first sample to the last. Requests "
+				   "under %s are not seen, and only each minute's slowest are kept",
+				   shortest.text));
 	else if (!unmatched && endpoints_count(answer->whole))
 		answer_warn(answer,
 			    xasprintf("no request was seen to last %s, and shorter ones are not "

@@ -9,10 +9,21 @@ const metric_id endpoint_amount_metrics[AMOUNT_COUNT] = {
 	[AMOUNT_ALLOC] = COLUMN_ALLOC,
 };
 
+static bool has_amount(const struct table *table, const struct table_row *row)
+{
+	for (enum endpoint_amount kind = 0; kind < AMOUNT_COUNT; kind++)
+		if (table_value(table, row, endpoint_amount_metrics[kind]) > 0)
+			return true;
+	return false;
+}
+
 static void add_share(struct endpoint_slots *parts, int64_t start_ns, const struct table *table,
 		      double share)
 {
 	VEC_EACH(row, &table->rows) {
+		// An endpoint that did nothing still has rows for the memory that it holds.
+		if (!has_amount(table, row))
+			continue;
 		const char *name = profile_string(
 			table->profile, profile_thread(table->profile, row->thread)->endpoint);
 		uint32_t name_id = intern_add(&parts->names, name, strlen(name));

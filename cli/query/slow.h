@@ -51,3 +51,9 @@ static inline uint64_t slow_total_ns(struct slow_times times)
 {
 	return times.cpu_ns + times.wait_ns + times.await_ns;
 }
+
+/* What shares are taken of. Its parts may add up to less than a request's duration. */
+static inline uint64_t slow_whole_ns(const struct slow_entry *entry)
+{
+	return MAX(slow_total_ns(entry->times), (uint64_t)request_duration_ns(entry->request));
+}

@@ -53,9 +53,28 @@ static size_t count_main_lines(const struct slow_entry *entry)
 
 	while (count < MIN(entry->lines.len, MAIN_LINES) &&
 	       (double)slow_total_ns(entry->lines.items[count].times) >=
-		       MAIN_SHARE * (double)slow_total_ns(entry->times))
+		       MAIN_SHARE * (double)slow_whole_ns(entry))
 		count++;
 	return count;
+}
+
+/* The longest that it can have taken, if that is known. */
+static struct short_text spell_bound(const struct slow_request *request)
+{
+	if (request->flags & (REQUEST_CUT_SHORT | REQUEST_BEGAN_UNSEEN))
+		return (struct short_text){ "?" };
+	return spell_time((uint64_t)request_duration_ns(request) + (uint64_t)request->unseen_ns);
+}
+
+/* At a low rate, a request can be seen at both ends and yet little be known of its middle. */
+static void draw_unexplained(struct canvas *canvas, const struct slow_entry *entry)
+{
+	uint64_t whole_ns = slow_whole_ns(entry), rest_ns = whole_ns - slow_total_ns(entry->times);
+
+	if (!rest_ns || (double)rest_ns < MAIN_SHARE * (double)whole_ns)
+		return;
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_DIM, "%11s found no line", spell_time(rest_ns).text);
 }
 
 struct layout {
@@ -110,8 +129,8 @@ void slow_draw_list(struct canvas *canvas, const struct slow_list *list, struct 
 	measure(&layout, list, canvas->width);
 	canvas_line(canvas, BAR_HEADING);
 	canvas_printf(canvas, STYLE_SORTED, "%7s", "TOOK");
-	canvas_printf(canvas, STYLE_HEADING, "  %-*s  %-*s  ENDPOINT", SLOW_ID_LENGTH, "ID",
-		      layout.time_width, "STARTED");
+	canvas_printf(canvas, STYLE_HEADING, " %7s  %-*s  %-*s  ENDPOINT", "UP TO", SLOW_ID_LENGTH,
+		      "ID", layout.time_width, "STARTED");
 	VEC_EACH(entry, &list->entries) {
 		const struct slow_request *request = entry->request;
 		const struct process *process = process_of(list, entry);
@@ -119,14 +138,15 @@ void slow_draw_list(struct canvas *canvas, const struct slow_list *list, struct 
 		canvas_line(canvas, BAR_NONE);
 		canvas_printf(canvas, STYLE_WARM, "%7s",
 			      spell_time((uint64_t)request_duration_ns(request)).text);
-		canvas_printf(canvas, STYLE_DIM, "  %s  ", slow_id(profile, request).text);
+		canvas_printf(canvas, STYLE_DIM, " %7s  %s  ", spell_bound(request).text,
+			      slow_id(profile, request).text);
 		canvas_printf(canvas, STYLE_PLAIN, "%-*s  ", layout.time_width,
 			      moment_text(request->start_ns).text);
-		canvas_put(canvas, STYLE_BOLD, endpoint_of(list, entry));
-		if (request->flags & REQUEST_CUT_SHORT)
-			canvas_put(canvas, STYLE_HOT, "  (cut short)");
-		if (request->flags & REQUEST_BEGAN_UNSEEN)
-			canvas_put(canvas, STYLE_HOT, "  (start not seen)");
+		AUTO(mem_release)
+		char *endpoint = canvas_fit(endpoint_of(list, entry),
+					    canvas->width - canvas_column(canvas), false);
+
+		canvas_put(canvas, STYLE_BOLD, endpoint);
 		if (layout.has_hosts)
 			canvas_printf(canvas, STYLE_DIM, "  on %s",
 				      profile_string(profile, process->host));
@@ -134,6 +154,13 @@ void slow_draw_list(struct canvas *canvas, const struct slow_list *list, struct 
 		     line < entry->lines.items + count_main_lines(entry); line++)
 			draw_main_line(canvas, &layout, profile, cache,
 				       slow_place(list, entry, line->frame), line->times);
+		draw_unexplained(canvas, entry);
+		if (request->flags & (REQUEST_CUT_SHORT | REQUEST_BEGAN_UNSEEN)) {
+			canvas_line(canvas, BAR_NONE);
+			canvas_printf(canvas, STYLE_HOT, "%11s (%s)", "",
+				      request->flags & REQUEST_CUT_SHORT ? "cut short"
+									 : "start not seen");
+		}
 	}
 	map_deinit(&layout.paths);
 }
@@ -155,8 +182,7 @@ static void draw_facts(struct canvas *canvas, const struct slow_list *list,
 	else if (request->flags & REQUEST_BEGAN_UNSEEN)
 		canvas_put(canvas, STYLE_HOT, " or more");
 	else if (request->unseen_ns >= NS_PER_MS)
-		canvas_printf(canvas, STYLE_PLAIN, " to %s",
-			      spell_time(seen_ns + (uint64_t)request->unseen_ns).text);
+		canvas_printf(canvas, STYLE_PLAIN, " to %s", spell_bound(request).text);
 	canvas_line(canvas, BAR_NONE);
 	canvas_printf(canvas, STYLE_DIM, "%s, from %s.%03d in pid %d",
 		      slow_id(list->profile, request).text, moment_text(request->start_ns).text,
@@ -200,4 +226,5 @@ void slow_draw_entry(struct canvas *canvas, const struct slow_list *list,
 	}
 	canvas_line(canvas, BAR_NONE);
 	grid_draw(&grid, canvas, GRID_NO_CURSOR);
+	draw_unexplained(canvas, entry);
 }

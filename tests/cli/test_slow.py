@@ -58,7 +58,7 @@ def test_the_slowest_come_first_with_the_users_lines(profd, saved):
 def test_the_screen_has_each_request_and_its_main_lines(profd, saved):
     done = profd.profctl("slow", saved, env={"COLUMNS": "80"})
     lines = [line.split() for line in done.stdout.splitlines()]
-    at = next(i for i, words in enumerate(lines) if words[:2] == ["700", "ms"])
+    at = next(i for i, words in enumerate(lines) if words[:4] == "700 ms 720 ms".split())
     assert lines[at + 1] == "700 ms await site.py:15 await stock.reserve()".split()
     assert lines[at + 2][-2:] == ORDER.split()
     assert lines[at + 3] == "490 ms wait site.py:8 return remember(fetch(key))".split()
@@ -97,7 +97,7 @@ def test_one_opens_as_a_tree_by_its_place_or_by_an_id_that_stays(profd, saved):
         line.split() for line in shown.splitlines() if line.lstrip()[:1].isdigit() and "%" in line
     ]
     assert [words[:3] for words in tree if "order" in words] == [["98.0%", "0.490s", "0.090s"]]
-    assert "3 library frames" in shown and "_flush" not in shown
+    assert "3 frames: db" in shown and "_flush" not in shown
     assert "_flush" in profd.profctl("slow", saved, "--open", 3, "--unfold").stdout
     for choice, status in ("6", 1), ("0123abcd", 1), ("0", 2), ("first", 2):
         assert profd.profctl("slow", saved, "--open", choice, check=False).returncode == status
@@ -127,6 +127,7 @@ def test_a_program_without_requests_is_told_so_and_names_stay_text(profd, shop, 
     odd = frame(profiles.ODD_NAME, profiles.ODD_FILE, 1, 2)
     made = request(odd["file"], 0.5, ([odd], "cpu", 0.1))
     path = save(scratch / "odd.profd", [chunk(0, requests=[made, made | {"parts": []}])])
+    assert "100 ms found no line" in profd.profctl("slow", path).stdout
     for flags in [], ["--open", 1], ["--open", 2], ["--endpoint", "x"]:
         done = profd.profctl("slow", path, *flags)
         assert "données" in done.stdout + done.stderr

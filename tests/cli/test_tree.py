@@ -253,10 +253,10 @@ def test_library_frames_that_pass_a_call_on_are_folded_and_their_other_calls_sta
     path = profiles.save(scratch / "a.profd", [chunk(0, rows)])
 
     assert screen_rows(profd, path) == [
-        "10.000s 0.100s … 5 library frames gunicorn … server",
+        "10.000s 0.100s … 5 frames: gunicorn to server",
         "9.500s 1.500s ├ view a.py:1",
         "8.000s - │ └ get orm/q.py:1",
-        "8.000s - │ └ … 3 library frames orm",
+        "8.000s - │ └ … 3 frames: orm",
         "8.000s 8.000s │ └ io orm/q.py:1",
         "0.400s 0.400s └ parse server/http.py:1",
     ]
@@ -264,9 +264,9 @@ def test_library_frames_that_pass_a_call_on_are_folded_and_their_other_calls_sta
     assert len(screen_rows(profd, path, "--unfold")) == len(tree(profd, path)) == 12
     assert screen_rows(profd, path, "--inverted")[:5] == [
         "8.000s 8.000s io orm/q.py:1",
-        "8.000s 8.000s └ … 4 library frames orm",
+        "8.000s 8.000s └ … 4 frames: orm",
         "8.000s 8.000s └ view a.py:1",
-        "8.000s 8.000s └ … 4 library frames server",
+        "8.000s 8.000s └ … 4 frames: server",
         "8.000s 8.000s └ <module> gunicorn:1",
     ]
 
