@@ -11,15 +11,13 @@
 #define EXIT_USAGE 2
 
 const struct command *const commands[] = {
-	&ps_command,	   &status_command,   &top_command,
-	&report_command,   &annotate_command, &tree_command,
-	&slow_command,	   &dump_command,     &tasks_command,
-	&timeline_command, &diff_command,     &export_command,
-	&record_command,   &merge_command,    &leaks_command,
-	&peak_command,	   &growth_command,   &census_command,
-	&holders_command,  &memory_command,   &history_command,
-	&mark_command,	   &window_command,   &reset_command,
-	&push_command,	   &serve_command,    NULL,
+	&ps_command,	   &status_command,   &top_command,	&report_command,
+	&annotate_command, &tree_command,     &slow_command,	&dump_command,
+	&tasks_command,	   &timeline_command, &diff_command,	&export_command,
+	&record_command,   &merge_command,    &leaks_command,	&peak_command,
+	&growth_command,   &census_command,   &holders_command, &memory_command,
+	&exits_command,	   &history_command,  &mark_command,	&window_command,
+	&reset_command,	   &push_command,     &serve_command,	NULL,
 };
 
 /* What people will type here that belongs to the other program. */

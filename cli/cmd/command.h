@@ -30,8 +30,8 @@ struct command {
 extern const struct command annotate_command, census_command, growth_command, holders_command,
 	leaks_command, memory_command, peak_command, tree_command, diff_command, dump_command,
 	tasks_command, merge_command, record_command, timeline_command, export_command, ps_command,
-	report_command, reset_command, status_command, top_command, history_command, mark_command,
-	window_command, slow_command, push_command, serve_command;
+	report_command, reset_command, status_command, top_command, exits_command, history_command,
+	mark_command, window_command, slow_command, push_command, serve_command;
 
 /* In the order of --help, up to a NULL. */
 extern const struct command *const commands[];

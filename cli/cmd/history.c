@@ -1,5 +1,6 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
+#include "cli/inquiry/exit_search.h"
 #include "cli/query/moment.h"
 #include "cli/source/daemon.h"
 #include "cli/source/open.h"
@@ -14,18 +15,37 @@
 #define LATEST_SHOWN 8
 #define LABEL_WIDTH 12
 
+/* The daemons' descriptions, and beside each a sentence on its bad exits, or NULL. */
+struct listing {
+	json_t *recordings;
+	VEC(char *) exits;
+};
+
+static void listing_deinit(struct listing *list)
+{
+	json_decref(list->recordings);
+	VEC_EACH(text, &list->exits)
+		free(*text);
+	vec_deinit(&list->exits);
+}
+
 /* Takes over `parameters`. */
-static bool add_recording(const char *socket, json_t *parameters, json_t *list, struct error *err)
+static bool add_recording(const char *socket, json_t *parameters, struct listing *list,
+			  struct error *err)
 {
 	AUTO(daemon_reply_deinit) struct daemon_reply reply = { 0 };
 
 	if (!daemon_call(socket, "History", parameters, &reply, err))
 		return false;
-	json_array_append(list, reply.recording.json);
+	AUTO(recording_release)
+	struct recording *recording = recording_adopt(json_incref(reply.recording.json));
+
+	json_array_append(list->recordings, recording->json);
+	vec_push(&list->exits, exit_search_summary_of(socket, recording));
 	return true;
 }
 
-static bool gather(const struct options *options, bool one, json_t *list, struct error *err)
+static bool gather(const struct options *options, bool one, struct listing *list, struct error *err)
 {
 	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
 	struct selector selector;
@@ -157,7 +177,8 @@ static void draw_list(struct canvas *canvas, const char *label, const void *item
 #define DRAW_VEC(canvas, label, vec, limit, draw) \
 	draw_list(canvas, label, (vec).items, (vec).len, sizeof(*(vec).items), limit, draw)
 
-static void draw_recording(struct canvas *canvas, const struct recording *recording, size_t limit)
+static void draw_recording(struct canvas *canvas, const struct recording *recording,
+			   const char *exits, size_t limit)
 {
 	window_run_vec windows = windows_by_name(&recording->windows);
 
@@ -171,6 +192,10 @@ static void draw_recording(struct canvas *canvas, const struct recording *record
 	}
 	DRAW_VEC(canvas, "kept", recording->detail, limit, draw_detail);
 	DRAW_VEC(canvas, "gaps", recording->gaps, limit, draw_gap);
+	if (exits) {
+		begin_line(canvas, "exits");
+		canvas_wrap(canvas, STYLE_HOT, exits);
+	}
 	DRAW_VEC(canvas, "marks", recording->marks, limit, draw_mark);
 	DRAW_VEC(canvas, "windows", windows, limit, draw_window);
 	vec_deinit(&windows);
@@ -185,28 +210,29 @@ static void draw_recording(struct canvas *canvas, const struct recording *record
 static bool run(const struct options *options, struct error *err)
 {
 	AUTO(canvas_deinit) struct canvas canvas = canvas_for(stdout);
-	AUTO(json_release) json_t *list = json_array();
+	AUTO(listing_deinit) struct listing list = { .recordings = json_array() };
 	bool one = options->arguments.len || options->given & FLAGS_TARGET;
 	json_t *description;
 	size_t index;
 
-	if (!gather(options, one, list, err))
+	if (!gather(options, one, &list, err))
 		return false;
 	if (options->given & FLAG(JSON)) {
 		envelope_print(stdout, json_pack("{s:i, s:O}", "format", ENVELOPE_FORMAT,
-						 "recordings", list));
+						 "recordings", list.recordings));
 		return true;
 	}
-	json_array_foreach(list, index, description) {
+	json_array_foreach(list.recordings, index, description) {
 		AUTO(recording_release)
 		struct recording *recording = recording_adopt(json_incref(description));
 
 		if (index)
 			canvas_line(&canvas, BAR_NONE);
-		draw_recording(&canvas, recording, one ? SIZE_MAX : LATEST_SHOWN);
+		draw_recording(&canvas, recording, list.exits.items[index],
+			       one ? SIZE_MAX : LATEST_SHOWN);
 	}
 	canvas_print(&canvas, stdout);
-	if (!json_array_size(list))
+	if (!list.exits.len)
 		log_line("there are no recordings that you may see. Start one with: sudo profd "
 			 "attach PID");
 	return true;

@@ -30,7 +30,7 @@ struct merger {
 	const struct recording *input_facts; /* of the one that is being read */
 	struct intern owners;
 	VEC(struct entry) latest; /* for each owner, its last chunk that was written */
-	struct profile sum;	  /* only spans and counters */
+	struct profile sum;	  /* only spans, counters, and when processes died */
 };
 
 static void merger_deinit(struct merger *merger)
@@ -166,6 +166,9 @@ static bool write_entry(struct merger *merger, const struct entry *entry, FILE *
 	saved_add_chunk(out, entry->span, data, entry->bytes);
 	VEC_EACH(span, &chunk.spans)
 		profile_add_span(&merger->sum, *span);
+	VEC_EACH(death, &chunk.deaths)
+		vec_push(&merger->sum.deaths,
+			 (struct death){ death->time_ns, .left_out = death->left_out });
 	for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
 		merger->sum.counters[counter] += chunk.counters[counter];
 	return true;

@@ -228,6 +228,12 @@ static bool run(const struct options *options, struct error *err)
 		if (slots.all.len && slots.all.len < FEW_SLOTS &&
 		    !(options->given & (FLAG(SLOT) | FLAG(FLEET))))
 			vec_push(&inquiry.answer.notes, xstrdup("for more detail, try --slot 2s"));
+		if (inquiry.profile.deaths.len)
+			vec_push(&inquiry.answer.notes,
+				 xasprintf("for the last stacks of those that ended badly: profctl "
+					   "exits %s",
+					   options_argument(options, 0)
+						   ?: inquiry.source.recording->name));
 	}
 	inquiry_print_notes(&inquiry);
 	return true;

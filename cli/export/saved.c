@@ -35,6 +35,24 @@ void saved_add_chunk(FILE *out, struct span span, const void *data, size_t bytes
 	put_record(out, SAVED_CHUNK, span, data, bytes);
 }
 
+static void count_bad_exits(json_t *recording, const struct profile *profile)
+{
+	uint64_t count = 0;
+	int64_t last_ns = 0;
+
+	VEC_EACH(death, &profile->deaths) {
+		count += 1 + death->left_out;
+		last_ns = MAX(last_ns, death->time_ns);
+	}
+	json_object_del(recording, "bad_exits");
+	json_object_del(recording, "last_bad_exit_ns");
+	if (count)
+		json_object_update_new(recording,
+				       json_pack("{s:I, s:I}", "bad_exits",
+						 (json_int_t)MIN(count, INT64_MAX),
+						 "last_bad_exit_ns", (json_int_t)last_ns));
+}
+
 void saved_end(FILE *out, const struct answer *answer)
 {
 	AUTO(recording_release)
@@ -47,6 +65,7 @@ void saved_end(FILE *out, const struct answer *answer)
 	// The facts are to describe the file, which may hold only a part of the recording.
 	json_object_set_new(recording, "state", json_string("saved"));
 	json_object_set_new(recording, "samples", envelope_samples(answer->whole));
+	count_bad_exits(recording, answer->whole);
 	if (extent.end_ns) {
 		json_object_set_new(recording, "start_ns", json_integer(extent.start_ns));
 		json_object_set_new(recording, "end_ns", json_integer(extent.end_ns));

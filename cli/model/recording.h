@@ -51,6 +51,7 @@ struct recording {
 
 	int64_t id, pid, only_pid, generation, start_ns, end_ns, windows_since_ns;
 	int64_t rate_hz, threads, restarts, stored_bytes;
+	int64_t bad_exits, last_bad_exit_ns;
 	const char *name, *state, *command, *python, *host, *file;
 	const char *unit, *cgroup, *container, *pod, *rule, *trigger, *trigger_reason;
 	const char *socket; /* Where two daemons are listed, this says whose it is. */

@@ -36,6 +36,13 @@ const struct death *exits_find(const struct profile *profile, const struct event
 	return NULL;
 }
 
+bool exits_is_bad(const struct profile *profile, const struct event *event)
+{
+	// A worker can exit with 0 after gunicorn's timeout.
+	return event->kind == EVENT_KILL ||
+	       (event->kind == EVENT_EXIT && (event->value > 0 || exits_find(profile, event)));
+}
+
 static struct short_text signal_name(int32_t signal)
 {
 	struct short_text name;

@@ -12,6 +12,7 @@ typedef VEC(const struct death *) death_vec;
 death_vec exits_list(const struct profile *profile);
 /* The record of the end that this event tells of; NULL if there is none. */
 const struct death *exits_find(const struct profile *profile, const struct event *event);
+bool exits_is_bad(const struct profile *profile, const struct event *event);
 
 /*
  * "was OOM-killed at its cgroup's limit of 512M", to follow "pid 8597". Every view uses these

@@ -1,4 +1,5 @@
 #include "cli/view/chart.h"
+#include "cli/query/exits.h"
 #include "cli/query/footprint.h"
 
 #include "common/base/clock.h"
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define BAD_EXITS_SHOWN 2
 #define BAR_MIN 4
 #define BAR_MAX 30
 #define TEXT_WIDTH 44 /* the time, the numbers and room for an event */
@@ -130,32 +132,43 @@ static bool holds(struct span span, int64_t time_ns)
 
 static void draw_workers(const struct chart *chart, struct span span, enum event_kind kind)
 {
-	static const char *const verbs[EVENT_KIND_COUNT] = { [EVENT_START] = "started",
-							     [EVENT_EXEC] = "ran exec",
-							     [EVENT_EXIT] = "exited",
-							     [EVENT_KILL] = "killed" };
+	static const char *const verbs[EVENT_KIND_COUNT] = {
+		[EVENT_START] = "started", [EVENT_EXEC] = "ran exec", [EVENT_EXIT] = "exited"
+	};
 	const struct event *last = NULL;
 	size_t count = 0;
 
 	VEC_EACH(event, &chart->profile->events) {
-		if (event->kind == kind && holds(span, event->time_ns)) {
+		if (event->kind == kind && holds(span, event->time_ns) &&
+		    !exits_is_bad(chart->profile, event)) {
 			last = event;
 			count++;
 		}
 	}
-	enum style style = kind == EVENT_KILL ? STYLE_HOT : STYLE_PLAIN;
-
 	if (count > 1)
-		put_event(chart, style, xasprintf("%zu processes %s", count, verbs[kind]));
-	else if (last && kind == EVENT_KILL)
-		put_event(chart, style,
-			  xasprintf("pid %d killed by SIG%s", last->pid,
-				    sigabbrev_np(last->value) ?: "?"));
-	else if (last && kind == EVENT_EXIT && last->value > 0)
-		put_event(chart, STYLE_WARM,
-			  xasprintf("pid %d exited with %d", last->pid, last->value));
+		put_event(chart, STYLE_PLAIN, xasprintf("%zu processes %s", count, verbs[kind]));
 	else if (last)
-		put_event(chart, style, xasprintf("pid %d %s", last->pid, verbs[kind]));
+		put_event(chart, STYLE_PLAIN, xasprintf("pid %d %s", last->pid, verbs[kind]));
+}
+
+static void draw_bad_exits(const struct chart *chart, struct span span)
+{
+	const struct profile *profile = chart->profile;
+	size_t count = 0;
+
+	VEC_EACH(event, &profile->events) {
+		if (!holds(span, event->time_ns) || !exits_is_bad(profile, event) ||
+		    ++count > BAD_EXITS_SHOWN)
+			continue;
+		const struct death *death = exits_find(profile, event);
+		AUTO(mem_release)
+		char *words = death ? exits_describe(profile, death) : exits_describe_event(event);
+
+		put_event(chart, STYLE_HOT, xasprintf("pid %d %s", event->pid, words));
+	}
+	if (count > BAD_EXITS_SHOWN)
+		put_event(chart, STYLE_HOT,
+			  xasprintf("%zu more ended badly", count - BAD_EXITS_SHOWN));
 }
 
 static char *describe_window(const struct window_slot *window)
@@ -193,6 +206,7 @@ static void draw_events(struct chart *chart, size_t end_slot, struct span span)
 	draw_windows(chart, end_slot);
 	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
 		draw_workers(chart, span, kind);
+	draw_bad_exits(chart, span);
 	if (chart->heap_anew_ns && holds(span, chart->heap_anew_ns))
 		put_event(chart, STYLE_WARM, xstrdup("heap sampled anew"));
 }

@@ -182,9 +182,8 @@ static void draw_gaps(struct canvas *canvas, const recording_event_vec *gaps)
 	}
 }
 
-void recording_draw(struct canvas *canvas, const struct recording *recording)
+void recording_draw(struct canvas *canvas, const struct recording *recording, const char *exits)
 {
-
 	draw_title(canvas, recording);
 	draw_text_field(canvas, "file", recording->file);
 	if (!recording_is_live(recording))
@@ -194,6 +193,10 @@ void recording_draw(struct canvas *canvas, const struct recording *recording)
 	draw_text_field(canvas, "cgroup", recording->cgroup);
 	draw_text_field(canvas, "rule", recording->rule);
 	draw_processes(canvas, recording);
+	if (exits) {
+		start_field(canvas, "exits");
+		canvas_wrap(canvas, STYLE_HOT, exits);
+	}
 	draw_labels(canvas, recording);
 	draw_sampling(canvas, recording);
 	draw_samples(canvas, &recording->samples);

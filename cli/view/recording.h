@@ -4,4 +4,5 @@
 #include "cli/model/recording.h"
 #include "cli/view/canvas.h"
 
-void recording_draw(struct canvas *canvas, const struct recording *recording);
+/* `exits` is a sentence on the processes that ended badly, or NULL. */
+void recording_draw(struct canvas *canvas, const struct recording *recording, const char *exits);

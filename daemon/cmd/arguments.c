@@ -92,9 +92,10 @@ static const struct entry {
 
 /* What people try on profd that is profctl's to do. */
 static const char *const profctl_commands[] = {
-	"ps",	    "status", "top",	 "report", "annotate", "tree",	"slow", "dump",	  "tasks",
-	"timeline", "diff",   "export",	 "record", "merge",    "leaks", "peak", "growth", "census",
-	"holders",  "memory", "history", "mark",   "window",   "reset", "push",
+	"ps",	   "status", "top",	 "report", "annotate", "tree",	 "slow",
+	"dump",	   "tasks",  "timeline", "diff",   "export",   "record", "merge",
+	"leaks",   "peak",   "growth",	 "census", "holders",  "memory", "exits",
+	"history", "mark",   "window",	 "reset",  "push",
 };
 
 void arguments_print_flags(FILE *out, unsigned takes)

@@ -3,10 +3,10 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "daemon/sys/pidfd.h"
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #define EXIT_PATIENCE_MS 20000
 
@@ -135,7 +135,7 @@ static void await_exit(int socket, json_int_t daemon_pid)
 
 	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &bytes);
 	AUTO(fd_release)
-	int process = maker.pid == daemon_pid ? (int)syscall(SYS_pidfd_open, maker.pid, 0) : -1;
+	int process = maker.pid == daemon_pid ? pidfd_create(maker.pid) : -1;
 
 	poll(&(struct pollfd){ .fd = process >= 0 ? process : socket, .events = POLLIN }, 1,
 	     EXIT_PATIENCE_MS);

@@ -1,5 +1,6 @@
 #include "daemon/collect/chunks.h"
 
+#include "daemon/collect/deaths.h"
 #include "daemon/collect/heaps.h"
 #include "daemon/collect/memory.h"
 #include "daemon/collect/model/poll.h"
@@ -119,6 +120,7 @@ static void end_chunk(struct chunks *chunks, uint64_t flush_token)
 
 	watch_review(chunks->family);
 	throttling_review(sampling);
+	deaths_review(&chunks->family->members->ways);
 	heaps_step(sampling, true);
 	MAP_EACH(slot, &sampling->threads) {
 		struct thread *thread = slot->value;

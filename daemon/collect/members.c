@@ -1,5 +1,6 @@
 #include "daemon/collect/members.h"
 
+#include "daemon/collect/deaths.h"
 #include "daemon/collect/heaps.h"
 #include "daemon/collect/memory.h"
 #include "daemon/collect/threads.h"
@@ -8,7 +9,6 @@
 #include "daemon/collect/windows.h"
 
 #include <sched.h>
-#include <sys/wait.h>
 
 /* No interpreter starts faster than this, and many a command has ended by then. */
 #define FIRST_PROBE_AFTER_NS (2 * NS_PER_MS)
@@ -50,6 +50,7 @@ static struct process *create(struct members *members, const struct target *targ
 
 	process->target = *target;
 	process->next_look_ns = INT64_MAX;
+	process->death.pidfd = -1;
 	// A clock that cannot be had stays invalid, and reads as 0.
 	if (clock_getcpuclockid(target->pid, &process->cpu_clock) != 0)
 		process->cpu_clock = INT32_MAX;
@@ -138,11 +139,13 @@ void members_start(struct members *members, struct process *process, const struc
 	announce_start(process);
 	memory_begin(sampling, process);
 	throttling_begin(sampling, process);
+	deaths_begin(&members->ways, process);
 	heaps_follow_settings(sampling, process, parent);
 	windows_tell_heap(sampling, process);
 	process->is_sampled = process->was_sampled = true;
 	if (is_first && is_new_child(sampling, process))
-		process_record_event(process, LIFE_START, process->target.parent_pid);
+		process_record_event(process, LIFE_START, process->target.parent_pid,
+				     clock_wall_ns());
 	process_report(sampling, process, PROCESS_SAMPLING);
 }
 
@@ -166,6 +169,7 @@ static void stop_sampling(struct members *members, struct process *process)
 static void destroy(struct members *members, struct process *process)
 {
 	map_remove(&members->sampling->processes, (uint64_t)process->target.pid);
+	deaths_forget(process);
 	map_deinit(&process->threads);
 	target_deinit(&process->target);
 	free(process);
@@ -199,7 +203,7 @@ void members_on_exec(struct members *members, struct process *process)
 	members_watch_again(members, process);
 	if (!was_sampled)
 		return;
-	process_record_event(process, LIFE_EXEC, 0);
+	process_record_event(process, LIFE_EXEC, 0, clock_wall_ns());
 	process_report(members->sampling, process, PROCESS_WATCHING);
 }
 
@@ -208,11 +212,7 @@ void members_on_exit(struct members *members, struct process *process, int wait_
 {
 	struct sampling *sampling = members->sampling;
 
-	if (wait_status >= 0 && WIFSIGNALED(wait_status))
-		process_record_event(process, LIFE_KILL, WTERMSIG(wait_status));
-	else
-		process_record_event(process, LIFE_EXIT,
-				     wait_status < 0 ? -1 : WEXITSTATUS(wait_status));
+	deaths_record(&members->ways, process, wait_status, end);
 	if (process->is_sampled && process->way != WAY_HELD)
 		memory_record_unchanged(process,
 					end ? end->max_rss_pages * (uint64_t)getpagesize() : 0,

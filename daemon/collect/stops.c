@@ -1,5 +1,6 @@
 #include "daemon/collect/stops.h"
 
+#include "daemon/collect/deaths.h"
 #include "daemon/collect/heaps.h"
 #include "daemon/collect/memory.h"
 #include "daemon/collect/model/ask.h"
@@ -52,6 +53,8 @@ static void pass_on_signal(struct members *members, const struct stop *stop, str
 
 	if (is_ignored)
 		restart_if_interrupted(stop->tid, thread ? poll_slept_ns(sampling, thread) : 0);
+	else if (thread)
+		deaths_on_signal_stop(&members->ways, stop, thread);
 	hold_resume(&sampling->hold, stop->tid, stop->signal);
 	// One of our own can be left over from an event that has been closed since.
 	if (is_ignored && stop->kind != STOP_EVENT)
@@ -123,6 +126,8 @@ static void on_exiting(struct members *members, const struct stop *stop, struct 
 	struct sampling *sampling = members->sampling;
 	struct proc_status status;
 
+	if (thread)
+		deaths_on_exit_stop(&members->ways, thread);
 	// This is the last chance to read its memory, and to learn how high that went.
 	if (thread &&
 	    (thread->tid == thread->process->target.pid || thread->process->threads.len == 1)) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/ipc/control.h"
+#include "daemon/ipc/fatal.h"
 #include "daemon/ipc/plan.h"
 
 #define CAPTURE_TEXT_BYTES 1024
@@ -24,6 +25,8 @@ enum record_type {
 	RECORD_AGAIN,
 	RECORD_MEMORY,
 	RECORD_EVENT,
+	RECORD_SIGNAL,
+	RECORD_END,
 	RECORD_WINDOW,
 	RECORD_OPENING,
 	RECORD_GPU,
@@ -111,6 +114,9 @@ enum sample_flag {
 	SAMPLE_ASLEEP = 1 << 4,
 	SAMPLE_ATTACHED = 1 << 5, /* it may run Python code: where there is a GIL, it holds it */
 	SAMPLE_COLLECTING = 1 << 6,
+	/* These two weigh nothing. The thread takes a signal that may be fatal, or ends badly. */
+	SAMPLE_SIGNALLED = 1 << 14,
+	SAMPLE_DYING = 1 << 15,
 };
 
 enum captured_frame_flag {
@@ -186,6 +192,22 @@ struct record_event {
 	int64_t time_ns;
 	uint32_t kind;
 	int32_t value;
+};
+
+struct record_signal {
+	struct record header;
+	int64_t time_ns;
+	struct fatal_signal signal;
+};
+
+/* The process has ended, and its image is about to be closed. */
+struct record_end {
+	struct record header;
+	int64_t time_ns;
+	int32_t wait_status; /* -1 if unknown */
+	uint8_t is_oom_victim;
+	uint8_t is_near_oom; /* as in struct death, with the limit of that cgroup */
+	uint64_t limit_bytes;
 };
 
 struct record_window {

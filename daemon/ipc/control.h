@@ -202,6 +202,7 @@ struct chunk_header {
 	int64_t start_ns, end_ns; /* wall clock */
 	uint64_t taken;
 	uint64_t lost[CHUNK_HEADER_REASONS]; /* by enum counter_id */
+	uint64_t deaths;    /* of processes that ended badly, with those that were left out */
 	uint64_t is_source; /* what follows is no chunk, but a note as in source.h */
 };
 

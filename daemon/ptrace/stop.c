@@ -31,7 +31,7 @@ static bool is_at_event(pid_t tid, struct stop *out)
 {
 	siginfo_t info;
 
-	if (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) < 0 || info.si_signo != STOP_SIGNAL ||
+	if (!stop_signal_info(tid, &info) || info.si_signo != STOP_SIGNAL ||
 	    info.si_code != POLL_IN)
 		return false;
 	*out = (struct stop){ STOP_EVENT, tid, STOP_SIGNAL, .event_fd = info.si_fd };
@@ -78,6 +78,19 @@ bool stop_signal_is_ignored(const struct stop *stop)
 	return procfs_status_of(stop->tid, &status) &&
 	       (status.ignored_signals | (IGNORED_BY_DEFAULT & ~status.caught_signals)) &
 		       SIGNAL_BIT(stop->signal);
+}
+
+bool stop_signal_info(pid_t tid, siginfo_t *out)
+{
+	return ptrace(PTRACE_GETSIGINFO, tid, 0, out) == 0;
+}
+
+int stop_exit_status(pid_t tid)
+{
+	unsigned long wait_status = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, tid, 0, &wait_status);
+	return (int)wait_status;
 }
 
 uint64_t stop_rseq_area(pid_t tid)

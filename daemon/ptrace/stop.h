@@ -7,6 +7,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -43,6 +44,10 @@ void stop_collect(const struct stop *stop);
 
 /* Whether the signal that is coming would have been thrown away, had the thread not been traced. */
 bool stop_signal_is_ignored(const struct stop *stop);
+
+bool stop_signal_info(pid_t tid, siginfo_t *out);
+/* The wait status that a thread at STOP_EXITING will have. */
+int stop_exit_status(pid_t tid);
 
 /* Where a stopped thread keeps the state of its restartable sequences; 0 if it has none. */
 uint64_t stop_rseq_area(pid_t tid);

@@ -3,7 +3,9 @@ reader_dep = declare_dependency(
   dependencies: reader_deps,
   link_with: static_library(
     'reader',
+    'deaths.c',
     'gpu.c',
+    'growth.c',
     'reader.c',
     'sample.c',
     'steps.c',

@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/prefetch.h"
 #include "daemon/ipc/packet.h"
+#include "daemon/reader/deaths.h"
 #include "daemon/reader/endpoints/anchors.h"
 #include "daemon/reader/endpoints/requests.h"
 #include "daemon/reader/endpoints/routes.h"
@@ -35,6 +36,7 @@ struct reader {
 	struct map images;
 	struct sources sources;
 	struct window_edges edges;
+	struct death_allowance death_allowance;
 	int64_t started_ns;	/* by the wall clock */
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
@@ -74,6 +76,7 @@ static void on_open(struct reader *reader, struct image *unused, const struct re
 static void on_start(struct reader *reader, struct image *image, const struct record *header)
 {
 	image->sampling = true;
+	deaths_start(image, ((const struct record_start *)header)->time_ns);
 	tally_start_image(&reader->sampler.tally, (const void *)header);
 }
 
@@ -96,6 +99,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 	}
 	sample_end_chunk(&reader->sampler.tally, image);
 	requests_end(&reader->sampler.tally, image);
+	deaths_close(&reader->sampler.tally, image, &reader->death_allowance);
 	task_watch_end(&reader->sampler, image, record->time_ns);
 	MAP_EACH(slot, &image->threads)
 		blocking_destroy(((struct image_thread *)slot->value)->stretch);
@@ -121,6 +125,7 @@ static void on_thread_end(struct reader *reader, struct image *image, const stru
 
 	task_watch_charge(&reader->sampler.tally, image, time_ns);
 	steps_end(&reader->sampler.tally, thread, time_ns);
+	deaths_note_thread_end(image, thread, time_ns);
 	blocking_destroy(thread->stretch);
 	image_forget_thread(image, header->tid);
 }
@@ -180,6 +185,17 @@ static void on_event(struct reader *reader, struct image *unused, const struct r
 				 header->tid, record->value });
 }
 
+static void on_signal(struct reader *reader, struct image *image, const struct record *header)
+{
+	deaths_note_signal(&reader->sampler.tally, image, (const void *)header);
+}
+
+static void on_end(struct reader *reader, struct image *image, const struct record *header)
+{
+	(void)reader;
+	deaths_note_end(image, (const void *)header);
+}
+
 static void on_window(struct reader *reader, struct image *image, const struct record *header)
 {
 	window_edges_reach(&reader->edges, &reader->sampler.tally, image, (const void *)header);
@@ -227,6 +243,7 @@ static void renew_catalogue(struct reader *reader)
 		}
 		heap_list_stacks(image->value, &in_use);
 		requests_list_stacks(image->value, &in_use);
+		deaths_list_stacks(image->value, &in_use);
 	}
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
@@ -282,6 +299,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		return;
 	}
 	write_heaps(reader, record->time_ns);
+	deaths_end_chunk(tally, &reader->images, record->time_ns);
 	send_sources(reader, true);
 	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !send_chunk(reader, record->time_ns, record->flush_token);
@@ -310,6 +328,8 @@ static const struct handler {
 	[RECORD_EVENT] = { on_event, sizeof(struct record_event), false },
 	[RECORD_WINDOW] = { on_window, sizeof(struct record_window), false },
 	[RECORD_OPENING] = { on_opening, sizeof(struct record_opening), true },
+	[RECORD_SIGNAL] = { on_signal, sizeof(struct record_signal), true },
+	[RECORD_END] = { on_end, sizeof(struct record_end), true },
 	[RECORD_GPU] = { on_gpu, sizeof(struct record_gpu), true },
 	[RECORD_HEAP] = { on_heap, sizeof(struct record_heap), true },
 	[RECORD_THROTTLING] = { on_throttling, sizeof(struct record_throttling), false },

@@ -1,6 +1,7 @@
 #include "daemon/reader/sample.h"
 
 #include "common/base/cursor.h"
+#include "daemon/reader/deaths.h"
 #include "daemon/reader/endpoints/anchors.h"
 #include "daemon/reader/endpoints/requests.h"
 #include "daemon/reader/endpoints/routes.h"
@@ -323,6 +324,8 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	if (record->clue_bytes)
 		place.request = routes_name(sampler, image, &capture.clues, held_still(record));
 	task_watch_place(sampler, image, record, capture.frames, located, &place);
+	if (record->flags & (SAMPLE_SIGNALLED | SAMPLE_DYING))
+		return place;
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);
 	struct row *row = charge(tally, image, thread, place, record->amounts);
 
@@ -342,6 +345,9 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	enum counter_id loss;
 	struct place place = add(sampler, image, thread, record, &loss);
 
+	deaths_note_sample(image, thread, record, &place);
+	if (record->flags & (SAMPLE_SIGNALLED | SAMPLE_DYING))
+		return;
 	if (place.stack == NO_STACK) {
 		sampler->tally.chunk.counters[loss] += (record->flags & SAMPLE_CPU) != 0;
 		charge_no_line(&sampler->tally, image, thread, record->amounts);
@@ -368,6 +374,8 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 	struct amounts rest = record->amounts;
 
 	names_retry(image, thread, sampler->now_ns);
+	if (record->memo == MEMO_RESTING)
+		deaths_note_rest(thread, rest.wait_ns - rest.queued_ns);
 	if (record->memo >= MEMO_COUNT || tally_is_full(tally)) {
 		charge_no_line(tally, image, thread, record->amounts);
 		return;

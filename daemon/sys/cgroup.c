@@ -197,3 +197,41 @@ void cgroup_read_quotas(const char *list, int dir, pid_t pid, cgroup_quota_vec *
 {
 	walk(list, dir, pid, (struct visitor){ "cpu", visit_quota, out });
 }
+
+struct oom_search {
+	struct cgroup_memory memory;
+	uint64_t kills;
+	bool has_counted;
+};
+
+static void visit_oom(const struct level *level, void *out)
+{
+	struct oom_search *search = out;
+
+	visit_memory(level, &search->memory);
+	if (search->has_counted)
+		return;
+	AUTO(mem_release)
+	char *events =
+		read_inside(level->dir, level->is_v1 ? "memory.oom_control" : "memory.events");
+
+	search->kills = find_number(events, "oom_kill");
+	search->has_counted = *events;
+}
+
+struct cgroup_oom cgroup_read_oom(const char *list, int dir, pid_t pid)
+{
+	struct oom_search search = { 0 };
+
+	walk(list, dir, pid, (struct visitor){ "memory", visit_oom, &search });
+	return (struct cgroup_oom){ search.kills, search.memory.limit_bytes };
+}
+
+uint64_t cgroup_all_oom_kills(void)
+{
+	AUTO(buffer_deinit) struct buffer text = { 0 };
+
+	return io_read_file(AT_FDCWD, "/proc/vmstat", LIST_MAX_BYTES, &text, NULL) && text.len
+		       ? find_number(text.data, "oom_kill")
+		       : 0;
+}

@@ -36,3 +36,13 @@ typedef VEC(struct cgroup_quota) cgroup_quota_vec;
 char *cgroup_list(int dir);
 /* Appends those of the listed cgroup and its ancestors that have a quota, from the innermost. */
 void cgroup_read_quotas(const char *list, int dir, pid_t pid, cgroup_quota_vec *out);
+
+struct cgroup_oom {
+	uint64_t kills;	      /* of processes in the listed cgroup, since it was made */
+	uint64_t limit_bytes; /* the lowest of it and its ancestors; 0 for none */
+};
+
+/* The process may have gone. All zeroes if no memory controller can be seen. */
+struct cgroup_oom cgroup_read_oom(const char *list, int dir, pid_t pid);
+/* The OOM kills of the whole machine, which are cheaper to ask for than those of many cgroups. */
+uint64_t cgroup_all_oom_kills(void);

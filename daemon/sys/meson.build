@@ -7,6 +7,7 @@ sys_dep = declare_dependency(
     'folder.c',
     'kernel.c',
     'perf.c',
+    'pidfd.c',
     'procfs.c',
     'sandbox.c',
     'spawn.c',

@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "common/base/prefetch.h"
 #include "daemon/collect/kernel/items.h"
+#include "daemon/collect/model/fatal.h"
 #include "daemon/collect/model/poll.h"
 #include "daemon/collect/model/sample.h"
 #include "daemon/sys/perf.h"
@@ -130,6 +131,7 @@ static bool start_process(struct process *process, struct error *err)
 	MAP_EACH(slot, &process->settled)
 		settle_code(process, slot->key, true);
 	update_anchors(process);
+	seat_name_image(&capture_of(process)->seat, process->target.pid, process->target.image);
 	return true;
 }
 
@@ -352,10 +354,25 @@ static void take_sample(struct kernel_capture *capture, const void *items, size_
 	if (tick->cause == CAUSE_CLOCK)
 		sample_send_at(sampling, thread, weigh(capture, thread, tick), SAMPLE_CPU, 0,
 			       time_ns);
+	else if (tick->cause != CAUSE_FAULT)
+		sample_send_at(sampling, thread, (struct amounts){ 0 },
+			       tick->cause == CAUSE_DYING ? SAMPLE_DYING : SAMPLE_SIGNALLED, 0,
+			       time_ns);
 	else
 		sample_send_at(sampling, thread,
 			       take_touched(thread->trigger_state, tick->touched_bytes), 0,
 			       1U << MEMO_TOUCHING, time_ns);
+}
+
+static void take_change(struct kernel_capture *capture, const struct change *change)
+{
+	struct process *process = map_get(&capture->sampling->processes, (uint64_t)change->pid);
+
+	if (change->kind != CHANGE_SIGNAL)
+		vec_push(&capture->changes, *change);
+	else if (process)
+		fatal_record_signal(capture->sampling, process, &change->signal,
+				    change->time_ns + capture->wall_minus_monotonic_ns);
 }
 
 static int on_piece(void *context, void *data, size_t bytes)
@@ -366,7 +383,7 @@ static int on_piece(void *context, void *data, size_t bytes)
 	prefetch(data, bytes);
 	capture->drained_bytes += bytes;
 	if (piece->is_change) {
-		vec_push(&capture->changes, *(const struct change *)(piece + 1));
+		take_change(capture, (const void *)(piece + 1));
 	} else if (piece->is_first && piece->is_last) {
 		take_sample(capture, piece + 1, bytes - sizeof(*piece));
 	} else if (piece->cpu < MOST_CPUS) {
@@ -436,6 +453,18 @@ bool kernel_capture_take_changes(struct kernel_capture *capture, change_vec *out
 bool kernel_capture_has_changes(const struct kernel_capture *capture)
 {
 	return capture->changes.len;
+}
+
+bool kernel_capture_find_end(struct kernel_capture *capture, pid_t pid, struct change *out)
+{
+	kernel_capture_drain(capture);
+	VEC_EACH(change, &capture->changes) {
+		if (change->kind == CHANGE_ENDED && change->pid == pid) {
+			*out = *change;
+			return true;
+		}
+	}
+	return false;
 }
 
 void kernel_capture_fit_ring(struct kernel_capture *capture)

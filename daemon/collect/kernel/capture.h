@@ -29,6 +29,8 @@ void kernel_capture_drain(struct kernel_capture *capture);
 /* Appends the changes that draining has come across, oldest first. True if some were lost. */
 bool kernel_capture_take_changes(struct kernel_capture *capture, change_vec *out);
 bool kernel_capture_has_changes(const struct kernel_capture *capture);
+/* Drains, and copies that process's CHANGE_ENDED if it is among the changes still to be taken. */
+bool kernel_capture_find_end(struct kernel_capture *capture, pid_t pid, struct change *out);
 
 /* For every turn of the loop. The ring is small while little goes through it. */
 void kernel_capture_fit_ring(struct kernel_capture *capture);

@@ -14,6 +14,17 @@
 
 #define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
 
+/* A hook that names its tracepoint here is optional: without it, less is known of a death. */
+static const struct hook {
+	const char *program, *tracepoint;
+} hooks[PROGRAMS_HOOKS] = {
+	{ "on_fork", NULL },
+	{ "on_exec", NULL },
+	{ "on_exit", NULL },
+	{ "on_signal", "signal_generate" },
+	{ "on_delivery", "signal_deliver" },
+};
+
 /* The build makes these from bpf/programs.c. */
 extern const char embedded_programs_bpf_o[];
 extern const size_t embedded_programs_bpf_o_bytes;
@@ -38,7 +49,6 @@ static bool keep_map(const struct bpf_object *object, const char *name, int *out
 static bool find_parts(struct programs *programs, const struct bpf_object *object,
 		       struct error *err)
 {
-	static const char *const hooks[PROGRAMS_HOOKS] = { "on_fork", "on_exec", "on_exit" };
 	struct stat pid_namespace;
 	void *board = mmap(NULL, sizeof(*programs->board), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   bpf_object__find_map_fd_by_name(object, "board"), 0);
@@ -51,8 +61,9 @@ static bool find_parts(struct programs *programs, const struct bpf_object *objec
 	programs->board->pid_namespace = pid_namespace.st_ino;
 	programs->board->page_bytes = (uint32_t)getpagesize();
 	for (size_t i = 0; i < PROGRAMS_HOOKS; i++)
-		if ((programs->hook_fds[i] =
-			     bpf_raw_tracepoint_open(NULL, program_fd(object, hooks[i]))) < 0)
+		if ((programs->hook_fds[i] = bpf_raw_tracepoint_open(
+			     hooks[i].tracepoint, program_fd(object, hooks[i].program))) < 0 &&
+		    !hooks[i].tracepoint)
 			return fail_errno(err, "a BPF program cannot be put on its tracepoint");
 	programs->locks_fd = memfd_create("seats", MFD_CLOEXEC);
 	return (programs->locks_fd >= 0 || fail_errno(err, "BPF needs a file in memory")) &&
@@ -95,7 +106,8 @@ static bool load(struct programs *programs, struct error *err)
 
 bool programs_load(struct programs *programs, struct error *err)
 {
-	*programs = (struct programs){ NULL, -1, -1, -1, -1, -1, -1, -1, { -1, -1, -1 }, -1 };
+	*programs =
+		(struct programs){ NULL, -1, -1, -1, -1, -1, -1, -1, { -1, -1, -1, -1, -1 }, -1 };
 	bool is_loaded = load(programs, err);
 
 	if (!is_loaded)

@@ -11,7 +11,7 @@
 #include <linux/filter.h>
 #include <sys/types.h>
 
-#define PROGRAMS_HOOKS 3
+#define PROGRAMS_HOOKS 5
 
 struct programs {
 	struct kernel_board *board; /* NULL unless they are loaded */

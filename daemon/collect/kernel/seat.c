@@ -101,6 +101,17 @@ bool seat_follow(const struct seat *seat, pid_t pid)
 				  0;
 }
 
+void seat_name_image(const struct seat *seat, pid_t pid, uint32_t image)
+{
+	int map_fd = seat->programs->followed_fd;
+	struct kernel_followed entry;
+
+	if (bpf_map_lookup_elem(map_fd, &pid, &entry) < 0 || entry.owner != seat->shared->owner)
+		return;
+	entry.image = image;
+	bpf_map_update_elem(map_fd, &pid, &entry, BPF_EXIST);
+}
+
 void seat_unfollow(const struct seat *seat, pid_t pid)
 {
 	if (find_follower(seat, pid) == seat->shared->owner)

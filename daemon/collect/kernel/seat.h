@@ -36,6 +36,8 @@ MUST_CHECK bool seat_resize_ring(struct seat *seat, uint32_t bytes, struct error
  * tracer follows it.
  */
 MUST_CHECK bool seat_follow(const struct seat *seat, pid_t pid);
+/* Lets the programs sample a followed process's threads when a signal comes. */
+void seat_name_image(const struct seat *seat, pid_t pid, uint32_t image);
 void seat_unfollow(const struct seat *seat, pid_t pid);
 
 /* Nothing is followed any more. */

@@ -110,6 +110,11 @@ struct kernel_followed {
 	uint64_t owner; /* the entry counts only while its seat has the same */
 	/* The kernel's peak of its resident pages is its own only above this. -1 if unknown. */
 	int64_t inherited_rss_pages;
+	uint32_t image; /* 0 unless the programs sample the process */
+
+	/* The rest is the programs' own, and describes the last signal that they reported. */
+	int32_t signal, undelivered_signal, sender_pid;
+	int64_t signal_ns;
 };
 
 /* Every record in a ring begins with this. */
@@ -144,6 +149,8 @@ enum tick_cause {
 	CAUSE_CLOCK,
 	CAUSE_FAULT,
 	CAUSE_BURST_END, /* the pages since the last sample of a fault belong to that one's line */
+	CAUSE_SIGNAL,	 /* the thread takes a signal that has been reported */
+	CAUSE_DYING,
 };
 
 struct kernel_tick {

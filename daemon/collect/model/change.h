@@ -1,7 +1,7 @@
-/* A birth, an exec or an exit in a recorded family. BPF programs include this file too. */
+/* A birth, exec, signal or exit in a recorded family. BPF programs include this file too. */
 #pragma once
 
-#include <stdint.h>
+#include "daemon/ipc/fatal.h"
 
 enum change_kind {
 	CHANGE_THREAD_BORN,
@@ -9,6 +9,7 @@ enum change_kind {
 	CHANGE_EXEC,
 	CHANGE_THREAD_ENDED, /* it may have been the last, unless the source sends CHANGE_ENDED */
 	CHANGE_ENDED,
+	CHANGE_SIGNAL, /* from BPF alone, whose drain acts on it at once */
 };
 
 struct change {
@@ -17,8 +18,13 @@ struct change {
 	int32_t pid;
 	int32_t id; /* of the thread or the child */
 
-	/* The rest is for CHANGE_ENDED. */
-	int32_t wait_status;
-	int64_t cpu_ns, children_cpu_ns;
-	uint64_t max_rss_pages; /* 0 if unknown */
+	union {
+		struct fatal_signal signal; /* for CHANGE_SIGNAL */
+		struct {		    /* for CHANGE_ENDED */
+			int32_t wait_status;
+			uint32_t is_oom_victim;
+			int64_t cpu_ns, children_cpu_ns;
+			uint64_t max_rss_pages; /* 0 if unknown */
+		};
+	};
 };

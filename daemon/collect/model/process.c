@@ -33,10 +33,11 @@ void process_report(struct sampling *sampling, struct process *process, enum pro
 	process->owes_answer = process->must_be_python = false;
 }
 
-void process_record_event(const struct process *process, enum life_event kind, int value)
+void process_record_event(const struct process *process, enum life_event kind, int value,
+			  int64_t wall_ns)
 {
 	struct record_event record = {
-		{ .type = RECORD_EVENT, .tid = process->target.pid }, clock_wall_ns(), kind, value
+		{ .type = RECORD_EVENT, .tid = process->target.pid }, wall_ns, kind, value
 	};
 
 	if (process->was_sampled)

@@ -41,6 +41,13 @@ struct process_memory {
 	bool awaits_reading;
 };
 
+/* See deaths.h. Only a tracer without BPF needs this. */
+struct process_death {
+	int pidfd;
+	char *cgroups;	    /* those that it was in at that count, or NULL */
+	uint64_t oom_kills; /* in its cgroup, that it has outlived */
+};
+
 struct process {
 	struct target target;
 	struct discovery discovery;
@@ -77,8 +84,9 @@ struct process {
 
 	struct process_totals totals;
 	struct process_memory memory;
-	char *cgroups;		   /* from cgroup_list, or NULL */
-	int64_t cgroups_cpu_ns;	   /* its CPU time when they were read */
+	char *cgroups;		/* from cgroup_list, or NULL */
+	int64_t cgroups_cpu_ns; /* its CPU time when they were read */
+	struct process_death death;
 	struct heap_sampler *heap; /* NULL without --heap */
 	int64_t heap_due_ns, heap_ask_ns, heap_seen_cpu_ns, heap_unstopped_cpu_ns;
 	bool heap_saw_awake;
@@ -87,7 +95,8 @@ struct process {
 /* Tells the supervisor its state, trigger and notes. */
 void process_report(struct sampling *sampling, struct process *process, enum process_state state);
 /* Adds to the recording's list of starts, execs and exits. */
-void process_record_event(const struct process *process, enum life_event kind, int value);
+void process_record_event(const struct process *process, enum life_event kind, int value,
+			  int64_t wall_ns);
 /* Tells the user, once, that some of its threads are left out. */
 void process_note_thread_limit(struct sampling *sampling, struct process *process);
 void process_set_anchor(struct process *process, const struct link_anchor *anchor);

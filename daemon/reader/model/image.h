@@ -65,6 +65,21 @@ struct thread_track {
 	int64_t written_ns;
 };
 
+/* Where a thread was seen; see deaths.h. */
+struct last_seen {
+	struct place place;
+	int64_t time_ns;     /* when it was last known to be there; 0 if there is no sighting */
+	int64_t asleep_ns;   /* when it was first found asleep there; 0 if it ran */
+	uint32_t stopped_by; /* SAMPLE_SIGNALLED, SAMPLE_DYING or 0 */
+	bool has_python;
+};
+
+struct sightings {
+	struct last_seen latest, at_signal;
+	bool is_resting; /* the latest is its MEMO_RESTING, and nothing has been seen since */
+	bool saw_signal; /* it lived when the last signal came */
+};
+
 /* See names.h. */
 struct thread_naming {
 	uint64_t pthread;
@@ -86,6 +101,7 @@ struct image_thread {
 	struct place memos[MEMO_COUNT];
 	int64_t rested_ns; /* by the wall clock: up to when MEMO_RESTING has been charged */
 	struct thread_track track;
+	struct sightings sightings;
 	struct thread_naming naming;
 	struct thread_sighting sighting;
 	struct stretch *stretch; /* see blocking.h; NULL unless it has run a loop's callback */
@@ -140,6 +156,7 @@ struct image {
 	struct image_sources *sources; /* NULL unless source is kept */
 	struct heap *heap;	       /* NULL unless it is sampled */
 	struct memory_point last_heap; /* of one whose sampling has ended since the last point */
+	struct last_moments *last_moments; /* see deaths.h; NULL until it is sampled */
 	struct gils gils;
 	struct gil_blame gil_blame;
 	struct thread_roster roster;

@@ -212,6 +212,8 @@ bool tally_send(struct tally *tally, int64_t end_ns, uint64_t flush_token)
 		header.start_ns = chunk->spans.items[0].start_ns;
 		header.end_ns = chunk->spans.items[chunk->spans.len - 1].end_ns;
 	}
+	VEC_EACH(death, &chunk->deaths)
+		header.deaths += 1 + death->left_out;
 	header.bytes = out.len - sizeof(header);
 	memcpy(header.lost, chunk->counters, LOST_REASON_COUNT * sizeof(uint64_t));
 	memcpy(out.data, &header, sizeof(header));

@@ -113,6 +113,8 @@ static void add_totals(json_t *json, const struct view *view)
 			continue;
 		sum.bytes += share->totals.bytes;
 		sum.taken += share->totals.taken;
+		sum.deaths += share->totals.deaths;
+		sum.last_death_ns = MAX(sum.last_death_ns, share->totals.last_death_ns);
 		for (size_t i = 0; i < CHUNK_HEADER_REASONS; i++)
 			sum.lost[i] += share->totals.lost[i];
 	}
@@ -121,6 +123,10 @@ static void add_totals(json_t *json, const struct view *view)
 	json_object_set_new(json, "samples",
 			    json_pack("{s:I, s:o}", "taken", (json_int_t)sum.taken, "lost", lost));
 	set_number(json, "stored_bytes", (int64_t)sum.bytes);
+	if (!sum.deaths)
+		return;
+	set_number(json, "bad_exits", (int64_t)sum.deaths);
+	set_number(json, "last_bad_exit_ns", sum.last_death_ns);
 }
 
 static json_t *list_processes(const struct view *view)

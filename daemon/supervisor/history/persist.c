@@ -26,6 +26,8 @@ static json_t *share_to_json(const struct share *share)
 
 	json_object_set_new(json, "bytes", json_integer((json_int_t)share->totals.bytes));
 	json_object_set_new(json, "taken", json_integer((json_int_t)share->totals.taken));
+	json_object_set_new(json, "deaths", json_integer((json_int_t)share->totals.deaths));
+	json_object_set_new(json, "last_death_ns", json_integer(share->totals.last_death_ns));
 	for (size_t i = 0; i < CHUNK_HEADER_REASONS && chunk_header_reasons[i]; i++)
 		json_object_set_new(json, chunk_header_reasons[i],
 				    json_integer((json_int_t)share->totals.lost[i]));
@@ -228,7 +230,9 @@ static void headline_from_json(struct headline *headline, const json_t *json)
 static struct share share_from_json(const json_t *json)
 {
 	struct share share = { .totals = { .bytes = (uint64_t)number_in(json, "bytes"),
-					   .taken = (uint64_t)number_in(json, "taken") } };
+					   .taken = (uint64_t)number_in(json, "taken"),
+					   .deaths = (uint64_t)number_in(json, "deaths"),
+					   .last_death_ns = number_in(json, "last_death_ns") } };
 
 	headline_from_json(&share.headline, json);
 	for (size_t i = 0; i < CHUNK_HEADER_REASONS && chunk_header_reasons[i]; i++)

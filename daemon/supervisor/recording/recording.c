@@ -242,6 +242,9 @@ static void on_chunk(void *context, uint32_t uid, const struct chunk_header *hea
 	store_queue_chunk(recording->store, row, data, header->bytes);
 	totals->bytes += header->bytes;
 	totals->taken += MIN(header->taken, COUNT_MAX);
+	totals->deaths += MIN(header->deaths, COUNT_MAX);
+	if (header->deaths)
+		totals->last_death_ns = header->start_ns;
 	for (size_t i = 0; i < CHUNK_HEADER_REASONS; i++)
 		totals->lost[i] += MIN(header->lost[i], COUNT_MAX);
 	recording->seen_ns = clock_wall_ns();

@@ -31,6 +31,8 @@ struct headline {
 
 struct totals {
 	uint64_t bytes, taken, lost[CHUNK_HEADER_REASONS];
+	uint64_t deaths;
+	int64_t last_death_ns; /* the start of the latest chunk that had one */
 };
 
 /* One user's part of a recording. */

@@ -11,9 +11,9 @@
 /* A thread's id in the tracer's pid namespace; 0 if it has none there. */
 static __noinline int32_t id_of(struct task_struct *task, const struct kernel_board *shared)
 {
-	struct pid *pid = task->thread_pid;
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const char *number = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	uint32_t levels = pid->level + 1;
+	uint32_t levels = BPF_CORE_READ(pid, level) + 1;
 
 	for (uint32_t level = 0; level < MOST_NAMESPACE_LEVELS && level < levels; level++) {
 		const struct upid *upid =
@@ -96,6 +96,7 @@ int on_exec(const uint64_t *arguments)
 	if (!is_followed(process, shared))
 		return 0;
 	process->inherited_rss_pages = (int64_t)task->signal->maxrss;
+	process->image = 0;
 	report(seat_of(process, shared), &change);
 	return 0;
 }
@@ -108,6 +109,7 @@ static __always_inline void describe_end(struct change *change, struct task_stru
 
 	change->kind = CHANGE_ENDED;
 	change->wait_status = signal->group_exit_code ?: task->exit_code;
+	change->is_oom_victim = BPF_CORE_READ(signal, oom_mm) != NULL;
 	// A thread's time is added to the sum once it has been released, which a leader is last.
 	change->cpu_ns = (int64_t)(signal->sum_sched_runtime + task->se.sum_exec_runtime +
 				   (leader != task ? leader->se.sum_exec_runtime : 0));

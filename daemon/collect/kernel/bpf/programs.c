@@ -8,6 +8,7 @@
 #include "daemon/collect/kernel/bpf/family.h"
 #include "daemon/collect/kernel/bpf/filter.h"
 #include "daemon/collect/kernel/bpf/sample.h"
+#include "daemon/collect/kernel/bpf/signals.h"
 
 /* The kernel lets only programs with a licence compatible with its own read user memory. */
 char licence[] SEC("license") = "Dual MIT/GPL";

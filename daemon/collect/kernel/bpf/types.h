@@ -25,6 +25,8 @@ typedef struct {
 	long long counter;
 } atomic64_t;
 
+typedef atomic64_t atomic_long_t;
+
 struct cred {
 	kuid_t uid, euid, suid, fsuid;
 };
@@ -52,6 +54,42 @@ struct signal_struct {
 	int group_exit_code;
 	unsigned long long sum_sched_runtime, cutime, cstime;
 	unsigned long maxrss;
+	struct mm_struct *oom_mm;
+};
+
+struct kernel_siginfo {
+	int si_code;
+};
+
+struct sigaction {
+	void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct sighand_struct {
+	struct k_sigaction action[1];
+};
+
+enum cgroup_subsys_id {
+	memory_cgrp_id
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long max;
+	struct page_counter *parent;
+};
+
+/* It begins with its cgroup_subsys_state. */
+struct mem_cgroup {
+	struct page_counter memory;
 };
 
 struct percpu_counter {
@@ -133,6 +171,9 @@ struct task_struct {
 	unsigned long min_flt;
 	const struct cred *cred;
 	struct signal_struct *signal;
+	struct sighand_struct *sighand;
+	struct css_set *cgroups;
+	char comm[16];
 	struct seccomp seccomp;
 	struct thread_struct thread;
 };
