@@ -86,11 +86,3 @@ struct death {
 	struct death_thread threads[DEATH_MAX_THREADS]; /* the most telling comes first */
 	struct death_line lines[DEATH_MAX_LINES];	/* the largest comes first */
 };
-
-struct profile;
-
-/*
- * Keeps DEATHS_KEPT_ALIKE of each kind: those with details before the others, and then the first
- * and the latest. The rest are counted in `left_out`. Returns whether there were any.
- */
-bool profile_thin_deaths(struct profile *profile);

@@ -288,6 +288,12 @@ int request_compare(const void *a_pointer, const void *b_pointer, void *profile)
 /* Adds the times of `part`, whatever its name and process. `sum` may be all zeroes. */
 void window_sum_merge(struct window_sum *sum, const struct window_sum *part);
 
+/*
+ * Keeps DEATHS_KEPT_ALIKE of each kind: those with details before the others, and then the first
+ * and the latest. The rest are counted in `left_out`. Returns whether there were any.
+ */
+bool profile_thin_deaths(struct profile *profile);
+
 /* NULL if that process has no sampled heap. */
 struct heap_state *profile_find_heap(const struct profile *profile, uint32_t process);
 
