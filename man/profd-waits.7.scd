@@ -185,11 +185,8 @@ says too little, such as *ioctl*(2).
 
 A container's CPU limit, or systemd's *CPUQuota=*, gives a cgroup so much CPU time
 in each period of, usually, 100 ms. Once that is used up, the cgroup is *throttled*:
-none of its threads runs until the next period. The heading then says so:
-
-```
-CPU wait 80%   throttled in 99.0% of periods by a quota of 0.2 CPU
-```
+none of its threads runs until the next period. The heading then has a line with the
+wait for a CPU, the share of periods that were throttled, and the quota in CPUs.
 
 Without that line, a wait for a CPU means that the CPUs were busy, or that the quota
 is one that profd cannot see: from inside a pod, it sees only the quota of the
