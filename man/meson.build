@@ -5,6 +5,7 @@ pages = [
   'profd.8',
   'profd.conf.5',
   'profd-containers.7',
+  'profd-exits.7',
   'profd-fleet.7',
   'profd-formats.7',
   'profd-gpu.7',

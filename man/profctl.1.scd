@@ -40,8 +40,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 *profctl status* [_target_]
 	Shows every recording, or one: its state, its trigger and why the process is
 	not held (see *TRIGGERS* in *profd*(8)), the rate asked for and
-	the rate now, cost, lost samples by reason, restarts, the latest gaps
-	and notes.
+	the rate now, cost, lost samples by reason, restarts, the latest gaps,
+	the last process that ended badly, and notes.
 
 *profctl top* [_target_]
 	Shows the hottest lines of the last 60 seconds as rates, and updates every
@@ -102,6 +102,10 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Divides the memory of a running process or service into objects, what allocators
 	hold, pages unshared since a fork and the rest, and names the cause. It needs no
 	recording; see *profd-memory*(7).
+
+*profctl exits* [_target_]
+	Lists the processes that ended badly, with the cause, each thread's last stack, the
+	endpoints in flight and the lines that had just grown. See *profd-exits*(7).
 
 *profctl merge* _target_... *-o* _file_
 	Joins saved files and recordings from any hosts, and adds them to _file_ if
@@ -672,6 +676,7 @@ snakeviz slow.pstats
 
 # SEE ALSO
 
+*profd-exits*(7),
 *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
 *profd-fleet*(7), *profd-formats*(7), *profd-gpu*(7), *profd-install*(7),
 *profd-kubernetes*(7), *profd-memory*(7), *profd-protocol*(7),

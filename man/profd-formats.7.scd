@@ -297,6 +297,8 @@ request's _lines_ has those three times, _file_, _line_, _function_, any _source
 as _innermost_ the frame in which most of its time was spent. With *--open*, _stacks_
 has the three times of each _stack_.
 
+*exits --json* is described in *profd-exits*(7).
+
 *status --json* has _format_, _recordings_ and _notes_. *ps --json* has _format_
 and _processes_, each with _pid_, _parent\_pid_, _uid_, _user_, _command_,
 _threads_, _cpu\_s_, _utilization_, _rss\_bytes_ and, where known, _python_ and
@@ -304,5 +306,6 @@ _recording_.
 
 # SEE ALSO
 
-*profctl*(1), *profd-memory*(7), *profd-protocol*(7), *profd-waits*(7), *profd*(8),
+*profctl*(1), *profd-exits*(7),
+*profd-memory*(7), *profd-protocol*(7), *profd-waits*(7), *profd*(8),
 *dot*(1)

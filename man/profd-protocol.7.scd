@@ -359,6 +359,10 @@ _samples_, _stored_bytes_
 	Since the last reset. _samples_ has _taken_, and _lost_ with a count for each
 	reason.
 
+_bad_exits_?, _last_bad_exit_ns_?
+	How many processes have ended badly since the last reset, and about when the last one
+	did. Their records are in the chunks.
+
 _restarts_, _notes_
 	How often a failure stopped sampling; sentences for the user.
 

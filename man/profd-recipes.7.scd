@@ -106,6 +106,27 @@ loop, the hang is in a task, and *tasks* shows what each one awaits.
 A thread that is running is not stuck on a lock: attach, and *profctl top* shows
 the loop that it spins in. See *profd-waits*(7).
 
+# WHY DID THE WORKER DIE
+
+The log says only "WORKER TIMEOUT" or "was sent SIGKILL". Record the master, or use a rule as
+in the next recipe, and ask after the next death:
+
+```
+sudo profd attach 8597 --name web
+profctl exits web
+```
+
+Each record has the cause, the endpoint that was being served and the stack of each thread:
+
+- After _gunicorn's timeout_, the stack is where the worker was when its time ran out.
+- After an _OOM kill_, _grew_ lists the lines that took the memory in the last seconds. If none
+  stands out, the memory rose slowly: see *A LEAK*.
+- After _SIGSEGV_, the thread that raised it comes first, at the line that called the native
+  code. Attach with *--native* to see that code's frames too.
+- After another _signal_, the sender is named, be it a supervisor, a deploy script or a person.
+
+To see what led up to it, give *profctl report* the worker's pid. See *profd-exits*(7).
+
 # LAST NIGHT'S SPIKE
 
 The past can be asked about only if it was recorded. Put a rule in
@@ -189,6 +210,7 @@ line made the process grow, which need not be the one that keeps the memory.
 
 # SEE ALSO
 
-*profctl*(1), *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
+*profctl*(1), *profd-exits*(7),
+*profd-python*(3), *profd.conf*(5), *profd-containers*(7),
 *profd-memory*(7),
 *profd-safety*(7), *profd-waits*(7), *profd*(8)

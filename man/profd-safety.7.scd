@@ -15,8 +15,9 @@ is chosen when, and *profctl status* names the one in use.
 
 *Kernel capture*
 	A perf event on the thread's CPU clock runs a BPF program, which copies the
-	thread's registers and frames. Page faults run the same program. The process
-	is not traced and gets no signal.
+	thread's registers and frames. Page faults run the same program, and so does
+	a signal that may be fatal; see *profd-exits*(7). The process is not traced, and
+	gets no signal from profd.
 
 *Held stops*
 	Every thread is seized with ptrace, which stops nothing. The thread's CPU clock
@@ -236,8 +237,8 @@ children that it has waited for, and what is missing goes to _[unknown line]_.
 	A thread or child that ends before profd has adopted it, and the first few
 	milliseconds of a new interpreter, count with no line. Their time shows under
 	the thread _[any thread]_ or _[children]_. A child that lives long enough to
-	prove that it is not Python is left out. Without BPF, a child's exit status is
-	often unknown. Without perf events too, threads and children are found by
+	prove that it is not Python is left out. Without BPF, and before Linux 6.15,
+	a child's exit status is often unknown. Without perf events too, threads and children are found by
 	looking, up to 200 ms apart, and a program that leaves its parent sooner than
 	that is missed.
 
@@ -314,6 +315,7 @@ privileges and reads no target's memory; see *profd-gpu*(7).
 
 # SEE ALSO
 
-*profctl*(1), *profd-python*(3), *profd-gpu*(7), *profd-install*(7),
+*profctl*(1), *profd-exits*(7),
+*profd-python*(3), *profd-gpu*(7), *profd-install*(7),
 *profd-memory*(7), *profd-waits*(7), *profd*(8), *perf_event_open*(2),
 *ptrace*(2)

@@ -21,6 +21,7 @@ from daemon.helpers import unique
 from daemon.test_own_daemon import BURN, alice  # noqa: F401
 from support import clickhouse, process, tool, wait_until
 from support.containers import Podman
+from support.gunicorn import Gunicorn
 from support.interpreters import SYSTEM
 from support.paths import ROOT
 
@@ -177,6 +178,27 @@ def test_a_hang(stage, examples):
     )
     assert stage.line("AWAIT") in stage.output("tasks")
     assert not stage.profd.answers()
+
+
+@covers("profd-recipes.7", "WHY DID THE WORKER DIE")
+def test_why_the_worker_died(stage, examples, public):
+    def outlast_timeout():
+        with socket.create_connection(("127.0.0.1", server.port)) as link:
+            link.sendall(b"GET /sleep/1 HTTP/1.0\r\n\r\n")
+            wait_until(lambda: stage.ask("exits")["rows"], "the timeout", interval=0.5)
+
+    server = Gunicorn(public / "targets", "--timeout=2", app="stuck_app")
+    try:
+        server.expect("ready")
+        stage.show(server)
+        stage.actions["profd attach"] = outlast_timeout
+        follow(stage, examples)
+    finally:
+        server.kill()
+
+    said = stage.output("profctl exits")
+    assert "hit gunicorn's timeout" in said and re.search(r"serving +GET /sleep/<key>", said)
+    assert re.search(rf"was here at that moment.*\n.*{stage.line('SLEEP')}", said)
 
 
 @covers("profd-recipes.7", "LAST NIGHT'S SPIKE")
