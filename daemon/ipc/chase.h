@@ -27,6 +27,7 @@
 enum clue_role {
 	CLUE_KEY,   /* the address of something that all parts of a request share */
 	CLUE_STAMP, /* differs between two requests that have the same key in turn */
+	CLUE_START, /* a stamp that is a datetime: its bytes, from that of the month on */
 	CLUE_METHOD,
 	CLUE_PATH,
 	CLUE_ROUTE, /* a pattern. This and the next exclude each other. */

@@ -331,19 +331,20 @@ CHASE_STEP enum chase_outcome chase_waiter(const struct chaser *c)
 	return member ? chase_move(c, object + member) : CHASE_FAILED;
 }
 
-/* A dict has a version that no other had. Of a time, the contents serve. */
-CHASE_STEP uint64_t chase_stamp(const struct chaser *c)
+/* A dict has a version that no other had. Of a float or a datetime, the contents serve. */
+CHASE_STEP uint64_t chase_stamp(const struct chaser *c, uint32_t role)
 {
 	const struct chase_layout *at = &c->table->layout;
-	uint64_t object = c->chase->object, body = at->object_type + 8;
+	uint64_t body = c->chase->object + at->object_type + 8;
 
-	if (chase_flags(c) & CHASE_DICT)
-		return at->dict_version ? chase_word(c, object + at->dict_version) : 0;
-	uint64_t bytes = chase_word(c, c->chase->type + at->type_bytes);
+	if (role == CLUE_STAMP && chase_flags(c) & CHASE_DICT)
+		return at->dict_version ? chase_word(c, c->chase->object + at->dict_version) : 0;
+	uint64_t end = c->chase->object + chase_word(c, c->chase->type + at->type_bytes);
 
-	if (bytes >= body + 24)
-		return chase_word(c, object + body + 8) * 3 + chase_word(c, object + body + 16);
-	return bytes >= body + 8 ? chase_word(c, object + body) : 0;
+	if (role == CLUE_STAMP)
+		return body + 8 <= end ? chase_word(c, body) : 0;
+	return body + 24 <= end ? chase_word(c, body + 8) >> 24 | chase_word(c, body + 16) << 40
+				: 0;
 }
 
 /* Of an ASCII string, or of bytes. */
@@ -382,8 +383,8 @@ CHASE_STEP void chase_take(const struct chaser *c, uint32_t role, uint64_t frame
 	*clue = (struct clue){ frame, .role = role };
 	if (role == CLUE_KEY)
 		clue->value = chase->object;
-	else if (role == CLUE_STAMP)
-		clue->value = chase_stamp(c);
+	else if (role == CLUE_STAMP || role == CLUE_START)
+		clue->value = chase_stamp(c, role);
 	else if (role != CLUE_TEMPLATE_LINE)
 		clue->value = chase_take_text(c, clue);
 	else if (chase_flags(c) & CHASE_INTEGER)
@@ -396,6 +397,8 @@ CHASE_STEP void chase_take(const struct chaser *c, uint32_t role, uint64_t frame
 	chase->clues.bytes = bytes;
 	if (role == CLUE_ROUTE || role == CLUE_VIEW)
 		chase->skipped_roles |= 1U << CLUE_ROUTE | 1U << CLUE_VIEW | 1U << CLUE_MOUNT;
+	else if (role == CLUE_START)
+		chase->skipped_roles |= 1U << CLUE_START | 1U << CLUE_STAMP;
 	else if (role < ROLE_FIRST_REPEATED)
 		chase->skipped_roles |= 1U << role;
 }

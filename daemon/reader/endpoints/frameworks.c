@@ -86,7 +86,7 @@ static const struct framework frameworks[] = {
 
 	{ "/gunicorn/", false, {
 		{ "workers/*.py", "*handle_request",
-		  PROBES(PROBE(STAMP, "request_start"), PROBE(BASE, "environ"), WSGI_PROBES),
+		  PROBES(PROBE(START, "request_start"), PROBE(BASE, "environ"), WSGI_PROBES),
 		  SITE_OUTERMOST } } },
 	{ "/uvicorn/", false, {
 		{ "protocols/http/*.py", "*run_asgi", PROBES(PROBE(BASE, "self scope"), ASGI_PROBES),

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/reader/endpoints/anchors.h"
+#include "daemon/reader/endpoints/clues.h"
 
 /* Past these, new requests are not followed, and new stacks count as FRAME_UNKNOWN. */
 #define OPEN_MAX 8192
@@ -314,6 +315,18 @@ static int compare_parts(const void *a, const void *b)
 	return (time_of(a) < time_of(b)) - (time_of(a) > time_of(b));
 }
 
+/* A server's own note of the start is exact, unless a program has set its clock apart. */
+static void take_start(struct open_request *open)
+{
+	int64_t start_ns = clues_start_ns(open->request.stamp, open->first_ns);
+
+	if (!open->request.has_start ||
+	    (open->absent_before_ns && start_ns < open->absent_before_ns - NS_PER_S))
+		return;
+	open->first_ns = start_ns;
+	open->absent_before_ns = open->absent_before_ns ? start_ns : 0;
+}
+
 static void write_request(struct tally *tally, struct open_request *open, bool is_running)
 {
 	struct labels labels = { open->windows, open->task, place_endpoint(&open->request) };
@@ -360,6 +373,7 @@ static void write_ended(struct tally *tally, struct image *image, bool is_last)
 			map_put(&running, slot->key, open);
 			continue;
 		}
+		take_start(open);
 		write_request(tally, open, may_run && !open->absent_after_ns);
 		vec_deinit(&open->parts);
 		free(open->windows);

@@ -177,7 +177,9 @@ struct place_request routes_name(struct sampler *sampler, const struct image *im
 				 const struct found_clues *clues, bool held_still)
 {
 	struct routes *routes = routes_of(sampler);
-	struct place_request request = { .key = clues->key, .stamp = clues->stamp };
+	struct place_request request = { .key = clues->key,
+					 .stamp = clues->stamp,
+					 .has_start = clues->has_start };
 	const char *method = clues->method[0] ? method_of(clues->method) : "";
 	char name[sizeof("OPTIONS ") + sizeof(clues->route)];
 

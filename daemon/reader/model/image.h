@@ -35,6 +35,7 @@ struct place_request {
 	/* Until its route is known, this stands in for the endpoint. See routes.h. */
 	char unrouted[UNROUTED_BYTES];
 	uint64_t key, stamp; /* as in requests.h */
+	bool has_start;	     /* the stamp also says when the request began */
 };
 
 /* Where a sample was charged. */
