@@ -71,7 +71,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 
 *profctl timeline* [_target_]
 	Charts CPU and GPU use and the highest memory and heap of each minute, with marks,
-	windows, worker events and gaps. *--line* or *--endpoint* narrows it, and
+	the three windows that were open longest, worker events and gaps. *--line* or *--endpoint* narrows it, and
 	*--by endpoint* lists the five busiest endpoints of each minute in place of the chart.
 	Past three hours a line stands for longer; *--slot* sets its length. *~* marks an average over a longer, rolled-up chunk.
 
@@ -183,14 +183,12 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Only the end of the recording, or what comes before *--until*: _30s_, _5m_,
 	_1h30m_.
 
-*--window* _id_
-	Only the samples that fell in a window of that name, however coarse the
-	history has become. The duration is the time that one was open. Memory is the
-	whole process's, and lost samples are a share of those around it. Only a
-	recording's latest 10,000 windows count; a note says so when it has more.
-	*top* shows the openings that there were when it started.
+*--window* _glob_
+	Only the samples that fell in a window whose name is, or fits, _glob_, however
+	coarse the history has become. Memory is the whole process's, and lost samples are a
+	share of those around it. See *WINDOWS*.
 
-*--by* line|function|file|stack|opcode|thread|task|endpoint|process|host|label:_key_
+*--by* line|function|file|stack|opcode|thread|task|endpoint|window|process|host|label:_key_
 	What a row is; the default is line. *-F*, *--function* and *-t*, *--threads*
 	are short for two of them. A line includes any lambda or comprehension
 	on it. A stack is a line with its chain of callers.
@@ -281,7 +279,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	is the end of a path. The line's own highest heap is exact for each slot; that
 	of its callees is seen at the end of each chunk and at the process's peak.
 
-*--mark* _name_, *--per* second|run, *--fail-above* _percent_
+*--mark* _name_, *--per* second|run|window, *--fail-above* _percent_
 	See *COMPARING*.
 
 *--fleet* _url_, *--label* _key_=_value_, *--partial*, *--credentials* _file_, *--ca-file* _file_
@@ -325,7 +323,7 @@ data is an error that says when something was recorded.
 A side of *diff* is a _target_, or a part of one:
 
 |[ _web@step-7_
-:< the windows of that name
+:< the windows of that name, or that fit a glob
 |  _web@03:12_
 :  as *--at*
 |  _web@02:00..03:00_, _web@deploy.._
@@ -339,11 +337,11 @@ Two _whole runs_ are compared by their totals and their elapsed time. A whole ru
 job that was recorded from its start until it exited, as by *profd run* or *profctl
 record*, and was not killed. Anything else is compared per recorded second. *--per
 second* or *--per run* chooses for itself; a server that you ran for a load test wants
-the first.
+the first, or *--per window* (see *WINDOWS*).
 
 The column is that of *--sort*. Live bytes, maxima, means and
 ratios are compared as they stand. Rows are functions, or with
-*--by* lines, files or endpoints. A function is matched by its name and file, and a line by
+*--by* lines, files, endpoints or windows. A function is matched by its name and file, and a line by
 its distance from the function's start. Two files match if their paths end alike
 and no process ran both, so the release folder may change.
 
@@ -398,7 +396,45 @@ and _start not seen_ that it may have been running when profd began to watch.
 Of each minute, history keeps the 10 slowest requests and the slowest one of each of
 the 10 slowest endpoints, each with up to 32 stacks, for as long as it keeps anything. The
 list is therefore no count, and gives no percentile. For those, open a window around each
-request; see *profd-python*(3). *profd-requests*(7) says which frameworks are known.
+request; see *WINDOWS*. *profd-requests*(7) says which frameworks are known.
+
+# WINDOWS
+
+A program can open a window around each request (see *profd-python*(3)), thousands of times
+a second. Every opening is counted and timed, for as long as history keeps anything.
+
+```
+profctl report web --by window --sort p99
+profctl report web --window '/orders*'
+profctl diff web --mark deploy --per window --fail-above 10%
+```
+
+*--by window* has a row for each name. A sample counts in every window that it fell in, so
+nested ones add up to more than the total. With *--window*, only the names that fit have rows.
+
+|[ _count_ (COUNT)
+:< the openings that closed in the selected time
+|  _cpu\_each\_s_ (CPU/EACH)
+:  the mean CPU time of one, from the samples
+|  _wall\_each\_s_ (WALL/EACH), _max\_s_ (MAX)
+:  the mean and the longest length, measured
+|  _p50\_s_ (P50), _p99\_s_ (P99)
+:  the lengths that half and 99% of them do not exceed, to within 1.6%
+
+With *--window*, the duration is the time that one was open. Only the latest 10,000 openings
+are listed with their times, in *history*, JSON and traces. Before those, openings that
+overlapped are laid end to end, so the duration can be too long.
+
+A recording takes 10,000 names an hour from its programs, and as many from *profctl window*.
+Further ones become _[other windows]_, and a note says so. A window on a recording of several
+users is counted in the part of one of them; the others see its samples without a count.
+
+*diff --per window* divides by the number of openings, so more traffic is no change and a
+slower request is. It compares the windows that *--window* or the side names, or else all.
+Several names are weighed to the same mix on both sides. _[elapsed]_ is the mean length; a
+name that closed at least 10 times on each side is also judged alone. Time that openings waited
+longer for a CPU or the GIL counts as noise. Beside *--window*, a side such as
+_web@load-1_ stands for the time in which that window was open.
 
 # RECORD
 

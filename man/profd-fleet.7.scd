@@ -155,8 +155,9 @@ the hosts on each side. The rest differs from one host as follows.
   are sums of each process's own peak, and so of different moments.
 - Memory is the sum over the recordings of each minute. Its maximum adds up theirs, and
   is an upper bound. It is PSS if every selected slice has that, and otherwise RSS.
-- Pids, thread ids, events, marks, windows and the order of samples stay on the host.
-  *--thread* selects by name.
+- Pids, thread ids, events, marks, the times of single windows and the order of samples stay
+  on the host. *--thread* selects by name. *--window*, *--by window* and *--per window* work
+  from the sums of windows, which add up over the hosts.
 - *slow* has each request's host, pid and thread id, and looks at no more than the 10,000
   slowest. An export from a fleet has endpoints, but no single requests.
 - Source comes from the same path on this machine, if it fits. Root reads only files
@@ -165,11 +166,12 @@ the hosts on each side. The rest differs from one host as follows.
 # TABLES
 
 *slices* has a row for each slice. Query it with *FINAL* and *last_id > 0*. The
-*row_* arrays are parallel: a stack's hash, a thread's name, a task, an endpoint and one array for
+*row_* arrays are parallel: a stack's hash, a thread's name, a task, an endpoint, the windows and one array for
 each column, such as *row_python_ns*, which stops after its last value above zero. The
 *held_* arrays have what each process's heap holds. The *request_* arrays have the
 slice's slow requests; an element of *request_parts* has four numbers for each stack: its hash,
-and the nanoseconds of CPU time, waiting and awaiting. *stacks* turns a hash into frames,
+and the nanoseconds of CPU time, waiting and awaiting. The *window_* arrays have the sums for each
+name of a window, with a histogram that _common/profile/histogram.c_ defines. *stacks* turns a hash into frames,
 root first, and *frames* gives their names and lines. On a cluster each is a
 Distributed table over one whose name ends in *\_local*. *layout* and *shards* are
 *profctl*'s own.

@@ -231,7 +231,7 @@ _rows_
 	In order. Each has the columns that were measured and, by grouping: _file_,
 	_line_, _function_, and for native code _library_; _stack_, a list of those from
 	the root; _offset_, _opcode_; _pid_, _tid_, _thread_; _command_, _python_;
-	_host_; _task_; _endpoint_ (empty for none); _label_, _value_. Rows with no CPU time are included. A line
+	_host_; _task_; _endpoint_ and _window_ (empty for none); _label_, _value_. Rows with no CPU time are included. A line
 	that leaks has _leak\_probability_ and _leak\_bytes\_per\_s_. *annotate* adds
 	_source_, and orders by line.
 
@@ -266,7 +266,8 @@ _events_
 	_signal_).
 
 _marks_, _windows_
-	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_.
+	Each has a _name_, and _time\_ns_, or _start\_ns_ and once closed _end\_ns_. These are
+	the latest 10,000; *--by window* counts all.
 
 _recording_
 	As in *profd-protocol*(7), with the name of its _host_. For a file, _state_ is _saved_ and _file_ is its
@@ -278,7 +279,9 @@ _notes_
 *diff --json* describes the later side, and has the earlier one as _before_ and
 the compared _column_. Its rows and _totals_ add _before_, _after_ and _noise_,
 _significant_, and _change_: 1 is doubled, and null is new. _per_ says whether those
-are per _second_ or per _run_, and _elapsed_ has the same for the length of two runs.
+are per _second_, _run_ or _window_, and _elapsed_ has the same for the length of a run or
+an opening. Per window, _openings_ lists each _window_ with _count\_before_, _count\_after_
+and, if it was judged alone, its _elapsed_.
 _causes_ has the _column_ and _rows_, with callees, in which the total moved. With
 *--fail-above*, _gate_ has the _outcome_ (_passed_, _failed_ or _undecided_) and, if a
 longer recording would decide, _needed\_s_.
@@ -288,6 +291,7 @@ _duration\_s_ (recorded; 0 in a gap), the CPU columns, _lost\_cpu\_s_,
 _max\_rss\_bytes_, _averaged_ and, where measured, _max\_pss\_bytes_, _heap\_bytes_ (at the slot's
 end), _max\_heap\_bytes_, _alloc\_bytes_ and _gpu\_s_. With *--by endpoint*, each has _endpoints_:
 a list with the _endpoint_, _cpu\_s_, _wait\_s_, _await\_s_ and _alloc\_bytes_ of each.
+Where there are _windows_, each has its name as _window_, and the _count_ that closed in the slot.
 
 *slow --json* has _shortest\_s_, the least that a request must last to be kept, and no
 _samples_ or _totals_. Its rows are requests, with _id_, _endpoint_, _start\_ns_, _end\_ns_,

@@ -108,7 +108,9 @@ users who read only their own part of the recording.
 	closed, _end_ns_. Both are oldest first, and are the latest 10,000. If
 	_windows_since_ns_ is there, some windows that closed by then are missing.
 	The store keeps about the latest 100,000 windows of a recording. Windows
-	opened with _self_ are counted apart, so they push out no others.
+	opened with _self_ are counted apart, so they push out no others. A window that is
+	_summed_ is also counted in the chunks, which have every opening. Those that an older
+	daemon stored are not, so all of them are listed.
 
 *History*
 	Replies with _recording_, _marks_ and _windows_ as *Fetch* does, and
@@ -137,10 +139,18 @@ users who read only their own part of the recording.
 	is the address of the object that holds the variables of a context in which
 	this was just set, and _outer_ the next handle in that tuple, if any.
 
+	With _self_, _time_ns_ says when it opened, so that samples which were taken while the
+	call was on its way fall in it. _lost_ counts earlier openings that were never sent.
+
 *CloseWindow*
 	Takes the window's _handle_ or, if it has none, its _name_. Replies with
 	_window_ and _recording_ once its samples are stored. Only those who may
 	detach the recording close another user's window.
+
+	With _self_ it replies at once, and takes _time_ns_, and _length_ns_ for how long the
+	window was open. With _flush_, even a call for _self_ or a oneway call holds up the
+	connection until the samples are stored. A window on _self_ that closes only with its
+	connection is not counted.
 
 *Source*
 	Takes _file_, a name as the chunks have it, and optionally _since_ns_ and _until_ns_.

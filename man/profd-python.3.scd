@@ -27,8 +27,8 @@ that it does not search, in _share/profd/python_. For a virtual
 environment, copy _packaging/profd.py_ from the source.
 
 *window*(_name_)
-	Names what the calling thread, asyncio task or greenlet does, for *--window* in
-	*profctl*(1). Tasks that are started inside it, and those that they start,
+	Names what the calling thread, asyncio task or greenlet does, for *--window* and
+	*--by window*; see *WINDOWS* in *profctl*(1). Tasks that are started inside it, and those that they start,
 	belong to it for as long as it is open. Other tasks, threads and child
 	processes do not. Opened outside any task, it covers the whole thread, with an
 	event loop or gevent's hub that runs in it. Greenlets do not inherit windows.
@@ -56,18 +56,25 @@ characters become spaces.
 
 A call writes to the socket (*PROFD_SOCKET*, or else _/run/profd/profd.sock_ and that of
 the user's own daemon) and does not
-wait for an answer. It never raises, blocks or starts a thread. So a window's edges
-lag by the time that the daemon takes to run: this matters for windows of a few
-milliseconds, and on a machine with no core free.
+wait for an answer. It never raises, blocks or starts a thread. A window costs the
+program some tens of microseconds, and the daemon about as much.
+
+Each edge carries the program's own time, so lengths are exact, and samples go to the
+right window even if it lasts under a millisecond. Only the heap and touched pages go by when
+the daemon hears of an edge, which matters for windows of a few milliseconds.
 
 With no daemon, or in a process that is not recorded, calls do nothing, and at most
 one a second tries again (twenty for marks). Windows that are open when recording begins, or when the
 daemon restarts, are taken up at the next such call. Windows close when the process
 exits, execs or loses its connection.
 
-If the daemon is frozen, or falls some hundreds of calls behind, the module hangs up
-and drops its calls for a second; that doubles each time, up to 30 s. *profd*(8)
-has the limits on marks and windows, past which calls are ignored.
+If the daemon is frozen or falls behind, up to 10,000 windows wait in the module for a
+later call. They are then counted, but may have missed their samples. Further ones are dropped, and
+*profctl* says how many. If even a closing finds no room, the module hangs up for a second; that
+doubles each time, up to 30 s. *profd*(8) has the limits on marks and windows.
+
+A program that exits within a second of closing a window waits until the daemon has counted it:
+usually some milliseconds, and never over half a second.
 
 # SEE ALSO
 

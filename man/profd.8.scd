@@ -338,6 +338,8 @@ root's. A recording that a user may not read looks as if it did not exist.
 :  4096
 |  of those, opened by its own processes or without root
 :  4000
+|  names of windows in a recording, each hour
+:  10000
 |  bytes in the name of a mark or window
 :  127
 
