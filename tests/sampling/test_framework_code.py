@@ -1,5 +1,7 @@
 """--mine and tree on real servers, whose frames the table of dispatchers must fit."""
 
+import re
+
 import pytest
 
 from support.ways import only_by
@@ -24,8 +26,8 @@ def test_a_middleware_is_not_charged_with_what_it_passes_on(profd, open_shop, se
     passed = [row for row in rows if row["function"] == "[GET /report]" and len(row["stack"]) > 1]
     assert sum(row["cpu_s"] for row in passed) > 0
 
-    def rows_above_the_view(*flags):
-        lines = profd.profctl("tree", "shop.profd", *flags).stdout.splitlines()
-        return next(i for i, line in enumerate(lines) if "Page.get" in line)
-
-    assert rows_above_the_view() + 10 < rows_above_the_view("--unfold")
+    # A worker's outermost frames do nothing but call the next, however the samples fall.
+    lines = profd.profctl("tree", "shop.profd").stdout.splitlines()
+    root = next(line for line in lines if re.match(r" *[\d.]+% ", line))
+    assert re.search(r"  … \d+ frames: ", root)
+    assert any("Page.get" in line for line in lines)
