@@ -359,8 +359,8 @@ greenlet keeps no list of greenlets, so profd finds them among the blocks of
 CPython's allocator, and checks each offset against the live objects. That needs
 greenlet 2.0 or later, and fails in a free-threaded build and under
 *PYTHONMALLOC=malloc*. No greenlet is then a task, and no sample is joined.
-The first search reads the header of every pool, which takes about 10 ms
-for a heap of 40 MB.
+The first search reads the header of every pool, which takes 10 to 40 ms
+for a process of 70 MB.
 
 # NATIVE STACKS
 

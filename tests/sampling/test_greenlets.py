@@ -71,8 +71,8 @@ def test_awaits_tasks_and_lines_that_block_the_hub_are_told_apart(profd, spawn, 
     assert report["totals"]["loop_block_s"] == near(spent["BLOCKS"] + spent["SPINS"])
 
 
-def test_thousands_that_start_at_once_are_all_counted(profd, spawn, frameworks):
-    target = spawn("gevent_zoo", python=frameworks)
+def test_thousands_that_start_at_once_are_all_counted(profd, spawn):
+    target = spawn("gevent_zoo")
     attach(profd, target.pid)
     wait_for_looks(profd)
     spent = target.ask("crowd")

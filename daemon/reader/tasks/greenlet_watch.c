@@ -6,15 +6,17 @@
 /* The gap doubles until it is this long, and until searching takes a thousandth of the time. */
 #define USUAL_GAP_NS (2 * NS_PER_S)
 #define GAP_PER_COST 1000
+#define LEAST_GAP_PER_COST 20
+#define FIRST_MODULES_GAP_NS NS_PER_S
 
 static bool is_due(const struct backoff *backoff, int64_t now_ns)
 {
 	return now_ns >= backoff->next_ns;
 }
 
-static void back_off(struct backoff *backoff, int64_t now_ns, int64_t most_ns)
+static void back_off(struct backoff *backoff, int64_t now_ns, int64_t least_ns, int64_t most_ns)
 {
-	backoff->gap_ns = CLAMP(2 * backoff->gap_ns, FIRST_GAP_NS, most_ns);
+	backoff->gap_ns = CLAMP(2 * backoff->gap_ns, least_ns, most_ns);
 	backoff->next_ns = now_ns + backoff->gap_ns;
 }
 
@@ -26,7 +28,7 @@ static unsigned libraries_of(struct image *image, int64_t now_ns)
 	if (is_due(backoff, now_ns)) {
 		if (backoff->gap_ns)
 			image_refresh_modules(image, backoff->gap_ns);
-		back_off(backoff, now_ns, INT64_MAX / 4);
+		back_off(backoff, now_ns, FIRST_MODULES_GAP_NS, INT64_MAX / 4);
 	}
 	return image_libraries(image);
 }
@@ -41,7 +43,8 @@ static void search(struct sampler *sampler, struct image *image, struct backoff 
 	image_find_greenlets(image);
 	int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
-	back_off(backoff, sampler->now_ns, MAX(USUAL_GAP_NS, GAP_PER_COST * cost_ns));
+	back_off(backoff, sampler->now_ns, MAX(FIRST_GAP_NS, LEAST_GAP_PER_COST * cost_ns),
+		 MAX(USUAL_GAP_NS, GAP_PER_COST * cost_ns));
 }
 
 static void add_to_plan(struct image *image, struct greenlet_thread *thread)

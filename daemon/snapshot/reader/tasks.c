@@ -99,7 +99,7 @@ static const char *asyncio_function(struct listing *all, const struct chain_link
 
 static json_t *stack_of(struct listing *all, const struct task *task)
 {
-	struct shown_frame frames[CAPTURE_MAX_FRAMES];
+	struct shown_frame frames[CAPTURE_MAX_FRAMES] = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 0; i < MIN(task->link_count, CAPTURE_MAX_FRAMES); i++) {
@@ -107,11 +107,11 @@ static json_t *stack_of(struct listing *all, const struct task *task)
 					     &frames[count].line);
 		count += frames[count].code != NULL;
 	}
-	uint32_t id = intern_add(&all->stack_keys, frames, count * sizeof(*frames));
-	json_t *index = json_integer((json_int_t)(all->first_stack + id));
+	size_t id =
+		all->first_stack + intern_add(&all->stack_keys, frames, count * sizeof(*frames));
 
-	if (all->first_stack + id < json_array_size(all->stacks))
-		return index;
+	if (id < json_array_size(all->stacks))
+		return json_integer((json_int_t)id);
 	json_t *stack = json_array();
 
 	for (const struct shown_frame *frame = frames; frame < frames + count; frame++) {
@@ -125,7 +125,7 @@ static json_t *stack_of(struct listing *all, const struct task *task)
 			      json_string_length(json_object_get(json, "source"));
 	}
 	json_array_append_new(all->stacks, stack);
-	return index;
+	return json_integer((json_int_t)id);
 }
 
 static const char *state_of(const struct task *task)
