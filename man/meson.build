@@ -15,6 +15,7 @@ pages = [
   'profd-protocol.7',
   'profd-python.3',
   'profd-recipes.7',
+  'profd-requests.7',
   'profd-safety.7',
   'profd-waits.7',
 ]

@@ -171,7 +171,7 @@ users who read only their own part of the recording.
 	which a pid is that of a living process. Optional:
 
 	_options_: any of _name_, _labels_, _rate_hz_, _duration_ns_,
-	_max_overhead_percent_, _nonblocking_, _children_, _trigger_ (*auto*, *kernel*,
+	_max_overhead_percent_, _nonblocking_, _children_, _endpoints_, _trigger_ (*auto*, *kernel*,
 	*ptrace* or *timer*), _native_, _timeline_, _heap_ and _heap_interval_bytes_.
 
 	_will_run_: the command line, as an array, that the process is about to

@@ -145,6 +145,9 @@ For *attach* and *run*:
 *--no-children*
 	Leaves child processes out.
 
+*--no-endpoints*
+	Does not look for web requests and queued tasks; see *profd-requests*(7).
+
 *--trigger* *auto*|*kernel*|*ptrace*|*timer*
 	*auto* chooses as *TRIGGERS* describes. *kernel* insists on kernel capture,
 	and refuses the process with the reason where that fails. *ptrace* samples as

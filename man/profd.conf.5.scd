@@ -139,7 +139,7 @@ These say how to record, as the flags in *profd*(8) do:
 :  2
 |  *label* = _KEY_=_VALUE_
 :  none; repeatable
-|  *children* = *yes*|*no*
+|  *children*, *endpoints* = *yes*|*no*
 :  yes
 |  *nonblocking* = *yes*|*no*
 :  no

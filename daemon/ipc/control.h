@@ -91,7 +91,8 @@ struct control_settings {
 	uint8_t keep_alive; /* more processes may be added after the last has gone */
 	uint8_t native, timeline, heap;
 	uint8_t sources; /* the text of sampled files is kept; start another tracer to change it */
-	uint8_t zeroes[2];	      /* in place of padding, so that settings compare as bytes */
+	uint8_t endpoints;	      /* requests are looked for; the same */
+	uint8_t zeroes[1];	      /* in place of padding, so that settings compare as bytes */
 	uint32_t heap_interval_bytes; /* the least; the overhead cap may lengthen it */
 };
 

@@ -61,6 +61,7 @@ static void on_open(struct reader *reader, struct image *unused, const struct re
 
 	(void)unused;
 	map_put(&reader->images, image->id, image);
+	image->wants_endpoints = reader->sampler.settings.endpoints;
 	if (reader->sampler.settings.sources)
 		image->sources = sources_join(&reader->sources, record, image_objects(image),
 					      parent ? parent->sources : NULL);

@@ -151,7 +151,30 @@ def gunicorn(args, folder):
     print_row(describe(recording), spread(rates, ".0f"), spread(costs), spread(speeds, ".2f"))
 
 
-PARTS = {"churn": churn, "nonblocking": nonblocking, "gunicorn": gunicorn}
+def cost_on_flask(target, folder, *flags):
+    """The seconds that profd says it cost, for each second of the workload."""
+    with samplers.installation(folder, WAYS["kernel"]) as daemon:
+        daemon.profd("attach", target.pid, "--max-overhead", "0", *flags)
+        target.ask("flask 3")
+        daemon.profctl("reset", daemon.recordings()[0]["name"])
+        target.ask("flask 6")
+        report = daemon.report("--by", "endpoint")
+    assert any(row["endpoint"] for row in report["rows"]) == (not flags)
+    return report["cost"]
+
+
+def endpoints(args, folder):
+    with slowdown.started([slowdown.python_with(*slowdown.USUAL)]) as target:
+        pairs = [
+            (cost_on_flask(target, folder), cost_on_flask(target, folder, "--no-endpoints"))
+            for _ in range(args.rounds)
+        ]
+    print_heading("Cost", "With --no-endpoints", "Ratio")
+    costs = [spread(side, ".4f") for side in zip(*pairs)]
+    print_row(*costs, spread([on / off for on, off in pairs], ".2f"))
+
+
+PARTS = {"churn": churn, "nonblocking": nonblocking, "gunicorn": gunicorn, "endpoints": endpoints}
 
 
 def main():

@@ -136,6 +136,14 @@ def test_an_unknown_framework_has_no_endpoints(profd, open_shop):
 
 
 @only_by("kernel")
+def test_endpoints_can_be_switched_off(profd, open_shop):
+    open_shop("flask", "sync", "old", "--no-endpoints", *OFTEN).visit(errands(10))
+
+    assert "view_order" in steps_in(profd)
+    assert endpoints_in(profd) == set()
+
+
+@only_by("kernel")
 def test_endpoints_are_bounded(profd, open_shop):
     shop = open_shop("many_routes", "sync", "old", "--rate", "1999", "--max-overhead", "0")
     shop.visit([f"GET /{number} -" for number in range(2600)], at_once=2)

@@ -78,7 +78,8 @@ def test_the_one_request_in_fifty_that_sleeps(profd, open_shop, framework, serve
     ],
 )
 def test_requests_that_interleave_on_one_loop(profd, open_shop, framework, server, age, endpoint):
-    shop = open_shop(framework, server, age)
+    # Under the cap, a loaded machine makes looks at tasks rarer than these requests are long.
+    shop = open_shop(framework, server, age, "--max-overhead", "0")
     log = pay(shop, endpoint.split("/")[1], at_once=4)
 
     check_slow(profd, log, endpoint, "RARE WAIT" if server == "gevent" else "RARE AWAIT")

@@ -83,6 +83,8 @@ static void mark_outermost(struct image *image, const struct located_frame *fram
 
 void anchors_study(struct image *image, const struct located_frame *frames, size_t count)
 {
+	if (!image->wants_endpoints)
+		return;
 	// From the root, so that the tracer never knows a route's anchor without that of its
 	// mounts.
 	for (size_t i = count; i-- > 0;) {

@@ -141,7 +141,7 @@ struct image {
 	unsigned libraries;
 	struct anchors *anchors;   /* NULL unless it runs a known framework */
 	struct requests *requests; /* the same */
-	bool sampling;
+	bool sampling, wants_endpoints;
 
 	module_vec modules;
 	int64_t modules_read_ns;

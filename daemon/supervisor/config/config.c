@@ -249,7 +249,7 @@ static bool set_in_rule(struct rule *rule, const char *key, const char *value, s
 	return fail(err, ERR_USAGE,
 		    "a rule has no such setting; it has unit, cgroup, user, executable, command, "
 		    "container, pod, namespace, image, annotation, label, rate, max-overhead, "
-		    "nonblocking, children, trigger, native, timeline, "
+		    "nonblocking, children, endpoints, trigger, native, timeline, "
 		    "heap and heap-interval");
 }
 

@@ -195,6 +195,7 @@ static const struct setting {
 	{ "max-overhead", "max_overhead_percent", parse_percent, check_percent },
 	{ "nonblocking", "nonblocking", parse_switch, check_switch },
 	{ "children", "children", parse_switch, check_switch },
+	{ "endpoints", "endpoints", parse_switch, check_switch },
 	{ "trigger", "trigger", parse_trigger, check_trigger },
 	{ "native", "native", parse_switch, check_switch },
 	{ "timeline", "timeline", parse_switch, check_switch },
@@ -244,6 +245,7 @@ void options_init(struct options *options, uint32_t rate_hz, enum trigger_choice
 				     .max_overhead_ppm = DEFAULT_OVERHEAD_PPM,
 				     .heap_interval_bytes = DEFAULT_HEAP_INTERVAL_BYTES,
 				     .children = true,
+				     .endpoints = true,
 				     .trigger_choice = trigger_choice };
 }
 
@@ -274,6 +276,8 @@ void options_apply(struct options *options, const json_t *changes)
 		options->nonblocking = json_is_true(value);
 	if ((value = json_object_get(changes, "children")))
 		options->children = json_is_true(value);
+	if ((value = json_object_get(changes, "endpoints")))
+		options->endpoints = json_is_true(value);
 	if ((value = json_object_get(changes, "trigger")))
 		for (enum trigger_choice choice = 0; choice < TRIGGER_CHOICE_COUNT; choice++)
 			if (text_equal(json_string_value(value), trigger_choice_names[choice]))
@@ -295,10 +299,11 @@ int64_t options_duration_ns(const json_t *changes)
 
 json_t *options_to_json(const struct options *options)
 {
-	return json_pack("{s:O, s:i, s:f, s:b, s:b, s:s, s:b, s:b, s:b, s:i}", "labels",
+	return json_pack("{s:O, s:i, s:f, s:b, s:b, s:b, s:s, s:b, s:b, s:b, s:i}", "labels",
 			 options->labels, "rate_hz", (int)options->rate_hz, "max_overhead_percent",
 			 options->max_overhead_ppm / PPM_PER_PERCENT, "nonblocking",
-			 options->nonblocking, "children", options->children, "trigger",
+			 options->nonblocking, "children", options->children, "endpoints",
+			 options->endpoints, "trigger",
 			 trigger_choice_names[options->trigger_choice], "native", options->native,
 			 "timeline", options->timeline, "heap", options->heap,
 			 "heap_interval_bytes", (int)options->heap_interval_bytes);

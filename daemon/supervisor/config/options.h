@@ -23,7 +23,7 @@ struct options {
 	uint32_t rate_hz, max_overhead_ppm;
 	uint32_t heap_interval_bytes;
 	enum trigger_choice trigger_choice;
-	bool nonblocking, children, native, timeline, heap;
+	bool nonblocking, children, endpoints, native, timeline, heap;
 };
 
 void options_init(struct options *options, uint32_t rate_hz, enum trigger_choice trigger_choice);

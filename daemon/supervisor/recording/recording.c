@@ -263,6 +263,7 @@ static struct control_settings settings_of(const struct recording *recording)
 					  .may_hold = recording->may_hold,
 					  .children = options->children,
 					  .native = options->native,
+					  .endpoints = options->endpoints,
 					  .timeline = options->timeline,
 					  .heap = options->heap,
 					  .sources = recording->keeps_source,

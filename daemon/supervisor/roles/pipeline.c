@@ -83,7 +83,8 @@ void pipeline_configure(struct pipeline *pipeline, const struct control_settings
 	if (memcmp(old, settings, sizeof(*old)) == 0)
 		return;
 	if (old->nonblocking != settings->nonblocking || old->children != settings->children ||
-	    old->trigger_choice != settings->trigger_choice || old->sources != settings->sources) {
+	    old->trigger_choice != settings->trigger_choice || old->sources != settings->sources ||
+	    old->endpoints != settings->endpoints) {
 		group_stop(pipeline->group);
 		return;
 	}
