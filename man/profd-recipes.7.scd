@@ -12,24 +12,32 @@ _NAME_ in place of the pid. *sudo profd detach* ends a recording and keeps its d
 
 # A SLOW ENDPOINT
 
-A slow request may be computing or waiting, so count wall time, and only while
-one is served:
+Start recording, and let real traffic come. Then ask which endpoint takes the time, and which of
+your lines take it there:
 
 ```
 sudo profd attach 8597 --name web
-profctl window web slow -- curl -s http://localhost:8000/checkout
-profctl tree web --window slow --mode wall --mine
-profctl report web --window slow --mode wall --mine
+profctl report web --by endpoint --mode wall
+profctl report web --endpoint 'GET /orders/' --mode wall --mine
 ```
 
-The tree has the path to the slow call. In the report, WHY says what a line waited
-for: a socket, a lock, the disk, the GIL. *--mine* charges the time in libraries to
-your line that called them.
+*--mode wall* counts waiting as well as computing, and *--mine* charges the time in libraries to
+your line that called them. An N+1 query shows as one line that takes most of the endpoint's
+time, often a template's _{{ order.customer.name }}_. *profctl tree* with the same flags shows the
+path to it.
 
-This window covers every thread, idle ones too; *--thread* or *--include* narrows
-it. A request of a few milliseconds gets few samples, so send many. To measure
-one endpoint among live traffic, decorate it with *profd.window*; see
-*profd-python*(3).
+A request that is slow only now and then hides in such sums. List the slowest single ones, and
+open the first:
+
+```
+profctl slow web
+profctl slow web --open 1
+```
+
+*profd-requests*(7) names the frameworks that profd knows. Under any other, open a window
+around a request; see *profd-python*(3).
+
+# A SLOW EVENT LOOP
 
 Under asyncio, a request is slow either where it awaits, or because another line
 holds up the loop:

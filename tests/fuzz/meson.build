@@ -1,5 +1,6 @@
 # Each is NAME.c with its seeds in corpus/NAME, and lists what it links.
 harnesses = {
+  'chase': [reader_dep],
   'chunk': [profile_dep],
   'grpc': [container_dep],
   'items': [collect_dep],

@@ -24,6 +24,7 @@ from support.containers import Podman
 from support.gunicorn import Gunicorn
 from support.interpreters import SYSTEM
 from support.paths import ROOT
+from support.shop import Shop
 
 pytestmark = pytest.mark.long
 
@@ -142,14 +143,35 @@ def test_the_readme_shows_what_top_does(stage, examples):
 
 
 @covers("profd-recipes.7", "A SLOW ENDPOINT")
-def test_a_slow_endpoint(stage, examples):
-    tool("curl")
+def test_a_slow_endpoint(stage, examples, public, scratch):
+    def traffic():
+        keys = ["slow" if turn == 25 else "1" for turn in range(50)]
+        shop.visit([*["GET /orders/ -"] * 30, *[f"GET /pay/{key} -" for key in keys]])
+
+    shop = Shop(public / "targets", scratch, "orm", "sync", "old")
+    try:
+        shop.visit(["GET /report -"])
+        stage.show(shop)
+        stage.actions["profd attach"] = traffic
+        follow(stage, examples)
+    finally:
+        shop.kill()
+
+    assert "GET /orders/" in stage.output("--by endpoint")
+    assert re.search(r"SOURCE\n.*orders.html:4 .*order.customer.name", stage.output("--mine"))
+    rare = stage.line("RARE WAIT")
+    assert re.search(rf"GET /pay/<key>.*\n.* wait +{rare}", stage.said["profctl slow web"])
+    assert re.search(r"SHARE +TOTAL", stage.output("--open"))
+
+
+@covers("profd-recipes.7", "A SLOW EVENT LOOP")
+def test_a_slow_event_loop(stage, examples):
     stage.open_store()
-    stage.actions["profd attach"] = lambda: stage.await_line("BLOCK", "loop_block_s")
+    stage.profd.profd("attach", stage.target.pid, "--name", "web")
+    stage.await_line("BLOCK", "loop_block_s")
+    stage.await_line("AWAIT", "await_s")
     follow(stage, examples)
 
-    assert re.search(r"do_GET.*\n.*query_database", stage.output("profctl tree"))
-    assert re.search(rf"sleep .*{stage.line('SLOW')}", stage.output("report web --window"))
     assert stage.line("AWAIT") in stage.output("await_s")
     assert re.search(rf"{stage.line('BLOCK')}.*BLOCKS", stage.output("loop_block_s"))
 

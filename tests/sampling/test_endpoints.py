@@ -165,7 +165,7 @@ def test_endpoints_are_bounded(profd, open_shop):
 )
 def test_memory_belongs_to_the_endpoint_that_took_it(profd, open_shop, framework, server, age):
     shop = open_shop(framework, server, age, "--heap", *OFTEN)
-    wait_until(lambda: shop.visit(["GET /keep -"] * 5) or live_bytes(profd, "GET /keep"), "the heap")
+    wait_until(lambda: shop.visit(["GET /keep -"] * 5) or live_bytes(profd, "GET /keep"), "a block")
     before = live_bytes(profd, "GET /keep")
     shop.visit([*errands(4), *["GET /keep -"] * 40], at_once=3)
 
