@@ -100,13 +100,13 @@ static void put_age(struct canvas *canvas, const struct death_thread *last)
 	if (last->stack == NO_CALLER)
 		canvas_put(canvas, STYLE_PLAIN, "was never sampled");
 	else if (last->flags & DEATH_THREAD_CURRENT && is_asleep)
-		canvas_printf(canvas, STYLE_PLAIN, "was here at that moment, after waiting %s",
-			      slept.text);
+		canvas_printf(canvas, STYLE_PLAIN,
+			      "was here at that moment, after waiting %s or more", slept.text);
 	else if (last->flags & DEATH_THREAD_CURRENT)
 		canvas_put(canvas, STYLE_PLAIN, "was here at that moment");
 	else if (is_asleep)
 		canvas_printf(canvas, STYLE_PLAIN,
-			      "waited here for %s, and was last seen %s earlier", slept.text,
+			      "had waited here %s or more when last seen, %s earlier", slept.text,
 			      age.text);
 	else
 		canvas_printf(canvas, STYLE_PLAIN, "was last seen running here %s earlier",

@@ -163,6 +163,7 @@ void deaths_record(struct ways *ways, struct process *process, int wait_status,
 		clock_wall_ns() - (end ? clock_monotonic_ns() - end->time_ns : 0),
 		.wait_status = wait_status,
 		.is_oom_victim = end && end->is_oom_victim,
+		.sees_signals = end || process->way == WAY_HELD,
 	};
 
 	if (wait_status >= 0 && WIFSIGNALED(wait_status))

@@ -206,7 +206,8 @@ struct record_end {
 	int64_t time_ns;
 	int32_t wait_status; /* -1 if unknown */
 	uint8_t is_oom_victim;
-	uint8_t is_near_oom; /* as in struct death, with the limit of that cgroup */
+	uint8_t sees_signals; /* up to the end, by BPF or a hold */
+	uint8_t is_near_oom;  /* as in struct death, with the limit of that cgroup */
 	uint64_t limit_bytes;
 };
 

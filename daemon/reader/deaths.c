@@ -241,7 +241,10 @@ static bool judge(const struct last_moments *last, struct death *death)
 	death->cause = is_killed ? DEATH_SIGNAL : status < 0 ? DEATH_UNKNOWN : DEATH_STATUS;
 	death->is_near_oom = last->end.is_near_oom;
 	death->limit_bytes = last->end.limit_bytes;
-	bool was_seen = is_killed && last->latest.number == death->signal;
+	bool is_recent = last->end.time_ns - last->signal_ns < SIGNAL_BEARS_NS;
+	// Writing a core file can take minutes.
+	bool was_seen = is_killed && last->latest.number == death->signal &&
+			(last->end.sees_signals || is_recent);
 
 	// The kernel also marks a process that runs short of memory while it dies of another's
 	// SIGKILL.
@@ -257,7 +260,7 @@ static bool judge(const struct last_moments *last, struct death *death)
 		death->signal = death->signal ?: SIGABRT;
 		return true;
 	}
-	if (death->status > 0 && last->end.time_ns - last->signal_ns < SIGNAL_BEARS_NS)
+	if (death->status > 0 && is_recent)
 		death->signal = last->signal.number;
 	return was_seen;
 }
