@@ -77,15 +77,15 @@ Without it, profd says what it does not know:
 
 - A process that is held shows its signals, their senders and its exact stacks, but not
   who sent SIGKILL. For any other, the sender is _unknown_ and the stacks have an age.
-- gunicorn's timeout shows as an exit status or as SIGKILL, and not at all if the worker exits
-  with 0.
+- Unless the worker is held, gunicorn's timeout shows as an exit status or as SIGKILL, and
+  not at all if the worker exits with 0.
 - A SIGKILL is never called an OOM kill. If the cgroup had one since profd last saw the
   process alive, the record says _perhaps for lack of memory_, and gives the limit.
 - Before Linux 6.15, a parent may collect the status first. *exits* counts such ends as unknown.
 - The trigger *timer* measures no pages, so only *--heap* gives growth.
 
-A process has no record if it ended before its sampling began, or while the recording was
-paused or being restarted.
+A process has no record if it ended before its sampling began, while it ran a program
+other than Python, or while the recording was paused or being restarted.
 
 # CRASH LOOPS
 

@@ -19,7 +19,7 @@ struct listed_exit {
 struct listing {
 	VEC(struct inquiry *) inquiries;
 	VEC(struct listed_exit) exits;
-	uint64_t left_out, unknown;
+	uint64_t left_out, unknown, bad_events;
 	bool is_of_all; /* no recording was named */
 };
 
@@ -58,6 +58,7 @@ static bool search(struct listing *listing, struct inquiry *inquiry, struct time
 		return false;
 	listing->left_out += found.left_out;
 	listing->unknown += found.unknown;
+	listing->bad_events += found.bad_events;
 	VEC_EACH(death, &inquiry->profile.deaths)
 		vec_push(&listing->exits, (struct listed_exit){ death, inquiry });
 	return true;
@@ -120,15 +121,21 @@ static int latest_first(const void *a_pointer, const void *b_pointer)
 
 static note_vec list_notes(const struct listing *listing, const struct options *options)
 {
+	uint64_t counted = listing->exits.len + listing->left_out;
 	note_vec notes = { 0 };
 
-	if (!listing->exits.len)
+	if (!counted && !listing->bad_events)
 		vec_push(&notes, xasprintf("no recorded process is known to have ended badly%s",
 					   options->given & FLAGS_TIME ? " in that time" : ""));
 	if (listing->left_out)
 		vec_push(&notes,
 			 xasprintf("%ju more ended badly in crash loops, and are only counted",
 				   (uintmax_t)listing->left_out));
+	if (listing->bad_events > counted)
+		vec_push(&notes, xasprintf("%ju that ended badly %s no record, as when a child "
+					   "runs another program. See: profctl timeline",
+					   (uintmax_t)(listing->bad_events - counted),
+					   listing->bad_events - counted == 1 ? "has" : "have"));
 	if (listing->unknown)
 		vec_push(&notes,
 			 xasprintf("for %ju that ended, the cause is unknown: without BPF, a "

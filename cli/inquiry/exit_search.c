@@ -29,10 +29,14 @@ static bool take_piece(void *context, const struct piece *piece, struct error *e
 				.spans = chunk->spans };
 
 	(void)err;
-	VEC_EACH(event, &chunk->events)
-		search->unknown += event->kind == EVENT_EXIT && event->value < 0 &&
-				   is_within(search->range, event->time_ns) &&
-				   !exits_find(chunk, event);
+	VEC_EACH(event, &chunk->events) {
+		if (!is_within(search->range, event->time_ns))
+			continue;
+		if (exits_is_bad(chunk, event))
+			search->bad_events++;
+		else if (event->kind == EVENT_EXIT && event->value < 0)
+			search->unknown++;
+	}
 	VEC_EACH(death, &chunk->deaths) {
 		search->is_thinned |= death->left_out != 0;
 		if (!is_within(search->range, death->time_ns))

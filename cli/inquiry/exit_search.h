@@ -8,6 +8,7 @@ struct exit_search {
 	struct profile *into; /* gets the deaths within the range, and no samples */
 	uint64_t left_out;    /* deaths that have no record of their own */
 	uint64_t unknown;     /* processes of which it is not known whether they ended badly */
+	uint64_t bad_events;  /* all that ended badly, whether or not they were given a record */
 	bool is_thinned;      /* some chunk that was read has left records out */
 };
 

@@ -6,6 +6,7 @@ reader_dep = declare_dependency(
     'deaths.c',
     'gpu.c',
     'growth.c',
+    'last_moments.c',
     'reader.c',
     'sample.c',
     'steps.c',

@@ -11,6 +11,7 @@
 #include "daemon/reader/endpoints/routes.h"
 #include "daemon/reader/gpu.h"
 #include "daemon/reader/heap/heap.h"
+#include "daemon/reader/last_moments.h"
 #include "daemon/reader/model/names.h"
 #include "daemon/reader/model/probe.h"
 #include "daemon/reader/sample.h"
@@ -77,7 +78,7 @@ static void on_open(struct reader *reader, struct image *unused, const struct re
 static void on_start(struct reader *reader, struct image *image, const struct record *header)
 {
 	image->sampling = true;
-	deaths_start(image, ((const struct record_start *)header)->time_ns);
+	last_moments_start(image, ((const struct record_start *)header)->time_ns);
 	tally_start_image(&reader->sampler.tally, (const void *)header);
 }
 
@@ -100,10 +101,11 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 	}
 	sample_end_chunk(&reader->sampler.tally, image);
 	requests_end(&reader->sampler.tally, image);
-	deaths_close(&reader->sampler.tally, image, &reader->death_allowance);
+	deaths_add(&reader->sampler.tally, image, &reader->death_allowance);
 	task_watch_end(&reader->sampler, image, record->time_ns);
 	MAP_EACH(slot, &image->threads)
 		blocking_destroy(((struct image_thread *)slot->value)->stretch);
+	last_moments_destroy(image->last_moments);
 	heap_destroy(image->heap);
 	gpu_ledger_destroy(image->gpu);
 	image_destroy(map_remove(&reader->images, image->id));
@@ -126,7 +128,7 @@ static void on_thread_end(struct reader *reader, struct image *image, const stru
 
 	task_watch_charge(&reader->sampler.tally, image, time_ns);
 	steps_end(&reader->sampler.tally, thread, time_ns);
-	deaths_note_thread_end(image, thread, time_ns);
+	last_moments_note_thread_end(image, thread, time_ns);
 	blocking_destroy(thread->stretch);
 	image_forget_thread(image, header->tid);
 }
@@ -188,13 +190,13 @@ static void on_event(struct reader *reader, struct image *unused, const struct r
 
 static void on_signal(struct reader *reader, struct image *image, const struct record *header)
 {
-	deaths_note_signal(&reader->sampler.tally, image, (const void *)header);
+	last_moments_note_signal(&reader->sampler.tally, image, (const void *)header);
 }
 
 static void on_end(struct reader *reader, struct image *image, const struct record *header)
 {
 	(void)reader;
-	deaths_note_end(image, (const void *)header);
+	last_moments_note_end(image, (const void *)header);
 }
 
 static void on_window(struct reader *reader, struct image *image, const struct record *header)
@@ -244,7 +246,7 @@ static void renew_catalogue(struct reader *reader)
 		}
 		heap_list_stacks(image->value, &in_use);
 		requests_list_stacks(image->value, &in_use);
-		deaths_list_stacks(image->value, &in_use);
+		last_moments_list_stacks(image->value, &in_use);
 	}
 	tally_renew_catalogue(&reader->sampler.tally, in_use.items, in_use.len);
 	vec_deinit(&in_use);
@@ -300,7 +302,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		return;
 	}
 	write_heaps(reader, record->time_ns);
-	deaths_end_chunk(tally, &reader->images, record->time_ns);
+	last_moments_end_chunk(tally, &reader->images, record->time_ns);
 	send_sources(reader, true);
 	reader->sampler.looks.chunk_ns = record->time_ns;
 	reader->supervisor_gone |= !send_chunk(reader, record->time_ns, record->flush_token);

@@ -1,12 +1,12 @@
 #include "daemon/reader/sample.h"
 
 #include "common/base/cursor.h"
-#include "daemon/reader/deaths.h"
 #include "daemon/reader/endpoints/anchors.h"
 #include "daemon/reader/endpoints/requests.h"
 #include "daemon/reader/endpoints/routes.h"
 #include "daemon/reader/endpoints/templates.h"
 #include "daemon/reader/gpu.h"
+#include "daemon/reader/last_moments.h"
 #include "daemon/reader/model/names.h"
 #include "daemon/reader/stacks/timekind.h"
 #include "daemon/reader/stacks/weave.h"
@@ -345,7 +345,7 @@ void sample_add(struct sampler *sampler, struct image *image, const struct recor
 	enum counter_id loss;
 	struct place place = add(sampler, image, thread, record, &loss);
 
-	deaths_note_sample(image, thread, record, &place);
+	last_moments_note_sample(image, thread, record, &place);
 	if (record->flags & (SAMPLE_SIGNALLED | SAMPLE_DYING))
 		return;
 	if (place.stack == NO_STACK) {
@@ -375,7 +375,7 @@ void sample_add_again(struct sampler *sampler, struct image *image,
 
 	names_retry(image, thread, sampler->now_ns);
 	if (record->memo == MEMO_RESTING)
-		deaths_note_rest(thread, rest.wait_ns - rest.queued_ns);
+		last_moments_note_rest(thread, rest.wait_ns - rest.queued_ns);
 	if (record->memo >= MEMO_COUNT || tally_is_full(tally)) {
 		charge_no_line(tally, image, thread, record->amounts);
 		return;

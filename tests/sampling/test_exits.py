@@ -133,6 +133,7 @@ def test_an_oom_kill_and_then_a_plain_kill_in_the_same_cgroup(limited, profd, sp
         profd.profd("attach", "--name", f"p{target.pid}", target.pid)
     hog.send("grow")
     oom = end_of(profd, hog)
+    exits(profd)  # has the bystander looked at once more, alive
     os.kill(bystander.pid, signal.SIGKILL)
     plain = end_of(profd, bystander)
 
@@ -230,7 +231,10 @@ def test_gunicorns_timeout(profd, public, python):
 def test_a_crash_loop_is_counted_through_roll_ups_restarts_and_files(profd, spawn):
     target = spawn("dying")
     profd.profd("attach", "--name", "loop", target.pid)
-    target.ask("crash_loop")
+    while profd.recordings()[0].get("bad_exits", 0) < 25:
+        target.ask("crash_loop")
+        exits(profd)
+    target.ask("crash_child")
     target.finish()
     process.wait_until(lambda: profd.recordings()[0]["state"] == "ended", "the end")
     fresh = exits(profd, "loop")
@@ -238,7 +242,7 @@ def test_a_crash_loop_is_counted_through_roll_ups_restarts_and_files(profd, spaw
     count = len(fresh["rows"]) + fresh["left_out"]
     events = [it for it in profd.report()["events"] if it.get("status") or it.get("signal")]
 
-    assert count == len(events) and 21 < count <= 31
+    assert count == len(events) and count > 25
     assert last["signal_name"] == "SIGSEGV" and "threads" in last
     assert sum("threads" in row for row in fresh["rows"]) <= 21
     text = profd.profctl("exits", "loop").stdout

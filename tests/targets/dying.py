@@ -24,7 +24,7 @@ def grow():
 
 
 def churn():
-    for _ in range(40):
+    for _ in range(6):
         b"y" * (40 << 20 | len(kept))  # CHURN
 
 
@@ -47,13 +47,16 @@ def handle_term():
 
 
 def crash_loop():
-    for _ in range(30):
+    for _ in range(13):
         if not (pid := os.fork()):
             time.sleep(0.06)
             os._exit(3)
         os.waitpid(pid, 0)
+
+
+def crash_child():
     if not (pid := os.fork()):
-        time.sleep(0.2)
+        time.sleep(0.5)
         fault()
     os.waitpid(pid, 0)
 

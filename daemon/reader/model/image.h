@@ -66,7 +66,7 @@ struct thread_track {
 	int64_t written_ns;
 };
 
-/* Where a thread was seen; see deaths.h. */
+/* Where a thread was seen; see last_moments.h. */
 struct last_seen {
 	struct place place;
 	int64_t time_ns;     /* when it was last known to be there; 0 if there is no sighting */
@@ -157,7 +157,7 @@ struct image {
 	struct image_sources *sources; /* NULL unless source is kept */
 	struct heap *heap;	       /* NULL unless it is sampled */
 	struct memory_point last_heap; /* of one whose sampling has ended since the last point */
-	struct last_moments *last_moments; /* see deaths.h; NULL until it is sampled */
+	struct last_moments *last_moments; /* see last_moments.h; NULL until it is sampled */
 	struct gils gils;
 	struct gil_blame gil_blame;
 	struct thread_roster roster;
