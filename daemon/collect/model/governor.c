@@ -16,6 +16,8 @@
 #define PERIODS_PER_AGE 6
 #define YOUTH_NS (100 * NS_PER_MS)
 
+#define LEARNING_SAMPLES 400
+
 #define TRIGGERS_PER_RESTART 6
 #define MOST_RESTARTS 16
 #define TRIGGERS_PER_DOUBLING 16
@@ -133,6 +135,15 @@ int64_t governor_period_at_age_ns(const struct governor *gov, int64_t cpu_ns)
 bool governor_is_young(const struct governor *gov, int64_t cpu_ns)
 {
 	return cpu_ns < YOUTH_NS && governor_period_ns(gov) >= FIRST_PERIOD_NS;
+}
+
+bool governor_allows_learning(struct governor *gov)
+{
+	bool allows = gov->learning_samples < LEARNING_SAMPLES &&
+		      governor_period_ns(gov) >= FIRST_PERIOD_NS;
+
+	gov->learning_samples += allows;
+	return allows;
 }
 
 int64_t governor_random(struct governor *gov, int64_t low, int64_t high)

@@ -17,6 +17,7 @@ struct governor {
 	int64_t excused_ns;	     /* and here the CPU time of attaching, which does not count */
 	int64_t fixed_ns; /* and here, for each window, what counts but no lower rate would spare */
 	uint32_t samples, young_samples; /* and here those of each window; see governor_is_young */
+	uint32_t learning_samples;	 /* that have been allowed */
 	int64_t window_start_ns, window_spent_ns, window_sampled_ns;
 	int64_t saved_ns; /* of the allowance, to absorb a burst such as a worker's start */
 	bool was_over;
@@ -44,6 +45,11 @@ int64_t governor_period_ns(const struct governor *gov);
 int64_t governor_period_at_age_ns(const struct governor *gov, int64_t cpu_ns);
 /* Whether a lower rate would spare few samples of such a thread. */
 bool governor_is_young(const struct governor *gov, int64_t cpu_ns);
+/*
+ * Reading a framework's code for the first time is costly, and a lower rate would only put it off.
+ * So a recording's first few samples with new code count as young ones do. This counts one.
+ */
+bool governor_allows_learning(struct governor *gov);
 /*
  * Page faults from one trigger to the next, for every thread. It starts short, and lengthens for as
  * long as triggers outnumber the CPU samples of one busy thread, or of all if that is more.

@@ -122,7 +122,9 @@ bool sample_send_at(struct sampling *sampling, struct thread *thread, struct amo
 	count_cpu(sampling, thread, amounts);
 	sampling->governor.samples++;
 	sampling->governor.young_samples +=
-		thread->is_born && governor_is_young(&sampling->governor, thread->account.cpu_ns);
+		(thread->is_born &&
+		 governor_is_young(&sampling->governor, thread->account.cpu_ns)) ||
+		(copy->codes.count && governor_allows_learning(&sampling->governor));
 	thread->memos |= memos;
 	link->has_fresh_code |=
 		copy->codes.count && sampling->now_ns - process->discovery.since_ns < YOUTH_NS;
