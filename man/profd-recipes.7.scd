@@ -218,7 +218,5 @@ line made the process grow, which need not be the one that keeps the memory.
 
 # SEE ALSO
 
-*profctl*(1), *profd-exits*(7),
-*profd-python*(3), *profd.conf*(5), *profd-containers*(7),
-*profd-memory*(7),
-*profd-safety*(7), *profd-waits*(7), *profd*(8)
+*profctl*(1), *profd-exits*(7), *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
+*profd-memory*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8), *profd-requests*(7)

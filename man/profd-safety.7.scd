@@ -71,6 +71,8 @@ Once it has started, the agent needs no stop and makes no system call. A seccomp
 filter that is installed later, by any thread and in any way, cannot kill the process
 for it, and the heap is still sampled. At a sample the agent reads its own thread's
 frames, as tracemalloc would, and writes them to a log that profd empties from outside.
+In a web framework it also follows a few variables to the route, only while its thread holds
+the GIL, and checks the type of each object before it looks inside.
 
 A thread waits for profd in two cases, by spinning. Before it unmaps a sampled
 mapping of 1 MB or more, it waits up to 50 ms for the pages to be counted; such waits
@@ -128,7 +130,8 @@ cannot read them, or if a thread has more than 256.
 The cost that *profctl* shows is the time that threads were stopped or ran the BPF
 program, plus the CPU time of tracer and readers. It is a share of the wall time or,
 if that is more, of the target's CPU time. While it is above *--max-overhead* the
-rate is lowered, to 2 Hz at the least; a short burst is let pass. Waiting threads
+rate is lowered, to 2 Hz at the least; a short burst is let pass, and so are a
+recording's first 400 samples of code that is new to it. Waiting threads
 are looked at less often too, down to ten times a second.
 
 No rate spares the work for each new thread or child, which is a few hundred
