@@ -12,7 +12,7 @@
 #include "daemon/reader/stacks/weave.h"
 #include "daemon/reader/steps.h"
 #include "daemon/reader/tasks/blocking.h"
-#include "daemon/reader/tasks/task_watch.h"
+#include "daemon/reader/tasks/task_place.h"
 
 /* The parts of a record that follow its fixed fields. */
 struct capture {
@@ -323,7 +323,7 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	anchors_study(image, located, capture.frame_count);
 	if (record->clue_bytes)
 		place.request = routes_name(sampler, image, &capture.clues, held_still(record));
-	task_watch_place(sampler, image, record, capture.frames, located, &place);
+	task_place(sampler, image, record, capture.frames, located, &place);
 	if (record->flags & (SAMPLE_SIGNALLED | SAMPLE_DYING))
 		return place;
 	bool native = record->amounts.user_ns && is_native(sampler, image, &capture, located, leaf);

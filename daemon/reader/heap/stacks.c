@@ -1,7 +1,7 @@
 #include "daemon/reader/heap/stacks.h"
 
 #include "common/base/clock.h"
-#include "daemon/reader/tasks/task_watch.h"
+#include "daemon/reader/tasks/task_place.h"
 
 #define DESCRIPTION_LIFE_NS ((HEAP_DESCRIPTIONS_LAST_S + 3) * NS_PER_S)
 #define STACKS_MAX 262144
@@ -121,7 +121,7 @@ static void find_claim(struct sampler *sampler, struct image *image, const struc
 
 	place->claim.is_heap_sample = true;
 	place->claim.frame = windows_task_frame(&image->windows, frames, count);
-	task_watch_place(sampler, image, &record, frames, located, place);
+	task_place(sampler, image, &record, frames, located, place);
 }
 
 void heap_stacks_add(struct heap_stacks *stacks, struct sampler *sampler, struct image *image,
