@@ -56,8 +56,8 @@ characters become spaces.
 
 A call writes to the socket (*PROFD_SOCKET*, or else _/run/profd/profd.sock_ and that of
 the user's own daemon) and does not
-wait for an answer. It never raises, blocks or starts a thread. A window costs the
-program some tens of microseconds, and the daemon about as much.
+wait for an answer. It never raises, blocks or starts a thread. On a busy machine a
+window costs the program 40 to 300 µs, and the daemon about as much: the less, the faster they come.
 
 Each edge carries the program's own time, so lengths are exact, and samples go to the
 right window even if it lasts under a millisecond. Only the heap and touched pages go by when

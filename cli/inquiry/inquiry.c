@@ -3,6 +3,7 @@
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
 #include "cli/query/whole_run.h"
+#include "cli/query/window_notes.h"
 #include "cli/source/daemon.h"
 #include "cli/source/file.h"
 #include "cli/source/open.h"
@@ -189,6 +190,7 @@ void inquiry_print(struct inquiry *inquiry, const struct options *options, bool 
 	size_t limit = options->given & FLAG(LIMIT) ? options->query.limit : DEFAULT_ROWS;
 	struct answer *answer = &inquiry->answer;
 
+	window_notes_qualify(answer, &answer->notes);
 	if (options->given & FLAG(JSON)) {
 		envelope_write(stdout, answer);
 	} else {

@@ -42,7 +42,6 @@ void evaluate_query(struct answer *answer, const struct query *query, const stru
 	window_notes_warn(answer, &answer->notes);
 	answer->warnings = answer->notes.len;
 	findings_qualify(answer, &answer->notes);
-	window_notes_qualify(answer, &answer->notes);
 }
 
 void evaluate_leaks(struct answer *answer, const struct leaks *leaks)

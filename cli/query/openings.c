@@ -1,5 +1,7 @@
 #include "cli/query/openings.h"
 
+#include "common/base/buffer.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
@@ -16,6 +18,15 @@ char *openings_next_name(const char **names)
 		return NULL;
 	*names = end + 1;
 	return xasprintf("%.*s", (int)(end - start), start);
+}
+
+char *openings_join_names(const char *names)
+{
+	struct buffer text = { 0 };
+
+	for (char *name; (name = openings_next_name(&names)); free(name))
+		buffer_printf(&text, "%s%s", text.len ? " + " : "", name);
+	return buffer_take(&text);
 }
 
 static const char *names_of(const struct profile *profile, uint32_t thread)

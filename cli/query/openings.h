@@ -10,6 +10,8 @@
 bool openings_match(const char *pattern, const char *name);
 /* Takes the first name of a thread's `windows`, which the caller frees; NULL after the last. */
 char *openings_next_name(const char **names);
+/* A thread's `windows` for people, such as "deploy + /orders". The caller frees it. */
+char *openings_join_names(const char *names);
 /* The first of a thread's windows that fits, which the caller frees; or NULL. */
 char *openings_find_in(const struct profile *profile, uint32_t thread, const char *pattern);
 

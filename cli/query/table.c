@@ -42,7 +42,7 @@ char *table_owner(const struct profile *profile, uint32_t thread, enum grouping 
 	if (by == BY_LABEL)
 		return origin_label(profile, process, label ? label : "");
 	if (by == BY_WINDOW)
-		return openings_find_in(profile, thread, NULL) ?: xstrdup("");
+		return openings_join_names(profile_string(profile, entry->windows));
 	return xstrdup(profile_string(profile, by == BY_TASK	   ? entry->task
 					       : by == BY_ENDPOINT ? entry->endpoint
 								   : process->host));

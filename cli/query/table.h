@@ -73,7 +73,7 @@ struct place table_place(const struct table *table, const struct table_row *row)
 /* The names of a stack's last frame, with the row's thread. */
 struct place table_stack_place(const struct table *table, const struct table_row *row,
 			       uint32_t stack);
-/* A thread's task, endpoint, first window, host or label; empty for none. The caller frees it. */
+/* A thread's task, endpoint, windows, host or label; empty for none. The caller frees it. */
 char *table_owner(const struct profile *profile, uint32_t thread, enum grouping by,
 		  const char *label);
 /* The same for people: "[no task]" for none, and "K=V" for a label. */

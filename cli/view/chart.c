@@ -192,7 +192,7 @@ static void draw_windows(struct chart *chart, size_t end_slot)
 			put_event(chart, STYLE_KEY,
 				  describe_window(&windows->all.items[chart->next_window]));
 	if (count > WINDOWS_SHOWN)
-		put_event(chart, STYLE_DIM, xasprintf("%zu more windows", count - WINDOWS_SHOWN));
+		put_event(chart, STYLE_DIM, xasprintf("and %zu more", count - WINDOWS_SHOWN));
 }
 
 static void draw_events(struct chart *chart, size_t end_slot, struct span span)
