@@ -18,6 +18,7 @@ cli_dep = declare_dependency(
     'query/answer.c',
     'query/blocking.c',
     'query/census.c',
+    'query/change.c',
     'query/contrast.c',
     'query/endpoint_slots.c',
     'query/endpoints.c',

@@ -69,8 +69,8 @@ daemon restarts, are taken up at the next such call. Windows close when the proc
 exits, execs or loses its connection.
 
 If the daemon is frozen or falls behind, up to 10,000 windows wait in the module for a
-later call. They are then counted, but may have missed their samples. Further ones are dropped, and
-*profctl* says how many. If even a closing finds no room, the module hangs up for a second; that
+later call. They are then counted, but may have missed their samples. Further ones are dropped.
+*profctl* says how many there were of each. If even a closing finds no room, the module hangs up for a second; that
 doubles each time, up to 30 s. *profd*(8) has the limits on marks and windows.
 
 A program that exits within a second of closing a window waits until the daemon has counted it:

@@ -245,10 +245,10 @@ class _Link:
             return
         self.closed_at = ended_ns / 1e9
         is_told = self.untold.pop(opening.handle, None) is None
-        if self.socket is None:
-            self.lost += time.monotonic() < self.paused_until
-        elif is_told:
-            self.lost += not self._write_urgently(opening.end_frame(ended_ns))
+        if is_told or self.socket is None:
+            is_sent = self.socket is not None and self._write_urgently(opening.end_frame(ended_ns))
+            # A daemon that has gone, or that does not record this process, has lost nothing.
+            self.lost += not is_sent and time.monotonic() < self.paused_until
         elif len(self.late) < _MOST_LATE_WINDOWS:
             self.late.append(opening.start_frame(0, self.lost) + opening.end_frame(ended_ns))
             self.lost = 0

@@ -7,9 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-/* How often two runs of the same thing may show some row as changed. */
-#define FALSE_ALARM_RATE 0.02
-#define FEWEST_ERRORS 3.0
 /* Page faults are sampled too, and one sample stands for about this much. */
 #define TOUCHED_GRAIN_BYTES (256 * 1024)
 /* How much the time of two like runs differs by how they start and end. */
@@ -307,15 +304,6 @@ static double variance_of(const struct measure *measure, const struct contrast_r
 	       scale->seconds;
 }
 
-struct change change_of(double before, double after, double error, double errors)
-{
-	return (struct change){ .rates = { before, after },
-				.error = error,
-				.noise = errors * error,
-				.ratio = after == before ? 0 : (after - before) / fabs(before),
-				.significant = fabs(after - before) > errors * error };
-}
-
 static void judge(const struct measure *measure, struct contrast_row *row, double errors)
 {
 	const struct scale *scales = measure->scales;
@@ -361,18 +349,6 @@ bool contrast_is_of_all_time(const struct query *query)
 	       !filter_picks_threads(&query->filter);
 }
 
-bool change_allow_for_load(struct change *elapsed, double more_queued_ns)
-{
-	double moved = change_difference(elapsed);
-
-	if (more_queued_ns * moved > 0)
-		elapsed->noise += fabs(more_queued_ns);
-	bool explains = elapsed->significant && fabs(moved) <= elapsed->noise;
-
-	elapsed->significant &= !explains;
-	return explains;
-}
-
 static void judge_total(struct contrast *contrast, const struct measure *measure)
 {
 	struct change *total = &contrast->total.change;
@@ -391,11 +367,6 @@ static bool has_amount(const struct measure *measure, const struct contrast_row 
 {
 	return amount_in(measure, row, SIDE_BEFORE) != 0 ||
 	       amount_in(measure, row, SIDE_AFTER) != 0;
-}
-
-double contrast_errors(size_t tries)
-{
-	return fmax(FEWEST_ERRORS, sqrt(2 * log((double)(tries + 1) / FALSE_ALARM_RATE)));
 }
 
 static struct measure measure_for_row(const struct contrast *contrast, struct measure measure,
@@ -421,7 +392,7 @@ static void judge_rows(struct contrast *contrast, const struct measure *measure)
 
 	VEC_EACH(row, &contrast->rows)
 		count += has_amount(measure, row);
-	double errors = contrast_errors(count);
+	double errors = change_errors_needed(count);
 
 	VEC_EACH(row, &contrast->rows) {
 		struct measure own = measure_for_row(contrast, *measure, row);

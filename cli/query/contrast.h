@@ -10,7 +10,7 @@
 #pragma once
 
 #include "cli/query/answer.h"
-#include "cli/query/twins.h"
+#include "cli/query/change.h"
 
 enum per {
 	PER_SECOND,
@@ -25,15 +25,6 @@ struct side_totals {
 	struct sums sums;
 	/* Of each chunk's amount, over the chunk's seconds: the row's own, and with callees. */
 	double squares, callee_squares;
-};
-
-struct change {
-	double rates[SIDE_COUNT]; /* in the column's unit; per second, run or window if that is a
-				     flow */
-	double error;		  /* the standard error of their difference */
-	double noise;		  /* the largest difference that chance explains */
-	double ratio;		  /* 1 is doubled; infinite for a new row */
-	bool significant;
 };
 
 /* How long the openings of a window took on one side. */
@@ -103,20 +94,10 @@ void contrast_deinit(struct contrast *contrast);
 
 /* Whether the query counts all of a program's time, so that elapsed time belongs beside it. */
 bool contrast_is_of_all_time(const struct query *query);
-/* How many standard errors make a change, where chance has so many tries. */
-double contrast_errors(size_t tries);
-struct change change_of(double before, double after, double error, double errors);
-/* A busier machine is no fault of the program. True if that is all there is to the change. */
-bool change_allow_for_load(struct change *elapsed, double more_queued_ns);
 
 static inline bool window_change_is_shared(const struct window_change *window)
 {
 	return window->openings[SIDE_BEFORE] > 0 && window->openings[SIDE_AFTER] > 0;
-}
-
-static inline double change_difference(const struct change *change)
-{
-	return change->rates[SIDE_AFTER] - change->rates[SIDE_BEFORE];
 }
 
 static inline const char *contrast_file(const struct contrast *contrast,

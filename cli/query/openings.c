@@ -10,6 +10,11 @@ bool openings_match(const char *pattern, const char *name)
 	return !pattern || text_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
 }
 
+bool openings_is_trouble(const char *name)
+{
+	return text_equal(name, WINDOW_LOST) || text_equal(name, WINDOW_LATE);
+}
+
 char *openings_next_name(const char **names)
 {
 	const char *start = *names, *end = strchr(start, '\n');
@@ -50,7 +55,7 @@ static bool is_wanted(const struct profile *profile, const struct window_sum *su
 {
 	const char *name = profile_string(profile, sum->name);
 
-	return (sum->open_ns || sum->closed.count) && !text_equal(name, WINDOW_LOST) &&
+	return (sum->open_ns || sum->closed.count) && !openings_is_trouble(name) &&
 	       openings_match(pattern, name);
 }
 

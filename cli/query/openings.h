@@ -8,6 +8,9 @@
 
 /* Whether the glob, or the text as it is, fits the name. NULL fits every name. */
 bool openings_match(const char *pattern, const char *name);
+/* Whether a sum of this name counts the lost or late openings of all windows, and is none itself.
+ */
+bool openings_is_trouble(const char *name);
 /* Takes the first name of a thread's `windows`, which the caller frees; NULL after the last. */
 char *openings_next_name(const char **names);
 /* A thread's `windows` for people, such as "deploy + /orders". The caller frees it. */

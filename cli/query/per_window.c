@@ -213,7 +213,7 @@ static struct change compare_lengths(const struct length lengths[SIDE_COUNT], si
 {
 	return change_of(lengths[SIDE_BEFORE].mean_ns, lengths[SIDE_AFTER].mean_ns,
 			 sqrt(variance_of(lengths[SIDE_BEFORE]) + variance_of(lengths[SIDE_AFTER])),
-			 contrast_errors(tries));
+			 change_errors_needed(tries));
 }
 
 /* The time in each window that went to waiting for a CPU or the GIL, which traffic drives up. */

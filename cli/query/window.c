@@ -53,7 +53,7 @@ static void narrow_sums(const struct period *period, const struct profile *from,
 	VEC_EACH(sum, &from->window_sums) {
 		const char *name = profile_string(from, sum->name);
 
-		if (period_has_window(period, name) || text_equal(name, WINDOW_LOST))
+		if (period_has_window(period, name) || openings_is_trouble(name))
 			profile_add_window_sum(into, sum);
 		else if (text_equal(name, WINDOW_OTHERS))
 			profile_add_window_sum(into, &(struct window_sum){ sum->name, sum->process,

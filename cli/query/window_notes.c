@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define NOTEWORTHY_LATE_PARTS 20
+
 static bool lacks_old_openings(const struct answer *answer)
 {
 	const struct recording *recording = answer->recording;
@@ -18,14 +20,17 @@ void window_notes_warn(const struct answer *answer, note_vec *notes)
 {
 	const struct profile *whole = answer->whole;
 	bool has_others = false;
-	uint64_t lost = 0;
+	uint64_t lost = 0, late = 0, counted = 0;
 
 	if (answer->query.by != BY_WINDOW && !answer->query.period.window)
 		return;
 	VEC_EACH(sum, &whole->window_sums) {
-		has_others |= text_equal(profile_string(whole, sum->name), WINDOW_OTHERS);
-		if (text_equal(profile_string(whole, sum->name), WINDOW_LOST))
-			lost += sum->closed.count;
+		const char *name = profile_string(whole, sum->name);
+
+		has_others |= text_equal(name, WINDOW_OTHERS);
+		*(text_equal(name, WINDOW_LOST)	  ? &lost
+		  : text_equal(name, WINDOW_LATE) ? &late
+						  : &counted) += sum->closed.count;
 	}
 	if (has_others)
 		vec_push(notes, xstrdup(WINDOW_NOTE_OTHERS));
@@ -34,6 +39,11 @@ void window_notes_warn(const struct answer *answer, note_vec *notes)
 			 xasprintf("%" PRIu64 " openings of windows came faster than the daemon "
 				   "could take them, and are left out",
 				   lost));
+	if (late > counted / NOTEWORTHY_LATE_PARTS)
+		vec_push(notes, xasprintf("the daemon heard late of %" PRIu64
+					  " openings of windows, so some of their samples may lie "
+					  "outside them",
+					  late));
 	if (lacks_old_openings(answer))
 		vec_push(notes,
 			 xasprintf("an older profd did not keep every window that closed before "

@@ -178,8 +178,12 @@ struct window {
 #define EVERY_PROCESS UINT32_MAX
 /* The name that windows get once a recording has had too many names. */
 #define WINDOW_OTHERS "[other windows]"
-/* The sum of this name counts the openings that a program could not report. It has no times. */
+/*
+ * The sums of these names only count: the openings that a program could not report, and those that
+ * came so late that their samples may have been charged without them.
+ */
 #define WINDOW_LOST "[lost windows]"
+#define WINDOW_LATE "[late windows]"
 
 /* All openings of the windows of one name. Unlike a list of them, it is in the chunks. */
 struct window_sum {

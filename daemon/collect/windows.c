@@ -7,6 +7,8 @@
 #define HOUR_NS (3600 * NS_PER_S)
 /* Edges that lie further apart cost too little to be measured. */
 #define BUSY_NS (100 * NS_PER_MS)
+/* By then the reader may well have charged the samples around an edge. */
+#define LATE_NS (100 * NS_PER_MS)
 /* About what the reader spends on one. */
 #define READER_EDGE_NS 500
 
@@ -140,7 +142,10 @@ void windows_change(struct sampling *sampling, const struct control_window *edge
 	} else {
 		window->open = false;
 		window->start_ns = edge->start_ns;
-		charge(sampling, window, edge->time_ns, edge->counts ? OPENING_CLOSED : 0);
+		enum opening_flag late =
+			edge->time_ns < clock_wall_ns() - LATE_NS ? OPENING_LATE : 0;
+
+		charge(sampling, window, edge->time_ns, edge->counts ? OPENING_CLOSED | late : 0);
 	}
 	if (window->pid)
 		pass_on(sampling, map_get(&sampling->processes, (uint64_t)window->pid), window);

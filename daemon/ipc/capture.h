@@ -217,9 +217,10 @@ struct record_window {
 };
 
 enum opening_flag {
-	OPENING_SHARED = 1 << 0, /* it covers every process, and only this image is told of it */
-	OPENING_COUNTS = 1 << 2, /* without this, only `lost` is news */
-	OPENING_CLOSED = 1 << 1, /* it lasted from `start_ns` to `until_ns` */
+	OPENING_COUNTS = 1 << 0, /* without this, only `lost` is news */
+	OPENING_SHARED = 1 << 1, /* it covers every process, and only this image is told of it */
+	OPENING_CLOSED = 1 << 2, /* it lasted from `start_ns` to `until_ns` */
+	OPENING_LATE = 1 << 3,	 /* and that was heard of long afterwards */
 };
 
 /* For the sums: a stretch for which a window was open. */

@@ -85,30 +85,40 @@ void window_edges_reach(struct window_edges *edges, struct tally *tally, struct 
 		windows_apply(&image->windows, &record->window, WINDOW_BY_ORDER);
 }
 
+/* `like` gives the process and the time. */
+static void count_trouble(struct profile *chunk, const struct window_sum *like, const char *name,
+			  uint64_t count)
+{
+	struct bucket bucket = { .count = count };
+	struct window_sum sum = { .process = like->process,
+				  like->extent,
+				  .closed = { count, .buckets = { &bucket, .len = 1 } } };
+
+	if (!count)
+		return;
+	sum.name = profile_add_string(chunk, name);
+	profile_add_window_sum(chunk, &sum);
+}
+
 void window_edges_count(struct tally *tally, struct image *image,
 			const struct record_opening *record)
 {
 	struct profile *chunk = &tally->chunk;
 	size_t len = strnlen(record->name, sizeof(record->name));
-	AUTO(histogram_deinit) struct histogram closed = { 0 };
-	uint32_t process = record->flags & OPENING_SHARED ? EVERY_PROCESS
-							  : tally_process(tally, &image->process);
-	struct span extent = { MIN(record->since_ns, record->until_ns), record->until_ns };
+	struct window_sum sum = {
+		len ? intern_add(&chunk->strings, record->name, len)
+		    : profile_add_string(chunk, WINDOW_OTHERS),
+		record->flags & OPENING_SHARED ? EVERY_PROCESS
+					       : tally_process(tally, &image->process),
+		{ MIN(record->since_ns, record->until_ns), record->until_ns },
+		.open_ns = record->until_ns - record->since_ns,
+	};
 
 	if (record->flags & OPENING_CLOSED)
-		histogram_add(&closed, record->until_ns - record->start_ns);
+		histogram_add(&sum.closed, record->until_ns - record->start_ns);
 	if (record->flags & OPENING_COUNTS)
-		profile_add_window_sum(
-			chunk,
-			&(struct window_sum){ len ? intern_add(&chunk->strings, record->name, len)
-						  : profile_add_string(chunk, WINDOW_OTHERS),
-					      process, extent, record->until_ns - record->since_ns,
-					      closed });
-	if (record->lost)
-		profile_add_window_sum(
-			chunk, &(struct window_sum){
-				       profile_add_string(chunk, WINDOW_LOST), process, extent,
-				       .closed = { record->lost,
-						   .buckets = { &(struct bucket){ 0, record->lost },
-								.len = 1 } } });
+		profile_add_window_sum(chunk, &sum);
+	histogram_deinit(&sum.closed);
+	count_trouble(chunk, &sum, WINDOW_LOST, record->lost);
+	count_trouble(chunk, &sum, WINDOW_LATE, (record->flags & OPENING_LATE) != 0);
 }

@@ -7,7 +7,7 @@ from pytest import approx
 
 from cli.profiles import NS, chunk, row, save
 from cli.service import START_NS
-from cli.traffic import SERVE, WORK, Load, assert_figures, openings, seconds_of
+from cli.traffic import QUERY, SERVE, WORK, Load, assert_figures, openings, seconds_of
 
 USUAL = {"/orders": Load(50, 0.004, 0.006), "/health": Load(100, 0.001)}
 
@@ -47,6 +47,19 @@ def test_nested_windows_each_get_a_sample_and_the_total_gets_it_once(profd, scra
     assert report["totals"]["cpu_s"] == 0.875
     assert list(by_window(profd, path, "--window", "a[1]")) == ["a[1]"]
     assert "7.00µs" in profd.profctl("report", path, "--by", "window").stdout
+
+
+def test_top_opens_a_window_that_lies_in_another(terminal, scratch):
+    rows = [
+        row(SERVE, WORK, python=0.5) | {"windows": "around\ninner\n"},
+        row(SERVE, QUERY, python=0.25) | {"windows": "around\n"},
+    ]
+    sums = [openings("around", [NS]), openings("inner", [NS // 8] * 4), openings("quick", [7000])]
+    path = save(scratch / "a.profd", [chunk(0, rows, openings=sums)])
+    terminal.start("top", path, "--by", "window")
+    terminal.expect("P99", "125ms", "quick")
+    terminal.press("Down", "Enter")
+    terminal.expect("[window inner]", "app.py:5", without="app.py:8")
 
 
 def test_an_opening_that_is_still_open_does_not_inflate_the_others(profd, scratch):

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import time
 
 import pytest
 
@@ -97,6 +98,7 @@ def test_windows_wait_for_a_frozen_daemon_and_the_lost_ones_are_told(profd, busy
     os.kill(daemon_pid(profd), signal.SIGSTOP)
     try:
         target.ask("flood 11000")
+        time.sleep(0.2)
     finally:
         os.kill(daemon_pid(profd), signal.SIGCONT)
     target.ask("keep_pace")
@@ -109,6 +111,16 @@ def test_windows_wait_for_a_frozen_daemon_and_the_lost_ones_are_told(profd, busy
     wait_until(lost, "the note")
     assert 0 < lost()[0] < 1000
     await_count(profd, 11001 - lost()[0])
+    assert "heard late of 10" in profd.profctl("report", "--window", "often").stderr
+
+
+def test_windows_from_before_a_recording_are_not_called_lost(profd, busy):
+    profd.serve()
+    target = busy()
+    target.ask("slowly")
+    attach(profd, target.pid)
+    wait_until(lambda: target.ask("flood 1") and "often" in by_window(profd), "a window")
+    assert "came faster" not in profd.profctl("report", "--by", "window").stderr
 
 
 def test_a_program_that_exits_asks_to_be_heard_out_but_needs_no_answer(profd, busy):

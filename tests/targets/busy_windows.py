@@ -82,6 +82,12 @@ def flood(count):
     return True
 
 
+def slowly():
+    with profd.window("slow"):
+        time.sleep(0.2)
+    return True
+
+
 def last():
     atexit.register(flood, 1)
     return True
