@@ -13,7 +13,6 @@
 
 /* Of each kind, unless one recording was asked for. */
 #define LATEST_SHOWN 8
-#define LABEL_WIDTH 12
 
 /* The daemons' descriptions, and beside each a sentence on its bad exits, or NULL. */
 struct listing {
@@ -73,13 +72,6 @@ static bool gather(const struct options *options, bool one, struct listing *list
 			return false;
 	}
 	return true;
-}
-
-static void begin_line(struct canvas *canvas, const char *label)
-{
-	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_DIM, "  %s", label);
-	canvas_pad(canvas, LABEL_WIDTH);
 }
 
 static void put_stretch(struct canvas *canvas, const struct recording_event *stretch)
@@ -164,12 +156,12 @@ static void draw_list(struct canvas *canvas, const char *label, const void *item
 	size_t first = len - MIN(len, limit);
 
 	if (first) {
-		begin_line(canvas, label);
+		canvas_field(canvas, label);
 		canvas_printf(canvas, STYLE_DIM, "%zu earlier; name the recording to see them",
 			      first);
 	}
 	for (size_t i = first; i < len; i++) {
-		begin_line(canvas, i ? "" : label);
+		canvas_field(canvas, i ? "" : label);
 		draw(canvas, (const char *)items + i * item_bytes);
 	}
 }
@@ -187,20 +179,20 @@ static void draw_recording(struct canvas *canvas, const struct recording *record
 	canvas_printf(canvas, STYLE_PLAIN, "  %s, pid %.0f, %s stored", recording->state,
 		      (double)recording->pid, units_bytes((double)recording->stored_bytes).text);
 	if (!recording->detail.len) {
-		begin_line(canvas, "kept");
+		canvas_field(canvas, "kept");
 		canvas_put(canvas, STYLE_PLAIN, "no samples");
 	}
 	DRAW_VEC(canvas, "kept", recording->detail, limit, draw_detail);
 	DRAW_VEC(canvas, "gaps", recording->gaps, limit, draw_gap);
 	if (exits) {
-		begin_line(canvas, "exits");
+		canvas_field(canvas, "exits");
 		canvas_wrap(canvas, STYLE_HOT, exits);
 	}
 	DRAW_VEC(canvas, "marks", recording->marks, limit, draw_mark);
 	DRAW_VEC(canvas, "windows", windows, limit, draw_window);
 	vec_deinit(&windows);
 	if (recording->windows_since_ns) {
-		begin_line(canvas, "");
+		canvas_field(canvas, "");
 		canvas_printf(canvas, STYLE_DIM,
 			      "listed and counted since %s; all are in: profctl report --by window",
 			      moment_text(recording->windows_since_ns).text);

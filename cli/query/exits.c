@@ -23,7 +23,7 @@ death_vec exits_list(const struct profile *profile)
 	VEC_EACH(death, &profile->deaths)
 		vec_push(&deaths, death);
 	if (deaths.len)
-		qsort(deaths.items, deaths.len, sizeof(*deaths.items), latest_first);
+		qsort(deaths.items, deaths.len, sizeof(const struct death *), latest_first);
 	return deaths;
 }
 

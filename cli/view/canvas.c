@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
+#define FIELD_VALUE_COLUMN 12
 #define ELLIPSIS "…"
 
 enum colour {
@@ -135,6 +136,13 @@ void canvas_printf(struct canvas *canvas, enum style style, const char *format, 
 	text = xvasprintf(format, args);
 	va_end(args);
 	canvas_put(canvas, style, text);
+}
+
+void canvas_field(struct canvas *canvas, const char *label)
+{
+	canvas_line(canvas, BAR_NONE);
+	canvas_printf(canvas, STYLE_DIM, "  %s", label);
+	canvas_pad(canvas, FIELD_VALUE_COLUMN);
 }
 
 void canvas_pad(struct canvas *canvas, int column)

@@ -64,6 +64,8 @@ void canvas_deinit(struct canvas *canvas);
 void canvas_line(struct canvas *canvas, enum bar bar);
 void canvas_put(struct canvas *canvas, enum style style, const char *text);
 PRINTF(3, 4) void canvas_printf(struct canvas *canvas, enum style style, const char *format, ...);
+/* Starts a line of a list of facts: its label, and spaces up to the column of values. */
+void canvas_field(struct canvas *canvas, const char *label);
 /* Adds spaces up to a column. */
 void canvas_pad(struct canvas *canvas, int column);
 /* Carries on over more lines, which start at the column where it did. */

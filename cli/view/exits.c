@@ -6,7 +6,6 @@
 #include "cli/view/rows.h"
 #include "common/base/units.h"
 
-#define VALUE_COLUMN 12
 #define SOURCE_COLUMN 60
 /* The user's own frames are shown up to this many times the depth. */
 #define OWN_DEPTHS 3
@@ -18,13 +17,6 @@ struct drawing {
 	const struct death *death;
 	struct map paths;
 };
-
-static void start_field(struct canvas *canvas, const char *label)
-{
-	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_DIM, "  %s", label);
-	canvas_pad(canvas, VALUE_COLUMN);
-}
 
 static struct place place_at(const struct drawing *drawing, uint32_t stack)
 {
@@ -66,7 +58,7 @@ static void draw_folded(struct canvas *canvas, size_t count)
 {
 	if (!count)
 		return;
-	start_field(canvas, "");
+	canvas_field(canvas, "");
 	canvas_printf(canvas, STYLE_DIM, "  … %zu more", count);
 }
 
@@ -82,7 +74,7 @@ static void draw_stack(struct drawing *drawing, uint32_t stack)
 			continue;
 		}
 		draw_folded(drawing->canvas, folded);
-		start_field(drawing->canvas, "");
+		canvas_field(drawing->canvas, "");
 		canvas_put(drawing->canvas, STYLE_PLAIN, "  ");
 		put_place(drawing, place);
 		folded = 0;
@@ -119,7 +111,7 @@ static void draw_thread(struct drawing *drawing, const struct death_thread *last
 	const struct thread *thread = profile_thread(profile, last->thread);
 	struct canvas *canvas = drawing->canvas;
 
-	start_field(canvas, "thread");
+	canvas_field(canvas, "thread");
 	canvas_printf(canvas, STYLE_BOLD, "%d %s", thread->tid,
 		      profile_string(profile, thread->name));
 	if (last->alike)
@@ -141,7 +133,7 @@ static void draw_growth(struct drawing *drawing)
 	// Memory is seldom the story, unless the process was killed for it or some line grew.
 	if (!death->line_count && death->cause != DEATH_OOM && !death->is_near_oom)
 		return;
-	start_field(canvas, "grew");
+	canvas_field(canvas, "grew");
 	if (death->growth == GROWTH_UNMEASURED) {
 		canvas_put(canvas, STYLE_PLAIN, "unknown: neither the heap nor pages were sampled");
 		return;
@@ -153,7 +145,7 @@ static void draw_growth(struct drawing *drawing)
 			      ? "the sampled heap"
 			      : "newly touched pages, which may since have been freed");
 	for (size_t i = 0; i < death->line_count; i++) {
-		start_field(canvas, "");
+		canvas_field(canvas, "");
 		canvas_printf(canvas, STYLE_WARM, "  %5s  ",
 			      units_bytes((double)death->lines[i].bytes).text);
 		put_place(drawing, place_at(drawing, death->lines[i].stack));
@@ -167,14 +159,14 @@ static void draw_details(struct drawing *drawing)
 	AUTO(mem_release) char *endpoints = exits_endpoints(drawing->profile, death);
 
 	if (*endpoints) {
-		start_field(canvas, "serving");
+		canvas_field(canvas, "serving");
 		canvas_wrap(canvas, STYLE_KEY, endpoints);
 	}
 	draw_growth(drawing);
 	for (size_t i = 0; i < death->thread_count; i++)
 		draw_thread(drawing, &death->threads[i]);
 	if (death->unlisted_threads) {
-		start_field(canvas, "");
+		canvas_field(canvas, "");
 		canvas_printf(canvas, STYLE_DIM, "%u more threads were not kept",
 			      death->unlisted_threads);
 	}
@@ -187,12 +179,12 @@ static void draw_process(const struct drawing *drawing)
 	struct canvas *canvas = drawing->canvas;
 
 	if (drawing->view->recording) {
-		start_field(canvas, "recording");
+		canvas_field(canvas, "recording");
 		canvas_put(canvas, STYLE_PLAIN, drawing->view->recording);
 	}
-	start_field(canvas, "command");
+	canvas_field(canvas, "command");
 	canvas_put(canvas, STYLE_PLAIN, profile_string(drawing->profile, process->command));
-	start_field(canvas, "lived");
+	canvas_field(canvas, "lived");
 	canvas_put(canvas, STYLE_PLAIN,
 		   units_duration(MAX(death->time_ns - process->start_ns, 0)).text);
 	if (death->rss_bytes)
@@ -213,12 +205,12 @@ void exits_draw(struct canvas *canvas, const struct exit_view *view, const struc
 	if (death->has_details)
 		draw_details(&drawing);
 	if (!death->has_details) {
-		start_field(canvas, "stacks");
+		canvas_field(canvas, "stacks");
 		canvas_put(canvas, STYLE_DIM,
 			   "left out, since many ended like this in that minute");
 	}
 	if (death->left_out) {
-		start_field(canvas, "left out");
+		canvas_field(canvas, "left out");
 		canvas_printf(canvas, STYLE_WARM, "%ju more that ended like this",
 			      (uintmax_t)death->left_out);
 	}

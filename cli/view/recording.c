@@ -5,21 +5,13 @@
 
 #include <inttypes.h>
 
-#define VALUE_COLUMN 12
 #define GAPS_SHOWN 3
-
-static void start_field(struct canvas *canvas, const char *label)
-{
-	canvas_line(canvas, BAR_NONE);
-	canvas_printf(canvas, STYLE_DIM, "  %s", label);
-	canvas_pad(canvas, VALUE_COLUMN);
-}
 
 static void draw_text_field(struct canvas *canvas, const char *label, const char *text)
 {
 	if (!*text)
 		return;
-	start_field(canvas, label);
+	canvas_field(canvas, label);
 	canvas_put(canvas, STYLE_PLAIN, text);
 }
 
@@ -49,7 +41,7 @@ static void draw_processes(struct canvas *canvas, const struct recording *record
 
 	VEC_EACH(process, &recording->processes)
 		alive += process->alive;
-	start_field(canvas, "process");
+	canvas_field(canvas, "process");
 	canvas_printf(canvas, STYLE_PLAIN, "pid %" PRId64, recording->pid);
 	if (*recording->python)
 		canvas_printf(canvas, STYLE_PLAIN, ", CPython %s", recording->python);
@@ -75,7 +67,7 @@ static void draw_labels(struct canvas *canvas, const struct recording *recording
 		if (json_equal(value, json_object_get(labels, key)))
 			json_object_del(labels, key);
 	if (json_object_size(labels))
-		start_field(canvas, "labels");
+		canvas_field(canvas, "labels");
 	json_object_foreach(labels, key, value)
 		canvas_printf(canvas, STYLE_PLAIN, "%s=%s ", key, json_string_value(value) ?: "");
 	json_decref(labels);
@@ -92,7 +84,7 @@ static void draw_options(struct canvas *canvas, const struct recording *recordin
 		if (!given[i])
 			continue;
 		if (!any)
-			start_field(canvas, "with");
+			canvas_field(canvas, "with");
 		canvas_printf(canvas, STYLE_PLAIN, "%s--%s", any ? " " : "", keys[i]);
 		any = true;
 	}
@@ -108,7 +100,7 @@ static void draw_trigger(struct canvas *canvas, const struct recording *recordin
 	AUTO(mem_release)
 	char *text = *reason ? xasprintf("%s (not held: %s)", trigger, reason) : xstrdup(trigger);
 
-	start_field(canvas, "trigger");
+	canvas_field(canvas, "trigger");
 	canvas_wrap(canvas, STYLE_PLAIN, text);
 }
 
@@ -120,13 +112,13 @@ static void draw_sampling(struct canvas *canvas, const struct recording *recordi
 
 	draw_trigger(canvas, recording);
 	draw_options(canvas, recording);
-	start_field(canvas, "rate");
+	canvas_field(canvas, "rate");
 	canvas_printf(canvas, STYLE_PLAIN, "%.0f Hz asked", asked_hz);
 	if (current_hz > 0)
 		canvas_printf(canvas, current_hz < asked_hz ? STYLE_WARM : STYLE_PLAIN,
 			      ", %.0f Hz %s", current_hz,
 			      recording_is_live(recording) ? "now" : "at the end");
-	start_field(canvas, "cost");
+	canvas_field(canvas, "cost");
 	if (recording->has_cost)
 		canvas_printf(canvas, STYLE_PLAIN, "%s%%", numbers_percent(recording->cost).text);
 	else
@@ -146,7 +138,7 @@ static void draw_samples(struct canvas *canvas, const struct recording_samples *
 
 	json_object_foreach(lost, reason, count)
 		lost_sum += (double)MAX(json_integer_value(count), 0);
-	start_field(canvas, "samples");
+	canvas_field(canvas, "samples");
 	canvas_printf(canvas, STYLE_PLAIN, "%.0f taken, %.0f lost", taken, lost_sum);
 	if (lost_sum > 0)
 		canvas_printf(canvas, STYLE_PLAIN, " (%s%%)",
@@ -154,7 +146,7 @@ static void draw_samples(struct canvas *canvas, const struct recording_samples *
 	json_object_foreach(lost, reason, count) {
 		if (json_integer_value(count) <= 0)
 			continue;
-		start_field(canvas, "lost");
+		canvas_field(canvas, "lost");
 		canvas_printf(canvas, STYLE_WARM, "%" PRId64 " %s",
 			      (int64_t)json_integer_value(count), reason);
 		for (size_t id = 0; id < LOST_REASON_COUNT; id++)
@@ -171,7 +163,7 @@ static void draw_gaps(struct canvas *canvas, const recording_event_vec *gaps)
 		const struct recording_event *gap = &gaps->items[i];
 		int64_t start_ns = gap->start_ns, end_ns = gap->end_ns;
 
-		start_field(canvas, "gap");
+		canvas_field(canvas, "gap");
 		if (end_ns)
 			canvas_printf(canvas, STYLE_PLAIN, "%s from %s",
 				      units_duration(end_ns - start_ns).text,
@@ -194,22 +186,22 @@ void recording_draw(struct canvas *canvas, const struct recording *recording, co
 	draw_text_field(canvas, "rule", recording->rule);
 	draw_processes(canvas, recording);
 	if (exits) {
-		start_field(canvas, "exits");
+		canvas_field(canvas, "exits");
 		canvas_wrap(canvas, STYLE_HOT, exits);
 	}
 	draw_labels(canvas, recording);
 	draw_sampling(canvas, recording);
 	draw_samples(canvas, &recording->samples);
-	start_field(canvas, "restarts");
+	canvas_field(canvas, "restarts");
 	canvas_printf(canvas, recording->restarts ? STYLE_WARM : STYLE_PLAIN, "%" PRId64,
 		      recording->restarts);
 	draw_gaps(canvas, &recording->gaps);
-	start_field(canvas, "stored");
+	canvas_field(canvas, "stored");
 	canvas_put(canvas, STYLE_PLAIN, units_bytes((double)recording->stored_bytes).text);
 	VEC_EACH(note, &recording->notes) {
 		if (!**note)
 			continue;
-		start_field(canvas, "note");
+		canvas_field(canvas, "note");
 		canvas_wrap(canvas, STYLE_WARM, *note);
 	}
 }
