@@ -6,9 +6,10 @@
  * out of an object whose type has been checked, and only where that type holds a reference.
  *
  * The includer first defines `struct chaser`, with the members `struct chase *chase` and `struct
- * chase_table *table`, and this function, which is only asked for aligned words:
+ * chase_table *table`, and this function, which is only asked for aligned words, and gives zeroes
+ *if it cannot read them all:
  *
- *	bool chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes);
+ *	void chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes);
  */
 #pragma once
 
@@ -48,18 +49,19 @@ enum chase_outcome {
 	CHASE_SEARCHING,
 };
 
-/* 0 if it cannot be read. */
+/* The word that the address lies in, or 0. It has no branch for the verifier to follow. */
 CHASE_STEP uint64_t chase_word(const struct chaser *c, uint64_t address)
 {
-	uint64_t word = 0;
+	uint64_t word;
 
-	return address % 8 == 0 && chaser_read(c, &word, address, sizeof(word)) ? word : 0;
+	chaser_read(c, &word, address - address % 8, sizeof(word));
+	return word;
 }
 
 /* From that byte to the end of its word. */
 CHASE_STEP uint64_t chase_bytes(const struct chaser *c, uint64_t address)
 {
-	return chase_word(c, address - address % 8) >> address % 8 * 8;
+	return chase_word(c, address) >> address % 8 * 8;
 }
 
 CHASE_STEP uint64_t chase_flags(const struct chaser *c)
@@ -71,10 +73,11 @@ CHASE_STEP uint64_t chase_flags(const struct chaser *c)
 CHASE_STEP uint64_t chase_type_of(const struct chaser *c, uint64_t object)
 {
 	const struct chase_layout *at = &c->table->layout;
-	uint64_t head[2] = { 0 };
+	uint64_t head[2];
 
-	if (!object || object % 8 || !chaser_read(c, head, object + at->object_type - 8, 16))
+	if (!object)
 		return 0;
+	chaser_read(c, head, (object + at->object_type - 8) & ~UINT64_C(7), sizeof(head));
 	return at->is_free_threaded || (head[0] && !(uint16_t)(head[0] >> 32)) ? head[1] : 0;
 }
 
@@ -362,10 +365,11 @@ CHASE_STEP bool chase_take_text(const struct chaser *c, struct clue *out)
 	uint64_t length = chase_length(c, object);
 
 	out->text_bytes = (uint32_t)length;
-	return length < CLUE_TEXT_MAX_BYTES &&
-	       chaser_read(c, out + 1,
-			   object + (is_string ? at->string_ascii_data : at->bytes_data),
-			   (uint32_t)(CHASE_INDEX(length, CLUE_TEXT_MAX_BYTES) & ~7U) + 8);
+	if (length >= CLUE_TEXT_MAX_BYTES)
+		return false;
+	chaser_read(c, out + 1, object + (is_string ? at->string_ascii_data : at->bytes_data),
+		    (uint32_t)(CHASE_INDEX(length, CLUE_TEXT_MAX_BYTES) & ~7U) + 8);
+	return !length || *(const char *)(out + 1);
 }
 
 CHASE_STEP void chase_take(const struct chaser *c, uint32_t role, uint64_t frame)

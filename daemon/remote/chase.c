@@ -1,14 +1,17 @@
 #include "daemon/remote/chase.h"
 
+#include <string.h>
+
 struct chaser {
 	struct chase *chase;
 	struct chase_table *table;
 	struct remote *mem;
 };
 
-static bool chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes)
+static void chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes)
 {
-	return remote_read(c->mem, address, to, bytes);
+	if (!remote_read(c->mem, address, to, bytes))
+		memset(to, 0, bytes);
 }
 
 #include "daemon/ipc/chase_steps.h"

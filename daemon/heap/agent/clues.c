@@ -7,11 +7,10 @@ struct chaser {
 	struct chase_table *table;
 };
 
-ALWAYS_INLINE bool chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes)
+ALWAYS_INLINE void chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes)
 {
 	for (uint64_t i = 0; i < bytes / 8; i++)
 		((any_word *)to)[i] = word_at(address + 8 * i);
-	return true;
 }
 
 #include "daemon/ipc/chase_steps.h"

@@ -8,11 +8,11 @@ struct chaser {
 	struct chase_table *table;
 };
 
-static __always_inline bool chaser_read(const struct chaser *c, void *to, uint64_t address,
+static __always_inline void chaser_read(const struct chaser *c, void *to, uint64_t address,
 					uint32_t bytes)
 {
 	(void)c;
-	return !bpf_probe_read_user(to, bytes, (void *)address);
+	bpf_probe_read_user(to, bytes, (void *)address);
 }
 
 #include "daemon/ipc/chase_steps.h"
