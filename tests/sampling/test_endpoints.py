@@ -145,7 +145,7 @@ def test_endpoints_can_be_switched_off(profd, open_shop):
 
 @only_by("kernel")
 def test_endpoints_are_bounded(profd, open_shop):
-    shop = open_shop("many_routes", "sync", "old", "--rate", "1999", "--max-overhead", "0")
+    shop = open_shop("many_routes", "itself", "new", "--rate", "1999", "--max-overhead", "0")
     shop.visit([f"GET /{number} -" for number in range(2600)], at_once=2)
 
     found = endpoints_in(profd)

@@ -1,13 +1,16 @@
-import flask
+import socket
+import sys
+
 import work
+from aiohttp import web
 
-app = flask.Flask(__name__)
 
-
-def page():
+async def page(request):
     work.burn(0.001)
-    return "ok"
+    return web.Response()
 
 
+app = web.Application()
 for name in ("report", *range(2600)):
-    app.add_url_rule(f"/{name}", view_func=page)
+    app.router.add_get(f"/{name}", page)
+web.run_app(app, sock=socket.socket(fileno=int(sys.argv[1])), print=None)
