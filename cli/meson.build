@@ -145,6 +145,7 @@ profctl = executable(
   'inquiry/inquiry.c',
   'inquiry/leak_holders.c',
   'inquiry/leak_watch.c',
+  'inquiry/looks.c',
   'inquiry/outline_view.c',
   'inquiry/selection.c',
   'inquiry/session.c',

@@ -12,6 +12,7 @@ pages = [
   'profd-install.7',
   'profd-kubernetes.7',
   'profd-memory.7',
+  'profd-page.7',
   'profd-protocol.7',
   'profd-python.3',
   'profd-recipes.7',

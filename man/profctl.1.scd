@@ -155,8 +155,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Sends history to ClickHouse, for *--fleet*. See *profd-fleet*(7).
 
 *profctl serve*
-	Offers reports, pprof profiles and Prometheus metrics over HTTP; see
-	*profd-fleet*(7).
+	Offers a page to explore all of history, pprof profiles and Prometheus metrics over
+	HTTP; see *profd-page*(7) and *profd-fleet*(7).
 
 # FLAGS
 
@@ -665,7 +665,7 @@ Flask does.
 	Turns colour off. A pipe never gets colour.
 
 *XDG_CACHE_HOME*
-	Where *census* and *holders* keep their last results, if not _~/.cache_.
+	Where *census*, *holders* and *memory* keep their last results, if not _~/.cache_.
 
 *COLUMNS*
 	The width to fit, also in a pipe.
@@ -715,5 +715,5 @@ snakeviz slow.pstats
 *profd-exits*(7),
 *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
 *profd-fleet*(7), *profd-formats*(7), *profd-gpu*(7), *profd-install*(7),
-*profd-kubernetes*(7), *profd-memory*(7), *profd-protocol*(7),
+*profd-kubernetes*(7), *profd-memory*(7), *profd-page*(7), *profd-protocol*(7),
 *profd-recipes*(7), *profd-requests*(7), *profd-safety*(7), *profd-waits*(7), *profd*(8)

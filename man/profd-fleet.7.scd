@@ -14,7 +14,7 @@ profd-fleet - profiles beyond one host
 
 *profctl* _COMMAND_ *--fleet* _URL_ [_TARGET_] [*--label* _K_=_V_] [*--partial*]
 
-*profctl serve* [*--listen* _ADDR_] [*--token-file* _FILE_] [*--allow-host* _NAME_]
+*profctl serve* [*--listen* _ADDR_] [*--token-file* _FILE_] [*--allow-host* _NAME_] [*--fleet* _URL_]
 
 # DESCRIPTION
 
@@ -249,8 +249,12 @@ SIGINT or SIGTERM, and outlasts restarts of the daemon.
 	loopback, also for any IP address or the machine's host name. This keeps out
 	web pages that point a name of their own at the server.
 
-It shows what its user may read, source files included, to everyone whom it lets
-in. *Without a token, that is every user of the machine.*
+*--fleet* _URL_
+	The page also offers that fleet. *--label*, *--partial*, *--credentials* and *--ca-file*
+	are as for a query. The other paths stay with this host.
+
+It shows what its user may read, source files and that user's last *holders* included, to
+everyone whom it lets in. *Without a token, that is every user of the machine.*
 
 ## Paths
 
@@ -258,10 +262,17 @@ in. *Without a token, that is every user of the machine.*
 _/metrics_. A _PID_ means that process and its descendants. No request can name a file.
 
 _/_
-	The HTML report. It takes *since*, *until*, *at*, *last*, *window*, *mode*,
-	*column*, *include*, *exclude*, *thread* and *mine=1*, as *profctl export*
-	does; times are in the server's zone. With no parameter, it lists the
-	recordings.
+	In a browser, the page of *profd-page*(7), which begins with the list of recordings.
+	Other clients that give a parameter get _/report.html_.
+
+_/report.html_
+	The page as one file, with its data. It takes *since*, *until*, *at*, *last*, *window*,
+	*mode*, *column*, *include*, *exclude*, *thread*, *endpoint* and *mine=1*, as *profctl export*
+	does, and *fleet=*_TARGET_ in place of a recording. Times are in the server's zone. A
+	browser can give the same at _/_, where they are in its own zone.
+
+_/data.json_, _/recordings.json_
+	What the page asks for. Their form may change with any release.
 
 _/debug/pprof/profile_
 	The CPU profile of the next *seconds*: 30 unless given, at most 3600. With no
@@ -344,4 +355,4 @@ The command needs libmicrohttpd. *meson setup -Dserve=disabled* builds without i
 
 # SEE ALSO
 
-*profctl*(1), *profd*(8), *profd-containers*(7), *profd-safety*(7)
+*profctl*(1), *profd*(8), *profd-containers*(7), *profd-safety*(7), *profd-page*(7)

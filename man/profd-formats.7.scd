@@ -69,33 +69,17 @@ not UTF-8 become escapes, such as *\\n* and *\\xff*; json and profd keep more.
 
 ## html
 
-One page that loads nothing from the network. It needs JavaScript, and follows
-the browser's light or dark setting. It shows:
-
-- findings: lines that leak or block an event loop; those that have at least 10% of
-  the CPU or GPU time, of the memory or of the waiting; the heap's peak; memory
-  growth; killed processes; notes on lost samples
-- CPU and GPU time, resident memory and the heap over time, with marks and gaps
-- flame graphs by function, for each kind of time and memory that was measured
-- the source of each file, with bars for Python, native and system time. A line
-  with more than 0.2% of the CPU time or of the memory has sparklines
-- tables of the heap's lines, of waits with their reasons, and of asyncio tasks
-- a table of functions that sorts by any column
-
-*--mode* or *--column* chooses what the page opens with. Timelines have up to 120
-slots; history that was rolled up is spread evenly over the slots that it covers.
-
-The page holds source code, namely five lines on each side of every sampled line
-and the first line of its function. It also holds file paths and the command
-line. Bear that in mind before you send it.
+One page that loads nothing from the network. Its reader can narrow it by time, process,
+thread, task, endpoint or window, and compare two times. *It holds source code*, file paths
+and command lines. See *profd-page*(7).
 
 ## flamegraph
 
 An SVG with callers above callees and siblings in order of name. Your code is
-orange, libraries are blue and native code is green. In a browser, click a frame to zoom, and type to
-mark the frames whose name or path holds that text. Frames under 0.01% are left
-out, and wider ones as needed to stay within 6,000 frames. They still count in
-their callers, but a search does not find them.
+orange, libraries are blue and native code is green. Its heading names its time and filters.
+In a browser it zooms and searches as the page's graph does, with the mouse or the keyboard; see
+*profd-page*(7). Where no script runs, frames under 0.01% form a grey block, and so do wider
+ones as needed to stay within 6,000 frames.
 
 There is a frame for each line. *--by* gives one for each function, file or
 opcode, or puts each thread, task, endpoint, process, host or label in a frame of its own.
@@ -312,4 +296,4 @@ _recording_.
 
 *profctl*(1), *profd-exits*(7),
 *profd-memory*(7), *profd-protocol*(7), *profd-waits*(7), *profd*(8),
-*dot*(1)
+*dot*(1), *profd-page*(7)

@@ -368,5 +368,5 @@ with 126 if that cannot be executed and 127 if it is not found.
 
 *profctl*(1), *profd-exits*(7), *profd-python*(3), *profd.conf*(5), *profd-containers*(7),
 *profd-fleet*(7), *profd-formats*(7), *profd-gpu*(7), *profd-install*(7),
-*profd-kubernetes*(7), *profd-memory*(7), *profd-protocol*(7), *profd-recipes*(7),
+*profd-kubernetes*(7), *profd-memory*(7), *profd-page*(7), *profd-protocol*(7), *profd-recipes*(7),
 *profd-safety*(7), *profd-waits*(7), *profd-requests*(7)

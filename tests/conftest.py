@@ -4,13 +4,15 @@ import os
 import shutil
 import signal
 import tempfile
+from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import interpreters, paths, ways  # noqa: E402
+from support import browsers, interpreters, paths, ways  # noqa: E402
 from support.daemon import Profd  # noqa: E402
 from support.target import Target  # noqa: E402
 
@@ -213,6 +215,22 @@ def frameworks(request):
     if request.param == "debian":
         return interpreters.SYSTEM
     return request.getfixturevalue("newest_frameworks")
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    """browser(name) gives the driver of "chromium" or "firefox", which is started once."""
+    with ExitStack() as stack:
+        yield lru_cache(
+            lambda name: stack.enter_context(browsers.running(name, tmp_path_factory.mktemp(name)))
+        )
+
+
+@pytest.fixture
+def page(request, browser):
+    """A window of Chromium or, under browsers.in_both, of each browser in turn."""
+    with browsers.window(browser(getattr(request, "param", "chromium"))) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

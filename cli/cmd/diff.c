@@ -210,7 +210,7 @@ static bool write_flame(const struct comparison *comparison, const char *path, s
 				     : profile_duration_ns(answer->whole);
 
 		sides[side] = (struct flame_side){
-			comparison->sides[side].label, answer->profile,
+			comparison->sides[side].label, answer, answer->profile,
 			(double)ns / NS_PER_S * contrast_hosts(&comparison->contrast, side, answer)
 		};
 		profile_init(weighed[side]);

@@ -1,9 +1,9 @@
 #include "cli/cmd/command.h"
 #include "cli/export/output.h"
-#include "cli/export/series.h"
 #include "cli/inquiry/dump_series.h"
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/inquiry.h"
+#include "cli/inquiry/looks.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
@@ -19,6 +19,11 @@
 struct copying {
 	const struct exporter *format;
 	FILE *out;
+};
+
+struct rereading {
+	export_chunk_fn *on_chunk;
+	void *context;
 };
 
 static bool choose_format(const struct options *options, const struct exporter **out,
@@ -120,26 +125,42 @@ static bool copy_chunk(void *context, const struct piece *piece, struct error *e
 	return true;
 }
 
-static struct export_source find_source(void *context, const struct place *place)
+static struct export_source find_source(void *context, const char *file,
+					const struct process *process)
 {
 	struct inquiry *inquiry = context;
-	const struct code *code =
-		code_get(&inquiry->code, inquiry->answer.profile, place->file, place->process);
+	const struct code *code = code_get(&inquiry->code, inquiry->answer.profile, file, process);
 
 	return (struct export_source){ code->lines.items, code->lines.len, code->problem };
 }
 
-static bool add_to_series(void *series, const struct piece *piece, struct error *err)
+static bool pass_chunk(void *context, const struct piece *piece, struct error *err)
 {
-	(void)err;
-	series_add(series, piece->profile);
-	return true;
+	const struct rereading *rereading = context;
+
+	return rereading->on_chunk(rereading->context, piece->profile, piece->hosts, err);
 }
 
-/* A second reading, as only the first can tell how wide a slot is and which lines matter. */
-static bool fill_series(void *context, struct series *series, struct error *err)
+static bool reread(void *context, int64_t step_ns, export_chunk_fn *on_chunk, void *chunk_context,
+		   struct error *err)
 {
-	return inquiry_reread(context, 0, add_to_series, series, err);
+	return inquiry_reread(context, step_ns, pass_chunk,
+			      &(struct rereading){ on_chunk, chunk_context }, err);
+}
+
+static bool add_requests(void *context, struct profile *into, struct error *err)
+{
+	struct inquiry asking = *(struct inquiry *)context;
+
+	asking.source.use = USE_REQUESTS;
+	asking.source.query = &asking.answer.query;
+	asking.answer.query.limit = EXPORT_MOST_REQUESTS;
+	return !asking.source.refresh_ns || inquiry_reread(&asking, 0, piece_merge, into, err);
+}
+
+static json_t *find_looks(void *context)
+{
+	return looks_find(&((struct inquiry *)context)->answer);
 }
 
 static bool load(struct inquiry *inquiry, struct query query, struct copying *copying,
@@ -193,7 +214,9 @@ static bool run(const struct options *options, struct error *err)
 		.least_edge_share = USUAL_EDGE_SHARE,
 		.context = &inquiry,
 		.find_source = find_source,
-		.fill_series = fill_series,
+		.reread = reread,
+		.add_requests = add_requests,
+		.find_looks = find_looks,
 	};
 	const char *python = options->values[FLAG_PYTHON];
 	const struct exporter *format;
@@ -205,9 +228,10 @@ static bool run(const struct options *options, struct error *err)
 	    !options_share(options, FLAG_PRUNE_EDGES, &job.least_edge_share, err) ||
 	    !inquiry_open(&inquiry, options, options_argument(options, 0), err))
 		return false;
-	inquiry.source.use = format->add_chunk		 ? USE_COPY
-			     : format->uses & USES_ORDER ? USE_TABLE
-							 : USE_STACKS;
+	inquiry.source.use = format->add_chunk		  ? USE_COPY
+			     : format->uses & USES_ORDER  ? USE_TABLE
+			     : format->uses & USES_OWNERS ? USE_OWNERS
+							  : USE_STACKS;
 	if (options->given & FLAG(EVERY))
 		return dump_series_write(&inquiry, options, job, err);
 	AUTO(mem_release)

@@ -3,6 +3,7 @@
 #include "cli/cmd/command.h"
 #include "cli/export/envelope.h"
 #include "cli/inquiry/inquiry.h"
+#include "cli/inquiry/looks.h"
 #include "cli/inquiry/selection.h"
 #include "cli/query/evaluate.h"
 #include "cli/source/snapshot.h"
@@ -96,6 +97,7 @@ static bool run(const struct options *options, struct error *err)
 	    !snapshot_take(&selector, &query, &processes, err))
 		return false;
 	present(options, &processes);
+	looks_keep_memory(&processes);
 	return true;
 }
 

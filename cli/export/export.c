@@ -17,8 +17,8 @@ const struct exporter exporters[] = {
 	{
 		.name = "html",
 		.suffixes = { ".html", ".htm" },
-		.help = "a report in one offline page, with source",
-		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_LEAKS,
+		.help = "one offline page to explore, with source",
+		.uses = USES_FILTER | USES_MODE | USES_COLUMN | USES_OWNERS,
 		.render = html_render,
 	},
 	{

@@ -16,9 +16,15 @@ enum export_uses {
 	USES_LEAKS = 1 << 15, /* the answer's, which take a second reading */
 	USES_HEAP = 1 << 16,  /* what is live at one moment */
 	USES_STEPS = 1 << 17,
+	USES_OWNERS = 1 << 18, /* its reader picks among threads, tasks and endpoints */
 };
 
-struct series;
+/* A page holds this many of the slowest requests. */
+#define EXPORT_MOST_REQUESTS 1000
+
+/* Takes a chunk that is only lent. Unless `hosts` is 0, it is a fleet's sum of that many. */
+typedef bool export_chunk_fn(void *context, const struct profile *chunk, double hosts,
+			     struct error *err);
 
 struct export_source {
 	char *const *lines; /* from line 1 */
@@ -33,9 +39,16 @@ struct export_job {
 	double least_node_share, least_edge_share;
 	int python_minor; /* of the CPython 3 that will read it; 0 for the recording's */
 	void *context;
-	struct export_source (*find_source)(void *context, const struct place *place);
-	/* Calls series_add for each chunk of the answer. */
-	bool (*fill_series)(void *context, struct series *series, struct error *err);
+	/* `process` is one that ran the file. */
+	struct export_source (*find_source)(void *context, const char *file,
+					    const struct process *process);
+	/* Gives the answer's chunks once more, or sums of a length that divides `step_ns`. */
+	bool (*reread)(void *context, int64_t step_ns, export_chunk_fn *on_chunk,
+		       void *chunk_context, struct error *err);
+	/* Adds the slow requests that are in no chunk, as a fleet's are not. */
+	bool (*add_requests)(void *context, struct profile *into, struct error *err);
+	/* Returns the user's last looks at the processes' holders and memory, as JSON. */
+	json_t *(*find_looks)(void *context);
 };
 
 /* Writers leave errors in the stream, for whoever closes it. */
@@ -70,6 +83,8 @@ void pprof_write(FILE *out, const struct answer *answer);
 void speedscope_write(FILE *out, const struct answer *answer);
 MUST_CHECK bool dot_render(FILE *out, const struct export_job *job, struct error *err);
 MUST_CHECK bool html_render(FILE *out, const struct export_job *job, struct error *err);
+/* Without data, it is the page that asks its server. */
+void html_write_page(FILE *out, const char *title, const json_t *data);
 MUST_CHECK bool chrometrace_render(FILE *out, const struct export_job *job, struct error *err);
 MUST_CHECK bool tracemalloc_render(FILE *out, const struct export_job *job, struct error *err);
 /* Takes "3.12", "3.12.1" or "python3.12". */

@@ -4,13 +4,14 @@
 #include "cli/export/calltree.h"
 #include "cli/export/export.h"
 #include "cli/export/markup.h"
+#include "common/base/clock.h"
 
 #include <math.h>
 
 #define ROW_PX 20
-#define HEAD_PX 84
+#define HEAD_PX 88
 #define NOTE_PX 18
-/* A narrower frame is left out. Its amount still counts in its caller. */
+/* Without a script, narrower frames are drawn together as one grey block. */
 #define LEAST_SHARE 1e-4
 /* The least share doubles until this many are left, which a browser still draws quickly. */
 #define MAX_FRAMES 6000
@@ -26,7 +27,6 @@ struct flame {
 	VEC(uint32_t) shown;	      /* nodes but the root, in order of parent and then name */
 	size_t *first_child;	      /* for each node: an index into `shown` */
 	uint32_t rows;
-	bool is_partial; /* whether any frame is left out */
 };
 
 static double side_of(const struct flame *flame, uint32_t id, unsigned side)
@@ -34,11 +34,17 @@ static double side_of(const struct flame *flame, uint32_t id, unsigned side)
 	return (double)flame->tree.nodes.items[id].total[side] * flame->scale[side];
 }
 
-static double share_of(const struct flame *flame, uint32_t id)
+static double share_of_amounts(const struct flame *flame, const uint64_t amounts[CALLTREE_SIDES])
 {
 	double whole = side_of(flame, CALLTREE_ROOT, 0) + side_of(flame, CALLTREE_ROOT, 1);
+	double part = (double)amounts[0] * flame->scale[0] + (double)amounts[1] * flame->scale[1];
 
-	return whole > 0 ? (side_of(flame, id, 0) + side_of(flame, id, 1)) / whole : 1;
+	return whole > 0 ? part / whole : 1;
+}
+
+static double share_of(const struct flame *flame, uint32_t id)
+{
+	return share_of_amounts(flame, flame->tree.nodes.items[id].total);
 }
 
 static int compare_nodes(const void *a_id, const void *b_id, void *context)
@@ -70,32 +76,21 @@ static void choose_frames(struct flame *flame)
 				vec_push(&flame->shown, id);
 		least *= 2;
 	} while (flame->shown.len > MAX_FRAMES);
-	flame->is_partial = flame->shown.len + 1 < flame->tree.nodes.len;
 }
 
 static void lay_out(struct flame *flame)
 {
 	const struct call_node *nodes = flame->tree.nodes.items;
 
-	flame->rows = 1;
+	flame->rows = 2;
 	flame->first_child = xcalloc(flame->tree.nodes.len, sizeof(*flame->first_child));
 	choose_frames(flame);
 	VEC_EACH(id, &flame->shown)
-		flame->rows = MAX(flame->rows, nodes[*id].depth + 1);
+		flame->rows = MAX(flame->rows, nodes[*id].depth + 2);
 	qsort_r(flame->shown.items, flame->shown.len, sizeof(uint32_t), compare_nodes,
 		&flame->tree);
 	for (size_t i = flame->shown.len; i-- > 0;)
 		flame->first_child[nodes[flame->shown.items[i]].parent] = i;
-}
-
-static void flame_init(struct flame *flame, const struct profile *profile, metric_id metric,
-		       enum grouping by, const char *label)
-{
-	*flame = (struct flame){ .metric = metric, .scale = { 1, 0 } };
-	calltree_init(&flame->tree, by, false);
-	flame->tree.label = label;
-	calltree_add(&flame->tree, profile, metric, 0);
-	lay_out(flame);
 }
 
 static void flame_deinit(struct flame *flame)
@@ -108,18 +103,18 @@ static void flame_deinit(struct flame *flame)
 /* Warm for the user's code, cool for libraries and green for native; the shade follows the name. */
 static uint32_t colour_of_code(const char *name, const char *file, bool is_native)
 {
-	static const uint32_t own[] = { 0xfbbf77, 0xf9a870, 0xfcd081, 0xf7b58f, 0xfac661 };
-	static const uint32_t library[] = { 0xa5cfe8, 0x9fd8d3, 0xb3c7f0, 0x93c6e6, 0xb5dde6 };
-	static const uint32_t native[] = { 0xb9dfa1, 0xa8d899, 0xc9e4a4, 0xaedbae, 0xc0e2b0 };
+	static const uint32_t shades[][5] = {
+		[CODE_OWN] = { 0xfbbf77, 0xf9a870, 0xfcd081, 0xf7b58f, 0xfac661 },
+		[CODE_LIBRARY] = { 0xa5cfe8, 0x9fd8d3, 0xb3c7f0, 0x93c6e6, 0xb5dde6 },
+		[CODE_NATIVE] = { 0xb9dfa1, 0xa8d899, 0xc9e4a4, 0xaedbae, 0xc0e2b0 },
+	};
 	uint32_t hash = 0;
 
 	if (!*file)
 		return 0xd5d9df;
 	for (; *name; name++)
 		hash = hash * 31 + (uint8_t)*name;
-	return (is_native		    ? native
-		: filter_library_path(file) ? library
-					    : own)[hash % ARRAY_LEN(own)];
+	return shades[markup_kind(file, is_native)][hash % ARRAY_LEN(*shades)];
 }
 
 static uint32_t colour_of_change(const struct flame *flame, uint32_t id)
@@ -188,33 +183,67 @@ static void put_frame(FILE *out, const struct flame *flame, uint32_t id, double 
 		colour);
 	put_label(out, flame, label, false);
 	fputs("</text></svg>\n", out);
+	double right = left + share_of(flame, id) - share_of_amounts(flame, nodes[id].own);
+
 	for (size_t i = flame->first_child[id];
 	     i < flame->shown.len && nodes[flame->shown.items[i]].parent == id; i++) {
 		put_frame(out, flame, flame->shown.items[i], left);
 		left += share_of(flame, flame->shown.items[i]);
 	}
+	if (right - left >= LEAST_SHARE)
+		fprintf(out,
+			"<rect class=\"crowd\" x=\"%.5f%%\" y=\"%u\" width=\"%.5f%%\" "
+			"height=\"%d\"><title>narrow frames</title></rect>\n",
+			100 * left, (nodes[id].depth + 1) * ROW_PX, 100 * (right - left), ROW_PX);
 }
 
-static void put_frames(FILE *out, const struct flame *flame, const char *place)
+static void put_line(FILE *out, const char *kind, size_t y, const char *text)
 {
-	fprintf(out, "<svg class=\"frames%s\" %s height=\"%u\">\n",
-		flame->is_partial ? " partial" : "", place, flame->rows * ROW_PX);
-	put_frame(out, flame, CALLTREE_ROOT, 0);
-	fputs("</svg>\n", out);
-}
-
-static void put_line(FILE *out, const char *id, size_t y, const char *text)
-{
-	fprintf(out, "<text class=\"%s\" x=\"1%%\" y=\"%zu\">", id, y);
+	fprintf(out, "<text class=\"%s\" x=\"1%%\" y=\"%zu\">", kind, y);
 	markup_text(out, text);
 	fputs("</text>\n", out);
 }
 
-static void put_file(FILE *out, const struct flame *flame, const char *title, const char *legend,
-		     const note_vec *notes)
+/* Every frame, however narrow, as web/picture.js reads it. Amounts are as they are shown. */
+static void put_tree(FILE *out, const struct flame *flame)
+{
+	const struct calltree *tree = &flame->tree;
+	enum column_unit unit = metric_info(flame->metric)->unit;
+	json_t *labels = json_array(), *nodes = json_array(), *strings = json_array();
+
+	for (uint32_t id = 0; id < intern_count(&tree->strings); id++)
+		json_array_append_new(strings, json_string(calltree_string(tree, id)));
+	for (uint32_t id = 0; id < intern_count(&tree->labels); id++) {
+		const struct call_label *label = calltree_label(tree, id);
+		enum code_kind kind =
+			markup_kind(calltree_string(tree, label->file), label->native);
+
+		json_array_append_new(labels,
+				      json_pack("[I, I, i, i]", (json_int_t)label->name,
+						(json_int_t)label->file, label->line, kind));
+	}
+	VEC_EACH(node, &tree->nodes)
+		json_array_append_new(nodes, json_pack("[i, I, I, I]", (int)node->parent,
+						       (json_int_t)node->label,
+						       (json_int_t)MIN(node->own[0], INT64_MAX),
+						       (json_int_t)MIN(node->own[1], INT64_MAX)));
+	double per_unit = unit == UNIT_NS ? NS_PER_S : 1;
+	json_t *whole = json_pack("{s:o, s:o, s:o, s:s, s:[f, f], s:b, s:s}", "strings", strings,
+				  "labels", labels, "nodes", nodes, "unit", markup_unit(unit),
+				  "scales", flame->scale[0] / per_unit, flame->scale[1] / per_unit,
+				  "isDiff", flame->is_diff, "per", flame->per ?: "");
+
+	fputs("<script type=\"application/json\" id=\"data\">", out);
+	markup_json(out, whole);
+	fputs("</script>\n", out);
+	json_decref(whole);
+}
+
+/* `slice` says which time and which filters it is of. */
+static void put_file(FILE *out, const struct flame *flame, const char *title, const char *slice,
+		     const char *legend, const note_vec *notes)
 {
 	size_t y = HEAD_PX + (size_t)flame->rows * ROW_PX + NOTE_PX / 2;
-	AUTO(mem_release) char *place = xasprintf("x=\"1%%\" y=\"%d\" width=\"98%%\"", HEAD_PX);
 
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -222,41 +251,70 @@ static void put_file(FILE *out, const struct flame *flame, const char *title, co
 		"height=\"%zu\">\n<title>",
 		y + (notes->len + 1) * NOTE_PX);
 	markup_text(out, title);
-	fprintf(out, "</title>\n<style><![CDATA[\n%s%s]]></style>\n", embedded_flame_css,
-		embedded_svg_css);
+	fprintf(out, "</title>\n<style><![CDATA[\n%s%s%s]]></style>\n<g class=\"still\">\n",
+		embedded_base_css, embedded_flame_css, embedded_picture_css);
 	fputs("<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n", out);
 	put_line(out, "heading", 28, title);
-	put_line(out, "note", 49, legend);
-	put_line(out, "status", 74, "");
-	put_frames(out, flame, place);
+	put_line(out, "slice", 50, slice);
+	put_line(out, "note", 70, legend);
+	fprintf(out, "<svg class=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%u\">\n",
+		HEAD_PX, flame->rows * ROW_PX);
+	put_frame(out, flame, CALLTREE_ROOT, 0);
+	fputs("</svg>\n", out);
 	VEC_EACH(note, notes)
 		put_line(out, "note", y += NOTE_PX, *note);
-	fprintf(out, "<script><![CDATA[\n%s%s]]></script>\n</svg>\n", embedded_flame_js,
-		embedded_svg_js);
+	fputs("</g>\n", out);
+	put_tree(out, flame);
+	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", embedded_picture_js);
+}
+
+static void put_time(struct buffer *text, int64_t time_ns, bool with_zone)
+{
+	time_t then = time_ns / NS_PER_S;
+	struct tm local = { 0 };
+	char clock[64] = "";
+
+	localtime_r(&then, &local);
+	strftime(clock, sizeof(clock), with_zone ? "%F %T %Z" : "%F %T", &local);
+	buffer_puts(text, clock);
+}
+
+/* "2024-05-01 03:12:00 to 2024-05-01 03:13:00 UTC, --thread main". The caller frees it. */
+static char *describe_slice(const struct answer *answer)
+{
+	AUTO(mem_release) char *filters = answer_describe_filters(answer);
+	struct span extent = profile_extent(answer->whole);
+	struct buffer text = { 0 };
+
+	if (extent.end_ns) {
+		put_time(&text, extent.start_ns, false);
+		buffer_puts(&text, " to ");
+		put_time(&text, extent.end_ns, true);
+	}
+	if (*filters)
+		buffer_printf(&text, "%s%s", text.len ? ", " : "", filters);
+	if (answer->query.filter.mine)
+		buffer_printf(&text, "%s--mine", *filters ? " " : text.len ? ", " : "");
+	return buffer_take(&text);
 }
 
 void flame_write(FILE *out, const struct answer *answer)
 {
 	metric_id metric = answer->query.sort;
-	AUTO(flame_deinit) struct flame flame;
+	AUTO(flame_deinit) struct flame flame = { .metric = metric, .scale = { 1, 0 } };
+	AUTO(mem_release) char *slice = describe_slice(answer);
 	AUTO(mem_release)
 	char *title = xasprintf("%s: %s in %s", answer->recording->name, amount_title(metric),
 				units_duration(profile_duration_ns(answer->whole)).text);
 
-	flame_init(&flame, answer->profile, metric, answer->query.by, answer->query.label);
-	put_file(out, &flame, title,
+	calltree_init(&flame.tree, answer->query.by, false);
+	flame.tree.label = answer->query.label;
+	calltree_add(&flame.tree, answer->profile, metric, 0);
+	lay_out(&flame);
+	put_file(out, &flame, title, slice,
 		 "Estimated from samples. Callers are above callees. Orange is your code, blue "
 		 "libraries and green native code.",
 		 &answer->notes);
-}
-
-void flame_write_frames(FILE *out, const struct profile *profile, metric_id metric,
-			enum grouping by)
-{
-	AUTO(flame_deinit) struct flame flame;
-
-	flame_init(&flame, profile, metric, by, NULL);
-	put_frames(out, &flame, "width=\"100%\"");
 }
 
 void flame_write_diff(FILE *out, struct flame_side before, struct flame_side after,
@@ -267,6 +325,9 @@ void flame_write_diff(FILE *out, struct flame_side before, struct flame_side aft
 			       .is_diff = true,
 			       .per = metric_is_flow(metric) ? per : NULL };
 	const struct flame_side sides[CALLTREE_SIDES] = { before, after };
+	AUTO(mem_release) char *earlier = describe_slice(before.answer);
+	AUTO(mem_release) char *later = describe_slice(after.answer);
+	AUTO(mem_release) char *slice = xasprintf("%s → %s", earlier, later);
 	AUTO(mem_release)
 	char *title = xasprintf("%s → %s: %s", before.name, after.name, amount_title(metric));
 
@@ -278,7 +339,7 @@ void flame_write_diff(FILE *out, struct flame_side before, struct flame_side aft
 		calltree_add(&flame.tree, sides[side].profile, metric, side);
 	}
 	lay_out(&flame);
-	put_file(out, &flame, title,
+	put_file(out, &flame, title, slice,
 		 "Red grew and blue shrank. Width is the mean of both sides. Pale colours may be "
 		 "sampling noise.",
 		 &(note_vec){ 0 });

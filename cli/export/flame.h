@@ -7,6 +7,7 @@
 
 struct flame_side {
 	const char *name;	       /* "before deploy", "old.profd" */
+	const struct answer *answer;   /* gives its time and its filters */
 	const struct profile *profile; /* already filtered */
 	double seconds;		       /* what its amounts are divided by, if there is a `per` */
 };
@@ -19,7 +20,3 @@ struct flame_side {
  */
 void flame_write_diff(FILE *out, struct flame_side before, struct flame_side after,
 		      metric_id metric, const char *per);
-
-/* Only the <svg> element with the frames, for a page that has flame.css and flame.js. */
-void flame_write_frames(FILE *out, const struct profile *profile, metric_id metric,
-			enum grouping by);

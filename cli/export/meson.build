@@ -16,10 +16,17 @@ export_sources = files(
   'memory.c',
   'outline.c',
   'output.c',
+  'pack.c',
+  'page_code.c',
+  'page_data.c',
+  'page_exits.c',
+  'page_leaks.c',
+  'page_samples.c',
   'pprof.c',
   'pstats.c',
   'saved.c',
   'series.c',
+  'series_windows.c',
   'slow.c',
     'speedscope.c',
   'tracemalloc.c',
@@ -31,19 +38,18 @@ export_sources += custom_target(
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
 )
 
+scripts = []
+foreach name : ['page', 'picture']
+  scripts += custom_target(
+    input: 'web' / name + '.js',
+    output: name + '.js',
+    depfile: name + '.js.d',
+    command: [embed[0], files('web/bundle.py'), '@INPUT@', '@OUTPUT@', '@DEPFILE@'],
+  )
+endforeach
+
 export_sources += custom_target(
-  input: [
-    'web/charts.js',
-    'web/flame.css',
-    'web/flame.js',
-    'web/parts.js',
-    'web/report.css',
-    'web/report.html',
-    'web/report.js',
-    'web/svg.css',
-    'web/svg.js',
-    'web/tables.js',
-  ],
+  input: [scripts, 'web/base.css', 'web/flame/flame.css', 'web/page.css', 'web/picture.css'],
   output: 'web.c',
   command: [embed, '@INPUT@'],
   capture: true,

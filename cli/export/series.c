@@ -1,132 +1,240 @@
 #include "cli/export/series.h"
 
+#include "cli/query/origin.h"
 #include "common/base/clock.h"
 
-#include <math.h>
 #include <string.h>
 
-/* A line is followed if it has this much of the CPU time or of some kind of memory. */
-#define LEAST_SHARE 0.002
+#define MOST_SLOTS 600
+/* A cell takes about four bytes of a page. */
+#define MOST_CELLS 1000000
+/* What a slot itself takes, and each heap state, memory point and window in it, in cells. */
+#define RECORD_CELLS 8
+#define MINUTE_S INT64_C(60)
+#define HOUR_S (60 * MINUTE_S)
 
-static char *key_of(const char *file, int32_t line)
+/* The store has sums of a length that divides each of these, from a minute up. */
+static const int64_t steps_s[] = {
+	1,
+	2,
+	5,
+	10,
+	30,
+	MINUTE_S,
+	2 * MINUTE_S,
+	5 * MINUTE_S,
+	10 * MINUTE_S,
+	30 * MINUTE_S,
+	HOUR_S,
+	2 * HOUR_S,
+	4 * HOUR_S,
+	8 * HOUR_S,
+	24 * HOUR_S,
+	168 * HOUR_S,
+	2400 * HOUR_S,
+};
+
+struct row_key {
+	uint32_t stack, thread;
+};
+
+struct reading {
+	struct series *series;
+	const struct answer *answer;
+	struct series_slot open; /* Its chunks lie merged in the book until it is closed. */
+	struct intern row_keys;
+	struct rss_thinner thinner;
+	struct window_times window_times;
+	size_t cells, most_cells;
+	int64_t reached_ns;
+};
+
+static struct span bounds_around(const struct reading *reading, int64_t time_ns)
 {
-	return xasprintf("%d:%s", line, file);
-}
+	int64_t step_ns = reading->series->step_ns, start_ns = time_ns - time_ns % step_ns;
+	struct span bounds = { start_ns, start_ns + MIN(step_ns, INT64_MAX - start_ns) };
 
-static bool is_heavy(const struct table *lines, const struct table_row *row, metric_id metric)
-{
-	return table_value(lines, row, metric) >
-	       LEAST_SHARE * metric_value(metric, &lines->sums, 1);
-}
-
-void series_init(struct series *series, const struct answer *answer, const struct table *lines)
-{
-	struct span extent = profile_extent(answer->whole);
-	int64_t seconds = (extent.end_ns - extent.start_ns) / NS_PER_S;
-
-	*series = (struct series){ .answer = answer,
-				   .extent = extent,
-				   .slots = (size_t)CLAMP(seconds, 1, SERIES_MAX_SLOTS) };
-	VEC_EACH(row, &lines->rows) {
-		if (!is_heavy(lines, row, COLUMN_CPU) && !is_heavy(lines, row, COLUMN_TOUCHED) &&
-		    !is_heavy(lines, row, COLUMN_LIVE) && !is_heavy(lines, row, COLUMN_AT_PEAK))
-			continue;
-		struct place place = table_place(lines, row);
-		AUTO(mem_release) char *key = key_of(place.file, place.line);
-
-		intern_add(&series->keys, key, strlen(key));
+	VEC_EACH(mark, &reading->answer->whole->marks) {
+		if (mark->time_ns <= time_ns)
+			bounds.start_ns = MAX(bounds.start_ns, mark->time_ns);
+		else
+			bounds.end_ns = MIN(bounds.end_ns, mark->time_ns);
 	}
-	series->lines = xcalloc(intern_count(&series->keys), sizeof(*series->lines));
+	return bounds;
+}
+
+static uint32_t without_opcode(struct profile *book, uint32_t id)
+{
+	const struct stack *stack = profile_stack(book, id);
+	const struct frame *frame = profile_frame(book, stack->frame);
+	struct frame plain = { frame->function, frame->line, NO_OFFSET, 0 };
+
+	return profile_add_stack(book, stack->caller, profile_add_frame(book, plain));
+}
+
+static int compare_cells(const void *a_pointer, const void *b_pointer)
+{
+	const struct series_cell *a = a_pointer, *b = b_pointer;
+
+	if (a->column != b->column)
+		return a->column < b->column ? -1 : 1;
+	return (a->row > b->row) - (a->row < b->row);
+}
+
+/* Rows that differed only by their opcode have become one. */
+static void join_cells(struct series_slot *slot)
+{
+	struct series_cell *cells = slot->cells.items;
+	size_t kept = 0;
+
+	if (slot->cells.len)
+		qsort(cells, slot->cells.len, sizeof(*cells), compare_cells);
+	VEC_EACH(cell, &slot->cells) {
+		if (!kept || compare_cells(&cells[kept - 1], cell))
+			cells[kept++] = *cell;
+		else if (columns[cell->column].merge == MERGE_MAX)
+			cells[kept - 1].value = MAX(cells[kept - 1].value, cell->value);
+		else
+			cells[kept - 1].value += cell->value;
+	}
+	slot->cells.len = kept;
+}
+
+static void take_rows(struct reading *reading)
+{
+	struct profile *book = &reading->series->book;
+
+	VEC_EACH(row, &book->rows) {
+		struct row_key key = { without_opcode(book, row->stack), row->thread };
+		uint32_t id = intern_add(&reading->row_keys, &key, sizeof(key));
+
+		for (uint32_t column = 0; column < STORED_COLUMN_COUNT; column++)
+			if (row->values[column])
+				vec_push(&reading->open.cells,
+					 (struct series_cell){ id, column, row->values[column] });
+	}
+	join_cells(&reading->open);
+	book->rows.len = 0;
+	intern_deinit(&book->row_keys);
+	book->row_keys = (struct intern){ 0 };
+}
+
+static size_t size_in_cells(const struct series_slot *slot)
+{
+	size_t cells = slot->cells.len +
+		       RECORD_CELLS * (1 + slot->heaps.len + slot->memory.len + slot->windows.len);
+
+	VEC_EACH(window, &slot->windows)
+		cells += window->sum.closed.buckets.len;
+	return cells;
+}
+
+static void close_slot(struct reading *reading)
+{
+	struct profile *book = &reading->series->book;
+	struct series_slot *slot = &reading->open;
+
+	if (!book->spans.len)
+		return;
+	take_rows(reading);
+	window_times_take(&reading->window_times, reading->answer->recording, book, &slot->windows);
+	rss_thin_to_peaks(book);
+	reading->thinner = (struct rss_thinner){ 0 };
+	VEC_EACH(point, &book->memory)
+		vec_push(&slot->memory, *point);
+	VEC_EACH(span, &book->spans)
+		vec_push(&slot->spans, *span);
+	VEC_EACH(heap, &book->heaps)
+		vec_push(&slot->heaps, *heap);
+	memcpy(slot->counters, book->counters, sizeof(slot->counters));
+	memset(book->counters, 0, sizeof(book->counters));
+	book->spans.len = book->heaps.len = book->memory.len = book->steps.len = 0;
+	reading->cells += size_in_cells(slot);
+	vec_push(&reading->series->slots, *slot);
+	*slot = (struct series_slot){ 0 };
+}
+
+static bool add_chunk(void *context, const struct profile *chunk, double hosts, struct error *err)
+{
+	struct reading *reading = context;
+	struct span extent = profile_extent(chunk);
+	struct span bounds =
+		bounds_around(reading, extent.start_ns + (extent.end_ns - extent.start_ns) / 2);
+
+	if (!chunk->spans.len)
+		return true;
+	if (bounds.start_ns != reading->open.bounds.start_ns)
+		close_slot(reading);
+	if (reading->cells > reading->most_cells)
+		return fail(err, ERR_LIMIT, "the slots are too short");
+	reading->open.bounds = bounds;
+	reading->open.measured |= chunk->measured;
+	reading->open.host_ns += hosts * (double)profile_duration_ns(chunk);
+	reading->reached_ns = MAX(reading->reached_ns, extent.end_ns);
+	profile_merge(&reading->series->book, chunk);
+	window_times_add(&reading->window_times, reading->answer->recording, chunk);
+	rss_thin(&reading->thinner, &reading->series->book, extent.start_ns);
+	return true;
+}
+
+static bool finish_book(struct reading *reading, const struct export_job *job, struct error *err)
+{
+	struct profile *book = &reading->series->book;
+
+	close_slot(reading);
+	for (uint32_t id = 0; id < intern_count(&reading->row_keys); id++) {
+		const struct row_key *key = intern_get(&reading->row_keys, id);
+
+		profile_add_row(book, key->stack, key->thread);
+	}
+	if (!job->add_requests(job->context, book, err))
+		return false;
+	profile_keep_slowest_requests(book);
+	origin_stamp(book, job->answer->recording);
+	return true;
+}
+
+bool series_load(struct series *out, const struct export_job *job, struct error *err)
+{
+	struct span extent = profile_extent(job->answer->whole);
+	double length_s = (double)(extent.end_ns - extent.start_ns) / NS_PER_S;
+	double least_s = length_s / (MOST_SLOTS + 2);
+
+	for (size_t at = 0;; at++) {
+		bool is_last = at + 1 == ARRAY_LEN(steps_s) || (double)steps_s[at] > length_s;
+
+		if (!is_last && (double)steps_s[at] < least_s)
+			continue;
+		struct reading reading = { out, job->answer,
+					   .most_cells = is_last ? SIZE_MAX : MOST_CELLS };
+
+		*out = (struct series){ .step_ns = steps_s[at] * NS_PER_S };
+		profile_init(&out->book);
+		bool loaded = job->reread(job->context, out->step_ns, add_chunk, &reading, err);
+		bool is_too_large = reading.cells > reading.most_cells;
+
+		loaded = loaded && finish_book(&reading, job, err);
+		intern_deinit(&reading.row_keys);
+		window_times_deinit(&reading.window_times);
+		if (loaded || !is_too_large)
+			return loaded;
+		// At best the cells halve as the slots double, so the steps between cannot fit.
+		least_s = (double)steps_s[at] * length_s * NS_PER_S /
+			  (double)MAX(reading.reached_ns - extent.start_ns, 1);
+		series_deinit(out);
+	}
 }
 
 void series_deinit(struct series *series)
 {
-	intern_deinit(&series->keys);
-	free(series->lines);
-}
-
-struct series_line *series_find(const struct series *series, const char *file, int32_t line)
-{
-	AUTO(mem_release) char *key = key_of(file, line);
-	uint32_t id;
-
-	return intern_find(&series->keys, key, strlen(key), &id) ? &series->lines[id] : NULL;
-}
-
-/* The part of the chunk's recorded time that lies in each slot. */
-static void find_shares(const struct series *series, const struct profile *chunk, double *shares)
-{
-	int64_t origin_ns = series->extent.start_ns;
-	double slot_ns = (double)(series->extent.end_ns - origin_ns) / (double)series->slots;
-	double whole_ns = fmax((double)profile_duration_ns(chunk), 1);
-
-	VEC_EACH(span, &chunk->spans) {
-		for (size_t i = 0; i < series->slots; i++) {
-			double from =
-				fmax((double)(span->start_ns - origin_ns), slot_ns * (double)i);
-			double to =
-				fmin((double)(span->end_ns - origin_ns), slot_ns * (double)(i + 1));
-
-			shares[i] += fmax(to - from, 0) / whole_ns;
-		}
+	VEC_EACH(slot, &series->slots) {
+		vec_deinit(&slot->spans);
+		vec_deinit(&slot->heaps);
+		vec_deinit(&slot->memory);
+		series_window_vec_deinit(&slot->windows);
+		vec_deinit(&slot->cells);
 	}
-}
-
-static void spread(double *slots, const double *shares, double amount)
-{
-	for (size_t i = 0; amount > 0 && i < SERIES_MAX_SLOTS; i++)
-		slots[i] += shares[i] * amount;
-}
-
-/* As in a table by source line, a native frame's numbers are also those of its Python caller. */
-static void add_row(struct series *series, const struct profile *chunk, const struct row *row,
-		    const double *shares)
-{
-	double seconds = (double)profile_duration_ns(chunk) / NS_PER_S;
-
-	for (uint32_t id = row->stack; id != NO_CALLER; id = profile_stack(chunk, id)->caller) {
-		const struct frame *frame = profile_frame(chunk, profile_stack(chunk, id)->frame);
-		const struct function *function = profile_function(chunk, frame->function);
-		bool native = function_is_below_python(chunk, function);
-
-		if (native && id != row->stack)
-			continue;
-		struct series_line *line =
-			series_find(series, profile_string(chunk, function->file), frame->line);
-
-		if (line && function->file) {
-			spread(line->cpu_ns, shares, (double)row_cpu_ns(row));
-			spread(line->touched_bytes, shares, (double)row->values[COLUMN_TOUCHED]);
-			spread(line->live_byte_s, shares,
-			       (double)row->values[COLUMN_LIVE] * seconds);
-		}
-		if (!native)
-			break;
-	}
-}
-
-void series_add(struct series *series, const struct profile *chunk)
-{
-	const struct filter *filter = &series->answer->query.filter;
-	double shares[SERIES_MAX_SLOTS] = { 0 };
-	AUTO(profile_deinit) struct profile filtered;
-
-	find_shares(series, chunk, shares);
-	profile_init(&filtered);
-	if (!filter_is_empty(filter)) {
-		filter_apply(filter, chunk, &filtered);
-		chunk = &filtered;
-	}
-	struct sums sums = table_sums_of(chunk);
-
-	for (size_t column = 0; column < STORED_COLUMN_COUNT; column++)
-		if (metric_is_flow((metric_id)column))
-			spread(series->all[column], shares, (double)sums.own[column]);
-	// A large heap is not written into every chunk.
-	if (chunk->heaps.len)
-		series->live_bytes = sums.own[COLUMN_LIVE];
-	spread(series->all[COLUMN_LIVE], shares,
-	       (double)series->live_bytes * (double)profile_duration_ns(chunk) / NS_PER_S);
-	VEC_EACH(row, &chunk->rows)
-		add_row(series, chunk, row, shares);
+	vec_deinit(&series->slots);
+	profile_deinit(&series->book);
+	*series = (struct series){ 0 };
 }

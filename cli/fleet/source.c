@@ -244,13 +244,14 @@ static bool needs_endpoints(const struct source *source, const struct query *que
 	const struct filter *filter = &query->filter;
 
 	return query->by == BY_ENDPOINT || filter->endpoints.len || filter->mine || filter->owner ||
-	       source->use == USE_COPY ||
+	       source->use == USE_COPY || source->use == USE_OWNERS ||
 	       (source->use == USE_STACKS && source->step_ns == SOURCE_COARSEST_NS);
 }
 
 static bool needs_windows(const struct source *source, const struct query *query)
 {
 	return query->by == BY_WINDOW || query->period.window || source->use == USE_COPY ||
+	       source->use == USE_OWNERS ||
 	       (query->filter.owner && query->filter.owner_by == BY_WINDOW);
 }
 
@@ -284,8 +285,8 @@ static bool answer(struct source *source, const struct question *question,
 	pieces.question.births = pieces.question.step_s && source->use != USE_TOTALS &&
 				 found->measured & COLUMN_BIT(COLUMN_ALLOC);
 	// An event loop's time is that of its thread.
-	pieces.question.threads =
-		query->filter.threads.len || found->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
+	pieces.question.threads = query->filter.threads.len || source->use == USE_OWNERS ||
+				  found->measured & COLUMN_BIT(COLUMN_LOOP_BLOCK);
 	pieces.question.tasks =
 		query->by == BY_TASK || query->filter.owner || found->measured & COLUMNS_ASYNC;
 	pieces.question.endpoints = fleet->schema.has_endpoints && needs_endpoints(source, query);

@@ -1,4 +1,4 @@
-/* Each user's last census or holders of each process, kept from one command to the next. */
+/* Each user's last census, holders or memory of each process, kept for later commands. */
 #pragma once
 
 #include "cli/model/snapshot.h"

@@ -51,6 +51,7 @@ static const struct shape_member samples_shape[] = {
 
 static const struct shape_member fleet_shape[] = {
 	{ SHAPE_VALUE(recording_fleet, hosts), .optional = true },
+	{ SHAPE_VALUE(recording_fleet, shards), .optional = true },
 	{ SHAPE_VALUE(recording_fleet, missing_shards), .optional = true },
 	{ 0 },
 };

@@ -41,7 +41,7 @@ struct recording_samples {
 };
 
 struct recording_fleet {
-	int64_t hosts, missing_shards;
+	int64_t hosts, shards, missing_shards;
 };
 
 struct recording {

@@ -375,19 +375,17 @@ static void thin_slot(struct thinning *thinning, const struct change *first,
 		write_sizes(thinning, end[-1].point.time_ns);
 }
 
-void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns)
+static void thin(struct profile *profile, int64_t settled_ns, int64_t slots)
 {
 	size_t real = profile->memory.len;
 	change_vec changes = { 0 };
 
-	if (real < 2 * thinner->kept + THIN_ABOVE_POINTS)
-		return;
 	vec_reserve(&changes, real);
 	uint32_t count = list_changes(profile, &changes);
 	struct thinning thinning = { profile, count, xcalloc(count, sizeof(struct sizes)) };
 	const struct change *at = changes.items, *end = at + changes.len;
 	int64_t first_ns = at->point.time_ns, cut_ns = MAX(settled_ns - SILENCE_NS, first_ns);
-	int64_t slot_ns = (cut_ns - first_ns) / THIN_SLOTS;
+	int64_t slot_ns = (cut_ns - first_ns) / slots;
 
 	profile->memory.len = 0;
 	// The start stays as it is, since growth is measured from there.
@@ -405,7 +403,20 @@ void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t sett
 	for (; at < end; at++)
 		if (at->order < real)
 			keep_change(&thinning, at);
-	thinner->kept = profile->memory.len;
 	free(thinning.sizes);
 	vec_deinit(&changes);
+}
+
+void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns)
+{
+	if (profile->memory.len < 2 * thinner->kept + THIN_ABOVE_POINTS)
+		return;
+	thin(profile, settled_ns, THIN_SLOTS);
+	thinner->kept = profile->memory.len;
+}
+
+void rss_thin_to_peaks(struct profile *profile)
+{
+	if (profile->memory.len)
+		thin(profile, profile_extent(profile).end_ns, 1);
 }

@@ -41,3 +41,5 @@ struct rss_thinner {
  * sums stay exact. Later merges must bring nothing from before that time.
  */
 void rss_thin(struct rss_thinner *thinner, struct profile *profile, int64_t settled_ns);
+/* Leaves only the first and last seconds, and the moments at which the sums were highest. */
+void rss_thin_to_peaks(struct profile *profile);

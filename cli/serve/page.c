@@ -1,92 +1,25 @@
-/* /: the HTML report of a recording or, if none is named, a page from which to choose one. */
+/*
+ * The page. A browser gets it empty at /, and its script then asks for /data.json. Whoever else
+ * names a recording there, or anyone at /report.html, gets it with its data, as a file to keep.
+ */
 #include "cli/cmd/command.h"
 #include "cli/export/markup.h"
-#include "cli/query/moment.h"
+#include "cli/export/page_data.h"
 #include "cli/serve/route.h"
-#include "cli/source/daemon.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/units.h"
 #include "common/proto/protocol.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
-/* Those that follow the first two are flags of `profctl export`. */
-static const char *const names[] = { "recording", "id",	     "since",  "until",	 "at",
-				     "last",	  "window",  "mode",   "column", "mine",
-				     "include",	  "exclude", "thread", NULL };
+/* From FIRST_FLAG on, these are flags of `profctl export`. */
+static const char *const names[] = { "recording", "id",	      "fleet", "since_us", "until_us",
+				     "since",	  "until",    "at",    "last",	   "window",
+				     "mode",	  "column",   "mine",  "include",  "exclude",
+				     "thread",	  "endpoint", NULL };
 
-#define FIRST_FLAG 2
-
-static const char index_head[] =
-	"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-	"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-	"<title>profd</title>\n<style>\n"
-	":root { color-scheme: light dark; }\n"
-	"body { max-width: 1100px; margin: 24px auto; padding: 0 24px;"
-	" font: 14px/1.45 system-ui, sans-serif; }\n"
-	"table { width: 100%; margin: 18px 0; border-collapse: collapse; }\n"
-	"th, td { padding: 7px 14px 7px 0; border-bottom: 1px solid #8884; text-align: left;"
-	" white-space: nowrap; }\n"
-	"td.text { white-space: normal; overflow-wrap: anywhere; }\n"
-	"label { margin-right: 12px; }\n"
-	"input, select, button { font: inherit; padding: 3px 8px; max-width: 14em; }\n"
-	"</style>\n<h1>Recordings</h1>\n";
-
-static void put_row(const struct recording *recording)
-{
-	int64_t id = recording->id, end_ns = recording->end_ns;
-
-	printf("<tr><td class=\"text\"><a href=\"?id=%" PRId64 "\">", id);
-	markup_text(stdout, recording->name);
-	fputs("</a><td>", stdout);
-	markup_text(stdout, recording->state);
-	printf("<td>%s", moment_text(recording->start_ns).text);
-	printf("<td>%s<td class=\"text\"><code>", end_ns ? moment_text(end_ns).text : "now");
-	markup_text(stdout, recording->command);
-	printf("</code><td><a href=\"?id=%" PRId64 "&amp;last=5m\">5 min</a> · "
-	       "<a href=\"?id=%" PRId64 "&amp;last=1h\">1 h</a>\n",
-	       id, id);
-}
-
-static void put_choices(const recording_vec *recordings)
-{
-	fputs("<form><label>Recording <select name=\"id\">\n", stdout);
-	for (size_t i = recordings->len; i-- > 0;) {
-		const struct recording *recording = recordings->items[i];
-
-		printf("<option value=\"%" PRId64 "\">", recording->id);
-		markup_text(stdout, recording->name);
-		if (!recording_is_live(recording))
-			printf(" (ended %s)", moment_text(recording->end_ns).text);
-	}
-	puts("</select></label>\n"
-	     "<label>Since <input name=\"since\" placeholder=\"2 hours ago\"></label>\n"
-	     "<label>Until <input name=\"until\" placeholder=\"now\"></label>\n"
-	     "<button>Show report</button></form>\n"
-	     "<table><tr><th>Name<th>State<th>From<th>To<th>Command<th>The last");
-	for (size_t i = recordings->len; i-- > 0;)
-		put_row(recordings->items[i]);
-	puts("</table>");
-}
-
-static bool put_index(const struct request *request, struct error *err)
-{
-	AUTO(recording_vec_deinit) recording_vec recordings = { 0 };
-
-	if (!daemon_recordings(request->socket, &recordings, err))
-		return false;
-	fputs(index_head, stdout);
-	if (recordings.len)
-		put_choices(&recordings);
-	else
-		puts("<p>There are none that this server's user may read. Start one with "
-		     "<code>sudo profd attach PID</code>.");
-	puts("<p>For scrapers: <a href=\"metrics\">/metrics</a>, "
-	     "<a href=\"debug/pprof/profile?seconds=10\">/debug/pprof/profile</a>, "
-	     "<a href=\"debug/pprof/heap\">/debug/pprof/heap</a> and "
-	     "<a href=\"debug/pprof/allocs\">/debug/pprof/allocs</a>.\n</html>");
-	return true;
-}
+#define FIRST_FLAG 5
 
 struct words {
 	VEC(char *) list;
@@ -105,7 +38,6 @@ static bool spell_flags(const struct request *request, struct words *words, stru
 	const json_t *value;
 	size_t index;
 
-	vec_push(&words->list, xstrdup("--format=html"));
 	vec_push(&words->list, xstrdup("--output=-"));
 	for (const char *const *name = names + FIRST_FLAG; *name; name++) {
 		json_array_foreach(json_object_get(request->parameters, *name), index, value) {
@@ -136,26 +68,86 @@ static bool export_quietly(const struct options *options, struct error *err)
 	return ok;
 }
 
-static bool answer(const struct request *request, struct error *err)
+/* Unlike a typed time, these are no error where nothing was recorded, or within a longer sum. */
+static bool read_bound(const struct request *request, const char *name, int64_t *out_ns,
+		       struct error *err)
+{
+	const char *text = request_parameter(request, name);
+	int64_t us = 0;
+
+	if (text && !units_parse_integer(text, 1, INT64_MAX / 2 / NS_PER_US, &us, err))
+		return wrap(err, "%s", name);
+	*out_ns = us * NS_PER_US;
+	return true;
+}
+
+static bool choose_recording(const struct request *request, struct options *options,
+			     struct error *err)
 {
 	AUTO(source_deinit) struct source source = SOURCE_INIT;
+
+	if (request_parameter(request, "fleet"))
+		return request_choose_fleet(request, options, err);
+	if (!request_open(request, &source, err))
+		return false;
+	options->selector = (struct selector){ .id = source.recording->id,
+					       .socket = request->socket,
+					       .patience_s = ROUTE_PATIENCE_S };
+	if (request_pid(request)) {
+		options->selector.id = 0;
+		options->selector.pid = request_parameter(request, "recording");
+	}
+	return true;
+}
+
+static bool export_as(const struct request *request, const struct exporter *format,
+		      struct error *err)
+{
 	AUTO(words_deinit) struct words words = { 0 };
 	AUTO(options_deinit) struct options options = { 0 };
 
-	if (!json_object_size(request->parameters))
-		return put_index(request, err);
 	if (!spell_flags(request, &words, err) ||
 	    !options_parse(&options, words.list.items, "export", export_command.flags, err) ||
-	    !request_open(request, &source, err))
+	    !read_bound(request, "since_us", &options.query.period.since_ns, err) ||
+	    !read_bound(request, "until_us", &options.query.period.until_ns, err) ||
+	    !choose_recording(request, &options, err))
 		return false;
-	options.selector = (struct selector){ .id = source.recording->id,
-					      .socket = request->socket,
-					      .patience_s = ROUTE_PATIENCE_S };
-	if (request_pid(request)) {
-		options.selector.id = 0;
-		options.selector.pid = request_parameter(request, "recording");
-	}
+	options.format = format;
 	return export_quietly(&options, err);
 }
 
-const struct route page_route = { "/", "text/html; charset=utf-8", names, 8, answer };
+static bool render_data(FILE *out, const struct export_job *job, struct error *err)
+{
+	AUTO(json_release) json_t *data = NULL;
+
+	if (!page_data_create(job, &data, err))
+		return false;
+	markup_json(out, data);
+	return true;
+}
+
+static bool answer_data(const struct request *request, struct error *err)
+{
+	struct exporter format = *exporter_named("html");
+
+	format.render = render_data;
+	return export_as(request, &format, err);
+}
+
+static bool answer_report(const struct request *request, struct error *err)
+{
+	return export_as(request, exporter_named("html"), err);
+}
+
+static bool answer_page(const struct request *request, struct error *err)
+{
+	if (json_object_size(request->parameters) && !request->from_browser)
+		return answer_report(request, err);
+	html_write_page(stdout, "Recordings", NULL);
+	return true;
+}
+
+const struct route page_route = { "/", "text/html; charset=utf-8", names, 8, answer_page };
+const struct route report_route = { "/report.html", "text/html; charset=utf-8", names, 8,
+				    answer_report };
+const struct route data_route = { "/data.json", "application/json", names, 8, answer_data };

@@ -1,12 +1,12 @@
 #include "cli/serve/reply.h"
 
+#include "cli/export/markup.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-#define CONTENT_POLICY                                                                \
-	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; " \
-	"form-action 'self'; frame-ancestors 'none'"
+#define CONTENT_POLICY \
+	MARKUP_POLICY "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'"
 
 static const struct header {
 	unsigned status; /* or 0 for all */

@@ -35,3 +35,22 @@ bool request_open(const struct request *request, struct source *out, struct erro
 		return wrap(err, "id");
 	return daemon_open(out, &selector, err);
 }
+
+bool request_choose_fleet(const struct request *request, struct options *options, struct error *err)
+{
+	const struct options *server = request->fleet;
+	const char *target = request_parameter(request, "fleet");
+
+	if (!server)
+		return fail(err, ERR_NOT_FOUND, "this server was started without a fleet");
+	if (request_names_recording(request))
+		return fail(err, ERR_USAGE, "give either a recording or a part of the fleet");
+	options->given |= server->given & FLAGS_FLEET;
+	options->values[FLAG_FLEET] = server->values[FLAG_FLEET];
+	options->access = server->access;
+	VEC_EACH(label, &server->labels)
+		vec_push(&options->labels, *label);
+	if (target)
+		vec_push(&options->arguments, target);
+	return true;
+}

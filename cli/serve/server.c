@@ -6,6 +6,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/proto/places.h"
 #include "common/proto/protocol.h"
 
 #include <errno.h>
@@ -20,7 +21,8 @@
 #define IDLE_CONNECTION_S 30
 #define BEARER "Bearer "
 
-static const struct route *const routes[] = { &page_route, &metrics_route, &profile_route,
+static const struct route *const routes[] = { &page_route, &report_route,  &data_route,
+					      &list_route, &metrics_route, &profile_route,
 					      &heap_route, &allocs_route };
 
 /* A request that has been let in. Its connection is suspended while its worker runs. */
@@ -95,6 +97,8 @@ static bool start_work(struct server *server, struct exchange *exchange, struct 
 	AUTO(json_release) json_t *parameters = json_object();
 	struct gathering gathering = { exchange->route, parameters, .err = err };
 	struct request request = server->shared;
+	const char *accept =
+		MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, "Accept");
 	unsigned busy = 0;
 
 	MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, gather, &gathering);
@@ -108,6 +112,7 @@ static bool start_work(struct server *server, struct exchange *exchange, struct 
 		return fail(err, ERR_LIMIT, "%u requests for %s are under way already", busy,
 			    exchange->route->path);
 	request.parameters = parameters;
+	request.from_browser = accept && strstr(accept, "text/html");
 	request.client_fd =
 		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 			->connect_fd;
@@ -231,13 +236,14 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-bool server_run(const struct guard *guard, const char *socket_flag, struct error *err)
+bool server_run(const struct guard *guard, const struct options *options, struct error *err)
 {
 	AUTO(fd_release) int signal_fd = catch_signals();
 	AUTO(fd_release) int ledger_fd = memfd_create("counters", MFD_CLOEXEC);
 	AUTO(mem_release) char *url = NULL;
 	struct server server = { guard, .signal_fd = signal_fd,
-				 .shared = { .socket = socket_flag,
+				 .shared = { .socket = places_main_socket(options->selector.socket),
+					     .fleet = options->given & FLAG(FLEET) ? options : NULL,
 					     .server_start_ns = clock_wall_ns(),
 					     .ledger_fd = ledger_fd } };
 	int listener;

@@ -64,6 +64,7 @@ enum source_use {
 	USE_TABLE,    /* it shows the query's rows, and no more */
 	USE_TOTALS,   /* it adds each chunk up, into slots of `slot_ns` */
 	USE_REQUESTS, /* it lists the query's `limit` slowest single requests */
+	USE_OWNERS,   /* it lets its reader pick among threads, tasks and endpoints */
 	USE_COPY,     /* it keeps the chunks, for questions to come */
 };
 

@@ -97,13 +97,16 @@ def graphviz(profd, page, source, *flags):
 
 
 def flamegraph(profd, page, source, *flags):
-    """From the widths that Chromium gives the frames, once the file's script has run."""
+    """From the still picture, whose frames the file's script must draw too."""
     path = export(profd, source, "a.svg", *flags)
-    ElementTree.parse(path)
+    root, *frames = [
+        (frame[0].text, int(frame.get("y")), float(frame.get("width")[:-1]))
+        for frame in ElementTree.parse(path).findall(f".//*[@class='frames']/{SVG}svg")
+    ]
     page.open(path)
-    root, *frames = page.each(
-        ".frames > svg", "[e.firstChild.textContent, e.y.baseVal.value, e.width.baseVal.value]"
-    )
+    drawn = page.each(".boxes > div", "e.ariaLabel")
+    names = {re.match(r"\w*", title)[0] for title, _, width in frames if width > 2}
+    assert all(any(label.startswith(name) for label in drawn) for name in names)
     reading, callers = Reading(amount(root[0].split("\n")[1].split(",")[0])), []
     for title, y, width in frames:
         name, line = re.match(r"(.*?)(?: \(.*:(\d+)\))?\n", title).groups("0")
@@ -143,18 +146,15 @@ def speedscope(profd, page, source, *flags):
 
 
 def html(profd, page, source, *flags):
-    """From the function table, so lines are those at which functions begin."""
-    page.open(export(profd, source, "a.html", *flags))
-    headings, *rows = page.rows("#functions tr")
-    column = "Touched" if "touched" in flags else "Wall" if "wall" in flags else "CPU"
+    """From the table of functions, so lines are those at which functions begin."""
+    page.open(export(profd, source, "a.html", *flags), tab="table")
+    column = "touched_bytes" if "touched" in flags else "wall_s" if "wall" in flags else "cpu_s"
     reading = Reading()
-    for row in (dict(zip(headings, cells)) for cells in rows):
-        line = int(row["Defined at"].rpartition(":")[2] or 0)
-        reading.own[row["Function"], line] = amount(row[column] or "0")
+    for row in page.table("rows"):
+        line = int(row["place"].rpartition(":")[2] or 0)
+        reading.own[row["name"], line] = row[column] or 0
+        reading.with_callees[row["name"]] = row["total"] or 0
     reading.total = sum(reading.own.values())
-    for title in page.each("#flames > :not([hidden]) .frames > svg > title"):
-        name, size = re.match(r"(.*?)(?: \(.*\))?\n(.*),", title).groups()
-        reading.with_callees[name] = max(reading.with_callees[name], amount(size))
     return reading
 
 

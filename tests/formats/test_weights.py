@@ -67,30 +67,3 @@ def test_text_formats_weigh_the_peak_and_refuse_what_does_not_add_up(profd, save
 @pytest.mark.parametrize("name", ["a.dot.svg", "a.svg --prune-nodes=1"])
 def test_a_call_graph_as_svg_needs_no_format(profd, saved, name):
     assert "graphviz" in export(profd, saved, *name.split()).read_text()
-
-
-def test_the_page_shows_leaks_the_peak_waits_tasks_and_the_gpu(profd, page, saved):
-    page.open(export(profd, saved, "a.html"))
-    findings = "\n".join(page.each("#findings li"))
-    assert re.match(r"About 2.0 MiB a second leaks \(probability 9\d%\) at app.py:6", findings)
-    assert "blocked 20.0% of the time, up to 150 ms at once, by app.py:12" in findings
-    assert re.search(r"peaked at 116.0 MiB .* 86.2% of it Python's, set by app.py:9", findings)
-    assert "100.0% of GPU time is at app.py:16" in findings
-    assert page.rows("#heap tbody tr")[0][:4] == ["40.0 MiB", "", "+2.0 MiB/s", "16.0 MiB"]
-    assert page.rows("#waits tbody tr")[0] == [
-        "20.00 s",
-        "6.00 s",
-        "",
-        "14.00 s",
-        "app.py:19 QUEUE.get()",
-    ]
-    assert page.rows("#tasks tbody tr")[0] == ["", "33.3 min", "20.0%", "150 ms", "handle"]
-    bars = page.each("[data-line='6'] .spark.live_bytes rect", "e.height.baseVal.value")
-    assert bars == approx([(second + 1) / 20 for second in range(20)])
-    assert len(page.each("#heap-chart polyline")) == 1 and len(page.each("#gpu-chart rect")) == 20
-    assert {"live heap", "heap at its peak", "awaiting"} < set(page.each("#flame-tabs button"))
-
-
-def test_the_page_has_nothing_of_what_was_not_measured(profd, page, shop):
-    page.open(export(profd, shop, "a.html"))
-    assert not re.search("Heap|GPU|Tasks|Waits|GIL", page.find("body").text)

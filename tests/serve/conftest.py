@@ -1,4 +1,5 @@
 import http.client
+import json
 import re
 import subprocess
 from collections import namedtuple
@@ -43,6 +44,9 @@ class Server:
         body = response.read()
         link.close()
         return Reply(response.status, response.headers, body, body.decode(errors="replace"))
+
+    def json(self, path):
+        return json.loads(self.get(path).text)
 
     def workers(self):
         return process.children(self.process.pid)

@@ -7,7 +7,8 @@ import pytest
 from daemon.helpers import ALICE, BOB
 
 TOKEN = "K5SWY3BAMRXW4ZI"
-PATHS = ["/", "/metrics", "/debug/pprof/profile", "/debug/pprof/heap", "/debug/pprof/allocs"]
+PATHS = ["/", "/report.html", "/data.json", "/metrics"]
+PATHS += ["/debug/pprof/profile", "/debug/pprof/heap", "/debug/pprof/allocs"]
 
 
 def test_only_the_servers_own_names_pass_as_host(profd, serve):
@@ -67,7 +68,7 @@ def test_it_shows_only_what_its_user_may_read(profd, spawn, serve):
     ids = {recording["name"]: recording["id"] for recording in profd.recordings()}
     server = serve(user=ALICE)
 
-    for path in ("/", "/metrics"):
+    for path in ("/recordings.json", "/metrics"):
         text = server.get(path).text
         assert "alices" in text and "bobs" not in text
     assert server.get("/?recording=alices").status == 200

@@ -138,20 +138,21 @@ def test_the_page_lists_recordings_and_reports_on_any_range(profd, spawn, serve)
     profd.profd("attach", target.pid, "--name", ODD_NAME)
     target.burn(0.3)
     target.finish()
-    whole = profd.report()
     profd.profctl("export", "-o", "saved.profd")
     server = serve()
-    index = server.get("/")
-    (link,) = re.findall(r'href="(\?id=\d+)"', index.text)
+    listing = server.get("/recordings.json")
+    (listed,) = json.loads(listing.text)["recordings"]["list"]
+    link = f"?id={listed['id']}"
 
     def data(query):
         reply = server.get("/" + query)
         assert (reply.status, reply.headers.get_content_type()) == (200, "text/html"), reply.text
         return json.loads(re.search(r'id="data">(.*?)</script>', reply.text)[1])
 
-    assert "<i>" not in index.text and "w&#34;e\\b&#60;i&#62;" in index.text
-    assert data(link)["totals"]["cpu_s"] == approx(whole["totals"]["cpu_s"])
-    assert data(f"?recording={target.pid}&since=1+hour+ago&until=")["name"] == ODD_NAME
+    assert "<i>" not in listing.text and listed["name"] == ODD_NAME
+    assert data(link) == data("report.html" + link) == server.json("/data.json" + link)
+    assert 'id="data"' not in server.get("/" + link, Accept="text/html,*/*").text
+    assert data(f"?recording={target.pid}&since=1+hour+ago&until=")["recording"] == listed
     filtered = data(link + "&exclude=*busy.py&mine")
     assert (filtered["filters"], filtered["mine"]) == ("--exclude *busy.py", True)
     for query, status, why in [
@@ -159,6 +160,8 @@ def test_the_page_lists_recordings_and_reports_on_any_range(profd, spawn, serve)
         (link + "&since=teatime", 400, "teatime"),
         (link + "&output=x.html", 400, "no parameter"),
         ("?id=-1", 400, "id"),
+        (f"data.json{link}&since_us=soon", 400, "since_us"),
+        ("data.json?fleet=web", 404, "without a fleet"),
         ("?recording=saved.profd", 404, "saved.profd"),
         (f"debug/pprof/profile{link}", 404, "has ended"),
         ("debug/pprof/profile?seconds=0", 400, "seconds"),
@@ -240,8 +243,8 @@ def test_a_pid_means_that_process_on_every_path(profd, scratch, spawn, serve):
     assert "left_side" in both and "right_side" in both
     assert "left_side" not in one and "right_side" in one
     page = server.get(f"/?recording={child}").text
-    assert f"--pid {child}" in page and '"function":"left_side"' not in page
-    assert '"function":"right_side"' in page
+    assert f"--pid {child}" in page and '"left_side"' not in page
+    assert '"right_side"' in page
 
 
 def test_a_profile_has_endpoints_and_can_be_narrowed_to_some(profd, scratch, serve):

@@ -1,5 +1,6 @@
 """Fetches from conda-forge, where micromamba is on PATH, what neither Debian nor pyenv has,
-and with npm speedscope and the trace engine of Chrome's DevTools. It builds a CPython on musl.
+and with npm speedscope, axe-core and the trace engine of Chrome's DevTools. It builds a CPython on
+musl.
 """
 
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 import sys
 
 from . import interpreters
-from .paths import CACHE, ROOT, SPEEDSCOPE, TRACE_ENGINE
+from .paths import AXE, CACHE, ROOT, SPEEDSCOPE, TRACE_ENGINE
 
 # Pinned, so that a new lint rule or a changed reader does not fail an old commit.
 TOOLS = ("python=3.12", "gprof2dot=2024.6.6", "snakeviz=2.2.2", "ruff=0.16")
@@ -28,6 +29,7 @@ FRAMEWORKS = (
     "aiosqlite",
     "ipykernel=7",
 )
+SCRIPT_TOOLS = ("typescript@5.9.3", "eslint@9.39.5", "@eslint/js@9.39.5", "prettier@3.10.3")
 HELM = "kubernetes-helm=4.2"
 KUBERNETES = (HELM, "etcd", *(f"kubernetes-{part}=1.34" for part in ("server", "node", "client")))
 
@@ -48,12 +50,12 @@ def python(name):
     return interpreters.find(name) or fetch(f"python{name}", program, *packages)
 
 
-def fetch_from_npm(name, path, package):
+def fetch_from_npm(name, path, *packages):
     if not path.exists() and shutil.which("npm"):
         install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
-        subprocess.run([*install, "--prefix", CACHE / name, package])
+        subprocess.run([*install, "--prefix", CACHE / name, *packages])
     if not path.exists():
-        print(f"Not found: {package}, which npm fetches", file=sys.stderr)
+        print(f"Not found: {' '.join(packages)}, which npm fetches", file=sys.stderr)
 
 
 def start_musl_build():
@@ -68,12 +70,15 @@ def main():
     musl_build = start_musl_build()
     fetch_from_npm("speedscope", SPEEDSCOPE, "speedscope@1.25.0")
     fetch_from_npm("trace_engine", TRACE_ENGINE, "@paulirish/trace_engine@0.0.71")
+    fetch_from_npm("axe", AXE, "axe-core@4.14.1")
     names = (*interpreters.selected(), *interpreters.EARLY_RELEASES)
     absent = [f"CPython {name}" for name in names if not python(name)]
     if not fetch("tools", "ruff", *TOOLS):
         absent += ["gprof2dot", "snakeviz"]
     if not fetch("frameworks", "gunicorn", *FRAMEWORKS):
         absent.append("the newest web frameworks")
+    if not fetch("geckodriver", "geckodriver", "geckodriver=0.37"):
+        absent.append("geckodriver")
     if not fetch("helm", "helm", HELM):
         absent.append("helm")
     if absent:
@@ -89,5 +94,11 @@ def print_kubernetes():
     print(kubelet.parent if kubelet else sys.exit("Kubernetes is fetched with micromamba"))
 
 
+def fetch_script_tools():
+    """What .ci/run checks the page's JavaScript with."""
+    fetch_from_npm("script_tools", CACHE / "script_tools/node_modules/.bin/tsc", *SCRIPT_TOOLS)
+
+
 if __name__ == "__main__":
-    (print_kubernetes if sys.argv[1:] == ["kubernetes"] else main)()
+    others = {"kubernetes": print_kubernetes, "script-tools": fetch_script_tools}
+    (others[sys.argv[1]] if sys.argv[1:] else main)()

@@ -10,6 +10,7 @@ BUILD = Path(os.environ.get("PROFD_BUILD", ROOT / "build")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profd"
 FRAMEWORKS_PYTHON = CACHE / "frameworks/bin/python"
 SPEEDSCOPE = CACHE / "speedscope/node_modules/speedscope/dist/release/index.html"
+AXE = CACHE / "axe/node_modules/axe-core/axe.min.js"
 TRACE_ENGINE = CACHE / "trace_engine/node_modules/@paulirish/trace_engine/analyze-trace.mjs"
 
 

@@ -1,0 +1,125 @@
+// Stacks merged from the root, as a flame graph shows them. Node 0 is the root, and a node comes
+// after its parent.
+
+const LABELS = 2 ** 26;
+
+export class Tree {
+  /**
+   * @param {(node: number) => Place} place What a node is called.
+   * @param {number} sides 2 for a comparison.
+   */
+  constructor(place, sides = 1) {
+    this.place = place;
+    this.parent = [-1];
+    /** Nodes with the same label are the same code. */
+    this.label = [-1];
+    this.firstChild = [-1];
+    this.sibling = [-1];
+    /** For each side and node. @type {number[][]} */
+    this.own = Array.from({ length: sides }, () => [0]);
+    /** The same with the children, once `finish` has run. @type {Float64Array[]} */
+    this.totals = [];
+    /** The sum of the sides' totals. @type {Float64Array} */
+    this.width = new Float64Array();
+    /** @type {Map<number, number>} */
+    this.index = new Map();
+  }
+
+  /** Returns the node, which is added if it is new. @param {number} parent @param {number} label */
+  child(parent, label) {
+    // The sum is a small integer for most trees, which a map finds much faster.
+    const key = parent < 64 ? label * 64 + parent : -(parent * LABELS + label);
+    let node = this.index.get(key);
+    if (node === undefined) {
+      node = this.parent.push(parent) - 1;
+      this.index.set(key, node);
+      this.label.push(label);
+      this.firstChild.push(-1);
+      this.sibling.push(this.firstChild[parent]);
+      this.firstChild[parent] = node;
+      for (const own of this.own) own.push(0);
+    }
+    return node;
+  }
+
+  finish() {
+    this.totals = this.own.map((own) => {
+      const totals = new Float64Array(own);
+      for (let node = totals.length - 1; node > 0; node--)
+        totals[this.parent[node]] += totals[node];
+      return totals;
+    });
+    const [first, second] = this.totals;
+    this.width = second ? first.map((total, node) => total + second[node]) : first;
+    return this;
+  }
+
+  /** @param {number} node */
+  children(node) {
+    const children = [];
+    for (let child = this.firstChild[node]; child >= 0; child = this.sibling[child])
+      children.push(child);
+    return children;
+  }
+
+  /** From the root down to the node. @param {number} node */
+  path(node) {
+    const path = [];
+    for (let at = node; at >= 0; at = this.parent[at]) path.push(at);
+    return path.reverse();
+  }
+
+  /**
+   * Remembers for each label what `work` gives for its first node.
+   * @template T
+   * @param {(place: Place) => T} work
+   */
+  byLabel(work) {
+    /** @type {T[]} */
+    const known = [];
+    return (/** @type {number} */ node) => (known[this.label[node]] ??= work(this.place(node)));
+  }
+
+  /**
+   * The nodes whose name or path holds the text, the widest first, and the width that they hold
+   * together. A match under another one is already counted.
+   * @param {string} text
+   */
+  search(text) {
+    const wanted = text.trim().toLowerCase();
+    const fits = this.byLabel(({ name, file, line }) =>
+      `${name} (${file}:${line})`.toLowerCase().includes(wanted),
+    );
+    const [isCounted, nodes] = [new Uint8Array(this.parent.length), /** @type {number[]} */ ([])];
+    let width = 0;
+    for (let node = 1; wanted && node < this.parent.length; node++) {
+      isCounted[node] = isCounted[this.parent[node]];
+      if (!fits(node)) continue;
+      if (!isCounted[node]) width += this.width[node];
+      isCounted[node] = 1;
+      nodes.push(node);
+    }
+    return { nodes: nodes.sort((a, b) => this.width[b] - this.width[a]), width };
+  }
+
+  /**
+   * A short name for each node, which the same chain of calls also has in another tree.
+   * @param {boolean} byLine
+   */
+  names(byLine) {
+    const hashOf = this.byLabel(({ name, file, line }) => {
+      const text = `${name} ${file} ${byLine ? line : ""}`;
+      let hash = 0;
+      for (let at = 0; at < text.length; at++)
+        hash = Math.imul(hash ^ text.charCodeAt(at), 16777619);
+      return hash;
+    });
+    const hashes = new Uint32Array(this.parent.length);
+    for (let node = 1; node < hashes.length; node++)
+      hashes[node] = Math.imul(hashes[this.parent[node]] + 1, 2654435761) ^ hashOf(node);
+    return {
+      of: (/** @type {number} */ node) => (node ? hashes[node].toString(36) : undefined),
+      find: (/** @type {string} */ name) => Math.max(hashes.indexOf(parseInt(name, 36)), 0),
+    };
+  }
+}

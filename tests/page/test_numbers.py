@@ -1,0 +1,171 @@
+"""The page works its numbers out by itself, and they are profctl's."""
+
+import json
+import random
+
+import pytest
+from pytest import approx
+
+from cli.profiles import NS, chunk, frame, row, save
+from cli.service import START_NS
+from formats.readers import export
+from page import store
+from page.agreement import assert_changes_agree, assert_figures_agree, assert_rows_agree, close
+from page.store import FIRST, SECOND, THIRD, flag, iso
+from support.browsers import in_both
+
+# Each is a part of the page's address, and the flags that mean the same.
+TIMES = [({}, [])] + [
+    ({"time": f"{iso(start)}..{iso(end)}"}, ["--since", flag(start), "--until", flag(end)])
+    for start, end in [(9, 15), (12, 13), (14, 28), (13, 40), (26, 36)]
+]
+PICKS = [
+    ({}, []),
+    ({"thread": FIRST + 1}, ["--thread", FIRST + 1]),
+    ({"endpoint": store.ORDER}, ["--endpoint", store.ORDER]),
+    (
+        {"endpoint": store.CHECKOUT, "thread": FIRST + 1},
+        ["--endpoint", "P*", "--thread", FIRST + 1],
+    ),
+]
+MINE = [({}, []), ({"mine": 1}, ["--mine"])]
+
+
+def joined(*parts):
+    return {k: v for view, _ in parts for k, v in view.items()}, sum((f for _, f in parts), [])
+
+
+def assert_agrees(profd, page, target, view, flags, by):
+    wanted = profd.report(*target, "--mode", "wall", "--by", by, *flags)
+    page.go(**view)
+    assert_figures_agree(page, wanted)
+    page.go(**view, tab="table", by=by)
+    assert_rows_agree(page, wanted)
+
+
+@in_both
+def test_every_slice_has_the_numbers_of_a_report(profd, page, saved, report):
+    slices = [joined(time, pick, mine) for time in TIMES for pick in PICKS for mine in MINE]
+    slices += [
+        joined(time, ({"window": name}, ["--window", name]), mine)
+        for time, mine in zip((TIMES[0], TIMES[3]), MINE)
+        for name in ("sale", "pay")
+    ]
+    page.open(report)
+    for turn, (view, flags) in enumerate(slices):
+        if page.driver.name == "chrome" or turn % 7 == 0:
+            print(flags)
+            assert_agrees(profd, page, [saved], view, flags, ("function", "line")[turn % 3 > 0])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--exclude", "json.py", "--exclude", "*.so"],
+        ["--include", "store.py", "--thread", "pool-*"],
+        ["--mine", "--include", "store.py", "--since", flag(5)],
+        ["--window", "sale"],
+    ],
+)
+def test_the_filters_of_an_export_stay_in_force(profd, page, saved, flags):
+    page.open(export(profd, saved, "a.html", *flags))
+    assert_agrees(profd, page, [saved], {}, flags, "line")
+    view, later = TIMES[1]
+    assert_agrees(profd, page, [saved], view, flags + later, "function")
+    assert ("own code" if "--mine" in flags else " ".join(flags[:2])) in page.text("#slice")
+
+
+def test_owners_and_their_lists_agree(profd, page, saved, report):
+    page.open(report)
+    for by, key in [("process", "pid"), ("thread", "tid"), ("task", ""), ("endpoint", "")]:
+        view, flags = TIMES[3]
+        wanted = profd.report(saved, "--by", by, *flags)["rows"]
+        page.go(**view, tab="table", by=by, column="live_bytes")
+        shown = {row["name"].split()[0] if key else row["name"]: row for row in page.table("rows")}
+        assert len(shown) == len(wanted)
+        for each in wanted:
+            ours = shown[str(each[key]) if key else each[by] or f"[no {by}]"]
+            for name in ("cpu_s", "wait_s", "live_bytes", "at_peak_bytes", "loop_block_share"):
+                assert (ours[name] or 0) == close(each[name]), (by, each, name)
+        listed = page.each(f"#picker-{by} data", "+e.value")
+        assert listed == sorted((each["live_bytes"] for each in wanted), reverse=True)[:6]
+
+
+def test_a_process_has_its_own_time_and_memory(profd, page, report):
+    for pid, seconds, kept in [(FIRST, 38, 40), (SECOND, 25, 25), (THIRD, 13, 15)]:
+        page.open(report, process=pid)
+        assert page.figures()["recorded"] == approx(seconds)
+        assert 50 + kept <= page.figures()["memory"] / store.MB <= 59 + kept
+        assert f"{kept}.0 MiB at the end" in page.text("#figure-heap")
+
+
+def test_growth_blockers_windows_and_requests_agree(profd, page, saved, report):
+    page.open(report)
+    for view, flags in (TIMES[0], TIMES[3]):
+        wanted = profd.report(saved, *flags)
+        page.go(**view)
+        growth = wanted["memory"]["pss_growth_bytes_per_s"]
+        size = f"{growth / 2**20:+.1f} MiB" if abs(growth) >= 2**20 else f"{growth / 1024:+.1f} KiB"
+        assert f"trend {size}/s" in page.text("#figure-memory")
+        for each in wanted["loop_blockers"]:
+            share = f"blocked {each['loop_block_share']:.1%} of the time"
+            assert share in page.text("#findings")
+        slow = json.loads(profd.profctl("slow", "--json", saved, *flags).stdout)["rows"]
+        page.go(**view, tab="requests")
+        by_window = {
+            each["window"]: each for each in profd.report(saved, "--by", "window", *flags)["rows"]
+        }
+        for ours in page.table("windows"):
+            theirs = by_window[ours.pop("name")]
+            assert len(ours) == 7 and ours == {name: close(theirs[name]) for name in ours}
+        took = [(each["Endpoint"], each["Took"]) for each in page.table("requests")]
+        assert took == [(each["endpoint"], approx(each["duration_s"])) for each in slow] != []
+
+
+def diff(profd, *args):
+    return json.loads(profd.profctl("diff", "--json", "--per", "second", *args).stdout)
+
+
+@in_both
+def test_a_comparison_has_the_judgement_of_diff(profd, page, saved, report):
+    page.open(report)
+    for column in ("cpu_s", "wall_s", "alloc_bytes", "alloc_count", "live_bytes", "touched_bytes"):
+        for view, flags in (MINE[0], MINE[1], PICKS[1], ({"by": "line"}, ["--by", "line"])):
+            if page.driver.name == "chrome" or column == "cpu_s":
+                page.go(**view, tab="compare", column=column)
+                wanted = diff(profd, saved, "--mark", "deploy", "--sort", column, *flags)
+                assert_changes_agree(page, wanted)
+    page.go(tab="compare", before=f"{iso(2)}..{iso(5)}", after=f"{iso(27)}..{iso(36)}")
+    sides = f"{saved}@{flag(2)}..{flag(5)}", f"{saved}@{flag(27)}..{flag(36)}"
+    assert_changes_agree(page, diff(profd, *sides))
+
+
+def test_a_rise_that_is_spread_thin_is_laid_to_its_caller_as_diff_lays_it(profd, page, scratch):
+    rng, main = random.Random(3), frame("main", "/a.py", 1, 2)
+
+    def rows(second):
+        yield row(main, frame("steady", "/a.py", 3, 4), python=rng.uniform(0.2, 0.3))
+        for number in range(30):
+            part = frame("render", "/a.py", 5, 6), frame(f"part{number}", "/b.py", number, number)
+            yield row(main, *part, python=rng.uniform(0.5, 1.5) * (0.004 if second < 10 else 0.012))
+
+    marks = [{"name": "deploy", "time_ns": START_NS + 10 * NS}]
+    source = save(scratch / "p.profd", [chunk(s, list(rows(s))) for s in range(20)], marks=marks)
+    page.open(export(profd, source, "a.html"), tab="compare")
+    assert page.table("causes")[0]["name"] == "render"
+    assert_changes_agree(page, diff(profd, source, "--mark", "deploy"))
+
+
+def test_merged_hosts_can_be_picked(profd, page, scratch):
+    files = [
+        save(
+            scratch / f"{host}.profd", store.chunks(scratch, start)[start:], host=host, name="store"
+        )
+        for host, start in [("a", 0), ("b", 10)]
+    ]
+    profd.profctl("merge", *files, "-o", scratch / "both.profd")
+    page.open(export(profd, scratch / "both.profd", "a.html"))
+    for view, flags in TIMES[:2]:
+        assert_agrees(profd, page, [scratch / "both.profd"], view, flags, "line")
+    page.click("#picker-host button", "b")
+    assert_rows_agree(page, profd.report(files[1], "--mode", "wall", *flags))
