@@ -403,14 +403,8 @@ request; see *WINDOWS*. *profd-requests*(7) says which frameworks are known.
 A program can open a window around each request (see *profd-python*(3)), thousands of times
 a second. Every opening is counted and timed, for as long as history keeps anything.
 
-```
-profctl report web --by window --sort p99
-profctl report web --window '/orders*'
-profctl diff web --mark deploy --per window --fail-above 10%
-```
-
 *--by window* has a row for each name. A sample counts in every window that it fell in, so
-nested ones add up to more than the total. With *--window*, only the names that fit have rows.
+nested ones add up to more than the total. *--sort* takes its columns too. With *--window*, only the names that fit have rows.
 
 |[ _count_ (COUNT)
 :< the openings that closed in the selected time

@@ -19,6 +19,11 @@ profd.mark("epoch done")
 async def checkout(request): ...
 ```
 
+```
+profctl report --by window --sort p99
+profctl report --window 'step-*'
+```
+
 # DESCRIPTION
 
 The module is optional, and one typed file that needs only the standard library of

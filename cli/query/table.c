@@ -170,6 +170,18 @@ static void add_values(uint64_t *sums, const struct row *sample)
 	columns_add(sums, sample->values);
 }
 
+static void prefer_name(const struct table *table, struct table_row *row, uint32_t stack_id)
+{
+	const struct profile *profile = table->profile;
+	uint32_t frame = profile_stack(profile, stack_id)->frame;
+
+	if (name_rank(profile, profile_frame(profile, frame)) >
+	    name_rank(profile, profile_frame(profile, row->frame))) {
+		row->frame = frame;
+		row->stack = stack_id;
+	}
+}
+
 /* Charges the sample to the row of a stack's last frame. */
 static void charge(struct builder *builder, const struct row *sample, uint32_t stack_id, bool own)
 {
@@ -183,16 +195,8 @@ static void charge(struct builder *builder, const struct row *sample, uint32_t s
 		struct group_key key = key_of(builder, stack, sample->thread);
 
 		*group = intern_add(&builder->keys, &key, sizeof(key)) + 1;
-		struct table_row *known =
-			*group <= table->rows.len ? &table->rows.items[*group - 1] : NULL;
-
-		if (known && table->by == BY_LINE &&
-		    name_rank(table->profile, profile_frame(table->profile, stack->frame)) >
-			    name_rank(table->profile,
-				      profile_frame(table->profile, known->frame))) {
-			known->frame = stack->frame;
-			known->stack = stack_id;
-		}
+		if (*group <= table->rows.len && table->by == BY_LINE)
+			prefer_name(table, &table->rows.items[*group - 1], stack_id);
 	}
 	if (*group > table->rows.len) {
 		vec_push(&table->rows,
