@@ -135,6 +135,7 @@ class _Link:
         self.untold: dict[int, _Opening] = {}  # those of them that the daemon has not heard of
         self.late: collections.deque[bytes] = collections.deque()  # the same, and closed by now
         self.lost = 0
+        self.is_catching_up = False
         self.closed_at = self.tried_at = self.paused_until = float("-inf")
         self.pause_s = 0.0
 
@@ -216,7 +217,16 @@ class _Link:
         return True
 
     def _catch_up(self) -> None:
-        # Each is taken out first, as a signal handler may come here again in the middle.
+        # A signal handler or a finaliser may come here in the middle. Its windows then wait.
+        if self.is_catching_up:
+            return
+        try:
+            self.is_catching_up = True
+            self._send_waiting()
+        finally:
+            self.is_catching_up = False
+
+    def _send_waiting(self) -> None:
         while self.late:
             count = min(len(self.late), _LATE_WINDOWS_PER_WRITE)
             frames = [self.late.popleft() for _ in range(count)]

@@ -105,8 +105,7 @@ void windows_charge(struct sampling *sampling, int64_t wall_ns)
 		charge(sampling, slot->value, wall_ns, 0);
 }
 
-/* Each name stays in every roll-up, so a program that names windows after its users needs a limit.
- */
+/* Each name stays in every roll-up, and a program may name its windows after its users. */
 static void limit_name(struct window_state *state, struct control_window *window)
 {
 	struct intern *seen = &state->names[window->pid != 0];
