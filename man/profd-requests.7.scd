@@ -64,7 +64,7 @@ dependencies, Django's *sync_to_async*, and *run_in_executor*. That needs CPytho
 it has one.
 
 *Memory* belongs to the request that allocated it. What C code allocates after letting go of the
-GIL has no endpoint, and neither has any memory in a free-threaded CPython.
+GIL has no endpoint, and neither has any memory in a free-threaded CPython or in CPython 3.11.0.
 
 profd learns where a framework keeps its route from the first samples of each process. For
 about a tenth of a second of that process's first request, there is no endpoint yet.

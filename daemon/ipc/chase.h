@@ -60,8 +60,9 @@ enum chase_op_kind {
 	OP_FROM_BASE,
 	OP_NAME,   /* a variable of a frame, coroutine or closure, or else an attribute */
 	OP_KEY,	   /* for these two, `argument` is the name's chase_hash */
-	OP_ITEM,   /* the first of a tuple, or the last of a list */
-	OP_WAITER, /* from a future to its callbacks, from one to its task, and on to the coroutine
+	OP_FIRST,  /* of a tuple */
+	OP_LAST,   /* of a list, which must be one that the sampled thread never changes */
+	OP_WAITER, /* from a future to its last callback, from that to a task, or to its coroutine
 		    */
 	OP_TAKE,
 };

@@ -3,11 +3,12 @@
  * loop, and all state is in struct chase, as BPF needs it.
  *
  * The agent reads in place, where a wild read would kill the program. So a pointer is followed only
- * out of an object whose type has been checked, and only where that type holds a reference.
+ * out of an object whose type has been checked, and only where that type holds a reference. A list
+ * is the exception: it allocates and copies while its last item is stale or not yet written.
  *
  * The includer first defines `struct chaser`, with the members `struct chase *chase` and `struct
- * chase_table *table`, and this function, which is only asked for aligned words, and gives zeroes
- *if it cannot read them all:
+ * chase_table *table`, and this function, which is only asked for aligned words, and gives
+ * zeroes if it cannot read them all:
  *
  *	void chaser_read(const struct chaser *c, void *to, uint64_t address, uint32_t bytes);
  */
@@ -307,17 +308,22 @@ CHASE_STEP enum chase_outcome chase_try(const struct chaser *c, struct chase_op 
 	return chase_move(c, slot);
 }
 
-CHASE_STEP enum chase_outcome chase_item(const struct chaser *c)
+CHASE_STEP enum chase_outcome chase_first(const struct chaser *c)
 {
-	const struct chase_layout *at = &c->table->layout;
-	uint64_t object = c->chase->object, flags = chase_flags(c);
-	uint64_t count = flags & (CHASE_TUPLE | CHASE_LIST) ? chase_length(c, object) : 0;
+	uint64_t tuple = c->chase->object;
+
+	return chase_flags(c) & CHASE_TUPLE && chase_length(c, tuple)
+		       ? chase_move(c, tuple + c->table->layout.tuple_items)
+		       : CHASE_FAILED;
+}
+
+CHASE_STEP enum chase_outcome chase_last(const struct chaser *c, uint64_t list)
+{
+	uint64_t count = chase_length(c, list);
 
 	if (!count)
 		return CHASE_FAILED;
-	if (flags & CHASE_TUPLE)
-		return chase_move(c, object + at->tuple_items);
-	return chase_move(c, chase_word(c, object + at->list_items) + 8 * (count - 1));
+	return chase_move(c, chase_word(c, list + c->table->layout.list_items) + 8 * (count - 1));
 }
 
 CHASE_STEP enum chase_outcome chase_waiter(const struct chaser *c)
@@ -329,8 +335,13 @@ CHASE_STEP enum chase_outcome chase_waiter(const struct chaser *c)
 						   : 0;
 
 	// A future begins with its loop, its first callback, a context and a list of later ones.
-	if (type == at->future_type)
-		member = at->object_type + (chase_word(c, object + at->object_type + 32) ? 32 : 16);
+	if (type == at->future_type) {
+		uint64_t later = chase_word(c, object + at->object_type + 32);
+
+		if (later)
+			return chase_last(c, later);
+		member = at->object_type + 16;
+	}
 	return member ? chase_move(c, object + member) : CHASE_FAILED;
 }
 
@@ -434,8 +445,10 @@ CHASE_STEP enum chase_outcome chase_do(const struct chaser *c, struct chase_op *
 		return !chase->search.table++ && chase_flags(c) & CHASE_DICT
 			       ? chase_search_dict(c, chase->object)
 			       : CHASE_FAILED;
-	if (op->kind == OP_ITEM)
-		return chase_item(c);
+	if (op->kind == OP_FIRST)
+		return chase_first(c);
+	if (op->kind == OP_LAST)
+		return chase_flags(c) & CHASE_LIST ? chase_last(c, chase->object) : CHASE_FAILED;
 	if (op->kind == OP_WAITER)
 		return chase_waiter(c);
 	chase_take(c, op->role % 32, frame);

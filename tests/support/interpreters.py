@@ -13,8 +13,8 @@ import pytest
 from .paths import CACHE
 
 SUPPORTED = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
-# Their structures differ from those of later patch releases.
-EARLY_RELEASES = ("3.14.0", "3.14.0t")
+# They differ from later patch releases in what profd reads.
+EARLY_RELEASES = ("3.11.0", "3.14.0", "3.14.0t")
 # A few tests name it. PROFD_TEST_PYTHONS can put it through all that take any interpreter.
 MUSL = "musl"
 

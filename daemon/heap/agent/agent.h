@@ -123,7 +123,7 @@ struct agent_meter {
 struct agent_interpreter {
 	struct agent_range extent, code, data[AGENT_DATA_RANGES];
 	uint64_t code_type;
-	uint32_t minor;		/* 0 before 3.11 */
+	uint32_t minor, micro;	/* 0 before 3.11 */
 	bool has_hooked_malloc; /* and free */
 };
 

@@ -23,6 +23,9 @@ ALWAYS_INLINE void chaser_read(const struct chaser *c, void *to, uint64_t addres
 
 bool clues_begin(void)
 {
+	// CPython 3.11.0 frees a frame's variables while that frame is still on the stack.
+	if (LASTING.interpreter.minor == 11 && LASTING.interpreter.micro == 0)
+		return false;
 	// The sampler writes the filter last. Subinterpreters can have a GIL each.
 	if (!__atomic_load_n(&agent.count.anchors.filter, __ATOMIC_ACQUIRE) ||
 	    agent.count.anchors.layout.is_free_threaded ||

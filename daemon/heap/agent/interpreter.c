@@ -81,6 +81,7 @@ static bool adopt(const struct library *program, const struct library *python)
 	INTERPRETER.code = library_extent(python, PF_X);
 	INTERPRETER.code_type = variable(program, python, "PyCode_Type").start;
 	INTERPRETER.minor = version ? word_at(version) >> 16 & 0xff : 0;
+	INTERPRETER.micro = version ? word_at(version) >> 8 & 0xff : 0;
 	find_data(python, runtime);
 	return true;
 }

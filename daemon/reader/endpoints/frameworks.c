@@ -40,10 +40,9 @@
  * A thread of a pool works for the task that awaits its future, perhaps through asyncio.shield.
  * That task's outermost coroutine has the request or the scope, or wraps one that has.
  */
-#define POOL_PROBES(future)                                                                      \
-	PROBES(PROBE(BASE,                                                                       \
-		     future " > ?[] ?[] ?outer ?> ?[] ?[] ?> ?> ?awaitable ?args ?[] ?request"), \
-	       PROBE(ROUTE, "$ resolver_match route"), AIOHTTP_PROBES,                           \
+#define POOL_PROBES(future)                                                                       \
+	PROBES(PROBE(BASE, future " > ?[0] ?outer ?> ?[0] ?> ?> ?awaitable ?args ?[0] ?request"), \
+	       PROBE(ROUTE, "$ resolver_match route"), AIOHTTP_PROBES,                            \
 	       PROBE(BASE, "$ ?scope ?self ?_coro ?scope"), ASGI_PROBES)
 
 static const struct probe django[] = {
@@ -95,10 +94,10 @@ static const struct framework frameworks[] = {
 		{ "_backends/_asyncio.py", "WorkerThread.run", POOL_PROBES("future"), 0 } } },
 	{ "/concurrent/futures/", false, {
 		{ "thread.py", "_WorkItem.run",
-		  POOL_PROBES("self future _done_callbacks [] destination"), 0 } } },
+		  POOL_PROBES("self future _done_callbacks [-1] destination"), 0 } } },
 	{ "/asgiref/", false, {
 		{ "current_thread_executor.py", "_WorkItem.run",
-		  POOL_PROBES("self future _done_callbacks [] destination"), 0 } } },
+		  POOL_PROBES("self future _done_callbacks [-1] destination"), 0 } } },
 };
 
 static const struct protocol {
@@ -179,7 +178,7 @@ static struct chase_op compile_step(const char *step, size_t bytes)
 	if (*step == '>')
 		op.kind = OP_WAITER;
 	else if (*step == '[')
-		op.kind = step[1] == ']' ? OP_ITEM : OP_KEY;
+		op.kind = step[1] == '0' ? OP_FIRST : step[1] == '-' ? OP_LAST : OP_KEY;
 	assert(bytes < sizeof(words));
 	if (op.kind == OP_KEY)
 		memcpy(words, step + 1, bytes - 2);

@@ -6,13 +6,13 @@
 
 /*
  * A path is a list of steps with spaces between them. It starts at the frame, or with "$" at the
- * last CLUE_BASE. A step is a variable or attribute, "[key]", "[]" for OP_ITEM, or ">" for
- * OP_WAITER. With "?" before it, it is left out where it fails.
+ * last CLUE_BASE. A step is a variable or attribute, "[key]", "[0]" for OP_FIRST, "[-1]" for
+ * OP_LAST, or ">" for OP_WAITER. With "?" before it, it is left out where it fails.
  */
 struct probe {
 	enum clue_role role;
 	const char *path;
-	const char *only_under; /* the name of a server, or NULL */
+	const char *only_under; /* the folder of a server, or NULL */
 };
 
 enum site_flag {
