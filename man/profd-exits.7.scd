@@ -61,7 +61,8 @@ process with an exit status has usually moved on from its last sample.
 The thread that caused the signal comes first, then those that served an endpoint; see
 *profd-requests*(7). Of an event loop, only the task or greenlet that was running is shown. Of
 more than 32 threads, those with equal stacks are shown once, and a record holds 32 stacks.
-Beyond 8 frames, those of libraries are folded; *--depth 0* shows all.
+The frames of libraries are folded beyond the first 8, and where they only led a request to its
+view; *--depth 0* shows all.
 
 # GROWTH
 

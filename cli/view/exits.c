@@ -3,6 +3,7 @@
 #include "cli/query/exits.h"
 #include "cli/query/filter.h"
 #include "cli/query/moment.h"
+#include "cli/query/scaffolding.h"
 #include "cli/view/rows.h"
 #include "common/base/units.h"
 
@@ -36,6 +37,12 @@ static bool is_users(struct place place)
 	return *place.file && !*place.library && !filter_library_path(place.file);
 }
 
+static bool is_launcher(const struct profile *profile, uint32_t stack)
+{
+	return scaffolding_is_launcher(
+		profile, profile_frame(profile, profile_stack(profile, stack)->frame));
+}
+
 static void put_place(struct drawing *drawing, struct place place)
 {
 	struct canvas *canvas = drawing->canvas;
@@ -50,7 +57,7 @@ static void put_place(struct drawing *drawing, struct place place)
 
 	if (!*source)
 		return;
-	canvas_pad(canvas, MAX(SOURCE_COLUMN, canvas_column(canvas) + 2));
+	canvas_pad(canvas, MAX(MIN(SOURCE_COLUMN, canvas->width / 2), canvas_column(canvas) + 2));
 	canvas_put(canvas, STYLE_DIM, source);
 }
 
@@ -65,11 +72,17 @@ static void draw_folded(struct canvas *canvas, size_t count)
 static void draw_stack(struct drawing *drawing, uint32_t stack)
 {
 	size_t depth = drawing->view->depth, shown = 0, folded = 0;
+	bool in_server = false;
 
 	for (; stack != NO_CALLER; stack = profile_stack(drawing->profile, stack)->caller) {
 		struct place place = place_at(drawing, stack);
+		const char *installed = filter_library_path(place.file);
+		bool is_own = is_users(place) && !is_launcher(drawing->profile, stack);
 
-		if (depth && shown >= (is_users(place) ? OWN_DEPTHS * depth : depth)) {
+		// The libraries that led a request to its view are the same for every request.
+		in_server |=
+			installed && shown && scaffolding_dispatches(place.function, installed);
+		if (depth && shown >= (is_own ? OWN_DEPTHS * depth : in_server ? 0 : depth)) {
 			folded++;
 			continue;
 		}
@@ -83,26 +96,23 @@ static void draw_stack(struct drawing *drawing, uint32_t stack)
 	draw_folded(drawing->canvas, folded);
 }
 
-static void put_age(struct canvas *canvas, const struct death_thread *last)
+/* The caller frees it. */
+static char *describe_age(const struct death_thread *last)
 {
 	struct short_text age = units_duration(last->age_ns),
 			  slept = units_duration(last->slept_ns);
 	bool is_asleep = last->flags & DEATH_THREAD_ASLEEP;
 
 	if (last->stack == NO_CALLER)
-		canvas_put(canvas, STYLE_PLAIN, "was never sampled");
-	else if (last->flags & DEATH_THREAD_CURRENT && is_asleep)
-		canvas_printf(canvas, STYLE_PLAIN,
-			      "was here at that moment, after waiting %s or more", slept.text);
-	else if (last->flags & DEATH_THREAD_CURRENT)
-		canvas_put(canvas, STYLE_PLAIN, "was here at that moment");
-	else if (is_asleep)
-		canvas_printf(canvas, STYLE_PLAIN,
-			      "had waited here %s or more when last seen, %s earlier", slept.text,
-			      age.text);
-	else
-		canvas_printf(canvas, STYLE_PLAIN, "was last seen running here %s earlier",
-			      age.text);
+		return xstrdup("was never sampled");
+	if (last->flags & DEATH_THREAD_CURRENT && is_asleep)
+		return xasprintf("was here at that moment, after waiting %s or more", slept.text);
+	if (last->flags & DEATH_THREAD_CURRENT)
+		return xstrdup("was here at that moment");
+	if (is_asleep)
+		return xasprintf("had waited here %s or more when last seen, %s earlier",
+				 slept.text, age.text);
+	return xasprintf("was last seen running here %s earlier", age.text);
 }
 
 static void draw_thread(struct drawing *drawing, const struct death_thread *last)
@@ -121,7 +131,11 @@ static void draw_thread(struct drawing *drawing, const struct death_thread *last
 			      profile_string(profile, thread->endpoint));
 	canvas_put(canvas, STYLE_HOT,
 		   last->flags & DEATH_THREAD_RAISED ? " raised the signal; it " : " ");
-	put_age(canvas, last);
+	AUTO(mem_release) char *age = describe_age(last);
+
+	if (canvas_column(canvas) + canvas_measure(age) > canvas->width)
+		canvas_field(canvas, "");
+	canvas_put(canvas, STYLE_PLAIN, age);
 	draw_stack(drawing, last->stack);
 }
 
@@ -141,9 +155,8 @@ static void draw_growth(struct drawing *drawing)
 	canvas_printf(canvas, STYLE_PLAIN, "%sin its last %s, by %s",
 		      death->line_count ? "" : "no line by 1M or more ",
 		      units_duration(death->growth_ns).text,
-		      death->growth == GROWTH_OF_HEAP
-			      ? "the sampled heap"
-			      : "newly touched pages, which may since have been freed");
+		      death->growth == GROWTH_OF_HEAP ? "the sampled heap"
+						      : "newly touched pages, freed since or not");
 	for (size_t i = 0; i < death->line_count; i++) {
 		canvas_field(canvas, "");
 		canvas_printf(canvas, STYLE_WARM, "  %5s  ",

@@ -225,6 +225,10 @@ def test_gunicorns_timeout(profd, public, python):
     assert aborted["signal_name"] == "SIGABRT" and "status" in aborted
     assert killed["description"] == "hit gunicorn's timeout, and was killed by SIGKILL"
     assert f"pid {aborted['pid']} {aborted['description']}" in profd.profctl("timeline").stdout
+    narrow = profd.profctl("exits", aborted["pid"], env={"COLUMNS": "80"}).stdout
+    assert re.search(r"after waiting .* or more\n", narrow)
+    assert "gunicorn/workers" not in narrow
+    assert "gunicorn/workers" in profd.profctl("exits", aborted["pid"], "--depth", 0).stdout
 
 
 @only_by("held")
