@@ -5,6 +5,8 @@
 #include "cli/query/scaffolding.h"
 #include "common/base/text.h"
 
+#define FUNCTION_TEMPLATE "<template>"
+
 struct builder {
 	struct calltree *tree;
 	const struct profile *profile;
@@ -59,14 +61,20 @@ static uint32_t label_frame(struct calltree *tree, const struct profile *profile
 	const char *name = profile_string(profile, function->name);
 	const char *file = profile_string(profile, function_home(function));
 	bool by_file = tree->by == BY_FILE && *file;
+	// A template is one function to the end of its file, so only its lines tell anything.
+	bool is_template = text_equal(name, FUNCTION_TEMPLATE);
 	struct call_label label = { .native = function->library != 0 };
 
 	label.installed = !label.native && !tree->loose &&
 			  (filter_library_path(file) || scaffolding_is_launcher(profile, frame));
+	label.hands_over =
+		is_template || (label.installed &&
+				scaffolding_dispatches(name, filter_library_path(file) ?: file));
 	label.name = add_string(tree, by_file ? text_basename(file) : name);
 	label.file = add_string(tree, tree->loose ? text_basename(file) : file);
 	if (!tree->loose && !by_file)
-		label.line = tree->by == BY_FUNCTION ? function->first_line : frame->line;
+		label.line = tree->by == BY_FUNCTION && !is_template ? function->first_line
+								     : frame->line;
 	return intern_add(&tree->labels, &label, sizeof(label));
 }
 

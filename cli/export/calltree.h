@@ -9,9 +9,10 @@
 /* Each is a string of the tree, made printable; `file` may be a library, or empty for no code. */
 struct call_label {
 	uint32_t name, file;
-	int32_t line;	    /* 0 if lines are not told apart */
-	uint32_t native;    /* 1 for native code */
-	uint32_t installed; /* 1 for the standard library, packages and their launchers */
+	int32_t line;	     /* 0 if lines are not told apart */
+	uint32_t native;     /* 1 for native code */
+	uint32_t installed;  /* 1 for the standard library, packages and their launchers */
+	uint32_t hands_over; /* 1 for a template, or a framework's call of the next middleware */
 };
 
 struct call_node {

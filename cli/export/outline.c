@@ -208,9 +208,10 @@ static void add_group(struct builder *builder, const struct group *group, uint32
 {
 	struct outline *outline = builder->outline;
 	struct outline_row row = group->row;
+	const struct call_label *label = calltree_label(builder->tree, row.label);
 	level_vec chain = { 0 };
 
-	if (outline->folds && may_fold)
+	if (outline->folds && (may_fold || label->hands_over))
 		follow_chain(builder, group, &chain);
 	struct level below = chain.len >= FOLD_LEAST_FRAMES ? fold_chain(builder, &chain, &row)
 							    : level_below(builder, group);
@@ -220,8 +221,8 @@ static void add_group(struct builder *builder, const struct group *group, uint32
 	// The function that the user's code called says what the chain below it is for.
 	if (depth + 1 != outline->max_depth)
 		add_level(builder, &below, depth + 1,
-			  outline->inverted || is_installed(builder, group) ||
-				  !calltree_label(builder->tree, row.label)->file);
+			  outline->inverted || label->installed || label->hands_over ||
+				  !label->file);
 	level_deinit(&below);
 	VEC_EACH(level, &chain)
 		level_deinit(level);

@@ -278,3 +278,20 @@ def test_no_name_is_cut_short_by_the_depth_of_its_row(profd, scratch, columns):
     saved = profiles.save(scratch / "a.profd", [chunk(0, [row(*stack, python=1)])])
     shown = screen_rows(profd, saved, columns=columns)
     assert all(each["function"] in line for each, line in zip(stack, shown)) and len(shown) == 89
+
+
+def test_a_template_keeps_its_lines_and_what_leads_to_them_is_folded(profd, scratch):
+    nodes = web.library("django/template/base.py", "n1", "n2", "n3")
+    handler = web.library("django/core/handlers/base.py", "h1", "h2")
+    loop, cell = (frame("<template>", "/list.html", 1, line) for line in (3, 5))
+    middleware = frame("timing", "/a.py", 1, 2)
+    stack = middleware, *web.INNER, *handler, loop, *nodes, cell
+    path = profiles.save(scratch / "a.profd", [chunk(0, [row(*stack, python=1)])])
+
+    assert screen_rows(profd, path) == [
+        "1.000s - timing a.py:1",
+        "1.000s - └ … 3 frames: django/core",
+        "1.000s - └ <template> list.html:3",
+        "1.000s - └ … 3 frames: django/template",
+        "1.000s 1.000s └ <template> list.html:5",
+    ]
