@@ -19,7 +19,7 @@ bool blocking_matters(const struct sums *sums)
 /* The innermost of the program's own frames inside the callback, or else of its Python frames. */
 uint32_t blocking_culprit(const struct profile *profile, uint32_t leaf)
 {
-	uint32_t python = NO_CALLER;
+	uint32_t python = NO_CALLER, fileless = NO_CALLER;
 
 	for (uint32_t id = leaf; id != NO_CALLER; id = profile_stack(profile, id)->caller) {
 		const struct frame *frame =
@@ -30,18 +30,25 @@ uint32_t blocking_culprit(const struct profile *profile, uint32_t leaf)
 		if (text_ends_with(file, "/asyncio/events.py") ||
 		    text_ends_with(file, "/asyncio/runners.py"))
 			break;
+		// --mine puts a marker here for library work that the caller only passed on.
+		if (id == leaf && !*file && !function_is_below_python(profile, function) &&
+		    !text_equal(profile_string(profile, function->name), FRAME_HIDDEN))
+			break;
 		if (function->library || !*file)
 			continue;
 		const char *installed = filter_library_path(file);
 
-		if (!installed)
+		// Code with no file, when called from a file of the user's, is a library's making.
+		if (!installed && *file != '<')
 			return id;
+		fileless = fileless == NO_CALLER && !installed ? id : fileless;
 		python = python == NO_CALLER ? id : python;
 		// A middleware above this frame has only passed the request on.
-		if (scaffolding_dispatches(profile_string(profile, function->name), installed))
+		if (installed &&
+		    scaffolding_dispatches(profile_string(profile, function->name), installed))
 			break;
 	}
-	return python == NO_CALLER ? leaf : python;
+	return fileless != NO_CALLER ? fileless : python != NO_CALLER ? python : leaf;
 }
 
 static int compare_blockers(const void *a_pointer, const void *b_pointer)
@@ -59,18 +66,19 @@ void blocking_find(const struct table *table, blocker_vec *out)
 	AUTO(table_deinit) struct table lines = { .profile = profile, .by = BY_LINE };
 	AUTO(intern_deinit) struct intern keys = { 0 };
 	AUTO(loop_blocks_deinit) struct loop_blocks blocks = { 0 };
+	AUTO(mem_release) uint32_t *line_frames = NULL;
 
 	VEC_EACH(sample, &profile->rows) {
 		if (!sample->values[COLUMN_LOOP_BLOCK])
 			continue;
+		// A comprehension and the line that it is on are one blocker.
+		line_frames = line_frames ?: table_row_frames(profile, BY_LINE);
 		uint32_t stack = blocking_culprit(profile, sample->stack);
-		struct table_row row = { profile_stack(profile, stack)->frame,
+		struct table_row row = { line_frames[profile_stack(profile, stack)->frame],
 					 sample->thread,
 					 stack,
 					 { .basis = table->sums.basis } };
-		const struct frame *frame = profile_frame(profile, row.frame);
-		const int64_t key[] = { frame->function, frame->line };
-		uint32_t id = intern_add(&keys, key, sizeof(key));
+		uint32_t id = intern_add(&keys, &row.frame, sizeof(row.frame));
 
 		if (id == lines.rows.len)
 			vec_push(&lines.rows, row);

@@ -26,11 +26,9 @@ static const struct dispatcher {
 	{ "starlette/routing.py", "__call__" },
 };
 
-/* Whether some code was installed under a folder whose name is `len` bytes at `prefix`. */
-static bool has_packages_under(const struct profile *profile, const char *prefix, size_t len)
+/* Whether some installed code has this text in its path. */
+static bool has_packages_in(const struct profile *profile, const char *folder)
 {
-	AUTO(mem_release) char *folder = xasprintf("%.*s/lib", (int)len, prefix);
-
 	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
 		const char *file = profile_string(profile, profile_function(profile, id)->file);
 
@@ -52,8 +50,11 @@ bool scaffolding_is_launcher(const struct profile *profile, const struct frame *
 		return false;
 	// The script may have been started by a relative path, so only its last folders are known.
 	const char *prefix = memrchr(file, '/', (size_t)(bin - file)) ?: file;
+	AUTO(mem_release) char *beside = xasprintf("%.*s/lib", (int)(bin - prefix), prefix);
+	// pipx and uv put a link to the script on PATH. Only its name then leads to the package.
+	AUTO(mem_release) char *namesake = xasprintf("-packages/%s/", text_basename(file));
 
-	return has_packages_under(profile, prefix, (size_t)(bin - prefix));
+	return has_packages_in(profile, beside) || has_packages_in(profile, namesake);
 }
 
 bool scaffolding_dispatches(const char *name, const char *path)

@@ -121,7 +121,9 @@ static void draw_cell(const struct grid *grid, struct canvas *canvas, size_t ind
 
 	if (end <= start && edge < canvas->width)
 		return;
-	AUTO(mem_release) char *fitted = canvas_fit(cell.text, end - start, column->keep_end);
+	// A path is known by its end, but a marker such as [no Python frame] by its start.
+	bool keeps_end = column->keep_end && cell.text[0] != '[';
+	AUTO(mem_release) char *fitted = canvas_fit(cell.text, end - start, keeps_end);
 
 	canvas_pad(canvas, column->right ? end - canvas_measure(fitted) : start);
 	canvas_put(canvas, cell.style, fitted);

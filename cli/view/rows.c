@@ -126,7 +126,7 @@ static void add_name_columns(struct grid *grid, enum grouping by, bool rates)
 		grid_add_column(grid, pid);
 		grid_add_column(grid, (struct grid_column){ "COMMAND", .narrowest = 24 });
 	} else if (grouping_is_owner(by)) {
-		struct grid_column owner = { .narrowest = 24 };
+		struct grid_column owner = { .narrowest = by == BY_ENDPOINT ? 36 : 24 };
 
 		snprintf(owner.heading, sizeof(owner.heading), "%s",
 			 by == BY_TASK	     ? "TASK"
@@ -164,7 +164,10 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 	const char *source = rows_source(table->profile, cache, place);
 	AUTO(mem_release) char *function = without_abi_tag(place.function);
 
-	grid_take(grid, STYLE_PLACE, rows_location(table->profile, place, paths));
+	// An endpoint's name is too long for this column, so it stands in for the source.
+	grid_take(grid, STYLE_PLACE,
+		  filter_names_endpoint(place) ? xstrdup(FRAME_LIBRARY)
+					       : rows_location(table->profile, place, paths));
 	if (table->by == BY_OPCODE && place.offset == NO_OFFSET)
 		grid_add(grid, STYLE_DIM, "     -");
 	else if (table->by == BY_OPCODE)
@@ -174,7 +177,7 @@ static void add_line_cells(struct grid *grid, const struct table *table, struct 
 	if (!*source && *place_home(place))
 		grid_take(grid, STYLE_DIM, xasprintf("(in %s)", function));
 	else if (!*source && filter_names_endpoint(place))
-		grid_take(grid, STYLE_DIM, xasprintf("(library code for %s)", place.endpoint));
+		grid_take(grid, STYLE_DIM, xasprintf("for %s", place.endpoint));
 	else
 		grid_add(grid, STYLE_PLAIN, source);
 }

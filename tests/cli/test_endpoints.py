@@ -1,6 +1,7 @@
 """--by endpoint and --endpoint in every view, and what --mine makes of frameworks."""
 
 import json
+import re
 
 import pytest
 
@@ -179,7 +180,8 @@ def test_mine_blames_neither_a_launcher_nor_a_middleware_that_passed_the_request
         15: 0.5,
         "[library code]": 5,
     }
-    assert f"(library code for {LIST})" in profd.profctl("report", saved, "--mine").stdout
+    shown = profd.profctl("report", saved, "--mine", env={"COLUMNS": "80"}).stdout
+    assert re.search(rf"\[library c.*  for {LIST}\n", shown)
 
 
 @pytest.mark.parametrize(
@@ -187,6 +189,7 @@ def test_mine_blames_neither_a_launcher_nor_a_middleware_that_passed_the_request
     [
         ("/usr/bin/gunicorn", 33, "/usr/lib/python3/dist-packages", False),
         ("/srv/./venv/bin/celery", 8, "/srv/venv/lib/python3.13/site-packages", False),
+        ("/home/ann/.local/bin/a", 8, "/opt/pipx/venvs/a/lib/python3.13/site-packages", False),
         ("/home/ann/bin/etl", 8, "/usr/lib/python3/dist-packages", True),
         ("/srv/app/bin/job", 8, "/srv/app/venv/lib/python3.13/site-packages", True),
         ("/usr/local/bin/app", 80, "/usr/local/lib/python3.13/site-packages", True),
@@ -203,13 +206,36 @@ def test_a_script_of_the_users_in_a_bin_folder_is_no_launcher(
     assert places(profd.report(path, "--mine", "--mode", "wall")) == expected
 
 
-def test_a_middleware_is_not_said_to_block_the_loop_for_the_framework(profd, scratch):
+def blockers(profd, scratch, stacks, *flags):
+    blocks = dict.fromkeys(["loop_block_s", "longest_block_s"], profiles.NS // 4)
+    rows = [row(*stack, python=0.25) | blocks for stack in stacks]
+    second = chunk(0, rows, measured=["await_s", *blocks])
+    found = profd.report(save(scratch / "p.profd", [second]), *flags)["loop_blockers"]
+    return [(each["function"], each["loop_block_s"]) for each in found]
+
+
+@pytest.mark.parametrize(
+    "path, dispatcher",
+    [
+        ("starlette/routing.py", "Router.__call__"),
+        ("flask/app.py", "Flask.wsgi_app"),
+        ("aiohttp/web_urldispatcher.py", "StaticResource._handle"),
+    ],
+)
+def test_a_middleware_is_not_said_to_block_the_loop_for_the_framework(
+    profd, scratch, path, dispatcher
+):
     stack = [
         frame("Timing.__call__", "/srv/site.py", 1, 2),
-        *web.library("starlette/routing.py", "Router.__call__"),
-        *web.library("fastapi/encoders.py", "jsonable_encoder"),
+        *web.library(path, dispatcher),
+        *web.library("codec/out.py", "encode"),
     ]
-    blocks = dict.fromkeys(["loop_block_s", "longest_block_s"], profiles.NS // 2)
-    second = chunk(0, [row(*stack, python=0.5) | blocks], measured=["await_s", *blocks])
-    [blocker] = profd.report(save(scratch / "p.profd", [second]))["loop_blockers"]
-    assert blocker["function"] == "jsonable_encoder"
+    assert blockers(profd, scratch, [stack]) == [("encode", 0.25)]
+    assert blockers(profd, scratch, [stack], "--mine") == [("[library code]", 0.25)]
+
+
+def test_a_line_blocks_the_loop_as_one_with_its_comprehension_and_generated_code(profd, scratch):
+    view = frame("view", "/srv/site.py", 1, 2)
+    inner = frame("view.<locals>.<genexpr>", "/srv/site.py", 2, 2)
+    generated = frame("__init__", "<string>", 1, 1)
+    assert blockers(profd, scratch, [[view], [view, inner], [view, generated]]) == [("view", 0.75)]
