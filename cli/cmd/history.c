@@ -194,7 +194,7 @@ static void draw_recording(struct canvas *canvas, const struct recording *record
 	if (recording->windows_since_ns) {
 		canvas_field(canvas, "");
 		canvas_printf(canvas, STYLE_DIM,
-			      "listed and counted since %s; all are in: profctl report --by window",
+			      "only since %s. For all: profctl report --by window",
 			      moment_text(recording->windows_since_ns).text);
 	}
 }

@@ -61,6 +61,14 @@ static void draw_tree(struct canvas *canvas, const struct slow_list *list,
 	outline_view_draw(&view, canvas);
 }
 
+static bool has_mostly_waited(const struct slow_list *list)
+{
+	VEC_EACH(entry, &list->entries)
+		if (entry->times.wait_ns > slow_total_ns(entry->times) / 2)
+			return true;
+	return false;
+}
+
 static void draw_list(struct canvas *canvas, struct inquiry *inquiry, const struct slow_list *list)
 {
 	summary_draw_selection(canvas, &inquiry->answer);
@@ -68,6 +76,10 @@ static void draw_list(struct canvas *canvas, struct inquiry *inquiry, const stru
 		return;
 	canvas_line(canvas, BAR_NONE);
 	slow_draw_list(canvas, list, &inquiry->code);
+	if (has_mostly_waited(list))
+		vec_push(
+			&inquiry->answer.notes,
+			xstrdup("a wait may be for a CPU or the GIL; report --mode wall says why"));
 	vec_push(&inquiry->answer.notes,
 		 xstrdup("to see one as a tree, add --open ID, or --open 1 for the first"));
 }

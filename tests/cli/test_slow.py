@@ -64,6 +64,8 @@ def test_the_screen_has_each_request_and_its_main_lines(profd, saved):
     assert lines[at + 3] == "490 ms wait site.py:8 return remember(fetch(key))".split()
     assert lines[at + 4][:2] == ["300", "ms"]
     assert "(cut short)" in done.stdout and "under 50 ms are not seen" in done.stderr
+    assert "a wait may be for a CPU" in done.stderr
+    assert "a wait may" not in profd.profctl("slow", saved, "--endpoint", LIST).stderr
 
 
 def test_time_is_exact_inside_a_long_chunk_and_filters_apply(profd, saved):
