@@ -45,6 +45,7 @@ cli_dep = declare_dependency(
     'query/origin.c',
     'query/per_window.c',
     'query/period.c',
+    'query/request_waits.c',
     'query/rss.c',
     'query/scaffolding.c',
     'query/slots.c',

@@ -64,7 +64,7 @@ Control characters and undecodable bytes in names are shown as escapes.
 	Prints the call tree, top-down or *--inverted*, or with *--trace* each call
 	in order of time; see *profd-waits*(7). Three or more library frames that each pass at
 	least 90% on to the next, as servers and middleware do, are folded into one row, and
-	their other calls hang below that row. *--unfold* and *--json* have every frame.
+	their other calls hang below that row. A template has a row for each line. *--unfold* and *--json* have every frame.
 
 *profctl slow* [_target_] [*--open* _id_|_n_]
 	Lists the slowest single requests and tasks; see *SLOW REQUESTS*.
@@ -195,7 +195,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 	asyncio tasks and greenlets go by their given name, or else by their function.
 	An endpoint is the route, view or queued task that was being served; see
 	*profd-requests*(7). Its rows show CPU time, waiting and awaiting side by side, and all else
-	is in _[no endpoint]_. *timeline*, *growth* and *leaks* take *--by endpoint* alone.
+	is in _[no endpoint]_. Sorted by a kind of waiting, that row is mostly idle threads, so
+	it comes last and has no share. *timeline*, *growth* and *leaks* take *--by endpoint* alone.
 
 *--sort* _column_
 	Largest first. The unit may be left off: _cpu_ for _cpu\_s_. A column of
@@ -207,6 +208,8 @@ Control characters and undecodable bytes in names are shown as escapes.
 *--mode* cpu|wall|gil
 	_wall_ counts waiting as well as CPU time, and _gil_ only the CPU time in
 	which the GIL was held. *-i*, *--idle* and *-g*, *--gil* are short for them.
+	With *--by endpoint* or *--endpoint*, what a request awaits counts as its waiting
+	too; see *profd-requests*(7).
 
 *--mine*
 	Charges the time and memory of the standard library, installed packages and
@@ -448,7 +451,8 @@ must have it.
 
 Numbers are the row's own unless they say total. In *top* a time is a percentage
 of one core, and an amount whose heading ends in _/s_ is per second. SHARE is a
-row's part of the sorted column, before any filter. A column that was not measured
+row's part of the sorted column, before any filter or, with *--endpoint*, of what is
+selected. A column that was not measured
 is absent. *profctl report --help* lists them all.
 
 _cpu\_s_ (CPU)

@@ -21,7 +21,7 @@ profctl report web --by endpoint --mode wall
 profctl report web --endpoint 'GET /orders/' --mode wall --mine
 ```
 
-*--mode wall* counts waiting as well as computing, and *--mine* charges the time in libraries to
+*--mode wall* counts waiting and awaiting as well as computing, and *--mine* charges the time in libraries to
 your line that called them. An N+1 query shows as one line that takes most of the endpoint's
 time, often a template's _{{ order.customer.name }}_. *profctl tree* with the same flags shows the
 path to it.

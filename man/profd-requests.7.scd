@@ -55,10 +55,14 @@ path has been seen to lead to, or a path that differs only in ids. An id is a pa
 path that has a digit. Until profd has seen that, and for a path that leads nowhere, the time has
 no endpoint.
 
-*Awaited time* counts once for each request, however many tasks its framework uses for it.
+*Awaited time* counts once for each request, however many tasks its framework uses for it. With
+*--mode wall* and *--by endpoint* or *--endpoint*, it is added to _wait\_s_, and WHY calls it
+_await_. WALL is then the time that the requests took, under an event loop as under threads.
 
 *A thread pool's work* belongs to the request that awaits it: FastAPI's plain handlers and
 dependencies, Django's *sync_to_async*, and *run_in_executor*. That needs CPython 3.10 or later.
+WALL counts this work and not the await for it. Only among an endpoint's lines does a direct
+*run_in_executor* or *to_thread* show as both.
 
 *A task or thread that a handler starts* has no endpoint. The time for which the handler waits for
 it has one.
@@ -73,7 +77,7 @@ about a tenth of a second of that process's first request, there is no endpoint 
 
 While Django renders a template, its line stands in the stack, as the function _<template>_, for
 up to six levels of nested tags. *--mine* charges the time to that line. This holds for CPU
-time and a thread's waits. Jinja's templates are code of their own; see *profd-waits*(7).
+time and a thread's waits. Jinja's templates are code of their own; see *SOURCE FILES* in *profctl*(1).
 
 # HOW SHORT A REQUEST CAN BE SEEN
 

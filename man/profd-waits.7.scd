@@ -419,7 +419,7 @@ causes are:
 # CALL TREES
 
 *profctl tree* [_TARGET_] prints who calls whom. TOTAL includes callees, OWN does
-not, and SHARE is of everything recorded. Names are qualified, as in _Cart.total_.
+not, and SHARE is of everything recorded, or of what *--endpoint* selects. Names are qualified, as in _Cart.total_.
 
 ```
 $ profctl tree

@@ -337,6 +337,30 @@ static void log_doubt(const struct contrast *contrast, const struct gate *gate, 
 	log_line("the data can neither show nor rule out a rise of %g%%. %s", 100 * limit, advice);
 }
 
+static bool has_note(const struct operand *operand, const char *text)
+{
+	VEC_EACH(note, &operand->inquiry.answer.notes)
+		if (text_equal(*note, text))
+			return true;
+	return false;
+}
+
+/* A note that both sides have is given once, with no label. */
+static void print_notes(const struct comparison *comparison)
+{
+	const struct operand *before = &comparison->sides[SIDE_BEFORE];
+	const struct operand *after = &comparison->sides[SIDE_AFTER];
+
+	VEC_EACH(note, &before->inquiry.answer.notes)
+		if (has_note(after, *note))
+			log_line("%s", *note);
+		else
+			log_line("%s: %s", before->label, *note);
+	VEC_EACH(note, &after->inquiry.answer.notes)
+		if (!has_note(before, *note))
+			log_line("%s: %s", after->label, *note);
+}
+
 static void print_results(const struct comparison *comparison, const struct options *options,
 			  const struct gate *gate)
 {
@@ -344,9 +368,7 @@ static void print_results(const struct comparison *comparison, const struct opti
 		options->given &FLAG(JSON) ? print_json(comparison, gate)
 					   : print_table(comparison, options);
 	fflush(stdout);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		VEC_EACH(note, &comparison->sides[side].inquiry.answer.notes)
-			log_line("%s: %s", comparison->sides[side].label, *note);
+	print_notes(comparison);
 }
 
 static enum finding conclude(const struct comparison *comparison, const struct options *options,

@@ -125,10 +125,12 @@ static bool run(const struct options *options, struct error *err)
 	if (!inquiry_load(&inquiry, &query, err))
 		return false;
 	tree.metric = inquiry.answer.query.sort;
-	tree.whole = fmax(metric_value(tree.metric, &inquiry.answer.whole_sums, 0), 1);
 	calltree_init(&tree.calls, query.by, false);
 	tree.calls.label = query.label;
 	calltree_add(&tree.calls, inquiry.answer.profile, tree.metric, 0);
+	// A tree has no row that is set aside, so its roots may be more than a table's rows share.
+	tree.whole = fmax(metric_value(tree.metric, &inquiry.answer.share_sums, 0),
+			  fmax((double)tree.calls.nodes.items[CALLTREE_ROOT].total[0], 1));
 	tree.outline.inverted = options->given & FLAG(INVERTED);
 	// Of what is shown, so that a filter does not prune all that it selects.
 	tree.outline.least = (uint64_t)fmin(

@@ -12,6 +12,19 @@
 #define RATE_NEEDS_SAMPLES 200
 #define RATE_LOWERED_SHARE 0.75
 
+struct filter query_filter(const struct query *query)
+{
+	struct filter filter = query->filter;
+
+	if (query->mode != MODE_WALL && metric_with_callees(query->sort) != METRIC_WALL_TOTAL)
+		return filter;
+	if (query->by == BY_ENDPOINT)
+		filter.request_waits = REQUEST_WAITS_BY_ENDPOINT;
+	else if (filter_picks_endpoints(&filter))
+		filter.request_waits = REQUEST_WAITS_BY_LINE;
+	return filter;
+}
+
 void answer_warn(struct answer *answer, char *note)
 {
 	if (!note)

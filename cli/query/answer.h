@@ -23,6 +23,9 @@ struct query {
 	struct period period;
 };
 
+/* The query's filter, completed by what its grouping and mode ask for. It borrows the patterns. */
+struct filter query_filter(const struct query *query);
+
 typedef VEC(char *) note_vec;
 
 struct answer {
@@ -32,6 +35,8 @@ struct answer {
 	const struct profile *whole;
 	const struct profile *profile; /* after the filter */
 	struct sums whole_sums;
+	struct sums share_sums;	   /* what SHARE is a part of */
+	const struct sums *idle;   /* those of a row that is no part of that; or NULL */
 	struct table table;	   /* sorted, and not cut to the limit */
 	struct rss rss, pss, heap; /* the last two have no points unless they were measured */
 	blocker_vec blockers;

@@ -119,11 +119,12 @@ static void add_profile(struct contrast *contrast, enum side side, struct additi
 	AUTO(table_deinit) struct table table;
 	const struct profile *chunk = addition.profile;
 	enum grouping by = contrast->query.by;
+	const struct filter filter = query_filter(&contrast->query);
 	bool levels = addition.levels;
 
 	profile_init(&filtered);
-	if (!filter_is_empty(&contrast->query.filter)) {
-		filter_apply(&contrast->query.filter, chunk, &filtered);
+	if (!filter_is_empty(&filter)) {
+		filter_apply(&filter, chunk, &filtered);
 		chunk = &filtered;
 	}
 	table_init_within(&table, chunk, chunk, by, addition.pattern);

@@ -37,13 +37,18 @@ void filter_deinit(struct filter *filter)
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->mine && !filter->include.len && !filter->exclude.len &&
-	       !filter->ends_in_endpoint && !filter_picks_threads(filter);
+	       !filter->ends_in_endpoint && !filter->request_waits && !filter_picks_threads(filter);
 }
 
 bool filter_picks_threads(const struct filter *filter)
 {
 	return filter->threads.len || filter->endpoints.len || filter->pid || filter->tid ||
 	       filter->owner;
+}
+
+bool filter_picks_endpoints(const struct filter *filter)
+{
+	return filter->endpoints.len || (filter->owner && filter->owner_by == BY_ENDPOINT);
 }
 
 static bool matches(const char *pattern, const char *text)
@@ -241,7 +246,8 @@ static uint32_t charged_or_hidden(const struct filtering *filtering, uint32_t id
 }
 
 /* Gives the stack that the row went to, or NO_CALLER. */
-static uint32_t copy_row(const struct filtering *filtering, const struct row *row)
+static uint32_t copy_row(const struct filtering *filtering, const struct row *row,
+			 uint64_t more_wait_ns)
 {
 	const struct filter *filter = filtering->filter;
 	struct profile *into = filtering->into;
@@ -260,7 +266,10 @@ static uint32_t copy_row(const struct filtering *filtering, const struct row *ro
 	if (filter->mine && filtering->stacks[row->stack].leaf_hidden &&
 	    row->values[COLUMN_MAX_LIVE])
 		into->measured &= ~COLUMN_BIT(COLUMN_MAX_LIVE);
-	columns_add(profile_add_row(into, stack, row->thread)->values, row->values);
+	uint64_t *values = profile_add_row(into, stack, row->thread)->values;
+
+	columns_add(values, row->values);
+	values[COLUMN_WAIT] += more_wait_ns;
 	return stack;
 }
 
@@ -314,9 +323,10 @@ void filter_apply_tracing(const struct filter *filter, const struct profile *fro
 	for (uint32_t id = 0; id < intern_count(&from->threads); id++)
 		threads[id] = filter_takes_thread(filter, from, id);
 	const struct filtering filtering = { filter, into, stacks, threads };
+	AUTO(mem_release) uint64_t *waits = request_waits_find(from, filter->request_waits);
 
 	VEC_EACH(row, &from->rows) {
-		uint32_t stack = copy_row(&filtering, row);
+		uint32_t stack = copy_row(&filtering, row, waits[row - from->rows.items]);
 
 		if (out_stacks)
 			out_stacks[row - from->rows.items] = stack;

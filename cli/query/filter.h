@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "cli/query/request_waits.h"
 #include "cli/query/table.h"
 
 /* Under `mine`, stands for library time that has neither a line of the user's nor an endpoint. */
@@ -30,12 +31,15 @@ struct filter {
 	/* Under `mine`, a stack of library frames alone stays whole, in place of FRAME_LIBRARY. */
 	bool keeps_library_stacks;
 	bool ends_in_endpoint; /* each stack gets a last frame that is named after its endpoint */
+	enum request_waits
+		request_waits; /* whether what requests await is added to their waiting */
 };
 
 void filter_deinit(struct filter *filter);
 bool filter_is_empty(const struct filter *filter);
 /* Whether it leaves out some threads, tasks or endpoints, whatever code they ran. */
 bool filter_picks_threads(const struct filter *filter);
+bool filter_picks_endpoints(const struct filter *filter);
 bool filter_takes_thread(const struct filter *filter, const struct profile *profile, uint32_t id);
 
 /* `into` must be newly initialised. Ids in `from` mean the same in it. */

@@ -21,12 +21,13 @@ double throttling_quota_cores(const struct profile *profile)
 char *throttling_rule_out(const struct answer *answer)
 {
 	const struct profile *whole = answer->whole;
-	uint64_t waited_ns = answer->whole_sums.own[COLUMN_CPU_WAIT];
+	uint64_t waited_ns = answer->table.sums.total[COLUMN_CPU_WAIT];
 
 	// The heading tells of throttling. A busy machine is common, so it is told only if asked.
 	if (whole->counters[COUNTER_THROTTLED_PERIODS] ||
 	    (answer->query.mode != MODE_WALL && answer->query.sort != COLUMN_CPU_WAIT) ||
-	    (double)waited_ns <= NOTEWORTHY_OF_CPU * (double)answer_cpu_ns(answer) ||
+	    (double)waited_ns <=
+		    NOTEWORTHY_OF_CPU * (double)mode_ns(MODE_CPU, answer->table.sums.total) ||
 	    (double)waited_ns <= NOTEWORTHY_OF_TIME * (double)profile_duration_ns(whole))
 		return NULL;
 	return xasprintf("threads waited %s for a CPU. No quota was seen to throttle them, so the "

@@ -8,4 +8,4 @@
 const char *badge_of(const struct answer *answer, const struct table_row *row);
 
 /* The main reason for waiting: "sleep", or "lock 60%" among others; empty if none is known. */
-struct short_text badge_wait_reason(const struct sums *sums);
+struct short_text badge_wait_reason(const struct answer *answer, const struct sums *sums);

@@ -86,7 +86,7 @@ static const struct choice *set_for(const struct query *query, metric_id lead)
 		return heap_set;
 	if (needs & COLUMNS_GPU)
 		return gpu_set;
-	if (query->by == BY_ENDPOINT && query->mode != MODE_GIL &&
+	if (query->by == BY_ENDPOINT && query->mode != MODE_GIL && !query->filter.request_waits &&
 	    !(needs & ~(COLUMNS_CPU | COLUMN_BIT(COLUMN_WAIT) | COLUMN_BIT(COLUMN_AWAIT))))
 		return endpoint_set;
 	if (needs & COLUMNS_ASYNC || (query->by == BY_TASK && query->mode == MODE_CPU))
@@ -160,9 +160,9 @@ static metric_id shared_metric(const struct answer *answer)
 static double share_of(const struct answer *answer, const struct sums *sums)
 {
 	metric_id metric = shared_metric(answer);
-	double whole = metric == END ? 0 : metric_value(metric, &answer->whole_sums, 0);
+	double whole = metric == END ? 0 : metric_value(metric, &answer->share_sums, 0);
 
-	return whole > 0 ? metric_value(metric, sums, 0) / whole : 0;
+	return whole > 0 && sums != answer->idle ? metric_value(metric, sums, 0) / whole : 0;
 }
 
 enum style numbers_heat(const struct answer *answer, const struct sums *sums)
@@ -335,5 +335,5 @@ void numbers_add_cells(const struct numbers *numbers, struct grid *grid, const s
 				 format_value(numbers, metric, value).text);
 	}
 	if (numbers->reasons)
-		grid_add(grid, STYLE_PLAIN, sums ? badge_wait_reason(sums).text : "");
+		grid_add(grid, STYLE_PLAIN, sums ? badge_wait_reason(answer, sums).text : "");
 }
