@@ -12,7 +12,7 @@ program.
 
 ```
 profctl report web --by endpoint --mode wall
-profctl tree web --endpoint '/orders/*' --mode wall
+profctl tree web --endpoint 'GET /orders/*' --mode wall
 profctl slow web
 ```
 

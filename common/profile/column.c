@@ -31,7 +31,7 @@ const struct column columns[COLUMN_COUNT] = {
 	TIME(COLUMN_CHILD_WAIT, "child_wait_s", "CHILD", "time waiting for a child process"),
 	TIME(COLUMN_CPU_WAIT, "cpu_wait_s", "CPUWAIT", "time ready to run, but given no CPU"),
 	TIME(COLUMN_GIL_BLOCK, "gil_block_s", "GILBLOCK",
-	     "time that other threads waited for the GIL while it was held here"),
+	     "time that others waited for the GIL that it held"),
 	TIME(COLUMN_AWAIT, "await_s", "AWAIT", "time that tasks were suspended here"),
 	TIME(COLUMN_LOOP_BLOCK, "loop_block_s", "BLOCKS", "time that it held up an event loop"),
 	STORED(COLUMN_LONGEST_BLOCK, "longest_block_s", "LONGEST", UNIT_NS, MERGE_MAX,

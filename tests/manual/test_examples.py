@@ -164,6 +164,22 @@ def test_a_slow_endpoint(stage, examples, public, scratch):
     assert re.search(r"SHARE +TOTAL", stage.output("--open"))
 
 
+@covers("profd-requests.7")
+def test_requests(stage, examples, public, scratch):
+    shop = Shop(public / "targets", scratch, "flask", "sync", "old")
+    try:
+        shop.visit(["GET /report -"])
+        stage.profd.profd("attach", shop.pid, "--name", "web")
+        shop.visit([*["GET /orders/1 order"] * 150, "GET /pay/slow -", "GET /report -"])
+        follow(stage, examples)
+    finally:
+        shop.kill()
+
+    assert "GET /orders/<key>" in stage.output("--by endpoint")
+    assert "view_order" in stage.output("tree")
+    assert "GET /pay/<key>" in stage.output("slow")
+
+
 @covers("profd-recipes.7", "A SLOW EVENT LOOP")
 def test_a_slow_event_loop(stage, examples):
     stage.open_store()
