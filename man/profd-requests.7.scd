@@ -58,6 +58,7 @@ no endpoint.
 *Awaited time* counts once for each request, however many tasks its framework uses for it. With
 *--mode wall* and *--by endpoint* or *--endpoint*, it is added to _wait\_s_, and WHY calls it
 _await_. WALL is then the time that the requests took, under an event loop as under threads.
+Where a process has more than 256 asyncio tasks, what middleware awaits has no endpoint.
 
 *A thread pool's work* belongs to the request that awaits it: FastAPI's plain handlers and
 dependencies, Django's *sync_to_async*, and *run_in_executor*. That needs CPython 3.10 or later.
@@ -90,10 +91,14 @@ The next request often has the very same addresses as the last, so profd joins t
 where something proves them to be of one request. gunicorn and Celery note each start, and up to
 CPython 3.13 every dict has a version. From 3.14:
 
-- Under uvicorn and aiohttp, a request is timed only by the looks at its task.
-- Under uWSGI and other WSGI servers, only one unbroken wait is seen as a slow request.
+- Under uvicorn and aiohttp, a request is timed only by the looks at its task, and only while the
+  process has at most 256 tasks.
+- Under uWSGI and other WSGI servers, only one unbroken wait is seen as a slow request. It is
+  marked _start not seen_, since the request may have been longer.
 
-Under ASGI servers other than uvicorn, only Django's requests are timed, up to CPython 3.13.
+Under ASGI servers other than uvicorn, only Django's requests are timed, up to CPython 3.13. Under WSGI
+servers other than gunicorn, the streaming of a response is no part of its request. A request
+during which the machine's clock is set is left out.
 
 # WHAT IS STORED
 

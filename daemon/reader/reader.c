@@ -30,6 +30,9 @@
 #define HEAP_ENTRIES_PER_END 10000
 #define MOST_ENDS_SKIPPED 9
 
+/* Less than this may only mean that the reader was held up between reading the two clocks. */
+#define SMALLEST_CLOCK_STEP_NS (500 * NS_PER_MS)
+
 struct reader {
 	struct channel channel;
 	struct sampler sampler;
@@ -41,6 +44,7 @@ struct reader {
 	int64_t started_ns;	/* by the wall clock */
 	int64_t excused_cpu_ns; /* spent on work that no sampling rate changes */
 	int64_t latest_ns;	/* the wall-clock time of the last batch that had records */
+	int64_t boot_ns;	/* as of then, the wall clock less the monotonic one */
 	size_t ends_to_skip;	/* before the open chunk is sent */
 	bool supervisor_gone;
 };
@@ -100,7 +104,7 @@ static void on_close(struct reader *reader, struct image *image, const struct re
 		tally_stop_image(&reader->sampler.tally, record->time_ns);
 	}
 	sample_end_chunk(&reader->sampler.tally, image);
-	requests_end(&reader->sampler.tally, image);
+	requests_end(&reader->sampler.tally, image, record->time_ns);
 	deaths_add(&reader->sampler.tally, image, &reader->death_allowance);
 	task_watch_end(&reader->sampler, image, record->time_ns);
 	MAP_EACH(slot, &image->threads)
@@ -128,6 +132,7 @@ static void on_thread_end(struct reader *reader, struct image *image, const stru
 
 	task_watch_charge(&reader->sampler.tally, image, time_ns);
 	steps_end(&reader->sampler.tally, thread, time_ns);
+	requests_end_thread(image, thread, time_ns);
 	last_moments_note_thread_end(image, thread, time_ns);
 	blocking_destroy(thread->stretch);
 	image_forget_thread(image, header->tid);
@@ -294,7 +299,7 @@ static void on_chunk_end(struct reader *reader, struct image *unused, const stru
 		sample_end_chunk(tally, slot->value);
 		gpu_notice_silence(tally, slot->value, record->time_ns);
 		task_watch_charge(tally, slot->value, record->time_ns);
-		requests_end_chunk(tally, slot->value);
+		requests_end_chunk(tally, slot->value, record->time_ns);
 	}
 	if (reader->ends_to_skip && !record->flush_token && tally->sampling_images &&
 	    entries_in(&tally->chunk) < CHUNK_MAX_STACKS / 8 && !tally_is_full(tally)) {
@@ -348,6 +353,16 @@ static void dispatch(struct reader *reader, const struct record *record)
 		handler->handle(reader, image, record);
 }
 
+static void notice_clock_step(struct reader *reader)
+{
+	int64_t boot_ns = reader->latest_ns - clock_monotonic_ns();
+
+	if (llabs(boot_ns - reader->boot_ns) > SMALLEST_CLOCK_STEP_NS)
+		MAP_EACH(slot, &reader->images)
+			requests_note_clock_step(slot->value);
+	reader->boot_ns = boot_ns;
+}
+
 static void read_batch(struct reader *reader)
 {
 	struct ring *ring = &reader->channel.ring;
@@ -357,6 +372,7 @@ static void read_batch(struct reader *reader)
 	if (!task_watches_look(sampler, &reader->images) && !ring_peek(ring, end))
 		return;
 	reader->latest_ns = clock_wall_ns();
+	notice_clock_step(reader);
 	sampler_begin_batch(sampler);
 	window_edges_gather(&reader->edges, ring);
 	for (const struct record *record; (record = ring_peek(ring, end));) {

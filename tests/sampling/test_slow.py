@@ -89,6 +89,27 @@ def test_requests_that_interleave_on_one_loop(profd, open_shop, framework, serve
     assert 0.6 * sum(it["end"] - it["start"] for it in log) < awaited_s < 1.2 * sum(shop.latencies)
 
 
+@only_by("kernel")
+def test_a_request_in_a_crowd_of_tasks_counts_once(profd, open_shop):
+    shop = open_shop("fastapi", "uvicorn", "old", "--max-overhead", "0")
+    shop.visit([*["GET /await/1 -"] * 30, "GET /crowd -"])
+    shop.latencies.clear()
+    shop.visit(["GET /linger -"] * 8, at_once=8)
+
+    def listed():
+        return [row for row in slow_requests(profd) if row["endpoint"] == "GET /linger"]
+
+    wait_until(lambda: len(listed()) >= 8, "the slow requests")
+    assert len(listed()) == 8
+    for row in listed():
+        assert 1 < row["duration_s"] <= max(shop.latencies) + FRAMEWORK_S
+        assert row["duration_s"] + row["unseen_s"] >= 3
+        assert row["lines"][0]["line"] == marked_line("shop/work.py", "LONG AWAIT")
+    rows = profd.report("--by", "endpoint")["rows"]
+    awaited_s = sum(row["await_s"] for row in rows if row["endpoint"] == "GET /linger")
+    assert awaited_s == pytest.approx(sum(shop.latencies), rel=0.4)
+
+
 @only_by("brief")
 def test_slow_requests_need_no_bpf(profd, open_shop):
     log = pay(open_shop("flask", "sync", "old"), "pay", at_once=1)
@@ -97,8 +118,8 @@ def test_slow_requests_need_no_bpf(profd, open_shop):
 
 
 @only_by("kernel")
-@pytest.mark.parametrize("age", ["old", "new"])
-def test_celery_tasks_are_endpoints(profd, public, scratch, age):
+@pytest.mark.parametrize("age, pool", [("old", "prefork"), ("new", "threads"), ("new", "gevent")])
+def test_celery_tasks_are_endpoints(profd, public, scratch, age, pool):
     python, env = release(age)
     log_path = scratch / "shop.log"
     log_path.touch()
@@ -109,7 +130,7 @@ def test_celery_tasks_are_endpoints(profd, public, scratch, age):
         subprocess.run([python, "-B", "on_celery.py", *tasks], check=True, **options)
         wait_until(lambda: len(log_path.read_text().splitlines()) == goal, "the tasks")
 
-    worker = Target([python, *"-m celery -A on_celery worker -c 1".split()], **options)
+    worker = Target([python, *f"-m celery -A on_celery worker -c 1 -P {pool}".split()], **options)
     try:
         run(["report/1"])
         profd.profd("attach", worker.pid)

@@ -15,6 +15,7 @@ unit_tests = {
   'names': [[], [native_dep, base_dep]],
   'page_weights': [[], [python_dep, base_dep]],
   'waits': [[], [reader_dep, base_dep]],
+  'request_bounds': [[], [reader_dep, base_dep]],
   'heap_pacing': [[], heap_dep],
   'filter_code': [[], heap_dep],
   'governor': [[], collect_dep],

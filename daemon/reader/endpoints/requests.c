@@ -2,45 +2,44 @@
 
 #include "common/base/clock.h"
 #include "daemon/reader/endpoints/anchors.h"
-#include "daemon/reader/endpoints/clues.h"
+#include "daemon/reader/endpoints/open_request.h"
 
-/* Past these, new requests are not followed, and new stacks count as FRAME_UNKNOWN. */
+/* Past these, new requests and sightings are not followed. */
 #define OPEN_MAX 8192
 #define UNSTAMPED_MAX 8192
-#define STACKS_MAX 256
 /* A request that is first seen this soon after the anchors changed may have been running unseen. */
 #define MARKING_NS (50 * NS_PER_MS)
 /* One look can miss a task that is just resuming, so a request stays open for this much longer. */
 #define GRACE_NS (120 * NS_PER_MS)
+/* Threads that end this soon before their process or the recording have ended with it. */
+#define ENDING_NS (100 * NS_PER_MS)
+#define HISTORY_NS (3 * NS_PER_S)
 #define LONGEST_GAP_NS (3600 * NS_PER_S)
 
-/* A stretch of one request, in one stack. An await's time is only a weight; see fit_parts. */
+/* A stretch of one request, in one stack. */
 struct sighting {
 	uint64_t key;
 	int64_t time_ns;
 	struct request_part part;
 };
 
-struct open_request {
-	struct place_request request;
-	struct tally_thread thread;
-	const char *task;
-	char *windows;
-	int64_t first_ns, last_ns;
-	int64_t absent_before_ns; /* when it was known not to have begun; 0 if never */
-	int64_t absent_after_ns;  /* the same, not to be running any more; 0 if not yet */
-	int64_t looked_ns;	  /* the latest look that saw it */
-	uint32_t await_stack;	  /* at that look, or NO_STACK */
-	VEC(struct request_part) parts;
+/* The looks at tasks. A *round* is as many as it takes to see every task. All zeroes is none. */
+struct look_times {
+	struct span latest; /* on a busy machine, the reader may be held up in between */
+	int64_t weight_ns;  /* what an await that the latest has seen stands for */
+	int64_t whole_ns;   /* the latest before which the process had run */
+	int64_t round_ns;   /* when the present round began; 0 if that was missed */
+	int64_t covered_ns; /* every task that is older than this has been seen */
+	bool ends_round;
 };
 
 struct requests {
 	struct map open; /* by identity_of */
 	VEC(struct sighting) unstamped;
-	int64_t look_ns;     /* of the latest look at tasks, or 0 */
-	int64_t look_end_ns; /* on a busy machine, the reader may have been held up in between */
-	int64_t gap_ns;	     /* since the look before that */
-	int64_t round_ns;    /* in which looks see every task */
+	/* In no order, since the kernel's samples arrive later than polls that they preceded. */
+	VEC(struct thread_sighting) history;
+	struct look_times looks;
+	bool clock_has_stepped;
 };
 
 static uint64_t identity_of(const struct place_request *request)
@@ -50,33 +49,29 @@ static uint64_t identity_of(const struct place_request *request)
 		       : 0;
 }
 
-static void add_part(struct open_request *open, struct request_part part)
+static struct requests *requests_of(struct image *image)
 {
-	struct request_part *same = NULL;
-
-	VEC_EACH(known, &open->parts)
-		same = known->stack == part.stack ? known : same;
-	if (!same && open->parts.len >= STACKS_MAX && part.stack != NO_STACK) {
-		part.stack = NO_STACK;
-		add_part(open, part);
-	} else if (!same) {
-		vec_push(&open->parts, part);
-	} else {
-		same->cpu_ns += part.cpu_ns;
-		same->wait_ns += part.wait_ns;
-		same->await_ns += part.await_ns;
-	}
+	if (!image->requests && image->anchors)
+		image->requests = xcalloc(1, sizeof(*image->requests));
+	return image->requests;
 }
 
-/* NULL if the sighting has no stamp, or there is no room. */
+static void extend(struct open_request *open, struct request_edge edge)
+{
+	if (edge.time_ns > open->last.time_ns)
+		open->last = edge;
+}
+
+/* NULL if the sighting has no stamp, or there is no room. `tid` is as in struct request_edge. */
 static struct open_request *see(struct tally *tally, struct image *image,
 				const struct image_thread *thread, struct place place,
-				struct sighting sighting, int64_t absent_ns)
+				struct sighting sighting, int32_t tid)
 {
 	struct requests *requests = image->requests;
 	uint64_t identity = identity_of(&place.request);
 	const char *windows = image_cover(tally, image, thread, &place);
 	struct open_request *open = map_get(&requests->open, identity);
+	struct request_edge edge = { sighting.time_ns, .tid = tid };
 
 	sighting.part.stack = place.stack;
 	if (!identity && requests->unstamped.len < UNSTAMPED_MAX)
@@ -85,74 +80,58 @@ static struct open_request *see(struct tally *tally, struct image *image,
 		return NULL;
 	if (!open) {
 		open = xcalloc(1, sizeof(*open));
-		*open = (struct open_request){ place.request, thread->tally, place.task.kind,
-					       .first_ns = sighting.time_ns };
+		*open = (struct open_request){
+			place.request,
+			thread->tally,
+			place.task.kind,
+			.first = { edge.time_ns, tid, requests->looks.covered_ns },
+			.marked_ns = image->anchors->changed_ns + MARKING_NS,
+			.await_stack = NO_STACK,
+			.may_be_a_task = requests->looks.latest.start_ns != 0,
+		};
 		map_put(&requests->open, identity, open);
 	}
 	if (place.request.endpoint)
 		open->request = place.request;
 	if (windows && !open->windows)
 		open->windows = xstrdup(windows);
-	if (sighting.time_ns <= open->first_ns) {
-		open->first_ns = sighting.time_ns;
-		open->absent_before_ns =
-			absent_ns > image->anchors->changed_ns + MARKING_NS ? absent_ns : 0;
-	}
-	if (sighting.time_ns > open->last_ns) {
-		open->last_ns = sighting.time_ns;
-		open->absent_after_ns = 0;
-	}
-	add_part(open, sighting.part);
+	if (edge.time_ns < open->first.time_ns)
+		open->first = (struct request_edge){ edge.time_ns, tid,
+						     MIN(open->first.absent_ns, edge.time_ns) };
+	extend(open, edge);
+	open_request_add_part(open, sighting.part);
 	return open;
-}
-
-static struct requests *requests_of(struct image *image)
-{
-	if (!image->requests && image->anchors)
-		image->requests = xcalloc(1, sizeof(*image->requests));
-	return image->requests;
-}
-
-static void note_absent(struct open_request *open, int64_t time_ns)
-{
-	if (open && !open->absent_after_ns && time_ns > open->last_ns)
-		open->absent_after_ns = time_ns;
 }
 
 static void note_thread(struct tally *tally, struct image *image, struct image_thread *thread,
 			const struct place *place, struct amounts amounts, int64_t time_ns)
 {
-	struct requests *requests = image->requests;
-	struct thread_sighting *last = &thread->sighting;
-	uint64_t identity = identity_of(&place->request);
-	// A task can be suspended, so only a look proves that it is not there.
-	int64_t absent_ns =
-		requests->look_ns ? requests->look_ns - requests->round_ns : last->time_ns;
-	struct sighting sighting = { place->request.key,
-				     time_ns,
-				     { .cpu_ns = amounts.user_ns + amounts.system_ns,
-				       .wait_ns = amounts.wait_ns } };
+	const struct place_request *request = &place->request;
+	struct thread_sighting seen = { request->key, identity_of(request), time_ns,
+					thread->tally.tid, request->is_one_sleep };
+	struct request_part part = { .cpu_ns = amounts.user_ns + amounts.system_ns,
+				     .wait_ns = amounts.wait_ns };
 
-	if (place->request.key)
-		see(tally, image, thread, *place, sighting, MIN(absent_ns, time_ns));
-	// Samples from the kernel come later than polls that they preceded.
-	if (time_ns < last->time_ns)
-		return;
-	if (identity != last->identity && !requests->look_ns)
-		note_absent(map_get(&requests->open, last->identity), time_ns);
-	*last = (struct thread_sighting){ place->request.key, identity, time_ns };
+	if (request->key)
+		see(tally, image, thread, *place, (struct sighting){ request->key, time_ns, part },
+		    seen.tid);
+	vec_push(&image->requests->history, seen);
+	// One that is older than any delay explains comes from a clock that has been set back.
+	if (time_ns >= thread->sighting.time_ns || time_ns < thread->sighting.time_ns - HISTORY_NS)
+		thread->sighting = seen;
 }
 
 void requests_note_sample(struct tally *tally, struct image *image, struct image_thread *thread,
 			  struct place *place, const struct record_sample *record)
 {
-	bool rests = record->memos & 1U << MEMO_RESTING;
+	struct place_request *request = &place->request;
 
 	if (!requests_of(image) || place->stack == NO_STACK)
 		return;
-	// Where nothing else tells requests apart, one unbroken sleep is surely one request.
-	if (rests && place->request.key && !place->request.stamp && !image->requests->look_ns)
-		place->request.stamp = (uint64_t)record->time_ns;
+	request->is_one_sleep = record->memos & 1U << MEMO_RESTING && request->key &&
+				!request->stamp && !image->requests->looks.latest.start_ns;
+	if (request->is_one_sleep)
+		request->stamp = (uint64_t)record->time_ns;
 	note_thread(tally, image, thread, place, record->amounts, record->time_ns);
 }
 
@@ -166,28 +145,72 @@ void requests_prolong_thread(struct tally *tally, struct image *image, struct im
 			    thread->rested_ns);
 }
 
-/* Those that a whole round of looks has not seen had ended by then. */
-static void end_look(struct requests *requests)
+void requests_end_thread(struct image *image, const struct image_thread *thread, int64_t time_ns)
 {
-	int64_t unsure_ns = requests->round_ns - requests->gap_ns;
-
-	MAP_EACH(slot, &requests->open)
-		if (requests->look_ns - ((struct open_request *)slot->value)->last_ns >
-		    2 * unsure_ns)
-			note_absent(slot->value, requests->look_end_ns);
+	if (image->requests)
+		vec_push(&image->requests->history,
+			 (struct thread_sighting){ .time_ns = time_ns, .tid = thread->tally.tid });
 }
 
-void requests_begin_look(struct image *image, struct span taken, size_t stride)
+/* The process has not run, so whatever has been seen since the last whole look is still there. */
+static void hold_still(struct requests *requests, int64_t time_ns, bool charges)
 {
-	struct requests *requests = requests_of(image);
+	MAP_EACH(slot, &requests->open) {
+		struct open_request *open = slot->value;
+		uint64_t passed_ns = (uint64_t)MAX(time_ns - open->looked_ns, 0);
 
-	if (!requests)
+		if (!open->looked_ns || open->looked_ns < requests->looks.whole_ns)
+			continue;
+		if (charges && open->await_stack != NO_STACK)
+			open_request_add_part(open, (struct request_part){ open->await_stack,
+									   .await_ns = passed_ns });
+		open->looked_ns = time_ns;
+		extend(open, (struct request_edge){ .time_ns = time_ns });
+	}
+}
+
+void requests_begin_look(struct image *image, struct request_look look)
+{
+	if (!requests_of(image))
 		return;
-	end_look(requests);
-	requests->gap_ns = CLAMP(taken.start_ns - requests->look_ns, 1, LONGEST_GAP_NS);
-	requests->round_ns = requests->gap_ns * (int64_t)stride;
-	requests->look_ns = taken.start_ns;
-	requests->look_end_ns = taken.end_ns;
+	struct look_times *looks = &image->requests->looks;
+	int64_t start_ns = look.taken.start_ns;
+	// The first look stands for no time, or its awaits would outweigh all later ones.
+	int64_t gap_ns = start_ns - (looks->latest.start_ns ?: start_ns);
+
+	if (look.is_whole)
+		looks->whole_ns = start_ns;
+	else
+		hold_still(image->requests, start_ns, false);
+	if (look.phase == 0)
+		looks->round_ns = start_ns;
+	looks->latest = look.taken;
+	looks->weight_ns = CLAMP(gap_ns, 1, LONGEST_GAP_NS) * (int64_t)look.stride;
+	looks->ends_round = look.phase + 1 == look.stride;
+}
+
+/* Every task has been looked at since `round_ns`, so those that were not seen have ended. */
+static void end_round(struct requests *requests, int64_t round_ns)
+{
+	MAP_EACH(slot, &requests->open) {
+		struct request_edge *last = &((struct open_request *)slot->value)->last;
+
+		if (last->time_ns < round_ns && !last->absent_ns)
+			last->absent_ns = requests->looks.latest.end_ns;
+	}
+	requests->looks.covered_ns = round_ns;
+}
+
+void requests_end_look(struct image *image)
+{
+	if (image->requests && image->requests->looks.ends_round)
+		end_round(image->requests, image->requests->looks.round_ns);
+}
+
+void requests_lose_looks(struct image *image)
+{
+	if (image->requests)
+		image->requests->looks = (struct look_times){ 0 };
 }
 
 static bool is_on_a_thread(const struct image *image, uint64_t key, uint64_t identity)
@@ -206,63 +229,129 @@ static bool is_on_a_thread(const struct image *image, uint64_t key, uint64_t ide
 void requests_note_task(struct tally *tally, struct image *image, struct image_thread *thread,
 			const struct place *place, bool awaits)
 {
-	struct requests *requests = image->requests;
-	struct sighting sighting = { place->request.key, .time_ns = requests->look_ns };
+	const struct look_times *looks = &image->requests->looks;
+	struct sighting sighting = { place->request.key, .time_ns = looks->latest.start_ns };
 
 	// While a thread of a pool works for the task, that thread's lines say more.
 	awaits = awaits && !is_on_a_thread(image, sighting.key, identity_of(&place->request));
 	if (awaits)
-		sighting.part.await_ns = (uint64_t)requests->round_ns;
-	struct open_request *open =
-		see(tally, image, thread, *place, sighting, requests->look_ns - requests->round_ns);
+		sighting.part.await_ns = (uint64_t)looks->weight_ns;
+	struct open_request *open = see(tally, image, thread, *place, sighting, 0);
 
 	if (!open)
 		return;
-	if (open->first_ns == requests->look_ns)
-		open->first_ns = requests->look_end_ns;
-	if (awaits || open->looked_ns != requests->look_ns)
+	if (open->first.time_ns == sighting.time_ns)
+		open->first.time_ns = looks->latest.end_ns;
+	if (awaits || open->looked_ns < looks->whole_ns)
 		open->await_stack = awaits ? place->stack : NO_STACK;
-	open->looked_ns = requests->look_ns;
+	open->looked_ns = sighting.time_ns;
 }
 
 void requests_prolong_look(struct image *image, int64_t time_ns)
 {
 	struct requests *requests = image->requests;
 
-	if (!requests || !requests->look_ns || time_ns <= requests->look_ns)
+	if (!requests || !requests->looks.whole_ns || time_ns <= requests->looks.latest.start_ns)
 		return;
-	uint64_t passed_ns = (uint64_t)(time_ns - requests->look_ns);
+	struct look_times *looks = &requests->looks;
+	uint64_t passed_ns = (uint64_t)(time_ns - looks->latest.start_ns);
 
-	end_look(requests);
-	MAP_EACH(slot, &requests->open) {
-		struct open_request *open = slot->value;
-
-		if (open->looked_ns != requests->look_ns)
-			continue;
-		open->last_ns = open->looked_ns = time_ns;
-		if (open->await_stack != NO_STACK)
-			add_part(open,
-				 (struct request_part){ open->await_stack, .await_ns = passed_ns });
-	}
+	hold_still(requests, time_ns, true);
+	end_round(requests, time_ns);
 	VEC_EACH(sighting, &requests->unstamped) {
-		if (sighting->time_ns != requests->look_ns)
+		if (sighting->time_ns != looks->latest.start_ns)
 			continue;
 		sighting->time_ns = time_ns;
 		sighting->part.await_ns += sighting->part.await_ns ? passed_ns : 0;
 	}
-	requests->look_ns = requests->look_end_ns = time_ns;
+	looks->latest = (struct span){ time_ns, time_ns };
+	looks->round_ns = time_ns;
+}
+
+/* Whether the sighting proves that its thread was not running this request. */
+static bool is_elsewhere(const struct thread_sighting *seen, const struct open_request *open)
+{
+	bool is_stamped = seen->identity && !seen->is_one_sleep;
+
+	return seen->key != open->request.key || ((is_stamped || open->request.is_one_sleep) &&
+						  seen->identity != identity_of(&open->request));
+}
+
+/* When the edge's thread was last elsewhere before it (`side` -1), or first after it (1); or 0. */
+static int64_t find_elsewhere(const struct requests *requests, const struct open_request *open,
+			      const struct request_edge *edge, int side)
+{
+	int64_t nearest_ns = INT64_MAX;
+
+	VEC_EACH(seen, &requests->history) {
+		int64_t distance_ns = side * (seen->time_ns - edge->time_ns);
+
+		if (seen->tid == edge->tid && distance_ns >= 0 && distance_ns < nearest_ns &&
+		    is_elsewhere(seen, open))
+			nearest_ns = distance_ns;
+	}
+	return nearest_ns == INT64_MAX ? 0 : edge->time_ns + side * nearest_ns;
+}
+
+/* Looks miss what a thread runs outside any task, and a thread shows no suspended task. */
+static void settle_start(const struct requests *requests, struct open_request *open)
+{
+	struct request_edge *first = &open->first;
+
+	if (open->start_is_settled)
+		return;
+	open->start_is_settled = true;
+	int64_t elsewhere_ns = first->tid ? find_elsewhere(requests, open, first, -1) : 0;
+
+	first->absent_ns = open->may_be_a_task
+				   ? MIN(first->absent_ns, elsewhere_ns ?: first->time_ns)
+				   : elsewhere_ns;
+	// A sleep may be any part of its request.
+	if (first->absent_ns <= open->marked_ns || open->request.is_one_sleep)
+		first->absent_ns = 0;
+}
+
+static bool is_still_on_its_thread(const struct image *image, const struct open_request *open)
+{
+	const struct image_thread *thread = map_get(&image->threads, (uint64_t)open->last.tid);
+
+	return thread && !is_elsewhere(&thread->sighting, open);
+}
+
+static void settle_end(const struct image *image, struct open_request *open, int64_t closed_ns)
+{
+	struct request_edge *last = &open->last;
+
+	if (!last->tid || (!last->absent_ns && image->requests->looks.whole_ns))
+		return;
+	int64_t left_ns = find_elsewhere(image->requests, open, last, 1);
+	bool ended_with_all =
+		!map_get(&image->threads, (uint64_t)last->tid) && left_ns > closed_ns - ENDING_NS;
+
+	last->absent_ns = ended_with_all || is_still_on_its_thread(image, open)
+				  ? 0
+				  : MAX(last->absent_ns, left_ns);
+}
+
+static bool may_be_running(const struct image *image, const struct open_request *open)
+{
+	int64_t look_ns = image->requests->looks.latest.start_ns;
+
+	return is_still_on_its_thread(image, open) ||
+	       (look_ns && (!open->last.absent_ns || look_ns - open->last.time_ns < GRACE_NS));
 }
 
 /* Gives each to the request that brackets it, and keeps it if one that is running still may. */
-static void place_unstamped(struct requests *requests)
+static void place_unstamped(const struct image *image)
 {
+	struct requests *requests = image->requests;
 	VEC(struct open_request *) lasting = { 0 };
 	size_t kept = 0;
 
 	MAP_EACH(slot, &requests->open) {
 		struct open_request *open = slot->value;
 
-		if (open->last_ns > open->first_ns || !open->absent_after_ns)
+		if (open->last.time_ns > open->first.time_ns || may_be_running(image, open))
 			vec_push(&lasting, open);
 	}
 	VEC_EACH(sighting, &requests->unstamped) {
@@ -272,12 +361,12 @@ static void place_unstamped(struct requests *requests)
 			struct open_request *open = lasting.items[i];
 
 			if (open->request.key != sighting->key ||
-			    sighting->time_ns < open->first_ns)
+			    sighting->time_ns < open->first.time_ns)
 				continue;
-			is_placed = sighting->time_ns <= open->last_ns;
-			may_be |= !open->absent_after_ns;
+			is_placed = sighting->time_ns <= open->last.time_ns;
+			may_be |= may_be_running(image, open);
 			if (is_placed)
-				add_part(open, sighting->part);
+				open_request_add_part(open, sighting->part);
 		}
 		if (may_be && !is_placed)
 			requests->unstamped.items[kept++] = *sighting;
@@ -286,115 +375,81 @@ static void place_unstamped(struct requests *requests)
 	vec_deinit(&lasting);
 }
 
-/* Samples stand for a little time before the first, and awaits for whatever threads leave. */
-static void fit_parts(struct open_request *open)
+void requests_note_clock_step(struct image *image)
 {
-	double duration_ns = (double)(open->last_ns - open->first_ns), work_ns = 0, weights = 0;
+	if (image->requests)
+		image->requests->clock_has_stepped = true;
+}
 
-	VEC_EACH(part, &open->parts) {
-		work_ns += (double)(part->cpu_ns + part->wait_ns);
-		weights += (double)part->await_ns;
+/* They stay open, so that the rest of each does not pass for a new request. */
+static void void_all(struct requests *requests)
+{
+	MAP_EACH(slot, &requests->open) {
+		struct open_request *open = slot->value;
+
+		open->is_void = true;
+		open->last.time_ns = 0;
 	}
-	double scale = work_ns > duration_ns ? duration_ns / work_ns : 1;
-	double await_scale = weights ? MAX(duration_ns - work_ns, 0) / weights : 0;
-
-	VEC_EACH(part, &open->parts) {
-		part->cpu_ns = (uint64_t)((double)part->cpu_ns * scale);
-		part->wait_ns = (uint64_t)((double)part->wait_ns * scale);
-		part->await_ns = (uint64_t)((double)part->await_ns * await_scale);
-	}
+	requests->history.len = requests->unstamped.len = 0;
+	requests->clock_has_stepped = false;
 }
 
-static uint64_t time_of(const struct request_part *part)
+static void write_if_slow(struct tally *tally, struct image *image, struct open_request *open,
+			  int64_t closed_ns)
 {
-	return part->cpu_ns + part->wait_ns + part->await_ns;
-}
-
-static int compare_parts(const void *a, const void *b)
-{
-	return (time_of(a) < time_of(b)) - (time_of(a) > time_of(b));
-}
-
-/* A server's own note of the start is exact, unless a program has set its clock apart. */
-static void take_start(struct open_request *open)
-{
-	int64_t start_ns = clues_start_ns(open->request.stamp, open->first_ns);
-
-	if (!open->request.has_start ||
-	    (open->absent_before_ns && start_ns < open->absent_before_ns - NS_PER_S))
+	// Most are quick, and are spared the searches through the history.
+	if (open->is_void || open->last.time_ns - open_request_start_ns(open) < REQUEST_SHORTEST_NS)
 		return;
-	open->first_ns = start_ns;
-	open->absent_before_ns = open->absent_before_ns ? start_ns : 0;
+	settle_start(image->requests, open);
+	settle_end(image, open, closed_ns);
+	open_request_write(open, tally);
 }
 
-static void write_request(struct tally *tally, struct open_request *open, bool is_running)
-{
-	struct labels labels = { open->windows, open->task, place_endpoint(&open->request) };
-	struct slow_request request = { open->first_ns, open->last_ns,
-					.flags = (is_running ? REQUEST_CUT_SHORT : 0U) |
-						 (open->absent_before_ns ? 0U
-									 : REQUEST_BEGAN_UNSEEN) };
-
-	if (request_duration_ns(&request) < REQUEST_SHORTEST_NS || tally_is_full(tally))
-		return;
-	if (open->absent_before_ns)
-		request.unseen_ns += open->first_ns - open->absent_before_ns;
-	if (open->absent_after_ns)
-		request.unseen_ns += open->absent_after_ns - open->last_ns;
-	request.thread = tally_thread(tally, &open->thread, labels);
-	profile_add_request(&tally->chunk, request);
-	fit_parts(open);
-	qsort(open->parts.items, open->parts.len, sizeof(*open->parts.items), compare_parts);
-	for (size_t i = 0; i < open->parts.len && time_of(&open->parts.items[i]); i++) {
-		struct request_part part = open->parts.items[i];
-
-		if (i >= REQUEST_MAX_PARTS - 1 || part.stack == NO_STACK)
-			part.stack = tally_marker(tally, NO_STACK, FRAME_UNKNOWN);
-		part.stack = tally_stack(tally, part.stack);
-		profile_add_request_part(&tally->chunk, part);
-	}
-}
-
-static void write_ended(struct tally *tally, struct image *image, bool is_last)
+/* `closed_ns` is INT64_MAX unless sampling has ended, and all must be written. */
+static void write_ended(struct tally *tally, struct image *image, int64_t closed_ns)
 {
 	struct requests *requests = image->requests;
 	struct map running = { 0 };
 
-	end_look(requests);
-	place_unstamped(requests);
+	if (requests->clock_has_stepped)
+		void_all(requests);
+	place_unstamped(image);
 	MAP_EACH(slot, &requests->open) {
 		struct open_request *open = slot->value;
-		bool may_await =
-			requests->look_ns &&
-			(!open->absent_after_ns || requests->look_ns - open->last_ns < GRACE_NS);
-		bool may_run = may_await || is_on_a_thread(image, open->request.key, slot->key);
 
-		if (may_run && !is_last) {
+		if (closed_ns == INT64_MAX && may_be_running(image, open)) {
+			settle_start(requests, open);
 			map_put(&running, slot->key, open);
 			continue;
 		}
-		take_start(open);
-		write_request(tally, open, may_run && !open->absent_after_ns);
-		vec_deinit(&open->parts);
-		free(open->windows);
-		free(open);
+		write_if_slow(tally, image, open, closed_ns);
+		open_request_destroy(open);
 	}
 	map_deinit(&requests->open);
 	requests->open = running;
 }
 
-void requests_end_chunk(struct tally *tally, struct image *image)
+void requests_end_chunk(struct tally *tally, struct image *image, int64_t time_ns)
 {
-	if (image->requests)
-		write_ended(tally, image, false);
+	struct requests *requests = image->requests;
+	size_t kept = 0;
+
+	if (!requests)
+		return;
+	write_ended(tally, image, INT64_MAX);
+	VEC_EACH(seen, &requests->history)
+		if (llabs(time_ns - seen->time_ns) < HISTORY_NS)
+			requests->history.items[kept++] = *seen;
+	requests->history.len = kept;
 }
 
-void requests_end(struct tally *tally, struct image *image)
+void requests_end(struct tally *tally, struct image *image, int64_t time_ns)
 {
 	if (!image->requests)
 		return;
-	write_ended(tally, image, true);
+	write_ended(tally, image, time_ns);
 	vec_deinit(&image->requests->unstamped);
+	vec_deinit(&image->requests->history);
 	free(image->requests);
 	image->requests = NULL;
 }
@@ -406,8 +461,7 @@ void requests_list_stacks(struct image *image, stack_refs *out)
 	MAP_EACH(slot, &image->requests->open) {
 		struct open_request *open = slot->value;
 
-		if (open->looked_ns)
-			vec_push(out, &open->await_stack);
+		vec_push(out, &open->await_stack);
 		VEC_EACH(part, &open->parts)
 			vec_push(out, &part->stack);
 	}

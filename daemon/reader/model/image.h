@@ -36,6 +36,8 @@ struct place_request {
 	char unrouted[UNROUTED_BYTES];
 	uint64_t key, stamp; /* as in requests.h */
 	bool has_start;	     /* the stamp also says when the request began */
+	bool is_one_sleep; /* it had no stamp, so the time of this unbroken sleep stands in for one
+			    */
 };
 
 /* Where a sample was charged. */
@@ -90,10 +92,12 @@ struct thread_naming {
 	bool from_python;
 };
 
-/* What a thread's latest sample showed of a request; see requests.h. */
+/* What a sample of a thread showed of a request; see requests.h. */
 struct thread_sighting {
 	uint64_t key, identity;
 	int64_t time_ns;
+	int32_t tid;
+	bool is_one_sleep;
 };
 
 struct image_thread {
@@ -104,7 +108,7 @@ struct image_thread {
 	struct thread_track track;
 	struct sightings sightings;
 	struct thread_naming naming;
-	struct thread_sighting sighting;
+	struct thread_sighting sighting; /* the latest */
 	struct stretch *stretch; /* see blocking.h; NULL unless it has run a loop's callback */
 	double gpu_library_ns, gpu_cpu_ns; /* lately; see gpu.h */
 };

@@ -94,12 +94,15 @@ static void clear_picked(struct task_look *look)
 	look->picked.len = look->picked_count = 0;
 }
 
-static void pick(struct task_look *look, struct image *image, const struct objects *objects)
+static void pick(struct task_look *look, struct image *image, const struct objects *objects,
+		 size_t stride)
 {
 	struct seen_task seen;
 
+	// A new stride goes on from where the old one has got to, so that a round misses no task.
+	look->phase = look->stride ? (look->phase + 1) * stride / look->stride % stride : 0;
+	look->stride = stride;
 	clear_picked(look);
-	look->phase = (look->phase + 1) % look->stride;
 	VEC_EACH(entry, &look->crowd) {
 		if ((*entry * GOLDEN_RATIO >> 32) * look->stride >> 32 != look->phase ||
 		    look->picked_count == 4 * PICKED_PER_LOOK)
@@ -134,8 +137,8 @@ bool task_look_take(struct task_look *look, struct image *image, struct remote_c
 		else
 			vec_push(&look->crowd, *entry);
 	}
-	look->stride = entries.len <= FOLLOWED_MAX ? 1 : look->crowd.len / PICKED_PER_LOOK + 1;
-	pick(look, image, &objects);
+	pick(look, image, &objects,
+	     entries.len <= FOLLOWED_MAX ? 1 : look->crowd.len / PICKED_PER_LOOK + 1);
 	// With no crowd to stand for, each stands for itself at once.
 	if (entries.len <= FOLLOWED_MAX) {
 		VEC_EACH(seen, &look->picked)
@@ -150,7 +153,7 @@ void task_look_pick_more(struct task_look *look, struct image *image, struct rem
 {
 	struct objects objects = cached_objects(image, cache);
 
-	pick(look, image, &objects);
+	pick(look, image, &objects, look->stride);
 }
 
 void task_look_follow(struct task_look *look, struct seen_task *picked, bool is_notable)

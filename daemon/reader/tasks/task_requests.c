@@ -57,9 +57,12 @@ void task_requests_find(struct sampler *sampler, struct image *image, struct tas
 	VEC_EACH(seen, &look->picked)
 		find(&search, seen, 0);
 	MAP_EACH(slot, &search.innermost) {
-		struct seen_task *seen = map_get(&search.routed, slot->key) ?: slot->value;
+		struct seen_task *routed = map_get(&search.routed, slot->key);
+		struct seen_task *seen = routed ?: slot->value;
+		bool is_greenlet = seen->task.inner_tid;
 
-		seen->awaits_for_request = true;
+		// In a crowd, a task with no route may be waiting for one that was not picked.
+		seen->awaits_for_request = routed || is_greenlet || !look->crowd.len;
 	}
 	map_deinit(&search.innermost);
 	map_deinit(&search.routed);

@@ -99,8 +99,10 @@ static void look_in_turn(struct sampler *sampler, struct image *image, int64_t n
 		requests_prolong_look(image, sampler->looks.time_ns);
 		return;
 	}
-	if (!find_tasks(sampler, image, now_ns))
+	if (!find_tasks(sampler, image, now_ns)) {
+		requests_lose_looks(image);
 		return;
+	}
 	int64_t before_ns = own_cpu_ns();
 
 	if (is_unchanged) {
@@ -175,18 +177,21 @@ void task_watch_apply(struct sampler *sampler, struct image *image)
 	if (watch->unapplied == LOOK_WHOLE || watch->unapplied == LOOK_MORE) {
 		int64_t before_ns = own_cpu_ns();
 		size_t codes = image->codes.entries.len;
+		struct request_look look = { { sampler->looks.time_ns, watch->look_end_ns },
+					     watch->look.phase,
+					     watch->look.stride,
+					     watch->unapplied == LOOK_WHOLE };
 
 		tally->measured |= COLUMN_BIT(COLUMN_AWAIT);
-		requests_begin_look(image,
-				    (struct span){ sampler->looks.time_ns, watch->look_end_ns },
-				    watch->look.stride);
+		requests_begin_look(image, look);
 		task_count_all(sampler, image);
+		requests_end_look(image);
 		// Code is read only once, and would else put the next look off for seconds.
 		if (image->codes.entries.len == codes)
 			watch->credit_ns -= own_cpu_ns() - before_ns;
 	}
 	if (watch->unapplied == LOOK_LOST)
-		requests_begin_look(image, (struct span){ 0 }, 1);
+		requests_lose_looks(image);
 	// New anchors may lead to the request of a task that has not moved.
 	if (image->anchors && image->anchors->has_changed)
 		watch->process_cpu_ns = 0;

@@ -54,6 +54,16 @@ async def pay_async(key: str):
     await work.pay_async(key)
 
 
+@asgi.get("/crowd")
+async def crowd():
+    work.gather_crowd()
+
+
+@asgi.get("/linger")
+async def linger():
+    await work.linger()
+
+
 @asgi.get("/keep")
 def keep():
     work.keep()

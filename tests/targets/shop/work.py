@@ -64,6 +64,16 @@ async def pay_async(key):
     log(key=key, start=start, end=time.time())
 
 
+def gather_crowd():
+    KEPT.extend(asyncio.ensure_future(asyncio.sleep(600)) for _ in range(1000))
+
+
+async def linger():
+    start = time.time()
+    await asyncio.sleep(3)  # LONG AWAIT
+    log(start=start, end=time.time())
+
+
 def wsgi_middleware(app):
     def wrapped(environ, start_response):
         kind = environ.get("HTTP_KIND")
