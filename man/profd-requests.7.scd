@@ -65,8 +65,8 @@ dependencies, Django's *sync_to_async*, and *run_in_executor*. That needs CPytho
 WALL counts this work and not the await for it. Only among an endpoint's lines does a direct
 *run_in_executor* or *to_thread* show as both.
 
-*A task or thread that a handler starts* has no endpoint. The time for which the handler waits for
-it has one.
+*A task or thread that a handler starts* has no endpoint, except in a pool's work for a task that
+has a variable _request_. The time for which the handler waits for it has one.
 
 *Memory* belongs to the request that allocated it. What C code allocates after letting go of the
 GIL has no endpoint, and neither has any memory in a free-threaded CPython or in CPython 3.11.0.

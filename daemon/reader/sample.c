@@ -323,6 +323,9 @@ static struct place add(struct sampler *sampler, struct image *image, struct ima
 	anchors_study(image, located, capture.frame_count);
 	if (record->clue_bytes)
 		place.request = routes_name(sampler, image, &capture.clues, held_still(record));
+	place.request.is_in_pool =
+		place.request.key && anchors_is_pool(image, capture.frames, capture.frame_count,
+						     capture.clues.key_frame);
 	task_place(sampler, image, record, capture.frames, located, &place);
 	if (record->flags & (SAMPLE_SIGNALLED | SAMPLE_DYING))
 		return place;

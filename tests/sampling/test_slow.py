@@ -110,6 +110,27 @@ def test_a_request_in_a_crowd_of_tasks_counts_once(profd, open_shop):
     assert awaited_s == pytest.approx(sum(shop.latencies), rel=0.4)
 
 
+@only_by("kernel")
+def test_work_that_outlasts_its_request_does_not_make_that_slow(profd, open_shop):
+    shop = open_shop("fastapi", "uvicorn", "old", "--max-overhead", "0")
+    shop.visit(["GET /pay/1 -"] * 30)
+    shop.latencies.clear()
+    shop.visit(["GET /hand-over -"] * 5)
+    longest_s = max(shop.latencies)
+    wait_until(lambda: sum(it["key"] == "followed up" for it in shop.log()) == 5, "the work")
+    shop.visit(["GET /pay/slow -"])
+
+    wait_until(
+        lambda: any(
+            row["duration_s"] > 0.3 and row["endpoint"] == "GET /pay/{key}"
+            for row in slow_requests(profd)
+        ),
+        "a later request",
+    )
+    for row in slow_requests(profd):
+        assert row["endpoint"] != "GET /hand-over" or row["duration_s"] < longest_s + FRAMEWORK_S
+
+
 @only_by("brief")
 def test_slow_requests_need_no_bpf(profd, open_shop):
     log = pay(open_shop("flask", "sync", "old"), "pay", at_once=1)

@@ -25,6 +25,16 @@ const struct anchor_site *anchors_site(const struct image *image, raddr_t code)
 	return NULL;
 }
 
+bool anchors_is_pool(const struct image *image, const struct captured_frame *frames, size_t count,
+		     raddr_t address)
+{
+	while (count && frames[count - 1].address != address)
+		count--;
+	const struct anchor_site *site = count ? anchors_site(image, frames[count - 1].code) : NULL;
+
+	return site && site->flags & SITE_POOL;
+}
+
 static void mark(struct image *image, struct cached_code *entry, const struct anchor_site *site)
 {
 	struct anchors *anchors = image->anchors;

@@ -20,6 +20,9 @@ struct anchors {
 void anchors_study(struct image *image, const struct located_frame *frames, size_t count);
 /* NULL unless the code is an anchor. */
 const struct anchor_site *anchors_site(const struct image *image, raddr_t code);
+/* Whether the frame at that address, among these, is a SITE_POOL. */
+bool anchors_is_pool(const struct image *image, const struct captured_frame *frames, size_t count,
+		     raddr_t address);
 /* Says where an asyncio task has its coroutine, which only a live one shows. */
 void anchors_set_task_member(struct image *image, uint32_t offset);
 /* After each batch. */

@@ -32,7 +32,7 @@ void clues_read(struct cursor words, struct found_clues *out)
 	struct clue clue, before = { 0 };
 	const char *data;
 
-	out->key = out->stamp = out->template_count = 0;
+	out->key = out->key_frame = out->stamp = out->template_count = 0;
 	out->has_start = false;
 	out->method[0] = out->path[0] = out->view[0] = out->route[0] = '\0';
 	for (; cursor_read(&words, &clue, sizeof(clue)) && clue.text_bytes < sizeof(text) &&
@@ -41,6 +41,7 @@ void clues_read(struct cursor words, struct found_clues *out)
 		*(char *)mempcpy(text, data, clue.text_bytes) = '\0';
 		if (clue.role == CLUE_KEY) {
 			out->key = clue.value;
+			out->key_frame = clue.frame;
 		} else if (clue.role == CLUE_STAMP || clue.role == CLUE_START) {
 			out->has_start = clue.role == CLUE_START;
 			out->stamp = clue.value;

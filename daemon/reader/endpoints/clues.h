@@ -14,6 +14,7 @@ struct template_clue {
 /* What was not found is 0 or empty. */
 struct found_clues {
 	uint64_t key, stamp;
+	raddr_t key_frame;
 	bool has_start; /* the stamp is a CLUE_START */
 	char method[CLUE_TEXT_MAX_BYTES], path[CLUE_TEXT_MAX_BYTES], view[CLUE_TEXT_MAX_BYTES];
 	char route[2 * CLUE_TEXT_MAX_BYTES]; /* after its mounts, and with a slash at its start */

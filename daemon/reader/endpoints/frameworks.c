@@ -91,13 +91,13 @@ static const struct framework frameworks[] = {
 		{ "protocols/http/*.py", "*run_asgi", PROBES(PROBE(BASE, "self scope"), ASGI_PROBES),
 		  SITE_OUTERMOST | SITE_OWN_TASK } } },
 	{ "/anyio/", false, {
-		{ "_backends/_asyncio.py", "WorkerThread.run", POOL_PROBES("future"), 0 } } },
+		{ "_backends/_asyncio.py", "WorkerThread.run", POOL_PROBES("future"), SITE_POOL } } },
 	{ "/concurrent/futures/", false, {
 		{ "thread.py", "_WorkItem.run",
-		  POOL_PROBES("self future _done_callbacks [-1] destination"), 0 } } },
+		  POOL_PROBES("self future _done_callbacks [-1] destination"), SITE_POOL } } },
 	{ "/asgiref/", false, {
 		{ "current_thread_executor.py", "_WorkItem.run",
-		  POOL_PROBES("self future _done_callbacks [-1] destination"), 0 } } },
+		  POOL_PROBES("self future _done_callbacks [-1] destination"), SITE_POOL } } },
 };
 
 static const struct protocol {

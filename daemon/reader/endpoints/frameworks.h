@@ -16,9 +16,9 @@ struct probe {
 };
 
 enum site_flag {
-	SITE_OUTERMOST =
-		1 << 0, /* it has all that a frame of the WSGI or ASGI protocol would give */
-	SITE_OWN_TASK = 1 << 1, /* a task that has it at its root serves one request */
+	SITE_OUTERMOST = 1 << 0, /* it gives all that a frame of WSGI or ASGI would */
+	SITE_OWN_TASK = 1 << 1,	 /* a task that has it at its root serves one request */
+	SITE_POOL = 1 << 2,	 /* its thread works for a task, and finds the request in that */
 };
 
 /* A function whose frames are anchors. */

@@ -11,6 +11,7 @@ struct request_edge {
 };
 
 struct open_request {
+	uint64_t identity; /* made of its key and its stamp */
 	struct place_request request;
 	struct tally_thread thread;
 	const char *task;
@@ -18,9 +19,10 @@ struct open_request {
 	struct request_edge first, last;
 	int64_t marked_ns;    /* before this, it could have been running and not been recognised */
 	int64_t looked_ns;    /* the latest look that saw it, or 0 */
-	uint32_t await_stack; /* at that look, or NO_STACK */
+	int64_t missed_ns;    /* when a round of looks had found no task of it since, or 0 */
+	uint32_t await_stack; /* at the look that saw it, or NO_STACK */
 	bool may_be_a_task;   /* it began while tasks were looked at */
-	bool start_is_settled;
+	bool has_used_pool, start_is_settled;
 	bool is_void; /* the clock was set while it ran */
 	VEC(struct request_part) parts;
 };

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/reader/endpoints/anchors.h"
-#include "daemon/reader/endpoints/open_request.h"
+#include "daemon/reader/endpoints/bounds.h"
 
 /* Past these, new requests and sightings are not followed. */
 #define OPEN_MAX 8192
@@ -11,8 +11,6 @@
 #define MARKING_NS (50 * NS_PER_MS)
 /* One look can miss a task that is just resuming, so a request stays open for this much longer. */
 #define GRACE_NS (120 * NS_PER_MS)
-/* Threads that end this soon before their process or the recording have ended with it. */
-#define ENDING_NS (100 * NS_PER_MS)
 #define HISTORY_NS (3 * NS_PER_S)
 #define LONGEST_GAP_NS (3600 * NS_PER_S)
 
@@ -36,8 +34,7 @@ struct look_times {
 struct requests {
 	struct map open; /* by identity_of */
 	VEC(struct sighting) unstamped;
-	/* In no order, since the kernel's samples arrive later than polls that they preceded. */
-	VEC(struct thread_sighting) history;
+	thread_history history;
 	struct look_times looks;
 	bool clock_has_stepped;
 };
@@ -81,6 +78,7 @@ static struct open_request *see(struct tally *tally, struct image *image,
 	if (!open) {
 		open = xcalloc(1, sizeof(*open));
 		*open = (struct open_request){
+			identity,
 			place.request,
 			thread->tally,
 			place.task.kind,
@@ -99,7 +97,9 @@ static struct open_request *see(struct tally *tally, struct image *image,
 		open->first = (struct request_edge){ edge.time_ns, tid,
 						     MIN(open->first.absent_ns, edge.time_ns) };
 	extend(open, edge);
-	open_request_add_part(open, sighting.part);
+	open->has_used_pool |= place.request.is_in_pool;
+	if (!place.request.is_in_pool || !open->missed_ns || edge.time_ns < open->missed_ns)
+		open_request_add_part(open, sighting.part);
 	return open;
 }
 
@@ -193,10 +193,12 @@ void requests_begin_look(struct image *image, struct request_look look)
 static void end_round(struct requests *requests, int64_t round_ns)
 {
 	MAP_EACH(slot, &requests->open) {
-		struct request_edge *last = &((struct open_request *)slot->value)->last;
+		struct open_request *open = slot->value;
 
-		if (last->time_ns < round_ns && !last->absent_ns)
-			last->absent_ns = requests->looks.latest.end_ns;
+		if (MAX(open->looked_ns, open->first.time_ns) < round_ns && !open->missed_ns)
+			open->missed_ns = requests->looks.latest.end_ns;
+		if (open->last.time_ns < round_ns && !open->last.absent_ns)
+			open->last.absent_ns = requests->looks.latest.end_ns;
 	}
 	requests->looks.covered_ns = round_ns;
 }
@@ -245,6 +247,7 @@ void requests_note_task(struct tally *tally, struct image *image, struct image_t
 	if (awaits || open->looked_ns < looks->whole_ns)
 		open->await_stack = awaits ? place->stack : NO_STACK;
 	open->looked_ns = sighting.time_ns;
+	open->missed_ns = 0;
 }
 
 void requests_prolong_look(struct image *image, int64_t time_ns)
@@ -268,76 +271,11 @@ void requests_prolong_look(struct image *image, int64_t time_ns)
 	looks->round_ns = time_ns;
 }
 
-/* Whether the sighting proves that its thread was not running this request. */
-static bool is_elsewhere(const struct thread_sighting *seen, const struct open_request *open)
-{
-	bool is_stamped = seen->identity && !seen->is_one_sleep;
-
-	return seen->key != open->request.key || ((is_stamped || open->request.is_one_sleep) &&
-						  seen->identity != identity_of(&open->request));
-}
-
-/* When the edge's thread was last elsewhere before it (`side` -1), or first after it (1); or 0. */
-static int64_t find_elsewhere(const struct requests *requests, const struct open_request *open,
-			      const struct request_edge *edge, int side)
-{
-	int64_t nearest_ns = INT64_MAX;
-
-	VEC_EACH(seen, &requests->history) {
-		int64_t distance_ns = side * (seen->time_ns - edge->time_ns);
-
-		if (seen->tid == edge->tid && distance_ns >= 0 && distance_ns < nearest_ns &&
-		    is_elsewhere(seen, open))
-			nearest_ns = distance_ns;
-	}
-	return nearest_ns == INT64_MAX ? 0 : edge->time_ns + side * nearest_ns;
-}
-
-/* Looks miss what a thread runs outside any task, and a thread shows no suspended task. */
-static void settle_start(const struct requests *requests, struct open_request *open)
-{
-	struct request_edge *first = &open->first;
-
-	if (open->start_is_settled)
-		return;
-	open->start_is_settled = true;
-	int64_t elsewhere_ns = first->tid ? find_elsewhere(requests, open, first, -1) : 0;
-
-	first->absent_ns = open->may_be_a_task
-				   ? MIN(first->absent_ns, elsewhere_ns ?: first->time_ns)
-				   : elsewhere_ns;
-	// A sleep may be any part of its request.
-	if (first->absent_ns <= open->marked_ns || open->request.is_one_sleep)
-		first->absent_ns = 0;
-}
-
-static bool is_still_on_its_thread(const struct image *image, const struct open_request *open)
-{
-	const struct image_thread *thread = map_get(&image->threads, (uint64_t)open->last.tid);
-
-	return thread && !is_elsewhere(&thread->sighting, open);
-}
-
-static void settle_end(const struct image *image, struct open_request *open, int64_t closed_ns)
-{
-	struct request_edge *last = &open->last;
-
-	if (!last->tid || (!last->absent_ns && image->requests->looks.whole_ns))
-		return;
-	int64_t left_ns = find_elsewhere(image->requests, open, last, 1);
-	bool ended_with_all =
-		!map_get(&image->threads, (uint64_t)last->tid) && left_ns > closed_ns - ENDING_NS;
-
-	last->absent_ns = ended_with_all || is_still_on_its_thread(image, open)
-				  ? 0
-				  : MAX(last->absent_ns, left_ns);
-}
-
 static bool may_be_running(const struct image *image, const struct open_request *open)
 {
 	int64_t look_ns = image->requests->looks.latest.start_ns;
 
-	return is_still_on_its_thread(image, open) ||
+	return bounds_is_on_thread(image, open) ||
 	       (look_ns && (!open->last.absent_ns || look_ns - open->last.time_ns < GRACE_NS));
 }
 
@@ -400,8 +338,10 @@ static void write_if_slow(struct tally *tally, struct image *image, struct open_
 	// Most are quick, and are spared the searches through the history.
 	if (open->is_void || open->last.time_ns - open_request_start_ns(open) < REQUEST_SHORTEST_NS)
 		return;
-	settle_start(image->requests, open);
-	settle_end(image, open, closed_ns);
+	bounds_settle_start(&image->requests->history, open);
+	// Until a round of looks has missed it, it may be a suspended task, wherever its thread is.
+	if (open->last.absent_ns || !image->requests->looks.whole_ns)
+		bounds_settle_end(&image->requests->history, image, open, closed_ns);
 	open_request_write(open, tally);
 }
 
@@ -418,7 +358,7 @@ static void write_ended(struct tally *tally, struct image *image, int64_t closed
 		struct open_request *open = slot->value;
 
 		if (closed_ns == INT64_MAX && may_be_running(image, open)) {
-			settle_start(requests, open);
+			bounds_settle_start(&requests->history, open);
 			map_put(&running, slot->key, open);
 			continue;
 		}

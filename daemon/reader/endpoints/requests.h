@@ -4,9 +4,6 @@
  * A request's *key* is an address, which the next request often has too. Its *stamp* tells it from
  * that next one. A sighting with no stamp proves nothing by itself: it counts only if it lies
  * between two that have one.
- *
- * How long a request can have lasted follows from the nearest proofs that it was not there: a round
- * of looks that missed it, and a sighting of its thread with another key or stamp.
  */
 #pragma once
 

@@ -36,8 +36,8 @@ struct place_request {
 	char unrouted[UNROUTED_BYTES];
 	uint64_t key, stamp; /* as in requests.h */
 	bool has_start;	     /* the stamp also says when the request began */
-	bool is_one_sleep; /* it had no stamp, so the time of this unbroken sleep stands in for one
-			    */
+	bool is_one_sleep;   /* it had no stamp, so the time of this sleep stands in */
+	bool is_in_pool;     /* the thread works for a task that has the request */
 };
 
 /* Where a sample was charged. */

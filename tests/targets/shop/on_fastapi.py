@@ -1,3 +1,5 @@
+import asyncio
+
 import fastapi
 import work
 from starlette.applications import Starlette
@@ -62,6 +64,12 @@ async def crowd():
 @asgi.get("/linger")
 async def linger():
     await work.linger()
+
+
+@asgi.get("/hand-over")
+async def hand_over(request: fastapi.Request):
+    work.burn(0.01)
+    work.KEPT.append(asyncio.create_task(work.follow_up(request)))
 
 
 @asgi.get("/keep")

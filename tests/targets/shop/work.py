@@ -74,6 +74,11 @@ async def linger():
     log(start=start, end=time.time())
 
 
+async def follow_up(request):
+    await asyncio.get_running_loop().run_in_executor(None, time.sleep, 1)
+    log(key="followed up")
+
+
 def wsgi_middleware(app):
     def wrapped(environ, start_response):
         kind = environ.get("HTTP_KIND")
