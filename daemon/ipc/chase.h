@@ -52,8 +52,7 @@ struct clues {
 	uint64_t words[(CLUES_MAX_BYTES + sizeof(struct clue) + CLUE_TEXT_MAX_BYTES) / 8];
 };
 
-/* A program is a list of *probes*: a start, some steps and OP_TAKE. A failed step ends its probe.
- */
+/* A program is a list of *probes*: a start, some steps and OP_TAKE. A failed step ends one. */
 enum chase_op_kind {
 	OP_END,
 	OP_FROM_FRAME, /* for these two, `argument` is where the next probe starts */

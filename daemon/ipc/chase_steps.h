@@ -461,7 +461,7 @@ CHASE_STEP void chase_begin(struct chase *chase, uint32_t skipped_roles)
 	__builtin_memset(chase->repeats, 0, sizeof(chase->repeats));
 	chase->frame_count = chase->op = 0;
 	chase->skipped_roles = skipped_roles;
-	chase->search.count = chase->search.table = 0;
+	chase->search.count = chase->search.tried = chase->search.table = 0;
 	chase->base = chase->clues.bytes = 0;
 }
 

@@ -90,7 +90,7 @@ static const struct numbering *numbering_of(unsigned minor)
 	return numbering;
 }
 
-int8_t coroutine_running_state(const struct python_layout *layout)
+int coroutine_running_state(const struct python_layout *layout)
 {
 	return numbering_of(layout->minor)->running;
 }

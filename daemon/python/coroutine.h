@@ -28,7 +28,7 @@ struct captured_frame coroutine_read_frame(const struct objects *objects, raddr_
 bool coroutine_frame_is_shim(const struct objects *objects, raddr_t address);
 
 /* From 3.10, the state of one that runs. One that has finished has a higher number. */
-int8_t coroutine_running_state(const struct python_layout *layout);
+int coroutine_running_state(const struct python_layout *layout);
 /* The object must be a generator or coroutine of CPython's own. Gives its frame unless finished. */
 enum coroutine_state coroutine_read_link(const struct objects *objects, raddr_t coroutine,
 					 struct chain_link *out);
