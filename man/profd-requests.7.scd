@@ -57,7 +57,8 @@ no endpoint.
 
 *Awaited time* counts once for each request, however many tasks its framework uses for it. With
 *--mode wall* and *--by endpoint* or *--endpoint*, it is added to _wait\_s_, and WHY calls it
-_await_. WALL is then the time that the requests took, under an event loop as under threads.
+_await_. WALL is then the time that the requests took, under an event loop as under threads. The
+HTML page keeps awaiting in a column of its own.
 Where a process has more than 256 asyncio tasks, what middleware awaits has no endpoint.
 
 *A thread pool's work* belongs to the request that awaits it: FastAPI's plain handlers and

@@ -36,7 +36,11 @@ def joined(*parts):
 
 
 def assert_agrees(profd, page, target, view, flags, by):
-    wanted = profd.report(*target, "--mode", "wall", "--by", by, *flags)
+    # The page keeps waiting and awaiting apart, as a report does without --mode wall.
+    mode = "cpu" if "--endpoint" in flags else "wall"
+    wanted = profd.report(*target, "--mode", mode, "--by", by, *flags)
+    for each in wanted["rows"]:
+        each.setdefault("wall_s", each["cpu_s"] + each["wait_s"])
     page.go(**view)
     assert_figures_agree(page, wanted)
     page.go(**view, tab="table", by=by)
