@@ -22,6 +22,7 @@ cli_dep = declare_dependency(
     'query/contrast.c',
     'query/endpoint_slots.c',
     'query/endpoints.c',
+    'query/endpoint_roots.c',
     'query/evaluate.c',
     'query/exits.c',
     'query/explain.c',

@@ -55,7 +55,8 @@ Without *-f*, the suffix of _FILE_ chooses the format.
 Stacks are weighed by CPU time, or as *--mode* says. All formats but pstats, chrometrace, tracemalloc, json and profd take *--column* with any column that adds up, such as *wait*, *await*,
 *gpu*, *alloc*, *live* or *at_peak*; not a ratio, a maximum or growth. The time ranges of *profctl*(1) apply to every
 format, and its filters to all but profd. A flag that a format would ignore is
-refused.
+refused. In pstats, pprof, callgrind and dot, *--by endpoint* makes each endpoint the caller
+of its stacks.
 
 Amounts are estimates from samples. Where a format has a count, it is the time
 divided by the sampling period that was asked for, and never a number of calls.

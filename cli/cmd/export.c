@@ -4,6 +4,7 @@
 #include "cli/inquiry/heap_inquiry.h"
 #include "cli/inquiry/inquiry.h"
 #include "cli/inquiry/looks.h"
+#include "cli/query/endpoint_roots.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
@@ -62,6 +63,9 @@ static bool check_flags(const struct options *options, const struct exporter *fo
 	// A fleet adds up all hosts, unless it is told which to keep apart.
 	if (format->add_chunk && options->given & FLAG(FLEET) &&
 	    (options->query.by == BY_HOST || options->query.by == BY_LABEL))
+		unused &= ~FLAG(BY);
+	// The page lists the endpoints in any case.
+	if (format->uses & (USES_ROOTS | USES_OWNERS) && options->query.by == BY_ENDPOINT)
 		unused &= ~FLAG(BY);
 	if (options->given & unused & FLAG(SORT) && format->uses & USES_COLUMN)
 		return fail(err, ERR_USAGE, "the %s format has no rows to sort; try --column %s",
@@ -186,10 +190,10 @@ static bool load(struct inquiry *inquiry, struct query query, struct copying *co
 	return true;
 }
 
-static bool write_file(const struct export_job *job, const struct query *query,
+static bool write_file(struct export_job job, const struct query *query,
 		       const struct exporter *format, FILE *out, struct error *err)
 {
-	struct inquiry *inquiry = job->context;
+	struct inquiry *inquiry = job.context;
 	struct copying copying = { format, out };
 
 	if (format->add_chunk)
@@ -198,9 +202,18 @@ static bool write_file(const struct export_job *job, const struct query *query,
 		return false;
 	if (format->uses & USES_LEAKS && !inquiry_find_leaks(inquiry, err))
 		return false;
+	AUTO(profile_deinit) struct profile rooted;
+	struct answer answer = inquiry->answer;
+
+	profile_init(&rooted);
+	if (format->uses & USES_ROOTS && query->by == BY_ENDPOINT) {
+		endpoint_roots_add(answer.profile, &rooted);
+		answer.profile = &rooted;
+		job.answer = &answer;
+	}
 	if (format->render)
-		return format->render(out, job, err);
-	format->write(out, &inquiry->answer);
+		return format->render(out, &job, err);
+	format->write(out, job.answer);
 	return true;
 }
 
@@ -247,7 +260,7 @@ static bool run(const struct options *options, struct error *err)
 		return fail(err, ERR_USAGE, "%s is a binary format. Give -o a file, or use a pipe",
 			    format->name);
 	job.path = path;
-	if (!write_file(&job, &options->query, format, output.file, err) ||
+	if (!write_file(job, &options->query, format, output.file, err) ||
 	    !output_commit(&output, err))
 		return false;
 	if (!options->output)

@@ -17,6 +17,7 @@ enum export_uses {
 	USES_HEAP = 1 << 16,  /* what is live at one moment */
 	USES_STEPS = 1 << 17,
 	USES_OWNERS = 1 << 18, /* its reader picks among threads, tasks and endpoints */
+	USES_ROOTS = 1 << 19,  /* of the groupings it takes only that by endpoint, as a caller */
 };
 
 /* A page holds this many of the slowest requests. */

@@ -1,6 +1,7 @@
 """--by endpoint and --endpoint in every view, and what --mine makes of frameworks."""
 
 import json
+import pstats
 import re
 
 import pytest
@@ -130,6 +131,18 @@ def test_exports_have_the_endpoint_at_their_root(profd, saved):
     assert "send_mail" not in export("collapsed", "--endpoint", "GET *")
     speedscope = json.loads(export("speedscope", "--by", "endpoint"))
     assert {each["name"] for each in speedscope["profiles"]} == {LIST, ORDER, MAIL, PATTERN}
+
+
+def test_graphs_of_calls_have_each_endpoint_as_a_caller(profd, saved):
+    for name in ("a.pstats", "a.dot", "a.callgrind", "a.pb.gz", "a.html"):
+        profd.profctl("export", saved, "--by", "endpoint", "-o", name)
+
+    stats = pstats.Stats(str(profd.cwd / "a.pstats")).stats
+    totals = {name: total for (_, _, name), (_, _, _, total, _) in stats.items()}
+    for each in profd.report(saved, "--by", "endpoint")["rows"]:
+        assert totals.get(each["endpoint"] or "[no endpoint]", 0) == pytest.approx(each["cpu_s"])
+    assert MAIL in (profd.cwd / "a.dot").read_text()
+    assert MAIL in (profd.cwd / "a.callgrind").read_text()
 
 
 def test_a_trace_shows_endpoints_and_ends_where_the_chosen_one_does(profd, scratch):
