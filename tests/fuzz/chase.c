@@ -41,6 +41,8 @@ static void name(struct cursor words)
 	clues_read(words, &clues);
 	struct place_request request = routes_name(&sampler, &image, &clues, true);
 
+	if (clues.route[0] && !clues.method[0] && request.endpoint)
+		abort();
 	if (strlen(request.unrouted) >= UNROUTED_BYTES || clues.template_count > CHASE_REPEATS ||
 	    clues_start_ns(clues.stamp, INT64_C(1) << 60) > INT64_C(1) << 60)
 		abort();

@@ -29,9 +29,7 @@
 		CLUE_STAMP, "$ [asgi]", "/uvicorn/"                                         \
 	}
 
-/* These two start at the request. */
-#define DJANGO_PROBES \
-	PROBE(ROUTE, "$ resolver_match route"), PROBE(VIEW, "$ resolver_match _func_path")
+/* These start at the request. */
 #define AIOHTTP_PROBES                                             \
 	PROBE(METHOD, "$ _method"), PROBE(STAMP, "$ _match_info"), \
 		PROBE(ROUTE, "$ _match_info _route _resource ?_formatter ?_path ?_prefix")
@@ -47,7 +45,9 @@
 
 static const struct probe django[] = {
 	PROBE(BASE, "request"),
-	DJANGO_PROBES,
+	PROBE(METHOD, "$ method"),
+	PROBE(ROUTE, "$ resolver_match route"),
+	PROBE(VIEW, "$ resolver_match _func_path"),
 	PROBE(BASE, "request scope"),
 	ASGI_PROBES,
 	PROBE(STAMP, "request content_params"),

@@ -183,8 +183,9 @@ struct place_request routes_name(struct sampler *sampler, const struct image *im
 	const char *method = clues->method[0] ? method_of(clues->method) : "";
 	char name[sizeof("OPTIONS ") + sizeof(clues->route)];
 
-	snprintf(name, sizeof(name), "%s%s%s", method, *method ? " " : "", clues->route);
-	if (clues->route[0] || clues->view[0])
+	snprintf(name, sizeof(name), "%s %s", method, clues->route);
+	// A route whose method could not be read would be a second name for its endpoint.
+	if (clues->route[0] ? *method : clues->view[0])
 		request.endpoint = admit(routes, clues->route[0] ? name : clues->view, held_still);
 	if (!*method || clues->path[0] != '/')
 		return request.endpoint ? request : (struct place_request){ 0 };
