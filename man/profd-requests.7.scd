@@ -63,6 +63,8 @@ Where a process has more than 256 asyncio tasks, what middleware awaits has no e
 
 *A thread pool's work* belongs to the request that awaits it: FastAPI's plain handlers and
 dependencies, Django's *sync_to_async*, and *run_in_executor*. That needs CPython 3.10 or later.
+On an overloaded machine the thread can start before the request awaits it, and its first few
+milliseconds then have no endpoint.
 WALL counts this work and not the await for it. Only among an endpoint's lines does a direct
 *run_in_executor* or *to_thread* show as both.
 

@@ -3,10 +3,15 @@
 import asyncio
 import json
 import os
+import sys
 import time
 
 KEPT = []
 SLOW_S = 0.4
+
+# A loaded machine can hold the loop up between handing work to a pool and awaiting it. If the pool
+# took the GIL then, nothing would link its work to a request yet.
+sys.setswitchinterval(0.2)
 
 
 def burn(seconds):
