@@ -59,13 +59,18 @@ def make_report(profd, lines):
 
 
 def measure(driver, path, lines):
-    driver.get("about:blank")
-    driver.get(path.as_uri())
-    times = {"Open": driver.execute_async_script(UNTIL_DRAWN)}
+    first, times = driver.current_window_handle, {}
+    driver.switch_to.new_window("tab")
+    for name in ("Open", "Open again in that tab"):
+        driver.get("about:blank")
+        driver.get(path.as_uri())
+        times[name] = driver.execute_async_script(UNTIL_DRAWN)
     for name, action in ACTIONS.items():
         times[name] = driver.execute_async_script(ACTING.format(action, PAINTED))
     listed = int(browsers.Page(driver).text("#row-count").split()[0].replace(",", ""))
     assert listed > lines, listed
+    driver.close()
+    driver.switch_to.window(first)
     return times
 
 

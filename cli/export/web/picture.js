@@ -10,7 +10,7 @@ function treeOf({ strings, labels, nodes, scales, isDiff }) {
     const [name, file, line, kind] = labels[nodes[node][1]];
     return { name: strings[name], file: strings[file], line, kind };
   };
-  const tree = new Tree(place, isDiff ? 2 : 1);
+  const tree = new Tree(place, nodes.length, isDiff ? 2 : 1);
   nodes.forEach(([parent, label, ...amounts], node) => {
     if (node) tree.child(parent, label);
     tree.own.forEach((own, side) => (own[node] = amounts[side] * scales[side]));

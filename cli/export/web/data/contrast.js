@@ -2,7 +2,7 @@
 // of cli/query/contrast.c, which explains it, with slots for chunks. A test holds the two together.
 import { OWN } from "../format.js";
 import { secondsIn } from "./spans.js";
-import { codeTable } from "./table.js";
+import { codeTable, total } from "./table.js";
 import { matchTwins } from "./twins.js";
 
 /** @typedef {import("./slice.js").Slice} Slice */
@@ -24,9 +24,7 @@ const OWN_CAUSES_FIRST = 3;
 /** What one side's amounts are measured with. @param {Slice} slice @param {Metric} metric */
 function scaleOf(slice, metric) {
   const hosts = slice.counter("host_time") / 1e6 / secondsIn(slice.spans) || 1;
-  const cpu = slice
-    .weights("cpu_s", true)
-    .reduce((sum, each, row) => sum + (slice.isOfWhole(row) ? each : 0), 0);
+  const cpu = slice.slots.reduce((sum, slot) => sum + slice.sumIn("cpu_s", slot, slice.whole), 0);
   // The rate may have been lowered, and then each sample stands for more.
   const sample = Math.max(slice.data.facts.sampleNs / 1e9, cpu / (slice.samples.taken || Infinity));
   const ofBytes = metric.heap ? Math.max(slice.heaps.interval, 1) : TOUCHED_GRAIN_BYTES;
@@ -115,12 +113,17 @@ export class Contrast {
     const { name, heap, unit } = this.metric;
     const none = () => this.sides.map(() => ({ amount: 0, squares: 0 }));
     this.sides.forEach((slice, side) => {
-      const [table, { callerOf, frameOf, functionOf, hidden }] = [codeTable(slice, by), slice.data];
-      const { groupOfFrame, counts } = table;
-      const own = this.squares(side, table.size, (row, add) => {
-        if (functionOf[frameOf[slice.stackOf[row]]] !== hidden)
-          add(groupOfFrame[frameOf[slice.stackOf[row]]]);
-      });
+      const [table, { callerOf, frameOf }] = [codeTable(slice, by), slice.data];
+      const {
+        groupOfFrame,
+        counts,
+        layers: [ownGroups],
+      } = table;
+      const own = this.squares(
+        side,
+        table.size,
+        (row, add) => ownGroups[row] >= 0 && add(ownGroups[row]),
+      );
       const withCallees = this.squares(side, table.size, (row, add) => {
         for (let stack = slice.stackOf[row]; stack >= 0; stack = callerOf[stack])
           if (counts[stack]) add(groupOfFrame[frameOf[stack]]);
@@ -149,15 +152,11 @@ export class Contrast {
     return [...rows.values()];
   }
 
-  get total() {
+  get ofAll() {
     const sums = this.sides.map((slice, side) => {
-      const { frameOf, functionOf, hidden } = slice.data;
-      const isShown = (/** @type {number} */ row) =>
-        functionOf[frameOf[slice.stackOf[row]]] !== hidden;
-      const amount = slice
-        .weights(this.metric.name)
-        .reduce((sum, each, row) => sum + (each && isShown(row) ? each : 0), 0);
-      return { amount, squares: this.squares(side, 1, (row, add) => isShown(row) && add(0))[0] };
+      const { leaves } = slice;
+      const squares = this.squares(side, 1, (row, add) => leaves[row] >= 0 && add(0));
+      return { amount: total(slice, this.metric.name), squares: squares[0] };
     });
     return this.judge(sums, FEWEST_ERRORS);
   }
@@ -168,7 +167,7 @@ export class Contrast {
    * @param {import("./table.js").CodeGrouping} by
    */
   compare(by) {
-    const [all, { total }] = [this.match(by), this];
+    const [all, { ofAll }] = [this.match(by), this];
     const moved = (/** @type {Change} */ each) => each.after - each.before;
     // A sampled block stands for more blocks the smaller they are, so each row has its own grain.
     const grainOf = (/** @type {Row} */ row) =>
@@ -187,21 +186,21 @@ export class Contrast {
     const accounted = rows
       .filter(
         (row) =>
-          row.significant && moved(row) * moved(total) > 0 && row.place.name !== "[unknown line]",
+          row.significant && moved(row) * moved(ofAll) > 0 && row.place.name !== "[unknown line]",
       )
       .reduce((sum, row) => sum + moved(row), 0);
-    if (!total.significant || accounted / moved(total) >= ACCOUNTED_SHARE)
-      return { total, rows, causes: [] };
+    if (!ofAll.significant || accounted / moved(ofAll) >= ACCOUNTED_SHARE)
+      return { total: ofAll, rows, causes: [] };
     // Every caller up to the root holds a change. The one that it makes up the most of is nearest.
     const nearness = (/** @type {Change} */ each) =>
       Math.abs(moved(each)) ** 4 / Math.max(each.before, each.after) ** 3;
     const callers = all
       .map((row) => ({ ...row, ...this.judge(row.withCallees, FEWEST_ERRORS, grainOf(row)) }))
-      .filter((row) => moved(row) / moved(total) >= CAUSE_SHARE)
+      .filter((row) => moved(row) / moved(ofAll) >= CAUSE_SHARE)
       .reverse()
       .sort((a, b) => nearness(b) - nearness(a));
     const own = callers.filter((row) => row.place.kind === OWN).slice(0, OWN_CAUSES_FIRST);
     const kept = new Set([...new Set([...own, ...callers])].slice(0, MOST_CAUSES));
-    return { total, rows, causes: callers.filter((row) => kept.has(row)) };
+    return { total: ofAll, rows, causes: callers.filter((row) => kept.has(row)) };
   }
 }

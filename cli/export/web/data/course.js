@@ -44,10 +44,7 @@ export function summing(slice, name) {
   let last = 0;
   return (/** @type {Slot} */ slot) => {
     // A large heap is not written into every chunk.
-    if (!flows && !slot.heaps.length) return last;
-    last = 0;
-    slice.eachCell(name, slot, (_, value) => (last += value));
-    return last;
+    return flows || slot.heaps.length ? (last = slice.sumIn(name, slot)) : last;
   };
 }
 
@@ -58,14 +55,15 @@ export function summing(slice, name) {
  * @param {number[]} groups
  * @param {number} count
  */
-export function coursesOf({ slice, rows, groupOf }, name, groups, count) {
+export function coursesOf({ slice, layers }, name, groups, count) {
   const amounts = new Map(
     groups.map((group) => [group, new Float64Array(slice.data.slots.length)]),
   );
   /** @type {(Float64Array | undefined)[]} */
   const ofRow = new Array(slice.stackOf.length);
   const { flows } = slice.data.metric(name);
-  rows.forEach((row, at) => (ofRow[row] = amounts.get(groupOf[at]) ?? ofRow[row]));
+  for (const groupOf of layers)
+    groupOf.forEach((group, row) => (ofRow[row] = amounts.get(group) ?? ofRow[row]));
   let previous = 0;
   for (const slot of slice.slots) {
     // A large heap is not written into every chunk.

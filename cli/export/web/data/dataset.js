@@ -125,8 +125,14 @@ export class Dataset {
     this.frameOf = lists.ids("stack.frame");
     this.functionOf = lists.ids("frame.function");
     this.kindOf = lists.ids("function.kind");
+    this.code = {
+      names: lists.ids("function.name"),
+      files: lists.ids("function.file"),
+      libraries: lists.ids("function.library"),
+      lines: lists.ids("frame.line"),
+    };
     /** The function that stands for the frames that --include and --exclude took out, or -1. */
-    this.hidden = facts.filters ? lists.ids("function.name").indexOf(strings.indexOf(HIDDEN)) : -1;
+    this.hidden = facts.filters ? this.code.names.indexOf(strings.indexOf(HIDDEN)) : -1;
     /** @type {Map<string, any>} */
     this.known = new Map();
   }
@@ -165,13 +171,12 @@ export class Dataset {
 
   /** @param {number} frame @returns {Place} */
   place(frame) {
-    const id = this.functionOf[frame];
-    const text = (/** @type {string} */ list) => this.facts.strings[this.lists.ids(list)[id]];
-    const line = this.lists.ids("frame.line")[frame];
+    const [id, { strings }] = [this.functionOf[frame], this.facts];
+    const { names, files, libraries, lines } = this.code;
     return {
-      name: text("function.name"),
-      file: text("function.file") || text("function.library"),
-      line,
+      name: strings[names[id]],
+      file: strings[files[id] || libraries[id]],
+      line: lines[frame],
       kind: this.kindOf[id],
     };
   }

@@ -2,6 +2,7 @@
 // the page shows is worked out from one, and equals what `profctl report` says of the same part.
 import { facetNamed, isPicked } from "./facets.js";
 import { heapsOf, RAN_EXEC } from "./heaps.js";
+import { addByGroup, addCells, addMasked, lookUp, sumCells, withCallees } from "./passes.js";
 import { sizesOf } from "./sizes.js";
 import { extentOf, intersection, overlaps, secondsIn, union } from "./spans.js";
 
@@ -173,15 +174,17 @@ export class Slice {
   }
 
   /**
-   * Whether a row is of the slice's process and window. The other picks are filters within those.
-   * @param {number} row
+   * The rows of the slice's host, process and window, as 1. The other picks are filters within
+   * those.
    */
-  isOfWhole(row) {
-    const { process, window, host } = this.picks;
-    const threads = this.once("whole", () =>
-      this.data.threads.map((thread) => isPicked(thread, { process, window, host })),
-    );
-    return threads[this.data.threadOf[row]];
+  get whole() {
+    return this.once("whole", () => {
+      const { process, window, host } = this.picks;
+      const threads = this.data.threads.map((thread) =>
+        isPicked(thread, { process, window, host }),
+      );
+      return Uint8Array.from(this.data.threadOf, (thread) => Number(threads[thread]));
+    });
   }
 
   /** Lost samples belong to no row, so a process or a window gets its share of them. */
@@ -191,8 +194,8 @@ export class Slice {
       [this.picks.process, this.picks.window, this.picks.host].every((pick) => pick === undefined)
     )
       return { taken: all, lost };
-    const taken = this.weights("samples", true).reduce(
-      (sum, each, row) => sum + (this.isOfWhole(row) ? each : 0),
+    const taken = this.slots.reduce(
+      (sum, slot) => sum + this.sumIn("samples", slot, this.whole),
       0,
     );
     return { taken, lost: Math.round(lost * Math.min(taken / (all || 1), 1)) };
@@ -225,21 +228,38 @@ export class Slice {
 
   /** Whether the metric was measured, and is not zero throughout. @param {string} name */
   shows(name) {
-    return (
-      this.has(name) &&
-      this.data.metric(name).needs.some((column) => this.column(column).some(Boolean))
-    );
+    return this.has(name) && this.slots.some((slot) => this.sumIn(name, slot) > 0);
   }
 
   /** The rows that are picked and were not dropped, as 1. */
   get picked() {
     return this.once("picked", () => {
-      const { threadOf } = this.data;
-      const picked = new Uint8Array(threadOf.length);
+      const { threadOf, facts } = this.data;
+      const picked = new Uint8Array(threadOf.length).fill(1);
+      if (!facts.filters && this.threads.every(Boolean)) return picked;
       for (let row = 0; row < picked.length; row++)
         picked[row] = this.threads[threadOf[row]] && this.stackOf[row] >= 0 ? 1 : 0;
       return picked;
     });
+  }
+
+  /** For each row, the last frame of its stack; -1 if it has none, or if the export hid that. */
+  get leaves() {
+    const { frameOf, functionOf, hidden } = this.data;
+    return this.data.once(`leaves ${this.way}`, () => {
+      const frames = lookUp(this.stackOf, frameOf);
+      return hidden < 0
+        ? frames
+        : frames.map((frame) => (functionOf[frame] === hidden ? -1 : frame));
+    });
+  }
+
+  /** The sum of a metric's picked cells in one slot. @param {string} name @param {Slot} slot */
+  sumIn(name, { index }, mask = this.picked) {
+    return this.data.metric(name).needs.reduce((sum, column) => {
+      const cells = this.data.cells(column);
+      return sum + sumCells(cells, cells.starts[index], cells.starts[index + 1], mask);
+    }, 0);
   }
 
   /**
@@ -248,19 +268,21 @@ export class Slice {
    */
   wholeColumn(column) {
     return this.once(`whole ${column}`, () => {
-      const { starts, rows, values, scale } = this.data.cells(column);
-      const { merge } = this.data.facts.metrics[column];
-      const sums = new Float64Array(rows.length && this.data.threadOf.length);
-      const heapOf =
-        merge === "latest" || merge === "peak"
-          ? this.data.threads.map(({ process }) => this.heaps.byProcess.get(process.id))
-          : [];
+      const cells = this.data.cells(column);
+      const { starts, rows, values, scale } = cells;
+      const { facts, threads, threadOf } = this.data;
+      const { merge } = facts.metrics[column];
+      const sums = new Float64Array(rows.length && threadOf.length);
+      if (merge === "sum") {
+        for (const { index } of this.slots) addCells(sums, cells, starts[index], starts[index + 1]);
+        return sums;
+      }
+      const heapOf = threads.map(({ process }) => this.heaps.byProcess.get(process.id));
       for (const { index } of this.slots) {
-        for (let at = starts[index], end = starts[index + 1]; at < end; at++) {
+        for (let at = starts[index]; at < starts[index + 1]; at++) {
           const row = rows[at];
-          if (merge === "sum") sums[row] += values[at] * scale;
-          else if (merge === "max") sums[row] = Math.max(sums[row], values[at] * scale);
-          else if ((heapOf[this.data.threadOf[row]]?.slots[merge] ?? index) === index)
+          if (merge === "max") sums[row] = Math.max(sums[row], values[at] * scale);
+          else if ((heapOf[threadOf[row]]?.slots[merge] ?? index) === index)
             sums[row] += values[at];
         }
       }
@@ -268,27 +290,18 @@ export class Slice {
     });
   }
 
-  /** The same, and zero for the rows that are not picked. @param {number} column */
-  column(column) {
-    return this.once(`column ${column}`, () => {
-      const [sums, picked] = [this.wholeColumn(column).slice(), this.picked];
-      for (let row = 0; row < sums.length; row++) sums[row] *= picked[row];
-      return sums;
-    });
-  }
-
   /**
-   * For each row, the sum of the columns that a metric is made of.
+   * For each row, the sum of the columns that a metric is made of. It is 0 for a row that is not
+   * picked.
    * @param {string} name
-   * @param {boolean} ofWhole
+   * @param {boolean} ofWhole Gives those of all rows of the slice's process and window instead.
    */
   weights(name, ofWhole = false) {
     return this.once(`weights ${name} ${ofWhole}`, () => {
       const sums = new Float64Array(this.data.threadOf.length);
-      for (const id of this.data.metric(name).needs) {
-        const column = ofWhole ? this.wholeColumn(id) : this.column(id);
-        for (let row = 0; row < column.length; row++) sums[row] += column[row];
-      }
+      const mask = ofWhole ? this.whole : this.picked;
+      for (const column of this.data.metric(name).needs)
+        addMasked(sums, this.wholeColumn(column), mask);
       return sums;
     });
   }
@@ -300,13 +313,8 @@ export class Slice {
   stacks(name) {
     return this.once(`stacks ${name}`, () => {
       const { callerOf } = this.data;
-      const [weights, own] = [this.weights(name), new Float64Array(callerOf.length)];
-      for (let row = 0; row < weights.length; row++)
-        if (weights[row]) own[this.stackOf[row]] += weights[row];
-      const total = own.slice();
-      for (let stack = total.length - 1; stack > 0; stack--)
-        if (callerOf[stack] >= 0) total[callerOf[stack]] += total[stack];
-      return { own, total };
+      const own = addByGroup(new Float64Array(callerOf.length), this.weights(name), this.stackOf);
+      return { own, total: withCallees(own, callerOf) };
     });
   }
 

@@ -1,6 +1,7 @@
 // A slice added up by line, function, file or owner, as cli/query/table.c and metric.c add it up.
 import { NATIVE } from "../format.js";
 import { facetNamed } from "./facets.js";
+import { addByGroup, lookUp, placeOfHighest } from "./passes.js";
 
 /** @typedef {import("./slice.js").Slice} Slice */
 /** @typedef {import("./dataset.js").Dataset} Dataset */
@@ -34,41 +35,36 @@ export const isKnown = (metric) =>
   metric.shown && (metric.addsUp || metric.merge === "max" || metric.name in FORMULAS);
 
 export class Table {
-  /** @param {Slice} slice @param {number} size Groups are numbers below this. */
-  constructor(slice, size) {
+  /**
+   * @param {Slice} slice
+   * @param {number} size Groups are numbers below this.
+   * @param {Int32Array[]} layers Each gives for every row a group that it is the own of, or -1.
+   *   Most tables have one.
+   */
+  constructor(slice, size, layers) {
     this.slice = slice;
     this.size = size;
-    /** Side by side: each of these rows counts as the own of that group. @type {number[]} */
-    this.rows = [];
-    /** @type {number[]} */
-    this.groupOf = [];
+    this.layers = layers;
     /** @type {Map<string, Float64Array>} */
     this.known = new Map();
   }
 
-  /** @param {number} row @param {number} group */
-  charge(row, group) {
-    this.rows.push(row);
-    this.groupOf.push(group);
-  }
-
   /** The groups that have a row. */
   get groups() {
-    return [...new Set(this.groupOf)];
+    const [isUsed, { rows }] = [new Uint8Array(this.size), this.slice];
+    for (const groupOf of this.layers)
+      for (let at = 0; at < rows.length; at++)
+        if (groupOf[rows[at]] >= 0) isUsed[groupOf[rows[at]]] = 1;
+    return [...isUsed.keys()].filter((group) => isUsed[group]);
   }
 
   /** @param {Metric} metric */
   addUp(metric) {
-    const [sums, weights, { rows, groupOf }] = [
-      new Float64Array(this.size),
-      this.slice.weights(metric.name),
-      this,
-    ];
-    for (let at = 0; at < rows.length; at++) {
-      sums[groupOf[at]] =
-        metric.merge === "max"
-          ? Math.max(sums[groupOf[at]], weights[rows[at]])
-          : sums[groupOf[at]] + weights[rows[at]];
+    const [sums, weights] = [new Float64Array(this.size), this.slice.weights(metric.name)];
+    for (const groupOf of this.layers) {
+      if (metric.merge !== "max") addByGroup(sums, weights, groupOf);
+      else
+        groupOf.forEach((group, row) => weights[row] > sums[group] && (sums[group] = weights[row]));
     }
     return sums;
   }
@@ -98,15 +94,12 @@ export class Table {
    * @param {(group: number) => boolean} isWanted
    */
   top(name, count, least = 0, isWanted = () => true) {
-    const [values, best] = [this.values(name), /** @type {number[]} */ ([])];
-    for (let group = 0; count && group < values.length; group++) {
-      if (
-        !(values[group] > (best.length < count ? least : values[best[count - 1]])) ||
-        !isWanted(group)
-      )
-        continue;
-      best.splice(best.findLastIndex((other) => values[other] >= values[group]) + 1, 0, group);
-      best.length = Math.min(best.length, count);
+    const [values, best] = [this.values(name).slice(), /** @type {number[]} */ ([])];
+    while (best.length < count) {
+      const group = placeOfHighest(values);
+      if (!(values[group] > least)) break;
+      if (isWanted(group)) best.push(group);
+      values[group] = 0;
     }
     return best;
   }
@@ -124,13 +117,15 @@ export class Table {
       this.slice.weights("wall_s", true).forEach((wall, row) => {
         walls.set(loopOf[data.threadOf[row]], (walls.get(loopOf[data.threadOf[row]]) ?? 0) + wall);
       });
-      this.rows.forEach((row, at) => {
-        if (!held[row]) return;
-        const [loop, of] = [loopOf[data.threadOf[row]], this.groupOf[at]];
-        const block = blocks.get(`${of} ${loop}`) ?? { of, loop, time: 0 };
-        block.time += held[row];
-        blocks.set(`${of} ${loop}`, block);
-      });
+      for (const groupOf of this.layers) {
+        groupOf.forEach((of, row) => {
+          if (of < 0 || !held[row]) return;
+          const loop = loopOf[data.threadOf[row]];
+          const block = blocks.get(`${of} ${loop}`) ?? { of, loop, time: 0 };
+          block.time += held[row];
+          blocks.set(`${of} ${loop}`, block);
+        });
+      }
       for (const { of, loop, time } of blocks.values())
         weighted[of] += time ** 2 / Math.max(walls.get(loop), time);
       this.known.set(
@@ -169,24 +164,36 @@ function outermost({ callerOf, frameOf }, groupOfFrame) {
 }
 
 /**
+ * For each row that ends in native code, the frame of Python that called that; otherwise -1.
+ * @param {Slice} slice
+ */
+function pythonCallers({ data, stackOf }) {
+  const { kindOf, functionOf, frameOf, callerOf } = data;
+  return stackOf.map((leaf) => {
+    let stack = leaf;
+    while (stack >= 0 && kindOf[functionOf[frameOf[stack]]] === NATIVE) stack = callerOf[stack];
+    return stack >= 0 && stack !== leaf ? frameOf[stack] : -1;
+  });
+}
+
+/**
  * Each group is the frame that names it. By source line, native code is also the own of its Python
  * caller.
  */
 export class CodeTable extends Table {
   /** @param {Slice} slice @param {CodeGrouping} by */
   constructor(slice, by) {
-    const { lists, frameOf, functionOf, callerOf, kindOf, hidden } = slice.data;
-    super(slice, functionOf.length);
+    const { lists, functionOf, kindOf } = slice.data;
+    const groupOfFrame = lists.ids(`frame.by_${by}`);
+    const owes = by === "source_line" && kindOf.includes(NATIVE);
+    const frames = owes ? [slice.leaves, pythonCallers(slice)] : [slice.leaves];
+    super(
+      slice,
+      functionOf.length,
+      frames.map((each) => lookUp(each, groupOfFrame)),
+    );
     this.by = by;
-    this.groupOfFrame = lists.ids(`frame.by_${by}`);
-    for (const row of slice.rows) {
-      let stack = slice.stackOf[row];
-      if (functionOf[frameOf[stack]] !== hidden)
-        this.charge(row, this.groupOfFrame[frameOf[stack]]);
-      if (by !== "source_line" || kindOf[functionOf[frameOf[stack]]] !== NATIVE) continue;
-      while (stack >= 0 && kindOf[functionOf[frameOf[stack]]] === NATIVE) stack = callerOf[stack];
-      if (stack >= 0) this.charge(row, this.groupOfFrame[frameOf[stack]]);
-    }
+    this.groupOfFrame = groupOfFrame;
   }
 
   /** Callers with nothing of their own are among them. */
@@ -198,7 +205,8 @@ export class CodeTable extends Table {
         new Uint8Array(this.size),
         /** @type {number[]} */ ([]),
       ];
-      for (const row of this.slice.rows) isUsed[this.slice.stackOf[row]] = 1;
+      const { rows, stackOf } = this.slice;
+      for (let at = 0; at < rows.length; at++) isUsed[stackOf[rows[at]]] = 1;
       for (let stack = callerOf.length - 1; stack >= 0; stack--) {
         if (!isUsed[stack]) continue;
         if (callerOf[stack] >= 0) isUsed[callerOf[stack]] = 1;
@@ -258,13 +266,20 @@ export class OwnerTable extends Table {
         return group;
       }),
     );
-    super(slice, owners.size);
+    // A thread's rows may lie in several windows at once.
+    const { leaves, data } = slice;
+    const threadOf = data.facts.filters
+      ? data.threadOf.map((thread, row) => (leaves[row] < 0 ? -1 : thread))
+      : data.threadOf;
+    const length = groups.reduce((most, each) => Math.max(most, each.length), 0);
+    const layers = Array.from({ length }, (_, at) =>
+      lookUp(
+        threadOf,
+        Int32Array.from(groups, (each) => each[at] ?? -1),
+      ),
+    );
+    super(slice, owners.size, layers);
     this.owners = [...owners.values()];
-    const { threadOf, functionOf, frameOf, hidden } = slice.data;
-    for (const row of slice.rows) {
-      if (hidden >= 0 && functionOf[frameOf[slice.stackOf[row]]] === hidden) continue;
-      for (const group of groups[threadOf[row]]) this.charge(row, group);
-    }
   }
 }
 
@@ -276,19 +291,20 @@ export const ownerTable = (slice, name) =>
   slice.once(`table ${name}`, () => new OwnerTable(slice, name));
 
 /**
- * A metric of the whole slice, or 0 if it was not measured.
+ * A stored or summed metric of the whole slice, or 0 if it was not measured.
  * @param {Slice} slice
  * @param {string} name
  */
 export function total(slice, name) {
-  const table = slice.once("totals", () => {
-    const { functionOf, frameOf, hidden } = slice.data;
-    const all = new Table(slice, 1);
-    for (const row of slice.rows)
-      if (functionOf[frameOf[slice.stackOf[row]]] !== hidden) all.charge(row, 0);
-    return all;
-  });
-  return slice.has(name) ? table.values(name)[0] : 0;
+  const { leaves, data } = slice;
+  if (!slice.has(name)) return 0;
+  if (data.metric(name).flows && data.hidden < 0)
+    return slice.once(`total ${name}`, () =>
+      slice.slots.reduce((sum, slot) => sum + slice.sumIn(name, slot), 0),
+    );
+  return slice
+    .once("totals", () => new Table(slice, 1, [leaves.map((frame) => Math.min(frame, 0))]))
+    .values(name)[0];
 }
 
 /**
@@ -299,12 +315,9 @@ export function blockers(slice) {
   return slice.once("blockers", () => {
     if (!slice.shows("loop_block_s")) return [];
     const { lists, frameOf, functionOf, hidden } = slice.data;
-    const [culprits, held, table] = [
-      lists.ids(`${slice.way}.culprit`),
-      slice.weights("loop_block_s"),
-      new Table(slice, functionOf.length),
-    ];
-    for (const row of slice.rows) if (held[row]) table.charge(row, frameOf[culprits[row]]);
+    const table = new Table(slice, functionOf.length, [
+      lookUp(lists.ids(`${slice.way}.culprit`), frameOf),
+    ]);
     const [times, shares, longest] = ["loop_block_s", "loop_block_share", "longest_block_s"].map(
       (name) => table.values(name),
     );

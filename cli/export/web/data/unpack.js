@@ -1,13 +1,9 @@
 // Reads the lists of numbers that cli/export/pack.c writes. A list is decoded when it is first
 // used.
 
-/**
- * @param {Uint8Array} bytes
- * @param {number} at
- * @param {Int32Array | Float64Array} into
- * @param {boolean} holdsSteps
- */
-function decode(bytes, at, into, holdsSteps) {
+/** @param {Uint8Array} bytes @param {Pack["lists"][string]} list */
+function decode(bytes, [at, count, holdsSteps]) {
+  const into = new Float64Array(count);
   let last = 0;
   for (let i = 0; i < into.length; i++) {
     let byte = bytes[at++];
@@ -25,26 +21,29 @@ export class Lists {
   constructor(index, bytes) {
     this.index = index;
     this.bytes = bytes;
-    /** @type {Map<string, Int32Array | Float64Array>} */
-    this.decoded = new Map();
+    /** @type {Map<string, Float64Array>} */
+    this.knownNumbers = new Map();
+    /** @type {Map<string, Int32Array>} */
+    this.knownIds = new Map();
   }
 
-  /** @param {string} name @param {Int32ArrayConstructor | Float64ArrayConstructor} Type */
-  get(name, Type) {
-    const [offset, count, holdsSteps] = this.index[name] ?? [0, 0, false];
-    const list = this.decoded.get(name) ?? decode(this.bytes, offset, new Type(count), holdsSteps);
-    this.decoded.set(name, list);
-    return list;
+  /** A list that was never written is empty. @param {string} name */
+  decode(name) {
+    return decode(this.bytes, this.index[name] ?? [0, 0, false]);
   }
 
-  /** A list of small numbers. One that was never written is empty. @param {string} name */
+  /** A list of numbers that fit in 32 bits. @param {string} name */
   ids(name) {
-    return /** @type {Int32Array} */ (this.get(name, Int32Array));
+    let list = this.knownIds.get(name);
+    if (!list) this.knownIds.set(name, (list = new Int32Array(this.decode(name))));
+    return list;
   }
 
   /** @param {string} name */
   numbers(name) {
-    return /** @type {Float64Array} */ (this.get(name, Float64Array));
+    let list = this.knownNumbers.get(name);
+    if (!list) this.knownNumbers.set(name, (list = this.decode(name)));
+    return list;
   }
 
   /**

@@ -153,7 +153,7 @@ class FlameGraph {
     const { tree } = this;
     const [matches, holdsMatch] = [
       new Set(this.found.nodes),
-      new Float64Array(this.found.nodes.length && tree.parent.length),
+      new Float64Array(this.found.nodes.length && tree.size),
     ];
     for (let node = holdsMatch.length - 1; node > 0; node--) {
       if (matches.has(node)) holdsMatch[node] = tree.width[node];

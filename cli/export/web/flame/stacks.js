@@ -1,5 +1,6 @@
 // Makes trees of a slice's stacks.
 import { errorsFor } from "../data/contrast.js";
+import { withCallees } from "../data/passes.js";
 import { MARKER } from "../format.js";
 import { Tree } from "./tree.js";
 
@@ -40,8 +41,12 @@ function addStacks(tree, side, { callerOf, frameOf }, { own, total }, labelOf, n
  */
 export function treeOf(data, weights, byLine, inverted) {
   const groups = data.lists.ids(byLine ? "frame.by_line" : "frame.by_function");
-  const [frames, heaviest] = [[0], [0]];
-  const tree = new Tree((node) => (node ? data.place(frames[node]) : ROOT));
+  // Inverted, a stack has a node for each of its frames.
+  const most = inverted
+    ? withCallees(weights.own.map(Math.sign), data.callerOf).reduce((a, b) => a + b, 0)
+    : data.callerOf.length;
+  const [frames, heaviest] = [new Int32Array(most + 1), new Float64Array(most + 1)];
+  const tree = new Tree((node) => (node ? data.place(frames[node]) : ROOT), most);
   const note = (
     /** @type {number} */ node,
     /** @type {number} */ frame,
@@ -69,7 +74,8 @@ export function treeOf(data, weights, byLine, inverted) {
  */
 export function treeOfChanges(contrast) {
   const [places, heaviest, labels] = [[ROOT], [0], new Map()];
-  const tree = new Tree((node) => places[node], 2);
+  const most = contrast.sides.reduce((sum, { data }) => sum + data.callerOf.length, 0);
+  const tree = new Tree((node) => places[node], most, 2);
   const nodes = contrast.sides.map((slice, side) => {
     /** @type {number[]} */
     const known = [];
@@ -92,7 +98,7 @@ export function treeOfChanges(contrast) {
       },
     );
   });
-  const size = tree.parent.length;
+  const { size } = tree;
   const squares = contrast.sides.map((slice, side) =>
     contrast.squares(side, size, (row, add) => {
       for (let node = nodes[side][slice.stackOf[row]]; node >= 0; node = tree.parent[node])

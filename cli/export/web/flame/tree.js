@@ -1,54 +1,49 @@
 // Stacks merged from the root, as a flame graph shows them. Node 0 is the root, and a node comes
 // after its parent.
-
-const LABELS = 2 ** 26;
+import { withCallees } from "../data/passes.js";
 
 export class Tree {
   /**
    * @param {(node: number) => Place} place What a node is called.
+   * @param {number} most No more nodes than this are added.
    * @param {number} sides 2 for a comparison.
    */
-  constructor(place, sides = 1) {
+  constructor(place, most, sides = 1) {
+    const list = () => new Int32Array(most + 1).fill(-1);
     this.place = place;
-    this.parent = [-1];
+    this.size = 1;
+    this.parent = list();
     /** Nodes with the same label are the same code. */
-    this.label = [-1];
-    this.firstChild = [-1];
-    this.sibling = [-1];
-    /** For each side and node. @type {number[][]} */
-    this.own = Array.from({ length: sides }, () => [0]);
+    this.label = list();
+    this.firstChild = list();
+    this.sibling = list();
+    /** For each side and node. @type {Float64Array[]} */
+    this.own = Array.from({ length: sides }, () => new Float64Array(most + 1));
     /** The same with the children, once `finish` has run. @type {Float64Array[]} */
     this.totals = [];
     /** The sum of the sides' totals. @type {Float64Array} */
     this.width = new Float64Array();
-    /** @type {Map<number, number>} */
-    this.index = new Map();
+    /** A hash table of the nodes by parent and label. A Map would take most of a page's opening. */
+    this.index = new Int32Array(2 ** Math.ceil(Math.log2(2 * most + 2)));
   }
 
   /** Returns the node, which is added if it is new. @param {number} parent @param {number} label */
   child(parent, label) {
-    // The sum is a small integer for most trees, which a map finds much faster.
-    const key = parent < 64 ? label * 64 + parent : -(parent * LABELS + label);
-    let node = this.index.get(key);
-    if (node === undefined) {
-      node = this.parent.push(parent) - 1;
-      this.index.set(key, node);
-      this.label.push(label);
-      this.firstChild.push(-1);
-      this.sibling.push(this.firstChild[parent]);
-      this.firstChild[parent] = node;
-      for (const own of this.own) own.push(0);
+    const mask = this.index.length - 1;
+    let at = (Math.imul(Math.imul(parent, 40503) + label, 2654435761) >>> 7) & mask;
+    for (let node; (node = this.index[at]); at = (at + 1) & mask) {
+      if (this.parent[node] === parent && this.label[node] === label) return node;
     }
+    const node = (this.index[at] = this.size++);
+    this.parent[node] = parent;
+    this.label[node] = label;
+    this.sibling[node] = this.firstChild[parent];
+    this.firstChild[parent] = node;
     return node;
   }
 
   finish() {
-    this.totals = this.own.map((own) => {
-      const totals = new Float64Array(own);
-      for (let node = totals.length - 1; node > 0; node--)
-        totals[this.parent[node]] += totals[node];
-      return totals;
-    });
+    this.totals = this.own.map((own) => withCallees(own.subarray(0, this.size), this.parent));
     const [first, second] = this.totals;
     this.width = second ? first.map((total, node) => total + second[node]) : first;
     return this;
@@ -90,9 +85,9 @@ export class Tree {
     const fits = this.byLabel(({ name, file, line }) =>
       `${name} (${file}:${line})`.toLowerCase().includes(wanted),
     );
-    const [isCounted, nodes] = [new Uint8Array(this.parent.length), /** @type {number[]} */ ([])];
+    const [isCounted, nodes] = [new Uint8Array(this.size), /** @type {number[]} */ ([])];
     let width = 0;
-    for (let node = 1; wanted && node < this.parent.length; node++) {
+    for (let node = 1; wanted && node < this.size; node++) {
       isCounted[node] = isCounted[this.parent[node]];
       if (!fits(node)) continue;
       if (!isCounted[node]) width += this.width[node];
@@ -114,7 +109,7 @@ export class Tree {
         hash = Math.imul(hash ^ text.charCodeAt(at), 16777619);
       return hash;
     });
-    const hashes = new Uint32Array(this.parent.length);
+    const hashes = new Uint32Array(this.size);
     for (let node = 1; node < hashes.length; node++)
       hashes[node] = Math.imul(hashes[this.parent[node]] + 1, 2654435761) ^ hashOf(node);
     return {

@@ -32,10 +32,7 @@ let isOpen = innerWidth >= 900;
 export function usualMetrics({ shown, metric, data }) {
   const isAlways = (/** @type {string} */ name) =>
     ["cpu_s", "wall_s", "wait_s", "touched_bytes"].includes(name);
-  const usual = USUAL.filter(
-    (name) =>
-      shown.has(name) && (isAlways(name) || data.cells(data.metric(name).needs[0]).rows.length),
-  );
+  const usual = USUAL.filter((name) => shown.has(name) && (isAlways(name) || shown.shows(name)));
   return [...new Set([...usual, metric.name])].map((name) => data.metric(name));
 }
 
@@ -46,8 +43,7 @@ export function usualMetrics({ shown, metric, data }) {
  */
 function list({ slice, data, view, metric }, { name, title, keys }) {
   const distinct = data.once(`keys ${name}`, () => new Set(data.threads.flatMap(keys)));
-  const isOneEnough =
-    name === "window" || (distinct.size === 1 && !distinct.has("") && name !== "host");
+  const isOneEnough = ["endpoint", "window", "task"].includes(name) && !distinct.has("");
   if (view[name] === undefined && (!distinct.size || (distinct.size < 2 && !isOneEnough)))
     return undefined;
   const table = ownerTable(slice.with({ [name]: undefined }), name);

@@ -2,6 +2,7 @@
 import { link } from "../address.js";
 import { taker } from "../data/dataset.js";
 import { openingsOf } from "../data/openings.js";
+import { withCallees } from "../data/passes.js";
 import { ownerTable } from "../data/table.js";
 import { html } from "../dom.js";
 import { flameGraph } from "../flame/graph.js";
@@ -87,15 +88,9 @@ export function mostlyAt(data, { frame, frame_ns: time, parts }) {
 /** @param {Page} page @param {Request} request */
 function opened(page, request) {
   const { data } = page;
-  const weights = {
-    own: new Float64Array(data.callerOf.length),
-    total: new Float64Array(data.callerOf.length),
-  };
-  for (const part of request.parts) {
-    weights.own[part.stack] += secondsOf(part);
-    for (let stack = part.stack; stack >= 0; stack = data.callerOf[stack])
-      weights.total[stack] += secondsOf(part);
-  }
+  const own = new Float64Array(data.callerOf.length);
+  for (const part of request.parts) own[part.stack] += secondsOf(part);
+  const weights = { own, total: withCallees(own, data.callerOf) };
   const title = `${data.threads[request.thread].endpoint || "A request"} at ${moment(request.start)}`;
   const graph = flameGraph({
     tree: treeOf(data, weights, true, false),

@@ -1,7 +1,7 @@
 // The table of every function, line, file or owner, to sort and to filter.
 import { go, link, readView, remember } from "../address.js";
 import { FACETS, facetNamed } from "../data/facets.js";
-import { codeTable, CodeTable, isKnown, ownerTable } from "../data/table.js";
+import { codeTable, CodeTable, isKnown, ownerTable, total } from "../data/table.js";
 import { dim, fill, html, keepingFocus } from "../dom.js";
 import { capital, count, percent, where } from "../format.js";
 import { grid, metricColumn } from "../parts/grid.js";
@@ -81,7 +81,7 @@ export function nameColumns(table, by) {
  */
 export function shareColumn(table, metric) {
   const [values, [best]] = [table.values(metric.name), table.top(metric.name, 1)];
-  const all = table.slice.weights(metric.name).reduce((sum, each) => sum + each, 0);
+  const all = total(table.slice, metric.name);
   const names = metric.name === "cpu_s" ? Object.keys(KINDS) : [metric.name];
   const cell = (/** @type {number} */ group) =>
     values[group] > 0 && [
