@@ -141,9 +141,14 @@ bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on
 {
 	struct span extent = profile_extent(&inquiry->profile);
 	const struct period *period = &inquiry->answer.query.period;
-	struct query windowed = { .period = { .window = period->window,
-					      .since_ns = period->asked.start_ns,
-					      .until_ns = period->asked.end_ns } };
+	// A live recording has gone on since, and a chunk that only overlaps belongs elsewhere.
+	struct span bounds =
+		period->window ? period->asked
+			       : (struct span){ period->since_ns,
+						MIN(period->until_ns ?: INT64_MAX, extent.end_ns) };
+	struct query again = { .period = { .window = period->window,
+					   .since_ns = bounds.start_ns,
+					   .until_ns = bounds.end_ns } };
 	// The answer refers to the recording as it was, and a reading replaces that.
 	struct source source = inquiry->source;
 
@@ -151,11 +156,7 @@ bool inquiry_reread(const struct inquiry *inquiry, int64_t step_ns, piece_fn *on
 		return true;
 	recording_retain(source.recording);
 	source.step_ns = step_ns;
-	bool ok = period->window
-			  ? selection_read(&source, &windowed, on_piece, context, err)
-			  : source_each(&source,
-					(struct time_range){ extent.start_ns, extent.end_ns },
-					on_piece, context, err);
+	bool ok = selection_read(&source, &again, on_piece, context, err);
 
 	recording_release(&source.recording);
 	return ok;

@@ -7,7 +7,7 @@
 #include "common/base/clock.h"
 #include "common/proto/protocol.h"
 
-/* The fleet's services and hosts are those that were heard of within this long of the last. */
+/* The fleet's services and hosts are those that pushed within this long. */
 #define LISTED_NS (86400 * NS_PER_S)
 
 static json_t *problem_of(const struct error *err)

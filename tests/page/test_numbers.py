@@ -160,6 +160,22 @@ def test_a_rise_that_is_spread_thin_is_laid_to_its_caller_as_diff_lays_it(profd,
     assert_changes_agree(page, diff(profd, source, "--mark", "deploy"))
 
 
+def test_a_chunk_that_only_overlaps_the_time_of_an_export_stays_out(profd, page, scratch):
+    def chunks(name, late_ns):
+        for second in range(6):
+            made = chunk(second, [row(frame(name, "/a.py", 1, 2), python=0.1 * (second + 1))])
+            yield {**made, **{end: made[end] + late_ns for end in ("start_ns", "end_ns")}}
+
+    files = [
+        save(scratch / f"{host}.profd", chunks(host, late_ns), host=host)
+        for host, late_ns in [("a", 0), ("b", NS // 3)]
+    ]
+    profd.profctl("merge", *files, "-o", scratch / "both.profd")
+    flags = ["--since", flag(2), "--until", flag(4)]
+    page.open(export(profd, scratch / "both.profd", "a.html", *flags))
+    assert page.figures()["cpu_s"] == approx(2 * (0.3 + 0.4))
+
+
 def test_merged_hosts_can_be_picked(profd, page, scratch):
     files = [
         save(

@@ -42,6 +42,12 @@ def test_a_live_recording_is_picked_followed_and_left(profd, page, spawn, serve,
     wait_until(lambda: page.each(".mark button") == ["deploy"], "the mark")
     page.type("#shown-from", "deploy" + Keys.ENTER)
     assert "follow" not in page.view()
+    since_mark = page.view()["from"]
+    page.type("#shown-from", "last minute" + Keys.ENTER)
+    first = page.figures()["recorded"]
+    wait_until(lambda: page.figures()["recorded"] > first, "the page to follow again")
+    page.open(page.driver.current_url.partition("#")[0] + "&since=deploy")
+    wait_until(lambda: page.view() == {"from": since_mark} and page.figures(), "the mark's time")
     page.go(**page.view(), tab="memory")
     assert "sys" in page.text(f"#holders-{target.pid}") and "Live objects" in page.text("#parts")
 

@@ -20,7 +20,7 @@ WIDTH = 1280
 # Firefox would otherwise call its maker's services.
 FIREFOX_SETTINGS = {
     "network.proxy.type": 0,
-    "network.dns.forceResolve": "127.0.0.1",
+    "network.dns.disabled": True,
     "network.connectivity-service.enabled": False,
     "network.captive-portal-service.enabled": False,
     "services.settings.server": "data:,",

@@ -90,15 +90,15 @@ const scrolls = new Map();
 /**
  * Once the element is in the page, scrolls it to where the last one with that key was.
  * @param {HTMLElement} element
- * @param {string} key
+ * @param {() => string} keyNow
  * @param {() => void} otherwise Runs if there was none.
  */
-export function keepScroll(element, key, otherwise = () => {}) {
+export function keepScroll(element, keyNow, otherwise = () => {}) {
   element.addEventListener("scroll", () =>
-    scrolls.set(key, [element.scrollLeft, element.scrollTop]),
+    scrolls.set(keyNow(), [element.scrollLeft, element.scrollTop]),
   );
   queueMicrotask(() => {
-    const known = scrolls.get(key);
+    const known = scrolls.get(keyNow());
     if (known) element.scrollTo(...known);
     else otherwise();
   });

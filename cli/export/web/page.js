@@ -1,5 +1,5 @@
 // The page: reads the view from the address, gets the data for it, and draws what has changed.
-import { link, readView, spanFromAddress, timeToAddress } from "./address.js";
+import { link, readView, spanFromAddress } from "./address.js";
 import { picksOf } from "./data/facets.js";
 import { Slice, slotsIn } from "./data/slice.js";
 import { findSource } from "./data/source.js";
@@ -9,7 +9,8 @@ import { charts } from "./parts/charts.js";
 import { heading, sliceHeading } from "./parts/heading.js";
 import { listing } from "./parts/listing.js";
 import { pickers } from "./parts/pickers.js";
-import { ALL_TIME, timeBar, timesOfQuery } from "./parts/timebar.js";
+import { moveTimesOutOfQuery } from "./parts/query.js";
+import { ALL_TIME, timeBar } from "./parts/timebar.js";
 import { sidesOf } from "./tabs/compare.js";
 import { TABS } from "./tabs/tabs.js";
 import { parseLength, useUtc } from "./time.js";
@@ -17,6 +18,7 @@ import { parseLength, useUtc } from "./time.js";
 /** @typedef {import("./parts/page.js").Page} Page */
 
 const FOLLOW_MS = 2000;
+const EDITING_MS = 15000;
 // While it follows a recording, the page keeps its server busy for at most one part in this many.
 const REST_FACTOR = 5;
 
@@ -49,6 +51,8 @@ const drawnFrom = new Map();
 let page;
 let turn = 0;
 let timer = 0;
+/** When the reader last used a key or the pointer, unless that changed the view. */
+let touchedAt = -Infinity;
 
 /** @param {HTMLElement} region @param {unknown[]} inputs @param {() => Child} make */
 function draw(region, inputs, make) {
@@ -88,7 +92,12 @@ function sliceOf(data, span, view) {
 /** @param {View} view @param {boolean} anew @returns {Promise<Page>} */
 async function load(view, anew) {
   const wanted = wantedOf(view);
-  const data = await source.load(wanted, anew);
+  // What was loaded of a live recording before, up to its end, has since become old.
+  const isOld =
+    page?.data.facts.recording.live &&
+    wanted.to === Infinity &&
+    JSON.stringify(wanted) !== JSON.stringify(wantedOf(page.view));
+  const data = await source.load(wanted, anew || isOld);
   const from = wanted.last && !source.isServed ? data.extent.to - wanted.last : wanted.from;
   const shown = sliceOf(data, { from, to: wanted.to }, view);
   const frame = extentOf(union(slotsIn(data, shown.span).flatMap((slot) => slot.spans)));
@@ -152,10 +161,16 @@ function showProblem(error) {
 }
 
 /** Whether new data would take something away from under the reader's hands. */
-const isInUse = () =>
-  document.hidden ||
-  document.activeElement?.matches("input:not([type=checkbox]), select") ||
-  document.querySelector(".dragging, main :active");
+function isInUse() {
+  const isEditing =
+    document.activeElement?.matches("input, select") && performance.now() - touchedAt < EDITING_MS;
+  return (
+    document.hidden ||
+    isEditing ||
+    !getSelection()?.isCollapsed ||
+    document.querySelector(".dragging, main :active")
+  );
+}
 
 /** @param {number} delay In milliseconds. */
 function follow(delay) {
@@ -166,6 +181,7 @@ function follow(delay) {
 async function show(anew) {
   const [view, ticket, start] = [readView(), ++turn, performance.now()];
   clearTimeout(timer);
+  touchedAt = -Infinity;
   useUtc(view.zone === "UTC");
   document.documentElement.className =
     view.theme === "dark" || view.theme === "light" ? view.theme : "";
@@ -196,31 +212,10 @@ async function show(anew) {
   }
 }
 
-/**
- * An address such as ?recording=web&last=5m names its time before the "#", where the page cannot
- * change it.
- */
-async function moveTimesOutOfQuery() {
-  const query = new URLSearchParams(location.search);
-  const typed = Object.fromEntries(
-    ["since", "until", "at", "last"].map((name) => [name, query.get(name) ?? ""]),
-  );
-  if (!source.isServed || !Object.keys(typed).some((name) => query.has(name))) return false;
-  Object.keys(typed).forEach((name) => query.delete(name));
-  const { from, to, last } = timesOfQuery(typed);
-  const members = Object.entries({
-    from: timeToAddress(from),
-    until: timeToAddress(to),
-    last,
-  }).filter(([, value]) => value);
-  location.replace(
-    `?${query.size ? query : "recording="}#${new URLSearchParams(/** @type {string[][]} */ (members))}`,
-  );
-  return true;
-}
-
 document.body.append(regions.heading, html("main", {}, regions.problem, content));
 document.body.setAttribute("aria-busy", "true");
+for (const kind of ["keydown", "pointerdown"])
+  addEventListener(kind, () => (touchedAt = performance.now()), true);
 addEventListener("popstate", () => show(false));
 addEventListener("keydown", (event) => {
   const search = document.querySelector("#tab input[type=search]");
@@ -233,7 +228,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   search.focus();
 });
-moveTimesOutOfQuery().then(
+moveTimesOutOfQuery(source.isServed).then(
   (isLeaving) => (isLeaving ? undefined : show(false)),
   (error) => {
     fill(regions.heading, heading(true));

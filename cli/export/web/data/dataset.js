@@ -7,6 +7,7 @@ import { unpack } from "./unpack.js";
 /** @typedef {Dataset["threads"][number]} Thread */
 /** @typedef {import("./unpack.js").Lists} Lists */
 
+const STATEMENT_LETTERS = 80;
 const HIDDEN = "[filtered out]";
 
 /**
@@ -200,6 +201,15 @@ export class Dataset {
       "files",
       () => new Map(Object.entries(sources).map(([id, source]) => [strings[Number(id)], source])),
     );
+  }
+
+  /**
+   * A line's text without its indentation, cut to fit a sentence; or undefined.
+   * @param {Place} place
+   */
+  statement({ file, line }) {
+    const text = this.source(file).get(line)?.trim();
+    return text && text.length > STATEMENT_LETTERS ? `${text.slice(0, STATEMENT_LETTERS)}…` : text;
   }
 
   /** The lines of a file that the page holds, by number. @param {string} path */

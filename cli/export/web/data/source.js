@@ -43,8 +43,8 @@ export function inPlainWords(text) {
  * @param {string} name
  * @param {Wanted} [wanted]
  */
-export function addressOnServer(name, wanted) {
-  const address = new URL(name + location.search, location.origin + location.pathname);
+export function addressOnServer(name, wanted, query = new URLSearchParams(location.search)) {
+  const address = new URL(`${name}?${query}`, location.origin + location.pathname);
   if (wanted?.last) address.searchParams.set("last", `${wanted.last / 1e6}s`);
   if (wanted?.from && !wanted.last)
     address.searchParams.set("since_us", String(Math.round(wanted.from)));

@@ -87,7 +87,7 @@ class FlameGraph {
     this.search(false);
     keepScroll(
       this.scroller,
-      `flame ${view.tab} ${view.column} ${view.zoom} ${view.q}`,
+      () => `flame ${view.tab} ${view.column} ${this.zoom && readView().zoom} ${this.input.value}`,
       () => (view.zoom || view.q) && this.scrollTo(this.bestMatch() ?? this.current),
     );
   }

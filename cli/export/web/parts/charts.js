@@ -1,11 +1,12 @@
-// CPU, memory, heap and GPU over time. Dragging over them selects a time.
+// CPU, memory, heap and GPU over time.
 import { go, spanToAddress } from "../address.js";
 import { binned, summing } from "../data/course.js";
 import { button, html, svg } from "../dom.js";
 import { amount, bytes, percent } from "../format.js";
 import { moment, ticks } from "../time.js";
 import { headingOf, KINDS } from "./page.js";
-import { snapped, standingStill } from "./timebar.js";
+import { shareAt, surface } from "./selection.js";
+import { standingStill } from "./timebar.js";
 
 /** @typedef {import("./page.js").Page} Page */
 /**
@@ -14,17 +15,9 @@ import { snapped, standingStill } from "./timebar.js";
  */
 
 const BINS = 480;
-const LEAST_DRAG_PX = 3;
 const TICK_PX = 130;
 const LETTER_PX = 7;
 const MOST_EXITS = 20;
-
-/** @param {Span} frame @param {number} time */
-const shareAt = (frame, time) =>
-  Math.min(Math.max((time - frame.from) / (frame.to - frame.from), 0), 1);
-/** @param {Span} frame @param {Span} span */
-const placed = (frame, { from, to }) =>
-  `left:${100 * shareAt(frame, from)}%;right:${100 - 100 * shareAt(frame, to)}%`;
 
 /**
  * An area that steps from bin to bin.
@@ -218,124 +211,6 @@ function marksOf(page) {
   });
 }
 
-/** @param {Page} page @param {Span} span */
-function select(page, span) {
-  const [time, side] = [snapped(page, span), page.view.side === "after" ? "after" : "before"];
-  if (!time) return go({ time: undefined });
-  if (!page.sides) return go({ ...standingStill(page), time });
-  const [before, after] = page.sides.map((slice) => spanToAddress(slice.span));
-  go({
-    ...standingStill(page),
-    before,
-    after,
-    [side]: time,
-    side: side === "before" ? "after" : undefined,
-  });
-}
-
-/**
- * The arrow keys move the selection by a slot, and with Shift its end.
- * @param {Page} page
- * @param {KeyboardEvent} event
- */
-function press(page, event) {
-  const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (event.key === "Escape") go({ time: undefined });
-  if (!by || event.altKey || page.sides) return;
-  const [{ slots }, picked] = [page.shown, page.view.time ? page.slice.slots : []];
-  const [first, last] = [picked[0], picked[picked.length - 1]].map((slot) => slots.indexOf(slot));
-  const opening = slots.at(by < 0 ? -1 : 0);
-  const [from, to] =
-    first < 0
-      ? [opening, opening]
-      : [
-          slots[event.shiftKey ? first : first + by],
-          slots[Math.max(last + by, event.shiftKey ? first : -1)],
-        ];
-  event.preventDefault();
-  if (from && to) select(page, { from: from.middle, to: to.middle + 1 });
-}
-
-/**
- * The layer over all tracks that takes the pointer and the keys.
- * @param {Page} page
- * @param {Track[]} tracks
- * @param {HTMLElement} readout
- */
-function surface(page, tracks, readout) {
-  const { frame, view, sides, slice } = page;
-  const [dragged, cursor] = [
-    html("div", { class: "band dragged", hidden: true }),
-    html("div", { class: "cursor", hidden: true }),
-  ];
-  const band = (/** @type {string} */ kind, /** @type {Span} */ span) =>
-    html(
-      "div",
-      { class: `band ${kind}`, style: placed(frame, span) },
-      sides && html("span", {}, kind),
-    );
-  /** @type {PointerEvent | undefined} */
-  let start;
-  const timeAt = (/** @type {PointerEvent} */ { clientX }) => {
-    const { left, width } = element.getBoundingClientRect();
-    return (
-      frame.from + (frame.to - frame.from) * Math.min(Math.max((clientX - left) / width, 0), 1)
-    );
-  };
-  const spanTo = (/** @type {PointerEvent} */ event) => {
-    const [from, to] = [timeAt(start ?? event), timeAt(event)].sort((a, b) => a - b);
-    return { from, to };
-  };
-  const stop = () => {
-    [start, dragged.hidden] = [undefined, true];
-    element.classList.remove("dragging");
-  };
-  const element = html(
-    "div",
-    {
-      id: "select-time",
-      tabindex: 0,
-      role: "application",
-      "aria-label": "Select a time: drag, or use the arrow keys, with Shift to lengthen it",
-      keydown: (event) => press(page, event),
-      pointerdown(event) {
-        if (event.button) return;
-        start = event;
-        element.setPointerCapture(event.pointerId);
-        element.classList.add("dragging");
-      },
-      pointermove(event) {
-        const time = timeAt(event);
-        readout.textContent = [
-          moment(time),
-          ...tracks.map(({ title, read }) => `${title.split(",")[0]} ${read(time)}`),
-        ].join(" · ");
-        [cursor.hidden, dragged.hidden] = [false, !start];
-        cursor.style.left = `${100 * shareAt(frame, time)}%`;
-        dragged.style.cssText = placed(frame, spanTo(event));
-      },
-      pointerup(event) {
-        const [span, distance] = [
-          spanTo(event),
-          start ? Math.abs(event.clientX - start.clientX) : NaN,
-        ];
-        stop();
-        if (distance >= LEAST_DRAG_PX) select(page, span);
-        else if (distance >= 0 && view.time && !sides) go({ time: undefined });
-      },
-      pointercancel: stop,
-      pointerleave: () =>
-        ([readout.textContent, cursor.hidden] = [readout.dataset.hint ?? "", true]),
-    },
-    sides
-      ? [band("before", sides[0].extent), band("after", sides[1].extent)]
-      : view.time && band("selected", slice.extent),
-    dragged,
-    cursor,
-  );
-  return element;
-}
-
 /** @param {Page} page */
 export function charts(page) {
   const { frame, shown, view, sides } = page;
@@ -345,6 +220,10 @@ export function charts(page) {
     ? `Drag to choose the time ${view.side === "after" ? "after" : "before"}.`
     : "Drag to select a time.";
   const readout = html("p", { id: "readout", class: "dim", "data-hint": hint }, hint);
+  const describe = (/** @type {number} */ time) =>
+    [moment(time), ...tracks.map(({ title, read }) => `${title.split(",")[0]} ${read(time)}`)].join(
+      " · ",
+    );
   const edges = [
     frame.from,
     ...shown.with({ window: undefined }).spans.flatMap(({ from, to }) => [from, to]),
@@ -387,7 +266,7 @@ export function charts(page) {
       html(
         "div",
         { class: "overlay" },
-        surface(page, tracks, readout),
+        surface(page, describe, readout),
         marksOf(page),
         html("div", { id: "axis" }, axis),
       ),

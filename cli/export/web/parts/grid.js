@@ -122,6 +122,10 @@ export function grid(options) {
   const start = Math.max((options.scrollTo ?? 0) - 5, 0) * rowHeight;
   update(start);
   scroller.addEventListener("scroll", () => update(scroller.scrollTop));
-  keepScroll(scroller, `${id} ${options.scrollKey}`, () => start && scroller.scrollTo(0, start));
+  keepScroll(
+    scroller,
+    () => `${id} ${options.scrollKey}`,
+    () => start && scroller.scrollTo(0, start),
+  );
   return scroller;
 }

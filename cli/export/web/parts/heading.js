@@ -44,10 +44,11 @@ export function heading(hasList, page) {
       .filter(([name]) => name === "zone" || name === "theme")
       .map(([name, value]) => [name, value ?? ""]),
   );
-  const download = page?.isServed && {
-    href: addressOnServer("report.html", page.shown.span.from ? page.shown.span : page.frame),
-    download: `${recording?.name}.html`,
-  };
+  const download = page?.isServed &&
+    page.frame.to > 0 && {
+      href: addressOnServer("report.html", page.shown.span.from ? page.shown.span : page.frame),
+      download: `${recording?.name}.html`,
+    };
   return [
     hasList &&
       html(

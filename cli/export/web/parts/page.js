@@ -96,7 +96,7 @@ export function sourceLink(data, place, text = where(place)) {
 export function statement(data, place) {
   if (!data.files.has(place.file))
     return place.file && place.kind === NATIVE ? `${place.name} in ${where(place)}` : place.name;
-  const text = data.source(place.file).get(place.line)?.trim().slice(0, 100);
+  const text = data.statement(place);
   return [sourceLink(data, place), " ", text ? html("code", {}, text) : `in ${place.name}`];
 }
 
@@ -197,6 +197,6 @@ export function frameActions({ data }) {
     data.files.has(place.file) && [
       sourceLink(data, place, "Source"),
       link({ tab: "table", by: undefined, filter: place.name }, {}, "In the table"),
-      html("code", {}, data.source(place.file).get(place.line)?.trim().slice(0, 120) ?? place.file),
+      html("code", {}, data.statement(place) ?? place.file),
     ];
 }

@@ -1,5 +1,5 @@
 // The controls that choose which time the charts show.
-import { go, spanToAddress, timeToAddress } from "../address.js";
+import { go, timeToAddress } from "../address.js";
 import { button, html } from "../dom.js";
 import {
   DAY,
@@ -63,21 +63,6 @@ export function parseSpan(from, until, context) {
   if (end <= start)
     throw new Error(`The end, ${moment(end)}, is no later than the start, ${moment(start)}.`);
   return { from: start, to: end };
-}
-
-/**
- * The time that since, until, at and last name in the query of an address.
- * @param {Record<string, string>} typed
- */
-export function timesOfQuery({ since, until, at, last }) {
-  const now = Date.now() * 1000;
-  const context = { marks: [], now, near: { from: now - DAY, to: now } };
-  const span = at ? parseTime(at, context) : parseSpan(since, until, context);
-  if (last && !parseLength(last))
-    throw new Error(`“${last}” is not a length of time. Try 5m or 1h.`);
-  return last && until
-    ? { ...span, from: span.to - parseLength(last), last: "" }
-    : { ...span, last };
 }
 
 /** @param {Span} span */
@@ -214,31 +199,4 @@ export function timeBar(page) {
       isLive && button("follow", "Follow live", follow, { "aria-pressed": Boolean(view.follow) }),
     ),
   ];
-}
-
-/**
- * The address of the whole slots that some time touches, as round as they allow; or undefined.
- * @param {Page} page @param {Span} span
- */
-export function snapped({ data }, span) {
-  const touched = data.slots.filter(
-    ({ extent }) => extent.from <= span.to && extent.to > span.from,
-  );
-  const held = touched.filter(({ middle }) => middle >= span.from && middle < span.to);
-  const slots = (held.length ? held : touched).toSorted((a, b) => a.from - b.from);
-  if (!slots.length) return undefined;
-  const [first, last] = [slots[0], slots[slots.length - 1]];
-  // A sum that is longer than a slot reaches beyond its own, though never into another's.
-  const earlier = data.slots.reduce(
-    (most, slot) => (slot.to <= first.from ? Math.max(most, slot.to) : most),
-    0,
-  );
-  const later = data.slots.reduce(
-    (least, slot) => (slot.from >= last.to ? Math.min(least, slot.from) : least),
-    Infinity,
-  );
-  return spanToAddress({
-    from: Math.max(Math.min(first.from, nearestSecond(first.extent.from)), earlier),
-    to: Math.min(Math.max(last.to, nearestSecond(last.extent.to)), later),
-  });
 }

@@ -127,23 +127,16 @@ function ofPeak(slice) {
     " was held by ",
     at,
   ]);
-  if (!pid)
+  if (pid)
     return [
       [
-        strong(
-          `The heaps' peaks add up to ${bytes(total(slice, "at_peak_bytes") || highest.peak)}`,
-        ),
-        ", each at its own moment",
+        strong(`The heap of process ${pid} peaked at ${bytes(highest.peak)}`),
+        ` at ${clock(highest.peakTime)}`,
         holder,
       ],
     ];
-  return [
-    [
-      strong(`The heap of process ${pid} peaked at ${bytes(highest.peak)}`),
-      ` at ${clock(highest.peakTime)}`,
-      holder,
-    ],
-  ];
+  const sum = bytes(total(slice, "at_peak_bytes") || highest.peak);
+  return [[strong(`The heaps' peaks add up to ${sum}`), ", each at its own moment", holder]];
 }
 
 /** @param {Slice} slice @returns {Child[]} */
@@ -156,21 +149,18 @@ function ofMemory(slice) {
     : ["touched_bytes", "newly touched memory"];
   const size = (/** @type {number} */ group) =>
     bytes(codeTable(slice, "source_line").values(name)[group]);
+  const growth = hasGrown && [
+    strong(`Memory grew by ${bytes(memory.growth)} a second`),
+    `, and peaked at ${bytes(memory.most)}.`,
+  ];
+  const peak = ofPeak(slice);
+  // The line that held the peak is not named twice.
+  const [named] = peak.length ? heaviestLines(slice, "at_peak_bytes", 1) : [];
+  const largest = dominant(slice, name, what, 1).filter(({ group }) => group !== named);
   return [
-    ...(hasGrown
-      ? [
-          [
-            strong(`Memory grew by ${bytes(memory.growth)} a second`),
-            `, and peaked at ${bytes(memory.most)}.`,
-          ],
-        ]
-      : []),
-    ...ofPeak(slice),
-    ...dominant(slice, name, what, 1).map(({ group, share, at }) => [
-      share,
-      ` (${size(group)}) is from `,
-      at,
-    ]),
+    ...(growth ? [growth] : []),
+    ...peak,
+    ...largest.map(({ group, share, at }) => [share, ` (${size(group)}) is from `, at]),
   ];
 }
 

@@ -29,12 +29,7 @@ export function linesTable(slice, id, ranks, others) {
   const code = (/** @type {number} */ group) => {
     const place = table.place(group);
     return [
-      html(
-        "code",
-        {},
-        data.source(place.file).get(place.line)?.trim().slice(0, 100) ??
-          (place.file && `in ${place.name}`),
-      ),
+      html("code", {}, data.statement(place) ?? (place.file && `in ${place.name}`)),
       badges(slice, place),
     ];
   };
