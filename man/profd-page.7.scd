@@ -71,7 +71,8 @@ A view appears where there is data for it.
 
 *Requests*
 	Endpoints, windows with the lengths of their openings, and the 1,000 slowest requests. Each
-	request opens as a flame graph.
+	request opens as a flame graph. An endpoint's wall time includes what its requests awaited,
+	as under *--mode wall*; "Waiting" is only that of threads.
 
 *Waits*
 	The lines that waited and why, those that held the GIL meanwhile, and tasks.

@@ -112,11 +112,12 @@ static json_t *describe(const struct answer *answer, const struct series *series
 	AUTO(mem_release) char *filters = answer_describe_filters(answer);
 
 	return json_pack(
-		"{s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:s, s:o, s:i, s:I, s:o}", "recording",
+		"{s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:s, s:o, s:i, s:I, s:o}", "recording",
 		page_data_recording(answer->recording), "metrics", metrics_of(), "warnings",
 		notes_of(answer, true), "notes", notes_of(answer, false), "filters",
-		markup_string(filters), "narrowed", answer_is_narrowed(answer), "mine",
-		answer->query.filter.mine, "column", metric_info(answer->query.sort)->name, "step",
+		markup_string(filters), "narrowed", answer_is_narrowed(answer), "picksEndpoints",
+		filter_picks_endpoints(&answer->query.filter), "mine", answer->query.filter.mine,
+		"column", metric_info(answer->query.sort)->name, "step",
 		markup_time(series->step_ns), "cores", (int)MIN(answer->whole->cores, INT32_MAX),
 		"sampleNs", (json_int_t)answer_sample_ns(answer), "anew",
 		markup_time(footprint_of(answer->whole).anew_ns));

@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Of a row that the filter dropped, the page needs only the time: shares are taken of it. */
-#define COLUMNS_OF_DROPPED COLUMN_RANGE(COLUMN_SAMPLES, COLUMN_WAIT)
+#define COLUMNS_OF_DROPPED (COLUMN_RANGE(COLUMN_SAMPLES, COLUMN_WAIT) | COLUMN_BIT(COLUMN_AWAIT))
 
 struct list_name {
 	char text[64];
@@ -253,8 +253,10 @@ void page_samples_write(const struct page_samples *samples, struct page_code *co
 
 	for (enum page_way way = 0; way < WAY_COUNT; way++)
 		pack_stacks(samples, way, code, pack);
-	VEC_EACH(row, &book->rows)
+	VEC_EACH(row, &book->rows) {
 		pack_add(pack, "row.thread", row->thread);
+		pack_add(pack, "row.awaits_pool", request_waits_for_pool(book, row));
+	}
 	VEC_EACH(slot, &samples->series->slots)
 		pack_slot(samples, slot, code, pack);
 	pack_events(book, pack);

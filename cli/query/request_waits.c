@@ -11,7 +11,7 @@ struct overlap {
 	double pool_await_ns, other_await_ns;
 };
 
-static bool awaits_pool(const struct profile *profile, const struct row *row)
+bool request_waits_for_pool(const struct profile *profile, const struct row *row)
 {
 	const struct function *function = profile_function(
 		profile,
@@ -54,7 +54,7 @@ uint64_t *request_waits_find(const struct profile *profile, enum request_waits k
 
 		if (!thread->task)
 			overlap->pool_ns += (double)mode_ns(MODE_WALL, row->values);
-		if (await_ns > 0 && awaits_pool(profile, row))
+		if (await_ns > 0 && request_waits_for_pool(profile, row))
 			overlap->pool_await_ns += await_ns;
 		else
 			overlap->other_await_ns += await_ns;
@@ -66,7 +66,7 @@ uint64_t *request_waits_find(const struct profile *profile, enum request_waits k
 
 		if (!thread->endpoint || !row->values[COLUMN_AWAIT])
 			continue;
-		if (awaits_pool(profile, row))
+		if (request_waits_for_pool(profile, row))
 			share = share_left(overlap->pool_await_ns, overlap->pool_ns);
 		else if (kind == REQUEST_WAITS_BY_ENDPOINT)
 			share = share_left(overlap->other_await_ns,

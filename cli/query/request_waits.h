@@ -18,5 +18,7 @@ enum request_waits {
 	REQUEST_WAITS_BY_ENDPOINT,
 };
 
+/* Whether what the row awaits is known to be a thread pool. */
+bool request_waits_for_pool(const struct profile *profile, const struct row *row);
 /* The nanoseconds to add to the waiting of each of the profile's rows. The caller frees them. */
 uint64_t *request_waits_find(const struct profile *profile, enum request_waits kind);

@@ -6,8 +6,8 @@ import random
 import pytest
 from pytest import approx
 
-from cli.profiles import NS, chunk, frame, row, save
-from cli.service import START_NS
+from cli.profiles import NS, chunk, frame, process, row, save
+from cli.service import START_NS, plus
 from formats.readers import export
 from page import store
 from page.agreement import assert_changes_agree, assert_figures_agree, assert_rows_agree, close
@@ -36,11 +36,11 @@ def joined(*parts):
 
 
 def assert_agrees(profd, page, target, view, flags, by):
-    # The page keeps waiting and awaiting apart, as a report does without --mode wall.
-    mode = "cpu" if "--endpoint" in flags else "wall"
-    wanted = profd.report(*target, "--mode", mode, "--by", by, *flags)
-    for each in wanted["rows"]:
-        each.setdefault("wall_s", each["cpu_s"] + each["wait_s"])
+    wanted = profd.report(*target, "--mode", "wall", "--by", by, *flags)
+    if "--endpoint" in flags:
+        # For an endpoint, the wall mode counts awaiting as waiting. The page shows the two apart.
+        for each in wanted["rows"]:
+            each["wait_s"] -= each["await_s"]
     page.go(**view)
     assert_figures_agree(page, wanted)
     page.go(**view, tab="table", by=by)
@@ -93,6 +93,24 @@ def test_owners_and_their_lists_agree(profd, page, saved, report):
                 assert (ours[name] or 0) == close(each[name]), (by, each, name)
         listed = page.each(f"#picker-{by} data", "+e.value")
         assert listed == sorted((each["live_bytes"] for each in wanted), reverse=True)[:6]
+
+
+def test_an_endpoints_wall_time_has_its_awaits_and_its_thread_pool_once(profd, page, scratch):
+    view, sync = frame("view", "/a.py", 1, 2), frame("call", "/lib/python3/asgiref/sync.py", 1, 2)
+    rows = [
+        plus(row(view, python=0.1), task="view", await_s=0.2),
+        plus(row(view, sync), task="view", await_s=0.5),
+        row(frame("query", "/a.py", 5, 6), tid=7, wait=0.4),
+    ]
+    rows = [{**each, "endpoint": "GET /"} for each in rows]
+    source = save(scratch / "p.profd", [chunk(s, rows, measured=["await_s"]) for s in range(2)])
+    page.open(export(profd, source, "a.html"), tab="requests")
+    assert page.table("endpoints")[0]["wall_s"] == approx(2 * 0.8)
+    page.go(endpoint="GET /", tab="table")
+    wanted = profd.report(source, "--endpoint", "GET /", "--mode", "wall", "-F")["rows"]
+    ours = {each["name"]: each["wall_s"] for each in page.table("rows")}
+    assert ours == approx({each["function"]: each["wall_s"] for each in wanted})
+    assert ours["call"] == approx(2 * 0.1)
 
 
 def test_a_process_has_its_own_time_and_memory(profd, page, report):
@@ -163,7 +181,8 @@ def test_a_rise_that_is_spread_thin_is_laid_to_its_caller_as_diff_lays_it(profd,
 def test_a_chunk_that_only_overlaps_the_time_of_an_export_stays_out(profd, page, scratch):
     def chunks(name, late_ns):
         for second in range(6):
-            made = chunk(second, [row(frame(name, "/a.py", 1, 2), python=0.1 * (second + 1))])
+            owner, cpu_s = process(FIRST + late_ns), 0.1 * (second + 1)
+            made = chunk(second, [row(frame(name, "/a.py", 1, 2), owner=owner, python=cpu_s)])
             yield {**made, **{end: made[end] + late_ns for end in ("start_ns", "end_ns")}}
 
     files = [

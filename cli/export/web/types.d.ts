@@ -108,6 +108,7 @@ interface PageData {
   /** The flags that narrowed the data before the page got it. */
   filters: string;
   narrowed: boolean;
+  picksEndpoints: boolean;
   /** What the page opens with. */
   mine: boolean;
   column: string;

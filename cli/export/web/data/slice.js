@@ -1,5 +1,6 @@
 // A part of a dataset: some time, some threads, and all code or only the user's. Everything that
 // the page shows is worked out from one, and equals what `profctl report` says of the same part.
+import { awaitShares } from "./awaits.js";
 import { facetNamed, isPicked } from "./facets.js";
 import { heapsOf, RAN_EXEC } from "./heaps.js";
 import { addByGroup, addCells, addMasked, lookUp, sumCells, withCallees } from "./passes.js";
@@ -88,6 +89,8 @@ export class Slice {
     this.isNarrowed =
       data.facts.narrowed ||
       ["endpoint", "window", "thread", "task"].some((name) => picks[name] !== undefined);
+    /** @type {import("./awaits.js").AwaitRule | undefined} */
+    this.awaitRule = data.facts.picksEndpoints || picks.endpoint !== undefined ? "line" : undefined;
     /** @type {Map<string, any>} */
     this.known = new Map();
   }
@@ -254,12 +257,21 @@ export class Slice {
     });
   }
 
+  /** How much of each row's awaiting a metric includes; undefined for none. @param {string} name */
+  awaitsIn(name, rule = this.awaitRule) {
+    if (!rule || !name.startsWith("wall_") || !this.has("await_s")) return undefined;
+    return this.once(`awaits ${rule}`, () => awaitShares(this, rule));
+  }
+
   /** The sum of a metric's picked cells in one slot. @param {string} name @param {Slot} slot */
-  sumIn(name, { index }, mask = this.picked) {
+  sumIn(name, slot, mask = this.picked) {
+    const [{ index }, shares] = [slot, this.awaitsIn(name)];
+    let awaited = 0;
+    if (shares) this.eachCell("await_s", slot, (row, value) => (awaited += value * shares[row]));
     return this.data.metric(name).needs.reduce((sum, column) => {
       const cells = this.data.cells(column);
       return sum + sumCells(cells, cells.starts[index], cells.starts[index + 1], mask);
-    }, 0);
+    }, awaited);
   }
 
   /**
@@ -295,14 +307,18 @@ export class Slice {
    * picked.
    * @param {string} name
    * @param {boolean} ofWhole Gives those of all rows of the slice's process and window instead.
+   * @returns {Float64Array}
    */
-  weights(name, ofWhole = false) {
-    return this.once(`weights ${name} ${ofWhole}`, () => {
+  weights(name, ofWhole = false, rule = this.awaitRule) {
+    return this.once(`weights ${name} ${ofWhole} ${rule}`, () => {
       const sums = new Float64Array(this.data.threadOf.length);
       const mask = ofWhole ? this.whole : this.picked;
       for (const column of this.data.metric(name).needs)
         addMasked(sums, this.wholeColumn(column), mask);
-      return sums;
+      const shares = ofWhole ? undefined : this.awaitsIn(name, rule);
+      return shares
+        ? this.weights("await_s").map((time, row) => sums[row] + time * shares[row])
+        : sums;
     });
   }
 
@@ -345,8 +361,10 @@ export class Slice {
    * @param {Slot} slot
    * @param {(row: number, value: number) => void} take
    */
-  eachCell(name, { index }, take) {
-    const { picked } = this;
+  eachCell(name, slot, take) {
+    const [{ picked }, { index }, shares] = [this, slot, this.awaitsIn(name)];
+    if (shares)
+      this.eachCell("await_s", slot, (row, value) => shares[row] && take(row, value * shares[row]));
     for (const column of this.data.metric(name).needs) {
       const { starts, rows, values, scale } = this.data.cells(column);
       for (let at = starts[index], end = starts[index + 1]; at < end; at++)

@@ -45,6 +45,7 @@ export class Table {
     this.slice = slice;
     this.size = size;
     this.layers = layers;
+    this.awaitRule = slice.awaitRule;
     /** @type {Map<string, Float64Array>} */
     this.known = new Map();
   }
@@ -60,7 +61,10 @@ export class Table {
 
   /** @param {Metric} metric */
   addUp(metric) {
-    const [sums, weights] = [new Float64Array(this.size), this.slice.weights(metric.name)];
+    const [sums, weights] = [
+      new Float64Array(this.size),
+      this.slice.weights(metric.name, false, this.awaitRule),
+    ];
     for (const groupOf of this.layers) {
       if (metric.merge !== "max") addByGroup(sums, weights, groupOf);
       else
@@ -280,6 +284,7 @@ export class OwnerTable extends Table {
     );
     super(slice, owners.size, layers);
     this.owners = [...owners.values()];
+    this.awaitRule = name === "endpoint" ? /** @type {const} */ ("endpoint") : slice.awaitRule;
   }
 }
 
