@@ -68,6 +68,9 @@ milliseconds then have no endpoint.
 WALL counts this work and not the await for it. Only among an endpoint's lines does a direct
 *run_in_executor* or *to_thread* show as both.
 
+*Starlette's background tasks* and aiohttp's websockets belong to their endpoint, but are no part
+of a slow request, since the client has had its answer.
+
 *A task or thread that a handler starts* has no endpoint, except in a pool's work for a task that
 has a variable _request_. The time for which the handler waits for it has one.
 

@@ -25,9 +25,10 @@
 
 /* A sample has one clue of each role before ROLE_FIRST_REPEATED: the one nearest the root. */
 enum clue_role {
-	CLUE_KEY,   /* the address of something that all parts of a request share */
-	CLUE_STAMP, /* differs between two requests that have the same key in turn */
-	CLUE_START, /* a stamp that is a datetime: its bytes, from that of the month on */
+	CLUE_KEY,      /* the address of something that all parts of a request share */
+	CLUE_STAMP,    /* differs between two requests that have the same key in turn */
+	CLUE_START,    /* a stamp that is a datetime: its bytes, from that of the month on */
+	CLUE_ANSWERED, /* any address: the client has had its answer, and this is what follows */
 	CLUE_METHOD,
 	CLUE_PATH,
 	CLUE_ROUTE, /* a pattern. This and the next exclude each other. */

@@ -396,7 +396,7 @@ CHASE_STEP void chase_take(const struct chaser *c, uint32_t role, uint64_t frame
 		return;
 	}
 	*clue = (struct clue){ frame, .role = role };
-	if (role == CLUE_KEY)
+	if (role == CLUE_KEY || role == CLUE_ANSWERED)
 		clue->value = chase->object;
 	else if (role == CLUE_STAMP || role == CLUE_START)
 		clue->value = chase_stamp(c, role);

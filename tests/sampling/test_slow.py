@@ -73,6 +73,7 @@ def test_the_one_request_in_fifty_that_sleeps(profd, open_shop, framework, serve
     [
         ("django", "uvicorn", "3.14", "GET /await/<key>"),
         ("fastapi", "uvicorn", "old", "GET /await/{key}"),
+        ("fastapi", "uvicorn", "new", "GET /stream/{key}"),
         ("aiohttp", "itself", "new", "GET /await/{key}"),
         ("flask", "gevent", "old", "GET /pay/<key>"),
     ],
@@ -129,6 +130,21 @@ def test_work_that_outlasts_its_request_does_not_make_that_slow(profd, open_shop
     )
     for row in slow_requests(profd):
         assert row["endpoint"] != "GET /hand-over" or row["duration_s"] < longest_s + FRAMEWORK_S
+
+
+@only_by("kernel")
+@pytest.mark.parametrize("key", ["slow", "slow-async"])
+def test_what_follows_the_answer_is_no_part_of_a_request(profd, open_shop, key):
+    shop = open_shop("fastapi", "uvicorn", "new", "--max-overhead", "0")
+    shop.visit([*["GET /pay/1 -"] * 30, f"GET /later/{key} -"])
+    wait_until(lambda: sum(it["key"] == key for it in shop.log()) == 4, "the background tasks")
+    shop.visit(["GET /pay/slow -"])
+    wait_until(lambda: any(it["duration_s"] > 0.2 for it in slow_requests(profd)), "a later one")
+
+    rows = profd.report("--by", "endpoint")["rows"]
+    assert next(row for row in rows if row["endpoint"] == "GET /later/{key}")["await_s"] > 1
+    for row in slow_requests(profd):
+        assert row["duration_s"] < max(shop.latencies) + FRAMEWORK_S
 
 
 @only_by("brief")

@@ -17,9 +17,9 @@ ALWAYS_INLINE void chaser_read(const struct chaser *c, void *to, uint64_t addres
 
 #define CHASER (&(struct chaser){ &agent.count.chase, &agent.count.anchors })
 /* The heap needs only the endpoint. */
-#define SKIPPED_ROLES                                                                      \
-	(1U << CLUE_KEY | 1U << CLUE_STAMP | 1U << CLUE_START | 1U << CLUE_TEMPLATE_FILE | \
-	 1U << CLUE_TEMPLATE_LINE)
+#define SKIPPED_ROLES                                                                 \
+	(1U << CLUE_KEY | 1U << CLUE_STAMP | 1U << CLUE_START | 1U << CLUE_ANSWERED | \
+	 1U << CLUE_TEMPLATE_FILE | 1U << CLUE_TEMPLATE_LINE)
 
 bool clues_begin(void)
 {

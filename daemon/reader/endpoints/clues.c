@@ -33,7 +33,7 @@ void clues_read(struct cursor words, struct found_clues *out)
 	const char *data;
 
 	out->key = out->key_frame = out->stamp = out->template_count = 0;
-	out->has_start = false;
+	out->has_start = out->is_answered = false;
 	out->method[0] = out->path[0] = out->view[0] = out->route[0] = '\0';
 	for (; cursor_read(&words, &clue, sizeof(clue)) && clue.text_bytes < sizeof(text) &&
 	       (data = cursor_take(&words, (clue.text_bytes + 7) & ~7U));
@@ -45,6 +45,8 @@ void clues_read(struct cursor words, struct found_clues *out)
 		} else if (clue.role == CLUE_STAMP || clue.role == CLUE_START) {
 			out->has_start = clue.role == CLUE_START;
 			out->stamp = clue.value;
+		} else if (clue.role == CLUE_ANSWERED) {
+			out->is_answered = true;
 		} else if (clue.role == CLUE_METHOD) {
 			strlcpy(out->method, text, sizeof(out->method));
 		} else if (clue.role == CLUE_PATH) {

@@ -15,6 +15,7 @@ struct template_clue {
 struct found_clues {
 	uint64_t key, stamp;
 	raddr_t key_frame;
+	bool is_answered;
 	bool has_start; /* the stamp is a CLUE_START */
 	char method[CLUE_TEXT_MAX_BYTES], path[CLUE_TEXT_MAX_BYTES], view[CLUE_TEXT_MAX_BYTES];
 	char route[2 * CLUE_TEXT_MAX_BYTES]; /* after its mounts, and with a slash at its start */

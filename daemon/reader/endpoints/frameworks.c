@@ -73,11 +73,16 @@ static const struct framework frameworks[] = {
 		  PROBES(PROBE(ROUTE, "self path"), PROBE(VIEW, "self name"),
 			 PROBE(BASE, "scope"), ASGI_PROBES), 0 },
 		{ "routing.py", "Router.app", PROBES(PROBE(MOUNT, "route path")), 0 },
-		{ "routing.py", "Router.__call__", PROBES(PROBE(MOUNT, "route path")), 0 } } },
+		{ "routing.py", "Router.__call__", PROBES(PROBE(MOUNT, "route path")), 0 },
+		{ "responses.py", "StreamingResponse.*.wrap",
+		  PROBES(PROBE(BASE, "task_group cancel_scope _host_task > ?scope ?self ?_coro ?scope"),
+			 ASGI_PROBES), SITE_BODY },
+		{ "background.py", "BackgroundTask.__call__", PROBES(PROBE(ANSWERED, "self")), 0 } } },
 	{ "/aiohttp/", true, {
 		{ "web_protocol.py", "*_handle_request",
 		  PROBES(PROBE(BASE, "request"), PROBE(KEY, "$"), AIOHTTP_PROBES),
-		  SITE_OUTERMOST | SITE_OWN_TASK } } },
+		  SITE_OUTERMOST | SITE_OWN_TASK },
+		{ "web_ws.py", "WebSocketResponse.receive", PROBES(PROBE(ANSWERED, "self")), 0 } } },
 	{ "/celery/", true, {
 		{ "app/trace.py", "*trace_task",
 		  PROBES(PROBE(VIEW, "name"), PROBE(BASE, "time_start"), PROBE(KEY, "$"),

@@ -19,6 +19,7 @@ enum site_flag {
 	SITE_OUTERMOST = 1 << 0, /* it gives all that a frame of WSGI or ASGI would */
 	SITE_OWN_TASK = 1 << 1,	 /* a task that has it at its root serves one request */
 	SITE_POOL = 1 << 2,	 /* its thread works for a task, and finds the request in that */
+	SITE_BODY = 1 << 3,	 /* a task that has it and no route makes the body of a response */
 };
 
 /* A function whose frames are anchors. */
@@ -28,7 +29,7 @@ struct anchor_site {
 	unsigned flags;
 };
 
-#define FRAMEWORK_MAX_SITES 4
+#define FRAMEWORK_MAX_SITES 5
 
 struct framework {
 	const char *folder;

@@ -7,6 +7,8 @@
 /* Past these, new requests and sightings are not followed. */
 #define OPEN_MAX 8192
 #define UNSTAMPED_MAX 8192
+/* When this many answered requests are remembered, all are forgotten. */
+#define ANSWERED_MAX 8192
 /* A request that is first seen this soon after the anchors changed may have been running unseen. */
 #define MARKING_NS (50 * NS_PER_MS)
 /* One look can miss a task that is just resuming, so a request stays open for this much longer. */
@@ -32,7 +34,8 @@ struct look_times {
 };
 
 struct requests {
-	struct map open; /* by identity_of */
+	struct map open;     /* by identity_of */
+	struct map answered; /* the same: those that go on after their client has its answer */
 	VEC(struct sighting) unstamped;
 	thread_history history;
 	struct look_times looks;
@@ -59,7 +62,21 @@ static void extend(struct open_request *open, struct request_edge edge)
 		open->last = edge;
 }
 
-/* NULL if the sighting has no stamp, or there is no room. `tid` is as in struct request_edge. */
+/* A thread of a pool cannot see that it works for a background task, so this is remembered. */
+static bool is_answered(struct requests *requests, const struct place_request *request)
+{
+	uint64_t identity = identity_of(request);
+
+	if (request->is_answered && identity) {
+		if (requests->answered.len >= ANSWERED_MAX)
+			map_deinit(&requests->answered);
+		map_put(&requests->answered, identity, requests);
+	}
+	return request->is_answered || map_get(&requests->answered, identity);
+}
+
+/* NULL if the sighting has no stamp, is no part of the wait for an answer, or finds no room. `tid`
+ * is as in struct request_edge. */
 static struct open_request *see(struct tally *tally, struct image *image,
 				const struct image_thread *thread, struct place place,
 				struct sighting sighting, int32_t tid)
@@ -70,6 +87,8 @@ static struct open_request *see(struct tally *tally, struct image *image,
 	struct open_request *open = map_get(&requests->open, identity);
 	struct request_edge edge = { sighting.time_ns, .tid = tid };
 
+	if (is_answered(requests, &place.request))
+		return NULL;
 	sighting.part.stack = place.stack;
 	if (!identity && requests->unstamped.len < UNSTAMPED_MAX)
 		vec_push(&requests->unstamped, sighting);
@@ -388,6 +407,7 @@ void requests_end(struct tally *tally, struct image *image, int64_t time_ns)
 	if (!image->requests)
 		return;
 	write_ended(tally, image, time_ns);
+	map_deinit(&image->requests->answered);
 	vec_deinit(&image->requests->unstamped);
 	vec_deinit(&image->requests->history);
 	free(image->requests);

@@ -179,7 +179,8 @@ struct place_request routes_name(struct sampler *sampler, const struct image *im
 	struct routes *routes = routes_of(sampler);
 	struct place_request request = { .key = clues->key,
 					 .stamp = clues->stamp,
-					 .has_start = clues->has_start };
+					 .has_start = clues->has_start,
+					 .is_answered = clues->is_answered };
 	const char *method = clues->method[0] ? method_of(clues->method) : "";
 	char name[sizeof("OPTIONS ") + sizeof(clues->route)];
 

@@ -35,6 +35,7 @@ struct place_request {
 	/* Until its route is known, this stands in for the endpoint. See routes.h. */
 	char unrouted[UNROUTED_BYTES];
 	uint64_t key, stamp; /* as in requests.h */
+	bool is_answered;    /* as CLUE_ANSWERED says */
 	bool has_start;	     /* the stamp also says when the request began */
 	bool is_one_sleep;   /* it had no stamp, so the time of this sleep stands in */
 	bool is_in_pool;     /* the thread works for a task that has the request */

@@ -10,9 +10,21 @@ struct search {
 	struct sampler *sampler;
 	struct image *image;
 	const struct task_look *look;
-	struct map innermost, routed; /* tasks by key; the second has those that have a route */
+	/* Tasks by key: the last that was found, and the last of each of three kinds. */
+	struct map innermost, routed, streaming, answered;
 	struct chase chase;
 };
+
+static bool makes_body(const struct image *image, const struct captured_frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct anchor_site *site = anchors_site(image, frames[i].code);
+
+		if (site && site->flags & SITE_BODY)
+			return true;
+	}
+	return false;
+}
 
 /* `id` is 0 for a task that is not followed. */
 static void find(struct search *search, struct seen_task *seen, uint64_t id)
@@ -40,6 +52,10 @@ static void find(struct search *search, struct seen_task *seen, uint64_t id)
 	map_put(&search->innermost, seen->request.key, seen);
 	if (clues.route[0] || clues.view[0])
 		map_put(&search->routed, seen->request.key, seen);
+	else if (makes_body(search->image, frames, count))
+		map_put(&search->streaming, seen->request.key, seen);
+	if (clues.is_answered)
+		map_put(&search->answered, seen->request.key, seen);
 }
 
 void task_requests_find(struct sampler *sampler, struct image *image, struct task_look *look,
@@ -57,13 +73,19 @@ void task_requests_find(struct sampler *sampler, struct image *image, struct tas
 	VEC_EACH(seen, &look->picked)
 		find(&search, seen, 0);
 	MAP_EACH(slot, &search.innermost) {
-		struct seen_task *routed = map_get(&search.routed, slot->key);
+		struct seen_task *routed =
+			map_get(&search.streaming, slot->key) ?: map_get(&search.routed, slot->key);
 		struct seen_task *seen = routed ?: slot->value;
 		bool is_greenlet = seen->task.inner_tid;
 
 		// In a crowd, a task with no route may be waiting for one that was not picked.
 		seen->awaits_for_request = routed || is_greenlet || !look->crowd.len;
 	}
+	VEC_EACH(task, &look->followed)
+		task->seen.request.is_answered |=
+			map_get(&search.answered, task->seen.request.key) != NULL;
+	map_deinit(&search.streaming);
+	map_deinit(&search.answered);
 	map_deinit(&search.innermost);
 	map_deinit(&search.routed);
 }

@@ -72,6 +72,21 @@ async def hand_over(request: fastapi.Request):
     work.KEPT.append(asyncio.create_task(work.follow_up(request)))
 
 
+@asgi.get("/later/{key}")
+async def later(key: str, tasks: fastapi.BackgroundTasks):
+    for _ in range(4):
+        tasks.add_task(work.pay if key == "slow" else work.pay_async, key)
+
+
+@asgi.get("/stream/{key}")
+async def stream(key: str):
+    async def body():
+        yield "paying"
+        await work.pay_async(key)
+
+    return fastapi.responses.StreamingResponse(body())
+
+
 @asgi.get("/keep")
 def keep():
     work.keep()
