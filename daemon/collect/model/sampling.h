@@ -50,7 +50,7 @@ struct sampling {
 	struct poll_state poll;
 	struct pss_rounds pss_rounds;
 	struct window_state window_state;
-	uint64_t oom_kills; /* of the whole machine; see deaths.h */
+	uint64_t oom_kills;	 /* of the whole machine; see deaths.h */
 	cgroup_quota_vec quotas; /* at throttling.c's last look */
 
 	struct map processes; /* by pid */
