@@ -5,8 +5,6 @@
 
 #define MOST_EXITS 200
 
-typedef VEC(const struct event *) event_vec;
-
 static json_t *threads_of(const struct death *death, struct page_copier *copier)
 {
 	json_t *list = json_array();
@@ -65,9 +63,9 @@ static json_t *exit_of(const struct profile *profile, const struct event *event,
 
 static int compare_latest_first(const void *a_pointer, const void *b_pointer)
 {
-	const struct event *const *a = a_pointer, *const *b = b_pointer;
+	const struct event *a = a_pointer, *b = b_pointer;
 
-	return ((*a)->time_ns < (*b)->time_ns) - ((*a)->time_ns > (*b)->time_ns);
+	return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns);
 }
 
 json_t *page_exits_to_json(const struct profile *profile, const struct filter *filter,
@@ -77,16 +75,16 @@ json_t *page_exits_to_json(const struct profile *profile, const struct filter *f
 	// Last stacks are not filtered, and would bring in the source that was to be left out.
 	bool has_stacks = !filter->include.len && !filter->exclude.len;
 	json_t *list = json_array();
-	event_vec bad = { 0 };
+	VEC(struct event) bad = { 0 };
 
 	VEC_EACH(event, &profile->events)
 		if (exits_is_bad(profile, event))
-			vec_push(&bad, event);
+			vec_push(&bad, *event);
 	if (bad.len)
 		qsort(bad.items, bad.len, sizeof(*bad.items), compare_latest_first);
 	for (size_t i = 0; i < MIN(bad.len, MOST_EXITS); i++)
 		json_array_append_new(list,
-				      exit_of(profile, bad.items[i], has_stacks ? &copier : NULL));
+				      exit_of(profile, &bad.items[i], has_stacks ? &copier : NULL));
 	json_int_t left_out = (json_int_t)(bad.len - json_array_size(list));
 
 	vec_deinit(&bad);

@@ -10,6 +10,8 @@ from page import store
 from page.store import FIRST, flag, iso
 from support.browsers import in_both
 
+pytestmark = pytest.mark.long
+
 TABS = ["overview", "table", "source", "requests", "waits", "memory", "exits", "compare"]
 # The recording begins at 22:13:20 UTC, which is 17:13:20 in the browsers' zone.
 DAY = "2023-11-14"

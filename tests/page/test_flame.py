@@ -17,6 +17,7 @@ MAIN = frame("main", "/a.py", 1, 2)
 
 @in_both
 @each_form
+@pytest.mark.long
 def test_it_zooms_and_searches_and_the_address_remembers(profd, page, shop, name):
     page.open(export(profd, shop, *name.split()))
     whole = page.frames()
@@ -38,6 +39,7 @@ def test_it_zooms_and_searches_and_the_address_remembers(profd, page, shop, name
 
 @in_both
 @each_form
+@pytest.mark.long
 def test_the_keyboard_reads_and_zooms_frames(profd, page, shop, name):
     page.open(export(profd, shop, *name.split()))
     page.type("#flame-search", Keys.TAB)
@@ -85,6 +87,7 @@ def test_a_search_counts_the_frames_that_are_too_narrow_to_draw(profd, page, scr
 
 @in_both
 @each_form
+@pytest.mark.long
 def test_a_deep_match_comes_into_sight_and_the_search_box_stays(profd, page, scratch, name):
     chain = [frame(f"step{n}", "/a.py", n, n) for n in range(300)]
     rows = [row(*chain, frame("needle", "/n.py", 1, 2), python=1), row(MAIN, python=1)]

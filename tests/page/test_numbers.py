@@ -48,6 +48,7 @@ def assert_agrees(profd, page, target, view, flags, by):
 
 
 @in_both
+@pytest.mark.long
 def test_every_slice_has_the_numbers_of_a_report(profd, page, saved, report):
     slices = [joined(time, pick, mine) for time in TIMES for pick in PICKS for mine in MINE]
     slices += [
@@ -149,6 +150,7 @@ def diff(profd, *args):
 
 
 @in_both
+@pytest.mark.long
 def test_a_comparison_has_the_judgement_of_diff(profd, page, saved, report):
     page.open(report)
     for column in ("cpu_s", "wall_s", "alloc_bytes", "alloc_count", "live_bytes", "touched_bytes"):

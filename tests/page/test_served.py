@@ -3,6 +3,7 @@
 import re
 import time
 
+import pytest
 from pytest import approx
 from selenium.webdriver import Keys
 
@@ -70,6 +71,7 @@ def month(end_ns):
     return history.make_chunks(draws, stacks=12)
 
 
+@pytest.mark.long
 def test_a_month_zooms_to_a_second_and_errors_are_in_the_pages_words(profd, page, serve):
     profd.config.write_text("keep-seconds = 1d\n")
     history.install(profd, month((time.time_ns() // HOUR - 1) * HOUR))

@@ -6,6 +6,8 @@ Each module keeps a scope of its own. Only two forms are understood, both at the
 `import { a, b } from "./x.js";`, and `export` before a function, a class or a constant.
 """
 
+from __future__ import annotations
+
 import re
 import sys
 from pathlib import Path

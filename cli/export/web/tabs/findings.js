@@ -56,11 +56,15 @@ export function leaksOf(slice) {
 function dominant(slice, name, what, count, share = FINDING_SHARE) {
   const table = codeTable(slice, "source_line");
   const all = total(slice, name);
-  return (all > 0 ? heaviestLines(slice, name, count, 0.999 * share * all) : []).map((group) => ({
-    group,
-    share: strong(`${percent(table.values(name)[group] / all)} of ${what}`),
-    at: statement(slice.data, table.place(group)),
-  }));
+  const heaviest = all > 0 ? heaviestLines(slice, name, count, 0.999 * share * all) : [];
+  // All library time that has no line of the user's is one row, which points nowhere.
+  return heaviest
+    .filter((group) => table.place(group).name !== "[library code]")
+    .map((group) => ({
+      group,
+      share: strong(`${percent(table.values(name)[group] / all)} of ${what}`),
+      at: statement(slice.data, table.place(group)),
+    }));
 }
 
 /** @param {Slice} slice @returns {Child[]} */
@@ -212,7 +216,7 @@ export function findings({ slice, data }) {
           {},
           found.map((parts) => html("li", {}, parts)),
         )
-      : html("p", {}, "Nothing stands out: no thread used the CPU in this slice."),
+      : html("p", {}, "Nothing stands out in this slice."),
     notes.length > 0 &&
       html(
         "div",

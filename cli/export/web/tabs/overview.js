@@ -79,7 +79,7 @@ function figures({ slice }) {
             "Live heap, estimated",
             sum("live_bytes"),
             bytes,
-            `at the end, of ${bytes(sum("alloc_bytes"))} allocated`,
+            `at the end; ${bytes(sum("alloc_bytes"))} allocated`,
           )
         : figure(
             "heap",
