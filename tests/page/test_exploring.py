@@ -142,6 +142,10 @@ def test_a_long_table_draws_the_rows_in_sight(profd, page, scratch):
     script = "const e = document.getElementById('rows-scroll'); e.scrollTop = e.scrollHeight / 2;"
     page.run(script + "e.dispatchEvent(new Event('scroll'))")
     assert "f1495" in [each["name"] for each in page.table("rows")]
+    page.type("#filter", "A.PY:3000")
+    assert [each["name"] for each in page.table("rows")] == ["f3000"]
+    page.type("#filter", "f(")
+    assert page.text("#row-count") == "0 of 3,000"
     page.type("#filter", "f299")
     assert page.text("#row-count") == "11 of 3,000" and page.table("rows")[-1]["name"] == "f299"
 

@@ -6,7 +6,7 @@ import { html } from "./dom.js";
 export const readView = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** @param {View} changes A member that is undefined goes back to its default. */
-export function addressOf(changes) {
+function addressOf(changes) {
   const members = Object.entries({ ...readView(), ...changes }).filter(
     ([, value]) => value !== undefined,
   );

@@ -41,7 +41,7 @@ const spelled = (time) => new Date(wallOf(time) / 1000).toISOString();
 /** "03:12:44" @param {number} time */
 export const clock = (time) => spelled(time).slice(11, 19);
 /** "2024-05-01" @param {number} time */
-export const date = (time) => spelled(time).slice(0, 10);
+const date = (time) => spelled(time).slice(0, 10);
 /** @param {number} time */
 export const moment = (time) => `${date(time)} ${clock(time)}`;
 /**

@@ -27,7 +27,7 @@ import { headingOf, number } from "./page.js";
  */
 
 const ROW_PX = 26;
-const SPARE_ROWS = 8;
+const SPARE_ROWS = 4;
 const ALWAYS_DRAWN = 60;
 
 /**

@@ -42,7 +42,7 @@ function reachOf({ isServed, data }) {
 }
 
 /** @param {Page} page @returns {import("../time.js").TimeContext} */
-export function timeContext(page) {
+function timeContext(page) {
   const reach = reachOf(page);
   return {
     marks: page.data.facts.recording.marks,

@@ -3,7 +3,7 @@ import { go, link, readView, remember } from "../address.js";
 import { FACETS, facetNamed } from "../data/facets.js";
 import { codeTable, CodeTable, isKnown, ownerTable, total } from "../data/table.js";
 import { dim, fill, html, keepingFocus } from "../dom.js";
-import { capital, count, percent, where } from "../format.js";
+import { capital, count, percent, shortPath } from "../format.js";
 import { grid, metricColumn } from "../parts/grid.js";
 import { chooser, headingOf, KINDS, number, sourceLink, stackedBar } from "../parts/page.js";
 
@@ -22,11 +22,20 @@ const SPARE = [
   "freed_count",
 ];
 
-/** @param {CodeTable | OwnerTable} table @param {number} group */
-function textOf(table, group) {
-  if (!(table instanceof CodeTable)) return table.owners[group].label;
-  const place = table.place(group);
-  return `${place.name} ${place.file}:${place.line}`;
+/**
+ * Returns a function that says whether a row's name or place holds the text, in any case.
+ * @param {CodeTable | OwnerTable} table
+ * @param {string} text
+ * @returns {(group: number) => boolean}
+ */
+function matcher(table, text) {
+  const pattern = new RegExp(text.replace(/[^\w ]/g, "\\$&"), "i");
+  if (!(table instanceof CodeTable)) return (group) => pattern.test(table.owners[group].label);
+  const hasLine = text.includes(":");
+  return (group) => {
+    const { name, file, line } = table.place(group);
+    return pattern.test(name) || pattern.test(hasLine ? `${file}:${line}` : file);
+  };
 }
 
 /**
@@ -124,12 +133,12 @@ function sorted(table, name, metric) {
   const groups = [...table.groups];
   if (name === "name" || name === "place") {
     const keyOf = (/** @type {number} */ group) => {
-      const place = name === "place" && table instanceof CodeTable && table.place(group);
-      return place
-        ? where({ ...place, line: 0 }) + String(place.line).padStart(10)
-        : textOf(table, group);
+      if (!(table instanceof CodeTable)) return table.owners[group].label;
+      const place = table.place(group);
+      return name === "name" ? place.name : shortPath(place.file) + String(place.line).padStart(10);
     };
-    const keys = /** @type {string[]} */ ([]);
+    /** @type {string[]} */
+    const keys = new Array(table.size);
     for (const group of groups) keys[group] = keyOf(group).toLowerCase();
     return groups.sort((a, b) => (keys[a] < keys[b] ? -1 : Number(keys[a] > keys[b])));
   }
@@ -156,15 +165,8 @@ export function rowsTab({ slice, view, metric, data }) {
     const all = slice.once(`sorted ${by} ${name} ${metric.name}`, () =>
       sorted(table, name, metric),
     );
-    const [texts, wanted] = [
-      slice.once(`texts ${by}`, () => /** @type {string[]} */ ([])),
-      filter.trim().toLowerCase(),
-    ];
-    const rows = wanted
-      ? all.filter((group) =>
-          (texts[group] ??= textOf(table, group).toLowerCase()).includes(wanted),
-        )
-      : all;
+    const wanted = filter.trim();
+    const rows = wanted ? all.filter(matcher(table, wanted)) : all;
     const choose = (/** @type {string} */ next) => {
       remember({ sort: next, reversed: next === name && !reversed ? "1" : undefined }, true);
       keepingFocus(draw, "tab");
