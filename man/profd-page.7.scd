@@ -93,7 +93,8 @@ A view appears where there is data for it.
 	Two times, per second: the sides of a mark, or any two that you drag or type. A click on a
 	mark in the charts leads here. The judgement of noise is that of *profctl diff*. Where
 	time is in steps of more than a second, it sees how much the steps differ and not the
-	seconds, so the two can disagree about a change near the limit.
+	seconds, so the two can disagree about a change near the limit. The flame graph is
+	coloured like that of *diff -o*, by the size of each change; pale colours may be noise.
 
 ## The flame graph
 

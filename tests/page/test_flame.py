@@ -135,9 +135,16 @@ def test_the_differential_graph_is_per_second_across_releases(profd, page, scrat
     assert page.each(".grew", "e.ariaLabel") == ["up (app.py): 100 ms → 300 ms per second, +200.0%"]
 
 
-def test_a_comparison_colours_what_changed_beyond_noise(page, report):
+def test_a_comparison_colours_frames_as_diffs_svg_does(profd, page, saved, report):
+    def colours():
+        strength = "parseFloat(e.style.getPropertyValue('--strength'))"
+        frame = f"[e.ariaLabel.split(/ \\(|: /)[0], (e.matches('.grew') ? 1 : -1) * {strength}]"
+        return sorted((name, round(red, 3)) for name, red in page.each(".boxes > div", frame))
+
+    profd.profctl("diff", saved, "--mark", "deploy", "-o", saved.with_suffix(".svg"))
+    page.open(saved.with_suffix(".svg"))
+    wanted = colours()
     page.open(report)
     page.click(".mark button", "deploy")
-    grown = page.each(".boxes .grew.significant")
-    assert "Cart.total (store.py:3)" in grown and not page.each(".boxes .shrank.significant")
-    assert "within noise" in page.each("[aria-label^='dumps']", "e.ariaLabel")[0]
+    assert colours() == wanted and "Cart.total (store.py:3)" in page.each(".boxes .grew")
+    assert not any("noise" in label for label in page.each(".boxes > div", "e.ariaLabel"))

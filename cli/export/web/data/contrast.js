@@ -36,7 +36,7 @@ function scaleOf(slice, metric) {
 }
 
 /** Many rows give chance many tries. @param {number} rows */
-export const errorsFor = (rows) =>
+const errorsFor = (rows) =>
   Math.max(FEWEST_ERRORS, Math.sqrt(2 * Math.log((rows + 1) / FALSE_ALARM_RATE)));
 
 export class Contrast {

@@ -12,8 +12,6 @@ import { layOut, neighbour } from "./layout.js";
  * @property {Unit} unit
  * @property {boolean} byLine Whether a function's lines have frames of their own.
  * @property {string} [per] In a comparison of rates, "second" or the like.
- * @property {(node: number) => boolean} [isSignificant] In a comparison, whether a change is beyond
- *   noise.
  * @property {(place: Place) => Child} [actions] Offered for the frame that is being read.
  * @property {Child} [controls] Put beside the search box.
  */
@@ -108,15 +106,13 @@ class FlameGraph {
 
   /** @param {number[]} nodes */
   amounts(nodes) {
-    const { unit, per, isSignificant } = this.options;
+    const { unit, per } = this.options;
     const [first, second] = this.tree.totals.map((totals) =>
       nodes.reduce((sum, node) => sum + totals[node], 0),
     );
     if (second === undefined)
       return `${amount(unit, first)}, ${percent(first / this.tree.width[0])}`;
-    const noise =
-      isSignificant && nodes.length === 1 && !isSignificant(nodes[0]) ? ", within noise" : "";
-    return `${amount(unit, first)} → ${amount(unit, second)}${per ? ` per ${per}` : ""}, ${change(first, second)}${noise}`;
+    return `${amount(unit, first)} → ${amount(unit, second)}${per ? ` per ${per}` : ""}, ${change(first, second)}`;
   }
 
   /** @param {Box} box */
@@ -140,12 +136,9 @@ class FlameGraph {
       after[node],
       FULL_COLOUR_SHARE * Math.max(before[0], after[0]),
     );
-    const size = Math.abs(after[node] - before[node]) / base || 0;
-    const judged = this.options.isSignificant?.(node);
-    const strength = judged === undefined ? size : judged ? 0.45 + 0.55 * size : 0.15 * size;
     return {
-      kind: `${after[node] > before[node] ? "grew" : "shrank"}${judged ? " significant" : ""}`,
-      strength,
+      kind: after[node] > before[node] ? "grew" : "shrank",
+      strength: Math.abs(after[node] - before[node]) / base || 0,
     };
   }
 

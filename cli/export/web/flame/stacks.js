@@ -1,5 +1,4 @@
 // Makes trees of a slice's stacks.
-import { errorsFor } from "../data/contrast.js";
 import { withCallees } from "../data/passes.js";
 import { MARKER } from "../format.js";
 import { Tree } from "./tree.js";
@@ -11,7 +10,7 @@ import { Tree } from "./tree.js";
 const ROOT = { name: "all", file: "", line: 0, kind: MARKER };
 
 /**
- * Adds the stacks that have any weight, and returns the node of each.
+ * Adds the stacks that have any weight.
  * @param {Tree} tree
  * @param {number} side
  * @param {Dataset} data
@@ -31,7 +30,6 @@ function addStacks(tree, side, { callerOf, frameOf }, { own, total }, labelOf, n
     tree.own[side][node] += own[stack];
     note(node, frameOf[stack], total[stack]);
   }
-  return nodes;
 }
 
 /**
@@ -69,14 +67,15 @@ export function treeOf(data, weights, byLine, inverted) {
 }
 
 /**
- * One tree of both sides, in rates, with a judgement of each node's change.
+ * One tree of both sides, in rates. As in diff's SVG, no node is judged for noise: a
+ * function's change may be spread over many, each too small to tell.
  * @param {import("../data/contrast.js").Contrast} contrast
  */
 export function treeOfChanges(contrast) {
   const [places, heaviest, labels] = [[ROOT], [0], new Map()];
   const most = contrast.sides.reduce((sum, { data }) => sum + data.callerOf.length, 0);
   const tree = new Tree((node) => places[node], most, 2);
-  const nodes = contrast.sides.map((slice, side) => {
+  contrast.sides.forEach((slice, side) => {
     /** @type {number[]} */
     const known = [];
     const labelOf = (/** @type {number} */ frame) => {
@@ -86,7 +85,7 @@ export function treeOfChanges(contrast) {
       return labels.get(key);
     };
     heaviest.fill(0);
-    return addStacks(
+    addStacks(
       tree,
       side,
       slice.data,
@@ -98,23 +97,8 @@ export function treeOfChanges(contrast) {
       },
     );
   });
-  const { size } = tree;
-  const squares = contrast.sides.map((slice, side) =>
-    contrast.squares(side, size, (row, add) => {
-      for (let node = nodes[side][slice.stackOf[row]]; node >= 0; node = tree.parent[node])
-        add(node);
-    }),
-  );
   tree.own = tree.own.map((own, side) =>
     own.map((amount) => amount / contrast.scales[side].seconds),
   );
-  tree.finish();
-  const isSignificant = (/** @type {number} */ node) => {
-    const sums = contrast.scales.map(({ seconds }, side) => ({
-      amount: tree.totals[side][node] * seconds,
-      squares: squares[side][node],
-    }));
-    return contrast.judge(sums, errorsFor(node && size)).significant;
-  };
-  return { tree, isSignificant };
+  return tree.finish();
 }

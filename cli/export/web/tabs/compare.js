@@ -1,4 +1,4 @@
-// Two times side by side: what changed beyond noise, as a table and as a red and blue flame graph.
+// Two times side by side: a table of what changed beyond noise, and a red and blue flame graph.
 import { go, spanFromAddress, spanToAddress } from "../address.js";
 import { Contrast } from "../data/contrast.js";
 import { button, dim, html } from "../dom.js";
@@ -149,10 +149,7 @@ function results(page, sides) {
     new Contrast(sides, metric),
     GROUPINGS.find((each) => each === view.by) ?? "function",
   ];
-  const [{ total, rows, causes }, { tree, isSignificant }] = [
-    contrast.compare(by),
-    treeOfChanges(contrast),
-  ];
+  const [{ total, rows, causes }, tree] = [contrast.compare(by), treeOfChanges(contrast)];
   const what = `${capital(metric.title)}${metric.flows ? " per second" : ""}${sides[0].counter("host_time") ? " and host" : ""}`;
   const overlap =
     sides[0].extent.to > sides[1].extent.from + 2 * SECOND &&
@@ -174,14 +171,13 @@ function results(page, sides) {
     { class: "legend" },
     html("span", { class: "grew" }, "Grew"),
     html("span", { class: "shrank" }, "Shrank"),
-    html("span", { class: "kind3" }, "Within noise"),
+    html("span", { class: "kind3" }, "Pale colours may be noise"),
   );
   const graph = flameGraph({
     tree,
     unit: metric.unit,
     byLine: false,
     per: metric.flows ? "second" : "",
-    isSignificant,
     controls: legend,
     actions: frameActions(page),
   });
