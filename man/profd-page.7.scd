@@ -95,6 +95,7 @@ A view appears where there is data for it.
 	time is in steps of more than a second, it sees how much the steps differ and not the
 	seconds, so the two can disagree about a change near the limit. The flame graph is
 	coloured like that of *diff -o*, by the size of each change; pale colours may be noise.
+	Lost samples and a lowered rate are told for each side.
 
 ## The flame graph
 

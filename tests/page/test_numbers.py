@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from pytest import approx
@@ -174,10 +175,16 @@ def test_a_rise_that_is_spread_thin_is_laid_to_its_caller_as_diff_lays_it(profd,
             yield row(main, *part, python=rng.uniform(0.5, 1.5) * (0.004 if second < 10 else 0.012))
 
     marks = [{"name": "deploy", "time_ns": START_NS + 10 * NS}]
-    source = save(scratch / "p.profd", [chunk(s, list(rows(s))) for s in range(20)], marks=marks)
+    chunks = [chunk(s, list(rows(s)), torn=int(s < 10)) for s in range(20)]
+    for each in chunks[10:]:
+        each["taken"] //= 2
+    source = save(scratch / "p.profd", chunks, marks=marks)
     page.open(export(profd, source, "a.html"), tab="compare")
     assert page.table("causes")[0]["name"] == "render"
     assert_changes_agree(page, diff(profd, source, "--mark", "deploy"))
+    err = profd.profctl("diff", source, "--mark", "deploy").stderr
+    lost, rate = re.findall(r"\d+% of CPU samples were lost|the mean rate was \d+ Hz, not 100", err)
+    assert page.each("#notes li")[:2] == [f"Before: {lost}.", f"After: {rate}."]
 
 
 def test_a_chunk_that_only_overlaps_the_time_of_an_export_stays_out(profd, page, scratch):

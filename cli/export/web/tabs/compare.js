@@ -1,5 +1,6 @@
 // Two times side by side: a table of what changed beyond noise, and a red and blue flame graph.
 import { go, spanFromAddress, spanToAddress } from "../address.js";
+import { lostSamples, loweredRate } from "../data/caveats.js";
 import { Contrast } from "../data/contrast.js";
 import { button, dim, html } from "../dom.js";
 import { flameGraph } from "../flame/graph.js";
@@ -9,7 +10,7 @@ import { sidesOfMark } from "../parts/charts.js";
 import { grid } from "../parts/grid.js";
 import { chooser, frameActions, section, sourceLink } from "../parts/page.js";
 import { spanForm, standingStill } from "../parts/timebar.js";
-import { moment, nearestSecond, SECOND } from "../time.js";
+import { moment, nearestSecond, SECOND, sentence, stretch } from "../time.js";
 import { metricTabs } from "./overview.js";
 
 /** @typedef {import("../parts/page.js").Page} Page */
@@ -135,6 +136,29 @@ function table({ metric, sides }, id, by, rows) {
   });
 }
 
+/**
+ * A server gives each side data of its own. In a file, profctl's warnings are about all of its time.
+ * @param {import("../data/slice.js").Slice[]} sides
+ */
+function warnings(sides) {
+  const about = (/** @type {string} */ what, /** @type {(string | false)[]} */ notes) =>
+    notes.filter(Boolean).map((note) => `${what}: ${note}.`);
+  const isPart = sides.map(({ slots, data }) => slots.length < data.slots.length);
+  const ofSides = sides.flatMap((side, at) =>
+    about(capital(SIDES[at]), [
+      ...(isPart[at] ? [lostSamples(side)] : side.data.facts.warnings.map(sentence)),
+      loweredRate(side),
+    ]),
+  );
+  const ofAll = sides
+    .filter((_, at) => isPart[at])
+    .flatMap(({ data }) =>
+      about(`About all of ${stretch(data.extent)}`, data.facts.warnings.map(sentence)),
+    );
+  const items = [...new Set([...ofSides, ...ofAll])].map((note) => html("li", {}, note));
+  return items.length > 0 && html("ul", { id: "notes" }, items);
+}
+
 /** @param {Page} page @param {import("../data/slice.js").Slice[]} sides */
 function results(page, sides) {
   const { metric, view } = page;
@@ -189,7 +213,14 @@ function results(page, sides) {
     (next) => go({ by: next }),
   );
   return [
-    section("change-section", "Changes", grouping, verdict, table(contrast, "changes", by, rows)),
+    section(
+      "change-section",
+      "Changes",
+      grouping,
+      verdict,
+      warnings(sides),
+      table(contrast, "changes", by, rows),
+    ),
     causes.length > 0 &&
       section(
         "cause-section",
