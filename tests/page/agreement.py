@@ -46,7 +46,10 @@ def assert_figures_agree(page, report):
     """The page shows its overview."""
     figures, memory, heap = page.figures(), report.get("memory"), report.get("heap")
     assert figures["recorded"] == approx(report["duration_s"], abs=1e-4)
-    assert f"{report['samples']['taken']:,} sample" in page.text("#figure-recorded")
+    own = report["totals"]["samples"]
+    taken = report["samples"]["taken"]
+    said = page.text("#figure-recorded span:last-child")
+    assert said.startswith(f"{own:,} of " if "in all" in said else f"{taken:,} sample")
     for name in FIGURES & {*figures}:
         assert figures[name] == close(report["totals"][name]), name
     if memory:

@@ -4,7 +4,7 @@ import { total } from "../data/table.js";
 import { button, dim, html } from "../dom.js";
 import { flameGraph } from "../flame/graph.js";
 import { treeOf } from "../flame/stacks.js";
-import { bytes, capital, counted, percent, seconds } from "../format.js";
+import { bytes, capital, count, counted, percent, seconds } from "../format.js";
 import { footnotes, frameActions } from "../parts/page.js";
 import { usualMetrics } from "../parts/pickers.js";
 import { findings } from "./findings.js";
@@ -30,11 +30,7 @@ const figure = (id, name, value, format, detail) =>
 /** @param {Page} page */
 function figures({ slice }) {
   const sum = (/** @type {string} */ name) => total(slice, name);
-  const [cpu, { memory, heaps, samples }, cost] = [
-    sum("cpu_s"),
-    slice,
-    slice.counter("cost_ns") / 1e9,
-  ];
+  const [cpu, { memory, heaps }, cost] = [sum("cpu_s"), slice, slice.counter("cost_ns") / 1e9];
   const trend =
     memory &&
     (Number.isNaN(memory.growth)
@@ -43,16 +39,15 @@ function figures({ slice }) {
   const mostHeap = Math.max(slice.sizes("heap")?.most ?? 0, heaps.highest?.peak ?? 0);
   const isWhole =
     !slice.isNarrowed && slice.picks.process === undefined && slice.picks.host === undefined;
+  // Lost samples belong to no row, and so to no pick.
+  const [taken, lost] = [slice.counter("taken"), count(slice.counter("lost"))];
+  const samples = isWhole
+    ? `${counted(taken, "sample")}, ${lost} lost`
+    : `${count(sum("samples"))} of ${counted(taken, "sample")}, ${lost} lost in all`;
   return html(
     "div",
     { id: "figures" },
-    figure(
-      "recorded",
-      "Recorded",
-      slice.seconds,
-      seconds,
-      `${counted(samples.taken, "sample")}, ${samples.lost} lost`,
-    ),
+    figure("recorded", "Recorded", slice.seconds, seconds, samples),
     figure("cpu_s", "CPU time", cpu, seconds, `${percent(cpu / slice.seconds)} of one core`),
     cpu > 0 &&
       figure(
