@@ -116,7 +116,11 @@ def test_a_narrow_window_shows_code_and_line_numbers(page, report, width):
     for tab in TABS:
         page.go(tab=tab)
         assert page.run("return document.documentElement.scrollWidth") <= width, tab
-    page.go(tab="memory")
+    for tab, name in [("waits", "waits"), ("waits", "awaits"), ("memory", "heap")]:
+        page.go(tab=tab)
+        page.run(f"document.getElementById('{name}').scrollIntoView()")
+        assert page.is_in_sight(f"#{name} a"), name
+        assert max(page.each(f"#{name} code", "e.getBoundingClientRect().left")) < width - 150
     page.run("document.getElementById('heap-scroll').scrollTo(999, 0)")
     page.run("document.getElementById('heap').scrollIntoView()")
     assert page.is_in_sight("#heap a", "store.py:6")

@@ -29,6 +29,17 @@ import { headingOf, number } from "./page.js";
 const ROW_PX = 26;
 const SPARE_ROWS = 4;
 const ALWAYS_DRAWN = 60;
+const COLUMN_PX = 85;
+const ROOM_FOR_THE_REST_PX = 1000;
+
+/**
+ * As many numbers come before the code as leave it in sight.
+ * @template Row @param {Column<Row>[]} numbers @param {Column<Row>} code
+ */
+export function withCodeInSight(numbers, code) {
+  const fitting = Math.max(Math.floor((innerWidth - ROOM_FOR_THE_REST_PX) / COLUMN_PX), 0);
+  return [...numbers.slice(0, fitting), code, ...numbers.slice(fitting)];
+}
 
 /**
  * @param {import("../data/table.js").Table} table

@@ -1,6 +1,6 @@
 // A short table of the lines that have most of some metrics.
 import { codeTable } from "../data/table.js";
-import { grid, metricColumn } from "../parts/grid.js";
+import { grid, metricColumn, withCodeInSight } from "../parts/grid.js";
 import { sourceLink } from "../parts/page.js";
 import { html } from "../dom.js";
 import { heaviestLines } from "./findings.js";
@@ -41,9 +41,11 @@ export function linesTable(slice, id, ranks, others) {
         sourceLink(data, table.place(group)) || table.place(group).name,
     },
     first,
-    courseColumn(table, names[0], rows),
-    ...rest,
-    { title: "Code", kind: "text wide", cell: code },
+    ...withCodeInSight([courseColumn(table, names[0], rows), ...rest], {
+      title: "Code",
+      kind: "text wide",
+      cell: code,
+    }),
   ];
   return grid({ id, label: id, columns, rows });
 }

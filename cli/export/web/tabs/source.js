@@ -4,7 +4,7 @@ import { coursesOf } from "../data/course.js";
 import { blockers, codeTable, total } from "../data/table.js";
 import { html } from "../dom.js";
 import { OWN, percent } from "../format.js";
-import { grid, metricColumn } from "../parts/grid.js";
+import { grid, metricColumn, withCodeInSight } from "../parts/grid.js";
 import { number, sparkline } from "../parts/page.js";
 import { sentence } from "../time.js";
 import { leaksOf } from "./findings.js";
@@ -17,8 +17,6 @@ import { shareColumn } from "./rows.js";
 const HOT_SHARE = 0.05;
 const MOST_SPARKLINES = 100;
 const SPARK_BARS = 24;
-const COLUMN_PX = 85;
-const ROOM_FOR_THE_REST_PX = 1000;
 const LINE_PX = 20;
 const COLUMNS = [
   "cpu_s",
@@ -201,15 +199,11 @@ export function sourceTab(page) {
       files.filter((file) => file.isOwn === isOwn).map((file) => option(file.path, file.weight)),
     );
   const [share, ...amounts] = amountColumns(page, groupAt);
-  // As many numbers come before the code as leave it in sight.
-  const fitting = Math.max(Math.floor((innerWidth - ROOM_FOR_THE_REST_PX) / COLUMN_PX), 0);
   /** @type {Column[]} */
   const columns = [
     { title: "Line", kind: "number", cell: (line) => line },
     share,
-    ...amounts.slice(0, fitting),
-    { title: "Code", kind: "text code", cell: code },
-    ...amounts.slice(fitting),
+    ...withCodeInSight(amounts, { title: "Code", kind: "text code", cell: code }),
   ];
   return html(
     "section",
