@@ -55,6 +55,8 @@ def test_the_keyboard_reads_and_zooms_frames(profd, page, shop, name):
     assert page.focused().startswith("grow (") and page.frames()["grow"] == 100
     page.press(Keys.ESCAPE)
     assert page.focused().startswith("all:") and page.frames()["grow"] == 12.5
+    page.press("/")
+    assert page.focused() == "Search frames" and "q" not in page.view()
 
 
 @each_form

@@ -84,6 +84,21 @@ export function keepingFocus(redraw, fallback) {
   }
 }
 
+/** Makes the key "/" go to the search box that is in `region` then. @param {Element} region */
+export function searchOnSlash(region) {
+  addEventListener("keydown", (event) => {
+    const search = region.querySelector("input[type=search]");
+    if (
+      event.key !== "/" ||
+      !(search instanceof HTMLElement) ||
+      document.activeElement?.matches("input, select")
+    )
+      return;
+    event.preventDefault();
+    search.focus();
+  });
+}
+
 /** @type {Map<string, [number, number]>} */
 const scrolls = new Map();
 

@@ -4,7 +4,7 @@ import { picksOf } from "./data/facets.js";
 import { Slice, slotsIn } from "./data/slice.js";
 import { findSource } from "./data/source.js";
 import { extentOf, union } from "./data/spans.js";
-import { fill, html, keepingFocus } from "./dom.js";
+import { fill, html, keepingFocus, searchOnSlash } from "./dom.js";
 import { charts } from "./parts/charts.js";
 import { heading, sliceHeading } from "./parts/heading.js";
 import { listing } from "./parts/listing.js";
@@ -217,17 +217,7 @@ document.body.setAttribute("aria-busy", "true");
 for (const kind of ["keydown", "pointerdown"])
   addEventListener(kind, () => (touchedAt = performance.now()), true);
 addEventListener("popstate", () => show(false));
-addEventListener("keydown", (event) => {
-  const search = document.querySelector("#tab input[type=search]");
-  if (
-    event.key !== "/" ||
-    !(search instanceof HTMLElement) ||
-    document.activeElement?.matches("input, select")
-  )
-    return;
-  event.preventDefault();
-  search.focus();
-});
+searchOnSlash(regions.tab);
 moveTimesOutOfQuery(source.isServed).then(
   (isLeaving) => (isLeaving ? undefined : show(false)),
   (error) => {

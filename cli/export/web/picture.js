@@ -1,6 +1,6 @@
 // The script of a flame graph that is an SVG file. It puts the page's graph in place of the still
 // one.
-import { fill, html, keepingFocus, svg } from "./dom.js";
+import { fill, html, keepingFocus, searchOnSlash, svg } from "./dom.js";
 import { flameGraph } from "./flame/graph.js";
 import { Tree } from "./flame/tree.js";
 
@@ -45,4 +45,5 @@ root.append(
   ),
 );
 addEventListener("popstate", draw);
+searchOnSlash(holder);
 draw();
