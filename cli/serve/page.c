@@ -141,7 +141,7 @@ static bool answer_report(const struct request *request, struct error *err)
 
 static bool answer_page(const struct request *request, struct error *err)
 {
-	if (json_object_size(request->parameters) && !request->from_browser)
+	if (json_object_size(request->parameters))
 		return answer_report(request, err);
 	html_write_page(stdout, "Recordings", NULL);
 	return true;

@@ -15,7 +15,6 @@ struct request {
 	const json_t *parameters;    /* an object: an array of strings, none empty, for each name */
 	const char *socket;	     /* the flag, or NULL */
 	const struct options *fleet; /* the server's command line if it names a fleet; or NULL */
-	bool from_browser;	     /* It asked for HTML, as a browser does that opens a page. */
 	int64_t server_start_ns;
 	int client_fd; /* only to see it hang up */
 	int ledger_fd; /* a file that outlasts requests; see metrics.c */

@@ -86,8 +86,8 @@ static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char
 				      protocol_text(value ? value : "1"));
 		return MHD_YES;
 	}
-	error_set(gathering->err, ERR_USAGE, "%s has no parameter \"%s\"; it takes %s",
-		  gathering->route->path, key, known.len ? known.data : "none");
+	error_set(gathering->err, ERR_USAGE, "there is no parameter \"%s\"; this path takes %s",
+		  key, known.len ? known.data : "none");
 	gathering->failed = true;
 	return MHD_NO;
 }
@@ -101,7 +101,10 @@ static bool start_work(struct server *server, struct exchange *exchange, struct 
 		MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, "Accept");
 	unsigned busy = 0;
 
-	MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, gather, &gathering);
+	// A browser gets the empty page, whose script passes the parameters on and shows any error.
+	if (exchange->route != &page_route || !accept || !strstr(accept, "text/html"))
+		MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, gather,
+					  &gathering);
 	if (gathering.failed)
 		return false;
 	VEC_EACH(other, &server->working)
@@ -112,7 +115,6 @@ static bool start_work(struct server *server, struct exchange *exchange, struct 
 		return fail(err, ERR_LIMIT, "%u requests for %s are under way already", busy,
 			    exchange->route->path);
 	request.parameters = parameters;
-	request.from_browser = accept && strstr(accept, "text/html");
 	request.client_fd =
 		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 			->connect_fd;

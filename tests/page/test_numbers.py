@@ -44,6 +44,9 @@ def assert_agrees(profd, page, target, view, flags, by):
             each["wait_s"] -= each["await_s"]
     page.go(**view)
     assert_figures_agree(page, wanted)
+    if "--endpoint" in flags:
+        counts = f"{wanted['totals']['samples']:,} of {wanted['samples']['taken']:,} sample"
+        assert counts in page.text("#figure-recorded")
     page.go(**view, tab="table", by=by)
     assert_rows_agree(page, wanted)
 
@@ -65,20 +68,20 @@ def test_every_slice_has_the_numbers_of_a_report(profd, page, saved, report):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "said"),
     [
-        ["--exclude", "json.py", "--exclude", "*.so"],
-        ["--include", "store.py", "--thread", "pool-*"],
-        ["--mine", "--include", "store.py", "--since", flag(5)],
-        ["--window", "sale"],
+        (["--exclude", "json.py", "--exclude", "*.so"], "without json.py, without *.so"),
+        (["--include", "store.py", "--thread", "pool-*"], "only thread pool-*, only code in store"),
+        (["--mine", "--include", "store.py", "--since", flag(5)], "own code"),
+        (["--window", "sale"], "only window sale"),
     ],
 )
-def test_the_filters_of_an_export_stay_in_force(profd, page, saved, flags):
+def test_the_filters_of_an_export_stay_in_force(profd, page, saved, flags, said):
     page.open(export(profd, saved, "a.html", *flags))
     assert_agrees(profd, page, [saved], {}, flags, "line")
     view, later = TIMES[1]
     assert_agrees(profd, page, [saved], view, flags + later, "function")
-    assert ("own code" if "--mine" in flags else " ".join(flags[:2])) in page.text("#slice")
+    assert said in page.text("#slice")
 
 
 def test_owners_and_their_lists_agree(profd, page, saved, report):

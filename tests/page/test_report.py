@@ -43,7 +43,7 @@ def test_charts_follow_the_seconds_the_filter_and_the_gaps(profd, page, scratch)
     source = save(scratch / "p.profd", chunks, marks=marks)
     page.open(export(profd, source, "a.html", "--exclude", "g"), tab="source")
     assert page.each(".mark", "[e.title, e.textContent]") == [["<deploy>"] * 2, ["crowded", ""]]
-    assert "filtered by --exclude g" in page.text("#slice") and "to 80%" in page.text("#cpu-chart")
+    assert "without g" in page.text("#slice") and "to 80%" in page.text("#cpu-chart")
     assert bars(page, ".spark") == approx({0: 0.25, 1: 1, 3: 0.5})
     covers = """const path = document.querySelector(arguments[0]);
         return path.isPointInFill(new DOMPoint(arguments[1] * 120 + 60, 1 - arguments[2]))"""
@@ -78,7 +78,7 @@ def test_leaks_the_peak_waits_tasks_and_the_gpu(profd, page, scratch):
     page.click("#leaks a", "app.py:21")
     assert page.rows("#source .chosen")[0][0] == "21" and page.each(".badge")[0] == "leak"
     page.click("#tab-waits")
-    first = ["app.py:19", "20.00 s", "", "6.00 s", "", "14.00 s", "QUEUE.get()"]
+    first = ["app.py:19", "20.00 s", "", "6.00 s", "", "QUEUE.get()", "14.00 s"]
     assert page.rows("#waits tbody tr")[1] == first
     assert ["handle", "", "33.3 min", "20.0%", "150 ms"] in page.rows("#tasks tbody tr")
 

@@ -110,6 +110,13 @@ def test_a_month_zooms_to_a_second_and_errors_are_in_the_pages_words(profd, page
     page.open(server.url + "/?recording=nope")
     assert page.text("#problem p").startswith("The server has nothing by that name")
     assert page.each("#to-list") and page.violations() == []
+    page.open(server.url + "/?recording=web&bogus=1")
+    assert 'no parameter "bogus"' in page.text("#problem p") and page.each("#to-list")
+    assert server.get("/?recording=web&bogus=1").status == 400
+    page.open(server.url + "/?fleet=x")
+    assert page.text("#problem p").endswith("name. This server was started without a fleet.")
+    page.open(server.url + "/?recording=web&thread=zz", last="1m")
+    assert page.text("#slice").endswith("only thread zz")
     history.stop(profd)
     page.open(server.url + "/?recording=web")
     assert "cannot get at" in page.text("#problem p")

@@ -20,7 +20,7 @@ const REFUSALS = {
   400: "The server cannot make sense of this address.",
   401: "The server wants its token. Reload the page, and give it as the password.",
   403: "The server may not show this.",
-  404: "The server has nothing by that name. It may have expired.",
+  404: "The server has nothing by that name.",
   503: "The server cannot get at the data just now.",
 };
 

@@ -100,6 +100,16 @@ function coarseness({ data, slice, isServed }) {
   );
 }
 
+/** "--thread a --exclude b" becomes "only thread a, without b". @param {string} flags */
+function filtersInWords(flags) {
+  /** @type {Record<string, string>} */
+  const words = { pid: "only process", include: "only code in", exclude: "without" };
+  return flags.replace(
+    /(^| )--(pid|window|endpoint|thread|include|exclude)(?= )/g,
+    (_, space, name) => `${space && ", "}${words[name] ?? `only ${name}`}`,
+  );
+}
+
 /** @param {Page} page */
 export function sliceHeading(page) {
   const { view, slice, sides, data } = page;
@@ -128,7 +138,7 @@ export function sliceHeading(page) {
       part(name, `${name} ${slice.labelOf(name)}`, { [name]: undefined }),
     ),
     slice.way === "mine" && part("mine", "own code", { mine: data.facts.mine ? "0" : undefined }),
-    data.facts.filters && part("filters", `filtered by ${data.facts.filters}`, undefined),
+    data.facts.filters && part("filters", filtersInWords(data.facts.filters), undefined),
   ];
   return [
     html(
