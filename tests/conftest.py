@@ -16,17 +16,20 @@ from support import browsers, interpreters, paths, ways  # noqa: E402
 from support.daemon import Profd  # noqa: E402
 from support.target import Target  # noqa: E402
 
+# For --fewer-variants, by folder. Each variant of these takes seconds.
+MOST_VARIANTS = {"sampling": 3, "heap": 4, "safety": 6}
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, one variant of each, and a third of those on sampling",
+        help="no test marked `long`, one variant of each, and a quarter of those on sampling",
     )
     parser.addoption(
-        "--alternate-pythons",
+        "--fewer-variants",
         action="store_true",
-        help="of a test for four or more CPythons, run the odd or the even variants, in turn",
+        help="every other CPython of four or more, and few variants of a costly test, in turn",
     )
     parser.addoption(
         "--every-heap",
@@ -97,6 +100,19 @@ def alternate_pythons(items):
     return [item for item in items if item not in dropped]
 
 
+def spread_variants(items):
+    """Of a test with more variants than its folder or its mark allows, keeps an even choice."""
+    groups, kept = {}, set()
+    for item in items:
+        groups.setdefault(item.function, []).append(item)
+    for turn, group in enumerate(groups.values()):
+        mark = group[0].get_closest_marker("variants")
+        most = mark.args[0] if mark else MOST_VARIANTS.get(group[0].path.parent.name, len(group))
+        count = min(most, len(group))
+        kept.update(group[(turn + i * len(group) // count) % len(group)] for i in range(count))
+    return [item for item in items if item in kept]
+
+
 def judges_sampling(node):
     return node.path.parent.name in ("sampling", "safety", "heap")
 
@@ -111,12 +127,12 @@ def pytest_collection_modifyitems(config, items):
         usual = [item for item in items if way_of(item) not in ("timer", "unstopped")]
         kept = set(thin(usual, has_heap))
         items[:] = [item for item in items if item in kept or not has_heap(item)]
-    if config.getoption("alternate_pythons"):
-        items[:] = alternate_pythons(items)
+    if config.getoption("fewer_variants"):
+        items[:] = spread_variants(alternate_pythons(items))
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
         short = thin(short, lambda item: True)
-        items[:] = [it for turn, it in enumerate(short) if not (turn % 3 and judges_sampling(it))]
+        items[:] = [it for turn, it in enumerate(short) if not (turn % 4 and judges_sampling(it))]
 
 
 def pytest_sessionstart(session):

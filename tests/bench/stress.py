@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mean
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -152,15 +152,14 @@ def gunicorn(args, folder):
 
 
 def cost_on_flask(target, folder, *flags):
-    """The seconds that profd says it cost, for each second of the workload."""
+    """What profd says it costs, read every half second while the workload runs."""
     with samplers.installation(folder, WAYS["kernel"]) as daemon:
         daemon.profd("attach", target.pid, "--max-overhead", "0", *flags)
         target.ask("flask 3")
-        daemon.profctl("reset", daemon.recordings()[0]["name"])
-        target.ask("flask 6")
+        costs = [target.ask("flask 0.5") and daemon.recordings()[0]["cost"] for _ in range(12)]
         report = daemon.report("--by", "endpoint")
     assert any(row["endpoint"] for row in report["rows"]) == (not flags)
-    return report["cost"]
+    return mean(costs)
 
 
 def endpoints(args, folder):

@@ -69,6 +69,7 @@ def check_endpoints(profd, shop, framework):
 
 
 @only_by("kernel")
+@pytest.mark.variants(9)
 @pytest.mark.parametrize(
     "framework, server, age",
     [

@@ -36,7 +36,10 @@ WATCH_FOR_ERRORS = """
 """
 
 
-in_both = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
+def in_both(test):
+    """Under --fewer-variants, such tests take turns between the two."""
+    both = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
+    return pytest.mark.variants(1)(both(test))
 
 
 def start_chromium(folder):
