@@ -58,7 +58,7 @@ no endpoint.
 *Awaited time* counts once for each request, however many tasks its framework uses for it. With
 *--mode wall* and *--by endpoint* or *--endpoint*, it is added to _wait\_s_, and WHY calls it
 _await_. WALL is then the time that the requests took, under an event loop as under threads. The
-HTML page keeps awaiting in a column of its own.
+HTML page's wall time is the same, but its waiting leaves awaits out.
 Where a process has more than 256 asyncio tasks, what middleware awaits has no endpoint.
 
 *A thread pool's work* belongs to the request that awaits it: FastAPI's plain handlers and
@@ -90,7 +90,7 @@ time and a thread's waits. Jinja's templates are code of their own; see *SOURCE 
 
 A thread is seen about every 10 ms, or less often if the heading says that the rate is
 capped. A suspended task or greenlet is seen about every 50 ms, or less often where there are
-many. A request counts from when it was first seen, or under gunicorn from the server's own note
+many, since these looks get a quarter of the overhead cap. A request counts from when it was first seen, or under gunicorn from the server's own note
 of its start, to when it was last seen. It is kept if that is 50 ms or more.
 
 The next request often has the very same addresses as the last, so profd joins two samples only
