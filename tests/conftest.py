@@ -17,14 +17,14 @@ from support.daemon import Profd  # noqa: E402
 from support.target import Target  # noqa: E402
 
 # For --fewer-variants, by folder. Each variant of these takes seconds.
-MOST_VARIANTS = {"sampling": 3, "heap": 4, "safety": 6}
+MOST_VARIANTS = {"sampling": 2, "heap": 4, "safety": 6}
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="no test marked `long`, one variant of each, and a quarter of those on sampling",
+        help="no test marked `long`, one variant of half the rest, an eighth on sampling",
     )
     parser.addoption(
         "--fewer-variants",
@@ -132,7 +132,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
         short = thin(short, lambda item: True)
-        items[:] = [it for turn, it in enumerate(short) if not (turn % 4 and judges_sampling(it))]
+        items[:] = [it for at, it in enumerate(short) if at % (8 if judges_sampling(it) else 2) == 0]
 
 
 def pytest_sessionstart(session):

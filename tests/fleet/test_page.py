@@ -6,6 +6,7 @@ from fleet.helpers import at
 from fleet.test_queries import start  # noqa: F401
 from page.agreement import assert_changes_agree, assert_figures_agree, assert_rows_agree
 from page.store import iso
+from support import wait_until
 
 
 def test_the_fleet_is_listed_explored_and_compared(fleet, start, serve, page):  # noqa: F811
@@ -26,4 +27,5 @@ def test_the_fleet_is_listed_explored_and_compared(fleet, start, serve, page):  
     page.click("#to-list")
     page.type("[name=fleet]", "track=canary")
     page.click("form button")
+    wait_until(page.figures, "the form to lead to its page")
     assert_figures_agree(page, fleet.report("track=canary"))

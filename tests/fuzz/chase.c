@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 	struct remote_block block = { BASE, (void *)data, bytes };
 	struct remote_copies mem = remote_copies(&block, 1, NULL);
 	struct captured_frame frames[ARRAY_LEN(codes)];
-	struct chase chase = { 0 };
+	AUTO(mem_release) struct chase *chase = xcalloc(1, sizeof(*chase));
 	framework_set seen = 0;
 
 	table.layout = layout;
@@ -70,10 +70,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 		framework_compile(framework_site(framework_of(&codes[i], &seen), &codes[i]), ~0U,
 				  table.anchors[i].ops);
 	}
-	chase_frames(&chase, &table, &mem.remote, frames, ARRAY_LEN(frames), 0);
-	if (chase.clues.bytes >= CLUES_MAX_BYTES || chase.clues.bytes % 8)
+	chase_frames(chase, &table, &mem.remote, frames, ARRAY_LEN(frames), 0);
+	if (chase->clues.bytes >= CLUES_MAX_BYTES || chase->clues.bytes % 8)
 		abort();
-	name(cursor_over(chase.clues.words, chase.clues.bytes));
+	name(cursor_over(chase->clues.words, chase->clues.bytes));
 	// The heap agent's clues lie in the target, which can write anything there.
 	name(cursor_over(data, bytes));
 	return 0;

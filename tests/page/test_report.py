@@ -137,7 +137,7 @@ def test_a_filtered_page_has_only_the_heap_that_it_selects(profd, page, scratch,
         chunks.append(each)
     windows = [{"name": "step", "start_ns": service.START_NS, "end_ns": chunks[-1]["end_ns"]}]
     page.open(export(profd, save(scratch / "p.profd", chunks, windows=windows), "a.html", *flags))
-    assert " ".join(flags) in page.text("#slice")
+    assert f"only {flags[0][2:]} {flags[1]}" in page.text("#slice")
     assert "2.0 MiB" in page.text("#heap-chart") and "2.0 MiB" in page.find("#figures").text
     assert "102" not in page.find("main").text and "grew" not in page.find("#findings").text
     assert "unfiltered" in page.text("#memory-chart")

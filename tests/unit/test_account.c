@@ -113,21 +113,24 @@ TEST(waits_never_take_a_thread_past_the_time_that_has_passed)
 	}
 }
 
-TEST(a_wait_for_a_cpu_is_charged_whole_and_the_next_sleep_pays_for_it)
+TEST(not_even_a_wait_for_a_cpu_gives_a_thread_more_time_than_has_passed)
 {
 	struct account account = { 0 };
 	struct amounts sleep = { .wait_ns = 100 };
 
 	assert_int_equal(account_charge(&account, sleep, 100).wait_ns, 100);
-	assert_int_equal(account_charge(&account, account_take_queued(&account, 30), 110).wait_ns,
-			 30);
-	assert_int_equal(account_charge(&account, sleep, 210).wait_ns, 80);
+	struct amounts queued = account_charge(&account, account_take_queued(&account, 30), 110);
+
+	assert_int_equal(queued.wait_ns, 10);
+	assert_int_equal(queued.queued_ns, 10);
+	assert_int_equal(account_charge(&account, sleep, 210).wait_ns, 100);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_wait_for_a_cpu_is_charged_whole_and_the_next_sleep_pays_for_it),
+		cmocka_unit_test(
+			not_even_a_wait_for_a_cpu_gives_a_thread_more_time_than_has_passed),
 		cmocka_unit_test(lives_of_any_length_are_right_on_average),
 		cmocka_unit_test(a_clock_that_drifts_is_held_to_the_schedulers_count),
 		cmocka_unit_test(a_count_that_only_lags_changes_no_weight),

@@ -59,7 +59,8 @@ struct amounts account_charge(struct account *account, struct amounts amounts, i
 	account->wall_ns += (int64_t)(amounts.user_ns + amounts.system_ns);
 	uint64_t room_ns = (uint64_t)MAX(now_ns - account->opened_ns - account->wall_ns, 0);
 
-	amounts.wait_ns = MIN(amounts.wait_ns, MAX(room_ns, amounts.queued_ns));
+	amounts.wait_ns = MIN(amounts.wait_ns, room_ns);
+	amounts.queued_ns = MIN(amounts.queued_ns, amounts.wait_ns);
 	account->wall_ns += (int64_t)amounts.wait_ns;
 	return amounts;
 }

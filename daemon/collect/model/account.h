@@ -44,7 +44,7 @@ int64_t account_take_cpu(struct account *account, int64_t counted_ns);
 struct amounts account_take_queued(struct account *account, int64_t counted_ns);
 
 /*
- * Notes a charge. If the thread would have had more time than has passed, this shortens its sleep,
- * which polls only estimate, and never its wait for a CPU, which the scheduler counts.
+ * Notes a charge. If the thread would have had more time than has passed, this shortens its wait:
+ * first its sleep, which polls only estimate, and then its wait for a CPU.
  */
 struct amounts account_charge(struct account *account, struct amounts amounts, int64_t now_ns);

@@ -60,7 +60,7 @@ static void fit_parts(struct open_request *open)
 		weights += (double)part->await_ns;
 	}
 	double scale = work_ns > duration_ns ? duration_ns / work_ns : 1;
-	double await_scale = weights ? MAX(duration_ns - work_ns, 0) / weights : 0;
+	double await_scale = weights > 0 ? MAX(duration_ns - work_ns, 0) / weights : 0;
 
 	VEC_EACH(part, &open->parts) {
 		part->cpu_ns = (uint64_t)((double)part->cpu_ns * scale);

@@ -51,10 +51,11 @@ static void add_to_plan(struct image *image, struct greenlet_thread *thread)
 {
 	raddr_t top_frame = thread->main.body + greenlet_top_frame_offset(&image->greenlets.layout);
 
-	channel_send(image->channel,
-		     &(struct to_tracer){
-			     LINK_GREENLET, image->id,
-			     .greenlet = { { top_frame, thread->inner_tid }, thread->stack } });
+	channel_send(
+		image->channel,
+		&(struct to_tracer){ LINK_GREENLET, image->id,
+				     .greenlet = { { top_frame, .inner_tid = thread->inner_tid },
+						   thread->stack } });
 	thread->is_in_plan = true;
 }
 
