@@ -132,7 +132,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("brief"):
         short = [item for item in items if not item.get_closest_marker("long")]
         short = thin(short, lambda item: True)
-        items[:] = [it for at, it in enumerate(short) if at % (8 if judges_sampling(it) else 2) == 0]
+        items[:] = [it for n, it in enumerate(short) if n % (8 if judges_sampling(it) else 2) == 0]
 
 
 def pytest_sessionstart(session):
