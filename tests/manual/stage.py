@@ -55,7 +55,6 @@ class Stage:
 
     def open_store(self, **options):
         self.show(self.spawn("storefront", user=self.user, **options))
-        self.stand_ins["localhost:8000"] = f"127.0.0.1:{self.target.ask('port')}"
         (self.folder / "src").mkdir()
         shutil.copy(self.target.script, self.folder / "src")
         self.stand_ins["./src/app.py"] = "./src/storefront.py"

@@ -1,14 +1,13 @@
 """A service with each fault that the manual's examples look for.
 
-It has a slow endpoint, a leak, asyncio tasks and a line that blocks their loop. It answers
-`port`, `deadlock`, and `regress`, after which a new function is hot.
+It has a leak, asyncio tasks and a line that blocks their loop. It answers
+`deadlock`, and `regress`, after which a new function is hot.
 """
 
 import asyncio
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from harness import answer, requests
 
@@ -18,18 +17,6 @@ REGRESSED, RENDERING = threading.Event(), threading.Event()
 
 class Session(bytearray):
     pass
-
-
-def query_database():
-    time.sleep(0.5)  # SLOW
-
-
-class Endpoint(BaseHTTPRequestHandler):
-    def do_GET(self):
-        query_database()
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"paid\n")
 
 
 def price():
@@ -90,11 +77,9 @@ def deadlock():
     start(transfer, b, a, barrier)
 
 
-server = HTTPServer(("127.0.0.1", 0), Endpoint)
-start(server.serve_forever)
 start(traffic)
 start(asyncio.run, main())
 RENDERING.wait()
-steps = {"port": lambda: server.server_port, "deadlock": deadlock, "regress": REGRESSED.set}
+steps = {"deadlock": deadlock, "regress": REGRESSED.set}
 for (step,) in requests():
     answer(steps[step]())
